@@ -1,0 +1,114 @@
+"""Arrays: .npz and .npy files, and those already in memory."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentune.data.dataset import Dataset
+from latentune.data.items import ArrayItems, Items, PackedItems
+from latentune.errors import LatentuneError, some_of
+
+DSPRITES_FACTORS = ("shape", "scale", "orientation", "x", "y")
+IMAGES_UNPACKED_AT_ONCE = 4096
+
+
+@contextmanager
+def open_arrays(path: Path) -> Iterator[Any]:
+    """An .npz's mapping or an .npy's array. Pickles are refused, since they run code when loaded."""
+    try:
+        if path.suffix.lower() == ".npy":
+            yield np.lib.format.open_memmap(path, mode="r")
+        else:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                yield arrays
+    except LatentuneError:
+        raise
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if "object" in str(error).lower():
+            raise LatentuneError(
+                f"{path} holds pickled Python objects, which are never loaded. "
+                "Save plain arrays: for text, array.astype(str)."
+            ) from error
+        raise LatentuneError(f"{path} is damaged, or not a NumPy file ({error}). Save it again.") from error
+
+
+def label_texts(values: Any, count: int, source: str) -> np.ndarray:
+    """Labels as text: (count,). The number -1, NaN, None and empty text all mean unlabelled."""
+    column = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    if column.shape not in ((count,), (count, 1)):
+        raise LatentuneError(f"{source} has shape {column.shape}, but needs one label for each of {count} items.")
+    return np.array([_label_text(value) for value in column.ravel().tolist()], dtype=str)
+
+
+def _label_text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if pd.isna(value) or value == -1:
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def read_arrays(path: Path) -> Dataset:
+    name = str(path)
+    with open_arrays(path) as arrays:
+        if isinstance(arrays, np.ndarray):
+            return Dataset.of(name, ArrayItems(arrays, name))
+        if "x" in arrays:
+            items: Items = ArrayItems(arrays["x"], f"'x' in {path}")
+        elif "imgs" in arrays:
+            items = _packed_images(arrays.zip) or ArrayItems(arrays["imgs"], f"'imgs' in {path}")
+        else:
+            raise LatentuneError(
+                f"{path} has the keys {some_of(arrays)}, but the items must be under 'x': "
+                "numpy.savez(path, x=items, y=labels)."
+            )
+        data = Dataset.of(name, items, **_factors_and_sequence(arrays, len(items), path))
+        return data.with_labels(label_texts(arrays["y"], len(data), f"'y' in {path}")) if "y" in arrays else data
+
+
+def _factors_and_sequence(arrays: Any, count: int, path: Path) -> dict[str, Any]:
+    def one_each(key: str) -> np.ndarray:
+        values = arrays[key]
+        if values.shape[:1] != (count,):
+            raise LatentuneError(f"'{key}' in {path} has shape {values.shape}, but there are {count} items.")
+        return values.reshape(count, -1)
+
+    known: dict[str, Any] = {"sequence": one_each("sequence")[:, 0]} if "sequence" in arrays else {}
+    if "factors" in arrays:
+        factors = one_each("factors")
+        names = arrays.get("factor_names", [f"factor{k}" for k in range(factors.shape[1])])
+    elif "latents_classes" in arrays:
+        # The first of dSprites' six columns is colour, which never changes.
+        factors, names = one_each("latents_classes")[:, -5:].astype(np.int16), DSPRITES_FACTORS
+    else:
+        return known
+    if np.shape(names) != factors.shape[1:]:
+        raise LatentuneError(f"{path} has {factors.shape[1]} factors but {np.size(names)} factor_names.")
+    if factors.dtype.kind not in "biuf" or not np.isfinite(factors).all():
+        raise LatentuneError(f"'factors' in {path} must be finite numbers. Number any categories 0, 1, 2, ...")
+    return known | {"factors": factors, "factor_names": tuple(np.asarray(names).astype(str).tolist())}
+
+
+def _packed_images(archive: zipfile.ZipFile) -> PackedItems | None:
+    """Packs 0/1 images as they are decompressed: dSprites is 3 GB as bytes and 0.4 GB as bits."""
+    with archive.open("imgs.npy") as stream:
+        if np.lib.format.read_magic(stream) != (1, 0):
+            return None
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+        if fortran_order or dtype != np.uint8 or len(shape) != 3 or 0 in shape:
+            return None
+        count, height, width = shape
+        bits = np.empty((count, -(-height * width // 8)), np.uint8)
+        for start in range(0, count, IMAGES_UNPACKED_AT_ONCE):
+            chunk = stream.read(IMAGES_UNPACKED_AT_ONCE * height * width)
+            pixels = np.frombuffer(chunk, np.uint8).reshape(-1, height * width)
+            if pixels.max() > 1:
+                return None
+            bits[start : start + IMAGES_UNPACKED_AT_ONCE] = np.packbits(pixels, axis=1)
+    return PackedItems(bits, height, width)

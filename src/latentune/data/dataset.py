@@ -1,0 +1,127 @@
+"""A data set: items, their ids, and whatever else is known about them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from latentune.data.items import Items, Shape, describe_shape
+from latentune.errors import LatentuneError, some_of
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """N items. Make one with `latentune.load_data`.
+
+    `ids` (N,) are text. `labels` (N,) index `classes`, with -1 for an unlabelled item. `factors` (N, K)
+    and `sequence` (N,) are there when the data has them.
+    """
+
+    name: str
+    items: Items
+    rows: np.ndarray  # (N,) positions in `items`, so that a subset copies nothing
+    ids: np.ndarray
+    labels: np.ndarray
+    classes: tuple[str, ...] = ()
+    factors: np.ndarray | None = None
+    factor_names: tuple[str, ...] = ()
+    sequence: np.ndarray | None = None
+
+    @staticmethod
+    def of(name: str, items: Items, ids: Sequence[str] | np.ndarray | None = None, **known: Any) -> Dataset:
+        """All of `items`, unlabelled, and numbered from 0 unless `ids` are given."""
+        rows = np.arange(len(items))
+        names = rows.astype(f"U{len(str(len(rows)))}") if ids is None else np.asarray(ids, dtype=str)
+        return Dataset(name, items, rows, names, np.full(len(rows), UNLABELLED), **known)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.describe()})"
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """Positions of the items that have a label."""
+        return np.flatnonzero(self.labels != UNLABELLED)
+
+    @property
+    def label_names(self) -> np.ndarray:
+        """(N,) labels as text, empty where there is none."""
+        return np.array([*self.classes, ""])[self.labels]
+
+    def read(self, positions: Any, shape: Shape) -> np.ndarray:
+        return self.items.read(self.rows[positions], shape)
+
+    def positions_of(self, ids: Sequence[str], source: str) -> np.ndarray:
+        """Where `ids`, named by `source`, stand in this data."""
+        wanted = set(ids) | {name.replace("\\", "/") for name in ids}
+        known = {name: position for position, name in enumerate(self.ids.tolist()) if name in wanted}
+        found = np.array([known.get(name, known.get(name.replace("\\", "/"), -1)) for name in ids], dtype=int)
+        if (found < 0).any():
+            raise LatentuneError(
+                f"{source} names ids that {self.name} does not have: {some_of(np.array(ids)[found < 0])}. "
+                f"Its ids look like {some_of(self.ids[:2])}."
+            )
+        return found
+
+    def with_labels(self, names: Sequence[str] | np.ndarray) -> Dataset:
+        """The same items under new labels: one text an item, empty for none."""
+        classes, labels = np.unique(np.append(np.asarray(names, dtype=str), ""), return_inverse=True)
+        return replace(self, labels=labels[:-1] - 1, classes=tuple(classes[1:].tolist()))
+
+    def subset(self, positions: Any) -> Dataset:
+        """The items at `positions`: indices, a slice or a mask."""
+        part = replace(
+            self,
+            rows=self.rows[positions],
+            ids=self.ids[positions],
+            labels=self.labels[positions],
+            factors=None if self.factors is None else self.factors[positions],
+            sequence=None if self.sequence is None else self.sequence[positions],
+        )
+        return part.with_labels(part.label_names)
+
+    def keep_labels(self, fraction: float, seed: int = 0) -> Dataset:
+        """Hides all but a random `fraction` of each class's labels. A class keeps at least one."""
+        if not 0 <= fraction <= 1:
+            raise LatentuneError(f"--labelled-fraction is {fraction}, but it must be from 0 to 1.")
+        random, names = np.random.default_rng(seed), self.label_names
+        for members in self.members():
+            kept = max(int(fraction > 0), round(fraction * len(members)))
+            names[random.permutation(members)[kept:]] = ""
+        return self.with_labels(names)
+
+    def members(self) -> list[np.ndarray]:
+        """The positions of each class's items."""
+        return group_by(self.labels, len(self.classes))
+
+    def describe(self) -> dict[str, Any]:
+        sizes = [len(members) for members in self.members()]
+        facts: dict[str, Any] = {
+            "data": self.name,
+            "items": len(self),
+            "holds": describe_shape(self.items.shape),
+            "labelled": sum(sizes),
+            "unlabelled": len(self) - sum(sizes),
+            "classes": len(sizes),
+        }
+        if sizes:
+            facts |= {"smallest_class": min(sizes), "largest_class": max(sizes)}
+            facts["class_names"] = list(self.classes)
+        if self.factors is not None:
+            facts["factors"] = list(self.factor_names)
+        if self.sequence is not None:
+            facts["sequences"] = len(np.unique(self.sequence))
+        return facts
+
+
+def group_by(labels: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each label from 0 to count - 1, the positions that have it."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.searchsorted(labels[order], np.arange(count)))[1:]

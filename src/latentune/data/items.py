@@ -1,0 +1,89 @@
+"""Where a data set's items live. Each kind hands out a few at a time, so that none need fit in memory."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from latentune.errors import LatentuneError
+
+Shape = tuple[int, ...]
+
+
+def describe_shape(shape: Shape) -> str:
+    if len(shape) == 1:
+        return f"rows of {shape[0]} numbers"
+    height, width, channels = shape
+    return f"{height}×{width} images with {channels} channel{'s' * (channels != 1)}"
+
+
+class Items(ABC):
+    """Images of shape (H, W, C), or rows of shape (D,)."""
+
+    #: Image files come in any size, are converted to suit a model, and are slow to read.
+    are_files = False
+
+    @property
+    @abstractmethod
+    def shape(self) -> Shape:
+        """Of one item; for files, of a typical one."""
+
+    @property
+    def value_range(self) -> tuple[float, float]:
+        return 0.0, 255.0
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
+        """The items at `rows` (n,): (n, *self.shape), or for files (n, *shape)."""
+
+
+class ArrayItems(Items):
+    def __init__(self, array: np.ndarray, name: str) -> None:
+        if array.dtype.kind not in "biuf":
+            raise LatentuneError(f"{name} holds {array.dtype} values, but items must be numbers.")
+        if array.ndim not in (2, 3, 4) or array.size == 0:
+            raise LatentuneError(
+                f"{name} has shape {array.shape}. Give at least one item, as (N, D), (N, H, W) or (N, H, W, C)."
+            )
+        if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] > 4 and array.shape[2] > 4:
+            array = array.transpose(0, 2, 3, 1)  # PyTorch's order; no real image is 1 or 3 pixels high
+        self._array = array[..., None] if array.ndim == 3 else array
+        if array.dtype.kind == "f" and not all(abs(end) <= np.finfo("f4").max for end in self.value_range):
+            row = next(i for i, item in enumerate(array) if not (abs(item) <= np.finfo("f4").max).all())
+            raise LatentuneError(f"Item {row} of {name} holds NaN or infinity. Remove it or fill it in.")
+
+    @property
+    def shape(self) -> Shape:
+        return self._array.shape[1:]
+
+    @cached_property
+    def value_range(self) -> tuple[float, float]:
+        return float(self._array.min()), float(self._array.max())
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
+        return np.asarray(self._array[rows])
+
+
+class PackedItems(Items):
+    """Black and white images at one bit a pixel."""
+
+    def __init__(self, bits: np.ndarray, height: int, width: int) -> None:
+        self._bits, self._shape = bits, (height, width, 1)
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    def __len__(self) -> int:
+        return len(self._bits)
+
+    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
+        pixels = np.unpackbits(self._bits[rows], axis=1, count=self._shape[0] * self._shape[1])
+        pixels *= 255
+        return pixels.reshape(-1, *self._shape)

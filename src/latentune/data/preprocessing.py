@@ -1,0 +1,139 @@
+"""From stored items to what a network reads. A model keeps its preprocessing, and applies it to all data."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from latentune.data.dataset import Dataset
+from latentune.data.images import resized
+from latentune.data.items import Shape, describe_shape
+from latentune.errors import LatentuneError
+from latentune.progress import notice
+
+LARGEST_DEFAULT_SIDE = 64
+ROWS_FOR_SCALING = 100_000
+
+ImageShape = tuple[PositiveInt, PositiveInt, PositiveInt]
+
+
+class Stored(BaseModel):
+    """A part of config.json."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def _wrong_shape(data: Dataset, expected: Shape, fix: str = "") -> LatentuneError:
+    return LatentuneError(
+        f"{data.name} holds {describe_shape(data.items.shape)}, but the model takes "
+        f"{describe_shape(expected)}. Give data of that shape{fix}, or pretrain a model on this data."
+    )
+
+
+class ImagePreprocessing(Stored):
+    """Resizes to `shape` (H, W, C) and maps pixels to [0, 1].
+
+    `value_range` is set only for arrays in units of their own; 0 to 1 and 0 to 255 are recognised as met.
+    """
+
+    kind: Literal["image"] = "image"
+    shape: ImageShape
+    source_shape: ImageShape
+    value_range: tuple[float, float] | None = None
+
+    @staticmethod
+    def fit(data: Dataset, size: int | None) -> ImagePreprocessing:
+        height, width, channels = data.items.shape
+        longer = max(height, width)
+        if size is None and longer > LARGEST_DEFAULT_SIDE:
+            notice(f"Shrinking the images to {LARGEST_DEFAULT_SIDE} pixels; --size chooses another size.")
+        scale = (size or min(longer, LARGEST_DEFAULT_SIDE)) / longer
+        low, high = data.items.value_range
+        usual = low == high or (low >= 0 and (0.5 <= high <= 1 or 128 <= high <= 255))
+        return ImagePreprocessing(
+            shape=(max(1, round(height * scale)), max(1, round(width * scale)), channels),
+            source_shape=(height, width, channels),
+            value_range=None if usual else (low, high),
+        )
+
+    @property
+    def input_shape(self) -> Shape:
+        height, width, channels = self.shape
+        return channels, height, width
+
+    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+        """(n, C, H, W), as bytes where that loses nothing, and otherwise as floats in [0, 1]."""
+        if not data.items.are_files and data.items.shape not in (self.shape, self.source_shape):
+            raise _wrong_shape(data, self.source_shape, ", or image files, which are converted")
+        pixels = data.read(positions, self.shape)
+        low, high = self._range_of(data)
+        if pixels.dtype != np.uint8 or (low, high) != (0, 255):
+            pixels = ((pixels.astype(np.float32) - low) / (high - low)).clip(0, 1)
+        if pixels.shape[1:] != self.shape:
+            pixels = np.stack([self._resize(image) for image in pixels])
+        return torch.from_numpy(pixels).permute(0, 3, 1, 2)
+
+    def _range_of(self, data: Dataset) -> tuple[float, float]:
+        if self.value_range and not data.items.are_files:
+            return self.value_range
+        low, high = data.items.value_range
+        if low < 0 or high > 255:
+            raise LatentuneError(
+                f"{data.name} has values from {low:g} to {high:g}, but the model takes pixels from 0 to 1 or "
+                "from 0 to 255. Rescale them."
+            )
+        return (0, 1) if high <= 1 else (0, 255)
+
+    def _resize(self, image: np.ndarray) -> np.ndarray:
+        planes = [resized(Image.fromarray(plane), *self.shape[:2]) for plane in image.transpose(2, 0, 1)]
+        return np.stack(planes, axis=-1).clip(0, 255 if image.dtype == np.uint8 else 1)
+
+    def restore(self, outputs: Tensor) -> np.ndarray:
+        """(n, C, H, W) from a decoder to (n, H, W, C) in [0, 1]."""
+        return outputs.clamp(0, 1).permute(0, 2, 3, 1).numpy(force=True)
+
+
+class VectorPreprocessing(Stored):
+    """Standardises each column."""
+
+    kind: Literal["vector"] = "vector"
+    centre: tuple[float, ...]
+    scale: tuple[PositiveFloat, ...]
+
+    @staticmethod
+    def fit(data: Dataset) -> VectorPreprocessing:
+        step = -(-len(data) // ROWS_FOR_SCALING)
+        rows = data.read(slice(None, None, step), data.items.shape).astype(np.float64)
+        scale = np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1.0)
+        return VectorPreprocessing(centre=rows.mean(0).tolist(), scale=scale.tolist())
+
+    @property
+    def input_shape(self) -> Shape:
+        return (len(self.centre),)
+
+    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+        """(n, D)."""
+        if data.items.shape != self.input_shape:
+            raise _wrong_shape(data, self.input_shape)
+        rows = data.read(positions, self.input_shape)
+        return torch.from_numpy((rows - np.array(self.centre)) / np.array(self.scale)).float()
+
+    def restore(self, outputs: Tensor) -> np.ndarray:
+        """(n, D) from a decoder to the data's own units."""
+        return outputs.numpy(force=True) * np.array(self.scale) + np.array(self.centre)
+
+
+Preprocessing = Annotated[ImagePreprocessing | VectorPreprocessing, Field(discriminator="kind")]
+
+
+def fit_preprocessing(data: Dataset, size: int | None) -> ImagePreprocessing | VectorPreprocessing:
+    if len(data.items.shape) == 3:
+        return ImagePreprocessing.fit(data, size)
+    if size is not None:
+        raise LatentuneError(f"--size is for images, but {data.name} holds rows of numbers. Leave it out.")
+    return VectorPreprocessing.fit(data)

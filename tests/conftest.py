@@ -1,0 +1,90 @@
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import latentune as lt
+from latentune.cli import main
+
+torch.set_num_threads(1)  # the models here are too small to gain from more
+
+
+@pytest.fixture(scope="session")
+def digits():
+    return lt.load_data("digits")
+
+
+@pytest.fixture(scope="session")
+def few(digits):
+    """Five labels a class."""
+    return digits.keep_labels(0.028)
+
+
+@pytest.fixture(scope="session")
+def base(digits):
+    return lt.pretrain(digits, latents=12, steps=150, batch_size=32, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def tuned(base, few):
+    return lt.finetune(base, few, steps=80, batch_size=40, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def blobs():
+    """Rows of numbers in 6 classes, told apart by 3 columns of 10."""
+    random = np.random.default_rng(0)
+    labels = np.arange(360) % 6
+    rows = random.normal(size=(360, 10))
+    rows[:, :3] = 0.35 * rows[:, :3] + np.vstack([np.eye(3), -np.eye(3)])[labels] * 2
+    return lt.load_data(rows * 50 + 1000, labels=labels)
+
+
+@pytest.fixture(scope="session")
+def blob_base(blobs):
+    return lt.pretrain(blobs, latents=6, steps=150, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory, base, tuned, digits):
+    """The two models on disk, with folders of digits: `support` is labelled and `queries` is not."""
+    root = tmp_path_factory.mktemp("saved")
+    base.save(root / "base")
+    tuned.save(root / "tuned")
+    for position in range(120):
+        label = digits.label_names[position]
+        folder = f"support/{label}" if position < 60 else "queries"
+        write_image(root / folder / f"{label}-{position:03}.png", digits.read([position], (8, 8, 1))[0, ..., 0])
+    return SimpleNamespace(**{name: root / name for name in ("base", "tuned", "support", "queries")})
+
+
+def write_image(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command line in this process, in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert stop.value.code == status, err
+        if status:
+            assert out == ""
+            return err
+        return json.loads(out) if "--json" in arguments else out
+
+    return run
+
+
+def same_weights(one, other):
+    left, right = one.tensors(), other.tensors()
+    return left.keys() == right.keys() and all(torch.equal(left[name], right[name]) for name in left)
