@@ -1,0 +1,105 @@
+"""Posteriors of a data set, in memory and on disk."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from latentune.data.arrays import open_arrays
+from latentune.data.sheets import TABLE_SUFFIXES, check_table_output, write_table
+from latentune.distributions import Gaussian
+from latentune.errors import LatentuneError
+from latentune.files import PathLike, atomically, check_output
+
+REQUIRED = {"id", "mean", "variance", "fingerprint"}
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """One posterior an item. The names are also the keys of the saved .npz.
+
+    `id` is (N,), `mean` and `variance` (N, d), and `covariance` (N, d, d). `private_*` are the latents that
+    only the decoder reads. `compared_*` are a decorrelated model's posteriors before its map.
+    """
+
+    id: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    fingerprint: str
+    covariance: np.ndarray | None = None
+    private_mean: np.ndarray | None = None
+    private_variance: np.ndarray | None = None
+    compared_mean: np.ndarray | None = None
+    compared_variance: np.ndarray | None = None
+    factors: np.ndarray | None = None
+    factor_names: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def compared(self) -> Gaussian:
+        """The posteriors that the model compares: (N, d)."""
+        mapped = self.compared_mean is not None
+        pair = (self.compared_mean, self.compared_variance) if mapped else (self.mean, self.variance)
+        return Gaussian(*map(torch.as_tensor, pair))
+
+    def sample(self, rows: np.ndarray | slice, random: np.random.Generator) -> np.ndarray:
+        """One draw from each of the posteriors at `rows`: (n, d)."""
+        mean = self.mean[rows]
+        noise = random.standard_normal(mean.shape)
+        if self.compared_mean is None:
+            return mean + np.sqrt(self.variance[rows]) * noise
+        if self.covariance is None:
+            raise LatentuneError("Samples from a decorrelated model need its covariances. Embed with --covariance.")
+        values, vectors = np.linalg.eigh(self.covariance[rows].astype(np.float64))
+        return mean + np.einsum("nij,nj->ni", vectors, np.sqrt(values.clip(min=0)) * noise)
+
+    def to_frame(self) -> pd.DataFrame:
+        names = ("mean", "variance", "private_mean", "private_variance")
+        blocks = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        columns = {f"{name}_{i}": column for name, block in blocks.items() for i, column in enumerate(block.T)}
+        return pd.DataFrame({"id": self.id, **columns})
+
+    def save(self, path: PathLike, force: bool = False) -> None:
+        """As an .npz, or as a table of ids, means and variances."""
+        check_embedding_output(path, force, self.covariance is not None)
+        if Path(path).suffix.lower() in TABLE_SUFFIXES:
+            return write_table(self.to_frame(), path, force)
+        arrays = {name: value for name, value in vars(self).items() if value is not None}
+        with atomically(path) as staged, staged.open("wb") as file:
+            np.savez(file, **arrays)
+
+    @staticmethod
+    def load(path: PathLike) -> Embedding:
+        if not is_embedding_file(path):
+            raise LatentuneError(f"{path} is not an .npz written by `latentune embed`.")
+        with open_arrays(Path(path)) as stored:
+            arrays = {field.name: stored[field.name] for field in fields(Embedding) if field.name in stored}
+        embedding = Embedding(fingerprint=str(arrays.pop("fingerprint")), **arrays)
+        posteriors = [array for name, array in arrays.items() if name.endswith(("mean", "variance"))]
+        shape = (len(embedding), embedding.mean.shape[-1])
+        if not all(array.shape[:2] == shape and np.isfinite(array).all() for array in posteriors):
+            raise LatentuneError(f"The posteriors in {path} are damaged. Run `latentune embed` again.")
+        return embedding
+
+
+def is_embedding_file(source: object) -> bool:
+    if not (isinstance(source, str | Path) and Path(source).suffix.lower() == ".npz" and Path(source).is_file()):
+        return False
+    with open_arrays(Path(source)) as stored:
+        return set(stored) >= REQUIRED
+
+
+def check_embedding_output(path: PathLike, force: bool, covariance: bool) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix in TABLE_SUFFIXES and not covariance:
+        check_table_output(path, force)
+    elif suffix == ".npz":
+        check_output(path, force)
+    else:
+        tables = "" if covariance else f", {', '.join(TABLE_SUFFIXES)}"
+        raise LatentuneError(f"Cannot write these posteriors to {path}. End its name in .npz{tables}.")

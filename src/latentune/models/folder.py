@@ -1,0 +1,112 @@
+"""The model folder: config.json, model.safetensors and a card."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import safetensors.torch
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from torch import Tensor
+
+from latentune.errors import LatentuneError, some_of
+from latentune.files import PathLike, atomically, check_output
+from latentune.models.config import FORMAT_VERSION, ModelConfig
+
+CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def _has_our_config(folder: Path) -> bool:
+    """Other programs write a config.json and a model.safetensors too."""
+    return (folder / CONFIG).is_file() and b'"format_version"' in (folder / CONFIG).read_bytes()
+
+
+def looks_like_a_model(path: PathLike) -> bool:
+    return (Path(path) / WEIGHTS).exists() or _has_our_config(Path(path))
+
+
+def check_model_output(path: PathLike, force: bool) -> None:
+    """Even `force` replaces only a model, never a folder with other things in it."""
+    folder = Path(path)
+    if folder.is_dir():
+        ours = SYSTEM_FILES | ({CONFIG, WEIGHTS, CARD} if _has_our_config(folder) else set())
+        if others := sorted({entry.name for entry in folder.iterdir()} - ours):
+            raise LatentuneError(
+                f"{path} already exists and holds files that are not a latentune model's ({some_of(others)}), "
+                "which --force would not replace either. Choose another name."
+            )
+    check_output(path, force, folder=True)
+
+
+def write_folder(path: PathLike, config: ModelConfig, tensors: dict[str, Tensor], force: bool) -> None:
+    check_model_output(path, force)
+    with atomically(path) as staged:
+        staged.mkdir()
+        (staged / WEIGHTS).write_bytes(safetensors.torch.save(tensors))
+        (staged / CONFIG).write_text(json.dumps(config.model_dump(), indent=1) + "\n")
+        (staged / CARD).write_text(_card(config), encoding="utf-8", errors="replace")
+
+
+@contextmanager
+def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]]]:
+    """Whatever fails while the caller builds a model from these is reported as damage too."""
+    folder = Path(path).expanduser()
+    for name in (CONFIG, WEIGHTS):
+        if not (folder / name).is_file():
+            cause = f"it has no {name}" if folder.is_dir() else "there is no such folder"
+            raise LatentuneError(f"{path} is not a model: {cause}. Give a folder that `latentune` wrote.")
+    reading = CONFIG
+    try:
+        config = _parse_config(folder / CONFIG)
+        reading = WEIGHTS
+        tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
+        if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
+            raise ValueError(f"NaN or infinity in {some_of(broken, 2)}")
+        yield config, tensors
+    except LatentuneError:
+        raise
+    except (ValueError, KeyError, RuntimeError, SafetensorError) as error:
+        raise LatentuneError(
+            f"The model {path} is damaged: {reading}: {_cause(error)}. Restore it from a copy, or train it again."
+        ) from error
+
+
+def _parse_config(path: Path) -> ModelConfig:
+    stored = json.loads(path.read_bytes())
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise ValueError("it has no valid format_version")
+    if version > FORMAT_VERSION:
+        raise LatentuneError(
+            f"{path} has format_version {version}, which is newer than this latentune reads "
+            f"({FORMAT_VERSION}). Upgrade latentune."
+        )
+    return ModelConfig.model_validate(stored)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    if isinstance(error, KeyError | RuntimeError):
+        return f"its tensors do not fit {CONFIG}"
+    return str(error)
+
+
+def _card(config: ModelConfig) -> str:
+    # Users' text goes in an indented block, where Markdown shows it as it is.
+    steps = [
+        f"    {step.verb} on {step.data!r} ({step.items:,} items)\n"
+        f"        {', '.join(f'{key}={value}' for key, value in (step.settings | step.results).items())}\n"
+        for step in config.history
+    ]
+    classes = f"It knows {len(config.classes):,} classes:\n\n    {some_of(config.classes, 20)}\n\n"
+    return (
+        "# A latentune model\n\n"
+        f"A `{config.architecture}` VAE with {config.latents} latents and a {config.likelihood} likelihood, "
+        f"for inputs of shape {config.preprocessing.input_shape}. "
+        "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`.\n\n"
+        f"{classes if config.classes else ''}## How it was made\n\n{''.join(steps)}"
+    )

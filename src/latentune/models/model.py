@@ -1,0 +1,166 @@
+"""A model: preprocessing, a VAE, a comparison head, and perhaps known classes and a latent map."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from latentune.data.dataset import Dataset
+from latentune.data.inputs import stream
+from latentune.data.items import describe_shape
+from latentune.data.loading import Data, load_data
+from latentune.distributions import Gaussian
+from latentune.errors import LatentuneError
+from latentune.files import PathLike
+from latentune.models.config import HeadConfig, ModelConfig, Step
+from latentune.models.embedding import Embedding
+from latentune.models.folder import read_folder, write_folder
+from latentune.models.heads import HEADS
+from latentune.models.latent_map import LatentMap
+from latentune.models.prototypes import Prototypes
+from latentune.models.vae import VAE
+from latentune.version import __version__
+
+PROTOTYPE_KEYS = [f"prototypes.{name}" for name in ("mean", "variance", "owners", "counts")]
+
+
+class Model(nn.Module):
+    """What the verbs take and return. It runs wherever `model.to(device)` puts it; results are on the CPU."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.vae = VAE(config)
+        self.head = HEADS[config.head.kind](config.head, config.latents)
+        self.prototypes: Prototypes | None = None
+        self.latent_map: LatentMap | None = None
+        self.eval()
+
+    @property
+    def device(self) -> torch.device:
+        return self.head.log_temperature.device
+
+    def embed(self, data: Data, covariance: bool = False) -> Embedding:
+        """The posterior of each item, in the data's order."""
+        data = load_data(data)
+        whole, d = self.posteriors(data, private=True), self.config.latents
+        compared = whole[:, :d]
+        parts = {"": compared}
+        if self.latent_map:
+            parts = {"": self.latent_map.marginals(compared), "compared_": compared}
+        if self.config.private:
+            parts["private_"] = whole[:, d:]
+        arrays: dict[str, Any] = {
+            prefix + name: value.numpy() for prefix, part in parts.items() for name, value in vars(part).items()
+        }
+        if covariance:
+            full = self.latent_map.covariance(compared) if self.latent_map else compared.variance.diag_embed()
+            arrays["covariance"] = full.numpy()
+        if data.factors is not None:
+            arrays |= {"factors": data.factors, "factor_names": np.array(data.factor_names)}
+        return Embedding(id=data.ids, fingerprint=self.fingerprint(), **arrays)
+
+    def save(self, path: PathLike, force: bool = False) -> None:
+        """Writes the model folder. `force` replaces a model that is already there."""
+        write_folder(path, self.config, self.tensors(), force)
+
+    def describe(self) -> dict[str, Any]:
+        config = self.config
+        shape = config.preprocessing.input_shape
+        return {
+            "format_version": config.format_version,
+            "takes": describe_shape((*shape[1:], shape[0])),
+            **config.model_dump(include={"architecture", "latents", "likelihood", "private"}),
+            "head": config.head.kind,
+            "similarity": config.head.similarity,
+            "decorrelated": self.latent_map is not None,
+            "parameters": sum(parameter.numel() for parameter in self.parameters()),
+            "classes": len(config.classes),
+            "class_names": list(config.classes),
+            "fingerprint": self.fingerprint(),
+            "history": [step.model_dump(exclude={"curves"}) for step in config.history],
+        }
+
+    @torch.no_grad()
+    def encode_in_chunks(self, data: Dataset, private: bool = False) -> Iterator[Gaussian]:
+        """Posteriors before any latent map, in order and on the model's device: each (n, d)."""
+        encode, done = self.vae.encode if private else self.vae.encoder, 0
+        for items in stream(data, self.config.preprocessing, self.device, "Encoding"):
+            posterior = encode(items)
+            finite = (posterior.mean.square() + posterior.variance).sum(-1).isfinite()
+            if not finite.all():
+                raise LatentuneError(
+                    f"The model gives NaN or infinity for item '{data.ids[done + int(finite.int().argmin())]}' "
+                    f"of {data.name}. Check that its values are on the scale of the training data."
+                )
+            done += len(items)
+            yield posterior
+
+    def posteriors(self, data: Dataset, private: bool = False) -> Gaussian:
+        """All of `encode_in_chunks`, on the CPU: (N, d)."""
+        width = self.config.latents * (2 if private and self.config.private else 1)
+        whole, done = torch.empty(2, len(data), width), 0
+        for chunk in self.encode_in_chunks(data, private):
+            whole[:, done : done + len(chunk)] = torch.stack([chunk.mean, chunk.variance])
+            done += len(chunk)
+        return Gaussian(*whole)
+
+    def require_decoder(self) -> None:
+        if not self.config.decoder_trained:
+            raise LatentuneError(
+                "This baseline was trained from scratch, so it has no trained decoder or variances. "
+                "Use a model that began with `latentune pretrain`."
+            )
+
+    def fingerprint(self) -> str:
+        """Equal for two models when they embed alike."""
+        digest = hashlib.sha256(self.config.preprocessing.model_dump_json().encode())
+        for name, tensor in sorted(self.tensors().items()):
+            if name.startswith(("vae.", "latent_map.")):
+                digest.update(name.encode() + tensor.numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Everything that model.safetensors holds."""
+        tensors = dict(self.state_dict())
+        if self.prototypes:
+            kept = (*vars(self.prototypes.gaussians).values(), self.prototypes.owners, self.prototypes.counts)
+            tensors |= dict(zip(PROTOTYPE_KEYS, kept, strict=True))
+        if self.latent_map:
+            tensors |= {f"latent_map.{name}": value for name, value in vars(self.latent_map).items()}
+        return {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+
+    def configure(self, **changes: Any) -> None:
+        self.config = self.config.model_copy(update=changes)
+
+    def replace_head(self, head: HeadConfig) -> None:
+        self.configure(head=head)
+        self.head = HEADS[head.kind](head, self.config.latents).to(self.device).train(self.training)
+
+    def record(self, verb: str, data: Dataset, **facts: Any) -> None:
+        """Adds a step to the model's history."""
+        step = Step(verb=verb, data=data.name, items=len(data), latentune_version=__version__, **facts)
+        self.configure(history=(*self.config.history, step))
+
+
+def load_model(path: PathLike | Model) -> Model:
+    """Opens a model folder, on the CPU. A `Model` is handed back as it is."""
+    if isinstance(path, Model):
+        return path
+    with read_folder(path) as (config, tensors), torch.random.fork_rng(devices=[]):
+        model, d = Model(config), config.latents
+        if config.classes:
+            mean, variance, owners, counts = map(tensors.pop, PROTOTYPE_KEYS)
+            if not mean.shape == variance.shape == (len(owners), d) or owners.max() + 1 != len(config.classes):
+                raise ValueError("the prototypes do not match the classes")
+            model.prototypes = Prototypes(Gaussian(mean, variance), owners, counts)
+        if "latent_map.matrix" in tensors:
+            matrix, centre = tensors.pop("latent_map.matrix"), tensors.pop("latent_map.centre")
+            model.latent_map = LatentMap(matrix.view(d, d), centre.view(d))
+        model.load_state_dict(tensors)
+        return model

@@ -1,0 +1,142 @@
+"""Encoders and decoders. An encoder ends in 2d numbers; a decoder starts from d."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from latentune.data.items import Shape
+from latentune.errors import LatentuneError
+
+Networks = tuple[nn.Module, nn.Module]
+
+CONV_WIDTHS = (32, 64, 96, 192)
+LARGEST_UNFOLDED_SIDE = 40
+
+
+class Crop(nn.Module):
+    """Doubling overshoots a side that is not a power of two."""
+
+    def __init__(self, height: int, width: int) -> None:
+        super().__init__()
+        self.height, self.width = height, width
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images[..., : self.height, : self.width]
+
+
+def _shrunk(shape: Shape, by: int) -> tuple[int, int]:
+    return -(-shape[1] // by), -(-shape[2] // by)
+
+
+def _pooled(inputs: int, outputs: int, kernel: int, stride: int, pool: bool) -> list[nn.Module]:
+    # Pooling before the normalisation leaves it a quarter of the work.
+    return [
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
+        nn.MaxPool2d(2, ceil_mode=True) if pool else nn.Identity(),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    ]
+
+
+def _doubling(inputs: int, outputs: int) -> list[nn.Module]:
+    return [nn.ConvTranspose2d(inputs, outputs, 4, 2, 1), nn.ReLU(inplace=True)]
+
+
+def _halving(inputs: int, outputs: int) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, 4, 2, 1), nn.ReLU(inplace=True)]
+
+
+def _dense(*widths: int) -> list[nn.Module]:
+    return [m for a, b in pairwise(widths) for m in (nn.Linear(a, b), nn.ReLU(inplace=True))]
+
+
+def _unfolding(inputs: int, shape: Shape, fold: int) -> list[nn.Module]:
+    """Writes fold × fold pixels as channels: a convolution with one output channel wastes the processor."""
+    return [nn.Conv2d(inputs, shape[0] * fold**2, 3, padding=1), nn.PixelShuffle(fold), Crop(*shape[1:])]
+
+
+def conv(shape: Shape, latents: int) -> Networks:
+    """For telling classes apart: max pooling forgives small shifts. Large images start with a stride."""
+    side = max(shape[1:])
+    stride = -(-side // LARGEST_UNFOLDED_SIDE)
+    layers: list[nn.Module] = []
+    inputs, shrink = shape[0], stride
+    for depth, width in enumerate(CONV_WIDTHS):
+        pool = side / shrink > 2 and (depth > 0 or side > 12)
+        kernel, step = (3, 1) if depth else (2 * stride + 3, stride)
+        layers += _pooled(inputs, width, kernel, step, pool)
+        inputs, shrink = width, shrink * (1 + pool)
+    features = inputs * math.prod(_shrunk(shape, shrink))
+    encoder = nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, 2 * latents))
+    seed = (48, *_shrunk(shape, 4 * stride))
+    decoder = nn.Sequential(
+        *_dense(latents, 256, math.prod(seed)),
+        nn.Unflatten(1, seed),
+        *_doubling(48, 32),
+        *_unfolding(32, shape, 2 * stride),
+    )
+    return encoder, decoder
+
+
+def folded(shape: Shape, latents: int) -> Networks:
+    """For reading factors: `conv64` with its two costliest layers replaced by folding pixels into channels."""
+    fold = -(-max(shape[1:]) // 16)
+    grid = _shrunk(shape, 4 * fold)
+    padding = (0, grid[1] * 4 * fold - shape[2], 0, grid[0] * 4 * fold - shape[1])
+    features = 64 * math.prod(grid)
+    encoder = nn.Sequential(
+        nn.ZeroPad2d(padding) if any(padding) else nn.Identity(),
+        nn.Conv2d(shape[0], 32, fold, fold),
+        nn.ReLU(inplace=True),
+        *_halving(32, 32),
+        *_halving(32, 64),
+        nn.Flatten(),
+        *_dense(features, 256),
+        nn.Linear(256, 2 * latents),
+    )
+    decoder = nn.Sequential(
+        *_dense(latents, 256, features),
+        nn.Unflatten(1, (64, *grid)),
+        *_doubling(64, 32),
+        *_doubling(32, 32),
+        nn.Conv2d(32, shape[0] * fold**2, 1),
+        nn.PixelShuffle(fold),
+        Crop(*shape[1:]),
+    )
+    return encoder, decoder
+
+
+def conv64(shape: Shape, latents: int) -> Networks:
+    """The network of Locatello et al.'s study."""
+    if shape[1:] != (64, 64):
+        raise LatentuneError("--arch conv64 takes square images of 64 pixels. Add --size 64, or use folded.")
+    encoder = nn.Sequential(
+        *(*_halving(shape[0], 32), *_halving(32, 32), *_halving(32, 64), *_halving(64, 64)),
+        nn.Flatten(),
+        *_dense(1024, 256),
+        nn.Linear(256, 2 * latents),
+    )
+    decoder = nn.Sequential(
+        *_dense(latents, 256, 1024),
+        nn.Unflatten(1, (64, 4, 4)),
+        *(*_doubling(64, 64), *_doubling(64, 32), *_doubling(32, 32)),
+        nn.ConvTranspose2d(32, shape[0], 4, 2, 1),
+    )
+    return encoder, decoder
+
+
+def mlp(shape: Shape, latents: int) -> Networks:
+    features = math.prod(shape)
+    encoder = nn.Sequential(nn.Flatten(), *_dense(features, 256, 256), nn.Linear(256, 2 * latents))
+    decoder = nn.Sequential(*_dense(latents, 256, 256), nn.Linear(256, features), nn.Unflatten(1, shape))
+    return encoder, decoder
+
+
+ARCHITECTURES: dict[str, Callable[[Shape, int], Networks]] = {
+    "conv": conv,
+    "folded": folded,
+    "conv64": conv64,
+    "mlp": mlp,
+}

@@ -1,0 +1,71 @@
+"""Choosing a device and a precision, and making runs on them repeatable."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from latentune.errors import LatentuneError
+from latentune.options import Precision, check_at_least
+
+
+def choose_device(name: str) -> torch.device:
+    available = ["cpu"]
+    if torch.backends.mps.is_available():
+        available.append("mps")
+    if torch.cuda.is_available():
+        available += [*(f"cuda:{index}" for index in range(torch.cuda.device_count())), "cuda"]
+    if name != "auto" and name not in available:
+        raise LatentuneError(f"--device {name} is not available here. Choose from: auto, {', '.join(available)}.")
+    return torch.device(available[-1] if name == "auto" else name)
+
+
+def uses_bf16(precision: Precision, device: torch.device) -> bool:
+    """`auto` takes bf16 only where the hardware has it; emulated, it is several times slower."""
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and any(flag in _processor_facts() for flag in ("avx512_bf16", "amx_bf16"))
+
+
+def describe_hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    names = [line.partition(":")[2].strip() for line in _processor_facts().splitlines() if "model name" in line]
+    processor = names[0] if names else platform.machine()
+    return f"{processor}, {'MPS' if device.type == 'mps' else f'threads: {torch.get_num_threads()}'}"
+
+
+@cache
+def _processor_facts() -> str:
+    with suppress(OSError):
+        return Path("/proc/cpuinfo").read_text()
+    return ""
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds torch for a block, and gives the caller's random state back afterwards."""
+    check_at_least(0, seed=seed)
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+        torch.manual_seed(seed % 2**63)
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.deterministic = before
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stops glibc from handing each step's large tensors back to the kernel, to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 32 * 2**20)
+        libc.mallopt(trim_threshold, 512 * 2**20)
