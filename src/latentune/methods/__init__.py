@@ -1,0 +1,1 @@
+"""The methods: objectives for pretraining, few-shot fine-tuning, and decorrelation."""

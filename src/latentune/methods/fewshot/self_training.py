@@ -1,0 +1,97 @@
+"""Self-training: from time to time, the unlabelled items that clearly belong to a class join it."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag, normalize, one_hot
+
+from latentune.data.inputs import Inputs
+from latentune.models.vae import Encoder
+
+#: At these fractions of the run, this share of the items assigned to each class joins it.
+ROUNDS = ((0.25, 0.6), (0.45, 0.75), (0.65, 0.85))
+TEACHER_MEMORY = 0.04  # of the run
+MOST_CANDIDATES = 30_000
+TEMPERATURE = 0.025
+NEIGHBOURS = 8
+CLUSTERING_ROUNDS, VOTING_ROUNDS = 4, 2
+
+
+class SelfTraining(nn.Module):
+    """The guesses come from a running average of the encoder, which is far steadier than the encoder itself.
+
+    Each round starts again from the given labels, so an early mistake can be undone.
+    """
+
+    rounds_done: Tensor
+    progress: Tensor
+
+    def __init__(self, inputs: Inputs, encoder: Encoder) -> None:
+        super().__init__()
+        self.inputs = inputs
+        self.teacher = deepcopy(encoder).requires_grad_(False)
+        self.register_buffer("rounds_done", torch.tensor(0))
+        self.register_buffer("progress", torch.tensor(0.0))
+
+    @torch.no_grad()
+    def follow(self, encoder: Encoder, progress: float) -> Tensor | None:
+        """Moves the teacher towards `encoder`. Returns new labels (N,) when a round is due."""
+        if self.rounds_done == len(ROUNDS):
+            return None
+        weight = min(1.0, (progress - float(self.progress)) / TEACHER_MEMORY)
+        self.progress.fill_(progress)
+        for average, now in zip(self.teacher.state_dict().values(), encoder.state_dict().values(), strict=True):
+            if average.is_floating_point():
+                average.lerp_(now, weight)
+        return self._next_labels() if progress >= ROUNDS[int(self.rounds_done)][0] else None
+
+    def _next_labels(self) -> Tensor:
+        """The given labels, and guesses for some of the rest."""
+        share = ROUNDS[int(self.rounds_done)][1]
+        self.rounds_done += 1
+        labels = torch.tensor(self.inputs.data.labels)
+        unlabelled = (labels < 0).nonzero()[:, 0]
+        candidates = unlabelled[torch.randperm(len(unlabelled))[:MOST_CANDIDATES]]
+        positions = torch.cat([(labels >= 0).nonzero()[:, 0], candidates])
+        self.teacher.eval()
+        means = torch.cat([self.teacher(self.inputs[chunk]).mean for chunk in positions.split(128)])
+        given = labels[labels >= 0].to(means.device)
+        labels[candidates] = most_confident(assign(means, given), share).cpu()
+        return labels
+
+
+def assign(means: Tensor, given: Tensor) -> Tensor:
+    """Class probabilities (U, K) for the rows of `means` (L + U, d) after the first L, labelled `given` (L,).
+
+    Soft k-means places the classes, and then each item's neighbours vote on it.
+    """
+    points, known = normalize(means - means.mean(0), dim=1), len(given)
+    chances = points.new_zeros(len(points), int(given.max()) + 1)
+    chances[:known] = one_hot(given)
+    for _ in range(CLUSTERING_ROUNDS):
+        closeness = points[known:] @ normalize(chances.T @ points, dim=1).T / TEMPERATURE
+        chances[known:] = _softmax(closeness)
+    count = min(NEIGHBOURS, len(points))
+    neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in points[known:].split(512)])
+    for _ in range(VOTING_ROUNDS):
+        votes = embedding_bag(neighbours, chances, mode="mean")
+        chances[known:] = _softmax((votes + 1e-3).log() + closeness / 2)
+    return chances[known:]
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """With a floor, since processors are very slow at multiplying the tiniest floats."""
+    return (logits - logits.amax(1, keepdim=True)).clamp_(min=-40).softmax(1)
+
+
+def most_confident(chances: Tensor, share: float) -> Tensor:
+    """Labels (U,) for the surest `share` of the items assigned to each class, and -1 for the rest."""
+    top = chances.topk(2)
+    labels, margin = top.indices[:, 0], top.values[:, 0] / top.values[:, 1]
+    order = margin.argsort(descending=True, stable=True)
+    order = order[labels[order].argsort(stable=True)]
+    sizes = labels.bincount()
+    rank = torch.empty_like(order)
+    rank[order] = torch.arange(len(order), device=order.device) - (sizes.cumsum(0) - sizes)[labels[order]]
+    return torch.where(rank < share * sizes[labels], labels, -1)

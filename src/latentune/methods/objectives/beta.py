@@ -1,0 +1,52 @@
+"""The VAE (Kingma and Welling, 2014), which the other objectives extend, and β-VAE (Higgins et al., 2017)."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from latentune.data.inputs import Inputs
+from latentune.distributions import Gaussian, kl_to_prior
+from latentune.models.model import Model
+from latentune.training.method import Method, Parts
+
+
+class Batch(NamedTuple):
+    items: Tensor  # (n, *input_shape)
+    progress: float
+
+
+class Encoded(NamedTuple):
+    posterior: Gaussian  # (n, d)
+    z: Tensor  # (n, d), drawn from it
+    kl: Tensor  # the batch's mean
+    progress: float
+
+
+class PlainVAE(Method):
+    #: The six strengths that the study tries.
+    strengths: tuple[float, ...] = ()
+
+    def __init__(self, model: Model, inputs: Inputs, batch_size: int, strength: float) -> None:
+        super().__init__()
+        self.vae, self.inputs, self.batch_size, self.strength = model.vae, inputs, batch_size, strength
+        self.learning_rate = {"conv": 3e-3, "conv64": 5e-4}.get(model.config.architecture, 2e-3)
+
+    def draw(self, progress: float) -> Batch:
+        return Batch(self.inputs.random(self.batch_size), progress)
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
+        posterior = self.vae.encode(batch.items)
+        encoded = Encoded(posterior, posterior.sample(), kl_to_prior(posterior).sum(-1).mean(), batch.progress)
+        reconstruction = self.vae.reconstruction_loss(encoded.z, batch.items).mean()
+        penalty, parts = self.regulariser(encoded)
+        return reconstruction + penalty, {"reconstruction": reconstruction, "kl": encoded.kl} | parts
+
+    def regulariser(self, encoded: Encoded) -> tuple[Tensor, Parts]:
+        return encoded.kl, {}
+
+
+class BetaVAE(PlainVAE):
+    strengths = (1, 2, 4, 6, 8, 16)
+
+    def regulariser(self, encoded: Encoded) -> tuple[Tensor, Parts]:
+        return self.strength * encoded.kl, {}

@@ -1,0 +1,47 @@
+"""Rotations of a whitened latent space. By Corollary 3 of the thesis, each keeps all that whitening gave.
+
+Each returns an orthogonal (d, d) matrix whose rows are the new axes.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+RIDGE = 0.1
+
+
+def posterior_rotation(covariance_of_means: Tensor) -> Tensor:
+    """Decorrelates the means too. The most informative axis comes first, and each points its largest way."""
+    axes = torch.linalg.eigh(covariance_of_means).eigenvectors.T.flip(0)
+    return axes * axes.gather(1, axes.abs().argmax(1, keepdim=True)).sign()
+
+
+def label_rotation(means: Tensor, factors: Sequence[Tensor], covariance_of_means: Tensor) -> Tensor:
+    """Makes axis k follow `factors[k]`, given for the items with whitened `means` (n, d).
+
+    A factor is numbers (n, 1) or one-hot categories (n, c), and NaN where it is not known.
+    """
+    wanted = torch.stack([_direction(means, factor) for factor in factors])
+    left, _, right = torch.linalg.svd(wanted)  # the orthogonal Procrustes problem
+    aligned, rest = left @ right[: len(wanted)], right[len(wanted) :]
+    if not len(rest):
+        return aligned
+    return torch.cat([aligned, posterior_rotation(rest @ covariance_of_means @ rest.T) @ rest])
+
+
+def _direction(means: Tensor, factor: Tensor) -> Tensor:
+    """The way (d,) in which `factor` grows, by ridge regression.
+
+    It is longer the better it predicts, so a factor that the model never learned cannot pull the others askew.
+    """
+    known = factor[:, 0].isfinite()
+    x, y = means[known] - means[known].mean(0), factor[known] - factor[known].mean(0)
+    weights = torch.linalg.solve(x.T @ x + RIDGE * len(x) * torch.eye(x.shape[1]), x.T @ y)
+    # Categories have no order, so take the contrast among them that is predicted best, rising to the last.
+    contrast = torch.linalg.eigh(y.T @ x @ weights).eigenvectors[:, -1]
+    contrast = contrast if contrast[-1] >= 0 else -contrast
+    direction, target = weights @ contrast, y @ contrast
+    explained = 1 - (x @ direction - target).square().sum() / target.square().sum().clamp(min=1e-300)
+    return normalize(direction, dim=0, eps=1e-300) * explained.square()
