@@ -1,0 +1,42 @@
+"""Metrics on the mutual information between binned codes and factors."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import entropy
+
+from latentune.metrics.arrays import as_rows, binned, top_two_gap, warn
+
+ROUNDING_ERROR = 1e-12
+
+
+def discrete_information(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Between each column of `left` (N, a) and of `right` (N, b), both numbered from 0: (a, b)."""
+    joint = np.array([[entropy(np.bincount(x * (y.max() + 1) + y)) for y in right.T] for x in left.T])
+    information = _entropies(left)[:, None] + _entropies(right) - joint
+    return np.where(information > ROUNDING_ERROR, information, 0)
+
+
+def _entropies(columns: np.ndarray) -> np.ndarray:
+    return np.array([entropy(np.bincount(column)) for column in columns.T])
+
+
+def mutual_information(codes: ArrayLike, factors: ArrayLike) -> np.ndarray:
+    """Between each code, cut into 20 equal bins, and each factor that varies: (d, K)."""
+    z, y = as_rows(codes, factors)
+    return discrete_information(binned(z), y)
+
+
+def mig(codes: ArrayLike, factors: ArrayLike) -> float:
+    """Mutual information gap (Chen et al., 2018): the best code's lead for a factor, over its entropy."""
+    z, y = as_rows(codes, factors)
+    return float(np.mean(top_two_gap(discrete_information(binned(z), y)) / _entropies(y)))
+
+
+def modularity(codes: ArrayLike, factors: ArrayLike) -> float:
+    """How far each code informs on one factor only (Ridgeway and Mozer, 2018). A code with none scores 0."""
+    squared = mutual_information(codes, factors) ** 2
+    best, rivals = squared.max(1), squared.shape[1] - 1
+    if not rivals:
+        warn("With one factor, every informative code is perfectly modular.")
+    leak = (squared.sum(1) - best) / (max(rivals, 1) * np.where(best > 0, best, 1))
+    return float(np.mean((1 - leak) * (best > 0)))
