@@ -1,0 +1,83 @@
+"""Train a VAE once, then adapt it: to label from a few examples, to search, and to give readable axes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from latentune.errors import LatentuneError
+from latentune.version import __version__
+
+if TYPE_CHECKING:
+    from latentune import distributions, metrics
+    from latentune.data.dataset import Dataset
+    from latentune.data.loading import load_data
+    from latentune.models.embedding import Embedding
+    from latentune.models.model import Model, load_model
+    from latentune.studies import reproduce
+    from latentune.workflows.classifying import classify
+    from latentune.workflows.decorrelating import decorrelate
+    from latentune.workflows.demonstrating import demo
+    from latentune.workflows.evaluating import evaluate
+    from latentune.workflows.finetuning import finetune
+    from latentune.workflows.fitting import TrainingDivergedError
+    from latentune.workflows.generating import generate
+    from latentune.workflows.kernel import bayes_factor_kernel
+    from latentune.workflows.pretraining import pretrain
+    from latentune.workflows.scoring import score
+    from latentune.workflows.searching import search
+
+# Each is imported on first use, so that `latentune --help` does not wait for torch.
+_HOMES = {
+    "Dataset": "data.dataset",
+    "Embedding": "models.embedding",
+    "Model": "models.model",
+    "TrainingDivergedError": "workflows.fitting",
+    "bayes_factor_kernel": "workflows.kernel",
+    "classify": "workflows.classifying",
+    "decorrelate": "workflows.decorrelating",
+    "demo": "workflows.demonstrating",
+    "evaluate": "workflows.evaluating",
+    "finetune": "workflows.finetuning",
+    "generate": "workflows.generating",
+    "load_data": "data.loading",
+    "load_model": "models.model",
+    "pretrain": "workflows.pretraining",
+    "reproduce": "studies",
+    "score": "workflows.scoring",
+    "search": "workflows.searching",
+}
+
+__all__ = [
+    "Dataset",
+    "Embedding",
+    "LatentuneError",
+    "Model",
+    "TrainingDivergedError",
+    "__version__",
+    "bayes_factor_kernel",
+    "classify",
+    "decorrelate",
+    "demo",
+    "distributions",
+    "evaluate",
+    "finetune",
+    "generate",
+    "load_data",
+    "load_model",
+    "metrics",
+    "pretrain",
+    "reproduce",
+    "score",
+    "search",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"latentune.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"latentune.{name}")
+    raise AttributeError(f"module 'latentune' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

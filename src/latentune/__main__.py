@@ -1,0 +1,3 @@
+from latentune.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""The command line: a thin skin on the Python functions. Heavy imports wait until a verb runs."""
+
+import os
+import sys
+import warnings
+from typing import Annotated, NoReturn
+
+import typer
+
+from latentune.cli import apply, measure, train
+from latentune.errors import LatentuneError
+from latentune.version import __version__
+
+app = typer.Typer(
+    help="Train a VAE once, then adapt it: to label from a few examples, to search, and to give readable axes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for verb in (
+    *(measure.demo, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
+    *(apply.embed, apply.generate, measure.info, measure.evaluate, measure.score, measure.reproduce),
+):
+    app.command()(verb)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"latentune {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        seen: set[str] = set()
+
+        def show_once(message: Warning | str, *_: object) -> None:
+            if str(message) not in seen:
+                seen.add(str(message))
+                print(f"Warning: {message}", file=sys.stderr)
+
+        warnings.showwarning = show_once  # type: ignore[assignment]
+        try:
+            app(arguments, prog_name="latentune")
+        except LatentuneError as error:
+            _fail(str(error))
+        except OSError as error:
+            if error.filename is None:
+                raise
+            _fail(f"{os.fsdecode(error.filename)}: {error.strerror}.")

@@ -1,0 +1,126 @@
+"""The verbs that describe and measure."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import latentune as lt
+from latentune import options
+from latentune.cli import flags
+from latentune.cli.shared import open_model, show
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="The picture to write.")] = Path("latentune-demo.png"),
+    steps: Annotated[int, Option(help="Steps of pretraining, and again of fine-tuning.")] = 500,
+    seed: flags.Seed = 0,
+    device: flags.Device = "auto",
+    force: flags.Force = False,
+    json: flags.Json = False,
+) -> None:
+    """Label bundled digits from 3 examples each, in about a minute."""
+    result = lt.demo(output, steps=steps, seed=seed, device=device, force=force)
+    text = (
+        "Labelled {unlabelled:,} digits from {labelled} examples.\n"
+        "Accuracy before fine-tuning: {accuracy_before:.1%}\n"
+        "Accuracy after fine-tuning:  {accuracy_after:.1%}\n"
+        "Picture: {picture}"
+    )
+    show(result, json, text.format(**result))
+
+
+def info(
+    source: Annotated[str | None, Argument(metavar="[DATA_OR_MODEL]", help="Data, or a model folder.")] = None,
+    model: Annotated[Path | None, Option("--model", "-m", help="A model folder.")] = None,
+    labels: flags.Labels = None,
+    labelled_fraction: flags.LabelledFraction = None,
+    seed: flags.Seed = 0,
+    json: flags.Json = False,
+) -> None:
+    """Say what a model or a data set holds."""
+    from latentune.models.folder import looks_like_a_model
+
+    if source and model is None and looks_like_a_model(source):
+        model, source = Path(source), None
+    if not (source or model):
+        raise lt.LatentuneError("Give DATA, or a model folder.")
+    facts: dict[str, Any] = {}
+    if source:
+        facts = lt.load_data(source, labels=labels, labelled_fraction=labelled_fraction, seed=seed).describe()
+    if model:
+        described = lt.load_model(model).describe()
+        if not json:
+            for number, step in enumerate(described.pop("history"), 1):
+                details = {"items": step["items"], **step["settings"], **step["results"]}
+                described[f"{number}. {step['verb']}"] = {"data": step["data"], **details}
+        facts |= {"model": described} if source and json else described
+    show(facts, json)
+
+
+def evaluate(
+    data: flags.Data,
+    model: flags.Model,
+    task: Annotated[options.Task, Option(help="What to measure.")] = "fewshot",
+    ways: Annotated[int, Option(help="Classes in an episode.")] = 5,
+    shots: Annotated[int | None, Option(help="Examples a class. [default: 1; 3 for retrieval]")] = None,
+    episodes: Annotated[int, Option(help="Episodes or searches to average over.")] = 1000,
+    within_groups: Annotated[
+        bool,
+        Option("--within-groups", help="Draw an episode's classes from one parent folder (an alphabet)."),
+    ] = False,
+    refine: Annotated[bool, Option("--refine", help="Let an episode's queries help place the classes.")] = False,
+    metrics: flags.Metrics = None,
+    representation: flags.Representation = "mean",
+    labels: flags.Labels = None,
+    labelled_fraction: flags.LabelledFraction = None,
+    seed: flags.Seed = 0,
+    device: flags.Device = "auto",
+    json: flags.Json = False,
+) -> None:
+    """Score a model on data."""
+    result = lt.evaluate(
+        open_model(model, device),
+        lt.load_data(data, labels=labels, labelled_fraction=labelled_fraction, seed=seed),
+        task=task,
+        ways=ways,
+        shots=shots,
+        episodes=episodes,
+        within_groups=within_groups,
+        refine=refine,
+        metrics=metrics,
+        representation=representation,
+        seed=seed,
+    )
+    sentence = "{ways}-way {shots}-shot accuracy: {accuracy:.2%} ± {ci95:.2%} (95% interval, {episodes:,} episodes)"
+    show(result, json, sentence.format(**result) if task == "fewshot" else None)
+
+
+def score(
+    codes: Annotated[Path, Argument(help="embed's .npz, or one with codes_train, factors_train, codes_test, ...")],
+    metrics: flags.Metrics = None,
+    representation: flags.Representation = "mean",
+    seed: flags.Seed = 0,
+    json: flags.Json = False,
+) -> None:
+    """Disentanglement metrics of codes from any model."""
+    show(lt.score(codes, metrics=metrics, representation=representation, seed=seed), json)
+
+
+def reproduce(
+    name: Annotated[options.Study, Argument(help="A table or figure of the thesis, or a study of ours.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A folder for runs and results, which studies share.")
+    ] = Path("runs"),
+    budget: Annotated[
+        options.Budget,
+        Option(help="cpu suits two cores; gpu is the full study; smoke only checks that it runs."),
+    ] = "cpu",
+    data: Annotated[str | None, Option(help="Other factor data, for the figures of chapter 5.")] = None,
+    seeds: Annotated[int | None, Option(min=1, help="Training seeds, in place of the budget's.")] = None,
+    device: flags.Device = "auto",
+    json: flags.Json = False,
+) -> None:
+    """Run a published experiment. Finished runs are kept, and skipped next time."""
+    result = lt.reproduce(name, output, budget=budget, data=data, seeds=seeds, device=device)
+    show(result, json, result["markdown"])

@@ -1,0 +1,67 @@
+"""Opening a verb's model, and printing its results."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import latentune as lt
+from latentune.errors import some_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def open_model(path: Path, device: str) -> lt.Model:
+    from latentune.training.hardware import choose_device
+
+    return lt.load_model(path).to(choose_device(device))
+
+
+def check_apart(output: Path | None, *inputs: str | Path | None) -> None:
+    """Not even --force lets a verb write over what it reads."""
+    for source in filter(None, inputs):
+        if output and Path(source).exists() and Path(source).resolve() == output.resolve():
+            raise lt.LatentuneError(f"The output {output} is also an input, which is never changed. Choose another.")
+
+
+def show(facts: Mapping[str, Any], as_json: bool, text: str | None = None) -> None:
+    if as_json:
+        print(json.dumps(facts))
+    elif text:
+        print(text)
+    else:
+        width = max(map(len, facts))
+        for name, value in facts.items():
+            print(f"{name:<{width}}  {_readable(value)}")
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={item}" for name, item in value.items())
+    return some_of(value, 12) if isinstance(value, list) else str(value)
+
+
+def check_table(output: Path | None, force: bool, *inputs: str | Path | None) -> None:
+    from latentune.data.sheets import check_table_output
+
+    check_apart(output, *inputs)
+    if output:
+        check_table_output(output, force)
+
+
+def show_table(table: pd.DataFrame, output: Path | None, force: bool, as_json: bool) -> None:
+    from latentune.data.sheets import inert, write_table
+
+    if output:
+        write_table(table, output, force)
+        show({"output": str(output), "items": len(table)}, as_json, f"Wrote {len(table):,} rows to {output}.")
+    elif as_json:
+        show({"items": len(table), "rows": table.to_dict("records")}, as_json)
+    else:
+        inert(table).to_csv(sys.stdout, index=False, lineterminator="\n")

@@ -1,0 +1,78 @@
+"""How much computation a study gets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Budget:
+    # Omniglot
+    pretraining_steps: int
+    steps: int  # for a row of a table
+    seeds: int
+    trial_steps: int  # for a trial of C on validation classes, a point of the sweep, or a column of figure 4-1
+    trial_Cs: tuple[float, ...]
+    swept_Cs: tuple[float, ...]
+    long_steps: int  # for the `unlabelled` study
+    long_seeds: int
+    episodes: int
+    # dSprites
+    factor_training: dict[str, Any]
+    factor_seeds: int
+    strengths: tuple[int, ...]  # which of each objective's six
+    factor_rows: int  # items to score on, split two to one
+    dci_rows: int  # the same for DCI, which takes far longer
+
+
+INFINITY = float("inf")
+
+BUDGETS = {
+    "smoke": Budget(
+        pretraining_steps=2,
+        steps=2,
+        seeds=1,
+        trial_steps=1,
+        trial_Cs=(1, 100),
+        swept_Cs=(0, INFINITY),
+        long_steps=2,
+        long_seeds=2,
+        episodes=4,
+        factor_training={"arch": "folded", "steps": 2},
+        factor_seeds=1,
+        strengths=(2,),
+        factor_rows=150,
+        dci_rows=15,
+    ),
+    "cpu": Budget(
+        pretraining_steps=1500,
+        steps=800,
+        seeds=1,
+        trial_steps=200,
+        trial_Cs=(1, 30, 1000),
+        swept_Cs=(0, 0.1, 1, 10, 100, INFINITY),
+        long_steps=4000,
+        long_seeds=3,
+        episodes=2000,
+        factor_training={"arch": "folded", "steps": 2000},
+        factor_seeds=1,
+        strengths=(0, 3),
+        factor_rows=15_000,
+        dci_rows=1500,
+    ),
+    "gpu": Budget(
+        pretraining_steps=20_000,
+        steps=30_000,
+        seeds=3,
+        trial_steps=10_000,
+        trial_Cs=(1, 3, 10, 30, 100, 250, 1000),
+        swept_Cs=(0, 0.01, 0.1, 1, 10, 100, 1000, INFINITY),
+        long_steps=60_000,
+        long_seeds=3,
+        episodes=10_000,
+        factor_training={"arch": "conv64", "steps": 300_000, "learning_rate": 1e-4, "schedule": "constant"},
+        factor_seeds=50,
+        strengths=(0, 1, 2, 3, 4, 5),
+        factor_rows=15_000,
+        dci_rows=15_000,
+    ),
+}

@@ -1,0 +1,79 @@
+"""The Omniglot runs that the studies of chapters 3 and 4 share."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from latentune.data.dataset import Dataset
+from latentune.data.items import ArrayItems
+from latentune.data.loading import load_data
+from latentune.models.model import Model
+from latentune.progress import in_chunks
+from latentune.studies.results import provenance
+from latentune.studies.workspace import Workspace
+from latentune.workflows.evaluating import evaluate
+from latentune.workflows.finetuning import finetune
+from latentune.workflows.pretraining import pretrain
+
+SHAPE = (28, 28, 1)
+FEW_LABELS = 0.1
+#: The thesis has neither of our additions.
+THESIS_FORM = {"self_train": False, "hard_episodes": False}
+
+
+class Omniglot:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.budget = workspace, workspace.budget
+        self.split = cache(_decoded)
+        self._used: list[Model] = []
+
+    def pretrained(self) -> Model:
+        """One VAE for every study. It sees the validation images, but no label and no test image."""
+        return self.workspace.model(
+            "vae",
+            lambda **s: pretrain(self.split("trainval"), **s),
+            "omniglot",
+            steps=self.budget.pretraining_steps,
+        )
+
+    def tuned(self, split: str, labels: float, seed: int = 0, **settings: Any) -> Model:
+        """Fine-tuned on `split` with a fraction of its `labels`. The baselines start from scratch."""
+        base = self.pretrained() if settings["method"] in ("gcn", "lrn") else None
+        model = self.workspace.model(
+            settings["method"],
+            lambda **s: finetune(base, self.split(split).keep_labels(labels, seed), **s),
+            (split, labels, base and base.fingerprint()),
+            augment="characters",
+            seed=seed,
+            **settings,
+        )
+        self._used.append(model)
+        return model
+
+    def measure(self, model: Model, split: str, **settings: Any) -> dict[str, Any]:
+        settings["episodes"] = self.budget.episodes
+        return self.workspace.measured(model, lambda **s: evaluate(model, self.split(split), **s), split, **settings)
+
+    def best_C(self, **settings: Any) -> float:
+        """Short trials on the training classes, judged on the validation classes at 20 ways."""
+
+        def accuracy(C: float) -> float:
+            trial = self.tuned("train", FEW_LABELS, C=C, steps=self.budget.trial_steps, **settings)
+            return self.measure(trial, "val", ways=20)["accuracy"]
+
+        return max(self.budget.trial_Cs, key=accuracy)
+
+    def method(self, steps: int, seeds: int = 1) -> str:
+        return (
+            f"{self.budget.pretraining_steps:,} steps of pretraining and {steps:,} of fine-tuning, at 28 pixels with "
+            f"`--augment characters`. Percent, with 95% intervals; {self.budget.episodes:,} episodes. "
+            f"{provenance(self._used, seeds)}"
+        )
+
+
+def _decoded(split: str) -> Dataset:
+    """Decoded once, for the many runs that read it."""
+    files = load_data(f"omniglot:{split}")
+    pixels = np.concatenate([files.read(chunk, SHAPE) for chunk in in_chunks(len(files), 512, "Reading")])
+    return Dataset.of(files.name, ArrayItems(pixels, files.name), files.ids).with_labels(files.label_names)

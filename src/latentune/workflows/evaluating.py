@@ -1,0 +1,63 @@
+"""`evaluate`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from latentune.data.loading import Data, load_data
+from latentune.errors import LatentuneError
+from latentune.evaluation.fewshot import draw_episodes, fewshot_accuracy
+from latentune.evaluation.generative import elbo
+from latentune.evaluation.retrieval import draw_examples, retrieval_precision
+from latentune.files import PathLike
+from latentune.models.model import Model, load_model
+from latentune.options import Representation, Task, check_at_least, check_choice
+from latentune.training.hardware import seeded
+
+
+def evaluate(
+    model: Model | PathLike,
+    data: Data,
+    *,
+    task: Task = "fewshot",
+    ways: int = 5,
+    shots: int | None = None,
+    episodes: int = 1000,
+    within_groups: bool = False,
+    refine: bool = False,
+    metrics: Sequence[str] | str | None = None,
+    representation: Representation = "mean",
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Scores `model` on `data`.
+
+    - `fewshot`: `accuracy` and `ci95`, from 1 shot by default. `within_groups` draws an episode's classes
+      from one parent folder, and `refine` lets its queries help one another.
+    - `retrieval`: `map` and `r_precision`, from 3 shots by default.
+    - `generative`: `elbo`, `reconstruction` and `kl`, in nats an item.
+    - `factors`: the `metrics` of `latentune.metrics`, on posterior means or samples.
+    """
+    check_choice("task", task, Task)
+    check_at_least(2, ways=ways)
+    check_at_least(1, shots=shots, episodes=episodes)
+    model, data = load_model(model), load_data(data)
+    if task == "factors":
+        from latentune.evaluation.factors import factor_scores  # scikit-learn takes a second to import
+
+        return factor_scores(model, data, metrics, representation, seed)
+    with seeded(seed):
+        if task == "generative":
+            return elbo(model, data)
+        if not data.classes:
+            raise LatentuneError(f"--task {task} needs labelled classes, and {data.name} has none. Give --labels.")
+        data = data.subset(data.labelled)
+        shots = shots or (1 if task == "fewshot" else 3)
+        if task == "fewshot":
+            drawn = draw_episodes(data, ways, shots, episodes, within_groups)
+        else:
+            drawn = draw_examples(data, shots, episodes)
+        posteriors = model.posteriors(data).map(lambda t: t.to(model.device))
+        if task == "fewshot":
+            return fewshot_accuracy(model.head, posteriors, drawn, shots, refine)
+        return retrieval_precision(model.head, posteriors, torch.tensor(data.labels), drawn)

@@ -1,0 +1,159 @@
+"""`finetune`."""
+
+import math
+from copy import deepcopy
+from typing import Any
+
+import torch
+
+from latentune.data.augmentation import Augmentation, augmentation_for
+from latentune.data.dataset import Dataset
+from latentune.data.inputs import Inputs
+from latentune.data.loading import Data, load_data
+from latentune.errors import LatentuneError, counted
+from latentune.files import PathLike
+from latentune.methods.fewshot.episodic import Episodic
+from latentune.methods.fewshot.recipes import Recipe, recipe_for
+from latentune.methods.fewshot.sampler import EpisodeSampler
+from latentune.models.model import Model, load_model
+from latentune.options import (
+    Architecture,
+    Augment,
+    FewShotMethod,
+    Loss,
+    Similarity,
+    check_at_least,
+    check_choice,
+)
+from latentune.progress import notice
+from latentune.training.hardware import choose_device, seeded
+from latentune.training.settings import Training
+from latentune.workflows.classifying import prototypes_of
+from latentune.workflows.fitting import fit, new_model
+
+BATCH_SIZE = 120
+DEFAULT_C = 250.0
+
+
+def finetune(
+    model: Model | PathLike | None,
+    data: Data,
+    *,
+    method: FewShotMethod = "gcn",
+    similarity: Similarity | None = None,
+    loss: Loss | None = None,
+    C: float | None = None,
+    augment: Augment = "mild",
+    self_train: bool | None = None,
+    hard_episodes: bool = True,
+    private: bool = False,
+    ways: int | None = None,
+    classification_term: bool = True,
+    monte_carlo: int | None = None,
+    latents: int | None = None,
+    size: int | None = None,
+    arch: Architecture | None = None,
+    **training: Any,
+) -> Model:
+    """A copy of `model`, tuned on the labels in `data` to tell classes apart from a few examples.
+
+    `C` weighs the discriminative loss against the ELBO per input dimension; `math.inf` drops the ELBO.
+    `self_train` is on by default for gcn and lrn. `private` gives the decoder latents of its own, which keeps
+    reconstructions sharp. The baselines may start from `model=None`, with `latents`, `size` and `arch`.
+    `training` takes `steps`, `minutes`, `seed`, `device` and the other fields of `Training`.
+    """
+    check_choice("method", method, FewShotMethod)
+    check_choice("similarity", similarity, Similarity)
+    check_choice("loss", loss, Loss)
+    check_choice("augment", augment, Augment)
+    check_at_least(2, ways=ways)
+    check_at_least(1, monte_carlo=monte_carlo)
+    recipe = recipe_for(method, similarity, loss, classification_term, monte_carlo)
+    C = _weight(recipe, method, C, private)
+    run, data = Training(**training), load_data(data)
+    run = run.or_else(steps=min(max(2 * len(data), 200), 5000), batch_size=BATCH_SIZE)
+    if self_train is None:
+        self_train = recipe.generative
+    self_train = self_train and len(data.labelled) < len(data)
+    augmentation = augmentation_for(augment, data.items.shape)
+    _check_classes(data, augmentation, ways)
+    with seeded(run.seed):
+        if model is not None:
+            tuned, inputs = _continued(model, data, choose_device(run.device), latents=latents, size=size, arch=arch)
+        elif recipe.generative:
+            raise LatentuneError(f"--method {method} fine-tunes a VAE. Run `latentune pretrain`, and give it with -m.")
+        else:
+            tuned, inputs = new_model(data, choose_device(run.device), 64 if latents is None else latents, size, arch)
+            tuned.configure(decoder_trained=False)
+        if math.inf > C:
+            tuned.require_decoder()
+        if private and not tuned.config.private:
+            tuned.vae.add_private_part()
+            tuned.configure(private=True)
+        if tuned.config.head != recipe.head:
+            tuned.replace_head(recipe.head)
+            if recipe.head.similarity == "lvbf":
+                # A VAE leaves its idle variances at 1, where the Bayes factor is a mere dot product.
+                tuned.vae.encoder.reset_variances(0.05)
+        sampler = EpisodeSampler(
+            inputs,
+            augmentation,
+            tuned.config.latents,
+            ways=ways,
+            batch_size=run.batch_size or BATCH_SIZE,
+            varied_sets=recipe.varied_sets,
+            hard=hard_episodes,
+        )
+        episodic = Episodic(tuned, sampler, recipe.terms, C, self_train)
+        episodic.set_temperature()
+        settings = {
+            "method": method,
+            "similarity": recipe.head.similarity,
+            "loss": "+".join(term.__name__ for term in recipe.terms),
+            "monte_carlo": monte_carlo,
+            "C": float(C) if math.inf > C else "inf",
+            "augment": augment,
+            "self_train": self_train,
+            "hard_episodes": hard_episodes,
+            "ways": sampler.ways,
+        }
+        fit(tuned, episodic, inputs, run, "finetune", settings)
+    tuned.prototypes = prototypes_of(tuned, data).to("cpu")
+    tuned.configure(classes=data.classes)
+    return tuned
+
+
+def _weight(recipe: Recipe, method: str, C: float | None, private: bool) -> float:
+    check_at_least(0, C=C)
+    if not recipe.generative and (C not in (None, math.inf) or private):
+        raise LatentuneError(f"--method {method} has no ELBO, so -C and --private do not apply. Use gcn or lrn.")
+    if C is not None:
+        return C
+    return DEFAULT_C if recipe.generative else math.inf
+
+
+def _check_classes(data: Dataset, augmentation: Augmentation, ways: int | None) -> None:
+    classes = len(data.classes)
+    if classes < 2:
+        raise LatentuneError(
+            f"{data.name} has {counted(classes, 'labelled class', 'labelled classes')}, and fine-tuning needs at "
+            "least 2 classes. Put each class's examples in a folder of its own, or give --labels FILE."
+        )
+    if ways and ways > classes * augmentation.turns:
+        raise LatentuneError(f"--ways is {ways}, but {data.name} has only {classes} classes. Lower --ways.")
+    if len(data.labelled) == classes and augmentation == Augmentation():
+        raise LatentuneError(
+            f"Each class of {data.name} has one example, so with --augment none there is nothing to compare it "
+            "with. Label a second one, or use --augment mild."
+        )
+
+
+def _continued(base: Model | PathLike, data: Dataset, device: torch.device, **shape: object) -> tuple[Model, Inputs]:
+    if given := [f"--{name}" for name, value in shape.items() if value is not None]:
+        raise LatentuneError(f"With -m, the model fixes {' and '.join(given)}. Leave that out.")
+    model = deepcopy(load_model(base)).to(device)
+    if model.latent_map:
+        notice("Fine-tuning moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
+    model.latent_map = model.prototypes = None
+    model.configure(classes=())
+    return model, Inputs(data, model.config.preprocessing, device)

@@ -1,0 +1,116 @@
+"""`generate`."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from latentune.data.dataset import Dataset
+from latentune.data.inputs import as_floats
+from latentune.data.loading import Data, load_data
+from latentune.data.sheets import TABLE_SUFFIXES, write_table
+from latentune.errors import LatentuneError
+from latentune.files import PathLike, atomically, check_output
+from latentune.models.model import Model, load_model
+from latentune.options import Generated, check_at_least, check_choice
+from latentune.progress import in_chunks
+from latentune.report.pictures import PICTURE_SUFFIXES, in_rows, save_grid
+from latentune.training.hardware import seeded
+
+DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "traversals": 10}
+TRAVERSAL = torch.linspace(-2, 2, 9)
+ITEMS_THAT_RANK_AXES = 1000
+
+
+@torch.no_grad()
+def generate(
+    model: Model | PathLike,
+    data: Data | None = None,
+    *,
+    kind: Generated | None = None,
+    count: int | None = None,
+    seed: int = 0,
+) -> np.ndarray:
+    """Images (..., H, W, C) from 0 to 1, or rows (..., D) in the data's units.
+
+    - `samples`, the default without `data`: (count, ...) from the prior.
+    - `reconstructions`, the default with it: (count, ...), of its first `count` items.
+    - `traversals`: (count, 9, ...). Each row moves one axis from -2 to 2, about the first item of `data` or
+      else the origin. With `data`, the axes along which its items spread most come first.
+    """
+    check_choice("kind", kind, Generated)
+    check_at_least(1, count=count)
+    model = load_model(model)
+    model.require_decoder()
+    kind = kind or ("samples" if data is None else "reconstructions")
+    count = count or DEFAULT_COUNT[kind]
+    width = model.config.latents * (1 + model.config.private)
+    if kind == "samples":
+        with seeded(seed):
+            return _decode(model, torch.randn(count, width))
+    if kind == "reconstructions":
+        if data is None:
+            raise LatentuneError("Reconstructions need items to reconstruct. Give DATA.")
+        return _decode(model, _means(model, load_data(data).subset(slice(count))))
+    if data is None:
+        origin, axes = torch.zeros(width), torch.arange(model.config.latents)[:count]
+    else:
+        data = load_data(data)
+        means = _means(model, data.subset(slice(None, None, -(-len(data) // ITEMS_THAT_RANK_AXES))))
+        spread = means[:, : model.config.latents].var(0, correction=0)
+        origin, axes = means[0], spread.argsort(descending=True, stable=True)[:count]
+    z = origin.repeat(len(axes), len(TRAVERSAL), 1)
+    z[torch.arange(len(axes)), :, axes] = TRAVERSAL
+    decoded = _decode(model, z.flatten(0, 1))
+    return decoded.reshape(*z.shape[:2], *decoded.shape[1:])
+
+
+def write_generated(model: Model, data: Data | None, path: Path, force: bool, **settings: Any) -> int:
+    """Saves what `generate` makes, and returns how many items that is. Pictures set originals above copies."""
+    is_image = len(model.config.preprocessing.input_shape) == 3
+    suffixes = (*(PICTURE_SUFFIXES if is_image else TABLE_SUFFIXES), ".npz")
+    if path.suffix.lower() not in suffixes:
+        raise LatentuneError(f"Cannot write this model's output to {path}. End its name in {', '.join(suffixes)}.")
+    check_output(path, force)
+    data = None if data is None else load_data(data)
+    made = generate(model, data, **settings)
+    items = made.reshape(-1, *made.shape[-3 if is_image else -1 :])
+    if path.suffix.lower() == ".npz":
+        with atomically(path) as staged, staged.open("wb") as file:
+            np.savez(file, x=items)
+    elif not is_image:
+        write_table(pd.DataFrame(items).add_prefix("x"), path, force)
+    elif made.ndim == 5:
+        save_grid(made, path)
+    elif data is None or settings.get("kind") == "samples":
+        save_grid(in_rows(items, math.ceil(len(items) ** 0.5)), path)
+    else:
+        columns = min(len(items), 16)
+        pairs = np.stack([in_rows(originals(model, data, len(items)), columns), in_rows(items, columns)], 1)
+        save_grid(pairs.reshape(-1, *pairs.shape[2:]), path)
+    return len(items)
+
+
+def originals(model: Model, data: Dataset, count: int) -> np.ndarray:
+    """The first items of `data` as the model sees them, in the form that `generate` gives."""
+    preprocessing = model.config.preprocessing
+    return preprocessing.restore(as_floats(preprocessing.prepare(data, slice(count))))
+
+
+def _means(model: Model, data: Data) -> Tensor:
+    """As `embed` gives them, with any private part last: (N, d or 2d)."""
+    embedding = model.embed(data)
+    parts = [part for part in (embedding.mean, embedding.private_mean) if part is not None]
+    return torch.from_numpy(np.hstack(parts))
+
+
+def _decode(model: Model, z: Tensor) -> np.ndarray:
+    if model.latent_map:
+        d = model.config.latents
+        z = torch.cat([model.latent_map.inverse(z[:, :d]), z[:, d:]], 1)
+    outputs = (model.vae.decode(z[chunk].to(model.device)) for chunk in in_chunks(len(z), 256, "Decoding"))
+    return model.config.preprocessing.restore(torch.cat([model.vae.likelihood.expected(o).cpu() for o in outputs]))

@@ -1,0 +1,111 @@
+"""`search`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from latentune.data.dataset import Dataset
+from latentune.data.images import ImageFiles
+from latentune.data.loading import Data, load_data
+from latentune.distributions import Gaussian
+from latentune.errors import LatentuneError, some_of
+from latentune.files import PathLike
+from latentune.models.embedding import Embedding, is_embedding_file
+from latentune.models.model import Model, load_model
+from latentune.options import check_at_least
+
+STORED_AT_ONCE = 2**16
+
+
+@torch.no_grad()
+def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: int | None = None) -> pd.DataFrame:
+    """Ranks `data` by likeness to a set of examples: a table of `id` and `score`, best first.
+
+    `like` lists ids in `data` or files, or is itself data. The examples are left out of the result. `data` may
+    be what `embed` made of it with this model, which saves encoding it again.
+    """
+    check_at_least(1, top=top)
+    model = load_model(model)
+    collection = _open_collection(model, data)
+    ids = collection.id if isinstance(collection, Embedding) else collection.ids
+    examples, positions = _examples(model, collection, ids, like)
+    kept = model.head.summarise(examples.map(lambda t: t.to(model.device)))
+    scores, done = np.empty(len(ids), np.float32), 0
+    for chunk in _chunks(model, collection):
+        scores[done : done + len(chunk)] = model.head.likeness(chunk, kept).numpy(force=True)
+        done += len(chunk)
+    if not np.isfinite(scores).all():
+        raise LatentuneError(f"The score of item '{ids[np.isfinite(scores).argmin()]}' is not finite. Embed it again.")
+    order = np.argsort(-scores, kind="stable")
+    order = order[~np.isin(order, positions)][:top]
+    return pd.DataFrame({"id": ids[order], "score": scores[order]})
+
+
+def _open_collection(model: Model, data: Data | Embedding) -> Dataset | Embedding:
+    embedding = Embedding.load(data) if is_embedding_file(data) else data  # type: ignore[arg-type]
+    if not isinstance(embedding, Embedding):
+        return load_data(data)
+    if embedding.fingerprint != model.fingerprint():
+        raise LatentuneError(
+            f"{'These posteriors' if embedding is data else data} came from another model (fingerprint "
+            f"{embedding.fingerprint}, not {model.fingerprint()}). Run `latentune embed` again with this one."
+        )
+    return embedding
+
+
+def _chunks(model: Model, collection: Dataset | Embedding) -> Iterator[Gaussian]:
+    if isinstance(collection, Dataset):
+        yield from model.encode_in_chunks(collection)
+        return
+    stored = collection.compared()
+    for start in range(0, len(stored), STORED_AT_ONCE):
+        yield stored[start : start + STORED_AT_ONCE].map(lambda t: t.to(model.device))
+
+
+def _examples(model: Model, collection: Dataset | Embedding, ids: np.ndarray, like: Any) -> tuple[Gaussian, list[int]]:
+    """The examples' posteriors (S, d), and the positions of those that are in the collection."""
+    if isinstance(like, Dataset) or np.ndim(like) > 1:
+        return model.posteriors(load_data(like)), []
+    found, positions = [], []
+    for name in dict.fromkeys(str(name) for name in ([like] if np.ndim(like) == 0 else like)):
+        matches = np.flatnonzero(ids == name.replace(os.sep, "/"))[:1]
+        if len(matches):
+            positions += matches.tolist()
+            found.append(_posteriors_at(model, collection, matches))
+        elif Path(name).exists():
+            outside = load_data(Path(name))
+            found.append(model.posteriors(outside))
+            positions += _copies(model, collection, ids, outside, found[-1])
+        else:
+            raise LatentuneError(
+                f"--like {name} is neither a file nor an id in the data, whose ids look like {some_of(ids[:2])}."
+            )
+    if not found:
+        raise LatentuneError("Give at least one example to search for, with --like ID_OR_FILE.")
+    return Gaussian.cat(found), positions
+
+
+def _copies(
+    model: Model, collection: Dataset | Embedding, ids: np.ndarray, outside: Dataset, posteriors: Gaussian
+) -> list[int]:
+    """Where files given by their paths stand in the collection: the id ends the path, and the items agree."""
+    if not isinstance(outside.items, ImageFiles):
+        return []
+    positions = []
+    for file, mean in zip(outside.items.files, posteriors.mean, strict=True):
+        parts = Path(file.path).absolute().parts
+        for position in np.flatnonzero(np.isin(ids, ["/".join(parts[start:]) for start in range(len(parts))])):
+            if torch.allclose(_posteriors_at(model, collection, [position]).mean[0], mean, atol=1e-3):
+                positions.append(int(position))
+    return positions
+
+
+def _posteriors_at(model: Model, collection: Dataset | Embedding, positions: Any) -> Gaussian:
+    if isinstance(collection, Embedding):
+        return collection.compared()[positions]
+    return model.posteriors(collection.subset(positions))

@@ -1,0 +1,58 @@
+"""Every study at the smoke budget, on stand-ins for its data."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import latentune as lt
+from latentune.options import Study
+from latentune.studies.results import percentage
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root, random = tmp_path_factory.mktemp("studies"), np.random.default_rng(0)
+    (root / "omniglot").mkdir()
+    for part, alphabets in {
+        "images_background": {"Greek": 2, "Hebrew": 20},
+        "images_evaluation": {"Tengwar": 20},
+    }.items():
+        with zipfile.ZipFile(root / "omniglot" / f"{part}.zip", "w") as archive:
+            for alphabet, characters in alphabets.items():
+                for character, drawing in np.ndindex(characters, 6):
+                    picture = io.BytesIO()
+                    Image.fromarray(random.integers(0, 256, (8, 8), np.uint8)).save(picture, "png")
+                    archive.writestr(f"{part}/{alphabet}/{character}/{drawing}.png", picture.getvalue())
+    factors = random.integers(0, 2, (150, 2))
+    np.savez(root / "factors.npz", x=random.random((150, 8, 8)) * (1 + factors[:, :1, None]) / 2, factors=factors)
+    return root
+
+
+@pytest.mark.parametrize("name", get_args(Study))
+def test_study_runs_once(name, root, cli, monkeypatch):
+    monkeypatch.setenv("LATENTUNE_DATA", str(root))
+    monkeypatch.setattr("latentune.studies.omniglot.SHAPE", (8, 8, 1))
+    data = root / "factors.npz" if name.startswith("figure-5") else None
+    result = cli("reproduce", name, "-o", root / "runs", "--budget", "smoke", "--json", *["--data", data] * bool(data))
+    assert len(result["rows"]) >= 2
+    assert "Hardware" in (root / "runs" / f"{name}-smoke.md").read_text()
+    if name.startswith("figure"):
+        assert Path(result["figure"]).stat().st_size > 10_000
+    if name == "table-4.1":
+        rows = {row["Model"]: row for row in result["rows"]}
+        assert rows["MetaGAN (quoted only)"]["1-shot"] is None
+        assert rows["GCN, logBC"]["Thesis (quoted)"] == "96.3 / 98.7"
+        assert 0 < rows["GCN, logBC"]["1-shot"]["percent"] < 50  # the stand-in is noise
+    monkeypatch.setattr("latentune.workflows.fitting.train", None)
+    assert lt.reproduce(name, root / "runs", budget="smoke", data=data) == result
+
+
+def test_the_interval_widens_when_seeds_disagree():
+    assert percentage([{"accuracy": 0.9, "ci95": 0.01}] * 3)["ci95"] == pytest.approx(1)
+    spread = percentage([{"accuracy": value, "ci95": 0.01} for value in (0.8, 0.9, 1.0)])
+    assert (spread["percent"], spread["ci95"]) == pytest.approx((90, 4.303 * 10 / 3**0.5), rel=1e-3)
