@@ -101,7 +101,7 @@ def test_episodes_are_disjoint_and_stay_within_groups():
         first, second = names[episode[:, 0]]
         assert first != second
         assert first[0] == second[0]
-    with pytest.raises(lt.LatentuneError, match="needs 6 classes .* has 5"):
+    with pytest.raises(lt.LatentuneError, match=r"needs 6 classes .* has 5"):
         draw_episodes(data, 6, 2, 1, within_groups=False)
 
 

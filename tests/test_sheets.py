@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import latentune as lt
-from latentune.data.factors import read_factor_labels
-from latentune.data.sheets import write_table
+from latentune.data.readers.annotations import read_factor_labels
+from latentune.data.writing import write_table
 
 ITEMS = np.zeros((6, 2))
 AWKWARD = ["=1+1", "+/+", "007", "NA", "'=kept", "-1"]

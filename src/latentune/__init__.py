@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from latentune.workflows.classifying import classify
     from latentune.workflows.decorrelating import decorrelate
     from latentune.workflows.demonstrating import demo
+    from latentune.workflows.disentangling import changes, disentangle
     from latentune.workflows.evaluating import evaluate
     from latentune.workflows.finetuning import finetune
     from latentune.workflows.fitting import TrainingDivergedError
@@ -32,6 +33,8 @@ _HOMES = {
     "Model": "models.model",
     "TrainingDivergedError": "workflows.fitting",
     "bayes_factor_kernel": "workflows.kernel",
+    "changes": "workflows.disentangling",
+    "disentangle": "workflows.disentangling",
     "classify": "workflows.classifying",
     "decorrelate": "workflows.decorrelating",
     "demo": "workflows.demonstrating",
@@ -54,9 +57,11 @@ __all__ = [
     "TrainingDivergedError",
     "__version__",
     "bayes_factor_kernel",
+    "changes",
     "classify",
     "decorrelate",
     "demo",
+    "disentangle",
     "distributions",
     "evaluate",
     "finetune",

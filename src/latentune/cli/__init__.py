@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from latentune.cli import apply, measure, train
+from latentune.cli import apply, flags, measure, train
 from latentune.errors import LatentuneError
 from latentune.version import __version__
 
@@ -21,9 +21,10 @@ app = typer.Typer(
 )
 for verb in (
     *(measure.demo, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
+    *(train.disentangle, apply.changes),
     *(apply.embed, apply.generate, measure.info, measure.evaluate, measure.score, measure.reproduce),
 ):
-    app.command()(verb)
+    app.command()(flags.spread_out(verb))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """The verbs that put a model to use."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from latentune.cli.shared import check_apart, check_table, open_model, show, sho
 
 
 def classify(
+    *,
     data: flags.Data,
     model: flags.Model,
     output: flags.TableOut = None,
@@ -19,45 +21,69 @@ def classify(
         str | None, Option(metavar="DATA", help="Labelled examples. [default: the model's own classes]")
     ] = None,
     refine: Annotated[bool, Option("--refine", help="Let DATA's items help place the classes.")] = False,
-    labels: Annotated[
-        Path | None, Option(help="A table of id and label for --support, or else for examples within DATA.")
-    ] = None,
-    labelled_fraction: Annotated[float | None, Option(help="Use only this share of the examples.")] = None,
+    reading: flags.Reading,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
     """Label every item: a table of id, label and confidence."""
-    check_table(output, force, labels)
+    check_table(output, force, data, support, reading.labels)
     opened, examples = open_model(model, device), None
-    if support or labels or labelled_fraction is not None:
-        examples = lt.load_data(support or data, labels=labels, labelled_fraction=labelled_fraction, seed=seed)
-    show_table(lt.classify(opened, data, support=examples, refine=refine), output, force, json)
+    if support or reading.labels or reading.labelled_fraction is not None:
+        examples = reading.load(support or data, seed)
+    # What concerns labels is about the examples: the items to label may have no such column.
+    unlabelled = replace(reading, labels=None, labelled_fraction=None, label_column=None, drop_columns=None)
+    show_table(lt.classify(opened, unlabelled.load(data), support=examples, refine=refine), output, force, json)
 
 
 def search(
+    *,
     data: Annotated[str, Argument(metavar="DATA", help="The collection, or the .npz that embed made of it.")],
     model: flags.Model,
     like: Annotated[list[str], Option(metavar="ID_OR_FILE", help="An example. Repeat it for each one.")],
     output: flags.TableOut = None,
     top: Annotated[int | None, Option(help="Keep only the best few. [default: all]")] = None,
+    reading: flags.Reading,
     device: flags.Device = "auto",
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
     """Rank items by likeness to a few examples."""
-    check_table(output, force)
-    show_table(lt.search(open_model(model, device), data, like, top=top), output, force, json)
+    from latentune.models.embedding import is_embedding_file
+
+    check_table(output, force, data)
+    opened, collection = open_model(model, device), data if is_embedding_file(data) else reading.load(data)
+    show_table(lt.search(opened, collection, like, top=top), output, force, json)
+
+
+def changes(
+    *,
+    data: flags.Data,
+    model: flags.Model,
+    output: flags.TableOut = None,
+    pairing: flags.Pairing,
+    reading: flags.Reading,
+    seed: flags.Seed = 0,
+    device: flags.Device = "auto",
+    force: flags.Force = False,
+    json: flags.Json = False,
+) -> None:
+    """List how many axes differ within each pair, and which."""
+    check_table(output, force, data, pairing.pairs)
+    table = lt.changes(open_model(model, device), reading.load(data, seed), seed=seed, **pairing.settings())
+    show_table(table, output, force, json)
 
 
 def embed(
+    *,
     data: flags.Data,
     model: flags.Model,
     output: Annotated[
         Path | None, Option("--output", "-o", help="An .npz or a table; else CSV on standard output.")
     ] = None,
     covariance: Annotated[bool, Option("--covariance", help="Add full covariances (.npz only).")] = False,
+    reading: flags.Reading,
     device: flags.Device = "auto",
     force: flags.Force = False,
     json: flags.Json = False,
@@ -68,7 +94,7 @@ def embed(
     check_apart(output, data)
     if output or covariance:
         check_embedding_output(output or "standard output", force, covariance)
-    embedding = open_model(model, device).embed(data, covariance)
+    embedding = open_model(model, device).embed(reading.load(data), covariance)
     if output is None:
         return show_table(embedding.to_frame(), None, force, json)
     embedding.save(output, force)
@@ -77,6 +103,7 @@ def embed(
 
 
 def generate(
+    *,
     model: flags.Model,
     output: Annotated[Path, Option("--output", "-o", help="A .png for images, a table for rows, or an .npz.")],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Items to reconstruct or to start from.")] = None,
@@ -84,6 +111,7 @@ def generate(
         options.Generated | None, Option(help="[default: samples, or reconstructions when DATA is given]")
     ] = None,
     count: Annotated[int | None, Option(help="How many items, or for traversals how many axes.")] = None,
+    reading: flags.Reading,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
     force: flags.Force = False,
@@ -93,5 +121,6 @@ def generate(
     from latentune.workflows.generating import write_generated
 
     check_apart(output, data)
-    written = write_generated(open_model(model, device), data, output, force, kind=kind, count=count, seed=seed)
+    items = reading.load(data, seed) if data else None
+    written = write_generated(open_model(model, device), items, output, force, kind=kind, count=count, seed=seed)
     show({"output": str(output), "items": written}, json, f"Wrote {written:,} generated items to {output}.")

@@ -1,13 +1,20 @@
 """The arguments and flags that verbs share."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import latentune as lt
 from latentune import options
 
-DATA_HELP = "A folder or .zip of images, an .npz or .npy, or digits, omniglot:SPLIT, dsprites or sprites."
+DATA_HELP = (
+    "Images (a folder or .zip), a table, a video, an .npz or .npy, or digits, omniglot:SPLIT, dsprites, sprites."
+)
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 Model = Annotated[Path, Option("--model", "-m", help="A model folder.")]
@@ -18,23 +25,84 @@ TableOut = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
-Labels = Annotated[Path | None, Option(help="A table with columns id and label, in place of the data's own.")]
-LabelledFraction = Annotated[float | None, Option(help="Keep this share of each class's labels, chosen by --seed.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
-
-Latents = Annotated[int | None, Option(help="Latent dimensions. [default: 64; 10 for disentangling]")]
-Size = Annotated[int | None, Option(help="Resize images to this longer side. [default: their own, up to 64]")]
-Arch = Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")]
-
-Steps = Annotated[int | None, Option(help="Training steps. [default: suits the data's size]")]
-Minutes = Annotated[float | None, Option(help="Train for this long, or until --steps if that comes first.")]
-Precision = Annotated[options.Precision, Option(help="auto uses bf16 where the hardware has it.")]
-BatchSize = Annotated[int | None, Option(help="Items a step.")]
-LearningRate = Annotated[float | None, Option(help="The peak learning rate.")]
-Schedule = Annotated[options.Schedule, Option(help="anneal warms the learning rate up, then lowers it to 0.")]
-CheckpointEvery = Annotated[int | None, Option(metavar="STEPS", help="Keep the run's state in OUTPUT.checkpoint.")]
-Resume = Annotated[bool, Option("--resume", help="Go on from OUTPUT.checkpoint.")]
-
 Metrics = Annotated[str | None, Option(metavar="A,B", help="Factor metrics. [default: all that the data allow]")]
 Representation = Annotated[options.Representation, Option(help="Score each posterior's mean, or a sample of it.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    labels: Annotated[Path | None, Option(help="A table of id and label, in place of the data's own labels.")] = None
+    labelled_fraction: Annotated[float | None, Option(help="Keep this share of each class's labels.")] = None
+    id_column: Annotated[str | None, Option(help="A table's ids. [default: id, else the row number]")] = None
+    label_column: Annotated[str | None, Option(help="A table's labels. [default: label]")] = None
+    sequence_column: Annotated[str | None, Option(help="Names each row's sequence. [default: sequence]")] = None
+    drop_columns: Annotated[
+        list[str] | None, Option("--drop-column", help="Leave a table's column out. Repeat it for each.")
+    ] = None
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without images that cannot be read.")] = False
+
+    def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
+        return lt.load_data(source, seed=seed, **vars(self), **more)
+
+
+@dataclass(frozen=True)
+class Network:
+    latents: Annotated[int | None, Option(help="Latent dimensions. [default: 64; 10 for disentangling]")] = None
+    size: Annotated[int | None, Option(help="Resize images to this longer side. [default: their own, up to 64]")] = None
+    arch: Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")] = None
+
+
+@dataclass(frozen=True)
+class Training:
+    steps: Annotated[int | None, Option(help="Training steps. [default: suits the data's size]")] = None
+    minutes: Annotated[float | None, Option(help="Train for this long, or until --steps if that comes first.")] = None
+    batch_size: Annotated[int | None, Option(help="Items a step.")] = None
+    learning_rate: Annotated[float | None, Option(help="The peak learning rate.")] = None
+    schedule: Annotated[options.Schedule, Option(help="anneal warms the learning rate up, then lowers it.")] = "anneal"
+    seed: Seed = 0
+    device: Device = "auto"
+    precision: Annotated[options.Precision, Option(help="auto uses bf16 where the hardware has it.")] = "auto"
+    checkpoint_every: Annotated[
+        int | None, Option(metavar="STEPS", help="Keep the run's state in OUTPUT.checkpoint.")
+    ] = None
+    resume: Annotated[bool, Option("--resume", help="Go on from OUTPUT.checkpoint.")] = False
+
+
+@dataclass(frozen=True)
+class Pairing:
+    pairs: Annotated[Path | None, Option(help="A table of two id columns, a row a pair.")] = None
+    sequence: Annotated[bool, Option("--sequence", help="Pair frames or rows that are close in time.")] = False
+    gap: Annotated[int | None, Option(help="For --sequence: the most steps between a pair. [default: 8]")] = None
+    changed: Annotated[
+        str | None, Option(metavar="K|random", help="How many factors differ in a pair. [default: 1 on a grid]")
+    ] = None
+    coin_flip: Annotated[
+        bool, Option("--coin-flip", help="Change 1 factor or K by a coin flip, as disentanglement_lib does.")
+    ] = False
+
+    def settings(self) -> dict[str, Any]:
+        return vars(self) | {
+            "changed": int(self.changed) if self.changed and self.changed.isdecimal() else self.changed
+        }
+
+
+def spread_out(verb: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer a flag for each field of an argument that is one of the groups above."""
+    own = inspect.signature(verb).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+
+    @functools.wraps(verb)
+    def gathered(**given: Any) -> None:
+        packed = {name: group(**{f.name: given.pop(f.name) for f in fields(group)}) for name, group in groups.items()}
+        verb(**given, **packed)
+
+    parameters = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for name, parameter in own.items()
+        for each in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
+    ]
+    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

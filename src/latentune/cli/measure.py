@@ -31,10 +31,10 @@ def demo(
 
 
 def info(
+    *,
     source: Annotated[str | None, Argument(metavar="[DATA_OR_MODEL]", help="Data, or a model folder.")] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A model folder.")] = None,
-    labels: flags.Labels = None,
-    labelled_fraction: flags.LabelledFraction = None,
+    reading: flags.Reading,
     seed: flags.Seed = 0,
     json: flags.Json = False,
 ) -> None:
@@ -47,7 +47,7 @@ def info(
         raise lt.LatentuneError("Give DATA, or a model folder.")
     facts: dict[str, Any] = {}
     if source:
-        facts = lt.load_data(source, labels=labels, labelled_fraction=labelled_fraction, seed=seed).describe()
+        facts = reading.load(source, seed).describe()
     if model:
         described = lt.load_model(model).describe()
         if not json:
@@ -59,6 +59,7 @@ def info(
 
 
 def evaluate(
+    *,
     data: flags.Data,
     model: flags.Model,
     task: Annotated[options.Task, Option(help="What to measure.")] = "fewshot",
@@ -72,8 +73,8 @@ def evaluate(
     refine: Annotated[bool, Option("--refine", help="Let an episode's queries help place the classes.")] = False,
     metrics: flags.Metrics = None,
     representation: flags.Representation = "mean",
-    labels: flags.Labels = None,
-    labelled_fraction: flags.LabelledFraction = None,
+    steps: Annotated[int | None, Option(help="For downstream: steps of abstract reasoning. [default: 2000]")] = None,
+    reading: flags.Reading,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
     json: flags.Json = False,
@@ -81,7 +82,7 @@ def evaluate(
     """Score a model on data."""
     result = lt.evaluate(
         open_model(model, device),
-        lt.load_data(data, labels=labels, labelled_fraction=labelled_fraction, seed=seed),
+        reading.load(data, seed),
         task=task,
         ways=ways,
         shots=shots,
@@ -90,6 +91,7 @@ def evaluate(
         refine=refine,
         metrics=metrics,
         representation=representation,
+        steps=steps,
         seed=seed,
     )
     sentence = "{ways}-way {shots}-shot accuracy: {accuracy:.2%} ± {ci95:.2%} (95% interval, {episodes:,} episodes)"

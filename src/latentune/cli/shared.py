@@ -44,11 +44,13 @@ def _readable(value: Any) -> str:
         return f"{value:.4f}"
     if isinstance(value, dict):
         return ", ".join(f"{name}={item}" for name, item in value.items())
+    if isinstance(value, list) and not all(isinstance(item, str) for item in value):
+        return ("; " if isinstance(value[0], dict) else " ").join(map(_readable, value))
     return some_of(value, 12) if isinstance(value, list) else str(value)
 
 
 def check_table(output: Path | None, force: bool, *inputs: str | Path | None) -> None:
-    from latentune.data.sheets import check_table_output
+    from latentune.data.writing import check_table_output
 
     check_apart(output, *inputs)
     if output:
@@ -56,7 +58,7 @@ def check_table(output: Path | None, force: bool, *inputs: str | Path | None) ->
 
 
 def show_table(table: pd.DataFrame, output: Path | None, force: bool, as_json: bool) -> None:
-    from latentune.data.sheets import inert, write_table
+    from latentune.data.writing import inert, write_table
 
     if output:
         write_table(table, output, force)

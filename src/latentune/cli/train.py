@@ -1,6 +1,8 @@
 """The verbs that write a model."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,41 +14,28 @@ from latentune import options
 from latentune.cli import flags
 from latentune.cli.shared import check_apart, open_model, show
 
-# These flags belong to the command line. The rest go to the Python function under the same names.
-OWN_FLAGS = ("data", "model", "output", "labels", "labelled_fraction", "force", "json")
-
 
 def pretrain(
+    *,
     data: flags.Data,
     output: flags.ModelOut,
     objective: Annotated[options.Objective, Option(help="vae, or one that aims at disentangled axes.")] = "vae",
     strength: Annotated[float | None, Option(help="The weight of the objective's regulariser.")] = None,
-    latents: flags.Latents = None,
-    size: flags.Size = None,
-    arch: flags.Arch = None,
     likelihood: Annotated[
-        options.Likelihood | None, Option(help="[default: bernoulli for grey images, else gaussian]")
+        options.Likelihood | None, Option(help="[default: bernoulli for black and white images, else gaussian]")
     ] = None,
-    labels: flags.Labels = None,
-    labelled_fraction: flags.LabelledFraction = None,
-    steps: flags.Steps = None,
-    minutes: flags.Minutes = None,
-    batch_size: flags.BatchSize = None,
-    learning_rate: flags.LearningRate = None,
-    schedule: flags.Schedule = "anneal",
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    precision: flags.Precision = "auto",
-    checkpoint_every: flags.CheckpointEvery = None,
-    resume: flags.Resume = False,
+    network: flags.Network,
+    reading: flags.Reading,
+    training: flags.Training,
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
     """Train a VAE. Labels are ignored."""
-    _train(lt.pretrain, locals())
+    _train(lt.pretrain, **locals())
 
 
 def finetune(
+    *,
     data: flags.Data,
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A model folder; baselines need none.")] = None,
@@ -70,46 +59,65 @@ def finetune(
         bool, Option("--hard-episodes/--random-episodes", help="Put classes that look alike in one episode.")
     ] = True,
     private: Annotated[bool, Option("--private", help="Keep the generator: give the decoder its own latents.")] = False,
+    views: Annotated[
+        int | None, Option(help="Compare images in 1, 2 or 4 flipped views. [default: 4 for characters, else 1]")
+    ] = None,
     ways: Annotated[int | None, Option(help="Classes in a training episode. [default: up to 60]")] = None,
     classification_term: Annotated[bool, Option(help="For lrn: keep the loss's term that compares sets.")] = True,
     monte_carlo: Annotated[
         int | None, Option(metavar="DRAWS", help="For lrn: estimate the Bayes factor by sampling.")
     ] = None,
-    latents: flags.Latents = None,
-    size: flags.Size = None,
-    arch: flags.Arch = None,
-    labels: flags.Labels = None,
-    labelled_fraction: flags.LabelledFraction = None,
-    steps: flags.Steps = None,
-    minutes: flags.Minutes = None,
-    batch_size: flags.BatchSize = None,
-    learning_rate: flags.LearningRate = None,
-    schedule: flags.Schedule = "anneal",
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    precision: flags.Precision = "auto",
-    checkpoint_every: flags.CheckpointEvery = None,
-    resume: flags.Resume = False,
+    network: flags.Network,
+    reading: flags.Reading,
+    training: flags.Training,
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
     """Tune a model to tell classes apart from a few examples."""
-    _train(lambda items, **settings: lt.finetune(model, items, **settings), locals())
+    _train(partial(lt.finetune, model), **locals())
+
+
+def disentangle(
+    *,
+    data: flags.Data,
+    output: flags.ModelOut,
+    model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: scratch]")] = None,
+    pairing: flags.Pairing,
+    known_k: Annotated[bool, Option("--known-k", help="Tell the model how many factors changed.")] = False,
+    aggregate: Annotated[options.Aggregate, Option(help="How shared dimensions are averaged.")] = "gvae",
+    divergence: Annotated[options.Divergence, Option(help="The KL that finds what changed.")] = "one-way",
+    sharing: Annotated[options.SharingRule, Option(help="soft lets shared factors drift a little.")] = "hard",
+    strength: Annotated[
+        list[float] | None, Option(help="β. Repeat it to keep the best on held-out pairs. [default: 4]")
+    ] = None,
+    tries: Annotated[int, Option(help="Train this many seeds, and keep the best on held-out pairs.")] = 1,
+    network: flags.Network,
+    reading: flags.Reading,
+    training: flags.Training,
+    force: flags.Force = False,
+    json: flags.Json = False,
+) -> None:
+    """Learn axes that each follow one factor, from pairs or sequences."""
+    given = dict(locals())
+    _train(partial(lt.disentangle, model, **given.pop("pairing").settings()), **given)
 
 
 def decorrelate(
+    *,
     data: flags.Data,
     model: flags.Model,
     output: flags.ModelOut,
     rotate: Annotated[
         options.Rotation,
-        Option(help="posterior decorrelates the means too; labels aligns axes with factors."),
+        Option(help="posterior decorrelates the means too; labels aligns axes with factors; pairs with what changes."),
     ] = "none",
     factors: Annotated[Path | None, Option(help="A table with id and a column a factor, for a few items.")] = None,
     labelled: Annotated[
         int | None,
         Option(help="Without --factors, use DATA's own factors on this many items. [default: 100]"),
     ] = None,
+    pairing: flags.Pairing,
+    reading: flags.Reading,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
     force: flags.Force = False,
@@ -117,36 +125,48 @@ def decorrelate(
 ) -> None:
     """Whiten a model's latent space, with no training (CorrVAE)."""
     _check_output(output, force, model, data)
+    opened, items = open_model(model, device), reading.load(data, seed)
     result = lt.decorrelate(
-        open_model(model, device), data, rotate=rotate, factors=factors, labelled=labelled, seed=seed
+        opened, items, rotate=rotate, factors=factors, labelled=labelled, seed=seed, **pairing.settings()
     )
     _save(result, output, force, json)
 
 
-def _train(verb: Callable[..., Any], given: dict[str, Any]) -> None:
-    output, force = given["output"], given["force"]
-    _check_output(output, force, given.get("model"), given["data"])
-    settings = {name: value for name, value in given.items() if name not in OWN_FLAGS}
+def _train(
+    verb: Callable[..., Any],
+    data: str,
+    output: Path,
+    network: flags.Network,
+    reading: flags.Reading,
+    training: flags.Training,
+    force: bool,
+    json: bool,
+    model: Path | None = None,
+    **settings: Any,
+) -> None:
+    """A verb's own flags, in `settings`, go to its Python function under the same names."""
+    _check_output(output, force, model, data)
     checkpoint = _beside(output, "checkpoint")
-    if given["checkpoint_every"] and checkpoint.exists() and not (given["resume"] or force):
+    if training.checkpoint_every and _checkpoints(checkpoint) and not (training.resume or force):
         raise lt.LatentuneError(f"{checkpoint} holds an unfinished run. Add --resume, or --force to start again.")
-    data = lt.load_data(
-        given["data"],
-        labels=given["labels"],
-        labelled_fraction=given["labelled_fraction"],
-        seed=given["seed"],
-    )
+    items = reading.load(data, training.seed)
     try:
-        model = verb(data, checkpoint=checkpoint, **settings)
+        trained = verb(items, checkpoint=checkpoint, **vars(network), **vars(training), **settings)
     except lt.TrainingDivergedError as error:
         # A model that is already there is worth more than this one, even with --force.
         places = (_beside(output, f"last-good-{n}") if n else output for n in count())
         place = next(place for place in places if not place.exists())
         error.model.save(place)
         raise lt.LatentuneError(f"{error} The last good weights are in {place}.") from error
-    _save(model, output, force, given["json"])
-    if given["checkpoint_every"] or given["resume"]:
-        checkpoint.unlink(missing_ok=True)
+    _save(trained, output, force, json)
+    if training.checkpoint_every or training.resume:
+        for path in _checkpoints(checkpoint):
+            path.unlink()
+
+
+def _checkpoints(first: Path) -> list[Path]:
+    """A verb that trains several times numbers them."""
+    return [path for path in first.parent.glob("*") if re.fullmatch(rf"{re.escape(first.name)}(-\d+)?", path.name)]
 
 
 def _beside(output: Path, ending: str) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from latentune.data.items import Items, Shape, describe_shape
+from latentune.data.items import Items, Shape
 from latentune.errors import LatentuneError, some_of
 
 UNLABELLED = -1
@@ -18,8 +18,8 @@ UNLABELLED = -1
 class Dataset:
     """N items. Make one with `latentune.load_data`.
 
-    `ids` (N,) are text. `labels` (N,) index `classes`, with -1 for an unlabelled item. `factors` (N, K)
-    and `sequence` (N,) are there when the data has them.
+    `ids` (N,) are text. `labels` (N,) index `classes`, with -1 for an unlabelled item. `factors` (N, K),
+    `sequence` (N,) and the `groups` (N,) of replicates are there when the data has them.
     """
 
     name: str
@@ -31,6 +31,7 @@ class Dataset:
     factors: np.ndarray | None = None
     factor_names: tuple[str, ...] = ()
     sequence: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     @staticmethod
     def of(name: str, items: Items, ids: Sequence[str] | np.ndarray | None = None, **known: Any) -> Dataset:
@@ -84,6 +85,7 @@ class Dataset:
             labels=self.labels[positions],
             factors=None if self.factors is None else self.factors[positions],
             sequence=None if self.sequence is None else self.sequence[positions],
+            groups=None if self.groups is None else self.groups[positions],
         )
         return part.with_labels(part.label_names)
 
@@ -106,7 +108,7 @@ class Dataset:
         facts: dict[str, Any] = {
             "data": self.name,
             "items": len(self),
-            "holds": describe_shape(self.items.shape),
+            **self.items.describe(),
             "labelled": sum(sizes),
             "unlabelled": len(self) - sum(sizes),
             "classes": len(sizes),

@@ -1,15 +1,8 @@
-"""Ground-truth factors: drawing items by factor, and reading a few factor labels from a table."""
+"""Drawing items by their ground-truth factors."""
 
-import re
-from pathlib import Path
+import math
 
 import numpy as np
-
-from latentune.data.dataset import Dataset
-from latentune.data.sheets import read_sheet
-from latentune.errors import LatentuneError
-
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?", "--", "—"}
 
 
 class FactorSampler:
@@ -28,37 +21,17 @@ class FactorSampler:
         return self._order[self._random.integers(first[:, None], end[:, None], (groups, size)), factor]
 
 
-def read_factor_labels(path: Path, data: Dataset) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The labelled items' positions (n,), and each factor as numbers (n, 1) or one-hot categories (n, c).
+class FactorGrid:
+    """Finds the row that has given factors, in a table `factors` (N, K) that holds every combination."""
 
-    A row is NaN where the factor is not known.
-    """
-    sheet = read_sheet(path, required=("id",))
-    positions = data.positions_of(sheet.columns.pop("id"), str(path))
-    return positions, {name: _as_numbers(path, name, cells, sheet.lines) for name, cells in sheet.columns.items()}
+    def __init__(self, factors: np.ndarray) -> None:
+        self.classes = np.stack([np.unique(column, return_inverse=True)[1] for column in factors.T], 1)
+        self.sizes = self.classes.max(0) + 1
+        self.is_full = len(np.unique(self.classes, axis=0)) == math.prod(self.sizes.tolist())
+        if self.is_full:
+            self._rows = np.empty(self.sizes, int)
+            self._rows[tuple(self.classes.T)] = np.arange(len(factors))
 
-
-def _as_numbers(path: Path, name: str, cells: list[str], lines: list[int]) -> np.ndarray:
-    known = [row for row, cell in enumerate(cells) if cell.lower() not in MISSING]
-    decimal_comma = any(re.fullmatch(r"[+-]?(0,\d+|\d*,(\d{1,2}|\d{4,}))([eE].*)?", cells[row]) for row in known)
-    numbers = {row: _number(cells[row], decimal_comma) for row in known}
-    words = [row for row in known if numbers[row] is None]
-    if not words:
-        return np.array([numbers.get(row, np.nan) for row in range(len(cells))], dtype=float)[:, None]
-    categories = sorted({cells[row] for row in known})
-    if len(words) < len(known) or 2 * len(categories) > len(known):
-        raise LatentuneError(
-            f"{path}, row {lines[words[0]]}, column '{name}': '{cells[words[0]]}' is not a plain number. A factor "
-            "is all numbers, such as 1234.5, or a few categories that each come up more than once."
-        )
-    one_hot = np.full((len(cells), len(categories)), np.nan)
-    one_hot[known] = np.array(cells)[known, None] == categories
-    return one_hot
-
-
-def _number(cell: str, decimal_comma: bool) -> float | None:
-    try:
-        number = float((cell.replace(",", ".") if decimal_comma else cell).replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return None
-    return number if np.isfinite(number) else None
+    def rows(self, classes: np.ndarray) -> np.ndarray:
+        """(..., K) to (...)."""
+        return self._rows[tuple(np.moveaxis(classes, -1, 0))]

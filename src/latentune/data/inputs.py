@@ -15,7 +15,8 @@ NUMBERS_WORTH_HOLDING = 2**28
 
 
 def _chunks(data: Dataset, preprocessing: Preprocessing, task: str) -> Iterator[slice]:
-    return in_chunks(len(data), max(16, NUMBERS_IN_A_CHUNK // math.prod(preprocessing.input_shape)), task)
+    fewest = 16 if len(preprocessing.input_shape) == 3 else 1024  # a table is prepared a column at a time
+    return in_chunks(len(data), max(fewest, NUMBERS_IN_A_CHUNK // math.prod(preprocessing.input_shape)), task)
 
 
 def as_floats(batch: Tensor) -> Tensor:

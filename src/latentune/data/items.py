@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,9 @@ class Items(ABC):
     @property
     def value_range(self) -> tuple[float, float]:
         return 0.0, 255.0
+
+    def describe(self) -> dict[str, Any]:
+        return {"holds": describe_shape(self.shape)}
 
     @abstractmethod
     def __len__(self) -> int: ...

@@ -1,46 +1,90 @@
 """From whatever the user has to a `Dataset`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
-from latentune.data.arrays import label_texts, read_arrays
 from latentune.data.dataset import Dataset
-from latentune.data.images import IMAGE_SUFFIXES, ImageFile, dataset_of_files, list_folder, list_zip
 from latentune.data.items import ArrayItems
 from latentune.data.named import NAMED
-from latentune.data.sheets import read_sheet
+from latentune.data.readers.annotations import read_labels
+from latentune.data.readers.arrays import label_texts, read_arrays
+from latentune.data.readers.images import (
+    IMAGE_SUFFIXES,
+    dataset_of_files,
+    list_file,
+    list_folder,
+    list_zip,
+    without_unreadable,
+)
+from latentune.data.readers.sheets import TABLE_SUFFIXES
+from latentune.data.readers.tables import Roles, read_frame, read_table
+from latentune.data.readers.videos import VIDEO_SUFFIXES
 from latentune.errors import LatentuneError
 from latentune.options import check_at_least
 
-#: A `Dataset`, a path, the name of a data set, an array, a tensor or a data frame of numbers.
+#: A `Dataset`, a path, the name of a data set, an array, a tensor or a data frame.
 Data = Any
 
 READERS: dict[str, Callable[[Path], Dataset]] = {
     ".zip": lambda path: dataset_of_files(str(path), list_zip(path)),
     ".npz": read_arrays,
     ".npy": read_arrays,
-    **dict.fromkeys(IMAGE_SUFFIXES, lambda path: dataset_of_files(str(path), {path.name: ImageFile(str(path))})),
+    **dict.fromkeys(IMAGE_SUFFIXES | VIDEO_SUFFIXES, lambda path: dataset_of_files(str(path), list_file(path))),
 }
 
 
-def load_data(source: Data, *, labels: Any = None, labelled_fraction: float | None = None, seed: int = 0) -> Dataset:
-    """Reads a folder or zip of images, an .npz or .npy, a named set, an array or a tensor.
+def load_data(
+    source: Data,
+    *,
+    labels: Any = None,
+    labelled_fraction: float | None = None,
+    seed: int = 0,
+    id_column: str | None = None,
+    label_column: str | None = None,
+    sequence_column: str | None = None,
+    group_column: str | None = None,
+    drop_columns: Sequence[str] | str | None = None,
+    skip_bad: bool = False,
+) -> Dataset:
+    """Reads a folder or zip of images, a table, a video, an .npz or .npy, a named set, an array or a data frame.
 
     `labels` replaces the data's own: the path of a table with columns `id` and `label`, or one label an
-    item. `labelled_fraction` hides the rest of each class's labels, chosen by `seed`.
+    item. `labelled_fraction` hides the rest of each class's labels, chosen by `seed`. The `*_column` arguments
+    name a table's columns. `skip_bad` leaves out images that cannot be read.
     """
     check_at_least(0, seed=seed)
-    data = _read(source)
-    if isinstance(labels, str | os.PathLike):
-        data = data.with_labels(_labels_from_table(data, Path(labels)))
+    dropped = (drop_columns,) if isinstance(drop_columns, str) else tuple(drop_columns or ())
+    roles = Roles(id_column, label_column, sequence_column, group_column, dropped)
+    has_sheet = isinstance(labels, str | os.PathLike)
+    if isinstance(source, pd.DataFrame):
+        data = read_frame(source, roles)
+    elif _is_table(source):
+        data = read_table(Path(source).expanduser(), roles)
+    else:
+        data = _read(source)
+        if group_column and has_sheet:
+            data = replace(data, groups=np.array(read_labels(Path(labels), data, group_column)))
+        elif given := [role for role, name in vars(roles).items() if name]:
+            raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
+    if has_sheet:
+        data = data.with_labels(read_labels(Path(labels), data))
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
+    if skip_bad:
+        data = without_unreadable(data)
     return data if labelled_fraction is None else data.keep_labels(labelled_fraction, seed)
+
+
+def _is_table(source: Data) -> bool:
+    is_path = isinstance(source, str | os.PathLike)
+    return is_path and Path(source).suffix.lower() in TABLE_SUFFIXES and not Path(source).is_dir()
 
 
 def _read(source: Data) -> Dataset:
@@ -61,7 +105,10 @@ def _read(source: Data) -> Dataset:
     if not path.exists():
         raise LatentuneError(f"There is no file or folder {path}. The named data sets are: {', '.join(NAMED)}.")
     if path.suffix.lower() not in READERS:
-        raise LatentuneError(f"Cannot read {path} as data. Give a folder or .zip of images, an .npz or an .npy.")
+        raise LatentuneError(
+            f"Cannot read {path} as data. Give a folder or .zip of images, a video, an .npz or .npy, or a table "
+            f"({', '.join(TABLE_SUFFIXES)})."
+        )
     return READERS[path.suffix.lower()](path)
 
 
@@ -72,18 +119,3 @@ def _as_array(source: Any) -> np.ndarray:
         return np.asarray(source)
     except ValueError as error:
         raise LatentuneError("The items differ in shape. Give one array, or image files.") from error
-
-
-def _labels_from_table(data: Dataset, path: Path) -> list[str]:
-    sheet = read_sheet(path, required=("id", "label"))
-    names = [""] * len(data)
-    for position, label, line in zip(
-        data.positions_of(sheet.columns["id"], str(path)), sheet.columns["label"], sheet.lines, strict=True
-    ):
-        if label and names[position] not in ("", label):
-            raise LatentuneError(
-                f"{path}, row {line}: '{data.ids[position]}' is labelled both '{names[position]}' and "
-                f"'{label}'. Keep one."
-            )
-        names[position] = label or names[position]
-    return names

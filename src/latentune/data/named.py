@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from latentune.data.arrays import read_arrays
 from latentune.data.dataset import Dataset
-from latentune.data.images import dataset_of_files, list_folder, list_zip
 from latentune.data.items import ArrayItems
+from latentune.data.readers.arrays import read_arrays
+from latentune.data.readers.images import dataset_of_files, list_folder, list_zip
 from latentune.data.sprites import sprites
 from latentune.errors import LatentuneError
 from latentune.progress import notice

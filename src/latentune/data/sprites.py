@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from latentune.data.arrays import DSPRITES_FACTORS
 from latentune.data.dataset import Dataset
 from latentune.data.items import Items, Shape
+from latentune.data.readers.arrays import DSPRITES_FACTORS
 
 GRID = (3, 6, 40, 32, 32)
 SIDE = 64

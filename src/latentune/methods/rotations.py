@@ -10,11 +10,15 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 RIDGE = 0.1
+RANDOM_STARTS = 3
 
 
 def posterior_rotation(covariance_of_means: Tensor) -> Tensor:
     """Decorrelates the means too. The most informative axis comes first, and each points its largest way."""
-    axes = torch.linalg.eigh(covariance_of_means).eigenvectors.T.flip(0)
+    return _signed(torch.linalg.eigh(covariance_of_means).eigenvectors.T.flip(0))
+
+
+def _signed(axes: Tensor) -> Tensor:
     return axes * axes.gather(1, axes.abs().argmax(1, keepdim=True)).sign()
 
 
@@ -45,3 +49,39 @@ def _direction(means: Tensor, factor: Tensor) -> Tensor:
     direction, target = weights @ contrast, y @ contrast
     explained = 1 - (x @ direction - target).square().sum() / target.square().sum().clamp(min=1e-300)
     return normalize(direction, dim=0, eps=1e-300) * explained.square()
+
+
+def pair_rotation(differences: Tensor, covariance_of_means: Tensor) -> Tensor:
+    """Makes the `differences` (n, d) of whitened means within pairs sparse, by minimising their L1 norm.
+
+    The axis along which pairs differ most comes first.
+    """
+    d, random = differences.shape[1], torch.Generator().manual_seed(0)
+    differences = differences / differences.square().mean().sqrt().clamp(min=1e-300)
+    starts = [torch.eye(d).double(), posterior_rotation(covariance_of_means)]
+    starts += [torch.linalg.qr(torch.randn(d, d, generator=random).double()).Q for _ in range(RANDOM_STARTS)]
+    axes = min((_sparsest_near(start, differences) for start in starts), key=lambda r: _l1(differences @ r.T).item())
+    return _signed(axes[(differences @ axes.T).abs().mean(0).argsort(descending=True, stable=True)])
+
+
+def _l1(values: Tensor) -> Tensor:
+    """With its corner rounded, for the optimiser."""
+    return (values.square() + 1e-3).sqrt().mean()
+
+
+@torch.enable_grad()
+def _sparsest_near(start: Tensor, differences: Tensor) -> Tensor:
+    angles = torch.zeros_like(start, memory_format=torch.contiguous_format, requires_grad=True)
+    optimiser = torch.optim.LBFGS([angles], max_iter=100, line_search_fn="strong_wolfe")
+
+    def rotation() -> Tensor:
+        return torch.linalg.matrix_exp(angles - angles.T) @ start
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        value = _l1(differences @ rotation().T)
+        value.backward()
+        return value.detach()
+
+    optimiser.step(loss)
+    return rotation().detach()

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveInt
 
-from latentune.data.preprocessing import Preprocessing, Stored
+from latentune.data.preprocessing import Preprocessing
+from latentune.data.preprocessing.stored import Stored
 from latentune.options import Architecture, Likelihood, Similarity
 
 FORMAT_VERSION = 1
@@ -33,8 +34,9 @@ class ModelConfig(Stored):
     preprocessing: Preprocessing
     architecture: Architecture
     latents: PositiveInt
-    likelihood: Likelihood
+    likelihood: Likelihood | Literal["mixed"]
     private: bool = False
+    views: Literal[1, 2, 4] = 1
     decoder_trained: bool = True
     head: HeadConfig = HeadConfig()
     classes: tuple[str, ...] = ()

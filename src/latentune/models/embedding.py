@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.data.arrays import open_arrays
-from latentune.data.sheets import TABLE_SUFFIXES, check_table_output, write_table
+from latentune.data.readers.arrays import open_arrays
+from latentune.data.readers.sheets import TABLE_SUFFIXES
+from latentune.data.writing import check_table_output, write_table
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, atomically, check_output
@@ -23,7 +24,8 @@ class Embedding:
     """One posterior an item. The names are also the keys of the saved .npz.
 
     `id` is (N,), `mean` and `variance` (N, d), and `covariance` (N, d, d). `private_*` are the latents that
-    only the decoder reads. `compared_*` are a decorrelated model's posteriors before its map.
+    only the decoder reads. `compared_*` are what the model compares, where that differs: the posteriors
+    before a latent map, and of every view.
     """
 
     id: np.ndarray
@@ -51,7 +53,7 @@ class Embedding:
         """One draw from each of the posteriors at `rows`: (n, d)."""
         mean = self.mean[rows]
         noise = random.standard_normal(mean.shape)
-        if self.compared_mean is None:
+        if self.compared_mean is None or np.array_equal(self.compared_mean[rows, : mean.shape[1]], mean):
             return mean + np.sqrt(self.variance[rows]) * noise
         if self.covariance is None:
             raise LatentuneError("Samples from a decorrelated model need its covariances. Embed with --covariance.")
@@ -81,8 +83,9 @@ class Embedding:
             arrays = {field.name: stored[field.name] for field in fields(Embedding) if field.name in stored}
         embedding = Embedding(fingerprint=str(arrays.pop("fingerprint")), **arrays)
         posteriors = [array for name, array in arrays.items() if name.endswith(("mean", "variance"))]
-        shape = (len(embedding), embedding.mean.shape[-1])
-        if not all(array.shape[:2] == shape and np.isfinite(array).all() for array in posteriors):
+        if not all(
+            len(array) == len(embedding) and array.ndim > 1 and np.isfinite(array).all() for array in posteriors
+        ):
             raise LatentuneError(f"The posteriors in {path} are damaged. Run `latentune embed` again.")
         return embedding
 

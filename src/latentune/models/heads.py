@@ -11,11 +11,14 @@ from latentune.models.vae import bounded_variance
 
 
 class BarycentreHead(nn.Module):
-    """Compares a query with the set's barycentre (thesis 4.2). The other heads each change one part of it."""
+    """Compares a query with the set's barycentre (thesis 4.2). The other heads each change one part of it.
+
+    In place of d latents, each method also takes the posteriors of several views of an item, side by side.
+    """
 
     def __init__(self, config: HeadConfig, latents: int) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.latents = config, latents
         self.log_temperature = nn.Parameter(torch.zeros(()))
 
     def summarise(self, sets: Gaussian) -> Gaussian:
@@ -23,7 +26,14 @@ class BarycentreHead(nn.Module):
         return barycentre(sets)[..., None, :]
 
     def compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
-        """Likeness before the temperature: (..., Q, d), (..., R, d) -> (..., Q, R)."""
+        """Likeness before the temperature, averaged over the views: (..., Q, d), (..., R, d) -> (..., Q, R)."""
+        each = list(map(self._compare, self._views(queries), self._views(prototypes)))
+        return torch.stack(each).mean(0) if len(each) > 1 else each[0]
+
+    def _views(self, posteriors: Gaussian) -> list[Gaussian]:
+        return [posteriors[..., at : at + self.latents] for at in range(0, posteriors.shape[-1], self.latents)]
+
+    def _compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
         if self.config.similarity == "bc":
             # BC itself underflows; its d-th root ranks alike and keeps a gradient.
             return (pairwise("logbc", queries, prototypes) / queries.shape[-1]).exp()
@@ -60,6 +70,9 @@ class ReasoningHead(BarycentreHead):
         nn.init.zeros_(self.correction.bias)
 
     def summarise(self, sets: Gaussian) -> Gaussian:
+        return Gaussian.cat([self._reason(view) for view in self._views(sets)], -1)
+
+    def _reason(self, sets: Gaussian) -> Gaussian:
         with full_precision(sets.mean):
             members = torch.cat([sets.mean, sets.variance.sqrt()], -1)
             pooled = members.mean(-2, keepdim=True)
@@ -69,10 +82,10 @@ class ReasoningHead(BarycentreHead):
         centre = super().summarise(sets)
         return Gaussian(centre.mean + shift, bounded_variance(centre.variance.logit(1e-6) + widening))
 
-    def compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
+    def _compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
         draws = self.config.monte_carlo
         if draws is None:
-            return super().compare(queries, prototypes)
+            return super()._compare(queries, prototypes)
         # Outside training the draws are fixed, so that a model always gives one answer.
         generator = None if self.training else torch.Generator().manual_seed(0)
         noise = torch.randn(draws, queries.shape[-1], generator=generator).to(queries.mean)
@@ -97,7 +110,7 @@ class RelationHead(BarycentreHead):
         super().__init__(config, latents)
         self.relation = nn.Sequential(nn.Linear(2 * latents, 64), nn.ReLU(), nn.Linear(64, 1, bias=False))
 
-    def compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
+    def _compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
         with full_precision(queries.mean):
             return in_blocks(self._relate, queries, prototypes)
 

@@ -1,12 +1,15 @@
 """How a decoder's output explains an item. `forward(output, target)` is -log p(x|z) in nats: (n,)."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from latentune.data.items import Shape
+from latentune.data.preprocessing.tables import TablePreprocessing
+from latentune.models.config import ModelConfig
 
 # Without a floor, a constant column or channel would earn an unbounded likelihood.
 SMALLEST_DEVIATION = 0.02
@@ -39,17 +42,48 @@ class Normal(nn.Module):
 
     def start_from(self, items: Tensor) -> None:
         values = _channels_first(items)
-        self.bias.data = values.mean(1).view_as(self.bias)
+        mean = values.nanmean(1, keepdim=True).nan_to_num()
+        deviation = (values - mean).square().nanmean(1).nan_to_num(1).sqrt()
+        self.bias.data = mean.view_as(self.bias)
         # Half the data's deviation: at the whole of it, the decoder has too little reason to read z.
-        self.spread.data = (values.std(1, correction=0) / 2).clamp(min=0.01).expm1().log().view_as(self.spread)
+        self.spread.data = (deviation / 2).clamp(min=0.01).expm1().log().view_as(self.spread)
 
-    def forward(self, output: Tensor, target: Tensor) -> Tensor:
+    def each(self, output: Tensor, target: Tensor) -> Tensor:
+        """Before the sum over an item's numbers."""
         deviation = softplus(self.spread) + SMALLEST_DEVIATION
         error = (self.expected(output) - target) / deviation
-        return (0.5 * error.square() + deviation.log() + 0.5 * math.log(2 * math.pi)).flatten(1).sum(1)
+        return 0.5 * error.square() + (deviation.log() + 0.5 * math.log(2 * math.pi))
+
+    def forward(self, output: Tensor, target: Tensor) -> Tensor:
+        return self.each(output, target).flatten(1).sum(1)
 
     def expected(self, output: Tensor) -> Tensor:
         return output.float() + self.bias
+
+
+class Mixed(nn.Module):
+    """For a table: Gaussian, Bernoulli and categorical columns, in that order. A missing cell (NaN) costs nothing."""
+
+    def __init__(self, numeric: int, binary: int, categories: Sequence[int]) -> None:
+        super().__init__()
+        self.normal = Normal((numeric,))
+        self.widths = [numeric, binary, *categories]
+
+    def start_from(self, items: Tensor) -> None:
+        self.normal.start_from(items[:, : self.widths[0]])
+
+    def forward(self, output: Tensor, target: Tensor) -> Tensor:
+        outputs, targets = output.float().split(self.widths, 1), target.nan_to_num().split(self.widths, 1)
+        costs = [
+            self.normal.each(outputs[0], targets[0]),
+            binary_cross_entropy_with_logits(outputs[1], targets[1], reduction="none"),
+            *(-logits.log_softmax(1) * one_hot for logits, one_hot in zip(outputs[2:], targets[2:], strict=True)),
+        ]
+        return torch.cat(costs, 1).masked_fill(target.isnan(), 0).sum(1)
+
+    def expected(self, output: Tensor) -> Tensor:
+        numeric, binary, *categorical = output.float().split(self.widths, 1)
+        return torch.cat([self.normal.expected(numeric), binary.sigmoid(), *(c.softmax(1) for c in categorical)], 1)
 
 
 def _per_channel(shape: Shape) -> Shape:
@@ -60,4 +94,9 @@ def _channels_first(items: Tensor) -> Tensor:
     return items.transpose(0, 1).flatten(1)
 
 
-LIKELIHOODS: dict[str, type[Bernoulli | Normal]] = {"bernoulli": Bernoulli, "gaussian": Normal}
+def likelihood_for(config: ModelConfig) -> Bernoulli | Normal | Mixed:
+    if isinstance(config.preprocessing, TablePreprocessing):
+        features = config.preprocessing.in_network_order
+        numeric, binary = (sum(feature.kind == kind for feature in features) for kind in (0, 1))
+        return Mixed(numeric, binary, [feature.width for feature in features[numeric + binary :]])
+    return (Bernoulli if config.likelihood == "bernoulli" else Normal)(config.preprocessing.input_shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -48,18 +48,18 @@ class Model(nn.Module):
     def embed(self, data: Data, covariance: bool = False) -> Embedding:
         """The posterior of each item, in the data's order."""
         data = load_data(data)
-        whole, d = self.posteriors(data, private=True), self.config.latents
-        compared = whole[:, :d]
-        parts = {"": compared}
-        if self.latent_map:
-            parts = {"": self.latent_map.marginals(compared), "compared_": compared}
+        whole, d = self._gathered(data, self._everything), self.config.latents
+        own, compared = whole[:, :d], whole[:, : d * self.config.views]
+        parts = {"": self.latent_map.marginals(own) if self.latent_map else own}
+        if self.latent_map or self.config.views > 1:
+            parts["compared_"] = compared
         if self.config.private:
-            parts["private_"] = whole[:, d:]
+            parts["private_"] = whole[:, -d:]
         arrays: dict[str, Any] = {
             prefix + name: value.numpy() for prefix, part in parts.items() for name, value in vars(part).items()
         }
         if covariance:
-            full = self.latent_map.covariance(compared) if self.latent_map else compared.variance.diag_embed()
+            full = self.latent_map.covariance(own) if self.latent_map else own.variance.diag_embed()
             arrays["covariance"] = full.numpy()
         if data.factors is not None:
             arrays |= {"factors": data.factors, "factor_names": np.array(data.factor_names)}
@@ -75,7 +75,7 @@ class Model(nn.Module):
         return {
             "format_version": config.format_version,
             "takes": describe_shape((*shape[1:], shape[0])),
-            **config.model_dump(include={"architecture", "latents", "likelihood", "private"}),
+            **config.model_dump(include={"architecture", "latents", "likelihood", "private", "views"}),
             "head": config.head.kind,
             "similarity": config.head.similarity,
             "decorrelated": self.latent_map is not None,
@@ -86,10 +86,24 @@ class Model(nn.Module):
             "history": [step.model_dump(exclude={"curves"}) for step in config.history],
         }
 
+    def posteriors(self, data: Dataset) -> Gaussian:
+        """Before any latent map, on the CPU: (N, d)."""
+        return self._gathered(data, self.vae.encoder)
+
+    def compared(self, data: Dataset) -> Gaussian:
+        """What the head compares, on the model's device: (N, views × d)."""
+        return self._gathered(data, self.in_views).map(lambda t: t.to(self.device))
+
+    def in_views(self, items: Tensor) -> Gaussian:
+        return self.vae.encoder.in_views(items, self.config.views)
+
+    def _everything(self, items: Tensor) -> Gaussian:
+        return self.vae.with_private_part(self.in_views(items), items)
+
     @torch.no_grad()
-    def encode_in_chunks(self, data: Dataset, private: bool = False) -> Iterator[Gaussian]:
-        """Posteriors before any latent map, in order and on the model's device: each (n, d)."""
-        encode, done = self.vae.encode if private else self.vae.encoder, 0
+    def encode_in_chunks(self, data: Dataset, encode: Callable[[Tensor], Gaussian]) -> Iterator[Gaussian]:
+        """What `encode` makes of the items, a few at a time, in order and on the model's device."""
+        done = 0
         for items in stream(data, self.config.preprocessing, self.device, "Encoding"):
             posterior = encode(items)
             finite = (posterior.mean.square() + posterior.variance).sum(-1).isfinite()
@@ -101,11 +115,11 @@ class Model(nn.Module):
             done += len(items)
             yield posterior
 
-    def posteriors(self, data: Dataset, private: bool = False) -> Gaussian:
-        """All of `encode_in_chunks`, on the CPU: (N, d)."""
-        width = self.config.latents * (2 if private and self.config.private else 1)
-        whole, done = torch.empty(2, len(data), width), 0
-        for chunk in self.encode_in_chunks(data, private):
+    def _gathered(self, data: Dataset, encode: Callable[[Tensor], Gaussian]) -> Gaussian:
+        whole, done = torch.empty(0), 0
+        for chunk in self.encode_in_chunks(data, encode):
+            if not done:
+                whole = torch.empty(2, len(data), chunk.shape[1])
             whole[:, done : done + len(chunk)] = torch.stack([chunk.mean, chunk.variance])
             done += len(chunk)
         return Gaussian(*whole)
@@ -119,7 +133,7 @@ class Model(nn.Module):
 
     def fingerprint(self) -> str:
         """Equal for two models when they embed alike."""
-        digest = hashlib.sha256(self.config.preprocessing.model_dump_json().encode())
+        digest = hashlib.sha256(self.config.preprocessing.model_dump_json().encode() + bytes([self.config.views]))
         for name, tensor in sorted(self.tensors().items()):
             if name.startswith(("vae.", "latent_map.")):
                 digest.update(name.encode() + tensor.numpy().tobytes())
@@ -147,6 +161,11 @@ class Model(nn.Module):
         step = Step(verb=verb, data=data.name, items=len(data), latentune_version=__version__, **facts)
         self.configure(history=(*self.config.history, step))
 
+    def add_results(self, results: dict[str, Any]) -> None:
+        """To the last step of the history."""
+        *earlier, last = self.config.history
+        self.configure(history=(*earlier, last.model_copy(update={"results": last.results | results})))
+
 
 def load_model(path: PathLike | Model) -> Model:
     """Opens a model folder, on the CPU. A `Model` is handed back as it is."""
@@ -156,7 +175,9 @@ def load_model(path: PathLike | Model) -> Model:
         model, d = Model(config), config.latents
         if config.classes:
             mean, variance, owners, counts = map(tensors.pop, PROTOTYPE_KEYS)
-            if not mean.shape == variance.shape == (len(owners), d) or owners.max() + 1 != len(config.classes):
+            if not mean.shape == variance.shape == (len(owners), d * config.views) or owners.max() + 1 != len(
+                config.classes
+            ):
                 raise ValueError("the prototypes do not match the classes")
             model.prototypes = Prototypes(Gaussian(mean, variance), owners, counts)
         if "latent_map.matrix" in tensors:

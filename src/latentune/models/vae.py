@@ -8,11 +8,12 @@ from torch import Tensor, nn
 
 from latentune.distributions import Gaussian, kl_to_prior
 from latentune.models.config import ModelConfig
-from latentune.models.likelihoods import LIKELIHOODS
+from latentune.models.likelihoods import likelihood_for
 from latentune.models.networks import ARCHITECTURES
 
 SMALLEST_VARIANCE = 1e-6
 COMPARED_GAIN = 0.12
+FLIPS = ((), (-1,), (-2,), (-1, -2))
 
 
 def bounded_variance(logit: Tensor) -> Tensor:
@@ -34,8 +35,18 @@ class Encoder(nn.Module):
         self.register_buffer("gain", torch.ones(()))
 
     def forward(self, items: Tensor) -> Gaussian:
-        mean, logit = self.network(items - self.background).chunk(2, -1)
+        # A table's missing cell is read as its column's mean, or as no category.
+        items = items.nan_to_num() if items.ndim == 2 else items - self.background
+        mean, logit = self.network(items).chunk(2, -1)
         return Gaussian(mean.float() * self.gain, bounded_variance(logit))
+
+    def in_views(self, items: Tensor, views: int) -> Gaussian:
+        """The posteriors of each image as it is and flipped, side by side: (n, views × d).
+
+        The encoder errs differently on each, so together they compare better. No two classes are merged, since
+        a view is only ever compared with the same view of another image.
+        """
+        return Gaussian.cat([self(items.flip(axes) if axes else items) for axes in FLIPS[:views]], -1)
 
     @torch.no_grad()
     def reset_variances(self, variance: float) -> None:
@@ -53,14 +64,15 @@ class VAE(nn.Module):
         shape, self.latents = config.preprocessing.input_shape, config.latents
         network, self.decoder = ARCHITECTURES[config.architecture](shape, config.latents)
         self.encoder = Encoder(network)
-        self.likelihood = LIKELIHOODS[config.likelihood](shape)
+        self.likelihood = likelihood_for(config)
         self.private_encoder: Encoder | None = None
         if config.private:
             self.add_private_part()
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def start_from(self, items: Tensor) -> None:
-        self.encoder.background.fill_(items.median())
+        if items.ndim > 2:
+            self.encoder.background.fill_(items.median())
         self.likelihood.start_from(items)
 
     def add_private_part(self) -> None:

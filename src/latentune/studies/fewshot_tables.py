@@ -82,7 +82,9 @@ def fewshot_table(name: str, workspace: Workspace) -> Result:
     table, omniglot = TABLES[name], Omniglot(workspace)
     rows = [_row(row, table.labels, omniglot) for row in table.rows]
     method = omniglot.method(workspace.budget.steps, workspace.budget.seeds)
-    protocol = "5-way accuracy on the test characters, in the thesis's form (`--no-self-train --random-episodes`)."
+    protocol = (
+        "5-way accuracy on the test characters, in the thesis's form (`--no-self-train --random-episodes --views 1`)."
+    )
     return Result(table.title, rows, f"{protocol} {method}")
 
 

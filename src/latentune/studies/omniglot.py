@@ -18,8 +18,8 @@ from latentune.workflows.pretraining import pretrain
 
 SHAPE = (28, 28, 1)
 FEW_LABELS = 0.1
-#: The thesis has neither of our additions.
-THESIS_FORM = {"self_train": False, "hard_episodes": False}
+#: The thesis has none of our additions.
+THESIS_FORM = {"self_train": False, "hard_episodes": False, "views": 1}
 
 
 class Omniglot:

@@ -17,8 +17,7 @@ from latentune.models.prototypes import Prototypes
 def prototypes_of(model: Model, support: Dataset) -> Prototypes:
     """Of each class of `support`, on the model's device."""
     examples = support.subset(support.labelled)
-    posteriors = model.posteriors(examples).map(lambda t: t.to(model.device))
-    return Prototypes.of(model.head, posteriors, examples.labels)
+    return Prototypes.of(model.head, model.compared(examples), examples.labels)
 
 
 @torch.no_grad()
@@ -31,10 +30,9 @@ def classify(model: Model | PathLike, data: Data, *, support: Data | None = None
     model, data = load_model(model), load_data(data)
     prototypes, classes = _classes(model, support)
     if refine:
-        queries = model.posteriors(data).map(lambda t: t.to(model.device))
-        picks = [_best(prototypes.refined_logits(model.head, queries))]
+        picks = [_best(prototypes.refined_logits(model.head, model.compared(data)))]
     else:
-        picks = [_best(prototypes.logits(model.head, chunk)) for chunk in model.encode_in_chunks(data)]
+        picks = [_best(prototypes.logits(model.head, chunk)) for chunk in model.encode_in_chunks(data, model.in_views)]
     confidence, label = (np.concatenate(column) for column in zip(*picks, strict=True))
     if not np.isfinite(confidence).all():
         raise LatentuneError(

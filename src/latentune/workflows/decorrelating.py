@@ -3,24 +3,28 @@
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from latentune.data.dataset import Dataset
-from latentune.data.factors import read_factor_labels
 from latentune.data.loading import Data, load_data
+from latentune.data.pairs import Pairing
+from latentune.data.readers.annotations import read_factor_labels
 from latentune.errors import LatentuneError
+from latentune.evaluation.pairs import pair_posteriors
 from latentune.files import PathLike
 from latentune.methods.corrvae import Moments
-from latentune.methods.rotations import label_rotation, posterior_rotation
+from latentune.methods.rotations import label_rotation, pair_rotation, posterior_rotation
 from latentune.models.latent_map import LatentMap
 from latentune.models.model import Model, load_model
-from latentune.options import Rotation, check_at_least, check_choice
+from latentune.options import Changed, Rotation, check_at_least, check_choice
 from latentune.progress import notice
 
 FACTOR_LABELS = 100
 FEWEST_FACTOR_LABELS = 3
+PAIRS_FOR_A_ROTATION = 2000
 
 
 def decorrelate(
@@ -30,19 +34,28 @@ def decorrelate(
     rotate: Rotation = "none",
     factors: PathLike | None = None,
     labelled: int | None = None,
+    pairs: Any = None,
+    sequence: bool = False,
+    gap: int | None = None,
+    changed: Changed | None = None,
+    coin_flip: bool = False,
     seed: int = 0,
 ) -> Model:
     """A copy of `model` whose aggregate posterior on `data` has mean 0 and covariance I (CorrVAE).
 
     `rotate="posterior"` decorrelates the means too. `rotate="labels"` makes the first axes follow the factors
     in the table `factors` (`id` and a column a factor), or else the data's own factors on `labelled` random
-    items (100 by default). Reconstructions, predictions and searches do not change.
+    items (100 by default). `rotate="pairs"` makes the differences within pairs sparse; they are made as for
+    `disentangle`. Reconstructions, predictions and searches do not change.
     """
     check_choice("rotate", rotate, Rotation)
     check_at_least(FEWEST_FACTOR_LABELS, labelled=labelled)
     check_at_least(0, seed=seed)
     if rotate != "labels" and (factors is not None or labelled):
         raise LatentuneError("--factors and --labelled are for --rotate labels. Add that, or leave them out.")
+    pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
+    if rotate != "pairs" and pairing.is_given:
+        raise LatentuneError("--pairs, --sequence and --changed are for --rotate pairs. Add that, or leave them out.")
     model, data = deepcopy(load_model(model)), load_data(data)
     model.require_decoder()
     settings: dict[str, object] = {"rotate": rotate}
@@ -50,7 +63,10 @@ def decorrelate(
         positions, known = _factor_labels(data, factors, labelled or FACTOR_LABELS, seed)
         known = _usable(known, model.config.latents)
         settings |= {"axes": list(known), "labelled": len(positions)}
-    moments = Moments.of(model.encode_in_chunks(data))
+    elif rotate == "pairs":
+        found = pairing.of(data, seed).some(PAIRS_FOR_A_ROTATION)
+        settings |= pairing.describe()
+    moments = Moments.of(model.encode_in_chunks(data, model.vae.encoder))
     matrix = moments.whitening()
     spread = matrix @ moments.covariance_of_means @ matrix.T
     if rotate == "posterior":
@@ -58,6 +74,9 @@ def decorrelate(
     elif rotate == "labels":
         means = (model.posteriors(data.subset(positions)).mean.double() - moments.centre) @ matrix.T
         matrix = label_rotation(means, [torch.from_numpy(values) for values in known.values()], spread) @ matrix
+    elif rotate == "pairs":
+        first, second = pair_posteriors(model, data, found).mean.double()
+        matrix = pair_rotation((first - second) @ matrix.T, spread) @ matrix
     model.latent_map = LatentMap(matrix.contiguous(), moments.centre)
     model.record("decorrelate", data, settings=settings, results={"kl_gain": moments.kl_gain()})
     return model

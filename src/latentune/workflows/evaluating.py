@@ -28,6 +28,7 @@ def evaluate(
     refine: bool = False,
     metrics: Sequence[str] | str | None = None,
     representation: Representation = "mean",
+    steps: int | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Scores `model` on `data`.
@@ -37,16 +38,22 @@ def evaluate(
     - `retrieval`: `map` and `r_precision`, from 3 shots by default.
     - `generative`: `elbo`, `reconstruction` and `kl`, in nats an item.
     - `factors`: the `metrics` of `latentune.metrics`, on posterior means or samples.
+    - `downstream`: predicting the factors from few rows and under a shift, unfairness, and abstract reasoning,
+      whose network trains for `steps`.
     """
     check_choice("task", task, Task)
     check_at_least(2, ways=ways)
-    check_at_least(1, shots=shots, episodes=episodes)
+    check_at_least(1, shots=shots, episodes=episodes, steps=steps)
     model, data = load_model(model), load_data(data)
     if task == "factors":
         from latentune.evaluation.factors import factor_scores  # scikit-learn takes a second to import
 
         return factor_scores(model, data, metrics, representation, seed)
     with seeded(seed):
+        if task == "downstream":
+            from latentune.evaluation.downstream import downstream_scores
+
+            return downstream_scores(model, data, steps, seed)
         if task == "generative":
             return elbo(model, data)
         if not data.classes:
@@ -57,7 +64,7 @@ def evaluate(
             drawn = draw_episodes(data, ways, shots, episodes, within_groups)
         else:
             drawn = draw_examples(data, shots, episodes)
-        posteriors = model.posteriors(data).map(lambda t: t.to(model.device))
+        posteriors = model.compared(data)
         if task == "fewshot":
             return fewshot_accuracy(model.head, posteriors, drawn, shots, refine)
         return retrieval_precision(model.head, posteriors, torch.tensor(data.labels), drawn)

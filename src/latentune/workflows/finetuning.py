@@ -1,21 +1,17 @@
 """`finetune`."""
 
 import math
-from copy import deepcopy
 from typing import Any
-
-import torch
 
 from latentune.data.augmentation import Augmentation, augmentation_for
 from latentune.data.dataset import Dataset
-from latentune.data.inputs import Inputs
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError, counted
 from latentune.files import PathLike
 from latentune.methods.fewshot.episodic import Episodic
 from latentune.methods.fewshot.recipes import Recipe, recipe_for
 from latentune.methods.fewshot.sampler import EpisodeSampler
-from latentune.models.model import Model, load_model
+from latentune.models.model import Model
 from latentune.options import (
     Architecture,
     Augment,
@@ -25,11 +21,10 @@ from latentune.options import (
     check_at_least,
     check_choice,
 )
-from latentune.progress import notice
 from latentune.training.hardware import choose_device, seeded
 from latentune.training.settings import Training
 from latentune.workflows.classifying import prototypes_of
-from latentune.workflows.fitting import fit, new_model
+from latentune.workflows.fitting import continued, fit, new_model
 
 BATCH_SIZE = 120
 DEFAULT_C = 250.0
@@ -47,6 +42,7 @@ def finetune(
     self_train: bool | None = None,
     hard_episodes: bool = True,
     private: bool = False,
+    views: int | None = None,
     ways: int | None = None,
     classification_term: bool = True,
     monte_carlo: int | None = None,
@@ -59,7 +55,8 @@ def finetune(
 
     `C` weighs the discriminative loss against the ELBO per input dimension; `math.inf` drops the ELBO.
     `self_train` is on by default for gcn and lrn. `private` gives the decoder latents of its own, which keeps
-    reconstructions sharp. The baselines may start from `model=None`, with `latents`, `size` and `arch`.
+    reconstructions sharp. The tuned model compares images in `views` flipped views (1, 2 or 4; 4 by
+    default with `augment="characters"`). The baselines may start from `model=None`, with `latents`, `size` and `arch`.
     `training` takes `steps`, `minutes`, `seed`, `device` and the other fields of `Training`.
     """
     check_choice("method", method, FewShotMethod)
@@ -77,9 +74,13 @@ def finetune(
     self_train = self_train and len(data.labelled) < len(data)
     augmentation = augmentation_for(augment, data.items.shape)
     _check_classes(data, augmentation, ways)
+    if views is None:
+        views = 4 if augment == "characters" else 1
+    if views not in ((1, 2, 4) if len(data.items.shape) == 3 else (1,)):
+        raise LatentuneError(f"--views is {views}, but it must be 1, or for images 2 or 4.")
     with seeded(run.seed):
         if model is not None:
-            tuned, inputs = _continued(model, data, choose_device(run.device), latents=latents, size=size, arch=arch)
+            tuned, inputs = continued(model, data, choose_device(run.device), latents=latents, size=size, arch=arch)
         elif recipe.generative:
             raise LatentuneError(f"--method {method} fine-tunes a VAE. Run `latentune pretrain`, and give it with -m.")
         else:
@@ -118,6 +119,7 @@ def finetune(
             "ways": sampler.ways,
         }
         fit(tuned, episodic, inputs, run, "finetune", settings)
+    tuned.configure(views=views)
     tuned.prototypes = prototypes_of(tuned, data).to("cpu")
     tuned.configure(classes=data.classes)
     return tuned
@@ -146,14 +148,3 @@ def _check_classes(data: Dataset, augmentation: Augmentation, ways: int | None) 
             f"Each class of {data.name} has one example, so with --augment none there is nothing to compare it "
             "with. Label a second one, or use --augment mild."
         )
-
-
-def _continued(base: Model | PathLike, data: Dataset, device: torch.device, **shape: object) -> tuple[Model, Inputs]:
-    if given := [f"--{name}" for name, value in shape.items() if value is not None]:
-        raise LatentuneError(f"With -m, the model fixes {' and '.join(given)}. Leave that out.")
-    model = deepcopy(load_model(base)).to(device)
-    if model.latent_map:
-        notice("Fine-tuning moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
-    model.latent_map = model.prototypes = None
-    model.configure(classes=())
-    return model, Inputs(data, model.config.preprocessing, device)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -10,10 +11,12 @@ from latentune.data.dataset import Dataset
 from latentune.data.inputs import Inputs
 from latentune.data.preprocessing import fit_preprocessing
 from latentune.errors import LatentuneError
+from latentune.files import PathLike
 from latentune.models.config import ModelConfig
-from latentune.models.model import Model
+from latentune.models.model import Model, load_model
 from latentune.models.networks import LARGEST_UNFOLDED_SIDE
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice
+from latentune.progress import notice
 from latentune.training.loop import train
 from latentune.training.method import Method
 from latentune.training.settings import Training
@@ -37,6 +40,7 @@ def new_model(
     size: int | None,
     arch: Architecture | None,
     likelihood: Likelihood | None = None,
+    for_factors: bool = False,
 ) -> tuple[Model, Inputs]:
     """An untrained model that suits `data`, and that data ready for it."""
     check_at_least(1, latents=latents, size=size)
@@ -50,17 +54,35 @@ def new_model(
             raise LatentuneError(f"{flag} is for images, but {data.name} holds rows of numbers. Leave it out.")
         arch, likelihood = "mlp", "gaussian"
     # A few latents of large images are for reading factors off, which pooling would blur.
-    for_factors = latents <= FEW_LATENTS and max(shape[1:], default=0) > LARGEST_UNFOLDED_SIDE
+    for_factors |= latents <= FEW_LATENTS and max(shape[1:], default=0) > LARGEST_UNFOLDED_SIDE
+    inputs = Inputs(data, preprocessing, device)
+    survey = inputs.random(ITEMS_SURVEYED)
     config = ModelConfig(
         preprocessing=preprocessing,
         architecture=arch or ("folded" if for_factors else "conv"),
         latents=latents,
-        likelihood=likelihood or ("bernoulli" if shape[0] == 1 else "gaussian"),
+        likelihood="mixed" if preprocessing.kind == "table" else likelihood or _likelihood_of(survey),
     )
     model = Model(config).to(device)
-    inputs = Inputs(data, preprocessing, device)
-    model.vae.start_from(inputs.random(ITEMS_SURVEYED))
+    model.vae.start_from(survey)
     return model, inputs
+
+
+def _likelihood_of(images: torch.Tensor) -> Likelihood:
+    """Bernoulli pixels suit line drawings and masks. On shades of grey they leave most latents unused."""
+    return "bernoulli" if ((images - 0.5).abs() > 0.4).float().mean() > 0.75 else "gaussian"
+
+
+def continued(base: Model | PathLike, data: Dataset, device: torch.device, **shape: object) -> tuple[Model, Inputs]:
+    """A copy of `base` to train further, and `data` ready for it."""
+    if given := [f"--{name}" for name, value in shape.items() if value is not None]:
+        raise LatentuneError(f"With -m, the model fixes {' and '.join(given)}. Leave that out.")
+    model = deepcopy(load_model(base)).to(device)
+    if model.latent_map:
+        notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
+    model.latent_map = model.prototypes = None
+    model.configure(classes=(), views=1)
+    return model, Inputs(data, model.config.preprocessing, device)
 
 
 def fit(model: Model, method: Method, inputs: Inputs, training: Training, verb: str, settings: dict[str, Any]) -> None:

@@ -12,7 +12,8 @@ from torch import Tensor
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import as_floats
 from latentune.data.loading import Data, load_data
-from latentune.data.sheets import TABLE_SUFFIXES, write_table
+from latentune.data.readers.sheets import TABLE_SUFFIXES
+from latentune.data.writing import write_table
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, atomically, check_output
 from latentune.models.model import Model, load_model
@@ -34,13 +35,14 @@ def generate(
     kind: Generated | None = None,
     count: int | None = None,
     seed: int = 0,
-) -> np.ndarray:
-    """Images (..., H, W, C) from 0 to 1, or rows (..., D) in the data's units.
+) -> Any:
+    """Images (..., H, W, C) from 0 to 1, or rows (..., D) in the data's units: for a table, a data frame.
 
     - `samples`, the default without `data`: (count, ...) from the prior.
     - `reconstructions`, the default with it: (count, ...), of its first `count` items.
     - `traversals`: (count, 9, ...). Each row moves one axis from -2 to 2, about the first item of `data` or
-      else the origin. With `data`, the axes along which its items spread most come first.
+      else the origin. With `data`, the axes along which its items spread most come first. A data frame has
+      the columns `axis` and `position` in place of those two dimensions.
     """
     check_choice("kind", kind, Generated)
     check_at_least(1, count=count)
@@ -66,18 +68,25 @@ def generate(
     z = origin.repeat(len(axes), len(TRAVERSAL), 1)
     z[torch.arange(len(axes)), :, axes] = TRAVERSAL
     decoded = _decode(model, z.flatten(0, 1))
+    if isinstance(decoded, pd.DataFrame):
+        where = pd.MultiIndex.from_product([axes.tolist(), TRAVERSAL.tolist()], names=["axis", "position"])
+        return decoded.set_index(where).reset_index(allow_duplicates=True)
     return decoded.reshape(*z.shape[:2], *decoded.shape[1:])
 
 
 def write_generated(model: Model, data: Data | None, path: Path, force: bool, **settings: Any) -> int:
     """Saves what `generate` makes, and returns how many items that is. Pictures set originals above copies."""
     is_image = len(model.config.preprocessing.input_shape) == 3
-    suffixes = (*(PICTURE_SUFFIXES if is_image else TABLE_SUFFIXES), ".npz")
+    is_table = model.config.preprocessing.kind == "table"
+    suffixes = TABLE_SUFFIXES if is_table else (*(PICTURE_SUFFIXES if is_image else TABLE_SUFFIXES), ".npz")
     if path.suffix.lower() not in suffixes:
         raise LatentuneError(f"Cannot write this model's output to {path}. End its name in {', '.join(suffixes)}.")
     check_output(path, force)
     data = None if data is None else load_data(data)
     made = generate(model, data, **settings)
+    if is_table:
+        write_table(made, path, force)
+        return len(made)
     items = made.reshape(-1, *made.shape[-3 if is_image else -1 :])
     if path.suffix.lower() == ".npz":
         with atomically(path) as staged, staged.open("wb") as file:
@@ -95,7 +104,7 @@ def write_generated(model: Model, data: Data | None, path: Path, force: bool, **
     return len(items)
 
 
-def originals(model: Model, data: Dataset, count: int) -> np.ndarray:
+def originals(model: Model, data: Dataset, count: int) -> Any:
     """The first items of `data` as the model sees them, in the form that `generate` gives."""
     preprocessing = model.config.preprocessing
     return preprocessing.restore(as_floats(preprocessing.prepare(data, slice(count))))
@@ -108,7 +117,7 @@ def _means(model: Model, data: Data) -> Tensor:
     return torch.from_numpy(np.hstack(parts))
 
 
-def _decode(model: Model, z: Tensor) -> np.ndarray:
+def _decode(model: Model, z: Tensor) -> Any:
     if model.latent_map:
         d = model.config.latents
         z = torch.cat([model.latent_map.inverse(z[:, :d]), z[:, d:]], 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from latentune.data.arrays import open_arrays
+from latentune.data.readers.arrays import open_arrays
 from latentune.errors import LatentuneError, some_of
 from latentune.evaluation.factors import embedding_scores
 from latentune.files import PathLike

@@ -10,8 +10,8 @@ import pandas as pd
 import torch
 
 from latentune.data.dataset import Dataset
-from latentune.data.images import ImageFiles
 from latentune.data.loading import Data, load_data
+from latentune.data.readers.images import ImageFile, ImageFiles
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError, some_of
 from latentune.files import PathLike
@@ -34,7 +34,7 @@ def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: i
     collection = _open_collection(model, data)
     ids = collection.id if isinstance(collection, Embedding) else collection.ids
     examples, positions = _examples(model, collection, ids, like)
-    kept = model.head.summarise(examples.map(lambda t: t.to(model.device)))
+    kept = model.head.summarise(examples)
     scores, done = np.empty(len(ids), np.float32), 0
     for chunk in _chunks(model, collection):
         scores[done : done + len(chunk)] = model.head.likeness(chunk, kept).numpy(force=True)
@@ -60,7 +60,7 @@ def _open_collection(model: Model, data: Data | Embedding) -> Dataset | Embeddin
 
 def _chunks(model: Model, collection: Dataset | Embedding) -> Iterator[Gaussian]:
     if isinstance(collection, Dataset):
-        yield from model.encode_in_chunks(collection)
+        yield from model.encode_in_chunks(collection, model.in_views)
         return
     stored = collection.compared()
     for start in range(0, len(stored), STORED_AT_ONCE):
@@ -70,7 +70,7 @@ def _chunks(model: Model, collection: Dataset | Embedding) -> Iterator[Gaussian]
 def _examples(model: Model, collection: Dataset | Embedding, ids: np.ndarray, like: Any) -> tuple[Gaussian, list[int]]:
     """The examples' posteriors (S, d), and the positions of those that are in the collection."""
     if isinstance(like, Dataset) or np.ndim(like) > 1:
-        return model.posteriors(load_data(like)), []
+        return model.compared(load_data(like)), []
     found, positions = [], []
     for name in dict.fromkeys(str(name) for name in ([like] if np.ndim(like) == 0 else like)):
         matches = np.flatnonzero(ids == name.replace(os.sep, "/"))[:1]
@@ -79,7 +79,7 @@ def _examples(model: Model, collection: Dataset | Embedding, ids: np.ndarray, li
             found.append(_posteriors_at(model, collection, matches))
         elif Path(name).exists():
             outside = load_data(Path(name))
-            found.append(model.posteriors(outside))
+            found.append(model.compared(outside))
             positions += _copies(model, collection, ids, outside, found[-1])
         else:
             raise LatentuneError(
@@ -98,6 +98,8 @@ def _copies(
         return []
     positions = []
     for file, mean in zip(outside.items.files, posteriors.mean, strict=True):
+        if not isinstance(file, ImageFile):
+            continue
         parts = Path(file.path).absolute().parts
         for position in np.flatnonzero(np.isin(ids, ["/".join(parts[start:]) for start in range(len(parts))])):
             if torch.allclose(_posteriors_at(model, collection, [position]).mean[0], mean, atol=1e-3):
@@ -107,5 +109,5 @@ def _copies(
 
 def _posteriors_at(model: Model, collection: Dataset | Embedding, positions: Any) -> Gaussian:
     if isinstance(collection, Embedding):
-        return collection.compared()[positions]
-    return model.posteriors(collection.subset(positions))
+        return collection.compared()[positions].map(lambda t: t.to(model.device))
+    return model.compared(collection.subset(positions))

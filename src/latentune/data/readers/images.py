@@ -3,9 +3,8 @@
 import io
 import os
 import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -14,16 +13,15 @@ from PIL import Image, ImageOps
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import Items, Shape
+from latentune.data.readers.archives import check_expansion
+from latentune.data.readers.pixels import UNREADABLE, check_size, grey_or_rgb, has_colour, resized
+from latentune.data.readers.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of
 from latentune.errors import LatentuneError
+from latentune.progress import in_chunks, notice
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
 UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
 FILES_SURVEYED = 200
-# Pillow raises most of these for one damaged file or another; zipfile raises the rest.
-UNREADABLE = (
-    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),
-    *(Image.DecompressionBombError, zipfile.BadZipFile, zlib.error),
-)
 
 
 @dataclass(frozen=True)
@@ -40,41 +38,25 @@ class ImageFile:
         """Upright, opaque, and 8-bit grey or RGB."""
         try:
             with Image.open(io.BytesIO(self.archive.read(self.path)) if self.archive else self.path) as image:
-                return _grey_or_rgb(ImageOps.exif_transpose(image))
+                check_size(image)
+                return grey_or_rgb(ImageOps.exif_transpose(image))
         except UNREADABLE as error:
             cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
-            raise LatentuneError(f"Cannot read the image {self}: {cause}. Replace or remove it.") from error
-
-
-def _grey_or_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
-        pixels = np.asarray(image) / (1.0 if image.mode == "F" else 65535.0)
-        if not ((pixels >= 0) & (pixels <= 1)).all():
-            raise ValueError("its values are outside 0 to 1 (floats) or 0 to 65535; an .npz takes any range")
-        return Image.fromarray((pixels * 255).round().astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("L" if image.mode in ("1", "L") else "RGB")
-
-
-def _has_colour(image: Image.Image) -> bool:
-    return image.mode == "RGB" and bool(np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 2)
-
-
-def resized(image: Image.Image, height: int, width: int) -> np.ndarray:
-    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
+            raise LatentuneError(
+                f"Cannot read the image {self}: {cause}. Replace or remove it, or add --skip-bad."
+            ) from error
 
 
 class ImageFiles(Items):
     are_files = True
 
-    def __init__(self, files: Sequence[ImageFile]) -> None:
+    def __init__(self, files: Sequence[ImageFile | Frame]) -> None:
         self.files = files
 
     @cached_property
     def shape(self) -> Shape:
         surveyed = self.files[:: -(-len(self) // FILES_SURVEYED)]
-        facts = np.array([(i.height, i.width, _has_colour(i)) for i in map(ImageFile.decode, surveyed)])
+        facts = np.array([(i.height, i.width, has_colour(i)) for i in (file.decode() for file in surveyed)])
         height, width = np.median(facts[:, :2], axis=0)
         return int(height), int(width), 3 if facts[:, 2].any() else 1
 
@@ -92,9 +74,9 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def _is_image(relative: str) -> bool:
+def _is_image(relative: str, suffixes: set[str] = IMAGE_SUFFIXES) -> bool:
     path = PurePosixPath(relative)
-    return path.suffix.lower() in IMAGE_SUFFIXES and not any(map(_is_hidden, path.parts))
+    return path.suffix.lower() in suffixes and not any(map(_is_hidden, path.parts))
 
 
 def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -107,13 +89,23 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
                 yield from _walk(Path(entry.path), above | {folder.resolve()})
 
 
-def list_folder(folder: Path) -> dict[str, ImageFile]:
+def list_folder(folder: Path) -> Mapping[str, ImageFile | Frame]:
+    """Its images or, if it has none, the frames of its videos."""
     found = {path.relative_to(folder).as_posix(): path for path in _walk(folder)}
-    return {name: ImageFile(str(path)) for name, path in found.items() if _is_image(name)}
+    images = {name: ImageFile(str(path)) for name, path in found.items() if _is_image(name)}
+    videos = (frames_of(name, path) for name, path in found.items() if _is_image(name, VIDEO_SUFFIXES))
+    return images or {key: frame for frames in videos for key, frame in frames.items()}
+
+
+def list_file(path: Path) -> Mapping[str, ImageFile | Frame]:
+    """An image, or the frames of a video or of a stack."""
+    frames = frames_of(path.name, path) if path.suffix.lower() in VIDEO_SUFFIXES | STACK_SUFFIXES else {}
+    return frames if len(frames) > 1 or path.suffix.lower() in VIDEO_SUFFIXES else {path.name: ImageFile(str(path))}
 
 
 def list_zip(path: Path) -> dict[str, ImageFile]:
     try:
+        check_expansion(path)
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile:
         raise LatentuneError(f"{path} is not a zip file, or is damaged. Pack or download it again.") from None
@@ -138,7 +130,7 @@ def _label_of(relative: str) -> str:
     return "" if UNLABELLED_FOLDERS.intersection(map(str.lower, folders)) else "/".join(folders)
 
 
-def dataset_of_files(name: str, files: dict[str, ImageFile]) -> Dataset:
+def dataset_of_files(name: str, files: Mapping[str, ImageFile | Frame]) -> Dataset:
     """`files` maps relative paths, which become the ids, to images. Folders are the labels."""
     if not files:
         raise LatentuneError(
@@ -147,4 +139,24 @@ def dataset_of_files(name: str, files: dict[str, ImageFile]) -> Dataset:
         )
     ids = sorted(files)
     data = Dataset.of(name, ImageFiles([files[key] for key in ids]), ids)
+    if isinstance(files[ids[0]], Frame):
+        data = replace(data, sequence=np.char.rpartition(data.ids, "#")[:, 0])
     return data.with_labels([_label_of(key) for key in ids])
+
+
+def without_unreadable(data: Dataset) -> Dataset:
+    """Leaves out the image files that cannot be decoded, and names each."""
+    if not isinstance(data.items, ImageFiles):
+        return data
+    good = []
+    for chunk in in_chunks(len(data), 1, "Checking"):
+        try:
+            data.items.files[data.rows[chunk.start]].decode()
+            good.append(chunk.start)
+        except LatentuneError as error:
+            notice(f"Skipping an image. {str(error).partition(' Replace or')[0]}")
+    if not good:
+        raise LatentuneError(f"No image of {data.name} can be read.")
+    kept = data.subset(good)
+    files = ImageFiles([data.items.files[row] for row in kept.rows])
+    return replace(kept, items=files, rows=np.arange(len(good)))

@@ -1,38 +1,25 @@
-"""From stored items to what a network reads. A model keeps its preprocessing, and applies it to all data."""
+"""Images, brought to one size and range."""
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.data.images import resized
-from latentune.data.items import Shape, describe_shape
+from latentune.data.items import Shape
+from latentune.data.preprocessing.stored import Stored, wrong_shape
+from latentune.data.readers.pixels import resized
 from latentune.errors import LatentuneError
 from latentune.progress import notice
 
 LARGEST_DEFAULT_SIDE = 64
-ROWS_FOR_SCALING = 100_000
 
 ImageShape = tuple[PositiveInt, PositiveInt, PositiveInt]
-
-
-class Stored(BaseModel):
-    """A part of config.json."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-def _wrong_shape(data: Dataset, expected: Shape, fix: str = "") -> LatentuneError:
-    return LatentuneError(
-        f"{data.name} holds {describe_shape(data.items.shape)}, but the model takes "
-        f"{describe_shape(expected)}. Give data of that shape{fix}, or pretrain a model on this data."
-    )
 
 
 class ImagePreprocessing(Stored):
@@ -69,7 +56,7 @@ class ImagePreprocessing(Stored):
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, C, H, W), as bytes where that loses nothing, and otherwise as floats in [0, 1]."""
         if not data.items.are_files and data.items.shape not in (self.shape, self.source_shape):
-            raise _wrong_shape(data, self.source_shape, ", or image files, which are converted")
+            raise wrong_shape(data, self.source_shape, ", or image files, which are converted")
         pixels = data.read(positions, self.shape)
         low, high = self._range_of(data)
         if pixels.dtype != np.uint8 or (low, high) != (0, 255):
@@ -96,44 +83,3 @@ class ImagePreprocessing(Stored):
     def restore(self, outputs: Tensor) -> np.ndarray:
         """(n, C, H, W) from a decoder to (n, H, W, C) in [0, 1]."""
         return outputs.clamp(0, 1).permute(0, 2, 3, 1).numpy(force=True)
-
-
-class VectorPreprocessing(Stored):
-    """Standardises each column."""
-
-    kind: Literal["vector"] = "vector"
-    centre: tuple[float, ...]
-    scale: tuple[PositiveFloat, ...]
-
-    @staticmethod
-    def fit(data: Dataset) -> VectorPreprocessing:
-        step = -(-len(data) // ROWS_FOR_SCALING)
-        rows = data.read(slice(None, None, step), data.items.shape).astype(np.float64)
-        scale = np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1.0)
-        return VectorPreprocessing(centre=rows.mean(0).tolist(), scale=scale.tolist())
-
-    @property
-    def input_shape(self) -> Shape:
-        return (len(self.centre),)
-
-    def prepare(self, data: Dataset, positions: Any) -> Tensor:
-        """(n, D)."""
-        if data.items.shape != self.input_shape:
-            raise _wrong_shape(data, self.input_shape)
-        rows = data.read(positions, self.input_shape)
-        return torch.from_numpy((rows - np.array(self.centre)) / np.array(self.scale)).float()
-
-    def restore(self, outputs: Tensor) -> np.ndarray:
-        """(n, D) from a decoder to the data's own units."""
-        return outputs.numpy(force=True) * np.array(self.scale) + np.array(self.centre)
-
-
-Preprocessing = Annotated[ImagePreprocessing | VectorPreprocessing, Field(discriminator="kind")]
-
-
-def fit_preprocessing(data: Dataset, size: int | None) -> ImagePreprocessing | VectorPreprocessing:
-    if len(data.items.shape) == 3:
-        return ImagePreprocessing.fit(data, size)
-    if size is not None:
-        raise LatentuneError(f"--size is for images, but {data.name} holds rows of numbers. Leave it out.")
-    return VectorPreprocessing.fit(data)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import ArrayItems, Items, PackedItems
+from latentune.data.readers.archives import check_expansion
 from latentune.errors import LatentuneError, some_of
 
 DSPRITES_FACTORS = ("shape", "scale", "orientation", "x", "y")
@@ -25,6 +26,7 @@ def open_arrays(path: Path) -> Iterator[Any]:
         if path.suffix.lower() == ".npy":
             yield np.lib.format.open_memmap(path, mode="r")
         else:
+            check_expansion(path)
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 yield arrays
     except LatentuneError:

@@ -1,0 +1,22 @@
+"""From stored items to what a network reads. A model keeps its preprocessing, and applies it to all data."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from latentune.data.columns import TableItems
+from latentune.data.dataset import Dataset
+from latentune.data.preprocessing.images import ImagePreprocessing
+from latentune.data.preprocessing.tables import TablePreprocessing
+from latentune.data.preprocessing.vectors import VectorPreprocessing
+from latentune.errors import LatentuneError
+
+Preprocessing = Annotated[ImagePreprocessing | VectorPreprocessing | TablePreprocessing, Field(discriminator="kind")]
+
+
+def fit_preprocessing(data: Dataset, size: int | None) -> Preprocessing:
+    if len(data.items.shape) == 3:
+        return ImagePreprocessing.fit(data, size)
+    if size is not None:
+        raise LatentuneError(f"--size is for images, but {data.name} holds rows. Leave it out.")
+    return TablePreprocessing.fit(data) if isinstance(data.items, TableItems) else VectorPreprocessing.fit(data)

@@ -1,0 +1,141 @@
+"""Named columns of numbers and categories, with missing cells."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from latentune.data.columns import Column, TableItems
+from latentune.data.dataset import Dataset
+from latentune.data.items import Shape
+from latentune.data.preprocessing.stored import Stored, wrong_shape
+from latentune.data.readers.cells import category_key, column_key
+from latentune.errors import LatentuneError, some_of
+from latentune.progress import notice
+
+MOST_CATEGORIES = 200
+ID_NAMES = re.compile(r"(?i:(.*[\s_.-])?(id|index|row)|unnamed: \d+)|.*[a-z](ID|Id)")
+
+
+class Feature(Stored):
+    """A column as the model reads it: a number, or one of `categories`."""
+
+    name: str
+    centre: float = 0.0
+    scale: PositiveFloat = 1.0
+    categories: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> int:
+        """0 is numeric, 1 binary and 2 categorical."""
+        return min(max(len(self.categories) - 1, 0), 2)
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) if self.kind == 2 else 1
+
+    def encode(self, column: Column, rows: np.ndarray) -> np.ndarray:
+        """(n, width), NaN for a missing cell or a category never seen."""
+        if not self.categories:
+            return (column.checked_numbers()[rows, None] - self.centre) / self.scale
+        known = {category_key(name): code for code, name in enumerate(self.categories)}
+        codes, distinct = pd.factorize(column.texts(rows))
+        codes = np.array([known.get(category_key(cell), -1) for cell in distinct], dtype=int)[codes]
+        return np.vstack([np.eye(len(known)), np.full(len(known), np.nan)])[codes, -self.width :]
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """(n, width) to (n,)."""
+        if not self.categories:
+            return values[:, 0] * self.scale + self.centre
+        return np.array(self.categories)[values.argmax(1) if self.kind == 2 else (values[:, 0] > 0.5) * 1]
+
+
+class TablePreprocessing(Stored):
+    """A network reads the numeric columns, then the binary ones, then the categorical ones as one-hot."""
+
+    kind: Literal["table"] = "table"
+    features: tuple[Feature, ...]
+
+    @staticmethod
+    def fit(data: Dataset) -> TablePreprocessing:
+        assert isinstance(data.items, TableItems)
+        features, left_out = [], defaultdict(list)
+        for column in data.items.columns.values():
+            feature = _feature(column, data.rows)
+            if isinstance(feature, str):
+                left_out[feature].append(column.name)
+            else:
+                features.append(feature)
+        for reason, names in left_out.items():
+            notice(f"Leaving out {some_of(names, 10)}: {reason}.")
+        if not features:
+            raise LatentuneError(f"No column of {data.name} describes its items: all are constant or like ids.")
+        return TablePreprocessing(features=tuple(features))
+
+    @property
+    def in_network_order(self) -> list[Feature]:
+        """Sorted by name, so that the order of a file's columns never changes a result."""
+        return sorted(self.features, key=lambda feature: (feature.kind, column_key(feature.name), feature.name))
+
+    @property
+    def input_shape(self) -> Shape:
+        return (sum(feature.width for feature in self.features),)
+
+    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+        """(n, D), with NaN for what is missing."""
+        rows, columns = data.rows[positions], self._columns(data, positions)
+        if not isinstance(data.items, TableItems):
+            rows = np.arange(len(rows))
+        blocks = [feature.encode(columns[feature.name], rows) for feature in self.in_network_order]
+        return torch.from_numpy(np.hstack(blocks)).float()
+
+    def _columns(self, data: Dataset, positions: Any) -> dict[str, Column]:
+        names = [feature.name for feature in self.features]
+        if not isinstance(data.items, TableItems):
+            if data.items.shape != (len(names),):
+                raise wrong_shape(data, (len(names),), f", or a table with the columns {some_of(names)}")
+            values = data.read(positions, data.items.shape).astype(float).T
+            return {n: Column(n, data.name, data.rows[positions], v) for n, v in zip(names, values, strict=True)}
+        found = {name: column for name in names if (column := data.items.find(name))}
+        if absent := [name for name in names if name not in found]:
+            raise LatentuneError(
+                f"{data.name} lacks columns that the model reads: {some_of(absent)}. Add them, empty if need be."
+            )
+        return found
+
+    def restore(self, outputs: Tensor) -> pd.DataFrame:
+        """(n, D) from a decoder to the table's own columns and units."""
+        ordered = self.in_network_order
+        blocks = outputs.cpu().double().split([feature.width for feature in ordered], 1)
+        columns = {feature.name: feature.decode(block.numpy()) for feature, block in zip(ordered, blocks, strict=True)}
+        return pd.DataFrame({feature.name: columns[feature.name] for feature in self.features})
+
+
+def _feature(column: Column, rows: np.ndarray) -> Feature | str:
+    """Or the reason to leave the column out."""
+    if column.mostly_numbers:
+        values = column.checked_numbers()[rows]
+        values = values[~np.isnan(values)]
+        distinct = np.unique(values)
+        if len(distinct) == len(rows) > 2 and not (values % 1).any():
+            numbers_the_rows = len(rows) > 9 and np.ptp(values) == len(rows) - 1
+            if numbers_the_rows or ID_NAMES.fullmatch(column.name):
+                return "like ids"
+        if len(distinct) > 2 or (len(distinct) == 2 and distinct.tolist() != [0, 1]):
+            return Feature(name=column.name, centre=values.mean(), scale=values.std())
+    spellings = Counter(cell for cell in column.texts(rows) if cell)
+    categories = {category_key(cell): cell for cell, _ in reversed(spellings.most_common())}
+    if len(categories) < 2:
+        return "constant or empty"
+    if len(categories) > 2 and 2 * len(categories) > spellings.total():
+        return "like ids"
+    if len(categories) > MOST_CATEGORIES:
+        return f"more than {MOST_CATEGORIES} categories"
+    return Feature(name=column.name, categories=tuple(categories[key] for key in sorted(categories)))

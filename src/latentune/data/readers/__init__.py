@@ -1,0 +1,1 @@
+"""From files to data sets: one module a kind of file."""

@@ -1,0 +1,69 @@
+"""Videos and image stacks, as numbered frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image, ImageSequence
+
+from latentune.data.readers.pixels import UNREADABLE, check_size, grey_or_rgb
+from latentune.errors import LatentuneError, require_extra
+
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}
+STACK_SUFFIXES = {".gif", ".tif", ".tiff"}
+
+
+class Video:
+    """Decodes forwards only, since seeking to an exact frame is unreliable. Going back starts again."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._frames: Iterator[Image.Image | None] = iter(())
+        self._wanted = self._next = 0
+        self.length = sum(1 for _ in self._decode(convert=False))
+
+    def frame(self, index: int) -> Image.Image:
+        if index < self._next or not self._next:
+            self._frames, self._next = self._decode(convert=True), 0
+        self._wanted = index
+        image = next(image for image in self._frames if image is not None)
+        self._next = index + 1
+        if self._next == self.length:
+            self._frames, self._next = iter(()), 0  # lets go of the file
+        return image
+
+    def _decode(self, convert: bool) -> Iterator[Image.Image | None]:
+        """None stands for a frame that is passed over."""
+        if self.path.suffix.lower() in STACK_SUFFIXES:
+            try:
+                with Image.open(self.path) as stack:
+                    for index, page in enumerate(ImageSequence.Iterator(stack)):
+                        check_size(page)
+                        yield grey_or_rgb(page) if convert and index == self._wanted else None
+            except UNREADABLE as error:
+                raise LatentuneError(f"Cannot read the image {self.path}: {error}. Replace or remove it.") from error
+            return
+        av = require_extra("av", "video")
+        try:
+            # Given a name, FFmpeg would follow a playlist in disguise to other files and to the network.
+            with self.path.open("rb") as file, av.open(file, options={"protocol_whitelist": ""}) as container:
+                for index, frame in enumerate(container.decode(video=0)):
+                    wanted = convert and index == self._wanted
+                    yield frame.to_image().rotate(frame.rotation, expand=True) if wanted else None
+        except (av.FFmpegError, IndexError) as error:
+            raise LatentuneError(f"{self.path} is not a video, or is damaged. Replace or remove it.") from error
+
+
+@dataclass(frozen=True)
+class Frame:
+    video: Video
+    index: int
+
+    def decode(self) -> Image.Image:
+        return self.video.frame(self.index)
+
+
+def frames_of(name: str, path: Path) -> dict[str, Frame]:
+    """Under the ids NAME#000000, NAME#000001 and so on."""
+    video = Video(path)
+    return {f"{name}#{index:06}": Frame(video, index) for index in range(video.length)}

@@ -1,0 +1,49 @@
+"""Judging a model by pairs alone, with no labels."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from latentune.data.dataset import Dataset
+from latentune.data.inputs import as_floats
+from latentune.data.pairs import Pairs
+from latentune.distributions import Gaussian
+from latentune.methods.pairs.sharing import Sharing
+from latentune.models.model import Model
+from latentune.progress import in_chunks
+
+#: An axis is called changing if it changes at least this often, relative to the one that changes most.
+OFTEN = 0.25
+
+
+def pair_posteriors(model: Model, data: Dataset, pairs: Pairs) -> Gaussian:
+    """Before any latent map, with each item encoded once: (2, P, d)."""
+    items, places = np.unique(pairs.positions.T, return_inverse=True)
+    return model.posteriors(data.subset(items))[torch.from_numpy(places.reshape(2, -1))]
+
+
+def changed_axes(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) -> np.ndarray:
+    """A mask (P, d) over the axes that `embed` gives, by the adaptive threshold."""
+    posteriors = pair_posteriors(model, data, pairs)
+    return ~sharing.shared(model.latent_map.marginals(posteriors) if model.latent_map else posteriors).numpy()
+
+
+@torch.no_grad()
+def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) -> dict[str, Any]:
+    """The reconstruction loss is in nats an item, after sharing: it is low only if what is shared really is."""
+    posteriors = pair_posteriors(model, data, pairs)
+    k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
+    z, positions = sharing(posteriors, k).sample().flatten(0, 1), pairs.positions.T.ravel()
+    order, total = np.argsort(positions), 0.0  # a video is quick to read only forwards
+    for chunk in in_chunks(len(order), 128, "Judging"):
+        items = as_floats(model.config.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
+        total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
+    rates = (~sharing.shared(posteriors)).double().mean(0)
+    return {
+        "held_out_pairs": len(pairs),
+        "held_out_reconstruction": round(total / len(order), 3),
+        "estimated_k": round(rates.sum().item(), 3),
+        "change_rates": rates.round(decimals=3).tolist(),
+        "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
+    }

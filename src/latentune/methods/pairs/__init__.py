@@ -1,0 +1,1 @@
+"""Disentangling from pairs (Locatello et al., 2020)."""
