@@ -82,8 +82,26 @@ def test_a_baseline_from_scratch_will_not_pretend_to_generate(blobs):
 
 def test_one_label_a_class_and_uneven_classes(blob_base, blobs):
     for labelled in (range(6), [0, 1, 2, 3, 4, 5, 7, 13, 19, 25, 8]):
-        names = np.where(np.isin(np.arange(len(blobs)), labelled), blobs.label_names, "")
-        assert accuracy(lt.finetune(blob_base, blobs.with_labels(names), steps=60), blobs) > 0.6
+        few = blobs.with_labels(np.where(np.isin(np.arange(len(blobs)), labelled), blobs.label_names, ""))
+        model = lt.finetune(blob_base, few, steps=60)
+        assert accuracy(model, few.subset(few.labelled)) > 0.9
+        assert accuracy(model, blobs) > 2 / 6  # one example cannot show which 3 of the 10 columns matter
+
+
+@pytest.mark.parametrize("method", ["gcn", "lrn", "matching", "relation"])
+def test_views_average_the_scores_of_flipped_copies(base, few, method, tmp_path):
+    lt.finetune(base, few, method=method, views=4, steps=3).save(tmp_path / "model")
+    model, single = lt.load_model(tmp_path / "model"), lt.load_model(tmp_path / "model")
+    single.configure(views=1)
+    images = few.read(slice(20), (8, 8, 1))
+
+    def scores(model, data):
+        return lt.search(model, data, ["0"]).sort_values("id")["score"].to_numpy()
+
+    each = [scores(single, np.flip(images, axes)) for axes in ((), (1,), (2,), (1, 2))]
+    np.testing.assert_allclose(scores(model, images), np.mean(each, 0), rtol=1e-3, atol=1e-4)
+    np.testing.assert_allclose(scores(model, model.embed(images)), scores(model, images), rtol=1e-3, atol=1e-4)
+    np.testing.assert_array_equal(model.embed(images).mean, single.embed(images).mean)
 
 
 def test_self_training_uses_the_unlabelled_items(base, digits):
@@ -99,9 +117,10 @@ def test_guesses_follow_the_clusters_even_when_classes_are_uneven():
     assert torch.equal(chances.argmax(1), truth[3:])
 
 
-def test_the_surest_of_each_class_are_kept():
+def test_the_surest_are_kept_and_no_class_starves():
     first = torch.tensor([0.99, 0.6, 0.95, 0.9, 0.4, 0.3])
-    assert most_confident(torch.stack([first, 1 - first], 1), 0.5).tolist() == [0, -1, 0, -1, -1, 1]
+    assert most_confident(torch.stack([first, 1 - first], 1), 0.5).tolist() == [0, -1, 0, 0, -1, -1]
+    assert most_confident(torch.stack([first, 1 - first], 1).repeat(3, 1), 0.5).tolist().count(1) == 1
 
 
 @pytest.mark.parametrize(

@@ -129,8 +129,9 @@ def test_elbo_against_torch_distributions(base, digits):
     items = base.config.preprocessing.prepare(digits, slice(None)) / 255
     posterior, law = base.posteriors(digits), torch.distributions
     q = law.Normal(posterior.mean, posterior.variance.sqrt())
-    pixels = law.Bernoulli(base.vae.likelihood.expected(base.vae.decode(q.sample())), validate_args=False)
+    deviation = torch.nn.functional.softplus(base.vae.likelihood.spread) + 0.02
+    pixels = law.Normal(base.vae.likelihood.expected(base.vae.decode(q.sample())), deviation)
     result = lt.evaluate(base, digits, task="generative")
     assert result["kl"] == pytest.approx(law.kl_divergence(q, law.Normal(0, 1)).sum(1).mean().item(), rel=1e-4)
-    assert result["reconstruction"] == pytest.approx(-pixels.log_prob(items).sum().item() / len(items), rel=0.01)
+    assert result["reconstruction"] == pytest.approx(-pixels.log_prob(items).sum().item() / len(items), abs=0.5)
     assert result["elbo"] == -result["reconstruction"] - result["kl"]

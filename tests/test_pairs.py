@@ -120,7 +120,11 @@ def test_a_stack_of_images_is_a_sequence(tmp_path):
 )
 def test_a_table_of_pairs(grid, tmp_path, content):
     (tmp_path / "pairs.csv").write_text(content)
-    assert id_pairs(grid, pairs=tmp_path / "pairs.csv") == id_pairs(grid, pairs=[[1, 2], [3, 4]]) == [("1", "2"), ("3", "4")]
+    assert (
+        id_pairs(grid, pairs=tmp_path / "pairs.csv")
+        == id_pairs(grid, pairs=[[1, 2], [3, 4]])
+        == [("1", "2"), ("3", "4")]
+    )
 
 
 @pytest.mark.parametrize(

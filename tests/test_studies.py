@@ -11,6 +11,7 @@ from PIL import Image
 
 import latentune as lt
 from latentune.options import Study
+from latentune.studies import ON_A_FACTOR_GRID
 from latentune.studies.results import percentage
 
 
@@ -37,7 +38,7 @@ def root(tmp_path_factory):
 def test_study_runs_once(name, root, cli, monkeypatch):
     monkeypatch.setenv("LATENTUNE_DATA", str(root))
     monkeypatch.setattr("latentune.studies.omniglot.SHAPE", (8, 8, 1))
-    data = root / "factors.npz" if name.startswith("figure-5") else None
+    data = root / "factors.npz" if name in ON_A_FACTOR_GRID else None
     result = cli("reproduce", name, "-o", root / "runs", "--budget", "smoke", "--json", *["--data", data] * bool(data))
     assert len(result["rows"]) >= 2
     assert "Hardware" in (root / "runs" / f"{name}-smoke.md").read_text()

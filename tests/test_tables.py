@@ -29,7 +29,9 @@ def read(tmp_path, content, **settings):
         CLEAN.replace(",", "\t").replace("1200.25", "1,200.25").encode("utf-16"),
         CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1200.25", "1.200,25"),
         "\ufeffTrial 3,,,,\n\n" + CLEAN.replace("\nb", "\n,,,,\nb") + "\n\n",
-        CLEAN.replace("id,label,Dose mg", " ID ,Label,dose_MG").replace("NA,,", "NA,n/a,").replace("north,\n", "north,?\n"),
+        CLEAN.replace("id,label,Dose mg", " ID ,Label,dose_MG")
+        .replace("NA,,", "NA,n/a,")
+        .replace("north,\n", "north,?\n"),
         CLEAN.replace("-3", "\N{MINUS SIGN}3").replace("south", "south "),
         pd.read_csv(io.StringIO(CLEAN), dtype=str, na_filter=False).iloc[:, ::-1].to_csv(),
     ],
@@ -106,7 +108,10 @@ def model(frame):
 def test_constant_and_id_like_columns_are_left_out_with_a_notice(frame, capsys):
     features = fit_preprocessing(lt.load_data(frame), None).features
     assert [(each.name, each.kind) for each in features] == [("colour", 2), ("weight", 0), ("height", 0), ("big", 1)]
-    assert capsys.readouterr().err == "Leaving out 'batch': constant or empty.\nLeaving out 'sample', 'counter': like ids.\n"
+    assert (
+        capsys.readouterr().err
+        == "Leaving out 'batch': constant or empty.\nLeaving out 'sample', 'counter': like ids.\n"
+    )
 
 
 def test_reconstructions_fill_in_missing_cells_in_the_tables_own_units(model, frame):

@@ -32,6 +32,12 @@ Study = Literal[
     "figure-5-2",
     "figure-5-3",
     "figure-5-4",
+    "identifiability",
+    "pairs",
+    "changed-factors",
+    "downstream",
+    "drift",
+    "warm-start",
 ]
 Budget = Literal["smoke", "cpu", "gpu"]
 

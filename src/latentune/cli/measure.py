@@ -110,7 +110,7 @@ def score(
 
 
 def reproduce(
-    name: Annotated[options.Study, Argument(help="A table or figure of the thesis, or a study of ours.")],
+    name: Annotated[options.Study, Argument(help="A table or figure of the thesis, or another study.")],
     output: Annotated[
         Path, Option("--output", "-o", help="A folder for runs and results, which studies share.")
     ] = Path("runs"),
@@ -118,7 +118,7 @@ def reproduce(
         options.Budget,
         Option(help="cpu suits two cores; gpu is the full study; smoke only checks that it runs."),
     ] = "cpu",
-    data: Annotated[str | None, Option(help="Other factor data, for the figures of chapter 5.")] = None,
+    data: Annotated[str | None, Option(help="Other factor data, in place of dSprites.")] = None,
     seeds: Annotated[int | None, Option(min=1, help="Training seeds, in place of the budget's.")] = None,
     device: flags.Device = "auto",
     json: flags.Json = False,

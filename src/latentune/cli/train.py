@@ -88,8 +88,12 @@ def disentangle(
     divergence: Annotated[options.Divergence, Option(help="The KL that finds what changed.")] = "one-way",
     sharing: Annotated[options.SharingRule, Option(help="soft lets shared factors drift a little.")] = "hard",
     strength: Annotated[
-        list[float] | None, Option(help="β. Repeat it to keep the best on held-out pairs. [default: 4]")
+        list[float] | None, Option(help="β. Repeat it to keep the best on held-out pairs. [default: 1]")
     ] = None,
+    sparsity: Annotated[
+        float | None, Option(help="Weighs the L1 norm of changes; 0 is the paper's loss. [default: inputs / 400]")
+    ] = None,
+    keep_axes: Annotated[bool, Option("--keep-axes", help="With -m: start from its axes, not new ones.")] = False,
     tries: Annotated[int, Option(help="Train this many seeds, and keep the best on held-out pairs.")] = 1,
     network: flags.Network,
     reading: flags.Reading,

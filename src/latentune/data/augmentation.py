@@ -1,6 +1,6 @@
 """Random changes that keep an item's class, made to a whole batch at once on its device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -27,6 +27,11 @@ class Augmentation:
     noise: float = 0.0  # for rows of numbers, in standard deviations
     turns: int = 1  # classes that quarter turns make of each class
     mirror_episodes: bool = False  # all of an episode at once, which shows new shapes and merges none
+
+    def weakened(self, share: float) -> "Augmentation":
+        """With that `share` of each strength. Turns and mirrors stay."""
+        graded = ("rotation", "scale", "shear", "shift", "bend", "light")
+        return replace(self, **{name: share * getattr(self, name) for name in graded})
 
     def __call__(self, batch: Tensor, turns: Tensor | None = None) -> Tensor:
         """(n, C, H, W) or (n, D), and optionally the quarter turns (n,) of each image, to the same shape."""

@@ -51,7 +51,7 @@ def downstream_scores(model: Model, data: Dataset, steps: int | None, seed: int)
 
 
 def _forest(codes: np.ndarray, target: np.ndarray) -> RandomForestClassifier:
-    return RandomForestClassifier(20, max_features=0.5, random_state=0).fit(codes, target)
+    return RandomForestClassifier(20, max_features=None, random_state=0).fit(codes, target)
 
 
 def covariate_shift(codes: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> dict[str, float]:

@@ -86,6 +86,12 @@ class VAE(nn.Module):
         # A temperature makes comparing blind to the means' scale, but the KL pays for its square.
         self.encoder.gain.fill_(COMPARED_GAIN)
 
+    def drop_private_part(self) -> None:
+        """Keeps the encoder that serves the decoder."""
+        if self.private_encoder is not None:
+            self.encoder, self.private_encoder = self.private_encoder, None
+            del self.mixing
+
     def encode(self, items: Tensor) -> Gaussian:
         """All that the decoder reads: (n, d), or (n, 2d) with the private part last."""
         return self.with_private_part(self.encoder(items), items)

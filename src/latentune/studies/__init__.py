@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from latentune import options
-from latentune.data.loading import Data
+from latentune.data.dataset import Dataset
+from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, check_output
 from latentune.report.figures import save_figure
+from latentune.studies import toy, weak_supervision
 from latentune.studies.budgets import BUDGETS
 from latentune.studies.factor_figures import FIGURES, factor_figure
 from latentune.studies.fewshot_tables import TABLES, fewshot_table
@@ -20,11 +22,20 @@ from latentune.studies.trade_off import reconstructions, sweep
 from latentune.studies.unlabelled import unlabelled
 from latentune.studies.workspace import Workspace
 
-ON_OMNIGLOT: dict[str, Callable[[Workspace], Result]] = {
+WITH_THEIR_OWN_DATA: dict[str, Callable[[Workspace], Result]] = {
     **{name: partial(fewshot_table, name) for name in TABLES},
     "figure-4-1": reconstructions,
     "c-sweep": sweep,
     "unlabelled": unlabelled,
+    "identifiability": toy.identifiability,
+    "drift": toy.drift,
+}
+ON_A_FACTOR_GRID: dict[str, Callable[[Workspace, Dataset], Result]] = {
+    **{name: partial(factor_figure, name) for name in FIGURES},
+    "pairs": weak_supervision.against_unsupervised,
+    "changed-factors": weak_supervision.changed_factors,
+    "downstream": weak_supervision.downstream,
+    "warm-start": weak_supervision.warm_start,
 }
 
 
@@ -39,21 +50,24 @@ def reproduce(
 ) -> dict[str, Any]:
     """Runs a study, and writes its table (.md, .json) and any figure (.png) into `folder`.
 
-    Runs that `folder` already holds are not repeated. `data` replaces dSprites in the figures of chapter 5,
+    Runs that `folder` already holds are not repeated. `data` replaces dSprites in the studies that use it,
     and `seeds` the budget's number of training seeds.
     """
     options.check_choice("name", name, options.Study)
     options.check_choice("budget", budget, options.Budget)
     options.check_at_least(1, seeds=seeds)
-    if data is not None and name not in FIGURES:
-        raise LatentuneError(f"{name} is on Omniglot. --data is for {', '.join(FIGURES)}.")
+    if data is not None and name not in ON_A_FACTOR_GRID:
+        raise LatentuneError(f"{name} has its own data. --data is for {', '.join(ON_A_FACTOR_GRID)}.")
     check_output(folder, force=True, folder=True)
-    allowed = replace(BUDGETS[budget], seeds=seeds, long_seeds=seeds, factor_seeds=seeds) if seeds else BUDGETS[budget]
-    workspace = Workspace(Path(folder), allowed, device)
-    if name in FIGURES:
-        result = factor_figure(name, workspace, "dsprites" if data is None else data)
+    repeats = dict.fromkeys(("seeds", "long_seeds", "factor_seeds", "pair_seeds"), seeds) if seeds else {}
+    workspace = Workspace(Path(folder), replace(BUDGETS[budget], **repeats), device)  # type: ignore[arg-type]
+    if name in ON_A_FACTOR_GRID:
+        grid = load_data("dsprites" if data is None else data)
+        if grid.factors is None:
+            raise LatentuneError(f"{name} needs data with factors, and {grid.name} has none.")
+        result = ON_A_FACTOR_GRID[name](workspace, grid)
     else:
-        result = ON_OMNIGLOT[name](workspace)
+        result = WITH_THEIR_OWN_DATA[name](workspace)
     stem = workspace.folder / f"{name}-{budget}"
     facts = {"name": name, "budget": budget, "rows": result.rows, "markdown": result.markdown()}
     if result.figure:

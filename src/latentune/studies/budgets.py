@@ -22,6 +22,11 @@ class Budget:
     strengths: tuple[int, ...]  # which of each objective's six
     factor_rows: int  # items to score on, split two to one
     dci_rows: int  # the same for DCI, which takes far longer
+    # Pairs
+    pair_seeds: int  # for the toy mixture, and for the start from a trained model
+    toy_steps: int
+    warm_steps: tuple[int, ...]
+    reasoning_steps: int
 
 
 INFINITY = float("inf")
@@ -42,22 +47,30 @@ BUDGETS = {
         strengths=(2,),
         factor_rows=150,
         dci_rows=15,
+        pair_seeds=1,
+        toy_steps=2,
+        warm_steps=(1,),
+        reasoning_steps=2,
     ),
     "cpu": Budget(
         pretraining_steps=1500,
-        steps=800,
+        steps=500,
         seeds=1,
-        trial_steps=200,
-        trial_Cs=(1, 30, 1000),
-        swept_Cs=(0, 0.1, 1, 10, 100, INFINITY),
-        long_steps=4000,
+        trial_steps=150,
+        trial_Cs=(10, 1000),
+        swept_Cs=(0, 0.1, 1, 10, 1000, INFINITY),
+        long_steps=3000,
         long_seeds=3,
         episodes=2000,
-        factor_training={"arch": "folded", "steps": 2000},
+        factor_training={"arch": "folded", "steps": 1500},
         factor_seeds=1,
         strengths=(0, 3),
         factor_rows=15_000,
         dci_rows=1500,
+        pair_seeds=3,
+        toy_steps=1500,
+        warm_steps=(400, 800),
+        reasoning_steps=2000,
     ),
     "gpu": Budget(
         pretraining_steps=20_000,
@@ -74,5 +87,9 @@ BUDGETS = {
         strengths=(0, 1, 2, 3, 4, 5),
         factor_rows=15_000,
         dci_rows=15_000,
+        pair_seeds=10,
+        toy_steps=20_000,
+        warm_steps=(1000, 4000, 16_000, 64_000),
+        reasoning_steps=50_000,
     ),
 }

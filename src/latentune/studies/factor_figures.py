@@ -10,8 +10,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from latentune.data.dataset import Dataset
-from latentune.data.loading import Data, load_data
-from latentune.errors import LatentuneError
 from latentune.methods.objectives import OBJECTIVES
 from latentune.metrics import MetricWarning
 from latentune.models.model import Model
@@ -40,11 +38,8 @@ CORRVAES: dict[str, Rotation] = {
 }
 
 
-def factor_figure(name: str, workspace: Workspace, source: Data) -> Result:
-    title, columns = FIGURES[name]
-    data, budget = load_data(source), workspace.budget
-    if data.factors is None:
-        raise LatentuneError(f"{name} needs data with factors, and {data.name} has none.")
+def factor_figure(name: str, workspace: Workspace, data: Dataset) -> Result:
+    (title, columns), budget = FIGURES[name], workspace.budget
     runs, models = [], []
     for seed in range(budget.factor_seeds):
         for described, model in _models(workspace, data, seed):
@@ -61,14 +56,11 @@ def factor_figure(name: str, workspace: Workspace, source: Data) -> Result:
     return Result(title, medians.to_dict("records"), method, _plot(frame, columns, title))
 
 
-def _models(workspace: Workspace, data: Dataset, seed: int) -> Iterator[tuple[dict[str, Any], Model]]:
-    """Each with its row's name, and its place from 0 to 1 among the objective's strengths."""
+def unsupervised_models(workspace: Workspace, data: Dataset, seed: int) -> Iterator[tuple[dict[str, Any], Model]]:
+    """Each with its row's name, and its place from 0 to 1 among the objective's strengths. The plain VAE is first."""
     settings = workspace.budget.factor_training | {"latents": 10, "seed": seed}
     pretraining, origin = partial(pretrain, data), (data.name, len(data))
-    plain = workspace.model("vae", pretraining, origin, **settings)
-    yield {"Model": "vae", "Strength": ""}, plain
-    for name, rotate in CORRVAES.items():
-        yield {"Model": name, "Strength": ""}, decorrelate(plain, data, rotate=rotate, seed=seed)
+    yield {"Model": "vae", "Strength": ""}, workspace.model("vae", pretraining, origin, **settings)
     for objective, method in OBJECTIVES.items():
         for rank in workspace.budget.strengths if method.strengths else ():
             strength = method.strengths[rank]
@@ -76,12 +68,31 @@ def _models(workspace: Workspace, data: Dataset, seed: int) -> Iterator[tuple[di
             yield {"Model": objective, "Strength": f"{strength:g}", "place": rank / 5}, model
 
 
+def _models(workspace: Workspace, data: Dataset, seed: int) -> Iterator[tuple[dict[str, Any], Model]]:
+    models = unsupervised_models(workspace, data, seed)
+    yield (plain := next(models))
+    for name, rotate in CORRVAES.items():
+        whitened = workspace.model(
+            "corrvae",
+            lambda **s: decorrelate(plain[1], data, rotate=s["rotate"], seed=seed),
+            plain[1].fingerprint(),
+            rotate=rotate,
+        )
+        yield {"Model": name, "Strength": ""}, whitened
+    yield from models
+
+
+def measured_on_some(workspace: Workspace, model: Model, data: Dataset, rows: int | None, **settings: Any) -> Any:
+    """`evaluate` on `rows` random items, or on all."""
+    part = data.subset(np.random.default_rng(0).permutation(len(data))[:rows])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", MetricWarning)  # the result states its sample sizes
+        return workspace.measured(model, partial(evaluate, model, part), (data.name, rows), **settings)
+
+
 def _measure(name: str, workspace: Workspace, model: Model, data: Dataset) -> dict[str, float]:
     def measured(rows: int = workspace.budget.factor_rows, **settings: Any) -> dict[str, float]:
-        part = data.subset(np.random.default_rng(0).permutation(len(data))[:rows])
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", MetricWarning)  # the result states its sample sizes
-            return workspace.measured(model, partial(evaluate, model, part), (data.name, rows), **settings)
+        return measured_on_some(workspace, model, data, rows, **settings)
 
     if name == "figure-5-2":
         return measured(task="generative")
@@ -89,7 +100,7 @@ def _measure(name: str, workspace: Workspace, model: Model, data: Dataset) -> di
         on = partial(measured, task="factors", metrics="gaussian_tc,mi_score")
         return on() | {f"{key} (samples)": value for key, value in on(representation="sample").items()}
     quick = measured(task="factors", metrics="mig,sap,explicitness,modularity,factor_vae")
-    return quick | measured(workspace.budget.dci_rows, task="factors", metrics="dci")
+    return quick | measured(workspace.budget.dci_rows, task="factors", metrics="dci_disentanglement")
 
 
 def _plot(frame: pd.DataFrame, columns: list[str], title: str) -> Figure:

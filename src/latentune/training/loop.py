@@ -47,9 +47,8 @@ def train(method: Method, training: Training, device: torch.device, task: str, i
             _seed_step(training.seed, position.step, device)
             for group, peak in peak_rates:
                 group["lr"] = peak * (_annealing(done) if training.schedule == "anneal" else 1)
-            batch = method.draw(done)
             with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-                loss, parts = method(batch)
+                loss, parts = method(method.draw(done))
             method.zero_grad()
             loss.backward()
             for optimiser in optimisers:

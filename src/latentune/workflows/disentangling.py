@@ -1,23 +1,25 @@
 """`disentangle`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from latentune.data.dataset import Dataset
+from latentune.data.inputs import Inputs
 from latentune.data.loading import Data, load_data
 from latentune.data.pairs import Pairing, Pairs
 from latentune.errors import LatentuneError
 from latentune.evaluation.pairs import changed_axes, judge_on_pairs
 from latentune.files import PathLike
-from latentune.methods.pairs.adaptive import Adaptive
+from latentune.methods.pairs.adaptive import Adaptive, Penalties
 from latentune.methods.pairs.sharing import Sharing
+from latentune.methods.pairs.warm_start import refit_heads
+from latentune.models.config import HeadConfig
 from latentune.models.model import Model, load_model
 from latentune.options import Aggregate, Architecture, Changed, Divergence, SharingRule, check_at_least
 from latentune.progress import notice
@@ -27,7 +29,11 @@ from latentune.workflows.fitting import continued, fit, new_model
 
 BATCH_SIZE = 64
 LATENTS = 10
-STRENGTH = 4.0
+STRENGTH = 1.0
+# The reconstruction loss grows with an item's size, and a penalty that outweighs it switches every axis off.
+SPARSITY_AN_INPUT = 0.0025
+CARRY_OVER = 20  # times the sparsity
+PAIRS_FOR_NEW_HEADS = 4000
 PAIRS_LISTED_FROM_A_GRID = 10_000
 
 
@@ -45,7 +51,9 @@ def disentangle(
     divergence: Divergence = "one-way",
     sharing: SharingRule = "hard",
     strength: float | Sequence[float] | None = None,
+    sparsity: float | None = None,
     tries: int = 1,
+    keep_axes: bool = False,
     latents: int | None = None,
     size: int | None = None,
     arch: Architecture | None = None,
@@ -53,9 +61,11 @@ def disentangle(
 ) -> Model:
     """Learns axes that each follow one factor, from pairs of items that differ in a few (Ada-GVAE).
 
-    Starts from a copy of `model`, or from scratch if that is None. The pairs come from `pairs` (a table or an
+    Starts from scratch if `model` is None, and otherwise from a copy of it with new latent heads, unless
+    `keep_axes`. The pairs come from `pairs` (a table or an
     array of two ids a row), from `sequence` (items at most `gap` apart), or else from the data's factors.
-    `known_k` tells the model that `changed` factors differ. `strength` is β. With several strengths or `tries`
+    `known_k` tells the model that `changed` factors differ. `strength` is β, and `sparsity=0` gives the
+    paper's own loss. With several strengths or `tries`
     seeds, the run that best reconstructs held-out pairs is returned.
     `training` takes `steps`, `minutes`, `seed`, `device` and the other fields of `Training`.
     """
@@ -63,60 +73,65 @@ def disentangle(
     rule, run = Sharing(aggregate, divergence, sharing), Training(**training)
     strengths = [float(each) for each in np.atleast_1d(STRENGTH if strength is None else strength)]
     check_at_least(1, tries=tries)
-    check_at_least(0, strength=np.min(strengths) if strengths else np.nan)
+    check_at_least(0, sparsity=sparsity, strength=np.min(strengths) if strengths else np.nan)
     if not pairing.by_factors and known_k != bool(changed):
         raise LatentuneError("With --pairs or --sequence, --known-k and --changed K go together. Give both or neither.")
     data, base = load_data(data), None if model is None else load_model(model)
     found = pairing.of(data, run.seed)
     training_pairs, held_out = (found if known_k else Pairs(found.positions)).split()
-    run = run.or_else(steps=min(max(len(data), 2000), 8000), batch_size=BATCH_SIZE)
+    run = run.or_else(steps=min(max(len(data), 2000), 6000), batch_size=BATCH_SIZE)
     candidates = list(product(strengths, range(run.seed, run.seed + tries)))
-    shape = {"latents": latents, "size": size, "arch": arch}
     settings = pairing.describe() | {"known_k": known_k, "aggregate": aggregate, "divergence": divergence}
-    models = []
-    for beta, seed in candidates:
-        own = replace(run, seed=seed)
-        if len(candidates) > 1:
-            notice(f"Run {len(models) + 1} of {len(candidates)}: strength {beta:g}, seed {seed}.")
-            own = replace(own, checkpoint=run.checkpoint and Path(f"{run.checkpoint}-{len(models) + 1}"))
-        models.append(_train(base, data, training_pairs, rule, beta, own, shape, settings))
+    settings |= {"sharing": sharing}
+    shape: dict[str, Any] = {"latents": latents, "size": size, "arch": arch}
+
+    def trained(beta: float, run: Training) -> Model:
+        device = choose_device(run.device)
         with seeded(run.seed):
-            models[-1].add_results(judge_on_pairs(models[-1], data, held_out, rule))
+            if base is None:
+                model, inputs = new_model(
+                    data, device, LATENTS if latents is None else latents, size, arch, for_factors=True
+                )
+            else:
+                model, inputs = continued(base, data, device, **shape)
+                _ready_for_pairs(model, inputs, training_pairs, keep_axes)
+            l1 = SPARSITY_AN_INPUT * math.prod(model.config.preprocessing.input_shape) if sparsity is None else sparsity
+            penalties = Penalties(beta, l1, CARRY_OVER * l1 * sequence)
+            method = Adaptive(model, inputs, training_pairs, run.batch_size or BATCH_SIZE, penalties, rule)
+            fit(model, method, inputs, run, "disentangle", settings | {"strength": beta, "sparsity": float(l1)})
+            model.add_results(judge_on_pairs(model, data, held_out, rule))
+        return model
+
+    if len(candidates) == 1:
+        return trained(strengths[0], run)
+    models = []
+    for number, (beta, seed) in enumerate(candidates, 1):
+        notice(f"Run {number} of {len(candidates)}: strength {beta:g}, seed {seed}.")
+        models.append(
+            trained(beta, replace(run, seed=seed, checkpoint=run.checkpoint and f"{run.checkpoint}-{number}"))
+        )
     return _best(models)
 
 
-def _train(
-    base: Model | None,
-    data: Dataset,
-    pairs: Pairs,
-    rule: Sharing,
-    strength: float,
-    run: Training,
-    shape: dict[str, Any],
-    settings: dict[str, Any],
-) -> Model:
-    device = choose_device(run.device)
-    with seeded(run.seed):
-        if base is None:
-            latents = LATENTS if shape["latents"] is None else shape["latents"]
-            model, inputs = new_model(data, device, latents, shape["size"], shape["arch"], for_factors=True)
-        else:
-            model, inputs = continued(base, data, device, **shape)
-        method = Adaptive(model, inputs, pairs, run.batch_size or BATCH_SIZE, strength, rule)
-        fit(model, method, inputs, run, "disentangle", settings | {"sharing": rule.rule, "strength": strength})
-    return model
+def _ready_for_pairs(model: Model, inputs: Inputs, pairs: Pairs, keep_axes: bool) -> None:
+    model.require_decoder()
+    model.vae.drop_private_part()
+    model.configure(private=False)
+    model.replace_head(HeadConfig())
+    if not keep_axes:
+        positions = torch.from_numpy(pairs.some(PAIRS_FOR_NEW_HEADS).positions.T.copy())
+        refit_heads(model.vae, (inputs[part.flatten()].unflatten(0, (2, -1)) for part in positions.split(64, 1)))
 
 
 def _best(models: list[Model]) -> Model:
     steps = [model.config.history[-1] for model in models]
     losses = [step.results["held_out_reconstruction"] for step in steps]
     best = models[int(np.argmin(losses))]
-    if len(models) > 1:
-        tried = [
-            {"strength": step.settings["strength"], "seed": step.settings["seed"], "held_out_reconstruction": loss}
-            for step, loss in zip(steps, losses, strict=True)
-        ]
-        best.add_results({"tried": tried})
+    tried = [
+        {"strength": step.settings["strength"], "seed": step.settings["seed"], "held_out_reconstruction": loss}
+        for step, loss in zip(steps, losses, strict=True)
+    ]
+    best.add_results({"tried": tried})
     return best
 
 

@@ -68,7 +68,7 @@ def finetune(
     recipe = recipe_for(method, similarity, loss, classification_term, monte_carlo)
     C = _weight(recipe, method, C, private)
     run, data = Training(**training), load_data(data)
-    run = run.or_else(steps=min(max(2 * len(data), 200), 5000), batch_size=BATCH_SIZE)
+    run = run.or_else(steps=min(max(2 * len(data), 200), 4000), batch_size=BATCH_SIZE)
     if self_train is None:
         self_train = recipe.generative
     self_train = self_train and len(data.labelled) < len(data)
@@ -96,6 +96,7 @@ def finetune(
             if recipe.head.similarity == "lvbf":
                 # A VAE leaves its idle variances at 1, where the Bayes factor is a mere dot product.
                 tuned.vae.encoder.reset_variances(0.05)
+        tuned.configure(views=views)
         sampler = EpisodeSampler(
             inputs,
             augmentation,
@@ -119,7 +120,6 @@ def finetune(
             "ways": sampler.ways,
         }
         fit(tuned, episodic, inputs, run, "finetune", settings)
-    tuned.configure(views=views)
     tuned.prototypes = prototypes_of(tuned, data).to("cpu")
     tuned.configure(classes=data.classes)
     return tuned

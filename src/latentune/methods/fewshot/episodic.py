@@ -37,7 +37,7 @@ class Episodic(Method):
         super().__init__()
         self.vae, self.head, self.sampler, self.terms = model.vae, model.head, sampler, terms
         self.elbo_weight = 1 / (C + 1)
-        self.self_training = SelfTraining(sampler.inputs, model.vae.encoder) if self_train else None
+        self.self_training = SelfTraining(sampler.inputs, model.vae.encoder, model.config.views) if self_train else None
         # Only `conv` has the batch normalisation that lets it take large steps.
         self.learning_rate = 8e-3 if model.config.architecture == "conv" else 2e-3
 

@@ -69,7 +69,10 @@ class EpisodeSampler(nn.Module):
         items = self.inputs[positions.flatten()]
         if self.augmentation.mirror_episodes and torch.rand(()) < 0.5:
             items = items.flip(-1)
-        items = self.augmentation(items, turns[:, None].expand_as(positions).flatten())
+        # Distortion fades in the second half of the run, so that the model ends on items like those it will meet.
+        items = self.augmentation.weakened(min(1, 1.5 - 1.3 * progress))(
+            items, turns[:, None].expand_as(positions).flatten()
+        )
         # A class of one can be its own query only as an augmented copy.
         asks = (self._classes.sizes[base] > 1) | (self.augmentation != Augmentation())
         return Episode(items.unflatten(0, positions.shape), chosen.to(items.device), asks.to(items.device))

@@ -7,10 +7,11 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, normalize, one_hot
 
 from latentune.data.inputs import Inputs
+from latentune.distributions.gaussian import full_precision
 from latentune.models.vae import Encoder
 
-#: At these fractions of the run, this share of the items assigned to each class joins it.
-ROUNDS = ((0.25, 0.6), (0.45, 0.75), (0.65, 0.85))
+#: At these fractions of the run, this share of the unlabelled items joins a class.
+ROUNDS = ((0.25, 0.55), (0.45, 0.7), (0.65, 0.8))
 TEACHER_MEMORY = 0.04  # of the run
 MOST_CANDIDATES = 30_000
 TEMPERATURE = 0.025
@@ -27,9 +28,9 @@ class SelfTraining(nn.Module):
     rounds_done: Tensor
     progress: Tensor
 
-    def __init__(self, inputs: Inputs, encoder: Encoder) -> None:
+    def __init__(self, inputs: Inputs, encoder: Encoder, views: int) -> None:
         super().__init__()
-        self.inputs = inputs
+        self.inputs, self.views = inputs, views
         self.teacher = deepcopy(encoder).requires_grad_(False)
         self.register_buffer("rounds_done", torch.tensor(0))
         self.register_buffer("progress", torch.tensor(0.0))
@@ -55,9 +56,12 @@ class SelfTraining(nn.Module):
         candidates = unlabelled[torch.randperm(len(unlabelled))[:MOST_CANDIDATES]]
         positions = torch.cat([(labels >= 0).nonzero()[:, 0], candidates])
         self.teacher.eval()
-        means = torch.cat([self.teacher(self.inputs[chunk]).mean for chunk in positions.split(128)])
+        means = torch.cat(
+            [self.teacher.in_views(self.inputs[chunk], self.views).mean for chunk in positions.split(128)]
+        )
         given = labels[labels >= 0].to(means.device)
-        labels[candidates] = most_confident(assign(means, given), share).cpu()
+        with full_precision(means):
+            labels[candidates] = most_confident(assign(means, given), share).cpu()
         return labels
 
 
@@ -66,7 +70,7 @@ def assign(means: Tensor, given: Tensor) -> Tensor:
 
     Soft k-means places the classes, and then each item's neighbours vote on it.
     """
-    points, known = normalize(means - means.mean(0), dim=1), len(given)
+    points, known = normalize(means - _centre(means, given), dim=1), len(given)
     chances = points.new_zeros(len(points), int(given.max()) + 1)
     chances[:known] = one_hot(given)
     for _ in range(CLUSTERING_ROUNDS):
@@ -80,18 +84,27 @@ def assign(means: Tensor, given: Tensor) -> Tensor:
     return chances[known:]
 
 
+def _centre(means: Tensor, given: Tensor) -> Tensor:
+    """Of the labelled items: that of all would lie inside a class that outnumbers the rest, and scatter it."""
+    return means[: len(given)].mean(0)
+
+
 def _softmax(logits: Tensor) -> Tensor:
     """With a floor, since processors are very slow at multiplying the tiniest floats."""
     return (logits - logits.amax(1, keepdim=True)).clamp_(min=-40).softmax(1)
 
 
 def most_confident(chances: Tensor, share: float) -> Tensor:
-    """Labels (U,) for the surest `share` of the items assigned to each class, and -1 for the rest."""
+    """Labels (U,) for the surest `share` of all the items, and -1 for the rest.
+
+    So that no class starves, each also gets its own surest few: a third of that share.
+    """
     top = chances.topk(2)
     labels, margin = top.indices[:, 0], top.values[:, 0] / top.values[:, 1]
     order = margin.argsort(descending=True, stable=True)
+    sure = order.argsort() < share * len(order)
     order = order[labels[order].argsort(stable=True)]
     sizes = labels.bincount()
     rank = torch.empty_like(order)
     rank[order] = torch.arange(len(order), device=order.device) - (sizes.cumsum(0) - sizes)[labels[order]]
-    return torch.where(rank < share * sizes[labels], labels, -1)
+    return torch.where(sure | (rank + 1 <= share / 3 * sizes[labels]), labels, -1)

@@ -1,0 +1,95 @@
+"""New latent heads for a trained VAE, solved for in closed form.
+
+A plain VAE lays a factor such as position along a curve through several axes, and gradient steps cannot unroll
+it. Its hidden features do hold a straight version, and pairs show where: a function of one factor changes in
+fewer pairs than a function of two, and functions of the same factor change in the same pairs.
+"""
+
+import math
+from collections.abc import Iterable
+
+import torch
+from scipy.cluster.hierarchy import fclusterdata
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from latentune.methods.rotations import pair_rotation
+from latentune.models.vae import VAE
+
+SLOW_FEATURES = 12
+RIDGE = 0.01
+CHANGE_TOGETHER = 0.2  # the correlation between the sizes of two features' changes
+SHARE_OF_AXES = 0.6  # the rest stay idle, for training to fill
+ACTIVE_VARIANCE, IDLE_VARIANCE = 0.01, 0.9
+
+
+def factor_directions(features: Tensor, most: int) -> Tensor:
+    """From centred `features` (2, n, F) of pairs, a direction for each factor that shows: (F, ≤ most).
+
+    Each gives codes of unit variance.
+    """
+    every, changes = features.flatten(0, 1), features[0] - features[1]
+    covariance = every.T @ every / len(every)
+    # Slow feature analysis (Wiskott and Sejnowski, 2002): most variance for least change.
+    whitening = torch.linalg.cholesky(_ridged(changes.T @ changes / len(changes), covariance)).inverse()
+    values, vectors = torch.linalg.eigh(whitening @ covariance @ whitening.T)
+    count = min(SLOW_FEATURES, int((values > 1e-6 * values[-1]).sum()))
+    if not count:
+        return features.new_zeros(features.shape[-1], 0)
+    slow = whitening.T @ (vectors[:, -count:] * values[-count:].rsqrt())
+    slow = slow @ pair_rotation(changes @ slow, torch.eye(count).double()).T
+    groups = _changing_together(changes @ slow)
+    # Among one factor's functions, the one that explains most of the features is the straightest.
+    found = []
+    for group in groups.unique():
+        own = slow[:, groups == group]
+        _, strengths, turns = torch.linalg.svd(covariance @ own, full_matrices=False)
+        found.append((float(strengths[0]), own @ turns[0]))
+    return torch.stack([direction for _, direction in sorted(found, key=lambda each: -each[0])[:most]], 1)
+
+
+def _changing_together(changes: Tensor) -> Tensor:
+    """A group (m,) for each column of `changes` (n, m)."""
+    if changes.shape[1] == 1:
+        return torch.zeros(1)
+    sizes = normalize(changes.abs() - changes.abs().mean(0), dim=0).T.numpy()
+    # Between unit vectors, the squared distance is twice one less the correlation.
+    return torch.from_numpy(fclusterdata(sizes, 2 * (1 - CHANGE_TOGETHER), "distance", "sqeuclidean", method="average"))
+
+
+def _ridged(matrix: Tensor, like: Tensor, ridge: float = RIDGE) -> Tensor:
+    return matrix + (ridge * like.diagonal().mean() + 1e-12) * torch.eye(len(matrix), dtype=matrix.dtype)
+
+
+def _dense_layers(network: nn.Module) -> list[nn.Linear]:
+    return [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
+
+
+@torch.no_grad()
+def refit_heads(vae: VAE, batches: Iterable[Tensor]) -> None:
+    """Replaces the layers on either side of the latents. Each of `batches` holds pairs: (2, n, *input_shape)."""
+    head, (first, second) = _dense_layers(vae.encoder)[-1], _dense_layers(vae.decoder)[:2]
+    seen: list[Tensor] = []
+    with head.register_forward_pre_hook(lambda _, given: seen.append(given[0].unflatten(0, (2, -1)))):
+        means = torch.cat([vae.encoder(batch.flatten(0, 1)).mean.unflatten(0, (2, -1)) for batch in batches], 1)
+    features, wanted = torch.cat(seen, 1).cpu().double(), second(first(means.flatten(0, 1)).relu()).cpu().double()
+    centre = features.mean((0, 1))
+    directions = factor_directions(features - centre, math.ceil(SHARE_OF_AXES * vae.latents))
+    active = directions.shape[1]
+
+    variances = torch.where(torch.arange(vae.latents) < active, ACTIVE_VARIANCE, IDLE_VARIANCE)
+    vae.encoder.gain.fill_(1)
+    head.weight.zero_()[:active] = directions.T
+    head.bias.copy_(torch.cat([-centre @ directions, torch.zeros(vae.latents - active), variances.logit()]))
+
+    # The decoder's first layer becomes random features of the new codes, and its second is fitted to do as before.
+    first.reset_parameters()
+    first.weight[:, active:] *= 0.1
+    z = torch.randn(len(wanted), vae.latents) * variances.sqrt()
+    z[:, :active] += ((features - centre) @ directions).flatten(0, 1)
+    hidden = first(z.to(first.weight)).relu().cpu().double()
+    centred = hidden - hidden.mean(0)
+    gram = centred.T @ centred
+    weight = torch.linalg.solve(_ridged(gram, gram, 0.1), centred.T @ wanted).T
+    second.weight.copy_(weight)
+    second.bias.copy_(wanted.mean(0) - weight @ hidden.mean(0))

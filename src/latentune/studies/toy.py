@@ -1,0 +1,88 @@
+"""Pairs from a known mixture of continuous factors: can they be recovered, and what if all of them drift?"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from latentune.data.dataset import Dataset
+from latentune.data.loading import load_data
+from latentune.models.model import Model
+from latentune.studies.results import Result, provenance
+from latentune.studies.workspace import Workspace
+from latentune.workflows.disentangling import disentangle
+from latentune.workflows.pretraining import pretrain
+
+FACTORS, COLUMNS, PAIRS = 4, 32, 10_000
+NOISE = 0.05
+DRIFTS = (0.0, 0.15, 0.25)
+SETTING = (
+    f"{FACTORS} uniform factors, mixed into {COLUMNS} noisy columns by a random two-layer network; {PAIRS:,} pairs, "
+    "in which one factor is drawn again. The score is each factor's largest absolute rank correlation with an axis "
+    "of its own, averaged: 1 means that every factor was recovered, up to order and a monotone change of scale."
+)
+
+
+def mixture(seed: int, drift: float = 0.0, pairs: int = PAIRS) -> tuple[Dataset, np.ndarray]:
+    """Rows with their factors, and pairs of ids (P, 2). Within a pair every factor moves by `drift` of its range."""
+    random = np.random.default_rng(seed)
+    first = random.uniform(-1, 1, (pairs, FACTORS))
+    second = first + 2 * drift * random.standard_normal(first.shape)
+    second[np.arange(pairs), random.integers(FACTORS, size=pairs)] = random.uniform(-1, 1, pairs)
+    factors = np.vstack([first, second])
+    hidden = np.tanh(factors @ random.normal(0, 0.8, (FACTORS, COLUMNS)) + random.normal(0, 0.5, COLUMNS))
+    rows = hidden @ random.normal(0, COLUMNS**-0.5, (COLUMNS, COLUMNS)) + random.normal(0, NOISE, hidden.shape)
+    data = replace(load_data(rows), name="mixture", factors=factors, factor_names=tuple("abcd"))
+    return data, np.arange(2 * pairs).reshape(2, -1).T
+
+
+def recovery(model: Model, data: Dataset) -> float:
+    from scipy.optimize import linear_sum_assignment
+    from scipy.stats import spearmanr
+
+    codes = model.embed(data).mean
+    likeness = np.nan_to_num(np.abs(spearmanr(data.factors, codes).statistic))[:FACTORS, FACTORS:]
+    return float(likeness[linear_sum_assignment(likeness, maximize=True)].mean())
+
+
+def _recoveries(workspace: Workspace, used: list[Model], drift: float, paired: bool, **settings: Any) -> str:
+    scores = []
+    for seed in range(workspace.budget.pair_seeds):
+        data, pairs = mixture(seed, drift)
+        train = partial(disentangle, None, data, pairs=pairs) if paired else partial(pretrain, data)
+        own = settings | {"latents": 10, "steps": workspace.budget.toy_steps, "seed": seed}
+        used.append(workspace.model("toy", train, (drift, paired), **own))
+        scores.append(recovery(used[-1], data))
+    return f"{np.median(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
+
+
+def _method(workspace: Workspace, used: list[Model]) -> str:
+    budget = workspace.budget
+    return f"{SETTING} Median (range); {budget.toy_steps:,} steps. {provenance(used, budget.pair_seeds)}"
+
+
+def identifiability(workspace: Workspace) -> Result:
+    used: list[Model] = []
+    measured = partial(_recoveries, workspace, used, 0.0)
+    scores = {
+        "VAE, no pairs": measured(False),
+        "β-VAE (β = 4), no pairs": measured(False, objective="beta", strength=4),
+        "Ada-GVAE, the paper's loss": measured(True, sparsity=0),
+        "Ada-ML-VAE, the paper's loss": measured(True, sparsity=0, aggregate="mlvae"),
+        "Ada-GVAE, default": measured(True),
+    }
+    rows = [{"Model": name, "Recovery": score} for name, score in scores.items()]
+    return Result("Identifiability on a toy mixture", rows, _method(workspace, used))
+
+
+def drift(workspace: Workspace) -> Result:
+    used: list[Model] = []
+    rows = [
+        {"Sharing": rule, "Loss": loss}
+        | {f"Drift {each:g}": _recoveries(workspace, used, each, True, sharing=rule, **settings) for each in DRIFTS}
+        for loss, settings in (("the paper's", {"sparsity": 0}), ("default", {}))
+        for rule in ("hard", "soft")
+    ]
+    meaning = "Drift is the deviation of every other factor's change, as a share of its range."
+    return Result("Hard and soft sharing on drifting pairs", rows, f"{meaning} {_method(workspace, used)}")

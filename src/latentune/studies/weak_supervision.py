@@ -1,0 +1,125 @@
+"""The claims of Locatello et al. (2020) on a factor grid, and our start from a trained model."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from latentune.data.dataset import Dataset
+from latentune.models.model import Model
+from latentune.studies.factor_figures import measured_on_some, unsupervised_models
+from latentune.studies.results import Result, provenance
+from latentune.studies.workspace import Workspace
+from latentune.workflows.disentangling import disentangle
+
+PAPER = {"sparsity": 0, "strength": 4}
+DOWNSTREAM = {
+    "accuracy_10": "10 rows",
+    "accuracy_100": "100 rows",
+    "accuracy_1000": "1,000 rows",
+    "accuracy_10000": "10,000 rows",
+    "unshifted_accuracy": "No shift",
+    "shifted_accuracy": "Shift",
+    "unfairness": "Unfairness",
+    "reasoning_accuracy": "Reasoning",
+}
+
+
+class Runs:
+    def __init__(self, workspace: Workspace, data: Dataset) -> None:
+        self.workspace, self.budget, self.data = workspace, workspace.budget, data
+        self.steps = self.budget.factor_training["steps"]
+        self._used: list[Model] = []
+
+    def paired(self, seeds: int, base: Model | None = None, **settings: Any) -> list[Model]:
+        """With the unsupervised objectives' network and budget, unless `settings` says otherwise."""
+        settings = self.budget.factor_training | {"changed": 1} | settings | ({"arch": None} if base else {})
+        origin = (self.data.name, len(self.data), base and base.fingerprint())
+        train = partial(disentangle, base, self.data)
+        models = [self.workspace.model("pairs", train, origin, seed=seed, **settings) for seed in range(seeds)]
+        self._used += models
+        return models
+
+    def unsupervised(self) -> dict[str, list[Model]]:
+        """The plain VAE, and the objective and strength with the best MIG: a choice that needs labels."""
+        models: dict[str, list[Model]] = {}
+        for seed in range(self.budget.factor_seeds):
+            for row, model in unsupervised_models(self.workspace, self.data, seed):
+                models.setdefault(f"{row['Model']} {row['Strength']}".strip(), []).append(model)
+        best = max(models, key=lambda name: self.median(models[name], "mig"))
+        return {"VAE": models["vae"], f"Best unsupervised: {best}": models[best]}
+
+    def compared(self) -> dict[str, list[Model]]:
+        seeds = self.budget.factor_seeds
+        return self.unsupervised() | {
+            "Ada-GVAE, the paper's loss": self.paired(seeds, **PAPER),
+            "Ada-ML-VAE, the paper's loss": self.paired(seeds, **PAPER, aggregate="mlvae"),
+            "Ada-GVAE, default": self.paired(seeds),
+        }
+
+    def median(self, models: list[Model], key: str) -> float:
+        rows = self.budget.dci_rows if key.startswith("dci") else self.budget.factor_rows
+        runs = [
+            measured_on_some(self.workspace, model, self.data, rows, task="factors", metrics=key) for model in models
+        ]
+        return float(np.median([run[key] for run in runs]))
+
+    def method(self, seeds: int) -> str:
+        return (
+            f"Medians over seeds, on {self.data.name.rpartition('/')[2]}; 10 latents, 64 images a step. The paper's "
+            f"loss is `--sparsity 0 --strength 4`. {provenance(self._used, seeds)}"
+        )
+
+
+def against_unsupervised(workspace: Workspace, data: Dataset) -> Result:
+    runs = Runs(workspace, data)
+    rows = [
+        {"Model": name} | {key: runs.median(models, key) for key in ("mig", "dci_disentanglement", "factor_vae", "sap")}
+        for name, models in runs.compared().items()
+    ]
+    method = f"k = 1; {runs.steps:,} steps. {runs.method(runs.budget.factor_seeds)}"
+    return Result("Pairs against the best unsupervised objective", rows, method)
+
+
+def changed_factors(workspace: Workspace, data: Dataset) -> Result:
+    runs, rows = Runs(workspace, data), []
+    assert data.factors is not None
+    for k in [*range(1, min(5, data.factors.shape[1])), "random"]:
+        estimated = runs.paired(runs.budget.factor_seeds, changed=k)
+        known = runs.paired(runs.budget.factor_seeds, changed=k, known_k=True)
+        estimate = float(np.median([model.config.history[-1].results["estimated_k"] for model in estimated]))
+        scores = {"MIG, k estimated": runs.median(estimated, "mig"), "MIG, k known": runs.median(known, "mig")}
+        rows.append({"k": k, **scores, "Mean estimate of k": estimate})
+    method = f"The default loss; {runs.steps:,} steps. {runs.method(runs.budget.factor_seeds)}"
+    return Result("How many factors change, and whether the model is told", rows, method)
+
+
+def downstream(workspace: Workspace, data: Dataset) -> Result:
+    runs, rows, budget = Runs(workspace, data), [], workspace.budget
+    for name, models in runs.compared().items():
+        settings = {"task": "downstream", "steps": budget.reasoning_steps}
+        scores = [measured_on_some(workspace, model, data, None, **settings) for model in models]
+        found = {title: key for key, title in DOWNSTREAM.items() if key in scores[0]}
+        rows.append({"Model": name} | {t: float(np.median([each[key] for each in scores])) for t, key in found.items()})
+    method = (
+        "Accuracy in predicting the factors, but for unfairness, where lower is better, and reasoning, where chance "
+        f"is 0.167 and the network trains for {budget.reasoning_steps:,} steps. k = 1; {runs.steps:,} steps. "
+    )
+    return Result("Downstream tasks", rows, method + runs.method(budget.factor_seeds))
+
+
+def warm_start(workspace: Workspace, data: Dataset) -> Result:
+    runs = Runs(workspace, data)
+    base, seeds = next(unsupervised_models(workspace, data, 0))[1], runs.budget.pair_seeds
+    starts: dict[str, dict[str, Any]] = {
+        "from scratch": {},
+        "a trained VAE": {"base": base},
+        "a trained VAE, `--keep-axes`": {"base": base, "keep_axes": True},
+    }
+    rows = [
+        {"Start": name}
+        | {f"{n:,} steps": runs.median(runs.paired(seeds, steps=n, **start), "mig") for n in runs.budget.warm_steps}
+        for name, start in starts.items()
+    ]
+    method = f"MIG at k = 1. Each length is a run of its own. The VAE had {runs.steps:,} steps. {runs.method(seeds)}"
+    return Result("Starting from a trained VAE", rows, method)

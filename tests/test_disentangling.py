@@ -1,0 +1,115 @@
+"""Learning from pairs, and judging the result."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from conftest import same_weights
+from scipy.stats import ortho_group
+
+import latentune as lt
+from latentune.methods.pairs.warm_start import factor_directions
+from latentune.methods.rotations import pair_rotation
+from latentune.studies.toy import mixture, recovery
+
+DATA, PAIRS = mixture(0, pairs=2000)
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return lt.pretrain(DATA, latents=8, steps=300, device="cpu")
+
+
+@pytest.fixture(scope="module")
+def paired():
+    return lt.disentangle(None, DATA, pairs=PAIRS, steps=700, device="cpu")
+
+
+def test_pairs_recover_what_a_plain_vae_mixes(plain, paired):
+    assert recovery(plain, DATA) < 0.85 < 0.95 < recovery(paired, DATA)
+
+
+def test_a_run_is_judged_without_labels(paired):
+    results, changes = paired.config.history[-1].results, lt.changes(paired, DATA, pairs=PAIRS)
+    assert results["estimated_k"] == pytest.approx(1, abs=0.25)
+    assert len(results["changing_axes"]) == 4
+    assert changes["second"].tolist() == PAIRS[:, 1].astype(str).tolist()
+    assert (changes["k"] == changes.filter(like="axis_").sum(axis=1)).all()
+    np.testing.assert_allclose(changes.filter(like="axis_").mean(), results["change_rates"], atol=0.1)
+
+
+def test_factors_never_reach_the_model():
+    runs = (lt.disentangle(None, data, pairs=PAIRS, steps=3, tries=2) for data in (DATA, replace(DATA, factors=None)))
+    assert same_weights(*runs)
+
+
+def test_new_heads_start_disentangled(plain):
+    new, kept = (lt.disentangle(plain, DATA, pairs=PAIRS, steps=10, keep_axes=keep) for keep in (False, True))
+    assert recovery(kept, DATA) < 0.85 < 0.9 < recovery(new, DATA)
+
+
+def test_one_direction_a_factor_and_the_straightest():
+    first, second = torch.tensor(DATA.factors).view(2, -1, 4)
+    factors = torch.stack([first, second])
+    waves = torch.cat([factors, 0.5 * (3 * factors).cos(), factors * factors.roll(1, -1)], -1)
+    features = (waves - waves.mean((0, 1))) @ torch.tensor(ortho_group.rvs(12, random_state=0))
+    codes = (features @ factor_directions(features, 4)).flatten(0, 1)
+    assert np.abs(np.corrcoef(DATA.factors.T, codes.T)[:4, 4:]).max(1).min() > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_pair_rotation_undoes_a_rotation_of_sparse_differences(seed):
+    sparse = torch.tensor(DATA.factors[PAIRS[:500, 0]] - DATA.factors[PAIRS[:500, 1]])
+    mixing = torch.tensor(ortho_group.rvs(4, random_state=seed))
+    assert (pair_rotation(sparse @ mixing.T, torch.eye(4).double()) @ mixing).abs().amax(1).min() > 0.999
+
+
+def test_rotating_by_pairs_needs_no_training(plain):
+    assert recovery(lt.decorrelate(plain, DATA, rotate="pairs", pairs=PAIRS), DATA) > recovery(plain, DATA) + 0.1
+
+
+def test_the_run_that_reconstructs_held_out_pairs_best_is_kept():
+    settings = {"pairs": PAIRS, "steps": 40, "device": "cpu"}
+    best = lt.disentangle(None, DATA, strength=[100, 1], tries=2, **settings)
+    tried = pd.DataFrame(best.config.history[-1].results["tried"]).sort_values("held_out_reconstruction")
+    assert tried["strength"].tolist() == [1, 1, 100, 100]
+    assert same_weights(best, lt.disentangle(None, DATA, strength=1, seed=int(tried["seed"].iloc[0]), **settings))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"aggregate": "mlvae"},
+        {"divergence": "symmetric"},
+        {"sharing": "soft"},
+        {"known_k": True, "changed": 2},
+        {"sparsity": 0},
+    ],
+    ids=str,
+)
+def test_each_setting_reaches_the_loss(plain, settings):
+    default, other = (lt.disentangle(plain, DATA, pairs=PAIRS, steps=2, keep_axes=True, **s) for s in ({}, settings))
+    assert not same_weights(default, other)
+
+
+def test_any_model_with_a_decoder_can_be_the_start(base, few, tmp_path):
+    private = lt.decorrelate(lt.finetune(base, few, method="lrn", private=True, views=2, steps=2), few)
+    lt.disentangle(private, few.subset(slice(60)), sequence=True, steps=2).save(tmp_path / "model")
+    embedding = lt.load_model(tmp_path / "model").embed(few)
+    assert embedding.private_mean is embedding.compared_mean is None
+
+
+def test_from_the_command_line(cli):
+    factors = np.indices((3, 4, 5)).reshape(3, -1).T
+    np.savez("grid.npz", x=factors * 1.0, factors=factors)
+    train = ("disentangle", "grid.npz", "--steps", 4, "--checkpoint-every", 2)
+    result = cli(*train, "-o", "a", "--changed", "random", "--known-k", "--strength", 1, "--strength", 2, "--json")
+    assert (len(result["tried"]), len(result["change_rates"])) == (2, 10)
+    assert "changing_axes" in cli(*train, "-o", "b", "-m", "a", "--sequence", "--tries", 2)
+    assert cli("changes", "grid.npz", "-m", "b", "--sequence", "--gap", 1, "--json")["items"] == 59
+    assert "go together" in cli(*train, "-o", "c", "--sequence", "--known-k", status=2)
+    assert "for --rotate pairs" in cli("decorrelate", "grid.npz", "-m", "a", "-o", "c", "--sequence", status=2)
+    assert sorted(path.name for path in Path().iterdir()) == ["a", "b", "grid.npz"]
