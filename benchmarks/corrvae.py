@@ -29,7 +29,8 @@ def proposition_2(model, data):
         change = np.abs(lt.generate(white, data, count=500) - lt.generate(model, data, count=500)).max()
         print(
             f"{rotate}: covariance off the identity by {np.abs(aggregate - np.eye(len(spread))).max():.1e}, "
-            f"reconstructions by {change:.1e}; KL falls {fall:.5f}; TC of means {lt.metrics.gaussian_tc(after.mean):.1e}"
+            f"reconstructions by {change:.1e}; KL falls {fall:.5f}; "
+            f"TC of means {lt.metrics.gaussian_tc(after.mean):.1e}"
         )
 
 

@@ -33,7 +33,9 @@ class Workspace:
             notice(f"Training {name}: {', '.join(f'{key}={value}' for key, value in settings.items())}")
             checkpoint = path.with_name(f"{path.name}.checkpoint")
             keeping = {"checkpoint": checkpoint, "checkpoint_every": STEPS_BETWEEN_CHECKPOINTS}
-            train(**settings, **keeping, resume=checkpoint.exists(), device=self.device).save(path)
+            trained = train(**settings, **keeping, resume=checkpoint.exists(), device=self.device)
+            if not path.exists():  # another study in the same folder may have got there first
+                trained.save(path)
             checkpoint.unlink(missing_ok=True)
         return load_model(path).to(choose_device(self.device))
 
