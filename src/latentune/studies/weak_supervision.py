@@ -12,7 +12,7 @@ from latentune.studies.results import Result, provenance
 from latentune.studies.workspace import Workspace
 from latentune.workflows.disentangling import disentangle
 
-PAPER = {"sparsity": 0, "strength": 4}
+PAPER: dict[str, Any] = {"sparsity": 0, "strength": 4}
 DOWNSTREAM = {
     "accuracy_10": "10 rows",
     "accuracy_100": "100 rows",
