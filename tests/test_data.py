@@ -220,3 +220,42 @@ def test_factor_sampler_fixes_one_factor_only():
     groups = factors[FactorSampler(factors, np.random.default_rng(1)).sharing(1, 200, 30)]
     assert (np.ptp(groups, axis=1) > 0).tolist() == [[True, False, True]] * 200
     assert set(groups[:, 0, 1]) == set(range(5))
+
+
+def test_skip_bad_names_a_corrupt_image_and_goes_on(cli, tmp_path, capsys):
+    for name in ("a/1.png", "b/2.png"):
+        write_image(tmp_path / "images" / name, np.zeros((4, 4), np.uint8))
+    (tmp_path / "images/a/0.png").write_bytes(b"broken")
+    assert "--skip-bad" in cli("pretrain", "images", "-o", "model", status=2)
+    assert lt.load_data("images", skip_bad=True).ids.tolist() == ["a/1.png", "b/2.png"]
+    assert "0.png" in capsys.readouterr().err
+    cli("pretrain", "images", "-o", "model", "--skip-bad", "--steps", 1)
+
+
+def test_limits_are_refused_before_anything_is_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setattr("latentune.data.readers.archives.ALWAYS_ALLOWED", 1000)
+    np.savez_compressed(tmp_path / "zeros.npz", x=np.zeros((1000, 1000)))
+    (tmp_path / "zeros.zip").write_bytes((tmp_path / "zeros.npz").read_bytes())
+    (tmp_path / "huge.pbm").write_bytes(b"P4 13100 13100 ")
+    for name, message in (("zeros.npz", "500 times"), ("zeros.zip", "500 times"), ("huge.pbm", "170,000,000 pixels")):
+        with pytest.raises(lt.LatentuneError, match=message):
+            lt.load_data(tmp_path / name).describe()
+
+
+def test_a_slight_overshoot_keeps_the_pixel_range_and_a_faint_one_is_doubted(base, digits):
+    pixels = digits.read(slice(20), (8, 8, 1)) / 255
+    np.testing.assert_allclose(base.embed(pixels * 1.0002 - 1e-4).mean, base.embed(pixels).mean, atol=0.01)
+    with pytest.warns(UserWarning, match="values from 0 to 16"):
+        base.embed(pixels * 16)
+
+
+def test_image_files_cannot_feed_a_model_of_four_channels(saved):
+    with pytest.raises(lt.LatentuneError, match="takes 4 channels"):
+        lt.pretrain(np.ones((4, 8, 8, 4)), steps=1).embed(saved.queries)
+
+
+def test_accents_match_however_they_are_composed(tmp_path):
+    write_image(tmp_path / "images/cafe\u0301/a.png", np.zeros((4, 4), np.uint8))
+    (tmp_path / "labels.csv").write_text("id,label\ncafé/a.png,x\n", encoding="utf-8")
+    assert lt.load_data(tmp_path / "images").classes == ("café",)
+    assert lt.load_data(tmp_path / "images", labels=tmp_path / "labels.csv").classes == ("x",)

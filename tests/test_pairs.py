@@ -115,7 +115,8 @@ def test_a_stack_of_images_is_a_sequence(tmp_path):
         "first,second\n1,2\n3,4\n",
         "1\t2\n3\t4",
         "My pairs\n\nnote;a;b\r\nx;1;2\r\n\r\ny;3;4\r\n",
-        ",a,b\n0,1,2\n1,3,4\n",
+        ",0,1\n0,1,2\n1,3,4\n",
+        "pair,first,second\n5,1,2\n6,3,4\n",
     ],
 )
 def test_a_table_of_pairs(grid, tmp_path, content):
@@ -132,6 +133,7 @@ def test_a_table_of_pairs(grid, tmp_path, content):
     [
         ("a,b\n1,2\n3,nine\n", "row 3: .* no id 'nine'"),
         ("a,b\n1,2\n3,\n", "row 3: an id is missing"),
+        ("n,a,b\n1,2,3\n", "cannot tell which two"),
         ("a,b\n", "no usable pair"),
         ("a,b\n1,1\n", "no usable pair"),
         ("", "no usable pair"),
@@ -150,6 +152,7 @@ def test_bad_tables_of_pairs(grid, tmp_path, content, message):
         ({}, {"changed": "some"}, "whole number"),
         ({}, {"gap": 2}, "--gap is for --sequence"),
         ({}, {"sequence": True, "pairs": "p.csv"}, "Give one"),
+        ({"sequence": np.array(["a", ""] * 840)}, {"sequence": True}, "id '1' names no sequence"),
         ({"factors": None}, {}, "--pairs FILE"),
         ({"factors": np.arange(1680)[:, None] * [1, 2]}, {}, "no usable pair"),
         ({"sequence": np.arange(1680)}, {"sequence": True}, "no usable pair"),
@@ -158,3 +161,9 @@ def test_bad_tables_of_pairs(grid, tmp_path, content, message):
 def test_mistakes(grid, changes, settings, message):
     with pytest.raises(lt.LatentuneError, match=message):
         id_pairs(replace(grid, **changes), **settings)
+
+
+def test_a_folder_of_stacks_never_pairs_across_them(tmp_path):
+    for name in "ab":
+        Image.new("L", (4, 4)).save(tmp_path / f"{name}.tif", save_all=True, append_images=[Image.new("L", (4, 4))])
+    assert [first[0] + second[0] for first, second in id_pairs(lt.load_data(tmp_path), sequence=True)] == ["aa", "bb"]

@@ -7,8 +7,8 @@ import latentune as lt
 from latentune.data.readers.annotations import read_factor_labels
 from latentune.data.writing import write_table
 
-ITEMS = np.zeros((6, 2))
-AWKWARD = ["=1+1", "+/+", "007", "NA", "'=kept", "-1"]
+ITEMS = np.zeros((7, 2))
+AWKWARD = ["=1+1", "+/+", "007", "NA", "'=kept", "-1", "#N/A"]
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,15 @@ AWKWARD = ["=1+1", "+/+", "007", "NA", "'=kept", "-1"]
 )
 def test_labels_as_people_save_them(tmp_path, content):
     (tmp_path / "labels.csv").write_bytes(content)
-    assert lt.load_data(ITEMS, labels=tmp_path / "labels.csv").label_names.tolist() == ["007", "", "NA", "é", "", ""]
+    assert lt.load_data(ITEMS, labels=tmp_path / "labels.csv").label_names.tolist() == [
+        "007",
+        "",
+        "NA",
+        "é",
+        "",
+        "",
+        "",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +52,7 @@ def test_bad_labels(tmp_path, content, message):
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet"])
 def test_written_labels_come_back_unchanged(tmp_path, suffix):
-    write_table(pd.DataFrame({"id": list("012345"), "label": AWKWARD}), tmp_path / f"t{suffix}")
+    write_table(pd.DataFrame({"id": list("0123456"), "label": AWKWARD}), tmp_path / f"t{suffix}")
     assert lt.load_data(ITEMS, labels=tmp_path / f"t{suffix}").label_names.tolist() == AWKWARD
 
 

@@ -66,6 +66,7 @@ def test_finding_the_header(tmp_path, content, names, rows):
         ("a,b\n1,2\n2,<0.1\n3,4\n", {}, r"t\.csv, row 3, column 'b': '<0\.1' is not"),
         ("a,b\n1,2\n2,inf\n3,4\n", {}, "row 3, column 'b': 'inf' is not"),
         ("a;b\n1;1,234\n2;5\n", {}, "row 2, column 'b': '1,234' could be read as either"),
+        ("a;b\n1;1.234\n2;5\n", {}, "'1.234' could be read as either"),
         ("id,x\na,1\na,2\n", {}, "row 3, column 'id': the id 'a' is also in row 2"),
         ("a,a\n1,2\n", {}, "more than one column"),
         ("a,b\n", {}, "no rows"),
@@ -166,3 +167,37 @@ def test_every_verb_takes_a_table(cli, frame):
     assert cli("evaluate", *table, "-m", "white", "--task", "generative", "--json")["kl"] > 0
     cli("generate", "-m", "base", "-o", "rows.csv")
     assert list(pd.read_csv("rows.csv")) == ["weight", "height", "big"]
+
+
+@pytest.mark.parametrize(
+    ("content", "ids", "columns"),
+    [
+        ("name,type,v\na,x,1\nb,label,2\n", "01", {"name": ["a", "b"], "type": ["x", "label"], "v": ["1", "2"]}),
+        ("5.1,3.5,setosa\n4,NA,other\n", "01", {"x0": ["5.1", "4"], "x1": ["3.5", ""], "x2": ["setosa", "other"]}),
+        ('"u"\t"v"\n"a"\t1\t2\n"b"\t3\t4\n', "ab", {"u": ["1", "3"], "v": ["2", "4"]}),
+        (
+            "u;v\n0,5;1.234\n1,5;0.987\n2,5;1.111\n",
+            "012",
+            {"u": ["0.5", "1.5", "2.5"], "v": ["1.234", "0.987", "1.111"]},
+        ),
+        ("u,v,w\n+,NA,5'10\n-,EU,1 2\n", "01", {"u": ["+", "-"], "v": ["NA", "EU"], "w": ["5'10", "1 2"]}),
+        ("id,u\na,1 000\nb,2\nc,3%\nTotal,6\n", "abc", {"u": ["1000", "2", "3"]}),
+    ],
+)
+def test_tables_that_are_easy_to_misread(tmp_path, content, ids, columns):
+    data = read(tmp_path, content)
+    assert data.ids.tolist() == list(ids)
+    assert {name: column.texts().tolist() for name, column in data.items.columns.items()} == columns
+
+
+def test_a_missing_binary_cell_is_neither_category(model, frame):
+    means = model.embed(frame[:3].assign(colour="red", weight=500, height=0, big=[True, False, None])).mean
+    assert len(np.unique(means, axis=0)) == 3
+
+
+def test_the_worksheet_that_is_read_is_named(tmp_path, capsys):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"note": list("abc"), "by": list("xyz")}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"label": ["a", "b"], "x": [1, 2]}).to_excel(book, sheet_name="Data", index=False)
+    assert lt.load_data(tmp_path / "t.xlsx").classes == ("a", "b")
+    assert "only the worksheet 'Data'" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 """The error that stands for a user's mistake, and helpers that word it."""
 
+import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
@@ -7,6 +8,11 @@ from types import ModuleType
 
 class LatentuneError(ValueError):
     """Bad input. The message names the cause and the fix; the command line exits with status 2."""
+
+
+def warn(message: str) -> None:
+    """For doubts about the input that come up once an item or a batch: Python and the command line show each once."""
+    warnings.warn(message, stacklevel=2)
 
 
 def require_extra(module: str, extra: str) -> ModuleType:

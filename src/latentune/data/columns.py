@@ -10,8 +10,17 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.items import Items, Shape
-from latentune.data.readers.cells import MISSING, MISSING_AMONG_NUMBERS, column_key, looks_numeric, number
+from latentune.data.readers.cells import (
+    MISSING_AMONG_NUMBERS,
+    column_key,
+    decimal_mark,
+    looks_numeric,
+    missing_spellings,
+    number,
+)
 from latentune.errors import LatentuneError
+
+CELLS_SURVEYED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +39,20 @@ class Column:
 
     @staticmethod
     def of_text(name: str, place: str, lines: np.ndarray, cells: Sequence[str], mark: str | None) -> Column:
-        if mark != ",":
+        """`mark` is the table's decimal mark, for a column whose own cells do not tell."""
+        mark = decimal_mark(cells[:CELLS_SURVEYED]) or mark
+        if mark == ".":
             try:
                 if "_" not in "".join(cells):
                     return Column(name, place, lines, np.array([cell or "nan" for cell in cells], dtype=float))
             except ValueError:
                 pass
         codes, distinct = pd.factorize(np.array(cells, dtype=object))
-        texts = np.array(["" if cell.casefold() in MISSING else cell for cell in distinct], dtype=object)
+        missing = missing_spellings(distinct)
+        texts = np.array(["" if cell in missing else cell for cell in distinct], dtype=object)
         values = np.array([number(cell, mark) for cell in texts], dtype=float)
         filled = np.array([cell.casefold() not in ("", *MISSING_AMONG_NUMBERS) for cell in texts])
-        if filled.any() and not np.isnan(values[filled]).any():
+        if not np.isnan(values[filled]).any():
             return Column(name, place, lines, values[codes])
         numeric = np.array([looks_numeric(cell) for cell in texts])
         # A few codes, such as 1, 2, 3 and 3+, are categories.

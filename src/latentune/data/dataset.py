@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,11 +60,17 @@ class Dataset:
     def read(self, positions: Any, shape: Shape) -> np.ndarray:
         return self.items.read(self.rows[positions], shape)
 
+    def find(self, ids: Sequence[str]) -> np.ndarray:
+        """Where `ids` stand, or -1. Backslashes and macOS's spelling of accents are forgiven."""
+        own = self.ids.tolist()
+        known = {_composed(name): position for position, name in enumerate(own)} | {
+            name: p for p, name in enumerate(own)
+        }
+        return np.array([known.get(name, known.get(_composed(name).replace("\\", "/"), -1)) for name in ids], dtype=int)
+
     def positions_of(self, ids: Sequence[str], source: str) -> np.ndarray:
         """Where `ids`, named by `source`, stand in this data."""
-        wanted = set(ids) | {name.replace("\\", "/") for name in ids}
-        known = {name: position for position, name in enumerate(self.ids.tolist()) if name in wanted}
-        found = np.array([known.get(name, known.get(name.replace("\\", "/"), -1)) for name in ids], dtype=int)
+        found = self.find(ids)
         if (found < 0).any():
             raise LatentuneError(
                 f"{source} names ids that {self.name} does not have: {some_of(np.array(ids)[found < 0])}. "
@@ -73,8 +80,9 @@ class Dataset:
 
     def with_labels(self, names: Sequence[str] | np.ndarray) -> Dataset:
         """The same items under new labels: one text an item, empty for none."""
-        classes, labels = np.unique(np.append(np.asarray(names, dtype=str), ""), return_inverse=True)
-        return replace(self, labels=labels[:-1] - 1, classes=tuple(classes[1:].tolist()))
+        typed, places = np.unique(np.append(np.asarray(names, dtype=str), ""), return_inverse=True)
+        classes, labels = np.unique([_composed(name) for name in typed], return_inverse=True)
+        return replace(self, labels=labels[places[:-1]] - 1, classes=tuple(classes[1:].tolist()))
 
     def subset(self, positions: Any) -> Dataset:
         """The items at `positions`: indices, a slice or a mask."""
@@ -121,6 +129,10 @@ class Dataset:
         if self.sequence is not None:
             facts["sequences"] = len(np.unique(self.sequence))
         return facts
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def group_by(labels: np.ndarray, count: int) -> list[np.ndarray]:

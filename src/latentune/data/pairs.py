@@ -40,11 +40,11 @@ class Pairs:
         return self[np.sort(np.random.default_rng(0).permutation(len(self))[:count])]
 
     def split(self) -> tuple[Pairs, Pairs]:
-        """Pairs to train on, and pairs held out of them in either order. Too few to spare one serve as both."""
+        """Pairs to train on, and pairs held out of them in either order."""
         keys = np.sort(self.positions) @ [self.positions.max() + 1, 1]
         distinct, first = np.unique(keys, return_index=True)
         held = np.random.default_rng(0).permutation(len(distinct))[: min(len(distinct) // 10, MOST_HELD_OUT)]
-        return (self[~np.isin(keys, distinct[held])], self[first[held]]) if len(held) else (self, self)
+        return self[~np.isin(keys, distinct[held])], self[first[held]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,10 +61,14 @@ class Pairing:
     gap: int | None = None
     changed: Changed | None = None
     coin_flip: bool = False
+    known_k: bool = False
 
     def __post_init__(self) -> None:
         check_at_least(1, gap=self.gap)
-        if not (self.changed in (None, "random") or (isinstance(self.changed, int | np.integer) and self.changed > 0)):
+        if not (
+            self.changed in (None, "random")
+            or (isinstance(self.changed, int | np.integer) and 0 < self.changed < 2**31)
+        ):
             raise LatentuneError(f"--changed is {self.changed!r}. Give a whole number from 1 up, or 'random'.")
         if self.sequence and self.pairs is not None:
             raise LatentuneError("--pairs and --sequence are two ways to make pairs. Give one.")
@@ -72,6 +76,9 @@ class Pairing:
             raise LatentuneError("--gap is for --sequence. Add that, or leave it out.")
         if not self.by_factors and (self.coin_flip or self.changed == "random"):
             raise LatentuneError("--coin-flip and --changed random are for pairs drawn from a factor grid.")
+
+        if not self.by_factors and self.known_k != bool(self.changed):
+            raise LatentuneError("With --pairs or --sequence, --changed K and disentangle's --known-k go together.")
 
     @property
     def by_factors(self) -> bool:
@@ -120,6 +127,11 @@ def _from_order(data: Dataset, gap: int) -> np.ndarray:
     if data.items.are_files:
         order = np.array(sorted(order, key=lambda position: _natural(data.ids[position])))
         names = np.char.rpartition(data.ids, "/")[:, 0] if names is None else names
+    if data.sequence is not None and data.sequence.dtype.kind == "U" and (data.sequence == "").any():
+        row = data.ids[(data.sequence == "").argmax()]
+        raise LatentuneError(
+            f"{data.name}: the row with id '{row}' names no sequence. Fill in that column's every cell."
+        )
     sequence = np.zeros(len(data), int) if names is None else np.unique(names, return_inverse=True)[1]
     order = order[np.argsort(sequence[order], kind="stable")]
     longest = np.bincount(sequence).max()

@@ -14,7 +14,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
 from latentune.data.preprocessing.stored import Stored, wrong_shape
 from latentune.data.readers.pixels import resized
-from latentune.errors import LatentuneError
+from latentune.errors import LatentuneError, warn
 from latentune.progress import notice
 
 LARGEST_DEFAULT_SIDE = 64
@@ -41,7 +41,7 @@ class ImagePreprocessing(Stored):
             notice(f"Shrinking the images to {LARGEST_DEFAULT_SIDE} pixels; --size chooses another size.")
         scale = (size or min(longer, LARGEST_DEFAULT_SIDE)) / longer
         low, high = data.items.value_range
-        usual = low == high or (low >= 0 and (0.5 <= high <= 1 or 128 <= high <= 255))
+        usual = low == high or (low >= 0 and (0.5 <= high <= 1.01 or 128 <= high <= 255))
         return ImagePreprocessing(
             shape=(max(1, round(height * scale)), max(1, round(width * scale)), channels),
             source_shape=(height, width, channels),
@@ -56,7 +56,9 @@ class ImagePreprocessing(Stored):
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, C, H, W), as bytes where that loses nothing, and otherwise as floats in [0, 1]."""
         if not data.items.are_files and data.items.shape not in (self.shape, self.source_shape):
-            raise wrong_shape(data, self.source_shape, ", or image files, which are converted")
+            raise wrong_shape(
+                data, self.source_shape, ", or image files, which are converted" * (self.shape[2] in (1, 3))
+            )
         pixels = data.read(positions, self.shape)
         low, high = self._range_of(data)
         if pixels.dtype != np.uint8 or (low, high) != (0, 255):
@@ -66,15 +68,19 @@ class ImagePreprocessing(Stored):
         return torch.from_numpy(pixels).permute(0, 3, 1, 2)
 
     def _range_of(self, data: Dataset) -> tuple[float, float]:
-        if self.value_range and not data.items.are_files:
-            return self.value_range
-        low, high = data.items.value_range
-        if low < 0 or high > 255:
-            raise LatentuneError(
-                f"{data.name} has values from {low:g} to {high:g}, but the model takes pixels from 0 to 1 or "
-                "from 0 to 255. Rescale them."
-            )
-        return (0, 1) if high <= 1 else (0, 255)
+        if data.items.are_files:
+            return 0, 255
+        least, most = data.items.value_range
+        low, high = self.value_range or ((0, 1) if most < 2 else (0, 255))
+        found = f"{data.name} has values from {least:g} to {most:g}, but the model takes"
+        takes = f"{low:g} to {high:g}" if self.value_range else "pixels from 0 to 1 or from 0 to 255"
+        # Resampling overshoots a little, and new data may pass the range of the old.
+        slack = (high - low) * (1 if self.value_range else 0.25)
+        if least < low - slack or most > high + slack:
+            raise LatentuneError(f"{found} {takes}. Rescale them.")
+        if 0 < most - least < (high - low) / 8 and len(data.items) > 1:
+            warn(f"{found} {takes}. Unless they really are so faint, rescale them.")
+        return low, high
 
     def _resize(self, image: np.ndarray) -> np.ndarray:
         planes = [resized(Image.fromarray(plane), *self.shape[:2]) for plane in image.transpose(2, 0, 1)]

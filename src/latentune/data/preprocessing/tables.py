@@ -16,7 +16,7 @@ from latentune.data.columns import Column, TableItems
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
 from latentune.data.preprocessing.stored import Stored, wrong_shape
-from latentune.data.readers.cells import category_key, column_key
+from latentune.data.readers.cells import category_key, column_key, looks_numeric
 from latentune.errors import LatentuneError, some_of
 from latentune.progress import notice
 
@@ -48,7 +48,8 @@ class Feature(Stored):
         known = {category_key(name): code for code, name in enumerate(self.categories)}
         codes, distinct = pd.factorize(column.texts(rows))
         codes = np.array([known.get(category_key(cell), -1) for cell in distinct], dtype=int)[codes]
-        return np.vstack([np.eye(len(known)), np.full(len(known), np.nan)])[codes, -self.width :]
+        values = np.eye(len(known)) if self.kind == 2 else np.array([[-1.0], [1.0]])
+        return np.vstack([values, np.full(self.width, np.nan)])[codes]
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         """(n, width) to (n,)."""
@@ -58,7 +59,7 @@ class Feature(Stored):
 
 
 class TablePreprocessing(Stored):
-    """A network reads the numeric columns, then the binary ones, then the categorical ones as one-hot."""
+    """A network reads the numeric columns, then the binary ones as -1 or 1, then the categorical ones as one-hot."""
 
     kind: Literal["table"] = "table"
     features: tuple[Feature, ...]
@@ -138,4 +139,8 @@ def _feature(column: Column, rows: np.ndarray) -> Feature | str:
         return "like ids"
     if len(categories) > MOST_CATEGORIES:
         return f"more than {MOST_CATEGORIES} categories"
+    if 0 < sum(map(looks_numeric, categories.values())) < len(categories):
+        notice(
+            f"Reading '{column.name}' as categories, since it mixes numbers and text: {some_of(categories.values())}."
+        )
     return Feature(name=column.name, categories=tuple(categories[key] for key in sorted(categories)))

@@ -1,6 +1,5 @@
 """Small tables that say something about a data set's items: their labels, factors or pairs."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,8 @@ from latentune.data.columns import Column
 from latentune.data.dataset import Dataset
 from latentune.data.readers.cells import category_key, column_key
 from latentune.data.readers.sheets import read_pages, read_sheet
-from latentune.errors import LatentuneError
+from latentune.errors import LatentuneError, some_of
+from latentune.progress import notice
 
 
 def read_labels(path: Path, data: Dataset, column: str = "label") -> list[str]:
@@ -45,7 +45,7 @@ def read_factor_labels(path: Path, data: Dataset) -> tuple[np.ndarray, dict[str,
 def _factor(column: Column) -> np.ndarray:
     known = column.texts() != ""
     categories, codes = np.unique([category_key(cell) for cell in column.texts(known)], return_inverse=True)
-    if column.mostly_numbers or 2 * len(categories) > len(codes):
+    if column.mostly_numbers or len(categories) == len(codes):
         return column.checked_numbers()[:, None]
     one_hot = np.full((len(known), len(categories)), np.nan)
     one_hot[known] = np.eye(len(categories))[codes]
@@ -53,28 +53,31 @@ def _factor(column: Column) -> np.ndarray:
 
 
 def read_pair_ids(path: Path, data: Dataset) -> np.ndarray:
-    """The ids (n, 2) in the first two columns that hold the data's. A header and a title may stand above."""
-    known = set(data.ids.tolist())
-
-    def is_id(cell: str) -> bool:
-        return cell in known or cell.replace("\\", "/") in known
-
-    rows = max(read_pages(path), key=len)
+    """The ids (n, 2) in the two columns that hold the data's. A header and a title may stand above."""
+    rows = max((page.rows for page in read_pages(path)), key=len)
     filled = [(line, row) for line, row in enumerate(rows, 1) if any(row)]
     while filled and sum(map(bool, filled[0][1])) < 2:
         del filled[0]
     if not filled:
         raise LatentuneError(f"{path} holds no usable pair. It needs two columns of ids.")
-    hits = Counter(column for _, row in filled for column, cell in enumerate(row) if is_id(cell))
-    # pandas saves its row numbers under an empty heading, and they may look like ids.
-    headed = [column for column, cell in enumerate(filled[0][1]) if cell]
-    columns = sorted(sorted(headed, key=lambda column: 2 * hits[column] <= max(hits.values(), default=0))[:2])
+    cells, top = list({cell for _, row in filled for cell in row}), filled[0][1]
+    known = set(np.array(cells)[data.find(cells) >= 0].tolist())
+    # pandas saves its row numbers under an empty heading.
+    columns = [column for column, cell in enumerate(top) if cell]
+    named = [column for column in columns if column_key(top[column]) in ("first", "second")]
+    if len(named) == 2:
+        columns = named
+    elif len(columns) > 2:
+        columns = [c for c in columns if any(row[c : c + 1] and row[c] in known for _, row in filled[1:])]
+    if len(columns) != 2:
+        raise LatentuneError(f"{path}: cannot tell which two columns hold the ids. Call them 'first' and 'second'.")
     pairs = [(line, [row[column] if column < len(row) else "" for column in columns]) for line, row in filled]
-    if not any(map(is_id, pairs[0][1])):
-        pairs = [(line, pair) for line, pair in pairs if pair != pairs[0][1]]
+    if not top[0] or not known & set(pairs[0][1]):
+        notice(f"Pairing the columns {some_of(pairs[0][1])} of {path}.")
+        pairs = [(line, pair) for line, pair in pairs[1:] if pair != pairs[0][1] or pair[0] in known]
     for line, pair in pairs:
         for cell in pair:
-            if not is_id(cell):
+            if cell not in known:
                 cause = f"{data.name} has no id '{cell}'" if cell else "an id is missing"
                 raise LatentuneError(f"{path}, row {line}: {cause}. The data's ids look like '{data.ids[0]}'.")
     return np.array([pair for _, pair in pairs], dtype=str)

@@ -65,6 +65,8 @@ def read_arrays(path: Path) -> Dataset:
             items: Items = ArrayItems(arrays["x"], f"'x' in {path}")
         elif "imgs" in arrays:
             items = _packed_images(arrays.zip) or ArrayItems(arrays["imgs"], f"'imgs' in {path}")
+        elif "fingerprint" in arrays:
+            raise LatentuneError(f"{path} holds posteriors, which only `search` and `score` take. Give the items.")
         else:
             raise LatentuneError(
                 f"{path} has the keys {some_of(arrays)}, but the items must be under 'x': "

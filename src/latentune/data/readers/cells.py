@@ -1,7 +1,8 @@
 """Reading a table's cells as numbers, however they are spelt."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Collection, Iterable
 
 MISSING = {
     *("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "missing", "nd", "n.d."),
@@ -10,7 +11,7 @@ MISSING = {
 #: Missing among numbers, but a fair name for a category.
 MISSING_AMONG_NUMBERS = {"none", "unknown"}
 
-_UNITS = re.compile(r"^[$€£]|[%$€£]$|[\s'’]")  # noqa: RUF001
+_UNITS = re.compile(r"^[$€£]\s*|\s*[%$€£]$|(?<=\d)[\s'’](?=\d{3}(?!\d))")  # noqa: RUF001
 _COMMA_DECIMAL = re.compile(
     r"[+-]?(0,\d+|\d{4,},\d+|\d*,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+|\d,\d+(?=[eE]))([eE].*)?"
 )
@@ -36,6 +37,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def number(cell: str, mark: str | None) -> float | None:
     """None if `cell` is not a number, or might be either of two."""
     cell = _bare(cell)
+    if mark is None and any(grouped.fullmatch(cell) for grouped in _GROUPED.values()):
+        return None
     if mark:
         thousands = "." if mark == "," else ","
         if _GROUPED[thousands].fullmatch(cell):
@@ -47,6 +50,17 @@ def number(cell: str, mark: str | None) -> float | None:
         return None
 
 
+def missing_spellings(cells: Collection[str]) -> set[str]:
+    """Of a column's distinct `cells`, those that stand for no value."""
+    missing = {cell for cell in cells if cell.casefold() in MISSING}
+    others = set(cells) - missing
+    if "+" in others:
+        missing -= {"-", "--"}
+    if others and all(re.fullmatch("[A-Z]{2}", cell) for cell in others):
+        missing -= {"NA", "ND"}  # North America or North Dakota, among their like
+    return missing
+
+
 def looks_numeric(cell: str) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
@@ -54,9 +68,9 @@ def looks_numeric(cell: str) -> bool:
 def category_key(cell: str) -> str:
     """Equal for two spellings of one category."""
     value = number(cell, ".")
-    return " ".join(cell.casefold().split()) if value is None else repr(value)
+    return " ".join(unicodedata.normalize("NFC", cell).casefold().split()) if value is None else repr(value)
 
 
 def column_key(name: str) -> str:
     """Equal for two spellings of one heading."""
-    return re.sub(r"[\s_]+", "", name.casefold())
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFC", name).casefold())

@@ -15,8 +15,8 @@ from latentune.data.dataset import Dataset
 from latentune.data.items import Items, Shape
 from latentune.data.readers.archives import check_expansion
 from latentune.data.readers.pixels import UNREADABLE, check_size, grey_or_rgb, has_colour, resized
-from latentune.data.readers.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of
-from latentune.errors import LatentuneError
+from latentune.data.readers.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
+from latentune.errors import LatentuneError, warn
 from latentune.progress import in_chunks, notice
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
@@ -39,6 +39,8 @@ class ImageFile:
         try:
             with Image.open(io.BytesIO(self.archive.read(self.path)) if self.archive else self.path) as image:
                 check_size(image)
+                if image.format == "TIFF" and getattr(image, "is_animated", False):
+                    warn("Only the first page of a TIFF stack is read where it stands among other images.")
                 return grey_or_rgb(ImageOps.exif_transpose(image))
         except UNREADABLE as error:
             cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
@@ -65,9 +67,13 @@ class ImageFiles(Items):
 
     def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
         height, width, channels = shape
+        if channels not in (1, 3):
+            raise LatentuneError(
+                f"The model takes {channels} channels, and image files are read as 1 or 3. Give an .npz."
+            )
         mode = "L" if channels == 1 else "RGB"
         images = [resized(self.files[row].decode().convert(mode), height, width) for row in rows]
-        return np.stack(images).reshape(-1, *shape)
+        return np.stack(images).reshape(len(rows), *shape)
 
 
 def _is_hidden(name: str) -> bool:
@@ -90,11 +96,17 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
 
 
 def list_folder(folder: Path) -> Mapping[str, ImageFile | Frame]:
-    """Its images or, if it has none, the frames of its videos."""
+    """Its images or, if it has only videos and stacks, their frames."""
     found = {path.relative_to(folder).as_posix(): path for path in _walk(folder)}
     images = {name: ImageFile(str(path)) for name, path in found.items() if _is_image(name)}
-    videos = (frames_of(name, path) for name, path in found.items() if _is_image(name, VIDEO_SUFFIXES))
-    return images or {key: frame for frames in videos for key, frame in frames.items()}
+    videos = [name for name in found if _is_image(name, VIDEO_SUFFIXES)]
+    if images and all(_is_image(name, STACK_SUFFIXES) and is_stack(found[name]) for name in images):
+        videos += images
+    elif images:
+        if videos:
+            notice(f"Leaving out the videos in {folder}, such as {videos[0]}, since it also holds images.")
+        return images
+    return {key: frame for name in videos for key, frame in frames_of(name, found[name]).items()}
 
 
 def list_file(path: Path) -> Mapping[str, ImageFile | Frame]:

@@ -6,6 +6,8 @@ import zlib
 import numpy as np
 from PIL import Image
 
+from latentune.errors import warn
+
 MOST_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
 
 # Pillow raises most of these for one damaged file or another; zipfile raises the rest.
@@ -26,6 +28,10 @@ def grey_or_rgb(image: Image.Image) -> Image.Image:
         pixels = np.asarray(image) / (1.0 if image.mode == "F" else 65535.0)
         if not ((pixels >= 0) & (pixels <= 1)).all():
             raise ValueError("its values are outside 0 to 1 (floats) or 0 to 65535; an .npz takes any range")
+        if image.mode != "F" and 0 < pixels.max() < 1 / 16:
+            warn(
+                "Some 16-bit images use at most 12 bits, so they are read nearly black. Stretch them, or give an .npz."
+            )
         return Image.fromarray((pixels * 255).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

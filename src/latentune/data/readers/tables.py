@@ -10,7 +10,6 @@ import pandas as pd
 from latentune.data.columns import Column, TableItems, find_name
 from latentune.data.dataset import Dataset
 from latentune.data.readers.arrays import label_texts
-from latentune.data.readers.cells import decimal_mark
 from latentune.data.readers.sheets import check_width, read_parquet, read_sheet
 from latentune.errors import LatentuneError, some_of
 
@@ -58,7 +57,7 @@ def read_frame(frame: pd.DataFrame, roles: Roles, place: str = "the data frame")
         if frame[name].dtype.kind in "iuf":
             return Column(name, place, lines, frame[name].to_numpy(float, na_value=np.nan))
         cells = ["" if pd.isna(cell) is True else str(cell).strip() for cell in frame[name]]
-        return Column.of_text(name, place, lines, cells, decimal_mark(cells[:1000]))
+        return Column.of_text(name, place, lines, cells, ".")
 
     return _dataset(place, list(frame), lines, texts, column, roles)
 

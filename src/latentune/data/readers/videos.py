@@ -1,6 +1,7 @@
 """Videos and image stacks, as numbered frames."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,7 +51,7 @@ class Video:
                 for index, frame in enumerate(container.decode(video=0)):
                     wanted = convert and index == self._wanted
                     yield frame.to_image().rotate(frame.rotation, expand=True) if wanted else None
-        except (av.FFmpegError, IndexError) as error:
+        except (av.FFmpegError, IndexError, OSError) as error:
             raise LatentuneError(f"{self.path} is not a video, or is damaged. Replace or remove it.") from error
 
 
@@ -61,6 +62,12 @@ class Frame:
 
     def decode(self) -> Image.Image:
         return self.video.frame(self.index)
+
+
+def is_stack(path: Path) -> bool:
+    with suppress(*UNREADABLE), Image.open(path) as image:
+        return getattr(image, "is_animated", False)
+    return False
 
 
 def frames_of(name: str, path: Path) -> dict[str, Frame]:
