@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from conftest import same_weights
@@ -105,3 +106,9 @@ def test_muon_evens_out_directions_and_keeps_the_norm():
     moved = ((before - kernel.detach()).flatten(1) * axes).sum(1)
     assert 0 < moved.max() < 2 * moved.min()
     torch.testing.assert_close(kernel.norm(), before.norm())
+
+
+def test_a_divergence_in_the_last_step_is_caught(blobs):
+    with pytest.raises(lt.TrainingDivergedError) as stopped:
+        lt.pretrain(blobs, steps=1, learning_rate=1e30)
+    assert np.isfinite(lt.generate(stopped.value.model)).all()

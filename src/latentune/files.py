@@ -7,14 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from latentune.errors import LatentuneError
 
 PathLike = str | os.PathLike[str]
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("LATENTUNE_CACHE") or user_cache_path("latentune")).expanduser()
+
+
 def check_output(path: PathLike, force: bool, folder: bool = False) -> None:
     """Fail now, not after the work, if `path` cannot be written."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if path.exists():
         if path.is_dir() != folder:
             found, wanted = ("a file", "a folder") if folder else ("a folder", "a file")
@@ -29,7 +35,7 @@ def check_output(path: PathLike, force: bool, folder: bool = False) -> None:
 @contextmanager
 def atomically(path: PathLike) -> Iterator[Path]:
     """Yields a scratch path for a file or folder, which takes the place of `path` once it is whole."""
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".latentune-", dir=target.parent) as scratch:

@@ -24,12 +24,12 @@ class Augmentation:
     bend: float = 0.0  # the deviation of a smooth displacement, in half sides
     mirror: bool = False
     light: float = 0.0  # of brightness and contrast
-    noise: float = 0.0  # for rows of numbers, in standard deviations
+    noise: float = 0.0  # for rows of numbers, as a share of the columns' mean deviation
     turns: int = 1  # classes that quarter turns make of each class
     mirror_episodes: bool = False  # all of an episode at once, which shows new shapes and merges none
 
     def weakened(self, share: float) -> "Augmentation":
-        """With that `share` of each strength. Turns and mirrors stay."""
+        """With that `share` of each strength. Turns, mirrors and noise stay."""
         graded = ("rotation", "scale", "shear", "shift", "bend", "light")
         return replace(self, **{name: share * getattr(self, name) for name in graded})
 
@@ -38,7 +38,7 @@ class Augmentation:
         if self == Augmentation():
             return batch
         if batch.ndim == 2:
-            return batch + self.noise * torch.randn_like(batch)
+            return batch + self.noise * batch.nan_to_num().std(0, correction=0).mean() * torch.randn_like(batch)
         batch = self._warp(batch, turns)
         if self.light:
             contrast, brightness = 1 + self.light * _uniform(batch, 2)[..., None, None, None]
@@ -81,11 +81,11 @@ AUGMENTATIONS: dict[str, Augmentation] = {
     "characters": Augmentation(
         rotation=0.3, scale=0.2, shear=0.25, shift=0.07, bend=0.05, turns=4, mirror_episodes=True
     ),
-    "photos": Augmentation(rotation=0.2, scale=0.3, shift=0.12, mirror=True, light=0.3),
+    "photos": Augmentation(rotation=0.2, scale=0.3, shift=0.12, mirror=True, light=0.3, noise=0.3),
 }
 
 
 def augmentation_for(name: Augment, input_shape: Shape) -> Augmentation:
-    if len(input_shape) == 1 and name not in ("none", "mild"):
-        raise LatentuneError(f"--augment {name} is for images. For rows of numbers use mild or none.")
+    if len(input_shape) == 1 and name == "characters":
+        raise LatentuneError("--augment characters is for images. For rows, or with a backbone, use mild or none.")
     return AUGMENTATIONS[name]

@@ -12,6 +12,7 @@ from latentune.data.readers.arrays import read_arrays
 from latentune.data.readers.images import dataset_of_files, list_folder, list_zip
 from latentune.data.sprites import sprites
 from latentune.errors import LatentuneError
+from latentune.files import cache_folder
 from latentune.progress import notice
 
 OMNIGLOT_URL = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python/"
@@ -37,7 +38,7 @@ def download(name: str, url: str, md5: str) -> Path:
     import pooch  # slow to import, and seldom needed
 
     file = url.rpartition("/")[2]
-    cache = pooch.os_cache("latentune") / name
+    cache = cache_folder() / name
     if not (cache / file).exists():
         notice(f"Downloading {url}")
     pooch.get_logger().setLevel("WARNING")

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from latentune.data.preprocessing import Preprocessing
 from latentune.data.preprocessing.stored import Stored
@@ -15,6 +15,19 @@ class HeadConfig(Stored):
     kind: Literal["barycentre", "reasoning", "matching", "relation"] = "barycentre"
     similarity: Similarity = "logbc"
     monte_carlo: PositiveInt | None = None
+
+
+class Origin(Stored):
+    """How to call networks that were trained elsewhere. Our latents are (theirs - shift) × scale, flattened."""
+
+    library: Literal["torch", "pythae", "diffusers"]
+    input_shape: tuple[PositiveInt, ...]
+    input_range: tuple[float, float]
+    latent_shape: tuple[PositiveInt, ...]
+    latent_scale: PositiveFloat = 1.0
+    latent_shift: float = 0.0
+    logits: bool = False
+    diffusers_config: dict[str, Any] | None = None
 
 
 class Step(Stored):
@@ -32,7 +45,8 @@ class Step(Stored):
 class ModelConfig(Stored):
     format_version: int = FORMAT_VERSION
     preprocessing: Preprocessing
-    architecture: Architecture
+    architecture: Architecture | Literal["imported"]
+    origin: Origin | None = None
     latents: PositiveInt
     likelihood: Likelihood | Literal["mixed"]
     private: bool = False

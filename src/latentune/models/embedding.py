@@ -83,8 +83,8 @@ class Embedding:
             arrays = {field.name: stored[field.name] for field in fields(Embedding) if field.name in stored}
         embedding = Embedding(fingerprint=str(arrays.pop("fingerprint")), **arrays)
         posteriors = [array for name, array in arrays.items() if name.endswith(("mean", "variance"))]
-        if not all(
-            len(array) == len(embedding) and array.ndim > 1 and np.isfinite(array).all() for array in posteriors
+        if embedding.id.ndim != 1 or not all(
+            array.ndim > 1 and len(array) == len(embedding) and np.isfinite(array).all() for array in posteriors
         ):
             raise LatentuneError(f"The posteriors in {path} are damaged. Run `latentune embed` again.")
         return embedding

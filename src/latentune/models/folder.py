@@ -24,12 +24,12 @@ def _has_our_config(folder: Path) -> bool:
 
 
 def looks_like_a_model(path: PathLike) -> bool:
-    return (Path(path) / WEIGHTS).exists() or _has_our_config(Path(path))
+    return any(Path(path).glob("*.safetensors")) or _has_our_config(Path(path))
 
 
 def check_model_output(path: PathLike, force: bool) -> None:
     """Even `force` replaces only a model, never a folder with other things in it."""
-    folder = Path(path)
+    folder = Path(path).expanduser()
     if folder.is_dir():
         ours = SYSTEM_FILES | ({CONFIG, WEIGHTS, CARD} if _has_our_config(folder) else set())
         if others := sorted({entry.name for entry in folder.iterdir()} - ours):
@@ -53,6 +53,11 @@ def write_folder(path: PathLike, config: ModelConfig, tensors: dict[str, Tensor]
 def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]]]:
     """Whatever fails while the caller builds a model from these is reported as damage too."""
     folder = Path(path).expanduser()
+    if (folder / "model_config.json").is_file():
+        raise LatentuneError(
+            f"{path} is pythae's, whose .pkl files run code when loaded, so latentune never opens them. If you trust "
+            "it, load it with pythae and give the model to latentune.adapt."
+        )
     for name in (CONFIG, WEIGHTS):
         if not (folder / name).is_file():
             cause = f"it has no {name}" if folder.is_dir() else "there is no such folder"

@@ -7,7 +7,12 @@ from latentune.distributions import Gaussian, barycentre, pairwise, sampled_log_
 from latentune.distributions.gaussian import full_precision
 from latentune.distributions.similarity import in_blocks
 from latentune.models.config import HeadConfig
-from latentune.models.vae import bounded_variance
+from latentune.models.encoder import bounded_variance
+
+
+def _capped(posteriors: Gaussian) -> Gaussian:
+    """An imported model's variances may pass 1, where the Bayes factor can diverge."""
+    return Gaussian(posteriors.mean, posteriors.variance.clamp(max=1))
 
 
 class BarycentreHead(nn.Module):
@@ -23,7 +28,7 @@ class BarycentreHead(nn.Module):
 
     def summarise(self, sets: Gaussian) -> Gaussian:
         """What is kept of each set: (..., S, d) -> (..., P, d)."""
-        return barycentre(sets)[..., None, :]
+        return barycentre(_capped(sets))[..., None, :]
 
     def compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
         """Likeness before the temperature, averaged over the views: (..., Q, d), (..., R, d) -> (..., Q, R)."""
@@ -31,6 +36,7 @@ class BarycentreHead(nn.Module):
         return torch.stack(each).mean(0) if len(each) > 1 else each[0]
 
     def _views(self, posteriors: Gaussian) -> list[Gaussian]:
+        posteriors = _capped(posteriors)
         return [posteriors[..., at : at + self.latents] for at in range(0, posteriors.shape[-1], self.latents)]
 
     def _compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:

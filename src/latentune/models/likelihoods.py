@@ -76,7 +76,7 @@ class Mixed(nn.Module):
         outputs, targets = output.float().split(self.widths, 1), target.nan_to_num().split(self.widths, 1)
         costs = [
             self.normal.each(outputs[0], targets[0]),
-            binary_cross_entropy_with_logits(outputs[1], targets[1], reduction="none"),
+            binary_cross_entropy_with_logits(outputs[1], (targets[1] + 1) / 2, reduction="none"),
             *(-logits.log_softmax(1) * one_hot for logits, one_hot in zip(outputs[2:], targets[2:], strict=True)),
         ]
         return torch.cat(costs, 1).masked_fill(target.isnan(), 0).sum(1)

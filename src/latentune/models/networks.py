@@ -26,6 +26,10 @@ class Crop(nn.Module):
         return images[..., : self.height, : self.width]
 
 
+class Normalised(nn.Sequential):
+    """Batch normalisation follows each convolution, so the scale of its kernel means nothing."""
+
+
 def _shrunk(shape: Shape, by: int) -> tuple[int, int]:
     return -(-shape[1] // by), -(-shape[2] // by)
 
@@ -69,7 +73,7 @@ def conv(shape: Shape, latents: int) -> Networks:
         layers += _pooled(inputs, width, kernel, step, pool)
         inputs, shrink = width, shrink * (1 + pool)
     features = inputs * math.prod(_shrunk(shape, shrink))
-    encoder = nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, 2 * latents))
+    encoder = Normalised(*layers, nn.Flatten(), nn.Linear(features, 2 * latents))
     seed = (48, *_shrunk(shape, 4 * stride))
     decoder = nn.Sequential(
         *_dense(latents, 256, math.prod(seed)),

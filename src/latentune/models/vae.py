@@ -1,6 +1,5 @@
 """The variational autoencoder inside every model."""
 
-import math
 from copy import deepcopy
 
 import torch
@@ -8,67 +7,30 @@ from torch import Tensor, nn
 
 from latentune.distributions import Gaussian, kl_to_prior
 from latentune.models.config import ModelConfig
+from latentune.models.encoder import Encoder
+from latentune.models.imported import Modules, imported_networks
 from latentune.models.likelihoods import likelihood_for
 from latentune.models.networks import ARCHITECTURES
 
-SMALLEST_VARIANCE = 1e-6
 COMPARED_GAIN = 0.12
-FLIPS = ((), (-1,), (-2,), (-1, -2))
-
-
-def bounded_variance(logit: Tensor) -> Tensor:
-    """At most 1, which keeps every Bayes factor finite."""
-    return SMALLEST_VARIANCE + (1 - SMALLEST_VARIANCE) * logit.float().sigmoid()
-
-
-class Encoder(nn.Module):
-    """Items (n, *input_shape) to posteriors (n, d), through any network that ends in 2d numbers."""
-
-    background: Tensor
-    gain: Tensor
-
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-        # With this taken off, a convolution's zero padding looks like empty background, white or black.
-        self.register_buffer("background", torch.zeros(()))
-        self.register_buffer("gain", torch.ones(()))
-
-    def forward(self, items: Tensor) -> Gaussian:
-        # A table's missing cell is read as its column's mean, or as no category.
-        items = items.nan_to_num() if items.ndim == 2 else items - self.background
-        mean, logit = self.network(items).chunk(2, -1)
-        return Gaussian(mean.float() * self.gain, bounded_variance(logit))
-
-    def in_views(self, items: Tensor, views: int) -> Gaussian:
-        """The posteriors of each image as it is and flipped, side by side: (n, views × d).
-
-        The encoder errs differently on each, so together they compare better. No two classes are merged, since
-        a view is only ever compared with the same view of another image.
-        """
-        return Gaussian.cat([self(items.flip(axes) if axes else items) for axes in FLIPS[:views]], -1)
-
-    @torch.no_grad()
-    def reset_variances(self, variance: float) -> None:
-        """Gives every posterior one variance, from which training can move it either way."""
-        last = [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)][-1]
-        last.weight.chunk(2)[1].zero_()
-        last.bias.chunk(2)[1].fill_(math.log(variance / (1 - variance)))
 
 
 class VAE(nn.Module):
     """`encoder` gives the d latents that are compared. With a private part, the decoder reads d more."""
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, modules: Modules | None = None) -> None:
         super().__init__()
-        shape, self.latents = config.preprocessing.input_shape, config.latents
-        network, self.decoder = ARCHITECTURES[config.architecture](shape, config.latents)
-        self.encoder = Encoder(network)
+        self.latents = config.latents
+        if config.origin:
+            self.encoder, self.decoder = imported_networks(config, modules)
+        else:
+            network, self.decoder = ARCHITECTURES[config.architecture](config.preprocessing.input_shape, config.latents)
+            self.encoder = Encoder(network)
+            self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.likelihood = likelihood_for(config)
         self.private_encoder: Encoder | None = None
         if config.private:
             self.add_private_part()
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def start_from(self, items: Tensor) -> None:
         if items.ndim > 2:

@@ -68,6 +68,10 @@ def train(method: Method, training: Training, device: torch.device, task: str, i
                 if saves and training.checkpoint:
                     save_checkpoint(training.checkpoint, identity, position, method, optimisers)
     method.eval().zero_grad()
+    if not failure:  # no later step would show what the last one did
+        with torch.no_grad():
+            failure = guard.check({"loss": method(method.draw(1))[0].item()}, position.step)
+        position.step = guard.good_step if failure else position.step
     results = {
         "steps": position.step,
         "seconds": round(position.seconds, 1),
@@ -132,7 +136,7 @@ class _Guard:
             return None
         self._method.load_state_dict(self._good)
         return (
-            f"Training diverged between steps {self._trial_step + 1} and {step}: "
+            f"Training diverged between steps {min(self._trial_step + 1, step)} and {step}: "
             f"{', '.join(broken) or 'the weights'} turned non-finite (NaN or infinity). "
             "Lower --learning-rate or --strength, or try --precision fp32."
         )

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
+from latentune.models.networks import Normalised
+
 MUON_RATE = 4  # as a multiple of AdamW's
 MOMENTUM = 0.9
 NEWTON_SCHULZ_STEPS = 3
@@ -31,7 +33,7 @@ def optimisers_for(module: nn.Module, learning_rate: float, weight_decay: float 
 
 def _scale_free_kernels(module: nn.Module) -> list[Tensor]:
     """The first layer's filters are too small to be orthogonal, so it is left to AdamW."""
-    if not any(isinstance(layer, nn.BatchNorm2d) for layer in module.children()):
+    if not isinstance(module, Normalised):
         return []
     return [layer.weight for layer in module.children() if isinstance(layer, nn.Conv2d)][1:]
 

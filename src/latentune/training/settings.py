@@ -36,6 +36,8 @@ class Training:
         for name in ("minutes", "learning_rate"):
             if getattr(self, name) in (0, float("inf")):
                 raise LatentuneError(f"--{name.replace('_', '-')} must be above 0, and finite.")
+        if (self.learning_rate or 0) > 1e30:
+            raise LatentuneError("--learning-rate is too large for float32. Usual values are near 0.001.")
         if (self.checkpoint_every or self.resume) and self.checkpoint is None:
             raise LatentuneError("Checkpoints need a file to be kept in: give checkpoint=PATH.")
 

@@ -6,15 +6,22 @@ from pydantic import Field
 
 from latentune.data.columns import TableItems
 from latentune.data.dataset import Dataset
+from latentune.data.preprocessing.backbones import BackbonePreprocessing
 from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.preprocessing.tables import TablePreprocessing
 from latentune.data.preprocessing.vectors import VectorPreprocessing
 from latentune.errors import LatentuneError
 
-Preprocessing = Annotated[ImagePreprocessing | VectorPreprocessing | TablePreprocessing, Field(discriminator="kind")]
+Preprocessing = Annotated[
+    ImagePreprocessing | VectorPreprocessing | TablePreprocessing | BackbonePreprocessing, Field(discriminator="kind")
+]
 
 
-def fit_preprocessing(data: Dataset, size: int | None) -> Preprocessing:
+def fit_preprocessing(data: Dataset, size: int | None, backbone: str | None = None) -> Preprocessing:
+    if backbone:
+        if size is not None:
+            raise LatentuneError("A backbone chooses its own image size. Leave --size out.")
+        return BackbonePreprocessing.fit(data, str(backbone))
     if len(data.items.shape) == 3:
         return ImagePreprocessing.fit(data, size)
     if size is not None:

@@ -39,7 +39,7 @@ class Episodic(Method):
         self.elbo_weight = 1 / (C + 1)
         self.self_training = SelfTraining(sampler.inputs, model.vae.encoder, model.config.views) if self_train else None
         # Only `conv` has the batch normalisation that lets it take large steps.
-        self.learning_rate = 8e-3 if model.config.architecture == "conv" else 2e-3
+        self.learning_rate = {"conv": 8e-3, "imported": 5e-4}.get(model.config.architecture, 2e-3)
 
     def optimisers(self, learning_rate: float) -> list[Optimizer]:
         """The generator's own parts see only the ELBO's few items a step, so they take smaller steps."""
@@ -48,7 +48,11 @@ class Episodic(Method):
         return comparing + optimisers_for(generator, learning_rate * GENERATOR_RATE)
 
     def draw(self, progress: float) -> Batch:
-        if self.self_training and (labels := self.self_training.follow(self.vae.encoder, progress)) is not None:
+        if (
+            self.self_training
+            and self.training
+            and (labels := self.self_training.follow(self.vae.encoder, progress)) is not None
+        ):
             self.sampler.relabel(labels)
         others = self.sampler.inputs.random(ITEMS_FOR_THE_ELBO if self.elbo_weight else 0)
         return Batch(self.sampler.draw(progress), others)
@@ -56,7 +60,8 @@ class Episodic(Method):
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
         episode, others = batch
         scored, posterior = self._score(batch)
-        self.sampler.remember(episode.classes, scored.set_means.mean(0))
+        if self.training:
+            self.sampler.remember(episode.classes, scored.set_means.mean(0))
         with full_precision(scored.logits):
             losses = torch.stack([term(scored) for term in self.terms]).mean((0, 1, 3))
         loss = (losses * episode.asks).sum() / episode.asks.sum().clamp(min=1)

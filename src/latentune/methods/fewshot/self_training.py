@@ -8,7 +8,7 @@ from torch.nn.functional import embedding_bag, normalize, one_hot
 
 from latentune.data.inputs import Inputs
 from latentune.distributions.gaussian import full_precision
-from latentune.models.vae import Encoder
+from latentune.models.encoder import Encoder
 
 #: At these fractions of the run, this share of the unlabelled items joins a class.
 ROUNDS = ((0.25, 0.55), (0.45, 0.7), (0.65, 0.8))

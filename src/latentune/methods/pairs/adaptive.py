@@ -39,7 +39,7 @@ class Adaptive(Method):
         self.positions = torch.from_numpy(pairs.positions)
         self.k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
         self.pairs_a_step = batch_size // 2
-        self.learning_rate = 5e-4 if model.config.architecture == "conv64" else 2e-3
+        self.learning_rate = 5e-4 if model.config.architecture in ("conv64", "imported") else 2e-3
 
     def draw(self, progress: float) -> Batch:
         rows = torch.randint(len(self.positions), (self.pairs_a_step,))
