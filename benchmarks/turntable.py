@@ -41,9 +41,7 @@ def main():
     )
     changing = step.results["changing_axes"]
     rates = lt.changes(plain, data, sequence=True).filter(like="axis_").mean().to_numpy()
-    print(
-        "| Model | Axes | Object | Pose | Pose, a probe an object | Variance within objects |\n" + "|---" * 6 + "|"
-    )
+    print("| Model | Axes | Object | Pose | Pose, a probe an object | Variance within objects |\n" + "|---" * 6 + "|")
     for name, model, axes in (
         ("`disentangle`", paired, changing),
         ("plain VAE", plain, np.argsort(-rates)[: len(changing)]),

@@ -69,7 +69,7 @@ def test_the_private_part_keeps_the_generator(base, few, digits, tmp_path):
     private.save(tmp_path / "model")
     embedding = lt.load_model(tmp_path / "model").embed(digits)
     assert embedding.mean.shape == embedding.private_mean.shape == (len(digits), 12)
-    assert lt.generate(private, digits, kind="traversals", count=2).shape == (2, 9, 8, 8, 1)
+    assert np.ptp(lt.generate(private, digits, kind="traversals", count=2), axis=1).max() > 0.3
 
 
 def test_a_baseline_from_scratch_will_not_pretend_to_generate(blobs):

@@ -10,18 +10,21 @@ if TYPE_CHECKING:
     from latentune import distributions, metrics
     from latentune.data.dataset import Dataset
     from latentune.data.loading import load_data
+    from latentune.estimators import FewShotClassifier, LatentTransformer
     from latentune.models.embedding import Embedding
-    from latentune.models.model import Model, load_model
+    from latentune.models.model import Model, adapt, load_model
     from latentune.studies import reproduce
     from latentune.workflows.classifying import classify
     from latentune.workflows.decorrelating import decorrelate
     from latentune.workflows.demonstrating import demo
     from latentune.workflows.disentangling import changes, disentangle
     from latentune.workflows.evaluating import evaluate
+    from latentune.workflows.exporting import export
     from latentune.workflows.finetuning import finetune
     from latentune.workflows.fitting import TrainingDivergedError
     from latentune.workflows.generating import generate
     from latentune.workflows.kernel import bayes_factor_kernel
+    from latentune.workflows.labelling import Labelling, label
     from latentune.workflows.pretraining import pretrain
     from latentune.workflows.scoring import score
     from latentune.workflows.searching import search
@@ -30,17 +33,23 @@ if TYPE_CHECKING:
 _HOMES = {
     "Dataset": "data.dataset",
     "Embedding": "models.embedding",
+    "FewShotClassifier": "estimators",
+    "Labelling": "workflows.labelling",
+    "LatentTransformer": "estimators",
     "Model": "models.model",
     "TrainingDivergedError": "workflows.fitting",
+    "adapt": "models.model",
     "bayes_factor_kernel": "workflows.kernel",
     "changes": "workflows.disentangling",
-    "disentangle": "workflows.disentangling",
     "classify": "workflows.classifying",
     "decorrelate": "workflows.decorrelating",
     "demo": "workflows.demonstrating",
+    "disentangle": "workflows.disentangling",
     "evaluate": "workflows.evaluating",
+    "export": "workflows.exporting",
     "finetune": "workflows.finetuning",
     "generate": "workflows.generating",
+    "label": "workflows.labelling",
     "load_data": "data.loading",
     "load_model": "models.model",
     "pretrain": "workflows.pretraining",
@@ -52,10 +61,14 @@ _HOMES = {
 __all__ = [
     "Dataset",
     "Embedding",
+    "FewShotClassifier",
+    "Labelling",
+    "LatentTransformer",
     "LatentuneError",
     "Model",
     "TrainingDivergedError",
     "__version__",
+    "adapt",
     "bayes_factor_kernel",
     "changes",
     "classify",
@@ -64,8 +77,10 @@ __all__ = [
     "disentangle",
     "distributions",
     "evaluate",
+    "export",
     "finetune",
     "generate",
+    "label",
     "load_data",
     "load_model",
     "metrics",

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from latentune.cli import apply, flags, measure, train
+from latentune.cli import apply, flags, label, measure, train
 from latentune.errors import LatentuneError
 from latentune.version import __version__
 
@@ -20,9 +20,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for verb in (
-    *(measure.demo, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
+    *(measure.demo, label.label, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
     *(train.disentangle, apply.changes),
-    *(apply.embed, apply.generate, measure.info, measure.evaluate, measure.score, measure.reproduce),
+    *(apply.embed, apply.generate, measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
 ):
     app.command()(flags.spread_out(verb))
 

@@ -28,7 +28,7 @@ def classify(
     json: flags.Json = False,
 ) -> None:
     """Label every item: a table of id, label and confidence."""
-    check_table(output, force, data, support, reading.labels)
+    check_table(output, force, data, model, support, reading.labels)
     opened, examples = open_model(model, device), None
     if support or reading.labels or reading.labelled_fraction is not None:
         examples = reading.load(support or data, seed)
@@ -52,7 +52,7 @@ def search(
     """Rank items by likeness to a few examples."""
     from latentune.models.embedding import is_embedding_file
 
-    check_table(output, force, data)
+    check_table(output, force, data, model, reading.labels)
     opened, collection = open_model(model, device), data if is_embedding_file(data) else reading.load(data)
     show_table(lt.search(opened, collection, like, top=top), output, force, json)
 
@@ -70,7 +70,7 @@ def changes(
     json: flags.Json = False,
 ) -> None:
     """List how many axes differ within each pair, and which."""
-    check_table(output, force, data, pairing.pairs)
+    check_table(output, force, data, model, pairing.pairs, reading.labels)
     table = lt.changes(open_model(model, device), reading.load(data, seed), seed=seed, **pairing.settings())
     show_table(table, output, force, json)
 
@@ -91,7 +91,7 @@ def embed(
     """Write each item's posterior."""
     from latentune.models.embedding import check_embedding_output
 
-    check_apart(output, data)
+    check_apart(output, data, model, reading.labels)
     if output or covariance:
         check_embedding_output(output or "standard output", force, covariance)
     embedding = open_model(model, device).embed(reading.load(data), covariance)
@@ -120,7 +120,22 @@ def generate(
     """Draw samples, reconstructions or traversals."""
     from latentune.workflows.generating import write_generated
 
-    check_apart(output, data)
+    check_apart(output, data, model, reading.labels)
     items = reading.load(data, seed) if data else None
     written = write_generated(open_model(model, device), items, output, force, kind=kind, count=count, seed=seed)
     show({"output": str(output), "items": written}, json, f"Wrote {written:,} generated items to {output}.")
+
+
+def export(
+    *,
+    folder: Annotated[Path | None, Argument(metavar="[MODEL]", help="A model folder.")] = None,
+    model: Annotated[Path | None, Option("--model", "-m", help="The same, as a flag.")] = None,
+    output: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")],
+    force: flags.Force = False,
+    json: flags.Json = False,
+) -> None:
+    """Write a model's encoder and classifier as ONNX."""
+    if not (source := model or folder):
+        raise lt.LatentuneError("Give the model to export, with -m.")
+    check_apart(output, source)
+    show(lt.export(source, output, force=force), json)

@@ -27,6 +27,7 @@ Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Augment = Annotated[options.Augment, Option(help="characters adds quarter turns as new classes; photos mirrors.")]
 Metrics = Annotated[str | None, Option(metavar="A,B", help="Factor metrics. [default: all that the data allow]")]
 Representation = Annotated[options.Representation, Option(help="Score each posterior's mean, or a sample of it.")]
 
@@ -52,6 +53,9 @@ class Network:
     latents: Annotated[int | None, Option(help="Latent dimensions. [default: 64; 10 for disentangling]")] = None
     size: Annotated[int | None, Option(help="Resize images to this longer side. [default: their own, up to 64]")] = None
     arch: Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")] = None
+    backbone: Annotated[
+        str | None, Option(help="For photographs: a Hugging Face vision model, such as facebook/dinov2-small.")
+    ] = None
 
 
 @dataclass(frozen=True)

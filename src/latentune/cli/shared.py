@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,8 @@ from latentune.errors import some_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from latentune.cli import flags
 
 
 def open_model(path: Path, device: str) -> lt.Model:
@@ -23,9 +27,46 @@ def open_model(path: Path, device: str) -> lt.Model:
 
 def check_apart(output: Path | None, *inputs: str | Path | None) -> None:
     """Not even --force lets a verb write over what it reads."""
-    for source in filter(None, inputs):
-        if output and Path(source).exists() and Path(source).resolve() == output.resolve():
+    for source in map(Path, filter(None, inputs)):
+        if not (output and source.exists() and output.resolve().is_relative_to(source.resolve())):
+            continue
+        # A new file may stand beside a folder's images, but nothing goes into a model.
+        is_model = (source / "config.json").exists()
+        if is_model or source.resolve() == output.resolve() or (output.is_file() and _is_picture(output)):
             raise lt.LatentuneError(f"The output {output} is also an input, which is never changed. Choose another.")
+
+
+def _is_picture(path: Path) -> bool:
+    from latentune.data.readers.images import IMAGE_SUFFIXES
+
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def check_model(output: Path, force: bool, *inputs: str | Path | None) -> None:
+    from latentune.models.folder import check_model_output
+
+    check_apart(output, *inputs)
+    check_model_output(output, force)
+
+
+def beside(output: Path, ending: str) -> Path:
+    return Path(f"{output if output.name else output.resolve()}.{ending}")
+
+
+@contextmanager
+def checkpoints_beside(output: Path, training: flags.Training, force: bool) -> Iterator[Path]:
+    """Yields the checkpoint's path, which a verb that trains several times numbers. Success removes them all."""
+    first = beside(output, "checkpoint")
+
+    def existing() -> list[Path]:
+        return [path for path in first.parent.glob("*") if re.fullmatch(rf"{re.escape(first.name)}(-\d+)?", path.name)]
+
+    if training.checkpoint_every and existing() and not (training.resume or force):
+        raise lt.LatentuneError(f"{existing()[0]} holds an unfinished run. Add --resume, or --force to start again.")
+    yield first
+    if training.checkpoint_every or training.resume:
+        for path in existing():
+            path.unlink()
 
 
 def show(facts: Mapping[str, Any], as_json: bool, text: str | None = None) -> None:

@@ -1,6 +1,5 @@
 """The verbs that write a model."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -12,7 +11,7 @@ from typer import Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.shared import check_apart, open_model, show
+from latentune.cli.shared import beside, check_model, checkpoints_beside, open_model, show
 
 
 def pretrain(
@@ -45,9 +44,7 @@ def finetune(
     C: Annotated[
         float | None, Option("-C", help="The weight of telling classes apart against the ELBO: 0 to inf.")
     ] = None,
-    augment: Annotated[
-        options.Augment, Option(help="characters adds quarter turns as new classes; photos mirrors.")
-    ] = "mild",
+    augment: flags.Augment = "mild",
     self_train: Annotated[
         bool | None,
         Option(
@@ -128,7 +125,7 @@ def decorrelate(
     json: flags.Json = False,
 ) -> None:
     """Whiten a model's latent space, with no training (CorrVAE)."""
-    _check_output(output, force, model, data)
+    check_model(output, force, model, data)
     opened, items = open_model(model, device), reading.load(data, seed)
     result = lt.decorrelate(
         opened, items, rotate=rotate, factors=factors, labelled=labelled, seed=seed, **pairing.settings()
@@ -149,39 +146,18 @@ def _train(
     **settings: Any,
 ) -> None:
     """A verb's own flags, in `settings`, go to its Python function under the same names."""
-    _check_output(output, force, model, data)
-    checkpoint = _beside(output, "checkpoint")
-    if training.checkpoint_every and _checkpoints(checkpoint) and not (training.resume or force):
-        raise lt.LatentuneError(f"{checkpoint} holds an unfinished run. Add --resume, or --force to start again.")
-    items = reading.load(data, training.seed)
-    try:
-        trained = verb(items, checkpoint=checkpoint, **vars(network), **vars(training), **settings)
-    except lt.TrainingDivergedError as error:
-        # A model that is already there is worth more than this one, even with --force.
-        places = (_beside(output, f"last-good-{n}") if n else output for n in count())
-        place = next(place for place in places if not place.exists())
-        error.model.save(place)
-        raise lt.LatentuneError(f"{error} The last good weights are in {place}.") from error
-    _save(trained, output, force, json)
-    if training.checkpoint_every or training.resume:
-        for path in _checkpoints(checkpoint):
-            path.unlink()
-
-
-def _checkpoints(first: Path) -> list[Path]:
-    """A verb that trains several times numbers them."""
-    return [path for path in first.parent.glob("*") if re.fullmatch(rf"{re.escape(first.name)}(-\d+)?", path.name)]
-
-
-def _beside(output: Path, ending: str) -> Path:
-    return Path(f"{output if output.name else output.resolve()}.{ending}")
-
-
-def _check_output(output: Path, force: bool, *inputs: str | Path | None) -> None:
-    from latentune.models.folder import check_model_output
-
-    check_apart(output, *inputs)
-    check_model_output(output, force)
+    check_model(output, force, model, data)
+    with checkpoints_beside(output, training, force) as checkpoint:
+        items = reading.load(data, training.seed)
+        try:
+            trained = verb(items, checkpoint=checkpoint, **vars(network), **vars(training), **settings)
+        except lt.TrainingDivergedError as error:
+            # A model that is already there is worth more than this one, even with --force.
+            places = (beside(output, f"last-good-{n}") if n else output for n in count())
+            place = next(place for place in places if not place.exists())
+            error.model.save(place)
+            raise lt.LatentuneError(f"{error} The last good weights are in {place}.") from error
+        _save(trained, output, force, json)
 
 
 def _save(model: "lt.Model", output: Path, force: bool, json: bool) -> None:

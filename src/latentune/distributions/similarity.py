@@ -65,6 +65,8 @@ def pairwise(name: Similarity, p: Gaussian, q: Gaussian) -> Tensor:
 
 def in_blocks(closeness: Closeness, p: Gaussian, q: Gaussian) -> Tensor:
     """`pairwise` for any broadcasting function, without ever holding an (N, M, d) tensor."""
+    if torch.compiler.is_compiling():  # a loop would fix N in an exported graph
+        return closeness(p[..., :, None, :], q[..., None, :, :])
     batch = torch.broadcast_shapes(p.shape[:-2], q.shape[:-2])
     (n, d), m = p.shape[-2:], q.shape[-2]
     block = CPU_BLOCK if p.mean.device.type == "cpu" else ACCELERATOR_BLOCK

@@ -41,7 +41,6 @@ def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) 
         total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
     rates = (~sharing.shared(posteriors)).double().mean(0)
     return {
-        "held_out_pairs": len(pairs),
         "held_out_reconstruction": round(total / len(order), 3),
         "estimated_k": round(rates.sum().item(), 3),
         "change_rates": rates.round(decimals=3).tolist(),

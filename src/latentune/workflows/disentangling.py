@@ -57,6 +57,7 @@ def disentangle(
     latents: int | None = None,
     size: int | None = None,
     arch: Architecture | None = None,
+    backbone: str | None = None,
     **training: Any,
 ) -> Model:
     """Learns axes that each follow one factor, from pairs of items that differ in a few (Ada-GVAE).
@@ -69,37 +70,42 @@ def disentangle(
     seeds, the run that best reconstructs held-out pairs is returned.
     `training` takes `steps`, `minutes`, `seed`, `device` and the other fields of `Training`.
     """
-    pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
+    pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip, known_k=known_k)
     rule, run = Sharing(aggregate, divergence, sharing), Training(**training)
     strengths = [float(each) for each in np.atleast_1d(STRENGTH if strength is None else strength)]
     check_at_least(1, tries=tries)
     check_at_least(0, sparsity=sparsity, strength=np.min(strengths) if strengths else np.nan)
-    if not pairing.by_factors and known_k != bool(changed):
-        raise LatentuneError("With --pairs or --sequence, --known-k and --changed K go together. Give both or neither.")
     data, base = load_data(data), None if model is None else load_model(model)
     found = pairing.of(data, run.seed)
     training_pairs, held_out = (found if known_k else Pairs(found.positions)).split()
+    if not len(held_out):
+        notice("There are too few pairs to hold any out, so the run is judged on those it trains on.")
     run = run.or_else(steps=min(max(len(data), 2000), 6000), batch_size=BATCH_SIZE)
     candidates = list(product(strengths, range(run.seed, run.seed + tries)))
     settings = pairing.describe() | {"known_k": known_k, "aggregate": aggregate, "divergence": divergence}
     settings |= {"sharing": sharing}
-    shape: dict[str, Any] = {"latents": latents, "size": size, "arch": arch}
+    shape: dict[str, Any] = {"latents": latents, "size": size, "arch": arch, "backbone": backbone}
 
     def trained(beta: float, run: Training) -> Model:
         device = choose_device(run.device)
         with seeded(run.seed):
             if base is None:
                 model, inputs = new_model(
-                    data, device, LATENTS if latents is None else latents, size, arch, for_factors=True
+                    data, device, LATENTS if latents is None else latents, size, arch, backbone, for_factors=True
                 )
             else:
                 model, inputs = continued(base, data, device, **shape)
                 _ready_for_pairs(model, inputs, training_pairs, keep_axes)
+            if training_pairs.changed is not None and training_pairs.changed.max() > model.config.latents:
+                raise LatentuneError(
+                    f"More factors change than the model's {model.config.latents} latents. Raise --latents."
+                )
             l1 = SPARSITY_AN_INPUT * math.prod(model.config.preprocessing.input_shape) if sparsity is None else sparsity
             penalties = Penalties(beta, l1, CARRY_OVER * l1 * sequence)
             method = Adaptive(model, inputs, training_pairs, run.batch_size or BATCH_SIZE, penalties, rule)
             fit(model, method, inputs, run, "disentangle", settings | {"strength": beta, "sparsity": float(l1)})
-            model.add_results(judge_on_pairs(model, data, held_out, rule))
+            judged = judge_on_pairs(model, data, held_out if len(held_out) else training_pairs.some(100), rule)
+            model.add_results({"held_out_pairs": len(held_out), **judged})
         return model
 
     if len(candidates) == 1:
@@ -118,7 +124,7 @@ def _ready_for_pairs(model: Model, inputs: Inputs, pairs: Pairs, keep_axes: bool
     model.vae.drop_private_part()
     model.configure(private=False)
     model.replace_head(HeadConfig())
-    if not keep_axes:
+    if not (keep_axes or model.config.origin):
         positions = torch.from_numpy(pairs.some(PAIRS_FOR_NEW_HEADS).positions.T.copy())
         refit_heads(model.vae, (inputs[part.flatten()].unflatten(0, (2, -1)) for part in positions.split(64, 1)))
 

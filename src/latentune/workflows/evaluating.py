@@ -15,6 +15,13 @@ from latentune.models.model import Model, load_model
 from latentune.options import Representation, Task, check_at_least, check_choice
 from latentune.training.hardware import seeded
 
+TASKS_OF: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("--refine", "--within-groups"), ("fewshot",)),
+    **dict.fromkeys(("--metrics", "--representation"), ("factors",)),
+    "--shots": ("fewshot", "retrieval"),
+    "--steps": ("downstream",),
+}
+
 
 def evaluate(
     model: Model | PathLike,
@@ -44,6 +51,11 @@ def evaluate(
     check_choice("task", task, Task)
     check_at_least(2, ways=ways)
     check_at_least(1, shots=shots, episodes=episodes, steps=steps)
+    given: dict[str, Any] = {"--metrics": metrics, "--representation": representation != "mean", "--steps": steps}
+    given |= {"--refine": refine, "--within-groups": within_groups, "--shots": shots}
+    for flag, value in given.items():
+        if value and task not in TASKS_OF[flag]:
+            raise LatentuneError(f"{flag} is for --task {' or '.join(TASKS_OF[flag])}, not {task}.")
     model, data = load_model(model), load_data(data)
     if task == "factors":
         from latentune.evaluation.factors import factor_scores  # scikit-learn takes a second to import

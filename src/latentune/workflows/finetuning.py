@@ -49,6 +49,7 @@ def finetune(
     latents: int | None = None,
     size: int | None = None,
     arch: Architecture | None = None,
+    backbone: str | None = None,
     **training: Any,
 ) -> Model:
     """A copy of `model`, tuned on the labels in `data` to tell classes apart from a few examples.
@@ -80,11 +81,15 @@ def finetune(
         raise LatentuneError(f"--views is {views}, but it must be 1, or for images 2 or 4.")
     with seeded(run.seed):
         if model is not None:
-            tuned, inputs = continued(model, data, choose_device(run.device), latents=latents, size=size, arch=arch)
+            tuned, inputs = continued(
+                model, data, choose_device(run.device), latents=latents, size=size, arch=arch, backbone=backbone
+            )
         elif recipe.generative:
             raise LatentuneError(f"--method {method} fine-tunes a VAE. Run `latentune pretrain`, and give it with -m.")
         else:
-            tuned, inputs = new_model(data, choose_device(run.device), 64 if latents is None else latents, size, arch)
+            tuned, inputs = new_model(
+                data, choose_device(run.device), 64 if latents is None else latents, size, arch, backbone
+            )
             tuned.configure(decoder_trained=False)
         if math.inf > C:
             tuned.require_decoder()
@@ -134,13 +139,19 @@ def _weight(recipe: Recipe, method: str, C: float | None, private: bool) -> floa
     return DEFAULT_C if recipe.generative else math.inf
 
 
-def _check_classes(data: Dataset, augmentation: Augmentation, ways: int | None) -> None:
+def check_two_classes(data: Dataset) -> None:
     classes = len(data.classes)
     if classes < 2:
         raise LatentuneError(
             f"{data.name} has {counted(classes, 'labelled class', 'labelled classes')}, and fine-tuning needs at "
-            "least 2 classes. Put each class's examples in a folder of its own, or give --labels FILE."
+            "least 2 classes. Put each class's examples in a folder of its own, name a table's labels with "
+            "--label-column, or give --labels FILE."
         )
+
+
+def _check_classes(data: Dataset, augmentation: Augmentation, ways: int | None) -> None:
+    check_two_classes(data)
+    classes = len(data.classes)
     if ways and ways > classes * augmentation.turns:
         raise LatentuneError(f"--ways is {ways}, but {data.name} has only {classes} classes. Lower --ways.")
     if len(data.labelled) == classes and augmentation == Augmentation():

@@ -39,6 +39,7 @@ def new_model(
     latents: int,
     size: int | None,
     arch: Architecture | None,
+    backbone: str | None,
     likelihood: Likelihood | None = None,
     for_factors: bool = False,
 ) -> tuple[Model, Inputs]:
@@ -46,7 +47,7 @@ def new_model(
     check_at_least(1, latents=latents, size=size)
     check_choice("arch", arch, Architecture)
     check_choice("likelihood", likelihood, Likelihood)
-    preprocessing = fit_preprocessing(data, size)
+    preprocessing = fit_preprocessing(data, size, backbone)
     shape = preprocessing.input_shape
     if len(shape) == 1:
         if arch not in (None, "mlp") or likelihood == "bernoulli":
@@ -73,10 +74,14 @@ def _likelihood_of(images: torch.Tensor) -> Likelihood:
     return "bernoulli" if ((images - 0.5).abs() > 0.4).float().mean() > 0.75 else "gaussian"
 
 
-def continued(base: Model | PathLike, data: Dataset, device: torch.device, **shape: object) -> tuple[Model, Inputs]:
-    """A copy of `base` to train further, and `data` ready for it."""
+def refuse_shape(**shape: object) -> None:
     if given := [f"--{name}" for name, value in shape.items() if value is not None]:
         raise LatentuneError(f"With -m, the model fixes {' and '.join(given)}. Leave that out.")
+
+
+def continued(base: Model | PathLike, data: Dataset, device: torch.device, **shape: object) -> tuple[Model, Inputs]:
+    """A copy of `base` to train further, and `data` ready for it."""
+    refuse_shape(**shape)
     model = deepcopy(load_model(base)).to(device)
     if model.latent_map:
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")

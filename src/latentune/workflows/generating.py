@@ -58,13 +58,14 @@ def generate(
         if data is None:
             raise LatentuneError("Reconstructions need items to reconstruct. Give DATA.")
         return _decode(model, _means(model, load_data(data).subset(slice(count))))
+    first = width - model.config.latents  # a private part is what the decoder chiefly reads
     if data is None:
-        origin, axes = torch.zeros(width), torch.arange(model.config.latents)[:count]
+        origin, axes = torch.zeros(width), torch.arange(first, width)[:count]
     else:
         data = load_data(data)
         means = _means(model, data.subset(slice(None, None, -(-len(data) // ITEMS_THAT_RANK_AXES))))
-        spread = means[:, : model.config.latents].var(0, correction=0)
-        origin, axes = means[0], spread.argsort(descending=True, stable=True)[:count]
+        spread = means[:, first:].var(0, correction=0)
+        origin, axes = means[0], first + spread.argsort(descending=True, stable=True)[:count]
     z = origin.repeat(len(axes), len(TRAVERSAL), 1)
     z[torch.arange(len(axes)), :, axes] = TRAVERSAL
     decoded = _decode(model, z.flatten(0, 1))
@@ -122,4 +123,7 @@ def _decode(model: Model, z: Tensor) -> Any:
         d = model.config.latents
         z = torch.cat([model.latent_map.inverse(z[:, :d]), z[:, d:]], 1)
     outputs = (model.vae.decode(z[chunk].to(model.device)) for chunk in in_chunks(len(z), 256, "Decoding"))
-    return model.config.preprocessing.restore(torch.cat([model.vae.likelihood.expected(o).cpu() for o in outputs]))
+    decoded = torch.cat([model.vae.likelihood.expected(output).cpu() for output in outputs])
+    if not decoded.isfinite().all():
+        raise LatentuneError("The model's decoder gives NaN or infinity. Train it again, at a lower --learning-rate.")
+    return model.config.preprocessing.restore(decoded)

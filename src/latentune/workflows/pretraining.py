@@ -22,12 +22,14 @@ def pretrain(
     latents: int | None = None,
     size: int | None = None,
     arch: Architecture | None = None,
+    backbone: str | None = None,
     likelihood: Likelihood | None = None,
     **training: Any,
 ) -> Model:
     """Trains a VAE on `data`, ignoring any labels.
 
     `strength` weighs the objective's regulariser. `size` is the longer side that images are resized to.
+    `backbone`, a Hugging Face vision model or a folder, puts the VAE over that model's frozen features.
     `training` takes `steps`, `minutes`, `seed`, `device` and the other fields of `Training`.
     """
     check_choice("objective", objective, Objective)
@@ -43,7 +45,7 @@ def pretrain(
     steps = min(max(len(data) // 16, min(10 * len(data), 1000)), 6000)
     run = run.or_else(steps=steps, batch_size=BATCH_SIZE)
     with seeded(run.seed):
-        model, inputs = new_model(data, choose_device(run.device), latents, size, arch, likelihood)
+        model, inputs = new_model(data, choose_device(run.device), latents, size, arch, backbone, likelihood)
         method = method_type(model, inputs, run.batch_size or BATCH_SIZE, strength)
         fit(model, method, inputs, run, "pretrain", {"objective": objective, "strength": float(strength)})
     return model

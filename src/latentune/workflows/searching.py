@@ -70,7 +70,9 @@ def _chunks(model: Model, collection: Dataset | Embedding) -> Iterator[Gaussian]
 def _examples(model: Model, collection: Dataset | Embedding, ids: np.ndarray, like: Any) -> tuple[Gaussian, list[int]]:
     """The examples' posteriors (S, d), and the positions of those that are in the collection."""
     if isinstance(like, Dataset) or np.ndim(like) > 1:
-        return model.compared(load_data(like)), []
+        like = load_data(like)
+        within = isinstance(collection, Dataset) and collection.items is like.items
+        return model.compared(like), np.flatnonzero(np.isin(collection.rows, like.rows)).tolist() if within else []  # type: ignore[union-attr]
     found, positions = [], []
     for name in dict.fromkeys(str(name) for name in ([like] if np.ndim(like) == 0 else like)):
         matches = np.flatnonzero(ids == name.replace(os.sep, "/"))[:1]

@@ -1,0 +1,123 @@
+"""scikit-learn estimators. `X` is an array of rows or of images, or a data frame."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from latentune.data.dataset import Dataset
+from latentune.data.loading import load_data
+from latentune.errors import LatentuneError
+from latentune.files import PathLike
+from latentune.models.model import Model, load_model
+from latentune.workflows.classifying import prototypes_of
+from latentune.workflows.labelling import label
+from latentune.workflows.pretraining import pretrain
+
+
+class _Estimator(BaseEstimator):
+    def __init__(
+        self,
+        model: Model | PathLike | None = None,
+        *,
+        latents: int | None = None,
+        steps: int | None = None,
+        device: str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.model, self.latents, self.steps, self.device, self.random_state = (
+            model,
+            latents,
+            steps,
+            device,
+            random_state,
+        )
+
+    def _training(self) -> dict[str, Any]:
+        is_seed = isinstance(self.random_state, int)
+        seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)
+        return {"latents": self.latents, "steps": self.steps, "device": self.device, "seed": seed}
+
+    def _data(self, X: Any, reset: bool) -> Dataset:
+        if not reset:
+            check_is_fitted(self)
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return load_data(X)
+        X = validate_data(self, X, reset=reset, allow_nd=True, dtype=[np.float64, np.float32, np.uint8])
+        model = getattr(self, "model_", None) if not reset else self.model_ if self.model is not None else None
+        shape = getattr(model and model.config.preprocessing, "source_shape", None)
+        # A Pipeline hands images on as flat rows.
+        return load_data(X.reshape(-1, *shape) if shape and X.shape[1:] == (np.prod(shape),) else X)
+
+    def _open(self) -> None:
+        if self.model is not None:
+            self.model_ = load_model(self.model)
+
+
+class FewShotClassifier(ClassifierMixin, _Estimator):
+    """Classifies by likeness to each class's examples. In `y`, -1 marks an unlabelled item.
+
+    With `model`, `fit` only encodes the examples. Without, it trains one as `label` does, on the unlabelled
+    items too, for `steps` a run.
+    """
+
+    def fit(self, X: Any, y: Any) -> "FewShotClassifier":
+        if y is None:
+            raise LatentuneError("FewShotClassifier requires y to be passed, but the target y is None.")
+        self._open()
+        data, y = self._data(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(data.rows, y)
+        known = ~np.isin(y.astype(str), ["-1", "-1.0"])
+        if set(y.tolist()) == {-1, 1}:
+            known[:] = True  # the two classes of a binary problem, since one class alone would be no problem
+        check_classification_targets(y[known])
+        self.classes_, codes = np.unique(y[known], return_inverse=True)
+        if len(self.classes_) < 2:
+            raise LatentuneError(f"y has {len(self.classes_)} class, but at least 2 classes need an example.")
+        names = np.full(len(y), "", dtype="U10")
+        names[known] = np.char.zfill(codes.astype(str), 10)
+        data = data.with_labels(names)
+        if self.model is None:
+            trained = label(data, keep_model=True, **self._training()).model
+            assert trained and trained.prototypes
+            self.model_, self.prototypes_ = trained, trained.prototypes
+        else:
+            self.prototypes_ = prototypes_of(self.model_, data).to("cpu")
+        return self
+
+    @torch.no_grad()
+    def predict_proba(self, X: Any) -> np.ndarray:
+        queries = self._data(X, reset=False)
+        logits = self.prototypes_.to(self.model_.device).logits(self.model_.head, self.model_.compared(queries))
+        return logits.softmax(1).numpy(force=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+
+class LatentTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
+    """Gives each item's posterior mean. Without `model`, `fit` pretrains a VAE."""
+
+    def fit(self, X: Any, y: Any = None) -> "LatentTransformer":
+        self._open()
+        data = self._data(X, reset=True)
+        if self.model is None:
+            self.model_ = pretrain(data, **self._training())
+        self._n_features_out = self.model_.config.latents
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        data = self._data(X, reset=False)
+        return self.model_.embed(data).mean
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

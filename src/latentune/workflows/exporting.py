@@ -1,0 +1,117 @@
+"""`export`."""
+
+import json
+import logging
+import warnings
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from latentune.data.preprocessing.images import ImagePreprocessing
+from latentune.data.preprocessing.tables import TablePreprocessing
+from latentune.errors import LatentuneError, require_extra
+from latentune.files import PathLike, atomically, check_output
+from latentune.models.model import Model, load_model
+from latentune.progress import notice
+
+TOLERANCE = 1e-3
+
+
+class _Graph(nn.Module):
+    """From `x`, as `export` describes it, to the outputs."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model, self.preprocessing = model, model.config.preprocessing
+        self.classifies = model.prototypes is not None and not model.config.head.monte_carlo
+        if isinstance(self.preprocessing, ImagePreprocessing):
+            self.shape, scaling = self.preprocessing.input_shape, [(0.0, 1.0)]
+        elif isinstance(self.preprocessing, TablePreprocessing):
+            scaling = [(feature.centre, feature.scale) for feature in self.preprocessing.features]
+            self.shape = (len(scaling),)
+        else:
+            scaling = list(zip(self.preprocessing.centre, self.preprocessing.scale, strict=True))
+            self.shape = (len(scaling),)
+        self.centre, self.scale = torch.tensor(scaling).T.contiguous()
+
+    def example(self, count: int) -> Tensor:
+        return torch.rand(count, *self.shape, generator=torch.Generator().manual_seed(count)) * self.scale + self.centre
+
+    def _inputs(self, x: Tensor) -> Tensor:
+        x = (x - self.centre) / self.scale
+        if not isinstance(self.preprocessing, TablePreprocessing):
+            return x
+        places = {feature.name: place for place, feature in enumerate(self.preprocessing.features)}
+        ordered = self.preprocessing.in_network_order
+        blocks = [x[:, [places[feature.name] for feature in ordered if not feature.categories]]]
+        for feature in ordered:
+            if feature.categories:
+                one_hot = (x[:, places[feature.name], None] == torch.arange(len(feature.categories))).float()
+                blocks.append(one_hot if feature.kind == 2 else one_hot[:, 1:] - one_hot[:, :1])
+        return torch.cat(blocks, 1)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        model = self.model
+        compared = model.in_views(self._inputs(x))
+        own = compared[:, : model.config.latents]
+        own = model.latent_map.marginals(own) if model.latent_map else own
+        if not (self.classifies and model.prototypes):
+            return own.mean, own.variance
+        logits = model.head.logits(compared, model.prototypes.gaussians)
+        members = nn.functional.one_hot(model.prototypes.owners, len(model.config.classes)).float()
+        return own.mean, own.variance, logits.softmax(1) @ members
+
+
+def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> dict[str, Any]:
+    """Writes the encoder, and the classifier if the model knows classes, as ONNX. onnxruntime checks the file.
+
+    The input `x` is images (n, C, H, W) from 0 to 1, or rows (n, D) in the data's units. In a table's rows a
+    category is its place in the column's list, and NaN is missing. The outputs are `mean`, `variance` and
+    `probabilities`. The file's metadata lists the classes and the preprocessing.
+    """
+    if Path(path).suffix.lower() != ".onnx":
+        raise LatentuneError(f"Cannot write ONNX to {path}. End its name in .onnx.")
+    check_output(path, force)
+    onnxruntime, _ = require_extra("onnxruntime", "onnx"), require_extra("onnxscript", "onnx")
+    graph = _Graph(deepcopy(load_model(model)).cpu()).eval()
+    config, outputs = graph.model.config, ["mean", "variance", "probabilities"][: 2 + graph.classifies]
+    if config.preprocessing.kind == "backbone":
+        notice(f"The backbone is not exported: the input is the features of {config.preprocessing.name}.")
+    if config.classes and not graph.classifies:
+        notice("The Monte Carlo classifier is not exported, only the encoder.")
+    notice("Exporting.")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        shapes = {"x": {0: torch.export.Dim("n")}}
+        program = torch.onnx.export(
+            graph,
+            (graph.example(3),),
+            input_names=["x"],
+            dynamic_shapes=shapes,
+            dynamo=True,
+            verbose=False,
+        )
+        assert program is not None
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # stack traces, with the paths of this installation
+            for value in node.outputs:
+                value.name = f"inner_{value.name}"  # the exporter names values after operations, such as mean
+        for value, name in zip(program.model.graph.outputs, outputs, strict=True):
+            value.name = name
+        facts = {"classes": json.dumps(config.classes), "preprocessing": config.preprocessing.model_dump_json()}
+        program.model.metadata_props.update(facts)
+        with atomically(path) as staged:
+            program.save(staged, external_data=False)
+            session, x = onnxruntime.InferenceSession(str(staged), providers=["CPUExecutionProvider"]), graph.example(5)
+            pairs = zip(session.run(None, {"x": x.numpy()}), graph(x), strict=True)
+            error = float(np.max([(abs(theirs - ours.numpy()) / (1 + abs(theirs))).max() for theirs, ours in pairs]))
+            if not error < TOLERANCE:
+                raise LatentuneError(
+                    f"onnxruntime's results differ from the model's by {error:.1g}. Nothing was written."
+                )
+    return {"output": str(path), "input_shape": list(graph.shape), "outputs": outputs, "largest_difference": error}
