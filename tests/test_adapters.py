@@ -1,6 +1,7 @@
 """Models trained elsewhere, with the real packages."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from diffusers import AutoencoderKL
@@ -127,3 +128,9 @@ def test_what_cannot_be_adapted(tmp_path):
     ):
         with pytest.raises(lt.LatentuneError, match=message):
             attempt()
+
+
+def test_rows_are_matched_by_name_once_a_table_has_been_seen(blobs):
+    frame = pd.DataFrame(blobs.read(slice(None), (10,)) / 50 - 20).add_prefix("x").assign(label=blobs.label_names)
+    model = lt.finetune(lt.adapt((nn.Linear(10, 8), nn.Linear(4, 10)), input_shape=(10,)), frame, steps=2)
+    assert lt.classify(model, frame.iloc[:, ::-1]).equals(lt.classify(model, frame))

@@ -4,9 +4,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from sklearn.neighbors import NearestCentroid
 
 import latentune as lt
+from latentune.evaluation.held_out import wilson_interval
 from latentune.methods.labelling.committee import USUAL_POWER, Committee, hold_out
 from latentune.methods.labelling.readers import Space
 from latentune.workflows import labelling
@@ -143,3 +145,34 @@ def test_a_folder_with_one_example_a_class(cli, saved):
     assert "too few labels" in cli(*label, "-o", "labels.xlsx")
     assert set(lt.load_data(saved.queries, labels="labels.xlsx").classes) == {"+/+", "007"}
     assert cli(*label, "--json")["estimated_accuracy"] is None
+
+
+@pytest.fixture(scope="module")
+def noise():
+    return lt.load_data(np.random.default_rng(0).normal(size=(200, 8)), labels=[*np.arange(40) % 4, 4, *[-1] * 159])
+
+
+def test_noise_gets_caveats_and_low_confidence(noise):
+    summary = lt.label(noise, **QUICK).summary
+    assert "only 4 of the 5 classes" in summary["caveats"][0]
+    assert "no better than guessing" in summary["caveats"][1]
+    assert summary["mean_confidence"] < 0.5
+
+
+def test_a_model_that_has_seen_the_labels_gives_no_estimate(noise):
+    summary = lt.label(noise, lt.finetune(lt.pretrain(noise, steps=1), noise, steps=1), steps=1).summary
+    assert summary["estimated_accuracy"] is None
+    assert "fine-tuned on these classes" in summary["caveats"][0]
+
+
+def test_a_wild_cell_and_an_empty_row():
+    random, truth = np.random.default_rng(0), np.arange(150) % 3
+    frame = pd.DataFrame(random.normal(size=(150, 3))).assign(telling=8 * truth + random.normal(size=150))
+    frame.loc[100, "telling"], frame.loc[149] = 9999, np.nan
+    table = lt.label(lt.load_data(frame, labels=np.where(np.arange(150) < 18, truth, -1)), **QUICK).table
+    assert np.mean(table["label"].astype(int) == truth[18:]) > 0.7
+    assert table["confidence"].iloc[-1] == pytest.approx(1 / 3, abs=1e-3)
+
+
+def test_the_interval_is_wilsons():
+    assert wilson_interval(0.75, 20) == pytest.approx(binomtest(15, 20).proportion_ci(method="wilson"), abs=1e-4)

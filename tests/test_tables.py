@@ -67,6 +67,7 @@ def test_finding_the_header(tmp_path, content, names, rows):
         ("a,b\n1,2\n2,inf\n3,4\n", {}, "row 3, column 'b': 'inf' is not"),
         ("a;b\n1;1,234\n2;5\n", {}, "row 2, column 'b': '1,234' could be read as either"),
         ("a;b\n1;1.234\n2;5\n", {}, "'1.234' could be read as either"),
+        ("a\tb\n1\t1,125\n2\t5\n", {}, "'1,125' could be read as either"),
         ("id,x\na,1\na,2\n", {}, "row 3, column 'id': the id 'a' is also in row 2"),
         ("a,a\n1,2\n", {}, "more than one column"),
         ("a,b\n", {}, "no rows"),
@@ -181,6 +182,8 @@ def test_every_verb_takes_a_table(cli, frame):
             {"u": ["0.5", "1.5", "2.5"], "v": ["1.234", "0.987", "1.111"]},
         ),
         ("u,v,w\n+,NA,5'10\n-,EU,1 2\n", "01", {"u": ["+", "-"], "v": ["NA", "EU"], "w": ["5'10", "1 2"]}),
+        ('"","u"\n"1",5\n"2",6\n', "12", {"u": ["5", "6"]}),
+        ("ID,EXP-42,\nid,u,label\na,1,\nb,2,x\n", "ab", {"u": ["1", "2"]}),
         ("id,u\na,1 000\nb,2\nc,3%\nTotal,6\n", "abc", {"u": ["1000", "2", "3"]}),
     ],
 )

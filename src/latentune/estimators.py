@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from latentune.data.dataset import Dataset
 from latentune.data.loading import load_data
+from latentune.data.readers.tables import Roles, read_frame
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.models.model import Model, load_model
@@ -48,7 +49,7 @@ class _Estimator(BaseEstimator):
             check_is_fitted(self)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X):
             validate_data(self, X, reset=reset, skip_check_array=True)
-            return load_data(X)
+            return read_frame(X, Roles(by_usual_names=False))
         X = validate_data(self, X, reset=reset, allow_nd=True, dtype=[np.float64, np.float32, np.uint8])
         model = getattr(self, "model_", None) if not reset else self.model_ if self.model is not None else None
         shape = getattr(model and model.config.preprocessing, "source_shape", None)
@@ -73,7 +74,9 @@ class FewShotClassifier(ClassifierMixin, _Estimator):
         self._open()
         data, y = self._data(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(data.rows, y)
-        known = ~np.isin(y.astype(str), ["-1", "-1.0"])
+        known = ~np.isin(y.astype(str), ["-1", "-1.0", ""])
+        if y.dtype == object:
+            known &= pd.notna(y)
         if set(y.tolist()) == {-1, 1}:
             known[:] = True  # the two classes of a binary problem, since one class alone would be no problem
         check_classification_targets(y[known])

@@ -52,16 +52,12 @@ def label(
 
 
 def _in_words(summary: dict[str, Any]) -> str:
-    text = "Labelled {items:,} items from {examples:,} examples of {classes:,} classes.\n"
-    if summary["estimated_accuracy"] is None:
-        text += (
-            "There are too few labels to estimate the accuracy, or to check the confidences. That needs 10 in "
-            "classes that have two or more, from different groups if there are groups."
-        )
-    else:
-        text += (
+    lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes."]
+    if summary["estimated_accuracy"] is not None:
+        lines += [
             "Estimated accuracy: {estimated_accuracy:.0%} (95% interval {accuracy_interval[0]:.0%} to "
-            "{accuracy_interval[1]:.0%}), on {held_out:,} held-out labels.\nOn the same labels, always guessing one "
-            "class gets {baseline_accuracy:.0%}, and the nearest class average {centroid_accuracy:.0%}."
-        )
-    return text.format(**summary)
+            "{accuracy_interval[1]:.0%}), on {held_out:,} held-out labels.",
+            "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
+            "average {centroid_accuracy:.0%}.",
+        ]
+    return "\n".join([*(line.format(**summary) for line in lines), *summary["caveats"]])

@@ -18,7 +18,7 @@ from latentune.data.readers.cells import (
     missing_spellings,
     number,
 )
-from latentune.errors import LatentuneError
+from latentune.errors import LatentuneError, some_of
 
 CELLS_SURVEYED = 100
 
@@ -41,7 +41,7 @@ class Column:
     def of_text(name: str, place: str, lines: np.ndarray, cells: Sequence[str], mark: str | None) -> Column:
         """`mark` is the table's decimal mark, for a column whose own cells do not tell."""
         mark = decimal_mark(cells[:CELLS_SURVEYED]) or mark
-        if mark == ".":
+        if mark in (".", ""):
             try:
                 if "_" not in "".join(cells):
                     return Column(name, place, lines, np.array([cell or "nan" for cell in cells], dtype=float))
@@ -100,6 +100,14 @@ class TableItems(Items):
 
     def find(self, name: str) -> Column | None:
         return self.columns.get(name if name in self.columns else self._by_key.get(column_key(name)))
+
+    def named(self, names: Sequence[str], place: str) -> dict[str, Column]:
+        found = {name: column for name in names if (column := self.find(name))}
+        if absent := [name for name in names if name not in found]:
+            raise LatentuneError(
+                f"{place} lacks columns that the model reads: {some_of(absent)}. Add them, empty if need be."
+            )
+        return found
 
     @property
     def shape(self) -> Shape:

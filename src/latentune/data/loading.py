@@ -71,7 +71,7 @@ def load_data(
         data = _read(source)
         if group_column and has_sheet:
             data = replace(data, groups=np.array(read_labels(Path(labels), data, group_column)))
-        elif given := [role for role, name in vars(roles).items() if name]:
+        elif given := [role for role in ("id", "label", "sequence", "group", "drop") if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
     if has_sheet:
         data = data.with_labels(read_labels(Path(labels), data))

@@ -37,7 +37,7 @@ def config_for(
         # Its pipelines scale the latents so, which brings them near the prior.
         known = {"latent_scale": stated["scaling_factor"], "latent_shift": stated.get("shift_factor") or 0}
         known["diffusers_config"] = stated
-    if not input_shape or len(input_shape) > 3 or min(input_shape) < 1:
+    if not isinstance(input_shape, tuple | list) or not input_shape or len(input_shape) > 3 or min(input_shape) < 1:
         raise LatentuneError("Give the shape of one input, as input_shape=(channels, height, width) or (columns,).")
     if input_range and (len(input_shape) == 1 or not input_range[0] < input_range[1]):
         raise LatentuneError("input_range is (darkest, brightest), and is for images. Rows are passed on as they are.")

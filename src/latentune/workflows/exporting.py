@@ -3,6 +3,8 @@
 import json
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from torch import Tensor, nn
 
 from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.preprocessing.tables import TablePreprocessing
+from latentune.data.preprocessing.vectors import FARTHEST
 from latentune.errors import LatentuneError, require_extra
 from latentune.files import PathLike, atomically, check_output
 from latentune.models.model import Model, load_model
@@ -39,15 +42,22 @@ class _Graph(nn.Module):
         self.centre, self.scale = torch.tensor(scaling).T.contiguous()
 
     def example(self, count: int) -> Tensor:
-        return torch.rand(count, *self.shape, generator=torch.Generator().manual_seed(count)) * self.scale + self.centre
+        x = torch.rand(count, *self.shape, generator=torch.Generator().manual_seed(count)) * self.scale + self.centre
+        if isinstance(self.preprocessing, TablePreprocessing):
+            categorical = torch.tensor([bool(feature.categories) for feature in self.preprocessing.features])
+            x = torch.where(categorical, x.round(), x)
+            x[0] = torch.nan
+        return x
 
     def _inputs(self, x: Tensor) -> Tensor:
         x = (x - self.centre) / self.scale
         if not isinstance(self.preprocessing, TablePreprocessing):
-            return x
+            farthest = getattr(self.preprocessing, "farthest", None)
+            return x.clamp(-farthest, farthest) if farthest else x
         places = {feature.name: place for place, feature in enumerate(self.preprocessing.features)}
         ordered = self.preprocessing.in_network_order
         blocks = [x[:, [places[feature.name] for feature in ordered if not feature.categories]]]
+        blocks[0] = torch.where(blocks[0].isnan(), 0, blocks[0].clamp(-FARTHEST, FARTHEST))
         for feature in ordered:
             if feature.categories:
                 one_hot = (x[:, places[feature.name], None] == torch.arange(len(feature.categories))).float()
@@ -64,6 +74,21 @@ class _Graph(nn.Module):
         logits = model.head.logits(compared, model.prototypes.gaussians)
         members = nn.functional.one_hot(model.prototypes.owners, len(model.config.classes)).float()
         return own.mean, own.variance, logits.softmax(1) @ members
+
+
+@contextmanager
+def _tracing() -> Iterator[None]:
+    """A distribution that checks its arguments branches on their values, which no graph can hold."""
+    law = torch.distributions.Distribution
+    checks = law._validate_args
+    law.set_default_validate_args(False)
+    try:
+        yield
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise LatentuneError(f"This model's encoder cannot be written as ONNX: {cause}") from error
+    finally:
+        law.set_default_validate_args(checks)
 
 
 def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> dict[str, Any]:
@@ -85,7 +110,7 @@ def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> d
         notice("The Monte Carlo classifier is not exported, only the encoder.")
     notice("Exporting.")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(), torch.no_grad():
+    with warnings.catch_warnings(), torch.no_grad(), _tracing():
         warnings.simplefilter("ignore")
         shapes = {"x": {0: torch.export.Dim("n")}}
         program = torch.onnx.export(

@@ -87,6 +87,8 @@ def continued(base: Model | PathLike, data: Dataset, device: torch.device, **sha
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
     model.latent_map = model.prototypes = None
     model.configure(classes=(), views=1)
+    if model.config.preprocessing.kind == "vector":
+        model.configure(preprocessing=model.config.preprocessing.named_after(data))
     return model, Inputs(data, model.config.preprocessing, device)
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import binomtest
 
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
+from latentune.evaluation.held_out import estimate
 from latentune.files import PathLike
 from latentune.methods.labelling.committee import Committee, hold_out
 from latentune.methods.labelling.readers import READERS, Space
@@ -66,15 +66,15 @@ def label(
         )
     random = np.random.default_rng(run.seed)
     folds = hold_out(data.labels, data.groups, random)
-    if sum(map(len, folds)) < FEWEST_HELD_OUT:
+    base = None if model is None else load_model(model)
+    if no_estimate := _why_no_estimate(data, base, folds):
         folds = [np.array([], int)]
     stages = _Stages(run, (model is None) + len(folds) + keep_model)
     shape: dict[str, Any] = {"latents": latents, "size": size, "arch": arch, "backbone": backbone}
-    if model is None:
+    if base is None:
         base = pretrain(data, **shape, **stages.next("Pretraining", min(max(len(data) // 4, 500), 3000)))
     else:
         refuse_shape(**shape)
-        base = load_model(model)
     steps = min(max(3 * len(data.classes), len(data.labelled) // 2, 200), 1500)
     tuned = [
         finetune(base, _without(data, fold), augment=augment, self_train=False, **stages.next("Fine-tuning", steps))
@@ -82,7 +82,12 @@ def label(
     ]
     rest = np.flatnonzero(data.labels < 0)
     chances, summary = _read(data, random.permutation(rest), tuned, folds)
-    names, confidence = np.array(data.classes)[chances[rest].argmax(1)], chances[rest].max(1)
+    summary["caveats"] += [no_estimate] if no_estimate else []
+    names, confidence = np.array(data.classes)[chances[rest].argmax(1)], chances[rest].max(1).astype(float)
+    if len(rest) and not no_estimate and summary["accuracy_interval"][0] <= summary["baseline_accuracy"]:
+        # Readers agree with one another even on noise, so agreement is no ground for confidence here.
+        confidence *= min(1, summary["accuracy_interval"][1] / confidence.mean())
+        confidence = confidence.clip(min=1 / len(data.classes))
     table = pd.DataFrame({"id": data.ids[rest], "label": names, "confidence": confidence.round(4)})
     summary = {"examples": len(data.labelled), "classes": len(data.classes), "items": len(rest), **summary}
     summary["mean_confidence"] = float(confidence.mean()) if len(rest) else None
@@ -94,6 +99,20 @@ def label(
     return Labelling(
         table, summary, finetune(base, data.with_labels(taught), augment=augment, self_train=False, **settings)
     )
+
+
+def _why_no_estimate(data: Dataset, base: Model | None, folds: list[np.ndarray]) -> str | None:
+    if sum(map(len, folds)) < FEWEST_HELD_OUT:
+        return (
+            "There are too few labels to estimate the accuracy, or to check the confidences. That needs "
+            f"{FEWEST_HELD_OUT} in classes that have two or more, from different groups if there are groups."
+        )
+    if base and set(base.config.classes) & set(data.classes):
+        return (
+            "There is no estimate of accuracy: the given model was fine-tuned on these classes, so it may have seen "
+            "any label that could be held out. Start from a pretrained model, or from none, to get one."
+        )
+    return None
 
 
 class _Stages:
@@ -133,38 +152,35 @@ def _read(
         positions = np.union1d(data.labelled, blocks[turn.start])
         part = data.subset(positions)
         items = stream(part, tuned[0].config.preprocessing, torch.device("cpu"), "Reading")
-        inputs = np.vstack([chunk.flatten(1).nan_to_num().numpy() for chunk in items])
+        inputs = np.vstack([chunk.flatten(1).numpy() for chunk in items])
+        is_empty, inputs = np.isnan(inputs).all(1), np.nan_to_num(inputs)
         given, latents = Space(inputs), [Space(model.compared(part).mean.numpy(force=True)) for model in tuned]
         if turn.start == 0:
             held = [np.searchsorted(positions, fold) for fold in folds]
-            committee, summary = _judged(part.labels, held, inputs, given, latents)
+            committee, summary = _judged(part, held, inputs, given, latents)
         members = [given.read(part.labels), np.mean([space.read(part.labels) for space in latents], 0)]
         chances[positions] = committee(np.concatenate(members))
+        chances[positions[is_empty]] = 1 / len(data.classes)
     return chances, summary
 
 
 def _judged(
-    labels: np.ndarray, folds: list[np.ndarray], inputs: np.ndarray, given: Space, latents: list[Space]
+    data: Dataset, folds: list[np.ndarray], inputs: np.ndarray, given: Space, latents: list[Space]
 ) -> tuple[Committee, dict[str, Any]]:
     """Each fold is read in the latent space of the model that never saw its labels."""
-    answers, by_centroid = [], []
+    labels, answers, by_centroid = data.labels, [], []
     for fold, latent in zip(folds, latents, strict=True):
         shown = _hidden(labels, fold)
         answers.append(np.concatenate([given.read(shown), latent.read(shown)])[:, fold])
         centres = np.stack([inputs[shown == each].mean(0) for each in range(labels.max() + 1)])
         by_centroid.append((2 * inputs[fold] @ centres.T - (centres**2).sum(1)).argmax(1))
-    chances, truth = np.concatenate(answers, 1), labels[np.concatenate(folds)]
-    committee = Committee.judged_on(chances, truth)
+    chances, held = np.concatenate(answers, 1), np.concatenate(folds)
+    committee = Committee.judged_on(chances, labels[held])
+    independent = (
+        len(held) if data.groups is None else len(set(data.groups[held]) - {""}) + sum(data.groups[held] == "")
+    )
+    guesses = committee(chances).argmax(1)
+    summary = estimate(labels[held], guesses, np.concatenate(by_centroid), int(independent), len(data.classes))
     members = [f"{reader} on {space}" for space in SPACES for reader in READERS]
-    summary: dict[str, Any] = {
-        "held_out": len(truth),
-        "weights": dict(zip(members, committee.weights.round(3).tolist(), strict=True)),
-    }
-    summary |= dict.fromkeys(("estimated_accuracy", "accuracy_interval", "baseline_accuracy", "centroid_accuracy"))
-    if len(truth):
-        right = int((committee(chances).argmax(1) == truth).sum())
-        summary["estimated_accuracy"] = right / len(truth)
-        summary["accuracy_interval"] = list(map(float, binomtest(right, len(truth)).proportion_ci(method="wilson")))
-        summary["baseline_accuracy"] = float(np.bincount(truth).max() / len(truth))
-        summary["centroid_accuracy"] = float((np.concatenate(by_centroid) == truth).mean())
+    summary["weights"] = dict(zip(members, committee.weights.round(3).tolist(), strict=True))
     return committee.for_the_final_answer(), summary

@@ -16,6 +16,7 @@ from latentune.data.columns import Column, TableItems
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
 from latentune.data.preprocessing.stored import Stored, wrong_shape
+from latentune.data.preprocessing.vectors import FARTHEST, centre_and_scale
 from latentune.data.readers.cells import category_key, column_key, looks_numeric
 from latentune.errors import LatentuneError, some_of
 from latentune.progress import notice
@@ -44,7 +45,7 @@ class Feature(Stored):
     def encode(self, column: Column, rows: np.ndarray) -> np.ndarray:
         """(n, width), NaN for a missing cell or a category never seen."""
         if not self.categories:
-            return (column.checked_numbers()[rows, None] - self.centre) / self.scale
+            return ((column.checked_numbers()[rows, None] - self.centre) / self.scale).clip(-FARTHEST, FARTHEST)
         known = {category_key(name): code for code, name in enumerate(self.categories)}
         codes, distinct = pd.factorize(column.texts(rows))
         codes = np.array([known.get(category_key(cell), -1) for cell in distinct], dtype=int)[codes]
@@ -104,12 +105,7 @@ class TablePreprocessing(Stored):
                 raise wrong_shape(data, (len(names),), f", or a table with the columns {some_of(names)}")
             values = data.read(positions, data.items.shape).astype(float).T
             return {n: Column(n, data.name, data.rows[positions], v) for n, v in zip(names, values, strict=True)}
-        found = {name: column for name in names if (column := data.items.find(name))}
-        if absent := [name for name in names if name not in found]:
-            raise LatentuneError(
-                f"{data.name} lacks columns that the model reads: {some_of(absent)}. Add them, empty if need be."
-            )
-        return found
+        return data.items.named(names, data.name)
 
     def restore(self, outputs: Tensor) -> pd.DataFrame:
         """(n, D) from a decoder to the table's own columns and units."""
@@ -130,7 +126,8 @@ def _feature(column: Column, rows: np.ndarray) -> Feature | str:
             if numbers_the_rows or ID_NAMES.fullmatch(column.name):
                 return "like ids"
         if len(distinct) > 2 or (len(distinct) == 2 and distinct.tolist() != [0, 1]):
-            return Feature(name=column.name, centre=values.mean(), scale=values.std())
+            centre, scale = map(float, centre_and_scale(values))
+            return Feature(name=column.name, centre=centre, scale=scale)
     spellings = Counter(cell for cell in column.texts(rows) if cell)
     categories = {category_key(cell): cell for cell, _ in reversed(spellings.most_common())}
     if len(categories) < 2:

@@ -1,4 +1,4 @@
-"""Rows of numbers without names."""
+"""Rows of plain numbers."""
 
 from __future__ import annotations
 
@@ -9,26 +9,43 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 
+from latentune.data.columns import TableItems
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
 from latentune.data.preprocessing.stored import Stored, wrong_shape
 
 ROWS_FOR_SCALING = 100_000
+#: Standardised values are clipped to this, so that one wild cell cannot outweigh the rest of its row.
+FARTHEST = 8.0
+
+
+def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation along the first axis, with outliers drawn in first. A constant's scale is 1."""
+    low, high = np.quantile(values, [0.05, 0.95], axis=0, method="nearest")
+    reach = np.where(high > low, 2 * (high - low), np.inf)
+    values = values.clip(low - reach, high + reach)
+    return values.mean(0), np.where(np.ptp(values, axis=0) > 0, values.std(0), 1.0)
 
 
 class VectorPreprocessing(Stored):
-    """Standardises each column."""
+    """Standardises each column. Once the model has been trained on a table, `names` finds the columns in others."""
 
     kind: Literal["vector"] = "vector"
     centre: tuple[float, ...]
     scale: tuple[PositiveFloat, ...]
+    farthest: PositiveFloat | None = None
+    names: tuple[str, ...] = ()
 
     @staticmethod
     def fit(data: Dataset) -> VectorPreprocessing:
         step = -(-len(data) // ROWS_FOR_SCALING)
-        rows = data.read(slice(None, None, step), data.items.shape).astype(np.float64)
-        scale = np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1.0)
-        return VectorPreprocessing(centre=rows.mean(0).tolist(), scale=scale.tolist())
+        centre, scale = centre_and_scale(data.read(slice(None, None, step), data.items.shape).astype(np.float64))
+        return VectorPreprocessing(centre=centre.tolist(), scale=scale.tolist(), farthest=FARTHEST)
+
+    def named_after(self, data: Dataset) -> VectorPreprocessing:
+        if self.names or not isinstance(data.items, TableItems) or data.items.shape != self.input_shape:
+            return self
+        return self.model_copy(update={"names": tuple(data.items.columns)})
 
     @property
     def input_shape(self) -> Shape:
@@ -36,11 +53,14 @@ class VectorPreprocessing(Stored):
 
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, D)."""
-        if data.items.shape != self.input_shape:
+        items = data.items
+        if self.names and isinstance(items, TableItems):
+            items = TableItems(list(items.named(self.names, data.name).values()))
+        if items.shape != self.input_shape:
             raise wrong_shape(data, self.input_shape)
-        rows = data.read(positions, self.input_shape)
-        rows = np.where(np.isnan(rows), self.centre, rows)  # a table's empty cells
-        return torch.from_numpy((rows - np.array(self.centre)) / np.array(self.scale)).float()
+        rows = (items.read(data.rows[positions], self.input_shape) - np.array(self.centre)) / np.array(self.scale)
+        limit = self.farthest or np.inf
+        return torch.from_numpy(np.nan_to_num(rows).clip(-limit, limit)).float()  # NaN is a table's empty cell
 
     def restore(self, outputs: Tensor) -> np.ndarray:
         """(n, D) from a decoder to the data's own units."""

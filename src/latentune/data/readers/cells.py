@@ -35,9 +35,9 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def number(cell: str, mark: str | None) -> float | None:
-    """None if `cell` is not a number, or might be either of two."""
+    """None if `cell` is not a number, or might be either of two. An empty `mark` is a point that is only assumed."""
     cell = _bare(cell)
-    if mark is None and any(grouped.fullmatch(cell) for grouped in _GROUPED.values()):
+    if mark is None and _GROUPED["."].fullmatch(cell):
         return None
     if mark:
         thousands = "." if mark == "," else ","

@@ -3,7 +3,7 @@
 import io
 import os
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -16,10 +16,25 @@ from latentune.data.items import Items, Shape
 from latentune.data.readers.archives import check_expansion
 from latentune.data.readers.pixels import UNREADABLE, check_size, grey_or_rgb, has_colour, resized
 from latentune.data.readers.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
-from latentune.errors import LatentuneError, warn
+from latentune.errors import LatentuneError, some_of, warn
 from latentune.progress import in_chunks, notice
 
-IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
+IMAGE_SUFFIXES = {
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".avif",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".pgm",
+    ".ppm",
+    ".pbm",
+}
+UNREAD_SUFFIXES = {".heic", ".heif", ".cr2", ".nef", ".arw", ".dng", ".dcm", ".czi", ".nd2", ".svg", ".jxl"}
 UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
 FILES_SURVEYED = 200
 
@@ -85,6 +100,11 @@ def _is_image(relative: str, suffixes: set[str] = IMAGE_SUFFIXES) -> bool:
     return path.suffix.lower() in suffixes and not any(map(_is_hidden, path.parts))
 
 
+def _mention_unread(place: Path, names: Iterable[str]) -> None:
+    if unread := [name for name in names if _is_image(name, UNREAD_SUFFIXES)]:
+        notice(f"{place}: leaving out {some_of(unread, 3)}. Convert such images to PNG or JPEG.")
+
+
 def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Follows links, which people use to build a split, but never round in a circle."""
     if folder.resolve() not in above:
@@ -98,6 +118,7 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
 def list_folder(folder: Path) -> Mapping[str, ImageFile | Frame]:
     """Its images or, if it has only videos and stacks, their frames."""
     found = {path.relative_to(folder).as_posix(): path for path in _walk(folder)}
+    _mention_unread(folder, found)
     images = {name: ImageFile(str(path)) for name, path in found.items() if _is_image(name)}
     videos = [name for name in found if _is_image(name, VIDEO_SUFFIXES)]
     if images and all(_is_image(name, STACK_SUFFIXES) and is_stack(found[name]) for name in images):
@@ -122,6 +143,7 @@ def list_zip(path: Path) -> dict[str, ImageFile]:
     except zipfile.BadZipFile:
         raise LatentuneError(f"{path} is not a zip file, or is damaged. Pack or download it again.") from None
     members = {_member_name(member): member.filename for member in archive.infolist()}
+    _mention_unread(path, members)
     files = {name: ImageFile(member, archive) for name, member in members.items() if _is_image(name)}
     if len({name.partition("/")[0] for name in files}) == 1 and all("/" in name for name in files):
         return {name.partition("/")[2]: file for name, file in files.items()}

@@ -35,7 +35,7 @@ Rows = list[list[str]]
 class Page(NamedTuple):
     rows: Rows
     name: str = ""
-    usual_mark: str | None = "."  # semicolons go with either decimal mark
+    usual_mark: str | None = "."  # semicolons go with either decimal mark, and tabs usually with a point
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,11 @@ def read_sheet(path: Path, required: Sequence[str] = (), expected: Sequence[str]
     if len(pages) > 1:
         notice(f"Reading only the worksheet '{page.name}' of {path}.")
     header = page.rows[top]
-    if not required and _holds_measurements(header):
+    if not required and not hoped & _keys(header) and _holds_measurements(header):
         notice(f"{path} seems to have no header, so its columns are called x0, x1 and so on.")
         return _sheet(path, [f"x{column}" for column in range(len(header))], page, top)
     below = [row for row in page.rows[top + 1 : top + ROWS_SURVEYED] if any(row)]
-    if not required and below and all(len(row) == len(header) + 1 and row[-1] for row in below):
+    if not required and below and all(len(row) == len(header) + 1 for row in below) and any(row[-1] for row in below):
         header = ["", *header]  # R leaves out the heading of its row names
     return _sheet(path, header, page, top + 1)
 
@@ -89,9 +89,9 @@ def _header_row(rows: Rows, needed: set[str], hoped: set[str]) -> int | None:
         return next((top for top, row in enumerate(rows) if needed <= _keys(row) and len(_keys(row)) > 1), None)
     # An empty first heading counts, since pandas and R leave it so.
     filled = [sum(map(bool, row[1:])) + any(row) for row in rows]
-    for top, row in enumerate(rows):
-        if hoped & _keys(row) and filled[top] > max([1, *filled[:top]]) and not any(map(looks_numeric, row[:1])):
-            return top
+    widest_yet = [top for top in range(len(rows)) if filled[top] > max([1, *filled[:top]])]
+    if named := [top for top in widest_yet if hoped & _keys(rows[top]) and not looks_numeric(rows[top][0])]:
+        return max(named, key=lambda top: (len(hoped & _keys(rows[top])), filled[top] > max(filled) / 2))
     return next(top for top, count in enumerate(filled) if count >= min(0.75 * max(filled), max(2, max(filled) - 1)))
 
 
@@ -99,7 +99,7 @@ def _holds_measurements(row: list[str]) -> bool:
     """Numbers in rising or falling order are headings: wavelengths, years, or pandas' 0, 1, 2."""
     cells = [cell for cell in row if looks_numeric(cell)]
     words = [cell for cell in row if cell.casefold() not in MISSING and not looks_numeric(cell)]
-    if len(cells) <= len(words) or {"id", "label"} & _keys(words):
+    if len(cells) <= len(words):
         return False
     mark = decimal_mark(cells) or "."
     steps = np.diff(np.array([number(cell, mark) for cell in cells], dtype=float))
@@ -126,7 +126,7 @@ def _sheet(path: Path, header: list[str], page: Page, first: int) -> Sheet:
         is_index = not name and not place and len(set(cells)) == len(cells)
         if name:
             columns[name] = cells
-        elif is_index and "id" not in _keys(header) and not all(map(str.isdigit, cells)):
+        elif is_index and "id" not in _keys(header) and list(cells) != list(map(str, range(len(cells)))):
             columns["id"] = cells
         elif any(cells) and not is_index:
             notice(f"{path}: leaving out column {place + 1}, which has no heading.")
@@ -193,7 +193,7 @@ def _split(path: Path, text: str) -> Page:
     if text.count('"') % 2 and split[-1] and "\n" in split[-1][-1].strip():
         raise LatentuneError(f"{path}, row {len(split)}: a quote is opened and never closed. Close it.")
     page = _plain([[], *split[1:]] if text.startswith("sep=") else split)
-    return Page(page, usual_mark=None if delimiter == ";" and any(len(row) > 1 for row in page) else ".")
+    return Page(page, usual_mark={";": None, "\t": ""}.get(delimiter, ".") if any(len(row) > 1 for row in page) else "")
 
 
 def _as_text(rows: list[list[Any]]) -> Rows:

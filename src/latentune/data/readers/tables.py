@@ -12,6 +12,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.readers.arrays import label_texts
 from latentune.data.readers.sheets import check_width, read_parquet, read_sheet
 from latentune.errors import LatentuneError, some_of
+from latentune.progress import notice
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Roles:
     sequence: str | None = None
     group: str | None = None
     drop: tuple[str, ...] = ()
+    by_usual_names: bool = True
 
 
 def read_table(path: Path, roles: Roles) -> Dataset:
@@ -48,9 +50,8 @@ def read_frame(frame: pd.DataFrame, roles: Roles, place: str = "the data frame")
 
     def texts(name: str) -> list[str]:
         values = frame[name].to_numpy(object, na_value=None)
-        # Only a label of -1 stands for none.
-        keep = name != find_name(roles.label or "label", list(frame))
-        cells = label_texts([str(v) if keep and isinstance(v, int) else v for v in values], len(frame), name)
+        # In a table only an empty cell is unlabelled, so -1 stays.
+        cells = label_texts(["-1" if pd.notna(v) is True and v == -1 else v for v in values], len(frame), name)
         return [cell.strip() for cell in cells.tolist()]
 
     def column(name: str) -> Column:
@@ -71,7 +72,7 @@ def _dataset(
     roles: Roles,
 ) -> Dataset:
     def named(role: str, wanted: str | None) -> str | None:
-        found = find_name(wanted or role, names) if wanted or role != "group" else None
+        found = find_name(wanted or role, names) if wanted or (role != "group" and roles.by_usual_names) else None
         if wanted and not found:
             raise LatentuneError(f"--{role}-column: {place} has no column '{wanted}'. It has {some_of(names, 12)}.")
         return found
@@ -86,7 +87,13 @@ def _dataset(
     if ids is not None:
         _check_ids(place, special["id"], ids, lines)
     data = Dataset.of(place, TableItems(columns), ids, sequence=sequence, groups=groups)
-    return data if labels is None else data.with_labels(labels)
+    if labels is None:
+        return data
+    data = data.with_labels(labels)
+    spellings = pd.Index([name.casefold() for name in data.classes])
+    if alike := np.array(data.classes)[spellings.duplicated(keep=False)].tolist():
+        notice(f"{place}: the labels {some_of(alike)} differ only in case, and are kept apart.")
+    return data
 
 
 def _check_ids(place: str, name: str | None, ids: np.ndarray, lines: np.ndarray) -> None:
