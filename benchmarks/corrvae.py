@@ -6,7 +6,6 @@ python benchmarks/corrvae.py dsprites_grid.npz MODEL
 import argparse
 import statistics
 import time
-import tracemalloc
 
 import numpy as np
 
@@ -52,11 +51,6 @@ def cost(model, data):
 
     ratios = [seconds(lt.decorrelate) / seconds(lt.Model.embed) for _ in range(ROUNDS)]
     print(f"decorrelate / embed, in processor time: {statistics.median(ratios):.2f}")
-    for part in (data.subset(slice(len(data) // 10)), data):
-        tracemalloc.start()
-        lt.decorrelate(model, part)
-        print(f"{len(part):,} items: {tracemalloc.get_traced_memory()[1] / 2**20:.1f} MB at most, tensors apart")
-        tracemalloc.stop()
 
 
 def main():
