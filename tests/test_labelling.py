@@ -89,9 +89,9 @@ def test_each_reader_has_data_that_suits_it():
     random, truth = np.random.default_rng(0), np.arange(400) % 2
     labels, angle = np.where(np.arange(400) < 4, truth, -1), random.uniform(0, 2 * np.pi, 400)
     rings = np.column_stack([np.cos(angle), np.sin(angle), 0.4 * truth]) + random.normal(0, 0.02, (400, 3))
-    assert (Space(rings).propagation(labels).argmax(1) == truth).mean() > 0.99
+    assert (Space(rings).propagation(labels, 0).argmax(1) == truth).mean() > 0.99
     clouds = random.normal(size=(400, 30)) + 1.2 * truth[:, None]
-    linear, _, clustered = (Space(clouds).read(labels).argmax(2) == truth).mean(1)
+    linear, *_, clustered = (Space(clouds).read(labels).argmax(2) == truth).mean(1)
     assert 0.7 < linear <= clustered > 0.99
 
 

@@ -1,4 +1,4 @@
-"""Three ways to read classes off a space. Each takes `labels` (N,), -1 for unknown, and gives chances (N, K)."""
+"""Ways to read classes off a space. Each takes `labels` (N,), -1 for unknown, and gives chances (N, K)."""
 
 import warnings
 
@@ -11,10 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-READERS = ("linear head", "propagation", "soft k-means")
+READERS = ("linear head", "wide propagation", "far propagation", "soft k-means")
 COMPONENTS, LOCAL_COMPONENTS = 100, 50
-CLOSE_NEIGHBOURS, NEIGHBOURS = 5, 10
-PROPAGATION_ROUNDS, CLUSTERING_ROUNDS = 40, 6
+CLOSE_NEIGHBOURS = 5
+#: Neighbours and rounds. Clouds need a wide graph; a thin curve, such as a turning object, needs many short steps.
+PROPAGATIONS = ((10, 40), (5, 150))
+CLUSTERING_ROUNDS = 6
 LOCAL_SHRINKAGE, CLASS_SHRINKAGE = 0.2, 0.3
 
 
@@ -29,16 +31,12 @@ class Space:
         gaps = (self.points[:, None] - self.points[close]).reshape(-1, self.points.shape[1])
         values, vectors = np.linalg.eigh(_shrunk(gaps.T @ gaps / len(gaps), LOCAL_SHRINKAGE))
         self.local = normalize(_principal(self.points @ (vectors / np.sqrt(values)), LOCAL_COMPONENTS))
-        distances, near = _neighbours(self.local, NEIGHBOURS)
-        weights = np.exp(-4 * (distances / distances[:, -1:].clip(min=1e-9)) ** 2)
-        rows = np.arange(len(near)).repeat(near.shape[1])
-        graph = sparse.csr_array((weights.ravel(), (rows, near.ravel())), shape=(len(near), len(near)))
-        self.graph = graph + graph.T
+        self.graphs = [_graph(self.local, neighbours) for neighbours, _ in PROPAGATIONS]
 
     def read(self, labels: np.ndarray) -> np.ndarray:
-        """By each of `READERS`: (3, N, K). Every class needs a label."""
-        linear, spread = self.linear_head(labels), self.propagation(labels)
-        return np.stack([linear, spread, self.soft_k_means(labels, (linear + spread).argmax(1))])
+        """By each of `READERS`: (4, N, K). Every class needs a label."""
+        linear, wide, far = self.linear_head(labels), self.propagation(labels, 0), self.propagation(labels, 1)
+        return np.stack([linear, wide, far, self.soft_k_means(labels, (linear + wide).argmax(1))])
 
     def linear_head(self, labels: np.ndarray) -> np.ndarray:
         known = labels >= 0
@@ -47,14 +45,15 @@ class Space:
             warnings.filterwarnings("ignore", "The number of unique classes")
             return LogisticRegression(C=30).fit(self.local[known], labels[known]).predict_proba(self.local)
 
-    def propagation(self, labels: np.ndarray) -> np.ndarray:
+    def propagation(self, labels: np.ndarray, kind: int) -> np.ndarray:
         """Poisson learning (Calder et al., 2020), which unlike label spreading holds up with very few labels."""
         sources, known = _one_hot(labels), labels >= 0
         sources /= sources.sum(0) ** 0.5
         sources[known] -= sources[known].mean(0)
-        degree, scores = self.graph.sum(1)[:, None], np.zeros_like(sources)
-        for _ in range(PROPAGATION_ROUNDS):
-            scores = (self.graph @ scores + sources) / degree
+        graph, rounds = self.graphs[kind], PROPAGATIONS[kind][1]
+        degree, scores = graph.sum(1)[:, None], np.zeros_like(sources)
+        for _ in range(rounds):
+            scores = (graph @ scores + sources) / degree
         return softmax(3 * scores / max(scores[~known].std() if (~known).any() else 0, 1e-9), 1)
 
     def soft_k_means(self, labels: np.ndarray, guesses: np.ndarray) -> np.ndarray:
@@ -70,6 +69,14 @@ class Space:
             logits = (x @ directions - (centres * directions.T).sum(1) / 2) / 2
             chances = softmax((logits - logits.max(1, keepdims=True)).clip(min=-30), 1)
         return chances
+
+
+def _graph(points: np.ndarray, neighbours: int) -> sparse.csr_array:
+    distances, near = _neighbours(points, neighbours)
+    weights = np.exp(-4 * (distances / distances[:, -1:].clip(min=1e-9)) ** 2)
+    rows = np.arange(len(near)).repeat(near.shape[1])
+    graph = sparse.csr_array((weights.ravel(), (rows, near.ravel())), shape=(len(near), len(near)))
+    return graph + graph.T
 
 
 def _one_hot(labels: np.ndarray) -> np.ndarray:
