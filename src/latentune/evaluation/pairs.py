@@ -14,7 +14,7 @@ from latentune.models.model import Model
 from latentune.progress import in_chunks
 
 #: An axis is called changing if it changes at least this often, relative to the one that changes most.
-OFTEN = 1 / 3
+OFTEN = 0.5
 
 
 def pair_posteriors(model: Model, data: Dataset, pairs: Pairs) -> Gaussian:
