@@ -100,7 +100,10 @@ def disentangle(
                 raise LatentuneError(
                     f"More factors change than the model's {model.config.latents} latents. Raise --latents."
                 )
-            l1 = SPARSITY_AN_INPUT * math.prod(model.config.preprocessing.input_shape) if sparsity is None else sparsity
+            # The norm of a change grows with the number of factors in it.
+            factors = 1 if found.changed is None else float(found.changed.mean())
+            usual = SPARSITY_AN_INPUT * math.prod(model.config.preprocessing.input_shape) / factors
+            l1 = usual if sparsity is None else sparsity
             penalties = Penalties(beta, l1, CARRY_OVER * l1 * sequence)
             method = Adaptive(model, inputs, training_pairs, run.batch_size or BATCH_SIZE, penalties, rule)
             fit(model, method, inputs, run, "disentangle", settings | {"strength": beta, "sparsity": float(l1)})
