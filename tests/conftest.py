@@ -12,6 +12,14 @@ from latentune.cli import main
 torch.set_num_threads(1)  # the models here are too small to gain from more
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LATENTUNE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("OMP_NUM_THREADS", "1")  # for the commands that tests start
+        yield
+
+
 @pytest.fixture(scope="session")
 def digits():
     return lt.load_data("digits")

@@ -17,7 +17,7 @@ from latentune.options import Objective
 def encoded():
     torch.manual_seed(0)
     posterior = Gaussian(torch.randn(9, 6), torch.rand(9, 6) + 0.05)
-    return Encoded(posterior, posterior.sample().requires_grad_(), torch.tensor(7.0), 0.1)
+    return Encoded(posterior, posterior.sample().requires_grad_(), torch.tensor(7.0), torch.tensor(0.1))
 
 
 def penalty(name, model, encoded, strength=3):
@@ -28,7 +28,9 @@ def test_beta_and_annealed(blob_base, encoded):
     assert penalty("vae", blob_base, encoded) == 7
     assert penalty("beta", blob_base, encoded) == 21
     assert penalty("annealed", blob_base, encoded, 10) == pytest.approx(1000 * (7 - 3))
-    assert penalty("annealed", blob_base, encoded._replace(progress=0.5), 10) == pytest.approx(1000 * (10 - 7))
+    assert penalty("annealed", blob_base, encoded._replace(progress=torch.tensor(0.5)), 10) == pytest.approx(
+        1000 * (10 - 7)
+    )
 
 
 def test_tc(blob_base, encoded):

@@ -37,7 +37,7 @@ def root(tmp_path_factory):
 @pytest.mark.parametrize("name", get_args(Study))
 def test_study_runs_once(name, root, cli, monkeypatch):
     monkeypatch.setenv("LATENTUNE_DATA", str(root))
-    monkeypatch.setattr("latentune.studies.omniglot.SHAPE", (8, 8, 1))
+    monkeypatch.setattr("latentune.studies.omniglot.SIZE", 8)
     data = root / "factors.npz" if name in ON_A_FACTOR_GRID else None
     result = cli("reproduce", name, "-o", root / "runs", "--budget", "smoke", "--json", *["--data", data] * bool(data))
     assert len(result["rows"]) >= 2

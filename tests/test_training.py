@@ -7,7 +7,7 @@ from conftest import same_weights
 
 import latentune as lt
 from latentune.methods.objectives.beta import PlainVAE
-from latentune.training import loop
+from latentune.training import loop, step
 from latentune.training.optimisers import Muon
 
 
@@ -35,15 +35,15 @@ def test_the_seed_alone_decides_the_model(run):
 
 def test_a_resumed_run_equals_an_uninterrupted_one(run, tmp_path, monkeypatch):
     whole, keeping = run(), {"checkpoint": tmp_path / "state", "checkpoint_every": 3}
-    seed_step, steps = loop._seed_step, []
+    seed_step, steps = step._seed, []
 
-    def stop_at_step_5(seed, step, device):
-        steps.append(step)
+    def stop_at_step_5(seed, number, device):
+        steps.append(number)
         if len(steps) == 6:
             raise KeyboardInterrupt
-        seed_step(seed, step, device)
+        seed_step(seed, number, device)
 
-    monkeypatch.setattr(loop, "_seed_step", stop_at_step_5)
+    monkeypatch.setattr(step, "_seed", stop_at_step_5)
     with pytest.raises(KeyboardInterrupt):
         run(**keeping)
     with pytest.raises(lt.LatentuneError, match="other --steps"):

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from latentune.data.loading import load_data
     from latentune.estimators import FewShotClassifier, LatentTransformer
     from latentune.models.embedding import Embedding
-    from latentune.models.model import Model, adapt, load_model
+    from latentune.models.loading import adapt, load_model
+    from latentune.models.model import Model
     from latentune.studies import reproduce
     from latentune.workflows.classifying import classify
     from latentune.workflows.decorrelating import decorrelate
@@ -38,7 +39,7 @@ _HOMES = {
     "LatentTransformer": "estimators",
     "Model": "models.model",
     "TrainingDivergedError": "workflows.fitting",
-    "adapt": "models.model",
+    "adapt": "models.loading",
     "bayes_factor_kernel": "workflows.kernel",
     "changes": "workflows.disentangling",
     "classify": "workflows.classifying",
@@ -51,7 +52,7 @@ _HOMES = {
     "generate": "workflows.generating",
     "label": "workflows.labelling",
     "load_data": "data.loading",
-    "load_model": "models.model",
+    "load_model": "models.loading",
     "pretrain": "workflows.pretraining",
     "reproduce": "studies",
     "score": "workflows.scoring",

@@ -15,7 +15,8 @@ from latentune.data.loading import load_data
 from latentune.data.readers.tables import Roles, read_frame
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.workflows.classifying import prototypes_of
 from latentune.workflows.labelling import label
 from latentune.workflows.pretraining import pretrain

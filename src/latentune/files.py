@@ -1,10 +1,13 @@
 """Writing outputs so that a failure never leaves half of one, or damages the one before."""
 
+import ctypes
+import glob
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -13,9 +16,26 @@ from latentune.errors import LatentuneError
 
 PathLike = str | os.PathLike[str]
 
+SCRATCH_SUFFIX = ".unfinished"
+
+
+class BusyError(LatentuneError):
+    """Another process has claimed `path`."""
+
+    def __init__(self, path: PathLike) -> None:
+        super().__init__(f"Another run is writing {path}. Wait for it to end, or choose another name.")
+        self.path = path
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("LATENTUNE_CACHE") or user_cache_path("latentune")).expanduser()
+
+
+def check_suffix(path: PathLike, suffixes: tuple[str, ...], content: str) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in suffixes:
+        raise LatentuneError(f"Cannot write {content} to {path}. End its name in {', '.join(suffixes)}.")
+    return suffix
 
 
 def check_output(path: PathLike, force: bool, folder: bool = False) -> None:
@@ -33,27 +53,58 @@ def check_output(path: PathLike, force: bool, folder: bool = False) -> None:
 
 
 @contextmanager
-def atomically(path: PathLike) -> Iterator[Path]:
+def claimed(path: PathLike, wait: bool = False) -> Iterator[None]:
+    """Keeps other processes from claiming `path`. The system ends a claim with its process, however that dies."""
+    from filelock import FileLock, Timeout
+
+    target = Path(path).expanduser().resolve()
+    marker = target.with_name(f".{target.name}.lock")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(marker).acquire(timeout=-1 if wait else 0)
+    except Timeout:
+        raise BusyError(path) from None
+    with lock:
+        for left_by_a_kill in target.parent.glob(f".{glob.escape(target.name)}.*{SCRATCH_SUFFIX}"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                marker.unlink()
+
+
+@contextmanager
+def atomically(path: PathLike, replace_folder: bool = True) -> Iterator[Path]:
     """Yields a scratch path for a file or folder, which takes the place of `path` once it is whole."""
     target = Path(path).expanduser().resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".latentune-", dir=target.parent) as scratch:
+        with tempfile.TemporaryDirectory(SCRATCH_SUFFIX, f".{target.name[:100]}.", target.parent) as scratch:
             staged = Path(scratch) / target.name
             yield staged
             for file in staged.iterdir() if staged.is_dir() else [staged]:
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
-            _move_into_place(staged, target)
+            if not target.is_dir():
+                staged.replace(target)
+            elif replace_folder:
+                _replace_folder(staged, target)
+            else:
+                target.rmdir()  # fails if another run has filled it meanwhile
+                staged.replace(target)
     except OSError as error:
         raise LatentuneError(f"Could not write {path}: {error.strerror or error}.") from error
 
 
-def _move_into_place(staged: Path, target: Path) -> None:
-    if not target.is_dir():
-        staged.replace(target)
+def write_text(path: PathLike, text: str) -> None:
+    with atomically(path) as staged:
+        staged.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _replace_folder(staged: Path, target: Path) -> None:
+    if _exchanged(staged, target):
         return
-    # No system renames onto a full folder, so the old one steps aside until the new one is in.
     previous = target.replace(target.with_name(f"{target.name}.previous-{os.getpid()}"))
     try:
         staged.replace(target)
@@ -61,3 +112,10 @@ def _move_into_place(staged: Path, target: Path) -> None:
         previous.replace(target)
         raise
     shutil.rmtree(previous)
+
+
+def _exchanged(one: Path, other: Path) -> bool:
+    """Most of Linux's file systems swap two folders in one step, which not even a kill can split."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    working_folder, exchange = -100, 2
+    return bool(rename and rename(working_folder, bytes(one), working_folder, bytes(other), exchange) == 0)

@@ -42,6 +42,10 @@ Study = Literal[
 Budget = Literal["smoke", "cpu", "gpu"]
 
 
+def flag_of(name: str) -> str:
+    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+
+
 def check_choice(name: str, value: object, choices: Any) -> None:
     """None stands for a default and always passes."""
     if value is not None and value not in get_args(choices):
@@ -51,5 +55,4 @@ def check_choice(name: str, value: object, choices: Any) -> None:
 def check_at_least(least: float, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not value >= least:  # written so that NaN fails too
-            flag = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
-            raise LatentuneError(f"{flag} is {value}, but it must be at least {least}.")
+            raise LatentuneError(f"{flag_of(name)} is {value}, but it must be at least {least}.")

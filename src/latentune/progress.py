@@ -8,12 +8,15 @@ from types import TracebackType
 from rich import progress as bars
 from rich.console import Console
 
+from latentune import torchrun
+
 SECONDS_BEFORE_BAR = 1.0
 SECONDS_BETWEEN_LINES = 15.0
 
 
 def notice(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if torchrun.is_first():
+        print(message, file=sys.stderr, flush=True)
 
 
 class Progress:
@@ -27,7 +30,7 @@ class Progress:
 
     def update(self, fraction: float, detail: str = "") -> None:
         now = time.monotonic()
-        if self._console.is_interactive:
+        if self._console.is_interactive and torchrun.is_first():
             if now - self._started > SECONDS_BEFORE_BAR:
                 bar = self._bar or self._open_bar()
                 bar.update(bar.task_ids[0], completed=fraction, detail=detail)

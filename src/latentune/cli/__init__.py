@@ -1,12 +1,15 @@
 """The command line: a thin skin on the Python functions. Heavy imports wait until a verb runs."""
 
+import functools
 import os
+import signal
 import sys
 import warnings
 from typing import Annotated, NoReturn
 
 import typer
 
+from latentune import torchrun
 from latentune.cli import apply, flags, label, measure, train
 from latentune.errors import LatentuneError
 from latentune.version import __version__
@@ -19,12 +22,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+#: Under torchrun these share the work among the processes. The first does any other alone.
+SHARED = (label.label, train.pretrain, train.finetune, train.disentangle, train.decorrelate)
 for verb in (
     *(measure.demo, label.label, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
     *(train.disentangle, apply.changes),
     *(apply.embed, apply.generate, measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
 ):
-    app.command()(flags.spread_out(verb))
+    idle = functools.wraps(verb)(lambda **_: None)
+    app.command()(flags.spread_out(verb if verb in SHARED or torchrun.is_first() else idle))
 
 
 def _print_version(asked: bool) -> None:
@@ -50,11 +56,13 @@ def main(arguments: list[str] | None = None) -> None:
         seen: set[str] = set()
 
         def show_once(message: Warning | str, *_: object) -> None:
-            if str(message) not in seen:
+            if str(message) not in seen and torchrun.is_first():
                 seen.add(str(message))
                 print(f"Warning: {message}", file=sys.stderr)
 
         warnings.showwarning = show_once  # type: ignore[assignment]
+        # An exception, where the default is sudden death, so that scratch files are removed.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             app(arguments, prog_name="latentune")
         except LatentuneError as error:
@@ -63,3 +71,5 @@ def main(arguments: list[str] | None = None) -> None:
             if error.filename is None:
                 raise
             _fail(f"{os.fsdecode(error.filename)}: {error.strerror}.")
+        finally:
+            signal.signal(signal.SIGTERM, before)

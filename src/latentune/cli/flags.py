@@ -68,8 +68,9 @@ class Training:
     seed: Seed = 0
     device: Device = "auto"
     precision: Annotated[options.Precision, Option(help="auto uses bf16 where the hardware has it.")] = "auto"
+    compile: Annotated[bool, Option("--compile", help="For long runs on a GPU: compile, with CUDA graphs.")] = False
     checkpoint_every: Annotated[
-        int | None, Option(metavar="STEPS", help="Keep the run's state in OUTPUT.checkpoint.")
+        int | None, Option(metavar="STEPS", help="Save to OUTPUT.checkpoint this often. [default: five minutes]")
     ] = None
     resume: Annotated[bool, Option("--resume", help="Go on from OUTPUT.checkpoint.")] = False
 

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from typer import Option
 
 import latentune as lt
+from latentune import torchrun
 from latentune.cli import flags
-from latentune.cli.shared import check_model, check_table, checkpoints_beside, show, show_table
+from latentune.cli.running import one_run
+from latentune.cli.shared import check_model, check_table, show, show_table
 from latentune.progress import notice
 
 
@@ -31,10 +33,15 @@ def label(
         check_model(save_model, force, model, data)
         if output and save_model.resolve() in (output.resolve(), *output.resolve().parents):
             raise lt.LatentuneError(f"--save-model {save_model} would take the place of {output}. Keep them apart.")
-    with checkpoints_beside(output or Path("labels"), training, force) as checkpoint:
+    asks_for_checkpoints = training.checkpoint_every or training.resume
+    with one_run(
+        output or save_model or (Path("labels") if asks_for_checkpoints else None), training, force
+    ) as checkpoint:
         items = reading.load(data, training.seed, group_column=group_column)
         settings: dict[str, Any] = {"keep_model": bool(save_model), "augment": augment, "checkpoint": checkpoint}
         result = lt.label(items, model, **settings, **vars(network), **vars(training))
+        if not torchrun.is_first():
+            return
         if output:
             from latentune.data.writing import write_table
 

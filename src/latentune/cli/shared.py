@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import latentune as lt
+from latentune import torchrun
 from latentune.errors import some_of
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from latentune.cli import flags
 
 
 def open_model(path: Path, device: str) -> lt.Model:
@@ -46,27 +43,8 @@ def check_model(output: Path, force: bool, *inputs: str | Path | None) -> None:
     from latentune.models.folder import check_model_output
 
     check_apart(output, *inputs)
-    check_model_output(output, force)
-
-
-def beside(output: Path, ending: str) -> Path:
-    return Path(f"{output if output.name else output.resolve()}.{ending}")
-
-
-@contextmanager
-def checkpoints_beside(output: Path, training: flags.Training, force: bool) -> Iterator[Path]:
-    """Yields the checkpoint's path, which a verb that trains several times numbers. Success removes them all."""
-    first = beside(output, "checkpoint")
-
-    def existing() -> list[Path]:
-        return [path for path in first.parent.glob("*") if re.fullmatch(rf"{re.escape(first.name)}(-\d+)?", path.name)]
-
-    if training.checkpoint_every and existing() and not (training.resume or force):
-        raise lt.LatentuneError(f"{existing()[0]} holds an unfinished run. Add --resume, or --force to start again.")
-    yield first
-    if training.checkpoint_every or training.resume:
-        for path in existing():
-            path.unlink()
+    if torchrun.is_first():
+        check_model_output(output, force)
 
 
 def show(facts: Mapping[str, Any], as_json: bool, text: str | None = None) -> None:
@@ -94,7 +72,7 @@ def check_table(output: Path | None, force: bool, *inputs: str | Path | None) ->
     from latentune.data.writing import check_table_output
 
     check_apart(output, *inputs)
-    if output:
+    if output and torchrun.is_first():
         check_table_output(output, force)
 
 

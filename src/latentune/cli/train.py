@@ -9,15 +9,17 @@ from typing import Annotated, Any
 from typer import Option
 
 import latentune as lt
-from latentune import options
+from latentune import options, torchrun
 from latentune.cli import flags
-from latentune.cli.shared import beside, check_model, checkpoints_beside, open_model, show
+from latentune.cli.running import beside, one_run
+from latentune.cli.shared import check_model, open_model, show
 
 
 def pretrain(
     *,
     data: flags.Data,
     output: flags.ModelOut,
+    model: Annotated[Path | None, Option("--model", "-m", help="A model to train further. [default: scratch]")] = None,
     objective: Annotated[options.Objective, Option(help="vae, or one that aims at disentangled axes.")] = "vae",
     strength: Annotated[float | None, Option(help="The weight of the objective's regulariser.")] = None,
     likelihood: Annotated[
@@ -30,7 +32,7 @@ def pretrain(
     json: flags.Json = False,
 ) -> None:
     """Train a VAE. Labels are ignored."""
-    _train(lt.pretrain, **locals())
+    _train(partial(lt.pretrain, model=model), **locals())
 
 
 def finetune(
@@ -125,11 +127,14 @@ def decorrelate(
     json: flags.Json = False,
 ) -> None:
     """Whiten a model's latent space, with no training (CorrVAE)."""
+    from latentune.training.ranks import joined
+
     check_model(output, force, model, data)
-    opened, items = open_model(model, device), reading.load(data, seed)
-    result = lt.decorrelate(
-        opened, items, rotate=rotate, factors=factors, labelled=labelled, seed=seed, **pairing.settings()
-    )
+    with joined():
+        opened, items = open_model(model, device), reading.load(data, seed)
+        result = lt.decorrelate(
+            opened, items, rotate=rotate, factors=factors, labelled=labelled, seed=seed, **pairing.settings()
+        )
     _save(result, output, force, json)
 
 
@@ -147,11 +152,13 @@ def _train(
 ) -> None:
     """A verb's own flags, in `settings`, go to its Python function under the same names."""
     check_model(output, force, model, data)
-    with checkpoints_beside(output, training, force) as checkpoint:
+    with one_run(output, training, force) as checkpoint:
         items = reading.load(data, training.seed)
         try:
             trained = verb(items, checkpoint=checkpoint, **vars(network), **vars(training), **settings)
         except lt.TrainingDivergedError as error:
+            if not torchrun.is_first():
+                return
             # A model that is already there is worth more than this one, even with --force.
             places = (beside(output, f"last-good-{n}") if n else output for n in count())
             place = next(place for place in places if not place.exists())
@@ -161,6 +168,8 @@ def _train(
 
 
 def _save(model: "lt.Model", output: Path, force: bool, json: bool) -> None:
+    if not torchrun.is_first():
+        return
     model.save(output, force)
     step = model.config.history[-1]
     final = {name: curve[-1] for name, curve in step.curves.items() if name != "step"}

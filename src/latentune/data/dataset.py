@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from latentune.data.items import Items, Shape
 from latentune.errors import LatentuneError, some_of
@@ -60,6 +61,11 @@ class Dataset:
     def read(self, positions: Any, shape: Shape) -> np.ndarray:
         return self.items.read(self.rows[positions], shape)
 
+    def decoded(self, shape: Shape) -> Dataset:
+        """The same items, quick to read at `shape`."""
+        items, rows = self.items.decoded(self.rows, shape)
+        return replace(self, items=items, rows=rows)
+
     def find(self, ids: Sequence[str]) -> np.ndarray:
         """Where `ids` stand, or -1. Backslashes and macOS's spelling of accents are forgiven."""
         own = self.ids.tolist()
@@ -80,8 +86,8 @@ class Dataset:
 
     def with_labels(self, names: Sequence[str] | np.ndarray) -> Dataset:
         """The same items under new labels: one text an item, empty for none."""
-        typed, places = np.unique(np.append(np.asarray(names, dtype=str), ""), return_inverse=True)
-        classes, labels = np.unique([_composed(name) for name in typed], return_inverse=True)
+        places, typed = pd.factorize(np.append(np.asarray(names, dtype=object), ""))
+        classes, labels = np.unique([_composed(str(name)) for name in typed], return_inverse=True)
         return replace(self, labels=labels[places[:-1]] - 1, classes=tuple(classes[1:].tolist()))
 
     def subset(self, positions: Any) -> Dataset:
@@ -95,7 +101,8 @@ class Dataset:
             sequence=None if self.sequence is None else self.sequence[positions],
             groups=None if self.groups is None else self.groups[positions],
         )
-        return part.with_labels(part.label_names)
+        present, labels = np.unique(np.append(part.labels, UNLABELLED), return_inverse=True)
+        return replace(part, labels=labels[:-1] - 1, classes=tuple(self.classes[each] for each in present[1:]))
 
     def keep_labels(self, fraction: float, seed: int = 0) -> Dataset:
         """Hides all but a random `fraction` of each class's labels. A class keeps at least one."""

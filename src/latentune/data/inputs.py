@@ -1,8 +1,10 @@
 """Batches of network input: at random for training, and in order for everything else."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,9 +16,18 @@ NUMBERS_IN_A_CHUNK = 2**17
 NUMBERS_WORTH_HOLDING = 2**28
 
 
-def _chunks(data: Dataset, preprocessing: Preprocessing, task: str) -> Iterator[slice]:
+def _chunks(count: int, preprocessing: Preprocessing, task: str) -> Iterator[slice]:
     fewest = 16 if len(preprocessing.input_shape) == 3 else 1024  # a table is prepared a column at a time
-    return in_chunks(len(data), max(fewest, NUMBERS_IN_A_CHUNK // math.prod(preprocessing.input_shape)), task)
+    return in_chunks(count, max(fewest, NUMBERS_IN_A_CHUNK // math.prod(preprocessing.input_shape)), task)
+
+
+def _quick_to_read(data: Dataset, preprocessing: Preprocessing) -> Dataset:
+    return data.decoded(preprocessing.shape) if preprocessing.kind == "image" else data
+
+
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """From the CPU. From pinned memory, a copy to a GPU does not wait for the work before it."""
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 def as_floats(batch: Tensor) -> Tensor:
@@ -25,34 +36,50 @@ def as_floats(batch: Tensor) -> Tensor:
 
 def stream(data: Dataset, preprocessing: Preprocessing, device: torch.device, task: str) -> Iterator[Tensor]:
     """All the items in order, a few at a time: each (n, *input_shape)."""
-    for chunk in _chunks(data, preprocessing, task):
-        yield as_floats(preprocessing.prepare(data, chunk).to(device))
+    data = _quick_to_read(data, preprocessing)
+    for chunk in _chunks(len(data), preprocessing, task):
+        yield as_floats(sent(preprocessing.prepare(data, chunk), device))
 
 
 class Inputs:
-    """Random access to a data set's items, prepared for a network and on its device."""
+    """Random access to a data set's items, prepared for a network and on its device.
+
+    Those that fit are held there, images as bytes and channels-last. The rest are read as they are drawn.
+    """
 
     def __init__(self, data: Dataset, preprocessing: Preprocessing, device: torch.device) -> None:
         self.data, self.device = data, device
-        self._preprocessing = preprocessing
+        self._preprocessing, self._source = preprocessing, _quick_to_read(data, preprocessing)
         self._held: Tensor | None = None
-        first = preprocessing.prepare(data, slice(1))
-        small = len(data) * first.numel() <= NUMBERS_WORTH_HOLDING
-        # Files are always held, since decoding one takes longer than training on it.
-        if small or data.items.are_files:
-            place = device if small else "cpu"
-            self._held = torch.empty(len(data), *first.shape[1:], dtype=first.dtype, device=place)
-            for chunk in _chunks(data, preprocessing, "Reading"):
-                self._held[chunk] = preprocessing.prepare(data, chunk)
+        first = preprocessing.prepare(self._source, slice(1)).movedim(1, -1)
+        # A backbone's features are always held, since finding one in the cache means decoding its image.
+        if len(data) * first.numel() <= NUMBERS_WORTH_HOLDING or preprocessing.kind == "backbone":
+            self._held = torch.empty(len(data), *first.shape[1:], dtype=first.dtype, device=device)
+            for chunk in _chunks(len(data), preprocessing, "Reading"):
+                self._held[chunk] = preprocessing.prepare(self._source, chunk).movedim(1, -1)
 
     def __len__(self) -> int:
         return len(self.data)
 
     def __getitem__(self, positions: Tensor) -> Tensor:
         """(n,) positions, on the CPU, to (n, *input_shape) floats."""
-        if self._held is None:
-            return as_floats(self._preprocessing.prepare(self.data, positions.numpy()).to(self.device))
-        return as_floats(self._held.index_select(0, positions.to(self._held.device)).to(self.device))
+        return as_floats(self._stored(positions))
+
+    def _stored(self, positions: Tensor) -> Tensor:
+        if self._held is not None:
+            return self._held.index_select(0, sent(positions, self.device)).movedim(-1, 1)
+        if not len(positions):
+            return torch.empty(0, *self._preprocessing.input_shape, device=self.device)
+        return sent(self._preprocessing.prepare(self._source, positions.numpy()), self.device)
 
     def random(self, count: int) -> Tensor:
         return self[torch.randint(len(self), (count,))]
+
+    def digest(self) -> str:
+        """Of the ids, the labels and the items. Of items too many to hold, it reads a share from across them all."""
+        digest = hashlib.sha256(self.data.ids.tobytes() + self.data.labels.tobytes())
+        numbers = len(self) * math.prod(self._preprocessing.input_shape)
+        positions = torch.arange(0, len(self), -(-numbers // NUMBERS_WORTH_HOLDING))
+        for chunk in _chunks(len(positions), self._preprocessing, "Checking"):
+            digest.update(np.ascontiguousarray(self._stored(positions[chunk]).numpy(force=True)))
+        return digest.hexdigest()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from latentune.data.mapping import MappedArray, in_blocks
 from latentune.errors import LatentuneError
 
 Shape = tuple[int, ...]
@@ -43,9 +44,14 @@ class Items(ABC):
     def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
         """The items at `rows` (n,): (n, *self.shape), or for files (n, *shape)."""
 
+    def decoded(self, rows: np.ndarray, shape: Shape) -> tuple["Items", np.ndarray]:
+        """Items that are quick to read at `shape`, and where `rows` stand in them."""
+        return self, rows
+
 
 class ArrayItems(Items):
-    def __init__(self, array: np.ndarray, name: str) -> None:
+    def __init__(self, source: np.ndarray | MappedArray, name: str) -> None:
+        self._mapped, array = (source, source.array) if isinstance(source, MappedArray) else (None, source)
         if array.dtype.kind not in "biuf":
             raise LatentuneError(f"{name} holds {array.dtype} values, but items must be numbers.")
         if array.ndim not in (2, 3, 4) or array.size == 0:
@@ -65,13 +71,19 @@ class ArrayItems(Items):
 
     @cached_property
     def value_range(self) -> tuple[float, float]:
-        return float(self._array.min()), float(self._array.max())
+        ends = np.array([(self._passed(block).min(), block.max()) for block in in_blocks(self._array)], float)
+        return float(ends[:, 0].min()), float(ends[:, 1].max())
 
     def __len__(self) -> int:
         return len(self._array)
 
     def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
-        return np.asarray(self._array[rows])
+        return self._passed(np.asarray(self._array[rows]))
+
+    def _passed(self, part: np.ndarray) -> np.ndarray:
+        if self._mapped:
+            self._mapped.was_read(part.nbytes)
+        return part
 
 
 class PackedItems(Items):

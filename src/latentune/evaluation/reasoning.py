@@ -63,7 +63,7 @@ def reasoning_accuracy(codes: Tensor, grid: FactorGrid, steps: int, seed: int) -
     """Every puzzle is new, so accuracy during training is accuracy on unseen puzzles. Chance is 1/6."""
     reasoner = Reasoner(codes, grid)
     run = Training(steps=steps, seed=seed, precision="fp32")
-    curves = train(reasoner, run, torch.device("cpu"), "Abstract reasoning", {}).curves
+    curves = train(reasoner, run, torch.device("cpu"), "Abstract reasoning").curves
     with torch.no_grad():
         final = reasoner(reasoner.draw(1, PUZZLES_TESTED))[1]["accuracy"].item()
     parts = np.array_split(np.array([curves["step"], curves["accuracy"]]).T, min(8, len(curves["step"])))

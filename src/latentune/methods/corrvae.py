@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
 
 from latentune.distributions import Gaussian
+from latentune.training import ranks
 
 # An eigenvalue this far below the largest is rounding error, which whitening must not blow up.
 SMALLEST_EIGENVALUE = 1e-10
@@ -38,6 +40,11 @@ class Moments:
         return Moments(
             count, self.centre + gap * (other.count / count), scatter, self.variance_sum + other.variance_sum
         )
+
+    def over_ranks(self) -> "Moments":
+        """Of every rank's posteriors together. Each rank adds them in one order, so all get the same bits."""
+        parts = map(ranks.stacked, (torch.tensor(self.count), self.centre, self.scatter, self.variance_sum))
+        return reduce(Moments.__add__, (Moments(int(count), *rest) for count, *rest in zip(*parts, strict=True)))
 
     @property
     def covariance_of_means(self) -> Tensor:

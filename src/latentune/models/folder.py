@@ -42,7 +42,7 @@ def check_model_output(path: PathLike, force: bool) -> None:
 
 def write_folder(path: PathLike, config: ModelConfig, tensors: dict[str, Tensor], force: bool) -> None:
     check_model_output(path, force)
-    with atomically(path) as staged:
+    with atomically(path, replace_folder=force) as staged:
         staged.mkdir()
         (staged / WEIGHTS).write_bytes(safetensors.torch.save(tensors))
         (staged / CONFIG).write_text(json.dumps(config.model_dump(), indent=1) + "\n")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,21 @@ from latentune.models.config import ModelConfig
 SMALLEST_DEVIATION = 0.02
 
 
+class _CrossEntropy(torch.autograd.Function):
+    """Of logits (n, D) and targets (n, D): (n,). PyTorch's own spends most of its time in a slow log1p."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, target: Tensor) -> Tensor:
+        context.save_for_backward(logits, target)
+        return logits.relu().addcmul_(logits, target, value=-1).sub_(logits.abs().sigmoid_().log_()).sum(1)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        logits, target = context.saved_tensors
+        # The floor keeps out the tiniest floats, on which processors are very slow.
+        return logits.clamp(min=-40).sigmoid_().sub_(target).mul_(gradient[:, None]), None
+
+
 class Bernoulli(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -25,8 +41,7 @@ class Bernoulli(nn.Module):
         self.bias.data = _channels_first(items).mean(1).logit(0.01).view_as(self.bias)
 
     def forward(self, output: Tensor, target: Tensor) -> Tensor:
-        logits = output.float() + self.bias
-        return binary_cross_entropy_with_logits(logits, target, reduction="none").flatten(1).sum(1)
+        return _CrossEntropy.apply((output.float() + self.bias).flatten(1), target.flatten(1))
 
     def expected(self, output: Tensor) -> Tensor:
         return (output.float() + self.bias).sigmoid()

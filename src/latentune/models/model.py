@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import os
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,19 +17,28 @@ from latentune.data.loading import Data, load_data
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
-from latentune.models.adapting import config_for
 from latentune.models.config import HeadConfig, ModelConfig, Step
 from latentune.models.embedding import Embedding
-from latentune.models.folder import read_folder, write_folder
+from latentune.models.folder import write_folder
 from latentune.models.heads import HEADS
-from latentune.models.imported import Modules, autoencoder_folder, read_autoencoder
+from latentune.models.imported import Modules
 from latentune.models.latent_map import LatentMap
 from latentune.models.prototypes import Prototypes
 from latentune.models.vae import VAE
-from latentune.options import Likelihood, check_choice
 from latentune.version import __version__
 
 PROTOTYPE_KEYS = [f"prototypes.{name}" for name in ("mean", "variance", "owners", "counts")]
+
+
+def _joined(chunks: Iterable[dict[str, Tensor]], count: int) -> dict[str, Tensor]:
+    """On the CPU, and without the second copy that `cat` would need."""
+    whole, done = dict[str, Tensor](), 0
+    for chunk in chunks:
+        whole = whole or {name: torch.empty(count, *part.shape[1:]) for name, part in chunk.items()}
+        for name, part in chunk.items():
+            whole[name][done : done + len(part)] = part
+        done += len(part)
+    return whole
 
 
 class Model(nn.Module):
@@ -53,22 +60,25 @@ class Model(nn.Module):
     def embed(self, data: Data, covariance: bool = False) -> Embedding:
         """The posterior of each item, in the data's order."""
         data = load_data(data)
-        whole, d = self._gathered(data, self._everything), self.config.latents
-        own, compared = whole[:, :d], whole[:, : d * self.config.views]
-        parts = {"": self.latent_map.marginals(own) if self.latent_map else own}
-        if self.latent_map or self.config.views > 1:
-            parts["compared_"] = compared
-        if self.config.private:
-            parts["private_"] = whole[:, -d:]
-        arrays: dict[str, Any] = {
-            prefix + name: value.numpy() for prefix, part in parts.items() for name, value in vars(part).items()
-        }
-        if covariance:
-            full = self.latent_map.covariance(own) if self.latent_map else own.variance.diag_embed()
-            arrays["covariance"] = full.numpy()
+        chunks = (self._arrays(chunk, covariance) for chunk in self.encode_in_chunks(data, self._everything))
+        arrays: dict[str, Any] = {name: whole.numpy() for name, whole in _joined(chunks, len(data)).items()}
         if data.factors is not None:
             arrays |= {"factors": data.factors, "factor_names": np.array(data.factor_names)}
         return Embedding(id=data.ids, fingerprint=self.fingerprint(), **arrays)
+
+    def _arrays(self, everything: Gaussian, covariance: bool) -> dict[str, Tensor]:
+        """Under the names that an `Embedding` gives them."""
+        whole, d = everything.map(Tensor.cpu), self.config.latents
+        own = whole[:, :d]
+        parts = {"": self.latent_map.marginals(own) if self.latent_map else own}
+        if self.latent_map or self.config.views > 1:
+            parts["compared_"] = whole[:, : d * self.config.views]
+        if self.config.private:
+            parts["private_"] = whole[:, -d:]
+        arrays = {prefix + name: value for prefix, part in parts.items() for name, value in vars(part).items()}
+        if covariance:
+            arrays["covariance"] = self.latent_map.covariance(own) if self.latent_map else own.variance.diag_embed()
+        return arrays
 
     def save(self, path: PathLike, force: bool = False) -> None:
         """Writes the model folder. `force` replaces a model that is already there."""
@@ -121,13 +131,7 @@ class Model(nn.Module):
             yield posterior
 
     def _gathered(self, data: Dataset, encode: Callable[[Tensor], Gaussian]) -> Gaussian:
-        whole, done = torch.empty(0), 0
-        for chunk in self.encode_in_chunks(data, encode):
-            if not done:
-                whole = torch.empty(2, len(data), chunk.shape[1])
-            whole[:, done : done + len(chunk)] = torch.stack([chunk.mean, chunk.variance])
-            done += len(chunk)
-        return Gaussian(*whole)
+        return Gaussian(**_joined(map(vars, self.encode_in_chunks(data, encode)), len(data)))
 
     def require_decoder(self) -> None:
         if not self.config.decoder_trained:
@@ -161,6 +165,12 @@ class Model(nn.Module):
         self.configure(head=head)
         self.head = HEADS[head.kind](head, self.config.latents).to(self.device).train(self.training)
 
+    def make_plain(self) -> None:
+        """Back to a bare VAE, without what fine-tuning added."""
+        self.vae.drop_private_part()
+        self.configure(private=False)
+        self.replace_head(HeadConfig())
+
     def record(self, verb: str, data: Dataset, **facts: Any) -> None:
         """Adds a step to the model's history."""
         step = Step(verb=verb, data=data.name, items=len(data), latentune_version=__version__, **facts)
@@ -170,56 +180,3 @@ class Model(nn.Module):
         """To the last step of the history."""
         *earlier, last = self.config.history
         self.configure(history=(*earlier, last.model_copy(update={"results": last.results | results})))
-
-
-def adapt(
-    modules: Modules,
-    *,
-    input_shape: tuple[int, ...] | None = None,
-    input_range: tuple[float, float] | None = None,
-    likelihood: Likelihood | None = None,
-    logits: bool = False,
-) -> Model:
-    """A model around a copy of a VAE trained elsewhere: `(encoder, decoder)`, a pythae VAE, or an AutoencoderKL.
-
-    The encoder maps (n, *input_shape) to a mean and a log-variance: as a pair, as one tensor that holds both along
-    its second axis, or as a `Normal`. The decoder maps a mean to an input or, with `logits`, to an input's logits.
-    `input_range` is the pixels' range: 0 to 1 unless given, and -1 to 1 for an AutoencoderKL.
-    """
-    check_choice("likelihood", likelihood, Likelihood)
-    with torch.random.fork_rng(devices=[]):
-        return Model(config_for(modules, input_shape, input_range, likelihood, logits), modules)
-
-
-def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
-    """Opens a model folder, or an AutoencoderKL's, on the CPU. A `Model` is handed back as it is.
-
-    A model that `adapt` made of your own or pythae's networks needs such `modules` again, to hold its weights.
-    """
-    if isinstance(path, Model):
-        return path
-    if not isinstance(path, str | os.PathLike):
-        raise LatentuneError(
-            f"A model is a folder or a latentune.Model, not a {type(path).__name__}. See latentune.adapt."
-        )
-    if folder := autoencoder_folder(Path(path).expanduser()):
-        with torch.random.fork_rng(devices=[]):
-            return adapt(read_autoencoder(folder))
-    with read_folder(path) as (config, tensors), torch.random.fork_rng(devices=[]):
-        model, d = Model(config, modules), config.latents
-        if config.classes:
-            mean, variance, owners, counts = map(tensors.pop, PROTOTYPE_KEYS)
-            if not mean.shape == variance.shape == (len(owners), d * config.views) or owners.max() + 1 != len(
-                config.classes
-            ):
-                raise ValueError("the prototypes do not match the classes")
-            model.prototypes = Prototypes(Gaussian(mean, variance), owners, counts)
-        if "latent_map.matrix" in tensors:
-            matrix, centre = tensors.pop("latent_map.matrix"), tensors.pop("latent_map.centre")
-            model.latent_map = LatentMap(matrix.view(d, d), centre.view(d))
-        if modules is not None and {n: t.shape for n, t in model.state_dict().items()} != {
-            n: t.shape for n, t in tensors.items()
-        }:
-            raise LatentuneError(f"The weights in {path} do not fit these modules. Give networks of the same build.")
-        model.load_state_dict(tensors)
-        return model

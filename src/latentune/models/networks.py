@@ -26,6 +26,21 @@ class Crop(nn.Module):
         return images[..., : self.height, : self.width]
 
 
+def unfold_pixels(images: Tensor, fold: int) -> Tensor:
+    """(n, C × fold², H, W) to (n, C, H × fold, W × fold), as `pixel_shuffle` but twice as fast on a processor."""
+    n, _, height, width = images.shape
+    return images.unflatten(1, (-1, fold, fold)).permute(0, 1, 4, 2, 5, 3).reshape(n, -1, height * fold, width * fold)
+
+
+class Unfold(nn.Module):
+    def __init__(self, fold: int) -> None:
+        super().__init__()
+        self.fold = fold
+
+    def forward(self, images: Tensor) -> Tensor:
+        return unfold_pixels(images, self.fold)
+
+
 class Normalised(nn.Sequential):
     """Batch normalisation follows each convolution, so the scale of its kernel means nothing."""
 
@@ -58,7 +73,7 @@ def _dense(*widths: int) -> list[nn.Module]:
 
 def _unfolding(inputs: int, shape: Shape, fold: int) -> list[nn.Module]:
     """Writes fold × fold pixels as channels: a convolution with one output channel wastes the processor."""
-    return [nn.Conv2d(inputs, shape[0] * fold**2, 3, padding=1), nn.PixelShuffle(fold), Crop(*shape[1:])]
+    return [nn.Conv2d(inputs, shape[0] * fold**2, 3, padding=1), Unfold(fold), Crop(*shape[1:])]
 
 
 def conv(shape: Shape, latents: int) -> Networks:
@@ -106,7 +121,7 @@ def folded(shape: Shape, latents: int) -> Networks:
         *_doubling(64, 32),
         *_doubling(32, 32),
         nn.Conv2d(32, shape[0] * fold**2, 1),
-        nn.PixelShuffle(fold),
+        Unfold(fold),
         Crop(*shape[1:]),
     )
     return encoder, decoder

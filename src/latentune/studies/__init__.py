@@ -11,7 +11,7 @@ from latentune import options
 from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
-from latentune.files import PathLike, check_output
+from latentune.files import PathLike, check_output, write_text
 from latentune.report.figures import save_figure
 from latentune.studies import toy, weak_supervision
 from latentune.studies.budgets import BUDGETS
@@ -20,7 +20,7 @@ from latentune.studies.fewshot_tables import TABLES, fewshot_table
 from latentune.studies.results import Result
 from latentune.studies.trade_off import reconstructions, sweep
 from latentune.studies.unlabelled import unlabelled
-from latentune.studies.workspace import Workspace
+from latentune.studies.workspace import Workspace, patiently
 
 WITH_THEIR_OWN_DATA: dict[str, Callable[[Workspace], Result]] = {
     **{name: partial(fewshot_table, name) for name in TABLES},
@@ -50,7 +50,8 @@ def reproduce(
 ) -> dict[str, Any]:
     """Runs a study, and writes its table (.md, .json) and any figure (.png) into `folder`.
 
-    Runs that `folder` already holds are not repeated. `data` replaces dSprites in the studies that use it,
+    Runs that `folder` already holds are not repeated, and processes that share it share out the rest.
+    `data` replaces dSprites in the studies that use it,
     and `seeds` the budget's number of training seeds.
     """
     options.check_choice("name", name, options.Study)
@@ -65,14 +66,14 @@ def reproduce(
         grid = load_data("dsprites" if data is None else data)
         if grid.factors is None:
             raise LatentuneError(f"{name} needs data with factors, and {grid.name} has none.")
-        result = ON_A_FACTOR_GRID[name](workspace, grid)
+        result = patiently(lambda: ON_A_FACTOR_GRID[name](workspace, grid))
     else:
-        result = WITH_THEIR_OWN_DATA[name](workspace)
+        result = patiently(lambda: WITH_THEIR_OWN_DATA[name](workspace))
     stem = workspace.folder / f"{name}-{budget}"
     facts = {"name": name, "budget": budget, "rows": result.rows, "markdown": result.markdown()}
     if result.figure:
         facts["figure"] = f"{stem}.png"
         save_figure(result.figure, f"{stem}.png")
-    workspace.write(Path(f"{stem}.md"), result.markdown())
-    workspace.write(Path(f"{stem}.json"), json.dumps(facts, indent=1))
+    write_text(f"{stem}.md", result.markdown() + "\n")
+    write_text(f"{stem}.json", json.dumps(facts, indent=1) + "\n")
     return facts

@@ -1,7 +1,6 @@
 """Figures 5-2, 5-3 and 5-4 of the thesis: CorrVAE beside the unsupervised objectives."""
 
 import warnings
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -15,10 +14,13 @@ from latentune.metrics import MetricWarning
 from latentune.models.model import Model
 from latentune.options import Rotation
 from latentune.studies.results import Result, provenance
-from latentune.studies.workspace import Workspace
+from latentune.studies.workspace import Workspace, each
 from latentune.workflows.decorrelating import decorrelate
 from latentune.workflows.evaluating import evaluate
 from latentune.workflows.pretraining import pretrain
+
+#: A model, with the cells that name it in a table.
+Run = tuple[dict[str, Any], Model]
 
 FIGURES = {
     "figure-5-2": ("Figure 5-2: generative quality", ["reconstruction", "kl", "elbo"]),
@@ -40,12 +42,9 @@ CORRVAES: dict[str, Rotation] = {
 
 def factor_figure(name: str, workspace: Workspace, data: Dataset) -> Result:
     (title, columns), budget = FIGURES[name], workspace.budget
-    runs, models = [], []
-    for seed in range(budget.factor_seeds):
-        for described, model in _models(workspace, data, seed):
-            runs.append(described | _measure(name, workspace, model, data))
-            models.append(model)
-    frame = pd.DataFrame(runs)
+    described = [run for runs in each(partial(_models, workspace, data), range(budget.factor_seeds)) for run in runs]
+    models = [model for _, model in described]
+    frame = pd.DataFrame(each(lambda run: run[0] | _measure(name, workspace, run[1], data), described))
     medians = frame.groupby(["Model", "Strength"], sort=False)[columns].median().reset_index()
     training = ", ".join(f"{key} {value}" for key, value in budget.factor_training.items())
     method = (
@@ -56,30 +55,34 @@ def factor_figure(name: str, workspace: Workspace, data: Dataset) -> Result:
     return Result(title, medians.to_dict("records"), method, _plot(frame, columns, title))
 
 
-def unsupervised_models(workspace: Workspace, data: Dataset, seed: int) -> Iterator[tuple[dict[str, Any], Model]]:
-    """Each with its row's name, and its place from 0 to 1 among the objective's strengths. The plain VAE is first."""
+def unsupervised_model(workspace: Workspace, data: Dataset, seed: int, objective: str = "vae", rank: int = 0) -> Run:
+    """At the strength of that `rank` among the objective's six."""
     settings = workspace.budget.factor_training | {"latents": 10, "seed": seed}
-    pretraining, origin = partial(pretrain, data), (data.name, len(data))
-    yield {"Model": "vae", "Strength": ""}, workspace.model("vae", pretraining, origin, **settings)
-    for objective, method in OBJECTIVES.items():
-        for rank in workspace.budget.strengths if method.strengths else ():
-            strength = method.strengths[rank]
-            model = workspace.model(objective, pretraining, origin, objective=objective, strength=strength, **settings)
-            yield {"Model": objective, "Strength": f"{strength:g}", "place": rank / 5}, model
+    row: dict[str, Any] = {"Model": objective, "Strength": ""}
+    if strengths := OBJECTIVES[objective].strengths:
+        settings |= {"objective": objective, "strength": strengths[rank]}
+        row |= {"Strength": f"{strengths[rank]:g}", "place": rank / 5}
+    return row, workspace.model(objective, partial(pretrain, data), (data.name, len(data)), **settings)
 
 
-def _models(workspace: Workspace, data: Dataset, seed: int) -> Iterator[tuple[dict[str, Any], Model]]:
-    models = unsupervised_models(workspace, data, seed)
-    yield (plain := next(models))
-    for name, rotate in CORRVAES.items():
-        whitened = workspace.model(
-            "corrvae",
-            lambda **s: decorrelate(plain[1], data, rotate=s["rotate"], seed=seed),
-            plain[1].fingerprint(),
-            rotate=rotate,
-        )
-        yield {"Model": name, "Strength": ""}, whitened
-    yield from models
+def unsupervised_models(workspace: Workspace, data: Dataset, seed: int) -> list[Run]:
+    """The plain VAE is first."""
+    ranks = workspace.budget.strengths
+    choices = [(name, rank) for name, method in OBJECTIVES.items() for rank in (ranks if method.strengths else [0])]
+    return each(lambda choice: unsupervised_model(workspace, data, seed, *choice), choices)
+
+
+def _models(workspace: Workspace, data: Dataset, seed: int) -> list[Run]:
+    plain, *others = unsupervised_models(workspace, data, seed)
+
+    def whitened(name: str) -> Run:
+        def make(rotate: Rotation, **_: Any) -> Model:
+            return decorrelate(plain[1], data, rotate=rotate, seed=seed)
+
+        model = workspace.model("corrvae", make, plain[1].fingerprint(), rotate=CORRVAES[name])
+        return {"Model": name, "Strength": ""}, model
+
+    return [plain, *each(whitened, CORRVAES), *others]
 
 
 def measured_on_some(workspace: Workspace, model: Model, data: Dataset, rows: int | None, **settings: Any) -> Any:

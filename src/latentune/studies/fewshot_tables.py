@@ -1,11 +1,12 @@
 """Tables 3.1, 3.2, 3.3 and 4.1 of the thesis."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 from latentune.studies.omniglot import FEW_LABELS, THESIS_FORM, Omniglot
 from latentune.studies.results import Result, percentage
-from latentune.studies.workspace import Workspace
+from latentune.studies.workspace import Workspace, each
 
 LRN = {"method": "lrn"}
 ORIGINAL_LRN = {"method": "lrn", "loss": "margin", "monte_carlo": 32}
@@ -80,7 +81,7 @@ TABLES = {
 
 def fewshot_table(name: str, workspace: Workspace) -> Result:
     table, omniglot = TABLES[name], Omniglot(workspace)
-    rows = [_row(row, table.labels, omniglot) for row in table.rows]
+    rows = each(lambda row: _row(row, table.labels, omniglot), table.rows)
     method = omniglot.method(workspace.budget.steps, workspace.budget.seeds)
     protocol = (
         "5-way accuracy on the test characters, in the thesis's form (`--no-self-train --random-episodes --views 1`)."
@@ -97,6 +98,6 @@ def _row(row: Row, labels: float, omniglot: Omniglot) -> dict[str, Any]:
         settings["C"] = omniglot.best_C(**settings)
     elif settings["method"] == "lrn":
         settings["C"] = math.inf if labels == 1 else 250  # the thesis's own choices
-    models = [omniglot.tuned("trainval", labels, seed, steps=budget.steps, **settings) for seed in range(budget.seeds)]
-    measured = {f"{k}-shot": percentage([omniglot.measure(m, "test", shots=k) for m in models]) for k in (1, 5)}
+    models = each(partial(omniglot.tuned, "trainval", labels, steps=budget.steps, **settings), range(budget.seeds))
+    measured = {f"{k}-shot": percentage(each(partial(omniglot.measure, split="test", shots=k), models)) for k in (1, 5)}
     return {"Model": row.name, "C": f"{settings['C']:g}" if "C" in settings else None} | measured | quoted

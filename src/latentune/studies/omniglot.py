@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from latentune.data.dataset import Dataset
-from latentune.data.items import ArrayItems
 from latentune.data.loading import load_data
 from latentune.models.model import Model
-from latentune.progress import in_chunks
 from latentune.studies.results import provenance
-from latentune.studies.workspace import Workspace
+from latentune.studies.workspace import Workspace, each
 from latentune.workflows.evaluating import evaluate
 from latentune.workflows.finetuning import finetune
 from latentune.workflows.pretraining import pretrain
 
-SHAPE = (28, 28, 1)
+SIZE = 28
 FEW_LABELS = 0.1
 #: The thesis has none of our additions.
 THESIS_FORM = {"self_train": False, "hard_episodes": False, "views": 1}
@@ -25,14 +22,14 @@ THESIS_FORM = {"self_train": False, "hard_episodes": False, "views": 1}
 class Omniglot:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.budget = workspace, workspace.budget
-        self.split = cache(_decoded)
+        self.split = cache(lambda split: load_data(f"omniglot:{split}"))
         self._used: list[Model] = []
 
     def pretrained(self) -> Model:
         """One VAE for every study. It sees the validation images, but no label and no test image."""
         return self.workspace.model(
             "vae",
-            lambda **s: pretrain(self.split("trainval"), **s),
+            lambda **s: pretrain(self.split("trainval"), size=SIZE, **s),
             "omniglot",
             steps=self.budget.pretraining_steps,
         )
@@ -42,7 +39,7 @@ class Omniglot:
         base = self.pretrained() if settings["method"] in ("gcn", "lrn") else None
         model = self.workspace.model(
             settings["method"],
-            lambda **s: finetune(base, self.split(split).keep_labels(labels, seed), **s),
+            lambda **s: finetune(base, self.split(split).keep_labels(labels, seed), size=None if base else SIZE, **s),
             (split, labels, base and base.fingerprint()),
             augment="characters",
             seed=seed,
@@ -62,7 +59,7 @@ class Omniglot:
             trial = self.tuned("train", FEW_LABELS, C=C, steps=self.budget.trial_steps, **settings)
             return self.measure(trial, "val", ways=20)["accuracy"]
 
-        return max(self.budget.trial_Cs, key=accuracy)
+        return self.budget.trial_Cs[int(np.argmax(each(accuracy, self.budget.trial_Cs)))]
 
     def method(self, steps: int, seeds: int = 1) -> str:
         return (
@@ -70,10 +67,3 @@ class Omniglot:
             f"`--augment characters`. Percent, with 95% intervals; {self.budget.episodes:,} episodes. "
             f"{provenance(self._used, seeds)}"
         )
-
-
-def _decoded(split: str) -> Dataset:
-    """Decoded once, for the many runs that read it."""
-    files = load_data(f"omniglot:{split}")
-    pixels = np.concatenate([files.read(chunk, SHAPE) for chunk in in_chunks(len(files), 512, "Reading")])
-    return Dataset.of(files.name, ArrayItems(pixels, files.name), files.ids).with_labels(files.label_names)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.loading import load_data
 from latentune.models.model import Model
 from latentune.studies.results import Result, provenance
-from latentune.studies.workspace import Workspace
+from latentune.studies.workspace import Workspace, each
 from latentune.workflows.disentangling import disentangle
 from latentune.workflows.pretraining import pretrain
 
@@ -47,13 +48,14 @@ def recovery(model: Model, data: Dataset) -> float:
 
 
 def _recoveries(workspace: Workspace, used: list[Model], drift: float, paired: bool, **settings: Any) -> str:
-    scores = []
-    for seed in range(workspace.budget.pair_seeds):
+    def run(seed: int) -> float:
         data, pairs = mixture(seed, drift)
         train = partial(disentangle, None, data, pairs=pairs) if paired else partial(pretrain, data)
         own = settings | {"latents": 10, "steps": workspace.budget.toy_steps, "seed": seed}
         used.append(workspace.model("toy", train, (drift, paired), **own))
-        scores.append(recovery(used[-1], data))
+        return recovery(used[-1], data)
+
+    scores = each(run, range(workspace.budget.pair_seeds))
     return f"{np.median(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
 
 
@@ -64,25 +66,25 @@ def _method(workspace: Workspace, used: list[Model]) -> str:
 
 def identifiability(workspace: Workspace) -> Result:
     used: list[Model] = []
-    measured = partial(_recoveries, workspace, used, 0.0)
-    scores = {
-        "VAE, no pairs": measured(False),
-        "β-VAE (β = 4), no pairs": measured(False, objective="beta", strength=4),
-        "Ada-GVAE, the paper's loss": measured(True, sparsity=0),
-        "Ada-ML-VAE, the paper's loss": measured(True, sparsity=0, aggregate="mlvae"),
-        "Ada-GVAE, default": measured(True),
+    runs: dict[str, dict[str, Any]] = {
+        "VAE, no pairs": {"paired": False},
+        "β-VAE (β = 4), no pairs": {"paired": False, "objective": "beta", "strength": 4},
+        "Ada-GVAE, the paper's loss": {"paired": True, "sparsity": 0},
+        "Ada-ML-VAE, the paper's loss": {"paired": True, "sparsity": 0, "aggregate": "mlvae"},
+        "Ada-GVAE, default": {"paired": True},
     }
-    rows = [{"Model": name, "Recovery": score} for name, score in scores.items()]
+    rows = each(lambda name: {"Model": name, "Recovery": _recoveries(workspace, used, 0.0, **runs[name])}, runs)
     return Result("Identifiability on a toy mixture", rows, _method(workspace, used))
 
 
 def drift(workspace: Workspace) -> Result:
     used: list[Model] = []
-    rows = [
-        {"Sharing": rule, "Loss": loss}
-        | {f"Drift {each:g}": _recoveries(workspace, used, each, True, sharing=rule, **settings) for each in DRIFTS}
-        for loss, settings in (("the paper's", {"sparsity": 0}), ("default", {}))
-        for rule in ("hard", "soft")
-    ]
+    losses: dict[str, dict[str, Any]] = {"the paper's": {"sparsity": 0}, "default": {}}
+
+    def row(loss: str, rule: str) -> dict[str, Any]:
+        scores = each(partial(_recoveries, workspace, used, paired=True, sharing=rule, **losses[loss]), DRIFTS)
+        return {"Sharing": rule, "Loss": loss} | {f"Drift {d:g}": s for d, s in zip(DRIFTS, scores, strict=True)}
+
+    rows = each(lambda choice: row(*choice), product(losses, ("hard", "soft")))
     meaning = "Drift is the deviation of every other factor's change, as a share of its range."
     return Result("Hard and soft sharing on drifting pairs", rows, f"{meaning} {_method(workspace, used)}")

@@ -10,7 +10,7 @@ from latentune.options import Similarity
 from latentune.report.figures import draw_image_rows
 from latentune.studies.omniglot import FEW_LABELS, THESIS_FORM, Omniglot
 from latentune.studies.results import Result, percentage
-from latentune.studies.workspace import Workspace
+from latentune.studies.workspace import Workspace, each
 from latentune.workflows.generating import generate, originals
 
 FIGURE_C = 50
@@ -36,9 +36,10 @@ def _method(omniglot: Omniglot) -> str:
 def reconstructions(workspace: Workspace) -> Result:
     omniglot = Omniglot(workspace)
     base = omniglot.pretrained()
-    models = {"pretrained VAE": base}
-    models |= {name: _trial(omniglot, similarity=name, C=FIGURE_C) for name in get_args(Similarity)}
-    models["logbc, --private"] = _trial(omniglot, similarity="logbc", C=FIGURE_C, private=True)
+    trials: dict[str, Any] = {name: {"similarity": name} for name in get_args(Similarity)}
+    trials["logbc, --private"] = {"similarity": "logbc", "private": True}
+    tuned = each(lambda name: (name, _trial(omniglot, C=FIGURE_C, **trials[name])), trials)
+    models = {"pretrained VAE": base} | dict(tuned)
     figure = Figure(figsize=(9, 5.4), layout="constrained")
     for axes, split in zip(figure.subplots(1, 2), ("train", "test"), strict=True):
         data = omniglot.split(split)
@@ -51,10 +52,10 @@ def reconstructions(workspace: Workspace) -> Result:
 
 def sweep(workspace: Workspace) -> Result:
     omniglot = Omniglot(workspace)
-    rows: list[dict[str, Any]] = [
-        {"C": f"{C:g}"} | _scores(omniglot, _trial(omniglot, similarity="logbc", C=C))
-        for C in workspace.budget.swept_Cs
-    ]
+    rows: list[dict[str, Any]] = each(
+        lambda C: {"C": f"{C:g}"} | _scores(omniglot, _trial(omniglot, similarity="logbc", C=C)),
+        workspace.budget.swept_Cs,
+    )
     figure = Figure(figsize=(6, 4), layout="constrained")
     axes = figure.subplots()
     points = [(row["-ELBO"], row["5-way 1-shot"]["percent"]) for row in rows]

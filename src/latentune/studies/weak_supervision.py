@@ -7,9 +7,9 @@ import numpy as np
 
 from latentune.data.dataset import Dataset
 from latentune.models.model import Model
-from latentune.studies.factor_figures import measured_on_some, unsupervised_models
+from latentune.studies.factor_figures import measured_on_some, unsupervised_model, unsupervised_models
 from latentune.studies.results import Result, provenance
-from latentune.studies.workspace import Workspace
+from latentune.studies.workspace import Workspace, each
 from latentune.workflows.disentangling import disentangle
 
 PAPER: dict[str, Any] = {"sparsity": 0, "strength": 4}
@@ -36,33 +36,35 @@ class Runs:
         settings = self.budget.factor_training | {"changed": 1} | settings | ({"arch": None} if base else {})
         origin = (self.data.name, len(self.data), base and base.fingerprint())
         train = partial(disentangle, base, self.data)
-        models = [self.workspace.model("pairs", train, origin, seed=seed, **settings) for seed in range(seeds)]
+        models = each(lambda seed: self.workspace.model("pairs", train, origin, seed=seed, **settings), range(seeds))
         self._used += models
         return models
 
     def unsupervised(self) -> dict[str, list[Model]]:
         """The plain VAE, and the objective and strength with the best MIG: a choice that needs labels."""
         models: dict[str, list[Model]] = {}
-        for seed in range(self.budget.factor_seeds):
-            for row, model in unsupervised_models(self.workspace, self.data, seed):
+        for runs in each(partial(unsupervised_models, self.workspace, self.data), range(self.budget.factor_seeds)):
+            for row, model in runs:
                 models.setdefault(f"{row['Model']} {row['Strength']}".strip(), []).append(model)
         best = max(models, key=lambda name: self.median(models[name], "mig"))
         return {"VAE": models["vae"], f"Best unsupervised: {best}": models[best]}
 
     def compared(self) -> dict[str, list[Model]]:
         seeds = self.budget.factor_seeds
-        return self.unsupervised() | {
-            "Ada-GVAE, the paper's loss": self.paired(seeds, **PAPER),
-            "Ada-ML-VAE, the paper's loss": self.paired(seeds, **PAPER, aggregate="mlvae"),
-            "Ada-GVAE, default": self.paired(seeds),
+        losses = {
+            "Ada-GVAE, the paper's loss": PAPER,
+            "Ada-ML-VAE, the paper's loss": PAPER | {"aggregate": "mlvae"},
+            "Ada-GVAE, default": {},
         }
+        paired = each(lambda name: (name, self.paired(seeds, **losses[name])), losses)
+        return self.unsupervised() | dict(paired)
+
+    def measured(self, models: list[Model], rows: int | None, **settings: Any) -> list[dict[str, Any]]:
+        return each(lambda model: measured_on_some(self.workspace, model, self.data, rows, **settings), models)
 
     def median(self, models: list[Model], key: str) -> float:
         rows = self.budget.dci_rows if key.startswith("dci") else self.budget.factor_rows
-        runs = [
-            measured_on_some(self.workspace, model, self.data, rows, task="factors", metrics=key) for model in models
-        ]
-        return float(np.median([run[key] for run in runs]))
+        return float(np.median([run[key] for run in self.measured(models, rows, task="factors", metrics=key)]))
 
     def method(self, seeds: int) -> str:
         return (
@@ -82,14 +84,17 @@ def against_unsupervised(workspace: Workspace, data: Dataset) -> Result:
 
 
 def changed_factors(workspace: Workspace, data: Dataset) -> Result:
-    runs, rows = Runs(workspace, data), []
-    assert data.factors is not None
-    for k in [*range(1, min(5, data.factors.shape[1])), "random"]:
+    runs = Runs(workspace, data)
+
+    def row(k: int | str) -> dict[str, Any]:
         estimated = runs.paired(runs.budget.factor_seeds, changed=k)
         known = runs.paired(runs.budget.factor_seeds, changed=k, known_k=True)
         estimate = float(np.median([model.config.history[-1].results["estimated_k"] for model in estimated]))
         scores = {"MIG, k estimated": runs.median(estimated, "mig"), "MIG, k known": runs.median(known, "mig")}
-        rows.append({"k": k, **scores, "Mean estimate of k": estimate})
+        return {"k": k, **scores, "Mean estimate of k": estimate}
+
+    ks: list[int | str] = [*range(1, min(5, len(data.factor_names))), "random"]
+    rows = each(row, ks)
     method = f"The default loss; {runs.steps:,} steps. {runs.method(runs.budget.factor_seeds)}"
     return Result("How many factors change, and whether the model is told", rows, method)
 
@@ -97,10 +102,9 @@ def changed_factors(workspace: Workspace, data: Dataset) -> Result:
 def downstream(workspace: Workspace, data: Dataset) -> Result:
     runs, rows, budget = Runs(workspace, data), [], workspace.budget
     for name, models in runs.compared().items():
-        settings = {"task": "downstream", "steps": budget.reasoning_steps}
-        scores = [measured_on_some(workspace, model, data, None, **settings) for model in models]
+        scores = runs.measured(models, None, task="downstream", steps=budget.reasoning_steps)
         found = {title: key for key, title in DOWNSTREAM.items() if key in scores[0]}
-        rows.append({"Model": name} | {t: float(np.median([each[key] for each in scores])) for t, key in found.items()})
+        rows.append({"Model": name} | {t: float(np.median([one[key] for one in scores])) for t, key in found.items()})
     method = (
         "Accuracy in predicting the factors, but for unfairness, where lower is better, and reasoning, where chance "
         f"is 0.167 and the network trains for {budget.reasoning_steps:,} steps. k = 1; {runs.steps:,} steps. "
@@ -110,16 +114,19 @@ def downstream(workspace: Workspace, data: Dataset) -> Result:
 
 def warm_start(workspace: Workspace, data: Dataset) -> Result:
     runs = Runs(workspace, data)
-    base, seeds = next(unsupervised_models(workspace, data, 0))[1], runs.budget.pair_seeds
+    base, seeds = unsupervised_model(workspace, data, 0)[1], runs.budget.pair_seeds
     starts: dict[str, dict[str, Any]] = {
         "from scratch": {},
         "a trained VAE": {"base": base},
         "a trained VAE, `--keep-axes`": {"base": base, "keep_axes": True},
     }
-    rows = [
-        {"Start": name}
-        | {f"{n:,} steps": runs.median(runs.paired(seeds, steps=n, **start), "mig") for n in runs.budget.warm_steps}
-        for name, start in starts.items()
-    ]
+
+    def row(name: str) -> dict[str, Any]:
+        def cell(steps: int) -> tuple[str, float]:
+            return f"{steps:,} steps", runs.median(runs.paired(seeds, steps=steps, **starts[name]), "mig")
+
+        return {"Start": name, **dict(each(cell, runs.budget.warm_steps))}
+
+    rows = each(row, starts)
     method = f"MIG at k = 1. Each length is a run of its own. The VAE had {runs.steps:,} steps. {runs.method(seeds)}"
     return Result("Starting from a trained VAE", rows, method)

@@ -1,23 +1,56 @@
-"""The folder in which studies keep their runs, so that a restart skips what is finished."""
+"""The folder in which studies keep their runs. A restart skips what is finished, and workers share out the rest."""
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from latentune.files import atomically
-from latentune.models.model import Model, load_model
+from latentune.files import BusyError, claimed, write_text
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.progress import notice
 from latentune.studies.budgets import Budget
 from latentune.training.hardware import choose_device
 
-STEPS_BETWEEN_CHECKPOINTS = 1000
+Item, Made = TypeVar("Item"), TypeVar("Made")
+
+
+def each(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
+    """`map`, for independent runs. It passes over those that other workers have, and only then reports one."""
+    made, busy = [], None
+    for item in items:
+        try:
+            made.append(work(item))
+        except BusyError as error:
+            busy = busy or error
+    if busy:
+        raise busy
+    return made
+
+
+def patiently(study: Callable[[], Made]) -> Made:
+    """When all that is left to do is in other workers' hands, waits for one of them and looks again."""
+    while True:
+        try:
+            return study()
+        except BusyError as busy:
+            notice(f"Waiting for another worker to finish {Path(busy.path).name}.")
+            with claimed(busy.path, wait=True):
+                pass
 
 
 def _digest(*described: Any) -> str:
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def _once(path: Path, make: Callable[[], None]) -> Path:
+    if not path.exists():
+        with claimed(path):
+            if not path.exists():  # another worker may just have finished it
+                make()
+    return path
 
 
 @dataclass(frozen=True)
@@ -29,24 +62,16 @@ class Workspace:
     def model(self, name: str, train: Callable[..., Model], origin: Any, **settings: Any) -> Model:
         """`train(**settings)`, or what that gave before. `origin` tells apart the data and models it starts from."""
         path = self.folder / "models" / f"{name}-{_digest(origin, settings)}"
-        if not path.exists():
+        checkpoint = path.with_name(f"{path.name}.checkpoint")
+
+        def make() -> None:
             notice(f"Training {name}: {', '.join(f'{key}={value}' for key, value in settings.items())}")
-            checkpoint = path.with_name(f"{path.name}.checkpoint")
-            keeping = {"checkpoint": checkpoint, "checkpoint_every": STEPS_BETWEEN_CHECKPOINTS}
-            trained = train(**settings, **keeping, resume=checkpoint.exists(), device=self.device)
-            if not path.exists():  # another study in the same folder may have got there first
-                trained.save(path)
+            train(**settings, checkpoint=checkpoint, resume=checkpoint.exists(), device=self.device).save(path)
             checkpoint.unlink(missing_ok=True)
-        return load_model(path).to(choose_device(self.device))
+
+        return load_model(_once(path, make)).to(choose_device(self.device))
 
     def measured(self, model: Model, measure: Callable[..., dict[str, Any]], origin: Any, **settings: Any) -> Any:
         """`measure(**settings)` of `model`, or what that gave before."""
         path = self.folder / "measurements" / f"{model.fingerprint()}-{_digest(origin, settings)}.json"
-        if not path.exists():
-            self.write(path, json.dumps(measure(**settings)))
-        return json.loads(path.read_text(encoding="utf-8"))
-
-    @staticmethod
-    def write(path: Path, text: str) -> None:
-        with atomically(path) as staged:
-            staged.write_text(text + "\n", encoding="utf-8")
+        return json.loads(_once(path, lambda: write_text(path, json.dumps(measure(**settings)))).read_bytes())

@@ -1,17 +1,27 @@
-"""A run's whole state in one safetensors file."""
+"""A run's whole state in one safetensors file.
+
+There is no random state or schedule in it: both follow from the seed and the position.
+"""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 
 import safetensors
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, atomically
+from latentune.progress import notice
+from latentune.training import ranks
+
+#: Names a run, so that only its own checkpoint is resumed. It is called only when needed, since it reads the data.
+Identity = Callable[[], dict[str, str]]
 
 
 @dataclass
@@ -23,45 +33,61 @@ class Position:
     curves: dict[str, list[float]] = field(default_factory=dict)
 
 
-def save_checkpoint(
-    path: PathLike,
-    identity: dict[str, str],
-    position: Position,
-    method: nn.Module,
-    optimisers: list[Optimizer],
-) -> None:
-    tensors = {f"method.{name}": tensor for name, tensor in method.state_dict().items()}
-    names: dict[torch.Tensor, str] = {parameter: name for name, parameter in method.named_parameters()}
-    for parameter, state in (entry for optimiser in optimisers for entry in optimiser.state.items()):
-        tensors |= {f"optimiser.{names[parameter]}/{key}": tensor for key, tensor in state.items()}
-    metadata = {"identity": json.dumps(identity), "position": json.dumps(asdict(position))}
-    with atomically(path) as staged:
-        staged.write_bytes(safetensors.torch.save({k: t.cpu().contiguous() for k, t in tensors.items()}, metadata))
+class Checkpoint:
+    """Only the first rank touches the file, so the others need not see its disk."""
 
+    def __init__(self, path: PathLike, identity: Identity, method: nn.Module, optimisers: list[Optimizer]) -> None:
+        self.path, self._identity = Path(path).expanduser(), cache(identity)
+        self._method, self._optimisers = method, optimisers
 
-def load_checkpoint(
-    path: PathLike, identity: dict[str, str], method: nn.Module, optimisers: list[Optimizer]
-) -> Position:
-    """Restores `method` and `optimisers`, unless the checkpoint belongs to another run."""
-    try:
-        with safetensors.safe_open(Path(path), "pt") as file:
-            stored, position = (json.loads(file.metadata()[key]) for key in ("identity", "position"))
-        tensors = safetensors.torch.load(Path(path).read_bytes())
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise LatentuneError(f"The checkpoint {path} is damaged. Delete it and start again.") from error
-    if changed := [name for name in identity if stored.get(name) != identity[name]]:
-        raise LatentuneError(
-            f"The checkpoint {path} is from a run with other {', '.join(changed)}. "
-            "Repeat that run's command, or delete the checkpoint to start again."
-        )
-    method.load_state_dict({name: tensors[f"method.{name}"] for name in method.state_dict()})
-    parameters = dict(method.named_parameters())
-    owners = {p: optimiser for optimiser in optimisers for group in optimiser.param_groups for p in group["params"]}
-    for stored_name, tensor in tensors.items():
-        if stored_name.startswith("optimiser."):
-            name, key = stored_name.removeprefix("optimiser.").split("/")
-            parameter = parameters[name]
-            # The fused optimiser needs its moments laid out in memory as their parameter is.
-            restored = tensor.to(parameter.device) if key == "step" else torch.empty_like(parameter).copy_(tensor)
-            owners[parameter].state[parameter][key] = restored
-    return Position(**position)
+    def save(self, position: Position) -> bool:
+        """A full disk is no reason to end a run, so a failure is only reported."""
+        if ranks.own():
+            return True
+        tensors = {f"method.{name}": tensor for name, tensor in self._method.state_dict().items()}
+        names: dict[Tensor, str] = {parameter: name for name, parameter in self._method.named_parameters()}
+        for parameter, state in (entry for optimiser in self._optimisers for entry in optimiser.state.items()):
+            tensors |= {f"optimiser.{names[parameter]}/{key}": tensor for key, tensor in state.items()}
+        # Copies, since safetensors refuses the tied weights that an imported network may have.
+        tensors = {name: t.to("cpu", memory_format=torch.contiguous_format, copy=True) for name, t in tensors.items()}
+        metadata = {"identity": json.dumps(self._identity()), "position": json.dumps(asdict(position))}
+        try:
+            with atomically(self.path) as staged:
+                staged.write_bytes(safetensors.torch.save(tensors, metadata))
+        except LatentuneError as error:
+            notice(f"{error} Step {position.step:,} is not saved; any earlier checkpoint is unharmed.")
+            return False
+        return True
+
+    def load(self) -> Position:
+        """Restores the method and its optimisers, unless the checkpoint belongs to another run."""
+        if not ranks.from_first(torch.tensor(self.path.exists())):
+            notice(f"There is no checkpoint {self.path} yet, so this run starts from the beginning.")
+            return Position()
+        content = ranks.bytes_from_first(b"" if ranks.own() else self.path.read_bytes())
+        try:
+            tensors = safetensors.torch.load(content)
+            metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]
+            stored, position = json.loads(metadata["identity"]), Position(**json.loads(metadata["position"]))
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise LatentuneError(f"The checkpoint {self.path} is damaged. Delete it and start again.") from error
+        if changed := [name for name, value in self._identity().items() if stored.get(name) != value]:
+            raise LatentuneError(
+                f"The checkpoint {self.path} is from a run with other {', '.join(changed)}. "
+                "Repeat that run's command, or delete the checkpoint to start again."
+            )
+        self._restore(tensors)
+        notice(f"Resuming from step {position.step:,}.")
+        return position
+
+    def _restore(self, tensors: dict[str, Tensor]) -> None:
+        self._method.load_state_dict({name: tensors[f"method.{name}"] for name in self._method.state_dict()})
+        parameters = dict(self._method.named_parameters())
+        owners = {p: each for each in self._optimisers for group in each.param_groups for p in group["params"]}
+        for stored_name, tensor in tensors.items():
+            if stored_name.startswith("optimiser."):
+                name, key = stored_name.removeprefix("optimiser.").split("/")
+                parameter = parameters[name]
+                # The fused optimiser needs its moments laid out in memory as their parameter is.
+                restored = tensor.to(parameter.device) if key == "step" else torch.empty_like(parameter).copy_(tensor)
+                owners[parameter].state[parameter][key] = restored

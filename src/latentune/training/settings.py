@@ -1,18 +1,19 @@
 """The settings that everything which trains has in common."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
-from latentune.options import Precision, Schedule, check_at_least, check_choice
+from latentune.options import Precision, Schedule, check_at_least, check_choice, flag_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
     """Training ends at `steps` or after `minutes`, whichever comes first; with neither, the verb chooses.
 
-    With `checkpoint`, the run's state is written to that file every `checkpoint_every` steps, and `resume`
-    goes on from it.
+    With `checkpoint`, the run's state is written to that file every `checkpoint_every` steps or else every five
+    minutes, on Ctrl-C or SIGTERM, and at the end. `resume` goes on from it.
     """
 
     steps: int | None = None
@@ -23,6 +24,7 @@ class Training:
     batch_size: int | None = None
     learning_rate: float | None = None
     schedule: Schedule = "anneal"  # a warm-up, then a linear decay to zero
+    compile: bool = False
     checkpoint: PathLike | None = None
     checkpoint_every: int | None = None
     resume: bool = False
@@ -35,7 +37,7 @@ class Training:
         check_choice("schedule", self.schedule, Schedule)
         for name in ("minutes", "learning_rate"):
             if getattr(self, name) in (0, float("inf")):
-                raise LatentuneError(f"--{name.replace('_', '-')} must be above 0, and finite.")
+                raise LatentuneError(f"{flag_of(name)} must be above 0, and finite.")
         if (self.learning_rate or 0) > 1e30:
             raise LatentuneError("--learning-rate is too large for float32. Usual values are near 0.001.")
         if (self.checkpoint_every or self.resume) and self.checkpoint is None:
@@ -45,3 +47,7 @@ class Training:
         """With a verb's defaults wherever the user chose nothing."""
         chosen = self.steps or self.minutes
         return replace(self, steps=self.steps if chosen else steps, batch_size=self.batch_size or batch_size)
+
+    def numbered(self, number: int, **changes: Any) -> "Training":
+        """For one of several runs, each of which has a checkpoint of its own."""
+        return replace(self, checkpoint=self.checkpoint and f"{self.checkpoint}-{number}", **changes)

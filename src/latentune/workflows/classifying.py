@@ -9,7 +9,8 @@ from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.models.prototypes import Prototypes
 
 

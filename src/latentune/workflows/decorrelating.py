@@ -18,9 +18,11 @@ from latentune.files import PathLike
 from latentune.methods.corrvae import Moments
 from latentune.methods.rotations import label_rotation, pair_rotation, posterior_rotation
 from latentune.models.latent_map import LatentMap
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.options import Changed, Rotation, check_at_least, check_choice
 from latentune.progress import notice
+from latentune.training import ranks
 
 FACTOR_LABELS = 100
 FEWEST_FACTOR_LABELS = 3
@@ -66,7 +68,7 @@ def decorrelate(
     elif rotate == "pairs":
         found = pairing.of(data, seed).some(PAIRS_FOR_A_ROTATION)
         settings |= pairing.describe()
-    moments = Moments.of(model.encode_in_chunks(data, model.vae.encoder))
+    moments = _moments(model, data)
     matrix = moments.whitening()
     spread = matrix @ moments.covariance_of_means @ matrix.T
     if rotate == "posterior":
@@ -80,6 +82,14 @@ def decorrelate(
     model.latent_map = LatentMap(matrix.contiguous(), moments.centre)
     model.record("decorrelate", data, settings=settings, results={"kl_gain": moments.kl_gain()})
     return model
+
+
+def _moments(model: Model, data: Dataset) -> Moments:
+    """Each rank encodes its own share of the items."""
+    if not 1 < ranks.count() <= len(data):
+        return Moments.of(model.encode_in_chunks(data, model.vae.encoder))
+    share = data.subset(np.array_split(np.arange(len(data)), ranks.count())[ranks.own()])
+    return Moments.of(model.encode_in_chunks(share, model.vae.encoder)).over_ranks()
 
 
 def _factor_labels(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -19,13 +18,13 @@ from latentune.files import PathLike
 from latentune.methods.pairs.adaptive import Adaptive, Penalties
 from latentune.methods.pairs.sharing import Sharing
 from latentune.methods.pairs.warm_start import refit_heads
-from latentune.models.config import HeadConfig
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.options import Aggregate, Architecture, Changed, Divergence, SharingRule, check_at_least
 from latentune.progress import notice
-from latentune.training.hardware import choose_device, seeded
+from latentune.training.hardware import seeded
 from latentune.training.settings import Training
-from latentune.workflows.fitting import continued, fit, new_model
+from latentune.workflows.fitting import Fitting, Network
 
 BATCH_SIZE = 64
 LATENTS = 10
@@ -83,18 +82,14 @@ def disentangle(
     run = run.or_else(steps=min(max(len(data), 2000), 6000), batch_size=BATCH_SIZE)
     candidates = list(product(strengths, range(run.seed, run.seed + tries)))
     settings = pairing.describe() | {"known_k": known_k, "aggregate": aggregate, "divergence": divergence}
-    settings |= {"sharing": sharing}
-    shape: dict[str, Any] = {"latents": latents, "size": size, "arch": arch, "backbone": backbone}
+    settings |= {"sharing": sharing} | ({} if base is None else {"keep_axes": keep_axes})
+    network = Network(latents, size, arch, backbone)
 
     def trained(beta: float, run: Training) -> Model:
-        device = choose_device(run.device)
         with seeded(run.seed):
-            if base is None:
-                model, inputs = new_model(
-                    data, device, LATENTS if latents is None else latents, size, arch, backbone, for_factors=True
-                )
-            else:
-                model, inputs = continued(base, data, device, **shape)
+            fitting = Fitting(base, data, run, network, LATENTS, for_factors=True)
+            model, inputs = fitting.model, fitting.inputs
+            if base is not None:
                 _ready_for_pairs(model, inputs, training_pairs, keep_axes)
             if training_pairs.changed is not None and training_pairs.changed.max() > model.config.latents:
                 raise LatentuneError(
@@ -106,7 +101,7 @@ def disentangle(
             l1 = usual if sparsity is None else sparsity
             penalties = Penalties(beta, l1, CARRY_OVER * l1 * sequence)
             method = Adaptive(model, inputs, training_pairs, run.batch_size or BATCH_SIZE, penalties, rule)
-            fit(model, method, inputs, run, "disentangle", settings | {"strength": beta, "sparsity": float(l1)})
+            fitting.run(method, "disentangle", settings | {"strength": beta, "sparsity": float(l1)}, found.positions)
             judged = judge_on_pairs(model, data, held_out if len(held_out) else training_pairs.some(100), rule)
             model.add_results({"held_out_pairs": len(held_out), **judged})
         return model
@@ -116,17 +111,13 @@ def disentangle(
     models = []
     for number, (beta, seed) in enumerate(candidates, 1):
         notice(f"Run {number} of {len(candidates)}: strength {beta:g}, seed {seed}.")
-        models.append(
-            trained(beta, replace(run, seed=seed, checkpoint=run.checkpoint and f"{run.checkpoint}-{number}"))
-        )
+        models.append(trained(beta, run.numbered(number, seed=seed)))
     return _best(models)
 
 
 def _ready_for_pairs(model: Model, inputs: Inputs, pairs: Pairs, keep_axes: bool) -> None:
     model.require_decoder()
-    model.vae.drop_private_part()
-    model.configure(private=False)
-    model.replace_head(HeadConfig())
+    model.make_plain()
     if not (keep_axes or model.config.origin):
         positions = torch.from_numpy(pairs.some(PAIRS_FOR_NEW_HEADS).positions.T.copy())
         refit_heads(model.vae, (inputs[part.flatten()].unflatten(0, (2, -1)) for part in positions.split(64, 1)))

@@ -11,7 +11,8 @@ from latentune.evaluation.fewshot import draw_episodes, fewshot_accuracy
 from latentune.evaluation.generative import elbo
 from latentune.evaluation.retrieval import draw_examples, retrieval_precision
 from latentune.files import PathLike
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.options import Representation, Task, check_at_least, check_choice
 from latentune.training.hardware import seeded
 

@@ -18,7 +18,8 @@ from latentune.data.preprocessing.tables import TablePreprocessing
 from latentune.data.preprocessing.vectors import FARTHEST
 from latentune.errors import LatentuneError, require_extra
 from latentune.files import PathLike, atomically, check_output
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.progress import notice
 
 TOLERANCE = 1e-3

@@ -21,10 +21,10 @@ from latentune.options import (
     check_at_least,
     check_choice,
 )
-from latentune.training.hardware import choose_device, seeded
+from latentune.training.hardware import seeded
 from latentune.training.settings import Training
 from latentune.workflows.classifying import prototypes_of
-from latentune.workflows.fitting import continued, fit, new_model
+from latentune.workflows.fitting import Fitting, Network
 
 BATCH_SIZE = 120
 DEFAULT_C = 250.0
@@ -79,17 +79,12 @@ def finetune(
         views = 4 if augment == "characters" else 1
     if views not in ((1, 2, 4) if len(data.items.shape) == 3 else (1,)):
         raise LatentuneError(f"--views is {views}, but it must be 1, or for images 2 or 4.")
+    if model is None and recipe.generative:
+        raise LatentuneError(f"--method {method} fine-tunes a VAE. Run `latentune pretrain`, and give it with -m.")
     with seeded(run.seed):
-        if model is not None:
-            tuned, inputs = continued(
-                model, data, choose_device(run.device), latents=latents, size=size, arch=arch, backbone=backbone
-            )
-        elif recipe.generative:
-            raise LatentuneError(f"--method {method} fine-tunes a VAE. Run `latentune pretrain`, and give it with -m.")
-        else:
-            tuned, inputs = new_model(
-                data, choose_device(run.device), 64 if latents is None else latents, size, arch, backbone
-            )
+        fitting = Fitting(model, data, run, Network(latents, size, arch, backbone))
+        tuned = fitting.model
+        if model is None:
             tuned.configure(decoder_trained=False)
         if math.inf > C:
             tuned.require_decoder()
@@ -103,7 +98,7 @@ def finetune(
                 tuned.vae.encoder.reset_variances(0.05)
         tuned.configure(views=views)
         sampler = EpisodeSampler(
-            inputs,
+            fitting.inputs,
             augmentation,
             tuned.config.latents,
             ways=ways,
@@ -122,9 +117,11 @@ def finetune(
             "augment": augment,
             "self_train": self_train,
             "hard_episodes": hard_episodes,
+            "private": tuned.config.private,
+            "views": views,
             "ways": sampler.ways,
         }
-        fit(tuned, episodic, inputs, run, "finetune", settings)
+        fitting.run(episodic, "finetune", settings)
     tuned.prototypes = prototypes_of(tuned, data).to("cpu")
     tuned.configure(classes=data.classes)
     return tuned

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+from contextlib import nullcontext
 from copy import deepcopy
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 from latentune.data.dataset import Dataset
@@ -13,10 +16,14 @@ from latentune.data.preprocessing import fit_preprocessing
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.models.config import ModelConfig
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.models.networks import LARGEST_UNFOLDED_SIDE
-from latentune.options import Architecture, Likelihood, check_at_least, check_choice
+from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
 from latentune.progress import notice
+from latentune.training import ranks
+from latentune.training.convolutions import fast_convolutions
+from latentune.training.hardware import choose_device, describe_hardware, uses_bf16
 from latentune.training.loop import train
 from latentune.training.method import Method
 from latentune.training.settings import Training
@@ -33,22 +40,88 @@ class TrainingDivergedError(LatentuneError):
         self.model = model
 
 
-def new_model(
-    data: Dataset,
-    device: torch.device,
-    latents: int,
-    size: int | None,
-    arch: Architecture | None,
-    backbone: str | None,
-    likelihood: Likelihood | None = None,
-    for_factors: bool = False,
+@dataclass(frozen=True)
+class Network:
+    """What the user chose for a model that starts from scratch."""
+
+    latents: int | None = None
+    size: int | None = None
+    arch: Architecture | None = None
+    backbone: str | None = None
+    likelihood: Likelihood | None = None
+
+    def __post_init__(self) -> None:
+        check_at_least(1, latents=self.latents, size=self.size)
+        check_choice("arch", self.arch, Architecture)
+        check_choice("likelihood", self.likelihood, Likelihood)
+
+    def refuse(self) -> None:
+        if given := [flag_of(name) for name, value in vars(self).items() if value is not None]:
+            raise LatentuneError(f"With -m, the model fixes {' and '.join(given)}. Leave that out.")
+
+
+class Fitting:
+    """A `model` to train, which is a copy of `base` or else new, and its data as `inputs`."""
+
+    def __init__(
+        self,
+        base: Model | PathLike | None,
+        data: Dataset,
+        training: Training,
+        network: Network,
+        default_latents: int = 64,
+        for_factors: bool = False,
+    ) -> None:
+        self._training, device = training, choose_device(training.device)
+        if base is None:
+            self.model, self.inputs = _new(data, device, network, network.latents or default_latents, for_factors)
+            # Not its weights, whose last bits depend on the machine.
+            shape = self.model.config.model_dump(include={"architecture", "latents", "likelihood"})
+            self._origin = f"{shape} {self.model.config.preprocessing.input_shape}"
+        else:
+            network.refuse()
+            self.model = _copy_for(load_model(base), data).to(device)
+            self.inputs, self._origin = Inputs(data, self.model.config.preprocessing, device), self.model.fingerprint()
+
+    def run(self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None) -> None:
+        """Trains the model through `method`, and writes the step into its history."""
+        training, inputs = self._training, self.inputs
+        settings = settings | {
+            "seed": training.seed,
+            "batch_size": training.batch_size,
+            "learning_rate": training.learning_rate or method.learning_rate,
+            "schedule": training.schedule,
+        }
+
+        def identity() -> dict[str, str]:
+            flags = settings | {name: getattr(training, name) for name in ("steps", "minutes", "precision")}
+            return {
+                "data": inputs.digest(),
+                "pairs": hashlib.sha256(b"" if pairs is None else pairs.tobytes()).hexdigest(),
+                "starting model": self._origin,
+                "number of processes": str(ranks.count()),
+                **{flag_of(name): json.dumps(value) for name, value in flags.items()},
+            }
+
+        sample = inputs[torch.arange(2) % len(inputs)]
+        with nullcontext() if training.compile else fast_convolutions(self.model.vae, sample):
+            outcome = train(method, training, inputs.device, verb.capitalize(), identity)
+        results = {
+            "steps": outcome.steps,
+            "seconds": round(outcome.seconds, 2),
+            "hardware": describe_hardware(inputs.device),
+            "precision": "bf16" if uses_bf16(training.precision, inputs.device) else "fp32",
+        } | ({"diverged": True} if outcome.failure else {})
+        self.model.record(verb, inputs.data, settings=settings, results=results, curves=outcome.curves)
+        if outcome.failure:
+            raise TrainingDivergedError(outcome.failure, self.model)
+
+
+def _new(
+    data: Dataset, device: torch.device, network: Network, latents: int, for_factors: bool
 ) -> tuple[Model, Inputs]:
-    """An untrained model that suits `data`, and that data ready for it."""
-    check_at_least(1, latents=latents, size=size)
-    check_choice("arch", arch, Architecture)
-    check_choice("likelihood", likelihood, Likelihood)
-    preprocessing = fit_preprocessing(data, size, backbone)
-    shape = preprocessing.input_shape
+    preprocessing = fit_preprocessing(data, network.size, network.backbone)
+    shape, arch, likelihood = preprocessing.input_shape, network.arch, network.likelihood
     if len(shape) == 1:
         if arch not in (None, "mlp") or likelihood == "bernoulli":
             flag = "--likelihood bernoulli" if likelihood == "bernoulli" else f"--arch {arch}"
@@ -74,49 +147,12 @@ def _likelihood_of(images: torch.Tensor) -> Likelihood:
     return "bernoulli" if ((images - 0.5).abs() > 0.4).float().mean() > 0.75 else "gaussian"
 
 
-def refuse_shape(**shape: object) -> None:
-    if given := [f"--{name}" for name, value in shape.items() if value is not None]:
-        raise LatentuneError(f"With -m, the model fixes {' and '.join(given)}. Leave that out.")
-
-
-def continued(base: Model | PathLike, data: Dataset, device: torch.device, **shape: object) -> tuple[Model, Inputs]:
-    """A copy of `base` to train further, and `data` ready for it."""
-    refuse_shape(**shape)
-    model = deepcopy(load_model(base)).to(device)
+def _copy_for(base: Model, data: Dataset) -> Model:
+    model = deepcopy(base)
     if model.latent_map:
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
     model.latent_map = model.prototypes = None
     model.configure(classes=(), views=1)
     if model.config.preprocessing.kind == "vector":
         model.configure(preprocessing=model.config.preprocessing.named_after(data))
-    return model, Inputs(data, model.config.preprocessing, device)
-
-
-def fit(model: Model, method: Method, inputs: Inputs, training: Training, verb: str, settings: dict[str, Any]) -> None:
-    """Trains `model` through `method`, and writes the step into its history."""
-    settings = settings | {
-        "seed": training.seed,
-        "batch_size": training.batch_size,
-        "learning_rate": training.learning_rate or method.learning_rate,
-        "schedule": training.schedule,
-    }
-    identity = {
-        "data": _digest(inputs),
-        "starting weights": model.fingerprint(),
-        **{f"--{name.replace('_', '-')}": json.dumps(value) for name, value in settings.items()},
-        **{f"--{name}": str(getattr(training, name)) for name in ("steps", "minutes", "precision")},
-    }
-    outcome = train(method, training, inputs.device, verb.capitalize(), identity)
-    results = outcome.results | ({"diverged": True} if outcome.failure else {})
-    model.record(verb, inputs.data, settings=settings, results=results, curves=outcome.curves)
-    if outcome.failure:
-        raise TrainingDivergedError(outcome.failure, model)
-
-
-def _digest(inputs: Inputs) -> str:
-    """Of all the ids and labels, and of items from across the data."""
-    sample = inputs[torch.arange(0, len(inputs), -(-len(inputs) // ITEMS_SURVEYED))].numpy(force=True)
-    digest = hashlib.sha256(sample.tobytes())
-    for column in (inputs.data.ids, inputs.data.labels):
-        digest.update(column.tobytes())
-    return digest.hexdigest()
+    return model

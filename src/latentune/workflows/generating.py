@@ -16,7 +16,8 @@ from latentune.data.readers.sheets import TABLE_SUFFIXES
 from latentune.data.writing import write_table
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, atomically, check_output
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.options import Generated, check_at_least, check_choice
 from latentune.progress import in_chunks
 from latentune.report.pictures import PICTURE_SUFFIXES, in_rows, save_grid

@@ -15,12 +15,13 @@ from latentune.evaluation.held_out import estimate
 from latentune.files import PathLike
 from latentune.methods.labelling.committee import Committee, hold_out
 from latentune.methods.labelling.readers import READERS, Space
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.options import Architecture, Augment, check_choice
 from latentune.progress import in_chunks, notice
 from latentune.training.settings import Training
 from latentune.workflows.finetuning import check_two_classes, finetune
-from latentune.workflows.fitting import refuse_shape
+from latentune.workflows.fitting import Network
 from latentune.workflows.pretraining import pretrain
 
 SPACES = ("inputs", "fine-tuned latents")
@@ -70,11 +71,11 @@ def label(
     if no_estimate := _why_no_estimate(data, base, folds):
         folds = [np.array([], int)]
     stages = _Stages(run, (model is None) + len(folds) + keep_model)
-    shape: dict[str, Any] = {"latents": latents, "size": size, "arch": arch, "backbone": backbone}
+    network = Network(latents, size, arch, backbone)
     if base is None:
-        base = pretrain(data, **shape, **stages.next("Pretraining", min(max(len(data) // 4, 500), 3000)))
+        base = pretrain(data, **vars(network), **stages.next("Pretraining", min(max(len(data) // 4, 500), 3000)))
     else:
-        refuse_shape(**shape)
+        network.refuse()
     steps = min(max(3 * len(data.classes), len(data.labelled) // 2, 200), 1500)
     tuned = [
         finetune(base, _without(data, fold), augment=augment, self_train=False, **stages.next("Fine-tuning", steps))
@@ -124,12 +125,11 @@ class _Stages:
     def next(self, task: str, steps: int) -> dict[str, Any]:
         run, self._done = self._run, self._done + 1
         notice(f"{task} (run {self._done} of {self._count}).")
-        own = replace(
-            run,
+        own = run.numbered(
+            self._done,
             steps=run.steps or (None if run.minutes else steps),
             minutes=run.minutes and run.minutes / self._count,
             seed=run.seed + self._done - 1,
-            checkpoint=run.checkpoint and f"{run.checkpoint}-{self._done}",
         )
         return vars(own)
 

@@ -10,13 +10,14 @@ import pandas as pd
 import torch
 
 from latentune.data.dataset import Dataset
+from latentune.data.image_files import ImageFile, ImageFiles
 from latentune.data.loading import Data, load_data
-from latentune.data.readers.images import ImageFile, ImageFiles
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError, some_of
 from latentune.files import PathLike
 from latentune.models.embedding import Embedding, is_embedding_file
-from latentune.models.model import Model, load_model
+from latentune.models.loading import load_model
+from latentune.models.model import Model
 from latentune.options import check_at_least
 
 STORED_AT_ONCE = 2**16
@@ -99,7 +100,7 @@ def _copies(
     if not isinstance(outside.items, ImageFiles):
         return []
     positions = []
-    for file, mean in zip(outside.items.files, posteriors.mean, strict=True):
+    for file, mean in zip(map(outside.items.file, outside.rows), posteriors.mean, strict=True):
         if not isinstance(file, ImageFile):
             continue
         parts = Path(file.path).absolute().parts

@@ -18,10 +18,10 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
+from latentune.data.image_files import ImageFiles
 from latentune.data.items import Shape
 from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.preprocessing.stored import Stored
-from latentune.data.readers.images import ImageFiles
 from latentune.errors import LatentuneError, require_extra
 from latentune.files import cache_folder
 from latentune.progress import in_chunks
@@ -73,7 +73,7 @@ def _check_images(data: Dataset) -> None:
 
 def _images(data: Dataset, positions: np.ndarray) -> Iterator[Image.Image]:
     if isinstance(data.items, ImageFiles):
-        return (data.items.files[row].decode().convert("RGB") for row in data.rows[positions])
+        return (data.items.file(row).decode().convert("RGB") for row in data.rows[positions])
     pixels = ImagePreprocessing.fit(data, max(data.items.shape[:2])).prepare(data, positions)
     pixels = pixels if pixels.dtype == torch.uint8 else (pixels * 255).round().byte()
     return map(Image.fromarray, pixels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous().numpy())

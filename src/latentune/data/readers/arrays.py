@@ -1,22 +1,29 @@
 """Arrays: .npz and .npy files, and those already in memory."""
 
+import os
+import shutil
+import struct
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import ArrayItems, Items, PackedItems
+from latentune.data.mapping import MappedArray
 from latentune.data.readers.archives import check_expansion
 from latentune.errors import LatentuneError, some_of
+from latentune.files import cache_folder
 
 DSPRITES_FACTORS = ("shape", "scale", "orientation", "x", "y")
 IMAGES_UNPACKED_AT_ONCE = 4096
+BYTES_WORTH_MAPPING = 2**24
 
 
 @contextmanager
@@ -60,11 +67,12 @@ def read_arrays(path: Path) -> Dataset:
     name = str(path)
     with open_arrays(path) as arrays:
         if isinstance(arrays, np.ndarray):
-            return Dataset.of(name, ArrayItems(arrays, name))
+            with path.open("rb") as file:
+                return Dataset.of(name, ArrayItems(_mapped(file) or arrays, name))
         if "x" in arrays:
-            items: Items = ArrayItems(arrays["x"], f"'x' in {path}")
+            items: Items = ArrayItems(_member(path, arrays, "x"), f"'x' in {path}")
         elif "imgs" in arrays:
-            items = _packed_images(arrays.zip) or ArrayItems(arrays["imgs"], f"'imgs' in {path}")
+            items = _packed_images(arrays.zip) or ArrayItems(_member(path, arrays, "imgs"), f"'imgs' in {path}")
         elif "fingerprint" in arrays:
             raise LatentuneError(f"{path} holds posteriors, which only `search` and `score` take. Give the items.")
         else:
@@ -74,6 +82,36 @@ def read_arrays(path: Path) -> Dataset:
             )
         data = Dataset.of(name, items, **_factors_and_sequence(arrays, len(items), path))
         return data.with_labels(label_texts(arrays["y"], len(data), f"'y' in {path}")) if "y" in arrays else data
+
+
+def _mapped(file: IO[bytes]) -> MappedArray | None:
+    """The .npy that starts where `file` stands, if it holds plain numbers row by row."""
+    if np.lib.format.read_magic(file) != (1, 0):
+        return None
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
+    return None if fortran_order or dtype.kind not in "biuf" else MappedArray(file, shape, dtype, file.tell())
+
+
+def _member(path: Path, arrays: Any, key: str) -> np.ndarray | MappedArray:
+    """A large one is left on disk: where it lies if it is not compressed, and else in a temporary file."""
+    member = arrays.zip.NameToInfo.get(f"{key}.npy")
+    if member is None or member.file_size < BYTES_WORTH_MAPPING:
+        return arrays[key]
+    with arrays.zip.open(member) as content:
+        if member.compress_type == zipfile.ZIP_STORED:
+            while content.read(2**20):  # zipfile checks the sum at the end
+                pass
+            with path.open("rb") as file:
+                file.seek(member.header_offset + 26)  # the lengths of the name and the extra field end the header
+                file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
+                return _mapped(file) or arrays[key]
+        with suppress(OSError):
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=cache_folder()) as unpacked:  # the usual folder may be in memory
+                shutil.copyfileobj(content, unpacked)
+                unpacked.seek(0)
+                return _mapped(unpacked) or arrays[key]
+    return arrays[key]
 
 
 def _factors_and_sequence(arrays: Any, count: int, path: Path) -> dict[str, Any]:

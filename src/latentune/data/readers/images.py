@@ -1,22 +1,19 @@
 """Image files, in folders and zips."""
 
-import io
 import os
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from latentune.data.dataset import Dataset
-from latentune.data.items import Items, Shape
+from latentune.data.image_files import ImageFile, ImageFiles, Listing
 from latentune.data.readers.archives import check_expansion
-from latentune.data.readers.pixels import UNREADABLE, check_size, grey_or_rgb, has_colour, resized
 from latentune.data.readers.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
-from latentune.errors import LatentuneError, some_of, warn
+from latentune.errors import LatentuneError, some_of
 from latentune.progress import in_chunks, notice
 
 IMAGE_SUFFIXES = {
@@ -36,68 +33,30 @@ IMAGE_SUFFIXES = {
 }
 UNREAD_SUFFIXES = {".heic", ".heif", ".cr2", ".nef", ".arw", ".dng", ".dcm", ".czi", ".nd2", ".svg", ".jxl"}
 UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
-FILES_SURVEYED = 200
 
 
-@dataclass(frozen=True)
-class ImageFile:
-    """A file on disk, or a member of a zip."""
+class _Folder(Mapping[str, ImageFile]):
+    """Makes each file as it is asked for, since a million of them would fill the memory."""
 
-    path: str
-    archive: zipfile.ZipFile | None = None
+    def __init__(self, folder: Path, names: list[str]) -> None:
+        self._folder, self.names = f"{folder}{os.sep}", np.array(sorted(names))
 
-    def __str__(self) -> str:
-        return f"{self.path} in {self.archive.filename}" if self.archive else self.path
+    def __getitem__(self, name: str) -> ImageFile:
+        return ImageFile(self._folder + name)
 
-    def decode(self) -> Image.Image:
-        """Upright, opaque, and 8-bit grey or RGB."""
-        try:
-            with Image.open(io.BytesIO(self.archive.read(self.path)) if self.archive else self.path) as image:
-                check_size(image)
-                if image.format == "TIFF" and getattr(image, "is_animated", False):
-                    warn("Only the first page of a TIFF stack is read where it stands among other images.")
-                return grey_or_rgb(ImageOps.exif_transpose(image))
-        except UNREADABLE as error:
-            cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
-            raise LatentuneError(
-                f"Cannot read the image {self}: {cause}. Replace or remove it, or add --skip-bad."
-            ) from error
-
-
-class ImageFiles(Items):
-    are_files = True
-
-    def __init__(self, files: Sequence[ImageFile | Frame]) -> None:
-        self.files = files
-
-    @cached_property
-    def shape(self) -> Shape:
-        surveyed = self.files[:: -(-len(self) // FILES_SURVEYED)]
-        facts = np.array([(i.height, i.width, has_colour(i)) for i in (file.decode() for file in surveyed)])
-        height, width = np.median(facts[:, :2], axis=0)
-        return int(height), int(width), 3 if facts[:, 2].any() else 1
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self.names)
 
     def __len__(self) -> int:
-        return len(self.files)
-
-    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
-        height, width, channels = shape
-        if channels not in (1, 3):
-            raise LatentuneError(
-                f"The model takes {channels} channels, and image files are read as 1 or 3. Give an .npz."
-            )
-        mode = "L" if channels == 1 else "RGB"
-        images = [resized(self.files[row].decode().convert(mode), height, width) for row in rows]
-        return np.stack(images).reshape(len(rows), *shape)
+        return len(self.names)
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return (name.startswith(".") and name != ".") or name == "__MACOSX"
 
 
 def _is_image(relative: str, suffixes: set[str] = IMAGE_SUFFIXES) -> bool:
-    path = PurePosixPath(relative)
-    return path.suffix.lower() in suffixes and not any(map(_is_hidden, path.parts))
+    return relative[relative.rfind(".") :].lower() in suffixes and not any(map(_is_hidden, relative.split("/")))
 
 
 def _mention_unread(place: Path, names: Iterable[str]) -> None:
@@ -105,32 +64,32 @@ def _mention_unread(place: Path, names: Iterable[str]) -> None:
         notice(f"{place}: leaving out {some_of(unread, 3)}. Convert such images to PNG or JPEG.")
 
 
-def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Follows links, which people use to build a split, but never round in a circle."""
+def _walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """Relative paths. Follows links, which people use to build a split, but never round in a circle."""
     if folder.resolve() not in above:
         for entry in os.scandir(folder):
             if not entry.is_dir():
-                yield Path(entry.path)
+                yield prefix + entry.name
             elif not _is_hidden(entry.name):
-                yield from _walk(Path(entry.path), above | {folder.resolve()})
+                yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {folder.resolve()})
 
 
-def list_folder(folder: Path) -> Mapping[str, ImageFile | Frame]:
+def list_folder(folder: Path) -> Listing:
     """Its images or, if it has only videos and stacks, their frames."""
-    found = {path.relative_to(folder).as_posix(): path for path in _walk(folder)}
+    found = list(_walk(folder))
     _mention_unread(folder, found)
-    images = {name: ImageFile(str(path)) for name, path in found.items() if _is_image(name)}
+    images = [name for name in found if _is_image(name)]
     videos = [name for name in found if _is_image(name, VIDEO_SUFFIXES)]
-    if images and all(_is_image(name, STACK_SUFFIXES) and is_stack(found[name]) for name in images):
+    if images and all(_is_image(name, STACK_SUFFIXES) and is_stack(folder / name) for name in images):
         videos += images
     elif images:
         if videos:
             notice(f"Leaving out the videos in {folder}, such as {videos[0]}, since it also holds images.")
-        return images
-    return {key: frame for name in videos for key, frame in frames_of(name, found[name]).items()}
+        return _Folder(folder, images)
+    return {key: frame for name in videos for key, frame in frames_of(name, folder / name).items()}
 
 
-def list_file(path: Path) -> Mapping[str, ImageFile | Frame]:
+def list_file(path: Path) -> Listing:
     """An image, or the frames of a video or of a stack."""
     frames = frames_of(path.name, path) if path.suffix.lower() in VIDEO_SUFFIXES | STACK_SUFFIXES else {}
     return frames if len(frames) > 1 or path.suffix.lower() in VIDEO_SUFFIXES else {path.name: ImageFile(str(path))}
@@ -159,23 +118,23 @@ def _member_name(member: zipfile.ZipInfo) -> str:
     return name.replace("\\", "/").removeprefix("./")
 
 
-def _label_of(relative: str) -> str:
-    folders = relative.split("/")[:-1]
-    return "" if UNLABELLED_FOLDERS.intersection(map(str.lower, folders)) else "/".join(folders)
+def _label_in(folder: str) -> str:
+    return "" if UNLABELLED_FOLDERS.intersection(folder.lower().split("/")) else folder
 
 
-def dataset_of_files(name: str, files: Mapping[str, ImageFile | Frame]) -> Dataset:
+def dataset_of_files(name: str, files: Listing) -> Dataset:
     """`files` maps relative paths, which become the ids, to images. Folders are the labels."""
     if not files:
         raise LatentuneError(
             f"{name} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). "
             "Put each class in a folder of its own, and the rest at the top or in unlabelled/."
         )
-    ids = sorted(files)
-    data = Dataset.of(name, ImageFiles([files[key] for key in ids]), ids)
+    ids = files.names if isinstance(files, _Folder) else np.array(sorted(files))
+    data = Dataset.of(name, ImageFiles(str(Path(name).absolute()), files, ids), ids)
     if isinstance(files[ids[0]], Frame):
         data = replace(data, sequence=np.char.rpartition(data.ids, "#")[:, 0])
-    return data.with_labels([_label_of(key) for key in ids])
+    label_in = cache(_label_in)
+    return data.with_labels([label_in(key.rpartition("/")[0]) for key in ids])
 
 
 def without_unreadable(data: Dataset) -> Dataset:
@@ -185,12 +144,12 @@ def without_unreadable(data: Dataset) -> Dataset:
     good = []
     for chunk in in_chunks(len(data), 1, "Checking"):
         try:
-            data.items.files[data.rows[chunk.start]].decode()
+            data.items.file(data.rows[chunk.start]).decode(side=1)
             good.append(chunk.start)
         except LatentuneError as error:
             notice(f"Skipping an image. {str(error).partition(' Replace or')[0]}")
     if not good:
         raise LatentuneError(f"No image of {data.name} can be read.")
     kept = data.subset(good)
-    files = ImageFiles([data.items.files[row] for row in kept.rows])
+    files = ImageFiles(data.items.source, data.items.listing, data.items.names[kept.rows])
     return replace(kept, items=files, rows=np.arange(len(good)))

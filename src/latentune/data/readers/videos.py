@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageSequence
 
+from latentune.data.cache import identity_of
 from latentune.data.readers.pixels import UNREADABLE, check_size, grey_or_rgb
 from latentune.errors import LatentuneError, require_extra
 
@@ -21,6 +22,7 @@ class Video:
         self.path = path
         self._frames: Iterator[Image.Image | None] = iter(())
         self._wanted = self._next = 0
+        self.identity = identity_of(path)
         self.length = sum(1 for _ in self._decode(convert=False))
 
     def frame(self, index: int) -> Image.Image:
@@ -60,7 +62,10 @@ class Frame:
     video: Video
     index: int
 
-    def decode(self) -> Image.Image:
+    def identity(self) -> tuple[object, ...]:
+        return *self.video.identity, self.index
+
+    def decode(self, side: int | None = None) -> Image.Image:
         return self.video.frame(self.index)
 
 

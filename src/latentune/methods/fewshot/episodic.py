@@ -15,6 +15,7 @@ from latentune.methods.fewshot.self_training import SelfTraining
 from latentune.models.model import Model
 from latentune.training.method import Method, Parts
 from latentune.training.optimisers import optimisers_for
+from latentune.training.ranks import from_first
 
 ITEMS_FOR_THE_ELBO = 12
 GENERATOR_RATE = 0.125
@@ -53,7 +54,7 @@ class Episodic(Method):
             and self.training
             and (labels := self.self_training.follow(self.vae.encoder, progress)) is not None
         ):
-            self.sampler.relabel(labels)
+            self.sampler.relabel(from_first(labels))
         others = self.sampler.inputs.random(ITEMS_FOR_THE_ELBO if self.elbo_weight else 0)
         return Batch(self.sampler.draw(progress), others)
 

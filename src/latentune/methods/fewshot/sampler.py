@@ -7,11 +7,12 @@ from torch import Tensor, nn
 
 from latentune.data.augmentation import Augmentation
 from latentune.data.episodes import Classes
-from latentune.data.inputs import Inputs
+from latentune.data.inputs import Inputs, sent
 
 VARIED_SHOTS = (1,) * 12 + (2, 2, 3, 5)
 MOST_SHOTS = 6
 LOOKALIKES = 4
+DRAWS_BETWEEN_FETCHES = 25
 SETTLING = 0.1  # of the run, before the centres mean anything
 
 
@@ -47,7 +48,7 @@ class EpisodeSampler(nn.Module):
         self.class_count = len(inputs.data.classes)
         self.total = self.class_count * augmentation.turns
         self.ways = min(ways or max(2, batch_size // 2), self.total)
-        self._fixed_ways = ways is not None
+        self._fixed_ways, self._draws = ways is not None, 0
         self.register_buffer("labels", torch.tensor(inputs.data.labels))
         self.register_buffer("centres", torch.randn(self.total, latents, device=inputs.device))
         self.relabel(self.labels)
@@ -71,11 +72,18 @@ class EpisodeSampler(nn.Module):
             items = items.flip(-1)
         # Distortion fades in the second half of the run, so that the model ends on items like those it will meet.
         items = self.augmentation.weakened(min(1, 1.5 - 1.3 * progress))(
-            items, turns[:, None].expand_as(positions).flatten()
+            items, sent(turns[:, None].expand_as(positions).flatten(), items.device)
         )
         # A class of one can be its own query only as an augmented copy.
         asks = (self._classes.sizes[base] > 1) | (self.augmentation != Augmentation())
-        return Episode(items.unflatten(0, positions.shape), chosen.to(items.device), asks.to(items.device))
+        return Episode(items.unflatten(0, positions.shape), sent(chosen, items.device), sent(asks, items.device))
+
+    def _recent_centres(self) -> Tensor:
+        """On the CPU. A GPU's are fetched only now and then, since that waits for it."""
+        if self._draws % DRAWS_BETWEEN_FETCHES == 0:
+            self._fetched = self.centres.cpu()
+        self._draws += 1
+        return self._fetched
 
     def _shape(self) -> tuple[int, int]:
         room = min(self.batch_size // (2 * self.ways), MOST_SHOTS)
@@ -88,8 +96,9 @@ class EpisodeSampler(nn.Module):
         shuffled = torch.randperm(self.total)
         if not hard or self.total < 4 * max(ways, LOOKALIKES):
             return shuffled[:ways]
-        seeds = self.centres[shuffled[: -(-ways // LOOKALIKES)]]
-        nearest = torch.cdist(seeds, self.centres).topk(2 * LOOKALIKES, largest=False).indices.cpu()
+        centres = self._recent_centres()
+        seeds = centres[shuffled[: -(-ways // LOOKALIKES)]]
+        nearest = torch.cdist(seeds, centres).topk(2 * LOOKALIKES, largest=False).indices
         groups = nearest.gather(1, torch.rand(nearest.shape).argsort(1)[:, :LOOKALIKES])
         # One turn of each class: a symmetric shape's nearest look-alike is itself, which cannot be told apart.
         distinct: dict[int, int] = {}

@@ -12,5 +12,5 @@ class AnnealedVAE(PlainVAE):
     strengths = (5, 10, 25, 50, 75, 100)
 
     def regulariser(self, encoded: Encoded) -> tuple[Tensor, Parts]:
-        capacity = self.strength * min(1.0, 3 * encoded.progress)
+        capacity = self.strength * (3 * encoded.progress).clamp(max=1)
         return STIFFNESS * (encoded.kl - capacity).abs(), {}

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from latentune.data.inputs import Inputs
@@ -12,14 +13,14 @@ from latentune.training.method import Method, Parts
 
 class Batch(NamedTuple):
     items: Tensor  # (n, *input_shape)
-    progress: float
+    progress: Tensor  # not a float, for each value of which a compiled step would be compiled again
 
 
 class Encoded(NamedTuple):
     posterior: Gaussian  # (n, d)
     z: Tensor  # (n, d), drawn from it
     kl: Tensor  # the batch's mean
-    progress: float
+    progress: Tensor
 
 
 class PlainVAE(Method):
@@ -32,7 +33,7 @@ class PlainVAE(Method):
         self.learning_rate = {"conv": 3e-3, "conv64": 5e-4}.get(model.config.architecture, 2e-3)
 
     def draw(self, progress: float) -> Batch:
-        return Batch(self.inputs.random(self.batch_size), progress)
+        return Batch(self.inputs.random(self.batch_size), torch.full((), progress, device=self.inputs.device))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
         posterior = self.vae.encode(batch.items)

@@ -5,6 +5,7 @@ from torch import Tensor
 from latentune.distributions.gaussian import full_precision
 from latentune.methods.objectives.beta import Encoded, PlainVAE
 from latentune.training.method import Parts
+from latentune.training.ranks import pooled
 
 
 class DIPVAEI(PlainVAE):
@@ -14,7 +15,8 @@ class DIPVAEI(PlainVAE):
     diagonal_weight = 10
 
     def covariance(self, encoded: Encoded) -> Tensor:
-        centred = encoded.posterior.mean - encoded.posterior.mean.mean(0)
+        means = pooled(encoded.posterior.mean)
+        centred = means - means.mean(0)
         with full_precision(centred):
             return centred.T @ centred / len(centred)
 
@@ -31,4 +33,4 @@ class DIPVAEII(DIPVAEI):
     diagonal_weight = 1
 
     def covariance(self, encoded: Encoded) -> Tensor:
-        return super().covariance(encoded) + encoded.posterior.variance.mean(0).diag()
+        return super().covariance(encoded) + pooled(encoded.posterior.variance).mean(0).diag()

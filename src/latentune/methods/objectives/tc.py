@@ -7,6 +7,7 @@ from torch import Tensor
 from latentune.distributions import Gaussian
 from latentune.methods.objectives.beta import Encoded, PlainVAE
 from latentune.training.method import Parts
+from latentune.training.ranks import pooled
 
 
 def total_correlation(posterior: Gaussian, z: Tensor) -> Tensor:
@@ -21,5 +22,5 @@ class BetaTCVAE(PlainVAE):
     strengths = (1, 2, 4, 6, 8, 10)
 
     def regulariser(self, encoded: Encoded) -> tuple[Tensor, Parts]:
-        tc = total_correlation(encoded.posterior, encoded.z)
+        tc = total_correlation(encoded.posterior.map(pooled), pooled(encoded.z))
         return encoded.kl + (self.strength - 1) * tc, {"tc": tc}

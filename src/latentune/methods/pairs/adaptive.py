@@ -5,11 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from latentune.data.inputs import Inputs
+from latentune.data.inputs import Inputs, sent
 from latentune.data.pairs import Pairs
 from latentune.methods.pairs.sharing import Sharing
 from latentune.models.model import Model
 from latentune.training.method import Method, Parts
+from latentune.training.ranks import pooled
 
 
 class Batch(NamedTuple):
@@ -46,7 +47,7 @@ class Adaptive(Method):
         # In either order, since the one-way KL treats the two items differently.
         first = torch.randint(2, rows.shape)
         items = self.inputs[self.positions[rows, torch.stack([first, 1 - first])].flatten()]
-        return Batch(items, None if self.k is None else self.k[rows].to(items.device))
+        return Batch(items, None if self.k is None else sent(self.k[rows], items.device))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
         pairs = self.vae.encoder(batch.items).map(lambda t: t.unflatten(0, (2, -1)))
@@ -54,6 +55,6 @@ class Adaptive(Method):
         first, second = pairs.mean
         parts["change"] = (first - second).abs().sum(1).mean()
         if self.penalties.carry_over:
-            parts["carry_over"] = (first * second * ~self.sharing.shared(pairs, batch.k)).mean(0).relu().sum()
+            parts["carry_over"] = pooled(first * second * ~self.sharing.shared(pairs, batch.k)).mean(0).relu().sum()
         penalty = sum(weight * parts[name] for name, weight in self.penalties._asdict().items() if weight)
         return parts["reconstruction"] + penalty, parts

@@ -1,0 +1,186 @@
+"""Training speed beside disent and pythae: whole steps, data included, in alternating rounds.
+
+Each contender has a process of its own and runs as its documentation shows, with its own defaults. Ours runs
+through the public functions. The last line is JSON, with the median over the rounds of each ratio.
+"""
+
+import argparse
+import json
+import logging
+import multiprocessing
+import statistics
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+import latentune as lt
+
+PAIRS, IMAGES = 64, 128  # a step of Ada-GVAE, and as many images for one of β-VAE
+LATENTS, BETA, RATE = 10, 4, 5e-4
+FACTOR_SIZES = (3, 6, 5, 8, 8)
+
+
+@cache
+def grid():
+    """Images (N, 64, 64, 1) as bytes, and their factors (N, 5), in the order of the grid."""
+    sprites = lt.load_data("sprites")
+    part = sprites.subset((sprites.factors[:, 2:] % [8, 4, 4] == 0).all(1))
+    return part.read(slice(None), (64, 64, 1)), part.factors
+
+
+def conv64():
+    from disent.model.ae import DecoderConv64, EncoderConv64
+
+    shape = {"x_shape": (1, 64, 64), "z_size": LATENTS}
+    networks = EncoderConv64(**shape, z_multiplier=2), DecoderConv64(**shape)
+    assert sum(p.numel() for p in nn.ModuleList(networks).parameters()) == 911_701
+    return networks
+
+
+def disent(steps):
+    import lightning
+    from disent.dataset import DisentDataset
+    from disent.dataset.data import ArrayGroundTruthData
+    from disent.dataset.sampling import GroundTruthPairOrigSampler
+    from disent.dataset.transform import ToImgTensorF32
+    from disent.frameworks.vae import AdaVae
+    from disent.model import AutoEncoder
+
+    class Clock(lightning.Callback):
+        def on_train_start(self, *_):
+            self.started = time.perf_counter()
+
+        def on_train_end(self, *_):
+            self.seconds = time.perf_counter() - self.started
+
+    logging.disable(logging.WARNING)
+    images = ArrayGroundTruthData(grid()[0], tuple("abcde"), FACTOR_SIZES)
+    data = DisentDataset(images, GroundTruthPairOrigSampler(p_k=1), transform=ToImgTensorF32())
+    settings = AdaVae.cfg(optimizer_kwargs={"lr": RATE}, beta=BETA, recon_loss="bce", ada_thresh_mode="kl")
+    quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
+    trainer = lightning.Trainer(max_steps=steps, accelerator="cpu", callbacks=[clock := Clock()], **quiet)
+    trainer.fit(AdaVae(AutoEncoder(*conv64()), settings), torch.utils.data.DataLoader(data, PAIRS, shuffle=True))
+    return steps / clock.seconds
+
+
+def pythae(steps):
+    from pythae.data.datasets import BaseDataset
+    from pythae.models import BetaVAE, BetaVAEConfig
+    from pythae.models.base.base_utils import ModelOutput
+    from pythae.models.nn import BaseDecoder, BaseEncoder
+    from pythae.trainers import BaseTrainer, BaseTrainerConfig
+
+    class Encoder(BaseEncoder):
+        def forward(self, x):
+            mean, log_variance = self.network(x)
+            return ModelOutput(embedding=mean, log_covariance=log_variance)
+
+    class Decoder(BaseDecoder):
+        def forward(self, z):
+            return ModelOutput(reconstruction=self.network(z).sigmoid())
+
+    logging.disable(logging.WARNING)
+    encoder, decoder = Encoder(), Decoder()
+    encoder.network, decoder.network = conv64()
+    config = BetaVAEConfig(input_dim=(1, 64, 64), latent_dim=LATENTS, beta=BETA, reconstruction_loss="bce")
+    images = torch.from_numpy(grid()[0][np.random.default_rng(0).integers(len(grid()[0]), size=steps * IMAGES)])
+    data = BaseDataset(images.reshape(-1, 1, 64, 64) / 255, torch.zeros(len(images)))
+    with tempfile.TemporaryDirectory() as folder:
+        settings = BaseTrainerConfig(
+            output_dir=folder, per_device_train_batch_size=IMAGES, learning_rate=RATE, no_cuda=True
+        )
+        trainer = BaseTrainer(BetaVAE(config, encoder, decoder), data, training_config=settings)
+        trainer.prepare_training()
+        trainer.callback_handler.callbacks.clear()  # its progress bar
+        started = time.perf_counter()
+        trainer.train_step(epoch=1)
+        return steps / (time.perf_counter() - started)
+
+
+def ours(steps, *, paired, same_network, **settings):
+    images, factors = grid()
+    data = replace(lt.load_data(images), factors=factors, factor_names=tuple("abcde"))
+    model = lt.adapt(conv64(), input_shape=(1, 64, 64), logits=True) if same_network else None
+    settings |= {"steps": steps, "strength": BETA, "learning_rate": RATE, "device": "cpu"}
+    if paired:
+        trained = lt.disentangle(model, data, changed=1, batch_size=2 * PAIRS, **settings)
+    else:
+        trained = lt.pretrain(data, model, objective="beta", batch_size=IMAGES, **settings)
+    return steps / trained.config.history[-1].results["seconds"]
+
+
+def peak(precision):
+    """FLOP a second of a convolution large enough to keep the processor busy."""
+    kind = {"bf16": torch.bfloat16, "fp32": torch.float32}[precision]
+    layer = nn.Conv2d(256, 256, 3, padding=1).to(kind, memory_format=torch.channels_last).requires_grad_(False)
+    images, seconds = torch.randn(32, 256, 16, 16, dtype=kind).to(memory_format=torch.channels_last), []
+    for _ in range(20):
+        started = time.perf_counter()
+        layer(images)
+        seconds.append(time.perf_counter() - started)
+    return 2 * layer.weight.numel() * 32 * 16 * 16 / min(seconds)
+
+
+def flop_a_step():
+    encoder, decoder = conv64()
+    with FlopCounterMode(display=False) as counter:
+        decoder(encoder(torch.zeros(2 * PAIRS, 1, 64, 64))[0]).sum().backward()
+    return counter.get_total_flops()
+
+
+def native_precision():
+    from latentune.training.hardware import uses_bf16
+
+    return "bf16" if uses_bf16("auto", torch.device("cpu")) else "fp32"
+
+
+same, paired = partial(ours, same_network=True), partial(ours, paired=True)
+#: Each with the steps that make a round of a few seconds.
+CONTENDERS = {
+    "disent": (disent, 20),
+    "ours, disent's network": (partial(same, paired=True), 60),
+    "ours, disent's network, fp32": (partial(same, paired=True, precision="fp32"), 30),
+    "ours, default network": (partial(paired, same_network=False), 150),
+    "pythae": (pythae, 20),
+    "ours, beta-VAE": (partial(same, paired=False), 60),
+}
+RATIOS = {
+    "disent_same_network": ("ours, disent's network", "disent"),
+    "disent_same_network_fp32": ("ours, disent's network, fp32", "disent"),
+    "disent_default_network": ("ours, default network", "disent"),
+    "pythae_same_network": ("ours, beta-VAE", "pythae"),
+}
+
+
+def main(rounds):
+    context, quiet = multiprocessing.get_context("spawn"), partial(warnings.simplefilter, "ignore")
+    processes = {name: ProcessPoolExecutor(1, context, quiet) for name in CONTENDERS}
+    rates = {name: [] for name in CONTENDERS}
+    for turn in range(rounds + 1):
+        for name, (contender, steps) in CONTENDERS.items():
+            rate = processes[name].submit(contender, steps).result()
+            print(f"{f'round {turn}' if turn else 'warming up'}: {name}: {rate:.1f} steps a second", flush=True)
+            rates[name] += [rate] * (turn > 0)
+    for process in processes.values():
+        process.shutdown()
+    medians, precision = {name: statistics.median(each) for name, each in rates.items()}, native_precision()
+    result = {key: statistics.median(np.divide(rates[a], rates[b])) for key, (a, b) in RATIOS.items()}
+    result["peak_gflops"] = peak(precision) / 1e9
+    result["share_of_peak"] = flop_a_step() * medians["ours, disent's network"] / 1e9 / result["peak_gflops"]
+    facts = {"precision": precision, "threads": torch.get_num_threads(), "torch": torch.__version__}
+    per_second = {name: round(rate, 1) for name, rate in medians.items()}
+    print(json.dumps({k: round(float(v), 2) for k, v in result.items()} | {"steps_a_second": per_second} | facts))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    main(parser.parse_args().rounds)
