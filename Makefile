@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: setup demo test lint check-install
+.PHONY: setup demo test lint check-install bench-peers
 
 setup: $(READY)
 
@@ -16,7 +17,7 @@ demo: $(READY)
 	$(BIN)/latentune demo --force
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,3 +27,12 @@ lint: $(READY)
 
 check-install: $(READY)
 	bash scripts/check-install.sh $(BIN)/python
+
+# disent needs torchvision, which needs another torch than the one that the project pins.
+bench-peers: $(PEERS)/.ready
+	@$(PEERS)/bin/python benchmarks/peers.py
+
+$(PEERS)/.ready: pyproject.toml benchmarks/peers-requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet -r benchmarks/peers-requirements.txt -e .
+	touch $@

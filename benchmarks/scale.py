@@ -1,6 +1,8 @@
 """Time and peak memory of whole commands as the data grows. Needs Linux.
 
 python benchmarks/scale.py label
+python benchmarks/scale.py images
+python benchmarks/scale.py million
 python benchmarks/scale.py dsprites dsprites_grid.npz MODEL
 """
 
@@ -10,7 +12,10 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import zipfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +28,7 @@ def run(title, *arguments):
     command = [sys.executable, "-m", "latentune", *map(str, arguments)]
     _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0
-    print(f"{title}: {time.monotonic() - started:.0f} s, {used.ru_maxrss / 1024:.0f} MB", flush=True)
+    print(f"{title}: {time.monotonic() - started:.1f} s, {used.ru_maxrss / 1024:.0f} MB", flush=True)
 
 
 def label(scratch):
@@ -63,10 +68,55 @@ def dsprites(scratch, grid, model):
     run("decorrelate, 737,280 images", "decorrelate", scratch / "full.npz", "-m", model, "-o", scratch / "c")
 
 
+def write_images(scratch, count):
+    """Sprites of 28 pixels, as PNG files and as an .npz."""
+    from PIL import Image
+
+    import latentune as lt
+
+    sprites, images = lt.load_data("sprites"), np.empty((count, 28, 28), np.uint8)
+    for start in range(0, count, 1000):
+        (folder := scratch / f"{count}" / "unlabelled" / f"{start // 1000}").mkdir(parents=True)
+        for number, large in enumerate(sprites.read(slice(2 * start, 2 * start + 2000, 2), (64, 64, 1)), start):
+            images[number] = large[4:60:2, 4:60:2, 0]
+            Image.fromarray(images[number]).save(folder / f"{number}.png", compress_level=1)
+    np.savez_compressed(scratch / f"{count}.npz", x=images)
+
+
+def images(scratch):
+    os.environ["LATENTUNE_CACHE"] = str(scratch / "cache")
+    for count in (30_000, 300_000):
+        # In another process, since a command's peak would otherwise start from this one's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_images, scratch, count).result()
+        if not (scratch / "model").exists():
+            run("pretrain", "pretrain", scratch / f"{count}.npz", "-o", scratch / "model", "--steps", 20)
+        folder, archive, model = scratch / f"{count}", scratch / f"{count}.npz", ("-m", scratch / "model")
+        embed, search = (*model, "-o", scratch / "e.npz", "--force"), (*model, "--top", 10, "--like")
+        run(f"embed, {count:,} files, not yet cached", "embed", folder, *embed)
+        run(f"search, {count:,} files, cached", "search", folder, *search, "unlabelled/0/7.png")
+        run(f"embed, {count:,} in an .npz", "embed", archive, *embed)
+        run(f"search, {count:,} in an .npz", "search", archive, *search, 7)
+
+
+def million(scratch):
+    """The search alone, over posteriors that are already in memory."""
+    import latentune as lt
+
+    model, random = lt.pretrain("digits", latents=64, steps=1), np.random.default_rng(0)
+    mean, variance = random.standard_normal((10**6, 64), np.float32), random.random((10**6, 64), np.float32) + 1e-3
+    lt.Embedding(np.arange(10**6).astype("U7"), mean, variance, model.fingerprint()).save(scratch / "e.npz")
+    stored = lt.Embedding.load(scratch / "e.npz")
+    for top in (100, None):
+        seconds = timeit.repeat(partial(lt.search, model, stored, ["5", "77", "900"], top=top), number=1, repeat=5)
+        print(f"search, a million posteriors, top {top or 'all'}: {np.median(seconds):.2f} s")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["label", "dsprites"])
+    benchmarks = {each.__name__: each for each in (label, images, million, dsprites)}
+    parser.add_argument("what", choices=benchmarks)
     parser.add_argument("paths", nargs="*")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"label": label, "dsprites": dsprites}[given.what](Path(folder), *given.paths)
+        benchmarks[given.what](Path(folder), *given.paths)

@@ -1,4 +1,8 @@
 import json
+import multiprocessing
+import shutil
+import sysconfig
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -96,3 +100,35 @@ def cli(capsys, tmp_path, monkeypatch):
 def same_weights(one, other):
     left, right = one.tensors(), other.tensors()
     return left.keys() == right.keys() and all(torch.equal(left[name], right[name]) for name in left)
+
+
+@pytest.fixture(scope="session")
+def start():
+    """Starts the command line in a process of its own, forked from one that has done the slow imports."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        pytest.skip("needs fork")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["latentune.cli", "latentune.studies", "latentune.estimators", "torch._dynamo"])
+
+    def started(*arguments):
+        process = context.Process(target=main, args=([str(argument) for argument in arguments],), daemon=True)
+        process.start()
+        return process
+
+    return started
+
+
+@contextmanager
+def disk_full_at(size):
+    """No file can grow past `size` bytes."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def installed(command):
+    return shutil.which(command, path=sysconfig.get_path("scripts"))

@@ -1,6 +1,8 @@
 """Every study at the smoke budget, on stand-ins for its data."""
 
 import io
+import json
+import time
 import zipfile
 from pathlib import Path
 from typing import get_args
@@ -10,6 +12,7 @@ import pytest
 from PIL import Image
 
 import latentune as lt
+from latentune.files import claimed
 from latentune.options import Study
 from latentune.studies import ON_A_FACTOR_GRID
 from latentune.studies.results import percentage
@@ -57,3 +60,19 @@ def test_the_interval_widens_when_seeds_disagree():
     assert percentage([{"accuracy": 0.9, "ci95": 0.01}] * 3)["ci95"] == pytest.approx(1)
     spread = percentage([{"accuracy": value, "ci95": 0.01} for value in (0.8, 0.9, 1.0)])
     assert (spread["percent"], spread["ci95"]) == pytest.approx((90, 4.303 * 10 / 3**0.5), rel=1e-3)
+
+
+def test_workers_share_a_studys_runs(cli, start):
+    command = ("reproduce", "identifiability", "--budget", "smoke", "--seeds", 2, "-o")
+    alone = cli(*command, "alone", "--json")
+    # With the first run in other hands, a worker does the other nine and then waits.
+    first = next(p for p in Path("alone/models").iterdir() if lt.load_model(p).config.history[0].verb == "pretrain")
+    with claimed(Path("shared/models") / first.name):
+        workers = [start(*command, "shared") for _ in range(2)]
+        while len(list(Path("shared/models").glob("*/config.json"))) < 9 and all(w.is_alive() for w in workers):
+            time.sleep(0.02)
+        assert not (Path("shared/models") / first.name).exists()
+    for worker in workers:
+        worker.join()
+    assert [worker.exitcode for worker in workers] == [0, 0]
+    assert json.loads(Path("shared/identifiability-smoke.json").read_text())["rows"] == alone["rows"]

@@ -3,6 +3,7 @@
 import ctypes
 import glob
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -66,7 +67,8 @@ def claimed(path: PathLike, wait: bool = False) -> Iterator[None]:
         raise BusyError(path) from None
     with lock:
         for left_by_a_kill in target.parent.glob(f".{glob.escape(target.name)}.*{SCRATCH_SUFFIX}"):
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+            if re.fullmatch(rf"\.{re.escape(target.name)}(\.checkpoint[-\d]*)?\.\w+", left_by_a_kill.stem):
+                shutil.rmtree(left_by_a_kill, ignore_errors=True)
         try:
             yield
         finally:

@@ -56,9 +56,7 @@ def train(method: Method, training: Training, device: torch.device, task: str, i
             if checkpoint and saves:
                 saved_at = position.seconds
                 if checkpoint.save(position) and stop:
-                    notice(
-                        f"Step {position.step:,} is saved in {checkpoint.path}. To go on, run the same again with --resume."
-                    )
+                    notice(f"Step {position.step:,} is saved in {checkpoint.path}. Run again with --resume to go on.")
             if stop:
                 ranks.from_first(torch.zeros(()))  # torchrun ends all ranks when one exits, so none may before the save
                 interrupts.release(int(stop))
