@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from latentune.studies import reproduce
     from latentune.workflows.classifying import classify
     from latentune.workflows.decorrelating import decorrelate
-    from latentune.workflows.demonstrating import demo
     from latentune.workflows.disentangling import changes, disentangle
     from latentune.workflows.evaluating import evaluate
     from latentune.workflows.exporting import export
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from latentune.workflows.kernel import bayes_factor_kernel
     from latentune.workflows.labelling import Labelling, label
     from latentune.workflows.pretraining import pretrain
+    from latentune.workflows.reporting import Report, report
     from latentune.workflows.scoring import score
     from latentune.workflows.searching import search
 
@@ -38,13 +38,13 @@ _HOMES = {
     "Labelling": "workflows.labelling",
     "LatentTransformer": "estimators",
     "Model": "models.model",
+    "Report": "workflows.reporting",
     "TrainingDivergedError": "workflows.fitting",
     "adapt": "models.loading",
     "bayes_factor_kernel": "workflows.kernel",
     "changes": "workflows.disentangling",
     "classify": "workflows.classifying",
     "decorrelate": "workflows.decorrelating",
-    "demo": "workflows.demonstrating",
     "disentangle": "workflows.disentangling",
     "evaluate": "workflows.evaluating",
     "export": "workflows.exporting",
@@ -54,6 +54,7 @@ _HOMES = {
     "load_data": "data.loading",
     "load_model": "models.loading",
     "pretrain": "workflows.pretraining",
+    "report": "workflows.reporting",
     "reproduce": "studies",
     "score": "workflows.scoring",
     "search": "workflows.searching",
@@ -67,6 +68,7 @@ __all__ = [
     "LatentTransformer",
     "LatentuneError",
     "Model",
+    "Report",
     "TrainingDivergedError",
     "__version__",
     "adapt",
@@ -74,7 +76,6 @@ __all__ = [
     "changes",
     "classify",
     "decorrelate",
-    "demo",
     "disentangle",
     "distributions",
     "evaluate",
@@ -86,6 +87,7 @@ __all__ = [
     "load_model",
     "metrics",
     "pretrain",
+    "report",
     "reproduce",
     "score",
     "search",

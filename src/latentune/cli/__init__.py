@@ -26,7 +26,7 @@ app = typer.Typer(
 SHARED = (label.label, train.pretrain, train.finetune, train.disentangle, train.decorrelate)
 for verb in (
     *(measure.demo, label.label, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
-    *(train.disentangle, apply.changes),
+    *(train.disentangle, apply.changes, measure.report),
     *(apply.embed, apply.generate, measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
 ):
     idle = functools.wraps(verb)(lambda **_: None)

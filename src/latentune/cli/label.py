@@ -9,7 +9,7 @@ import latentune as lt
 from latentune import torchrun
 from latentune.cli import flags
 from latentune.cli.running import one_run
-from latentune.cli.shared import check_model, check_table, show, show_table
+from latentune.cli.shared import check_model, check_page, check_table, show, show_table
 from latentune.progress import notice
 
 
@@ -19,6 +19,7 @@ def label(
     output: flags.TableOut = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None,
     save_model: Annotated[Path | None, Option(help="Keep a model here, for `classify` on later data.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page to look at.")] = None,
     group_column: Annotated[str | None, Option(help="Names replicates, which are held out together.")] = None,
     augment: flags.Augment = "mild",
     network: flags.Network,
@@ -31,8 +32,11 @@ def label(
     check_table(output, force, data, model, reading.labels)
     if save_model:
         check_model(save_model, force, model, data)
-        if output and save_model.resolve() in (output.resolve(), *output.resolve().parents):
-            raise lt.LatentuneError(f"--save-model {save_model} would take the place of {output}. Keep them apart.")
+        for file in filter(None, (output, report)):
+            if file.resolve().is_relative_to(save_model.resolve()):
+                raise lt.LatentuneError(f"--save-model {save_model} would take the place of {file}. Keep them apart.")
+    if report:
+        check_page(report, force, data, model)
     asks_for_checkpoints = training.checkpoint_every or training.resume
     with one_run(
         output or save_model or (Path("labels") if asks_for_checkpoints else None), training, force
@@ -48,23 +52,16 @@ def label(
             write_table(result.table, output, force)
         if result.model and save_model:
             result.model.save(save_model, force)
-    text = _in_words(result.summary)
+        if report:
+            result.report().save(report, force)
+    written = {
+        name: str(path) for name, path in {"output": output, "model": save_model, "report": report}.items() if path
+    }
+    text = "\n".join([str(result), *(f"Wrote {path}." for path in written.values())])
     if output:
-        show({"output": str(output), **result.summary}, json, f"{text}\nWrote {output}.")
+        show(written | result.summary, json, text)
     elif json:
-        show({**result.summary, "rows": result.table.to_dict("records")}, json)
+        show({**written, **result.summary, "rows": result.table.to_dict("records")}, json)
     else:
         show_table(result.table, None, force, json)
         notice(text)
-
-
-def _in_words(summary: dict[str, Any]) -> str:
-    lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes."]
-    if summary["estimated_accuracy"] is not None:
-        lines += [
-            "Estimated accuracy: {estimated_accuracy:.0%} (95% interval {accuracy_interval[0]:.0%} to "
-            "{accuracy_interval[1]:.0%}), on {held_out:,} held-out labels.",
-            "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
-            "average {centroid_accuracy:.0%}.",
-        ]
-    return "\n".join([*(line.format(**summary) for line in lines), *summary["caveats"]])

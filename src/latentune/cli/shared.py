@@ -76,6 +76,14 @@ def check_table(output: Path | None, force: bool, *inputs: str | Path | None) ->
         check_table_output(output, force)
 
 
+def check_page(output: Path, force: bool, *inputs: str | Path | None) -> None:
+    from latentune.workflows.reporting import check_page_output
+
+    check_apart(output, *inputs)
+    if torchrun.is_first():
+        check_page_output(output, force)
+
+
 def show_table(table: pd.DataFrame, output: Path | None, force: bool, as_json: bool) -> None:
     from latentune.data.writing import inert, write_table
 

@@ -5,14 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from latentune.data.readers.sheets import FORMULA, TABLE_SUFFIXES
-from latentune.errors import LatentuneError, require_extra
-from latentune.files import PathLike, atomically, check_output
+from latentune.errors import require_extra
+from latentune.files import PathLike, atomically, check_output, check_suffix
 
 
 def check_table_output(path: PathLike, force: bool) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix not in TABLE_SUFFIXES:
-        raise LatentuneError(f"Cannot write a table to {path}. End its name in {', '.join(TABLE_SUFFIXES)}.")
+    suffix = check_suffix(path, TABLE_SUFFIXES, "a table")
     if suffix == ".xlsx":
         require_extra("openpyxl", "excel")
     if suffix == ".parquet":

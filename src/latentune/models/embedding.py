@@ -14,7 +14,7 @@ from latentune.data.readers.sheets import TABLE_SUFFIXES
 from latentune.data.writing import check_table_output, write_table
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
-from latentune.files import PathLike, atomically, check_output
+from latentune.files import PathLike, atomically, check_output, check_suffix
 
 REQUIRED = {"id", "mean", "variance", "fingerprint"}
 
@@ -48,6 +48,10 @@ class Embedding:
         mapped = self.compared_mean is not None
         pair = (self.compared_mean, self.compared_variance) if mapped else (self.mean, self.variance)
         return Gaussian(*map(torch.as_tensor, pair))
+
+    def decoder_means(self) -> np.ndarray:
+        """With any private part last: (N, d or 2d)."""
+        return self.mean if self.private_mean is None else np.hstack([self.mean, self.private_mean])
 
     def sample(self, rows: np.ndarray | slice, random: np.random.Generator) -> np.ndarray:
         """One draw from each of the posteriors at `rows`: (n, d)."""
@@ -98,11 +102,5 @@ def is_embedding_file(source: object) -> bool:
 
 
 def check_embedding_output(path: PathLike, force: bool, covariance: bool) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix in TABLE_SUFFIXES and not covariance:
-        check_table_output(path, force)
-    elif suffix == ".npz":
-        check_output(path, force)
-    else:
-        tables = "" if covariance else f", {', '.join(TABLE_SUFFIXES)}"
-        raise LatentuneError(f"Cannot write these posteriors to {path}. End its name in .npz{tables}.")
+    suffix = check_suffix(path, (".npz",) if covariance else (".npz", *TABLE_SUFFIXES), "these posteriors")
+    (check_output if suffix == ".npz" else check_table_output)(path, force)

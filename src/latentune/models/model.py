@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from latentune.data.dataset import Dataset
-from latentune.data.inputs import stream
+from latentune.data.inputs import as_floats, stream
 from latentune.data.items import describe_shape
 from latentune.data.loading import Data, load_data
 from latentune.distributions import Gaussian
@@ -25,6 +25,7 @@ from latentune.models.imported import Modules
 from latentune.models.latent_map import LatentMap
 from latentune.models.prototypes import Prototypes
 from latentune.models.vae import VAE
+from latentune.progress import in_chunks
 from latentune.version import __version__
 
 PROTOTYPE_KEYS = [f"prototypes.{name}" for name in ("mean", "variance", "owners", "counts")]
@@ -132,6 +133,25 @@ class Model(nn.Module):
 
     def _gathered(self, data: Dataset, encode: Callable[[Tensor], Gaussian]) -> Gaussian:
         return Gaussian(**_joined(map(vars, self.encode_in_chunks(data, encode)), len(data)))
+
+    @torch.no_grad()
+    def decode(self, z: Tensor) -> Any:
+        """From latents (n, d or 2d) as `embed` gives them, to items as `generate` gives them."""
+        if self.latent_map:
+            d = self.config.latents
+            z = torch.cat([self.latent_map.inverse(z[:, :d]), z[:, d:]], 1)
+        outputs = (self.vae.decode(z[chunk].to(self.device)) for chunk in in_chunks(len(z), 256, "Decoding"))
+        decoded = torch.cat([self.vae.likelihood.expected(output).cpu() for output in outputs])
+        if not decoded.isfinite().all():
+            raise LatentuneError(
+                "The model's decoder gives NaN or infinity. Train it again, at a lower --learning-rate."
+            )
+        return self.config.preprocessing.restore(decoded)
+
+    def as_seen(self, data: Dataset) -> Any:
+        """Its items after preprocessing, in the form that `decode` gives."""
+        preprocessing = self.config.preprocessing
+        return preprocessing.restore(as_floats(preprocessing.prepare(data, slice(None))))
 
     def require_decoder(self) -> None:
         if not self.config.decoder_trained:

@@ -12,7 +12,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, check_output, write_text
-from latentune.report.figures import save_figure
+from latentune.reporting.figures import save_figure
 from latentune.studies import toy, weak_supervision
 from latentune.studies.budgets import BUDGETS
 from latentune.studies.factor_figures import FIGURES, factor_figure

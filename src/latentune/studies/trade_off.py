@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from latentune.models.model import Model
 from latentune.options import Similarity
-from latentune.report.figures import draw_image_rows
+from latentune.reporting.figures import draw_image_rows
 from latentune.studies.omniglot import FEW_LABELS, THESIS_FORM, Omniglot
 from latentune.studies.results import Result, percentage
 from latentune.studies.workspace import Workspace, each
-from latentune.workflows.generating import generate, originals
+from latentune.workflows.generating import generate
 
 FIGURE_C = 50
 SHOWN_A_SPLIT = 6
@@ -44,7 +44,7 @@ def reconstructions(workspace: Workspace) -> Result:
     for axes, split in zip(figure.subplots(1, 2), ("train", "test"), strict=True):
         data = omniglot.split(split)
         data = data.subset(np.linspace(0, len(data) - 1, SHOWN_A_SPLIT).astype(int))
-        images = {"original": originals(base, data, len(data))} | {n: generate(m, data) for n, m in models.items()}
+        images = {"original": base.as_seen(data)} | {n: generate(m, data) for n, m in models.items()}
         draw_image_rows(axes, images, f"{split.capitalize()} characters")
     rows = [{"Model": name} | _scores(omniglot, model) for name, model in models.items()]
     return Result(f"Figure 4-1: reconstructions after fine-tuning at C = {FIGURE_C}", rows, _method(omniglot), figure)

@@ -1,69 +1,94 @@
 """`demo`."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from latentune.data.loading import load_data
 from latentune.files import PathLike, check_output
+from latentune.metrics import gaussian_tc, mig
 from latentune.progress import notice
-from latentune.report.figures import draw_image_rows, draw_latent_map, save_figure
-from latentune.report.pictures import check_picture_name
 from latentune.workflows.classifying import classify
-from latentune.workflows.finetuning import finetune
-from latentune.workflows.generating import generate
+from latentune.workflows.decorrelating import decorrelate
+from latentune.workflows.disentangling import disentangle
+from latentune.workflows.labelling import label
 from latentune.workflows.pretraining import pretrain
+from latentune.workflows.reporting import check_page_output, named_report
 from latentune.workflows.searching import search
 
 LABELS_A_CLASS = 3
-SHOWN = 20
+FOUND = 100
+
+DIGITS_STORY = (
+    "Labelling: from {labelled} examples, {accuracy_after:.1%} of the other {unlabelled:,} digits are labelled "
+    "correctly. Before fine-tuning, {accuracy_before:.1%} were.",
+    f"Search: of the {FOUND} digits most like three 4s, {{search_precision:.0%}} are 4s.",
+)
+SPRITES_STORY = (
+    "Decorrelation: with no training, the total correlation between a VAE's axes falls from {tc_before:.2f} to "
+    "{tc_after:.2f} nats.",
+    "Pairs: trained on pairs of sprites that differ in one factor, its axes become readable. MIG rises from "
+    "{mig_before:.2f} to {mig_after:.2f}.",
+)
 
 
-def demo(
-    picture: PathLike = "latentune-demo.png",
-    *,
-    steps: int = 500,
-    seed: int = 0,
-    device: str = "auto",
-    force: bool = False,
-) -> dict[str, Any]:
-    """Labels scikit-learn's handwritten digits from 3 examples of each, and draws the result.
+def demo(folder: PathLike, steps: int | None, seed: int, device: str, force: bool) -> dict[str, Any]:
+    """Labels and searches handwritten digits, then finds the axes of drawn sprites. Writes a report on each."""
+    pages = {name: Path(folder) / f"{name}.html" for name in ("digits", "sprites")}
+    check_output(folder, force=True, folder=True)
+    for page in pages.values():
+        check_page_output(page, force)
+    training = {"seed": seed, "device": device, "batch_size": 64}
+    facts = _on_digits(pages["digits"], steps, training) | _on_sprites(pages["sprites"], steps, training)
+    return facts | {"reports": [str(page) for page in pages.values()]}
 
-    Pretraining and fine-tuning each take `steps`. Accuracy is on the digits whose labels were hidden.
-    """
-    check_picture_name(picture)
-    check_output(picture, force)
+
+def _told(story: tuple[str, ...], facts: dict[str, Any]) -> list[str]:
+    return [line.format(**facts) for line in story]
+
+
+def _on_digits(page: Path, steps: int | None, training: dict[str, Any]) -> dict[str, Any]:
     digits = load_data("digits")
-    few = load_data(digits, labelled_fraction=LABELS_A_CLASS * len(digits.classes) / len(digits), seed=seed)
+    few = digits.keep_labels(LABELS_A_CLASS * len(digits.classes) / len(digits), training["seed"])
     rest = digits.subset(few.labels < 0)
-    training: dict[str, Any] = {"steps": steps, "seed": seed, "device": device, "batch_size": 64}
-    notice(f"Pretraining a VAE on {len(few):,} digits, without their labels.")
-    base = pretrain(few, latents=16, **training)
-    notice(f"Fine-tuning it on {len(few.labelled)} labels.")
-    tuned = finetune(base, few, **training)
-
-    figure = Figure(figsize=(10, 7.6), layout="constrained")
-    axes = figure.subplot_mosaic([["before", "after"], ["images", "images"]], height_ratios=[2.3, 1])
-    accuracy = {}
-    for stage, model in (("before", base), ("after", tuned)):
-        accuracy[stage] = float(np.mean(classify(model, rest, support=few)["label"] == rest.label_names))
-        title = f"{stage.capitalize()} fine-tuning: {accuracy[stage]:.1%} labelled correctly"
-        draw_latent_map(axes[stage], model.embed(rest).mean, rest.label_names, title)
-    examples = few.members()[4]
-    found = few.positions_of(search(tuned, few, few.ids[examples], top=SHOWN)["id"].tolist(), "search")
-    rows = {
-        "digits": digits.read(slice(SHOWN), digits.items.shape) / 255,
-        "reconstructed": generate(base, digits, count=SHOWN),
-        "sampled": generate(base, count=SHOWN, seed=seed),
-        "most like three 4s": digits.read(found, digits.items.shape) / 255,
-    }
-    draw_image_rows(axes["images"], rows, "The pretrained VAE generates, and the fine-tuned one searches")
-    save_figure(figure, picture)
-    return {
+    notice(f"1. Labelling. Pretraining a VAE on {len(few):,} digits, without their labels.")
+    base = pretrain(few, latents=16, steps=steps or 500, **training)
+    labelling = label(few, base, keep_model=True, steps=steps, **training)
+    assert labelling.model
+    notice("2. Searching.")
+    found = search(labelling.model, few, few.ids[few.members()[4]], top=FOUND)["id"].tolist()
+    facts = {
         "labelled": len(few.labelled),
         "unlabelled": len(rest),
-        "accuracy_before": accuracy["before"],
-        "accuracy_after": accuracy["after"],
-        "picture": str(picture),
+        "accuracy_before": float(np.mean(classify(base, rest, support=few)["label"] == rest.label_names)),
+        "accuracy_after": float(np.mean(labelling.table["label"] == rest.label_names)),
+        "search_precision": float(np.mean(digits.label_names[digits.find(found)] == "4")),
     }
+    models = [("Fine-tuned", labelling.model), ("Before fine-tuning", base)]
+    named_report(models, few, training["seed"], _told(DIGITS_STORY, facts)).save(page, force=True)
+    return facts
+
+
+def _on_sprites(page: Path, steps: int | None, training: dict[str, Any]) -> dict[str, Any]:
+    sprites = load_data("sprites")
+    assert sprites.factors is not None
+    # All upright, and at every other position, which a minute is enough to learn.
+    sprites = sprites.subset((sprites.factors[:, 2:] % [40, 2, 2] == 0).all(1))
+    assert sprites.factors is not None
+    notice(f"3. Decorrelating. Pretraining a VAE on {len(sprites):,} sprites.")
+    base = pretrain(sprites, latents=10, steps=steps or 1500, **training)
+    white = decorrelate(base, sprites, rotate="posterior")
+    notice("4. Learning axes from pairs.")
+    paired = disentangle(base, sprites, changed=1, steps=steps or 2000, **training)
+    before, decorrelated, after = (model.embed(sprites).mean for model in (base, white, paired))
+    factors = sprites.factors[:, np.ptp(sprites.factors, axis=0) > 0]
+    facts = {"tc_before": gaussian_tc(before), "tc_after": abs(gaussian_tc(decorrelated))}
+    facts |= {"mig_before": mig(before, factors), "mig_after": mig(after, factors)}
+    models = [("Trained on pairs", paired), ("Only decorrelated", white)]
+    named_report(models, sprites, training["seed"], _told(SPRITES_STORY, facts)).save(page, force=True)
+    return facts
+
+
+def in_words(facts: dict[str, Any]) -> str:
+    return "\n".join([*_told(DIGITS_STORY + SPRITES_STORY, facts), f"Open {' and '.join(facts['reports'])}."])

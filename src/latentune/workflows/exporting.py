@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.preprocessing.tables import TablePreprocessing
 from latentune.data.preprocessing.vectors import FARTHEST
 from latentune.errors import LatentuneError, require_extra
-from latentune.files import PathLike, atomically, check_output
+from latentune.files import PathLike, atomically, check_output, check_suffix
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.progress import notice
@@ -99,8 +98,7 @@ def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> d
     category is its place in the column's list, and NaN is missing. The outputs are `mean`, `variance` and
     `probabilities`. The file's metadata lists the classes and the preprocessing.
     """
-    if Path(path).suffix.lower() != ".onnx":
-        raise LatentuneError(f"Cannot write ONNX to {path}. End its name in .onnx.")
+    check_suffix(path, (".onnx",), "ONNX")
     check_output(path, force)
     onnxruntime, _ = require_extra("onnxruntime", "onnx"), require_extra("onnxscript", "onnx")
     graph = _Graph(deepcopy(load_model(model)).cpu()).eval()

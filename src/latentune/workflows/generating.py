@@ -10,17 +10,15 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.data.inputs import as_floats
 from latentune.data.loading import Data, load_data
 from latentune.data.readers.sheets import TABLE_SUFFIXES
 from latentune.data.writing import write_table
 from latentune.errors import LatentuneError
-from latentune.files import PathLike, atomically, check_output
+from latentune.files import PathLike, atomically, check_output, check_suffix
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import Generated, check_at_least, check_choice
-from latentune.progress import in_chunks
-from latentune.report.pictures import PICTURE_SUFFIXES, in_rows, save_grid
+from latentune.reporting.pictures import PICTURE_SUFFIXES, in_rows, save_grid
 from latentune.training.hardware import seeded
 
 DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "traversals": 10}
@@ -54,11 +52,11 @@ def generate(
     width = model.config.latents * (1 + model.config.private)
     if kind == "samples":
         with seeded(seed):
-            return _decode(model, torch.randn(count, width))
+            return model.decode(torch.randn(count, width))
     if kind == "reconstructions":
         if data is None:
             raise LatentuneError("Reconstructions need items to reconstruct. Give DATA.")
-        return _decode(model, _means(model, load_data(data).subset(slice(count))))
+        return model.decode(_means(model, load_data(data).subset(slice(count))))
     first = width - model.config.latents  # a private part is what the decoder chiefly reads
     if data is None:
         origin, axes = torch.zeros(width), torch.arange(first, width)[:count]
@@ -69,11 +67,15 @@ def generate(
         origin, axes = means[0], first + spread.argsort(descending=True, stable=True)[:count]
     z = origin.repeat(len(axes), len(TRAVERSAL), 1)
     z[torch.arange(len(axes)), :, axes] = TRAVERSAL
-    decoded = _decode(model, z.flatten(0, 1))
+    decoded = model.decode(z.flatten(0, 1))
     if isinstance(decoded, pd.DataFrame):
         where = pd.MultiIndex.from_product([axes.tolist(), TRAVERSAL.tolist()], names=["axis", "position"])
         return decoded.set_index(where).reset_index(allow_duplicates=True)
     return decoded.reshape(*z.shape[:2], *decoded.shape[1:])
+
+
+def _means(model: Model, data: Dataset) -> Tensor:
+    return torch.from_numpy(model.embed(data).decoder_means())
 
 
 def write_generated(model: Model, data: Data | None, path: Path, force: bool, **settings: Any) -> int:
@@ -81,8 +83,7 @@ def write_generated(model: Model, data: Data | None, path: Path, force: bool, **
     is_image = len(model.config.preprocessing.input_shape) == 3
     is_table = model.config.preprocessing.kind == "table"
     suffixes = TABLE_SUFFIXES if is_table else (*(PICTURE_SUFFIXES if is_image else TABLE_SUFFIXES), ".npz")
-    if path.suffix.lower() not in suffixes:
-        raise LatentuneError(f"Cannot write this model's output to {path}. End its name in {', '.join(suffixes)}.")
+    suffix = check_suffix(path, suffixes, "this model's output")
     check_output(path, force)
     data = None if data is None else load_data(data)
     made = generate(model, data, **settings)
@@ -90,7 +91,7 @@ def write_generated(model: Model, data: Data | None, path: Path, force: bool, **
         write_table(made, path, force)
         return len(made)
     items = made.reshape(-1, *made.shape[-3 if is_image else -1 :])
-    if path.suffix.lower() == ".npz":
+    if suffix == ".npz":
         with atomically(path) as staged, staged.open("wb") as file:
             np.savez(file, x=items)
     elif not is_image:
@@ -101,30 +102,6 @@ def write_generated(model: Model, data: Data | None, path: Path, force: bool, **
         save_grid(in_rows(items, math.ceil(len(items) ** 0.5)), path)
     else:
         columns = min(len(items), 16)
-        pairs = np.stack([in_rows(originals(model, data, len(items)), columns), in_rows(items, columns)], 1)
+        pairs = np.stack([in_rows(model.as_seen(data.subset(slice(len(items)))), columns), in_rows(items, columns)], 1)
         save_grid(pairs.reshape(-1, *pairs.shape[2:]), path)
     return len(items)
-
-
-def originals(model: Model, data: Dataset, count: int) -> Any:
-    """The first items of `data` as the model sees them, in the form that `generate` gives."""
-    preprocessing = model.config.preprocessing
-    return preprocessing.restore(as_floats(preprocessing.prepare(data, slice(count))))
-
-
-def _means(model: Model, data: Data) -> Tensor:
-    """As `embed` gives them, with any private part last: (N, d or 2d)."""
-    embedding = model.embed(data)
-    parts = [part for part in (embedding.mean, embedding.private_mean) if part is not None]
-    return torch.from_numpy(np.hstack(parts))
-
-
-def _decode(model: Model, z: Tensor) -> Any:
-    if model.latent_map:
-        d = model.config.latents
-        z = torch.cat([model.latent_map.inverse(z[:, :d]), z[:, d:]], 1)
-    outputs = (model.vae.decode(z[chunk].to(model.device)) for chunk in in_chunks(len(z), 256, "Decoding"))
-    decoded = torch.cat([model.vae.likelihood.expected(output).cpu() for output in outputs])
-    if not decoded.isfinite().all():
-        raise LatentuneError("The model's decoder gives NaN or infinity. Train it again, at a lower --learning-rate.")
-    return model.config.preprocessing.restore(decoded)

@@ -1,6 +1,7 @@
 """`label`."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,13 @@ from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import Architecture, Augment, check_choice
 from latentune.progress import in_chunks, notice
+from latentune.reporting.findings import Findings
+from latentune.reporting.sample import Sample
 from latentune.training.settings import Training
 from latentune.workflows.finetuning import check_two_classes, finetune
 from latentune.workflows.fitting import Network
 from latentune.workflows.pretraining import pretrain
+from latentune.workflows.reporting import Report
 
 SPACES = ("inputs", "fine-tuned latents")
 UNLABELLED_AT_ONCE = 4000  # read together, so that time grows only in step with the data
@@ -36,7 +40,23 @@ class Labelling:
 
     table: pd.DataFrame
     summary: dict[str, Any]
-    model: Model | None = None
+    model: Model | None
+    _report: Callable[[list[str]], Report] = field(repr=False)
+
+    def __str__(self) -> str:
+        lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes."]
+        if self.summary["estimated_accuracy"] is not None:
+            lines += [
+                "Estimated accuracy: {estimated_accuracy:.0%} (95% interval {accuracy_interval[0]:.0%} to "
+                "{accuracy_interval[1]:.0%}), on {held_out:,} held-out labels.",
+                "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
+                "average {centroid_accuracy:.0%}.",
+            ]
+        return "\n".join([*(line.format(**self.summary) for line in lines), *self.summary["caveats"]])
+
+    def report(self) -> Report:
+        """Shows these labels, in the latent space of a model that was trained for them."""
+        return self._report(str(self).splitlines())
 
 
 def label(
@@ -92,14 +112,18 @@ def label(
     table = pd.DataFrame({"id": data.ids[rest], "label": names, "confidence": confidence.round(4)})
     summary = {"examples": len(data.labelled), "classes": len(data.classes), "items": len(rest), **summary}
     summary["mean_confidence"] = float(confidence.mean()) if len(rest) else None
-    if not keep_model:
-        return Labelling(table, summary)
-    taught = data.label_names
-    taught[rest] = np.where(confidence >= min(SURE, np.median(confidence) if len(rest) else 1), names, "")
-    settings = stages.next("Fine-tuning a model to keep", 2 * steps)
-    return Labelling(
-        table, summary, finetune(base, data.with_labels(taught), augment=augment, self_train=False, **settings)
-    )
+    kept = None
+    if keep_model:
+        taught = data.label_names
+        taught[rest] = np.where(confidence >= min(SURE, np.median(confidence) if len(rest) else 1), names, "")
+        settings = stages.next("Fine-tuning a model to keep", 2 * steps)
+        kept = finetune(base, data.with_labels(taught), augment=augment, self_train=False, **settings)
+
+    def report(remarks: list[str]) -> Report:
+        sample = Sample.of(data, run.seed)
+        return Report([Findings("a model fine-tuned on them", kept or tuned[0], sample, run.seed, table)], remarks)
+
+    return Labelling(table, summary, kept, report)
 
 
 def _why_no_estimate(data: Dataset, base: Model | None, folds: list[np.ndarray]) -> str | None:

@@ -14,14 +14,12 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from PIL import Image
-from pydantic import PositiveFloat
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.image_files import ImageFiles
-from latentune.data.items import Shape
 from latentune.data.preprocessing.images import ImagePreprocessing
-from latentune.data.preprocessing.stored import Stored
+from latentune.data.preprocessing.vectors import Standardising
 from latentune.errors import LatentuneError, require_extra
 from latentune.files import cache_folder
 from latentune.progress import in_chunks
@@ -30,14 +28,12 @@ IMAGES_AT_ONCE = 8
 IMAGES_FOR_SCALING = 5000
 
 
-class BackbonePreprocessing(Stored):
+class BackbonePreprocessing(Standardising):
     """`revision` is the hub's commit, or a digest of a local folder."""
 
     kind: Literal["backbone"] = "backbone"
     name: str
     revision: str
-    centre: tuple[float, ...]
-    scale: tuple[PositiveFloat, ...]
 
     @staticmethod
     def fit(data: Dataset, name: str) -> BackbonePreprocessing:
@@ -51,19 +47,11 @@ class BackbonePreprocessing(Stored):
             name=name, revision=revision, centre=features.mean(0).tolist(), scale=(scale,) * features.shape[1]
         )
 
-    @property
-    def input_shape(self) -> Shape:
-        return (len(self.centre),)
-
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, D)."""
         _check_images(data)
         features = _features(self.name, self.revision, data, positions)
-        return torch.from_numpy((features - np.array(self.centre)) / np.array(self.scale)).float()
-
-    def restore(self, outputs: Tensor) -> np.ndarray:
-        """(n, D) from a decoder to the backbone's features."""
-        return outputs.numpy(force=True) * np.array(self.scale) + np.array(self.centre)
+        return torch.from_numpy(self.standardised(features)).float()
 
 
 def _check_images(data: Dataset) -> None:

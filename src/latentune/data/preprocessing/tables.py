@@ -92,20 +92,25 @@ class TablePreprocessing(Stored):
 
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, D), with NaN for what is missing."""
-        rows, columns = data.rows[positions], self._columns(data, positions)
-        if not isinstance(data.items, TableItems):
-            rows = np.arange(len(rows))
+        columns, rows = self._columns(data, positions)
         blocks = [feature.encode(columns[feature.name], rows) for feature in self.in_network_order]
         return torch.from_numpy(np.hstack(blocks)).float()
 
-    def _columns(self, data: Dataset, positions: Any) -> dict[str, Column]:
-        names = [feature.name for feature in self.features]
+    def given(self, data: Dataset, positions: Any) -> pd.DataFrame:
+        """The columns that are read, as the data has them."""
+        columns, rows = self._columns(data, positions)
+        own = [(feature, columns[feature.name]) for feature in self.features]
+        return pd.DataFrame({f.name: column.texts(rows) if f.categories else column.numbers[rows] for f, column in own})
+
+    def _columns(self, data: Dataset, positions: Any) -> tuple[dict[str, Column], np.ndarray]:
+        """By name, and where `positions` stand in them."""
+        names, rows = [feature.name for feature in self.features], data.rows[positions]
         if not isinstance(data.items, TableItems):
             if data.items.shape != (len(names),):
                 raise wrong_shape(data, (len(names),), f", or a table with the columns {some_of(names)}")
             values = data.read(positions, data.items.shape).astype(float).T
-            return {n: Column(n, data.name, data.rows[positions], v) for n, v in zip(names, values, strict=True)}
-        return data.items.named(names, data.name)
+            return {n: Column(n, data.name, rows, v) for n, v in zip(names, values, strict=True)}, np.arange(len(rows))
+        return data.items.named(names, data.name), rows
 
     def restore(self, outputs: Tensor) -> pd.DataFrame:
         """(n, D) from a decoder to the table's own columns and units."""

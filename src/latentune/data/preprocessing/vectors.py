@@ -27,12 +27,28 @@ def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values.mean(0), np.where(np.ptp(values, axis=0) > 0, values.std(0), 1.0)
 
 
-class VectorPreprocessing(Stored):
-    """Standardises each column. Once the model has been trained on a table, `names` finds the columns in others."""
+class Standardising(Stored):
+    """Rows of D numbers, each less its `centre` and over its `scale`."""
 
-    kind: Literal["vector"] = "vector"
     centre: tuple[float, ...]
     scale: tuple[PositiveFloat, ...]
+
+    @property
+    def input_shape(self) -> Shape:
+        return (len(self.centre),)
+
+    def standardised(self, rows: np.ndarray) -> np.ndarray:
+        return (rows - np.array(self.centre)) / np.array(self.scale)
+
+    def restore(self, outputs: Tensor) -> np.ndarray:
+        """(n, D) from a decoder to the rows' own units."""
+        return outputs.numpy(force=True) * np.array(self.scale) + np.array(self.centre)
+
+
+class VectorPreprocessing(Standardising):
+    """Once the model has been trained on a table, `names` finds the columns in others."""
+
+    kind: Literal["vector"] = "vector"
     farthest: PositiveFloat | None = None
     names: tuple[str, ...] = ()
 
@@ -47,21 +63,16 @@ class VectorPreprocessing(Stored):
             return self
         return self.model_copy(update={"names": tuple(data.items.columns)})
 
-    @property
-    def input_shape(self) -> Shape:
-        return (len(self.centre),)
-
-    def prepare(self, data: Dataset, positions: Any) -> Tensor:
-        """(n, D)."""
+    def given(self, data: Dataset, positions: Any) -> np.ndarray:
+        """(n, D) in the data's own units."""
         items = data.items
         if self.names and isinstance(items, TableItems):
             items = TableItems(list(items.named(self.names, data.name).values()))
         if items.shape != self.input_shape:
             raise wrong_shape(data, self.input_shape)
-        rows = (items.read(data.rows[positions], self.input_shape) - np.array(self.centre)) / np.array(self.scale)
-        limit = self.farthest or np.inf
-        return torch.from_numpy(np.nan_to_num(rows).clip(-limit, limit)).float()  # NaN is a table's empty cell
+        return items.read(data.rows[positions], self.input_shape).astype(float)
 
-    def restore(self, outputs: Tensor) -> np.ndarray:
-        """(n, D) from a decoder to the data's own units."""
-        return outputs.numpy(force=True) * np.array(self.scale) + np.array(self.centre)
+    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+        """(n, D)."""
+        rows, limit = self.standardised(self.given(data, positions)), self.farthest or np.inf
+        return torch.from_numpy(np.nan_to_num(rows).clip(-limit, limit)).float()  # NaN is a table's empty cell

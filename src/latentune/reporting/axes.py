@@ -1,0 +1,69 @@
+"""What each latent axis does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from latentune.models.embedding import Embedding
+from latentune.models.model import Model
+from latentune.reporting.pictures import as_bytes
+from latentune.reporting.rows import as_frame, deviations
+
+STOPS = 9
+ITEMS_MOVED = 3
+COLUMNS_SHOWN = 5
+#: An axis is active if its items spread this much, against their uncertainty. Burda et al. (2016) ask as much of 1.
+ACTIVE_SPREAD = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """At `stops` (T,): decoded `images` (T, A, H, W, C), decoded `rows` (T, columns), or real `items` (T, A)."""
+
+    number: int
+    bits: float | None
+    stops: np.ndarray
+    images: np.ndarray | None = None
+    rows: pd.DataFrame | None = None
+    items: np.ndarray | None = None
+
+
+def generates(model: Model) -> bool:
+    return model.config.decoder_trained and model.config.preprocessing.kind != "backbone"
+
+
+def active_axes(model: Model, embedding: Embedding) -> tuple[np.ndarray, np.ndarray | None]:
+    """Their numbers (a,), most informative first, and the bits (d,) that a Gaussian channel so noisy would carry."""
+    spread = embedding.mean.var(0)
+    if not model.config.decoder_trained:  # nor then are its variances
+        return np.argsort(-spread, kind="stable")[: (spread > 0).sum()], None
+    signal = spread / embedding.variance.mean(0)
+    return np.argsort(-signal, kind="stable")[: (signal > ACTIVE_SPREAD).sum()], np.log2(1 + signal) / 2
+
+
+def traverse(
+    model: Model, embedding: Embedding, number: int, bits: float | None, starts: np.ndarray, rows: pd.DataFrame | None
+) -> Axis:
+    """From the 1st to the 99th percentile. Images start from the items at `starts`, and a row from the average."""
+    along = embedding.mean[:, number]
+    stops = np.linspace(*np.quantile(along, [0.01, 0.99]), STOPS)
+    # With a private part, the decoder hardly reads the axes that `embed` gives.
+    if not generates(model) or model.config.private:
+        return Axis(number, bits, stops, items=np.argsort(abs(along - stops[:, None]), 1)[:, :ITEMS_MOVED])
+    origins = embedding.mean[starts[:ITEMS_MOVED]] if rows is None else embedding.mean.mean(0, keepdims=True)
+    z = torch.from_numpy(origins).repeat(STOPS, 1, 1)
+    z[..., number] = torch.from_numpy(stops)[:, None]
+    decoded = model.decode(z.flatten(0, 1))
+    if rows is None:
+        return Axis(number, bits, stops, images=as_bytes(decoded).reshape(STOPS, -1, *decoded.shape[1:]))
+    return Axis(number, bits, stops, rows=_most_moved(as_frame(model, decoded), deviations(rows)))
+
+
+def _most_moved(decoded: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:
+    """A change of category counts as two deviations."""
+    numbers = decoded.select_dtypes("number")
+    moved = 2.0 * (decoded.nunique() > 1)
+    moved[numbers.columns] = (numbers.max() - numbers.min()) / deviation
+    return decoded[moved[moved > 0].nlargest(COLUMNS_SHOWN).index]

@@ -1,0 +1,150 @@
+"""All that a report shows of one model, as arrays and frames."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from latentune.metrics.arrays import binned
+from latentune.metrics.information import discrete_information
+from latentune.models.embedding import Embedding
+from latentune.models.model import Model
+from latentune.reporting.axes import Axis, active_axes, generates, traverse
+from latentune.reporting.predictions import ClassView, Predictions, listed_predictions, model_predictions
+from latentune.reporting.rows import as_frame, given_rows
+from latentune.reporting.sample import Sample
+
+MOST_AXES = 64
+MOST_CLASSES = 200
+MOST_POINTS, MOST_CLASSES_MAPPED = 2000, 40
+IMAGES_GENERATED, ROWS_GENERATED = 12, 3
+FEWEST_FOR_TSNE = 10
+MOST_FACTOR_VALUES = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Each part is worked out when first asked for, and is None where it does not apply.
+
+    `listed` is a table of predictions to show in place of the model's. `beside` is the model that this one is
+    compared with, whose items its map then shows too.
+    """
+
+    name: str
+    model: Model
+    sample: Sample
+    seed: int
+    listed: pd.DataFrame | None = None
+    beside: "Findings | None" = None
+
+    @cached_property
+    def embedding(self) -> Embedding:
+        return self.model.embed(self.sample.data)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame | None:
+        is_rows = self.model.config.preprocessing.kind in ("table", "vector")
+        return given_rows(self.model, self.sample.data) if is_rows else None
+
+    @cached_property
+    def active(self) -> np.ndarray:
+        """Axes' numbers, most informative first."""
+        return active_axes(self.model, self.embedding)[0]
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        bits, shown = active_axes(self.model, self.embedding)[1], self.active[:MOST_AXES].tolist()
+        return [
+            traverse(self.model, self.embedding, n, None if bits is None else bits[n], self.sample.order, self.rows)
+            for n in shown
+        ]
+
+    @cached_property
+    def predictions(self) -> Predictions | None:
+        if self.listed is not None:
+            return listed_predictions(self.sample, self.listed)
+        return model_predictions(self.sample, self.model, self.embedding)
+
+    @cached_property
+    def all_classes(self) -> list[ClassView]:
+        return self.predictions.by_class(self.sample) if self.predictions else []
+
+    @property
+    def classes(self) -> list[ClassView]:
+        return self.all_classes[:MOST_CLASSES]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """(n,) given, or else predicted, or else empty."""
+        given = self.sample.data.label_names.astype(object)
+        return np.where(given == "", self.predictions.labels, given) if self.predictions else given
+
+    @cached_property
+    def mapped(self) -> np.ndarray:
+        """Positions of the items on the map. A few items of each of many classes would show no clusters."""
+        if self.beside:
+            return self.beside.mapped
+        order, labels = self.sample.order, self.labels
+        order = order[pd.Series(labels[order]).isin(pd.unique(labels[order])[:MOST_CLASSES_MAPPED])]
+        is_example = np.isin(order, self.sample.examples)
+        return np.sort(np.append(order[is_example], order[~is_example])[:MOST_POINTS])
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Where t-SNE puts them, from 0 to 1: (m, 2)."""
+        from sklearn.manifold import TSNE  # scikit-learn takes a second to import
+
+        means = self.embedding.mean[self.mapped].astype(float)
+        means = np.pad(means - means.mean(0), [(0, 0), (0, 1)])
+        # t-SNE fails on items that are all alike.
+        means += np.random.default_rng(self.seed).normal(0, 1e-4 * means.std() + 1e-9, means.shape)
+        if len(means) < FEWEST_FOR_TSNE:
+            points = means @ np.linalg.svd(means)[2][:2].T
+        else:
+            perplexity = min(30, len(means) / 4)
+            points = TSNE(perplexity=perplexity, max_iter=500, random_state=self.seed % 2**32).fit_transform(means)
+        return 0.5 + (points - (points.min(0) + points.max(0)) / 2) / (np.ptp(points, axis=0).max() or 1)
+
+    @property
+    def generates(self) -> bool:
+        return generates(self.model)
+
+    @property
+    def reconstructed(self) -> np.ndarray:
+        """Positions."""
+        return self.sample.order[: IMAGES_GENERATED if self.rows is None else ROWS_GENERATED]
+
+    @cached_property
+    def generated(self) -> dict[str, Any]:
+        """Images (n, H, W, C) from 0 to 1, or frames."""
+        z = torch.from_numpy(self.embedding.decoder_means()[self.reconstructed])
+        drawn = torch.randn(z.shape, generator=torch.Generator().manual_seed(self.seed % 2**63))
+        made = {"Reconstructions": self.model.decode(z), "Samples": self.model.decode(drawn)}
+        if self.rows is None:
+            return {"Originals": self.model.as_seen(self.sample.data.subset(self.reconstructed))} | made
+        return {"Originals": self.rows.iloc[self.reconstructed]} | {k: as_frame(self.model, v) for k, v in made.items()}
+
+    @cached_property
+    def correlation(self) -> pd.DataFrame | None:
+        """Between the means along the axes that are shown."""
+        shown = self.active[:MOST_AXES]
+        return pd.DataFrame(self.embedding.mean[:, shown], columns=shown).corr() if len(shown) > 1 else None
+
+    @cached_property
+    def factor_shares(self) -> pd.DataFrame | None:
+        """Of each factor's entropy, the share that each axis holds."""
+        data, shown = self.sample.data, self.active[:MOST_AXES]
+        if data.factors is None or not len(shown) or not (varies := np.ptp(data.factors * 1.0, axis=0) > 0).any():
+            return None
+        factors = np.stack([_levels(column * 1.0) for column in data.factors.T[varies]], 1)
+        information = discrete_information(factors, binned(self.embedding.mean[:, shown]))
+        entropies = discrete_information(factors, factors).diagonal()
+        return pd.DataFrame(information / entropies[:, None], np.array(data.factor_names)[varies], shown)
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    distinct, codes = np.unique(values, return_inverse=True)
+    return codes if len(distinct) <= MOST_FACTOR_VALUES else binned(values[:, None])[:, 0]

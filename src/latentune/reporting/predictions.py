@@ -1,0 +1,88 @@
+"""Each class's examples, and the items that it is surest and least sure of."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from latentune.errors import counted
+from latentune.models.embedding import Embedding
+from latentune.models.model import Model
+from latentune.models.prototypes import Prototypes
+from latentune.reporting.sample import Sample
+
+SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False)
+class ClassView:
+    """The arrays are positions in the sample. `doubtful` starts with the least sure."""
+
+    name: str
+    examples: np.ndarray
+    surest: np.ndarray
+    doubtful: np.ndarray
+    predicted: int
+    confidence: float
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """For each item of the sample a label (n,), empty for none, and a confidence (n,). `source` says whose they are."""
+
+    labels: np.ndarray
+    confidence: np.ndarray
+    source: str
+
+    def by_class(self, sample: Sample) -> list[ClassView]:
+        """The least sure classes come first, since those gain most from another label."""
+        given, views = sample.data.label_names[sample.examples], []
+        ranked = sample.to_predict[np.argsort(self.confidence[sample.to_predict], kind="stable")]
+        ranked_labels = self.labels[ranked]
+        for name in sorted({*given, *ranked_labels}):
+            own = ranked[ranked_labels == name]
+            low, high = np.array_split(own, 2)
+            confidence = float(self.confidence[own].mean()) if len(own) else 0.0
+            examples = sample.examples[given == name][:SHOWN]
+            views.append(ClassView(name, examples, high[::-1][:SHOWN], low[:SHOWN], len(own), confidence))
+        return sorted(views, key=lambda view: view.confidence)
+
+    def agreement(self, sample: Sample) -> float | None:
+        """With the data's own labels, if the predicted items have them."""
+        truth = sample.data.label_names[sample.to_predict]
+        return float(np.mean(self.labels[sample.to_predict] == truth)) if len(truth) and all(truth) else None
+
+
+def _for_queries(sample: Sample, labels: np.ndarray, confidence: np.ndarray, source: str) -> Predictions:
+    predictions = Predictions(np.full(len(sample.data), "", object), np.zeros(len(sample.data)), source)
+    predictions.labels[sample.to_predict], predictions.confidence[sample.to_predict] = labels, confidence
+    return predictions
+
+
+def listed_predictions(sample: Sample, table: pd.DataFrame) -> Predictions | None:
+    """From `label`'s table."""
+    if table.empty:
+        return None
+    own = table.set_index("id").loc[sample.data.ids[sample.to_predict]]
+    return _for_queries(sample, own["label"].to_numpy(), own["confidence"].to_numpy(), "These are the labels written.")
+
+
+@torch.no_grad()
+def model_predictions(sample: Sample, model: Model, embedding: Embedding) -> Predictions | None:
+    """By the model's own classes if they cover the data's, and otherwise by the data's examples."""
+    data, posteriors = sample.data, embedding.compared().map(lambda t: t.to(model.device))
+    if model.prototypes and set(data.classes) <= set(model.config.classes):
+        prototypes, classes, source = model.prototypes.to(model.device), model.config.classes, "the model's own classes"
+    elif len(data.classes) > 1:
+        prototypes = Prototypes.of(model.head, posteriors[sample.examples], data.labels[sample.examples])
+        classes, source = data.classes, f"{counted(len(sample.examples), 'example')} in the data"
+    else:
+        return None
+    if not len(sample.to_predict):
+        return None
+    chunks = torch.from_numpy(sample.to_predict).split(1024)
+    best = [prototypes.logits(model.head, posteriors[chunk]).softmax(1).cpu().max(1) for chunk in chunks]
+    confidence, codes = (torch.cat(column).numpy() for column in zip(*best, strict=True))
+    note = f"Predicted from {source}. These confidences rank items; unlike those of label, they are not calibrated."
+    return _for_queries(sample, np.array(classes)[codes], confidence, note)

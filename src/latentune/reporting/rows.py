@@ -1,0 +1,57 @@
+"""Rows of a table or an array, in their own units and as text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentune.data.dataset import Dataset
+from latentune.models.model import Model
+
+LONGEST_TEXT = 120
+
+
+def shortened(text: object, limit: int = LONGEST_TEXT) -> str:
+    """Without its middle, since names differ at their ends; and without what no font or SVG can hold."""
+    text = "".join(each if each.isprintable() or each.isspace() else "\N{REPLACEMENT CHARACTER}" for each in str(text))
+    text = " ".join(text.split())
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
+
+
+def cell(value: Any) -> str:
+    if not isinstance(value, float | np.floating):
+        return shortened(value, 40) or "–"
+    if np.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def as_frame(model: Model, rows: Any) -> pd.DataFrame:
+    """What a decoder of rows gave, under its columns' names."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    names = getattr(model.config.preprocessing, "names", ()) or [f"column {i}" for i in range(rows.shape[1])]
+    return pd.DataFrame(rows, columns=list(names))
+
+
+def given_rows(model: Model, data: Dataset) -> pd.DataFrame:
+    """The columns that the model reads, as the data has them."""
+    preprocessing = model.config.preprocessing
+    assert preprocessing.kind == "table" or preprocessing.kind == "vector"
+    return as_frame(model, preprocessing.given(data, slice(None)))
+
+
+def deviations(rows: pd.DataFrame) -> pd.Series:
+    """Of the numeric columns. A constant one's is infinite, so that nothing stands out in it."""
+    return rows.select_dtypes("number").std(ddof=0).where(lambda spread: spread > 0, np.inf)
+
+
+def standing_out(rows: pd.DataFrame, positions: np.ndarray, count: int) -> list[list[tuple[str, str]]]:
+    """For each of `positions`, the names and values of the cells that are farthest from their columns' usual."""
+    numbers = rows.select_dtypes("number")
+    oddness = ((numbers - numbers.mean()) / deviations(rows)).abs().reindex(columns=rows.columns, fill_value=1.0)
+    places, values = np.argsort(-oddness.fillna(-1).to_numpy()[positions], 1)[:, :count], rows.iloc[positions]
+    return [
+        [(shortened(rows.columns[place], 40), cell(row[place])) for place in own]
+        for own, row in zip(places, values.to_numpy(object), strict=True)
+    ]

@@ -1,0 +1,62 @@
+"""`report`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from latentune.data.loading import Data, load_data
+from latentune.files import PathLike, check_output, check_suffix, write_text
+from latentune.models.loading import load_model
+from latentune.models.model import Model
+from latentune.options import check_at_least
+from latentune.progress import notice
+from latentune.reporting.figures import DRAWINGS, figure_of
+from latentune.reporting.findings import Findings
+from latentune.reporting.page import render
+from latentune.reporting.sample import Sample
+
+
+class Report:
+    """What a model makes of some data, or two models side by side. Make one with `latentune.report`."""
+
+    def __init__(self, models: Sequence[Findings], remarks: Sequence[str] = ()) -> None:
+        self._models, self._remarks = models, remarks
+
+    def save(self, path: PathLike, force: bool = False) -> None:
+        """As one HTML file that opens offline."""
+        check_page_output(path, force)
+        notice("Drawing the report.")
+        write_text(path, render(self._models, self._remarks))
+
+    def figures(self) -> dict[str, Figure]:
+        """Whichever apply of `map`, `classes`, `axes`, `reconstructions`, `correlation`, `factors` and `curves`."""
+        return {name: figure for name in DRAWINGS if (figure := figure_of(name, self._models))}
+
+
+def check_page_output(path: PathLike, force: bool) -> None:
+    check_suffix(path, (".html", ".htm"), "a report")
+    check_output(path, force)
+
+
+def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | None = None, seed: int = 0) -> Report:
+    """Shows what `model` learned, on a sample of `data` that `seed` draws. `compare` sets another model beside it."""
+    given = [model] if compare is None else [model, compare]
+    return named_report([(_name_of(each), load_model(each)) for each in given], data, seed)
+
+
+def named_report(models: Sequence[tuple[str, Model]], data: Data, seed: int, remarks: Sequence[str] = ()) -> Report:
+    check_at_least(0, seed=seed)
+    sample, found = Sample.of(load_data(data), seed), list[Findings]()
+    for name, model in models:
+        name += " (2)" * any(name == earlier.name for earlier in found)
+        found.append(Findings(name, model, sample, seed, beside=found[0] if found else None))
+        found[-1].embedding  # noqa: B018 - data that does not suit the model is refused now
+    return Report(found, remarks)
+
+
+def _name_of(model: Model | PathLike) -> str:
+    if isinstance(model, str | os.PathLike):
+        return Path(model).resolve().name
+    return " + ".join(step.verb for step in load_model(model).config.history) or "the model"
