@@ -49,15 +49,18 @@ def traverse(
     """From the 1st to the 99th percentile. Images start from the items at `starts`, and a row from the average."""
     along = embedding.mean[:, number]
     stops = np.linspace(*np.quantile(along, [0.01, 0.99]), STOPS)
+    nearest = np.argsort(abs(along - stops[:, None]), 1)[:, :ITEMS_MOVED]
     # With a private part, the decoder hardly reads the axes that `embed` gives.
     if not generates(model) or model.config.private:
-        return Axis(number, bits, stops, items=np.argsort(abs(along - stops[:, None]), 1)[:, :ITEMS_MOVED])
+        return Axis(number, bits, stops, items=nearest)
     origins = embedding.mean[starts[:ITEMS_MOVED]] if rows is None else embedding.mean.mean(0, keepdims=True)
     z = torch.from_numpy(origins).repeat(STOPS, 1, 1)
     z[..., number] = torch.from_numpy(stops)[:, None]
     decoded = model.decode(z.flatten(0, 1))
     if rows is None:
-        return Axis(number, bits, stops, images=as_bytes(decoded).reshape(STOPS, -1, *decoded.shape[1:]))
+        images = as_bytes(decoded).reshape(STOPS, -1, *decoded.shape[1:])
+        # Fine-tuning blurs the decoder, so real items are shown too.
+        return Axis(number, bits, stops, images=images, items=nearest[:, :1] if model.config.classes else None)
     return Axis(number, bits, stops, rows=_most_moved(as_frame(model, decoded), deviations(rows)))
 
 

@@ -109,11 +109,13 @@ def _generated(panel: Panel, found: Findings) -> None:
 
 
 def _heat_map(panel: Panel, frame: Any, **style: Any) -> Axes:
-    axes, every = panel.subplots(), -(-len(frame.columns) // 16)
-    panel.colorbar(axes.imshow(frame, interpolation="none", **style), shrink=0.85).outline.set_visible(False)  # type: ignore[operator]
-    axes.set_xticks(range(0, len(frame.columns), every), map(str, frame.columns[::every]))
-    every = -(-len(frame) // 16)
-    axes.set_yticks(range(0, len(frame), every), [_plain(name, 20) for name in frame.index[::every]])
+    axes = panel.subplots()
+    panel.colorbar(axes.imshow(frame, interpolation="none", **style), shrink=0.85, aspect=30).ax.tick_params(
+        labelsize=8
+    )
+    down, across = (min(9, 260 / count) for count in frame.shape)
+    axes.set_xticks(range(frame.shape[1]), map(str, frame.columns), size=across, rotation=90 * (across < 9))
+    axes.set_yticks(range(len(frame)), [_plain(name, 20) for name in frame.index], size=down)
     axes.set(xlabel="axis, most informative first", frame_on=False)
     axes.tick_params(length=0)
     return axes

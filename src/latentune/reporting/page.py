@@ -71,9 +71,11 @@ def _map(found: Findings, colours: dict[str, str], album: _Album) -> dict[str, A
     names, codes = np.unique(labels, return_inverse=True)
     legend = [[shortened(name) or "no label", colours[name]] for name in names]
     colourings = [{"name": "label", "values": codes.tolist(), "legend": legend}] if any(names) else []
-    for place, name in enumerate(data.factor_names[:MOST_FACTORS]):
-        assert data.factors is not None
-        colourings.append({"name": shortened(name), "values": (data.factors[found.mapped, place] * 1.0).tolist()})
+    shares = (found.beside or found).factor_shares
+    if shares is not None and data.factors is not None:
+        factors = dict(zip(data.factor_names, data.factors[found.mapped].T * 1.0, strict=True))
+        clearest = shares.max(axis=1).nlargest(MOST_FACTORS).index
+        colourings += [{"name": shortened(name), "values": factors[name].tolist()} for name in clearest]
     return {
         "items": [album.item(position) for position in found.mapped],
         "points": found.points.astype(float).round(4).tolist(),
@@ -83,20 +85,20 @@ def _map(found: Findings, colours: dict[str, str], album: _Album) -> dict[str, A
 
 def _axis(axis: Axis, found: Findings, album: _Album) -> dict[str, Any]:
     """What its slider sets, at each stop."""
-    stops = {"stops": [cell(stop) for stop in axis.stops]}
+    shown: dict[str, Any] = {"stops": [cell(stop) for stop in axis.stops]}
     if axis.images is not None:
-        return stops | {"pictures": [[album.picture(pixels) for pixels in stop] for stop in axis.images]}
+        shown["pictures"] = [[album.picture(pixels) for pixels in stop] for stop in axis.images]
     if axis.items is not None:
-        return stops | {"items": [[album.item(position) for position in stop] for stop in axis.items]}
-    assert axis.rows is not None
-    assert found.rows is not None
+        shown["items"] = [[album.item(position) for position in stop] for stop in axis.items]
+    if axis.rows is None or found.rows is None:
+        return shown
     columns = []
     for name, values in axis.rows.items():
         known = found.rows[name].dropna()
         # A bar shows the share of the data that lies below the value.
         shares = [round(float((known < v).mean()), 3) for v in values] if known.dtype.kind == "f" and len(known) else []
         columns.append({"name": shortened(name, 40), "values": [cell(value) for value in values], "shares": shares})
-    return stops | {"columns": columns}
+    return shown | {"columns": columns}
 
 
 def _figure_url(name: str, found: Findings) -> str | None:
@@ -108,6 +110,11 @@ def _figure_url(name: str, found: Findings) -> str | None:
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure.savefig(content, format="svg", transparent=True, metadata={"Date": None})
     return data_url(content.getvalue(), "svg+xml")
+
+
+def _last_name(path: str) -> str:
+    """A page may be passed on, and the folders above the data are no business of its readers."""
+    return shortened(Path(path).name or path)
 
 
 def _fact(value: Any) -> str:
@@ -135,10 +142,9 @@ def render(models: Sequence[Findings], remarks: Sequence[str]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell, "counted": counted, "fact": _fact, "short": shortened}
+    environment.filters |= {"cell": cell, "counted": counted, "fact": _fact, "short": shortened, "name": _last_name}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment.get_template("page.html").render(
-        title=Path(sample.whole.name).name or sample.whole.name,
         models=models,
         sample=sample,
         remarks=remarks,

@@ -65,7 +65,7 @@ def listed_predictions(sample: Sample, table: pd.DataFrame) -> Predictions | Non
     if table.empty:
         return None
     own = table.set_index("id").loc[sample.data.ids[sample.to_predict]]
-    return _for_queries(sample, own["label"].to_numpy(), own["confidence"].to_numpy(), "These are the labels written.")
+    return _for_queries(sample, own["label"].to_numpy(), own["confidence"].to_numpy(), "These are the output's labels.")
 
 
 @torch.no_grad()
@@ -84,5 +84,5 @@ def model_predictions(sample: Sample, model: Model, embedding: Embedding) -> Pre
     chunks = torch.from_numpy(sample.to_predict).split(1024)
     best = [prototypes.logits(model.head, posteriors[chunk]).softmax(1).cpu().max(1) for chunk in chunks]
     confidence, codes = (torch.cat(column).numpy() for column in zip(*best, strict=True))
-    note = f"Predicted from {source}. These confidences rank items; unlike those of label, they are not calibrated."
+    note = f"Predicted from {source}. The percentages rank the items, but are not calibrated chances."
     return _for_queries(sample, np.array(classes)[codes], confidence, note)

@@ -121,7 +121,7 @@ def label(
 
     def report(remarks: list[str]) -> Report:
         sample = Sample.of(data, run.seed)
-        return Report([Findings("a model fine-tuned on them", kept or tuned[0], sample, run.seed, table)], remarks)
+        return Report([Findings("fine-tuned on those labels", kept or tuned[0], sample, run.seed, table)], remarks)
 
     return Labelling(table, summary, kept, report)
 

@@ -2,6 +2,7 @@
 "use strict";
 const contents = JSON.parse(document.getElementById("contents").textContent);
 const tip = document.getElementById("tip");
+const MOST_NAMES_ON_A_MAP = 20;
 const RAMP = ["#440154", "#3b528b", "#21918c", "#5ec962", "#e8d21d"];
 
 function element(tag, className, ...children) {
@@ -66,7 +67,6 @@ function fillTile(tile, number, model, withGuess) {
 
 for (const tile of document.querySelectorAll(".tile")) {
   fillTile(tile, Number(tile.dataset.item), modelOf(tile), true);
-  tile.parentNode.classList.toggle("text", tile.classList.contains("text"));
 }
 
 // Axes
@@ -80,7 +80,7 @@ function movedColumn(column, stop) {
 
 for (const card of document.querySelectorAll(".axis")) {
   const model = modelOf(card), axis = contents.axes[model][card.dataset.axis];
-  const [slider, now, strip, output] = ["input", ".now", ".strip", "output"].map((part) => card.querySelector(part));
+  const [slider, now, output] = ["input", ".now", "output"].map((part) => card.querySelector(part));
   const shownAt = (stop) =>
     axis.pictures?.[stop].map((number) => picture(number)) ??
     axis.items?.[stop].map((number) => fillTile(element("span", "tile"), number, model, false)) ??
@@ -89,14 +89,17 @@ for (const card of document.querySelectorAll(".axis")) {
     const stop = slider.valueAsNumber;
     now.replaceChildren(...shownAt(stop));
     output.value = `at ${axis.stops[stop]}`;
-    [...strip.children].forEach((image, place) => image.classList.toggle("current", place === stop));
+    for (const strip of card.querySelectorAll(".strip")) {
+      [...strip.children].forEach((image, place) => image.classList.toggle("current", place === stop));
+    }
   };
   now.classList.toggle("text", "columns" in axis);
-  axis.stops.forEach((_, stop) => {
-    const number = axis.pictures?.[stop][0] ?? contents.items[axis.items?.[stop][0]]?.picture;
-    if (number === undefined) return;
-    strip.appendChild(picture(number)).onclick = () => { slider.value = stop; update(); };
-  });
+  const decoded = axis.pictures?.map(([first]) => first), real = axis.items?.map(([first]) => contents.items[first].picture);
+  for (const numbers of [decoded, real].filter((each) => each?.[0] !== undefined)) {
+    const images = numbers.map((number) => picture(number));
+    images.forEach((image, stop) => (image.onclick = () => { slider.value = stop; update(); }));
+    card.append(element("div", "strip", ...images));
+  }
   slider.oninput = update;
   update();
 }
@@ -110,13 +113,31 @@ function rampColour(share) {
   return `rgb(${mixed.map(Math.round)})`;
 }
 
+const middleOf = (points) => [0, 1].map((side) => points.map((point) => point[side]).sort((a, b) => a - b)[points.length >> 1]);
+
+/** Each above its class's middle, unless another is in the way. */
+function writeNames(context, names) {
+  context.save();
+  Object.assign(context, { font: "600 12px system-ui", textAlign: "center", lineWidth: 3, strokeStyle: "#fff", fillStyle: "#1d2330" });
+  const taken = [], room = context.canvas.clientWidth;
+  for (const [name, [middle, below]] of names) {
+    const text = name.length > 20 ? `…${name.slice(-19)}` : name, half = context.measureText(text).width / 2 + 2;
+    const x = Math.min(Math.max(middle, half), room - half), y = Math.max(below - 14, 12);
+    if (taken.some(([u, v, other]) => Math.abs(u - x) < half + other && Math.abs(v - y) < 13)) continue;
+    taken.push([x, y, half]);
+    context.strokeText(text, x, y);
+    context.fillText(text, x, y);
+  }
+  context.restore();
+}
+
 const maps = [...document.querySelectorAll(".map")].map((node) => {
   const model = modelOf(node), map = contents.maps[model];
   const [canvas, select, legend] = ["canvas", "select", ".legend"].map((part) => node.querySelector(part));
   const isGuess = (place) => Boolean(contents.guesses[model][map.items[place]]) && !contents.items[map.items[place]].label;
   const hasGuesses = map.items.some((_, place) => isGuess(place));
   const pixelsOf = (place) => map.points[place].map((share) => (0.04 + 0.92 * share) * canvas.clientWidth);
-  let colours = map.items.map(() => "#5577b8"), isDimmed = () => false;
+  let colours = map.items.map(() => "#5577b8"), isDimmed = () => false, names = [];
 
   function draw(pointedAt = -1) {
     const context = canvas.getContext("2d"), radius = (map.items.length > 500 ? 2.2 : 3.6) * Math.sqrt(canvas.clientWidth / 400);
@@ -132,10 +153,14 @@ const maps = [...document.querySelectorAll(".map")].map((node) => {
     };
     map.items.forEach((_, place) => dot(place, radius, false));
     if (hasGuesses) map.items.forEach((_, place) => isGuess(place) || dot(place, 1.5 * radius, true));
+    context.globalAlpha = 1;
+    if (names.length) writeNames(context, names.map(([name, places]) => [name, middleOf(places.map(pixelsOf))]));
     if (pointedAt >= 0) dot(pointedAt, 2.6 * radius, true);
   }
 
   function colourBy({ values, legend: classes }) {
+    const placesOf = (value) => [...values.keys()].filter((place) => values[place] === value);
+    names = classes?.length <= MOST_NAMES_ON_A_MAP ? classes.map(([name], value) => [name, placesOf(value)]) : [];
     if (classes) {
       colours = values.map((value) => classes[value][1]);
       legend.replaceChildren(...classes.map(([name, colour], value) => {
