@@ -5,6 +5,7 @@ import sysconfig
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -76,6 +77,14 @@ def saved(tmp_path_factory, base, tuned, digits):
 def write_image(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
+
+
+def write_video(path, greys):
+    with av.open(path, "w") as container:
+        stream = container.add_stream("mpeg4", 10, width=32, height=16)
+        for grey in greys:
+            container.mux(stream.encode(av.VideoFrame.from_image(Image.new("RGB", (32, 16), (grey,) * 3))))
+        container.mux(stream.encode())
 
 
 @pytest.fixture

@@ -3,25 +3,26 @@ import json
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import installed
 from PIL import Image
 
 import latentune as lt
 
-COMMAND = shutil.which("latentune", path=sysconfig.get_path("scripts"))
-
 
 def test_the_installed_command_runs_the_demo(tmp_path):
-    done = subprocess.run([COMMAND, "demo", "--steps", "60", "--json"], cwd=tmp_path, capture_output=True, check=True)
-    result = json.loads(done.stdout)
+    command = [installed("latentune"), "demo", "--steps", "40", "--json"]
+    result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
     assert result["accuracy_after"] > max(0.7, result["accuracy_before"])
-    with Image.open(tmp_path / result["picture"]) as picture:
-        assert picture.width > 800
+    assert result["search_precision"] > 0.7
+    assert result["tc_after"] < 0.01 < result["tc_before"]
+    digits, sprites = ((tmp_path / page).read_text("utf-8") for page in result["reports"])
+    assert f"{result['accuracy_after']:.1%}" in digits
+    assert "Factors by axis" in sprites
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["finetune", "--help"]])
@@ -126,6 +127,10 @@ def test_info_on_data(cli):
         ("evaluate digits -m {base} --ways 11", "Lower --ways"),
         ("evaluate digits -m {base} --task factors --metrics mig", "needs ground-truth factors"),
         ("evaluate digits -m {base} --task factors --metrics migg", "'migg'"),
+        ("report digits -m {base} -o out.pdf", ".html"),
+        ("report digits -m {base} --compare empty", "no config.json"),
+        ("label digits --labelled-fraction 0.1 --report taken.csv", ".html"),
+        ("pretrain digits -m {base} -o out --latents 3", "the model fixes --latents"),
         ("score taken.csv", "codes_train"),
     ],
 )

@@ -1,9 +1,14 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The manual's commands and Python examples run, at a small size, and its links lead somewhere."""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from conftest import write_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,3 +31,34 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.fixture
+def a_users_files(cli, saved, blobs):
+    """Under the names that the README gives them."""
+    table = pd.DataFrame(blobs.read(slice(60), (10,))).add_prefix("x")
+    table.assign(label=np.where(table.index < 12, blobs.label_names[:60], "")).to_csv("my-data.csv", index=False)
+    for digit, name in enumerate(["cat", "dog"]):
+        for folder in ("images", "examples"):
+            Path(folder, name).mkdir(parents=True)
+            for number, path in enumerate(sorted((saved.support / str(digit)).iterdir())):
+                shutil.copy(path, f"{folder}/{name}/{number}.png")
+    for folder in ("images/unlabelled", "new-images"):
+        shutil.copytree(saved.queries, folder)
+    write_video("video.mp4", range(0, 200, 10))
+
+
+def test_the_readmes_commands(cli, a_users_files):
+    lines = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)).splitlines()
+    commands = [shlex.split(line, comments=True) for line in lines]
+    assert len(commands) > 5
+    for program, *arguments in commands:
+        if program != "latentune":  # installing is for `make check-install`
+            assert program in ("pip", "make")
+            continue
+        if arguments == ["demo"]:  # test_cli.py runs it
+            continue
+        trains = "--steps" in cli(arguments[0], "--help")
+        assert cli(*arguments, *["--steps", 2] * trains)
+        for flag in {"-o", "--report", "--save-model"} & set(arguments):
+            assert Path(arguments[arguments.index(flag) + 1]).exists()

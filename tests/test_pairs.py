@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import av
 import numpy as np
 import pytest
-from conftest import write_image
+from conftest import write_image, write_video
 from PIL import Image
 
 import latentune as lt
@@ -71,14 +70,6 @@ def test_interleaved_rows_pair_within_their_sequence(tmp_path):
     (tmp_path / "t.csv").write_text("id,run,x\na1,a,1\nb1,b,2\na2,a,3\nb2,b,4\na3,a,5\na4,a,6\n")
     pairs = id_pairs(lt.load_data(tmp_path / "t.csv", sequence_column="run"), sequence=True, gap=2)
     assert [first + second for first, second in pairs] == ["a1a2", "a1a3", "a2a3", "a2a4", "a3a4", "b1b2"]
-
-
-def write_video(path, greys):
-    with av.open(path, "w") as container:
-        stream = container.add_stream("mpeg4", 10, width=32, height=16)
-        for grey in greys:
-            container.mux(stream.encode(av.VideoFrame.from_image(Image.new("RGB", (32, 16), (grey,) * 3))))
-        container.mux(stream.encode())
 
 
 def test_videos(tmp_path):

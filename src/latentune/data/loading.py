@@ -23,7 +23,7 @@ from latentune.data.readers.images import (
     list_zip,
     without_unreadable,
 )
-from latentune.data.readers.sheets import TABLE_SUFFIXES
+from latentune.data.readers.pages import TABLE_SUFFIXES
 from latentune.data.readers.tables import Roles, read_frame, read_table
 from latentune.data.readers.videos import VIDEO_SUFFIXES
 from latentune.errors import LatentuneError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from latentune.data.readers.sheets import FORMULA, TABLE_SUFFIXES
+from latentune.data.readers.pages import FORMULA, TABLE_SUFFIXES
 from latentune.errors import require_extra
 from latentune.files import PathLike, atomically, check_output, check_suffix
 

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from latentune.data.readers.arrays import open_arrays
-from latentune.data.readers.sheets import TABLE_SUFFIXES
+from latentune.data.readers.pages import TABLE_SUFFIXES
 from latentune.data.writing import check_table_output, write_table
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError

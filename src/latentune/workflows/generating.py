@@ -11,7 +11,7 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
-from latentune.data.readers.sheets import TABLE_SUFFIXES
+from latentune.data.readers.pages import TABLE_SUFFIXES
 from latentune.data.writing import write_table
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, atomically, check_output, check_suffix

@@ -7,7 +7,8 @@ import numpy as np
 from latentune.data.columns import Column
 from latentune.data.dataset import Dataset
 from latentune.data.readers.cells import category_key, column_key
-from latentune.data.readers.sheets import read_pages, read_sheet
+from latentune.data.readers.pages import read_pages
+from latentune.data.readers.sheets import read_sheet
 from latentune.errors import LatentuneError, some_of
 from latentune.progress import notice
 

@@ -10,7 +10,8 @@ import pandas as pd
 from latentune.data.columns import Column, TableItems, find_name
 from latentune.data.dataset import Dataset
 from latentune.data.readers.arrays import label_texts
-from latentune.data.readers.sheets import check_width, read_parquet, read_sheet
+from latentune.data.readers.pages import check_width, read_parquet
+from latentune.data.readers.sheets import read_sheet
 from latentune.errors import LatentuneError, some_of
 from latentune.progress import notice
 

@@ -1,0 +1,78 @@
+"""Writes format-N.zip for the current format: a model of each kind, inputs for it, and what it made of them.
+
+Run it once, when a format is first released. An archive that exists is never written again.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from diffusers import AutoencoderKL
+
+import latentune as lt
+from latentune.models.config import FORMAT_VERSION
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from test_stored_models import OWN_NETWORKS, input_of, outputs_of
+
+PERIOD = 251
+SHORT = {"steps": 3, "device": "cpu", "precision": "fp32"}
+
+
+def models(images, rows, table):
+    vae = lt.pretrain(images, latents=4, likelihood="bernoulli", **SHORT)
+    pairs = lt.disentangle(None, images, sequence=True, latents=4, **SHORT)
+    blocks = {"down_block_types": ["DownEncoderBlock2D"], "up_block_types": ["UpDecoderBlock2D"]}
+    autoencoder = AutoencoderKL(1, 1, block_out_channels=(4,), norm_num_groups=2, sample_size=8, **blocks)
+    return {
+        "vae": vae,
+        "gcn": lt.finetune(vae, images, private=True, views=4, **SHORT),
+        "lrn": lt.finetune(vae, images, method="lrn", **SHORT),
+        **{m: lt.finetune(None, images, method=m, latents=4, **SHORT) for m in ("protonet", "matching", "relation")},
+        "pairs": pairs,
+        "decorrelated": lt.decorrelate(pairs, images, rotate="posterior"),
+        "conv64": lt.pretrain(images, arch="conv64", size=64, **SHORT),
+        "vector": lt.pretrain(rows, latents=4, **SHORT),
+        "table": lt.finetune(lt.pretrain(table, latents=4, **SHORT), table, **SHORT),
+        "backbone": lt.pretrain(images, backbone="facebook/dinov2-small", latents=4, **SHORT),
+        "torch": lt.finetune(lt.adapt(OWN_NETWORKS["torch"](), input_shape=(1, 8, 8), logits=True), images, **SHORT),
+        "pythae": lt.adapt(OWN_NETWORKS["pythae"]()),
+        "diffusers": lt.adapt(autoencoder),
+    }
+
+
+@torch.no_grad()
+def repeat_weights(model):
+    """So that they pack to almost nothing."""
+    for weight in model.parameters():
+        weight.copy_(weight.flatten()[torch.arange(weight.numel()) % PERIOD].view(weight.shape))
+
+
+def main(archive):
+    assert not archive.exists()
+    torch.manual_seed(0)
+    digits = lt.load_data("digits").subset(slice(20))
+    pixels, labels = digits.read(slice(None), (8, 8, 1)), np.array(["é", "007", "a/b", ""] * 5)
+    rows = pixels.reshape(20, -1)[:, 18:23] * 1.0
+    table = pd.DataFrame(rows).add_prefix("x").assign(two=["y", "n"] * 10, four=list("abcd") * 5, label=labels)
+    table.loc[3, "x0"] = np.nan
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        np.savez(root / "images.npz", x=pixels, y=labels)
+        np.save(root / "rows.npy", rows)
+        table.to_csv(root / "table.csv", index=False)
+        for name, model in models(lt.load_data(pixels, labels=labels), rows, table).items():
+            repeat_weights(model)
+            model.save(root / name)
+            if data := input_of(root, name):
+                model.embed(data, covariance=name == "decorrelated").save(root / f"{name}.posteriors.npz")
+            np.savez_compressed(root / f"{name}.outputs.npz", **outputs_of(model, data))
+        shutil.make_archive(archive.with_suffix(""), "zip", root)
+
+
+if __name__ == "__main__":
+    main(Path(__file__).with_name(f"format-{FORMAT_VERSION}.zip"))

@@ -1,0 +1,76 @@
+"""Models and posteriors that a release stored still open, and give what they gave then."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from torch import nn
+
+import latentune as lt
+from latentune.models.config import FORMAT_VERSION
+
+KINDS = [
+    *("vae", "gcn", "lrn", "protonet", "matching", "relation", "pairs", "decorrelated", "conv64"),
+    *("vector", "table", "backbone", "torch", "pythae", "diffusers"),
+]
+
+
+def from_pythae():
+    from pythae.models import VAE, VAEConfig
+
+    return VAE(VAEConfig(input_dim=(1, 8, 8), latent_dim=4))
+
+
+OWN_NETWORKS = {
+    "torch": lambda: (nn.Sequential(nn.Flatten(), nn.Linear(64, 8)), nn.Linear(4, 64)),
+    "pythae": from_pythae,
+}
+
+
+def input_of(root, kind):
+    """A backbone would have to be downloaded, so that model only decodes."""
+    name = {"vector": "rows.npy", "table": "table.csv", "backbone": None}.get(kind, "images.npz")
+    return name and root / name
+
+
+def outputs_of(model, data):
+    outputs = {}
+    if model.config.decoder_trained:
+        made = lt.generate(model, kind="traversals", count=1)
+        made = made.select_dtypes("number").to_numpy() if isinstance(made, pd.DataFrame) else made
+        outputs["traversal"] = made.ravel()[:: made.size // 500 + 1]
+    if data:
+        outputs["scores"] = lt.search(model, data, ["0", "4"]).sort_values("id")["score"].to_numpy()
+    if model.config.classes:
+        outputs["confidence"] = lt.classify(model, data)["confidence"].to_numpy()
+    return outputs
+
+
+@pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1), ids="format {}".format)
+def root(request, tmp_path_factory):
+    root = tmp_path_factory.mktemp("stored")
+    shutil.unpack_archive(Path(__file__).parent / "stored" / f"format-{request.param}.zip", root)
+    return root
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stored_model_opens_whole(root, kind):
+    model, data = lt.load_model(root / kind, OWN_NETWORKS.get(kind, lambda: None)()), input_of(root, kind)
+    stored = json.loads((root / kind / "config.json").read_bytes())
+    assert model.describe()["class_names"] == stored["classes"]
+    assert [step.model_dump() for step in model.config.history] == stored["history"]
+    outputs = outputs_of(model, data)
+    with np.load(root / f"{kind}.outputs.npz") as expected:
+        assert set(expected) == set(outputs)
+        for name, then in expected.items():
+            assert np.ptp(then) > 0
+            np.testing.assert_allclose(outputs[name], then, rtol=1e-3, atol=0.02 * np.ptp(then), err_msg=name)
+    if data:
+        then, now = lt.Embedding.load(root / f"{kind}.posteriors.npz"), model.embed(data)
+        assert then.fingerprint == now.fingerprint
+        np.testing.assert_allclose(now.decoder_means(), then.decoder_means(), rtol=1e-3, atol=1e-5)
+        np.testing.assert_allclose(now.variance, then.variance, rtol=1e-3)
+        assert len(lt.search(model, root / f"{kind}.posteriors.npz", "0")) == len(then) - 1
