@@ -3,6 +3,7 @@
 python benchmarks/scale.py label
 python benchmarks/scale.py images
 python benchmarks/scale.py million
+python benchmarks/scale.py report
 python benchmarks/scale.py dsprites dsprites_grid.npz MODEL
 """
 
@@ -99,13 +100,37 @@ def images(scratch):
         run(f"search, {count:,} in an .npz", "search", archive, *search, 7)
 
 
+def report(scratch):
+    """The worst case for its size: noise, which does not compress, in many classes, and two models."""
+    random = np.random.default_rng(0)
+    labels = np.where(np.arange(100_000) < 1500, np.arange(100_000) % 300, -1)
+    np.savez(scratch / "d.npz", x=random.integers(0, 256, (100_000, 48, 48, 3), np.uint8), y=labels)
+    run("pretrain", "pretrain", scratch / "d.npz", "-o", scratch / "a", "--steps", 20)
+    run(
+        "finetune",
+        "finetune",
+        scratch / "d.npz",
+        "-m",
+        scratch / "a",
+        "-o",
+        scratch / "b",
+        "--steps",
+        3,
+        "--no-self-train",
+    )
+    for name, more in (("one model", ()), ("two models", ("--compare", scratch / "a"))):
+        run(f"report, {name}", "report", scratch / "d.npz", "-m", scratch / "b", *more, "-o", scratch / f"{name}.html")
+        print(f"the page: {(scratch / f'{name}.html').stat().st_size / 1e6:.1f} MB")
+
+
 def million(scratch):
     """The search alone, over posteriors that are already in memory."""
     import latentune as lt
 
     model, random = lt.pretrain("digits", latents=64, steps=1), np.random.default_rng(0)
     mean, variance = random.standard_normal((10**6, 64), np.float32), random.random((10**6, 64), np.float32) + 1e-3
-    lt.Embedding(np.arange(10**6).astype("U7"), mean, variance, model.fingerprint()).save(scratch / "e.npz")
+    ids = np.arange(10**6).astype("U7")
+    lt.Embedding(id=ids, mean=mean, variance=variance, fingerprint=model.fingerprint()).save(scratch / "e.npz")
     stored = lt.Embedding.load(scratch / "e.npz")
     for top in (100, None):
         seconds = timeit.repeat(partial(lt.search, model, stored, ["5", "77", "900"], top=top), number=1, repeat=5)
@@ -114,7 +139,7 @@ def million(scratch):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    benchmarks = {each.__name__: each for each in (label, images, million, dsprites)}
+    benchmarks = {each.__name__: each for each in (label, images, million, report, dsprites)}
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("paths", nargs="*")
     given = parser.parse_args()

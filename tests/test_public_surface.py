@@ -59,7 +59,10 @@ def flag(parameter, verb):
 
 def surface():
     verbs = typer.main.get_command(app).commands
-    commands = [f"latentune {name} {' '.join(sorted(flag(p, verb) for p in verb.params))}" for name, verb in sorted(verbs.items())]
+    commands = [
+        f"latentune {name} {' '.join(sorted(flag(p, verb) for p in verb.params))}"
+        for name, verb in sorted(verbs.items())
+    ]
     return [*python_lines(), *commands]
 
 

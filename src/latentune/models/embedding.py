@@ -19,7 +19,7 @@ from latentune.files import PathLike, atomically, check_output, check_suffix
 REQUIRED = {"id", "mean", "variance", "fingerprint"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Embedding:
     """One posterior an item. The names are also the keys of the saved .npz.
 

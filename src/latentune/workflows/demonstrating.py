@@ -22,7 +22,7 @@ FOUND = 100
 
 DIGITS_STORY = (
     "Labelling: from {labelled} examples, {accuracy_after:.1%} of the other {unlabelled:,} digits are labelled "
-    "correctly. Before fine-tuning, {accuracy_before:.1%} were.",
+    "correctly. The pretrained VAE alone gets {accuracy_before:.1%}.",
     f"Search: of the {FOUND} digits most like three 4s, {{search_precision:.0%}} are 4s.",
 )
 SPRITES_STORY = (
