@@ -11,7 +11,7 @@ import numpy as np
 
 import latentune as lt
 
-LABELS, DRAWS, ROUNDS = 100, 5, 3
+DRAWS, ROUNDS = 5, 3
 
 
 def proposition_2(model, data):
@@ -37,7 +37,7 @@ def rotation_by_labels(model, data):
     fitted, other = (
         data.subset(rows) for rows in np.array_split(np.random.default_rng(0).permutation(len(data)), [5000])
     )
-    rotated = [lt.decorrelate(model, fitted, rotate="labels", labelled=LABELS, seed=seed) for seed in range(DRAWS)]
+    rotated = [lt.decorrelate(model, fitted, rotate="labels", seed=seed) for seed in range(DRAWS)]
     by_pairs = lt.decorrelate(model, data, rotate="pairs", changed=1)
     scores = [lt.evaluate(each, other, task="factors", metrics="mig")["mig"] for each in (model, by_pairs, *rotated)]
     print("MIG on other images: plain {:.3f}, pairs {:.3f}, labels".format(*scores), np.round(scores[2:], 3))

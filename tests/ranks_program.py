@@ -37,18 +37,18 @@ def penalty_and_gradient(objective, model, rows):
 
 def interrupted(base, folder, rank):
     """Only the second rank gets the signal, and only the first has the checkpoint."""
-    take = step.Step.__call__
+    take = step.Stepper.__call__
 
     def taking(self, number, done):
         if number == 2 and rank == 1:
             signal.raise_signal(signal.SIGINT)
         return take(self, number, done)
 
-    step.Step.__call__ = taking
+    step.Stepper.__call__ = taking
     with suppress(KeyboardInterrupt):
         lt.finetune(base, data(), checkpoint=folder / "state", **SHORT)
         raise AssertionError("the run was not stopped")
-    step.Step.__call__ = take
+    step.Stepper.__call__ = take
     return lt.finetune(base, data(), checkpoint=folder / "state", resume=True, **SHORT)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-import zipfile
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +106,20 @@ def test_a_full_disk_costs_only_the_cache(folder):
     np.testing.assert_array_equal(through_the_cache(folder), pixels)
 
 
+def test_the_cache_leaves_room_on_the_disk(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "BYTES_LEFT_FREE", 2**62)
+    with pytest.warns(UserWarning, match="too little room"):
+        through_the_cache(folder)
+    assert next((tmp_path / "cache").rglob("pixels")).stat().st_size == 0
+
+
+def test_a_folder_is_one_collection_under_any_name(folder, decoded, monkeypatch):
+    monkeypatch.chdir(folder / "0")
+    for name in (folder, "..", "../../images"):
+        through_the_cache(name)
+    assert len(decoded) == 60
+
+
 def test_the_cache_does_not_grow_for_ever(folder, tmp_path):
     through_the_cache(folder, (4, 4, 1))
     os.utime(next((tmp_path / "cache" / "images").iterdir()), (0, 0))
@@ -135,13 +149,14 @@ def test_large_arrays_are_read_from_disk(save, order, kind, tmp_path, monkeypatc
     data = lt.load_data(tmp_path / "d.npz")
     assert (data.items._mapped is not None) == (order == "C")
     assert data.items.value_range == (x.min(), x.max())
-    np.testing.assert_array_equal(data.read([39, 2], (6, 7, 1))[..., 0], x[[39, 2]])
+    save(tmp_path / "d.npz", x=x[:1])
+    for each in (data, deepcopy(data)):
+        np.testing.assert_array_equal(each.read([39, 2], (6, 7, 1))[..., 0], x[[39, 2]])
 
 
 def test_a_damaged_large_array_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(arrays, "BYTES_WORTH_MAPPING", 0)
     np.savez(path := tmp_path / "d.npz", x=np.zeros((100, 100), np.uint8))
-    assert zipfile.ZipFile(path).infolist()[0].compress_type == zipfile.ZIP_STORED
     content = bytearray(Path(path).read_bytes())
     content[5000] = 1
     Path(path).write_bytes(content)

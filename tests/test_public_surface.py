@@ -5,6 +5,7 @@ After such an addition, write the file again with: python tests/test_public_surf
 
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -20,7 +21,7 @@ MEMBERS = {
     lt.Dataset: "ids labels classes label_names labelled factors factor_names subset with_labels describe",
     lt.Embedding: "load save to_frame",
     lt.Labelling: "table summary model report",
-    lt.Model: "embed save describe",
+    lt.Model: "embed save describe to",
     lt.Report: "save figures",
 }
 MADE_ONLY_BY_VERBS = (lt.Dataset, lt.Labelling, lt.Model, lt.Report)
@@ -28,7 +29,11 @@ MADE_ONLY_BY_VERBS = (lt.Dataset, lt.Labelling, lt.Model, lt.Report)
 
 def described(name, thing):
     is_exception = inspect.isclass(thing) and issubclass(thing, Exception)
-    if not (inspect.isfunction(thing) or inspect.isclass(thing)) or is_exception or thing in MADE_ONLY_BY_VERBS:
+    if (
+        not (inspect.isfunction(thing) or inspect.isclass(thing))
+        or is_exception
+        or thing in (*MADE_ONLY_BY_VERBS, lt.Model.to)
+    ):
         return name
     bare = [each.replace(annotation=each.empty) for each in inspect.signature(thing).parameters.values()]
     return f"{name}{inspect.Signature(bare)}"
@@ -73,7 +78,7 @@ def test_the_public_surface_is_as_pinned():
 def test_the_manual_names_all_that_is_public():
     manual = " ".join(page.read_text("utf-8") for page in (PINNED.parents[1] / "docs").glob("*.md"))
     names = [*lt.__all__, *typer.main.get_command(app).commands, *" ".join(MEMBERS.values()).split()]
-    assert [name for name in names if f"`{name}" not in manual and f".{name}" not in manual] == []
+    assert [name for name in names if not re.search(rf"`(\w+\.)?{name}[`(]", manual)] == []
 
 
 if __name__ == "__main__":

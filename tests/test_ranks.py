@@ -15,7 +15,7 @@ import latentune as lt
 from latentune.methods.objectives import OBJECTIVES
 
 
-def torchrun(*arguments, cwd):
+def torchrun(*arguments, cwd, fails=False):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
@@ -24,8 +24,8 @@ def torchrun(*arguments, cwd):
     done = subprocess.run(
         [*command, *map(str, arguments)], cwd=cwd, env=environment, capture_output=True, text=True, timeout=300
     )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    assert bool(done.returncode) == fails, done.stderr
+    return done.stderr if fails else done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +70,11 @@ def test_the_command_line_writes_and_prints_once(tmp_path):
     assert json.loads(printed)["output"] == "l.csv"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["l.csv", "m"]
     assert "processes: 2" in lt.load_model(tmp_path / "m").config.history[-1].results["hardware"]
+
+
+def test_a_mistake_that_only_the_first_sees_ends_both(tmp_path):
+    (tmp_path / "taken").write_text("mine")
+    said = torchrun("-m", "latentune", "pretrain", "digits", "-o", "taken", "--device", "cpu", cwd=tmp_path, fails=True)
+    assert "Error: taken is a file" in said
+    assert "forcefully" not in said
+    assert "RuntimeError" not in said

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from playwright.sync_api import sync_playwright
 from torch import nn
 
 import latentune as lt
-from latentune.reporting import findings, page, sample
+from latentune.reporting import findings, page, selection
 from latentune.reporting.rows import cell
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7 * 7 }} $\\frac$ &amp; 花"
@@ -102,21 +103,52 @@ def test_few_or_equal_items(blob_base, rows, tmp_path):
 def test_large_data_is_sampled_and_the_page_says_so(tmp_path, monkeypatch):
     noise = np.random.default_rng(0).integers(0, 256, (1000, 32, 32, 3), np.uint8)
     data = lt.load_data(noise, labels=np.arange(1000) % 50)
-    for module, limit, value in [(sample, "MOST_ITEMS", 400), (findings, "MOST_POINTS", 60)]:
+    for module, limit, value in [(selection, "MOST_ITEMS", 400), (findings, "MOST_POINTS", 60)]:
         monkeypatch.setattr(module, limit, value)
     monkeypatch.setattr(findings, "MOST_CLASSES", 20)
     monkeypatch.setattr(page, "BYTES_OF_PICTURES", 300_000)
     lt.report(lt.pretrain(data, latents=2, steps=1, arch="mlp"), data).save(tmp_path / "r.html")
     text = " ".join((tmp_path / "r.html").read_text("utf-8").split())
     assert len(text) < 600_000
-    for remark in ("random sample of 450 items", "A sample of 60 items", "20 of the 50 classes"):
+    for remark in ("looks at a sample of 450 items", "A sample of 60 items", "20 of the 50 classes"):
         assert remark in text
 
 
-def test_cells():
-    assert [*map(cell, (1234567.8, 0.000123456, np.float32("nan"), "", "a\x00b"))] == [
-        *("1,234,568", "0.000123", "–", "–", "a\N{REPLACEMENT CHARACTER}b")
-    ]
+@pytest.mark.parametrize(
+    ("value", "deviation", "text"),
+    [
+        *(
+            (1234567.8, np.inf, "1234568"),
+            (999.6, np.inf, "1000"),
+            (0.000123456, np.inf, "0.000123"),
+            (2019.0, 4, "2019"),
+        ),
+        *((47.61234, 0.01, "47.6123"), (1.23456e-12, np.inf, "1.23e-12"), (np.float32("nan"), 1, "–"), ("", 1, "–")),
+        ("a\x00b", 1, "a\N{REPLACEMENT CHARACTER}b"),
+    ],
+)
+def test_cells(value, deviation, text):
+    assert cell(value, deviation) == text
+
+
+@pytest.mark.parametrize(
+    "data",
+    [np.random.default_rng(0).random((9, 8, 6, 4)), pd.DataFrame({"a": list("xxy") * 3, "b": list("ppppqqqrr")})],
+    ids=["four channels", "only categories"],
+)
+def test_unusual_items(data, tmp_path):
+    report = lt.report(lt.pretrain(data, latents=2, arch="mlp", steps=30), data)
+    report.save(tmp_path / "r.html")
+    assert "axes" in report.figures()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8(cli, digits):
+    for position, name in enumerate([b"caf\xe9/1", b"caf\xe9/2", b"b/3", b"b/4", b"5\xff"]):
+        write_image(Path("d", os.fsdecode(name + b".png")), digits.read([position], ())[0, ..., 0])
+    (row,) = cli("label", "d", "--steps", 1, "--report", "r.html", "--json")["rows"]
+    assert row["id"] == r"5\xff.png"
+    assert r"caf\xe9" in Path("r.html").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ def wait_for(condition, process):
 @pytest.fixture
 def signal_at(monkeypatch):
     """Sends this process a signal during its `count`th step from now, and lists the steps taken."""
-    taken, take = [], step.Step.__call__
+    taken, take = [], step.Stepper.__call__
 
     def arrange(count, number=signal.SIGINT):
         def interrupted(self, own, done):
@@ -36,7 +36,7 @@ def signal_at(monkeypatch):
                 signal.raise_signal(number)
             return take(self, own, done)
 
-        monkeypatch.setattr(step.Step, "__call__", interrupted)
+        monkeypatch.setattr(step.Stepper, "__call__", interrupted)
         return taken
 
     return arrange
@@ -83,11 +83,12 @@ def test_a_signal_saves_and_says_how_to_go_on(number, cli, signal_at):
     command = ("pretrain", "digits", "--latents", 3, "--steps", 9, "--batch-size", 8, "--device", "cpu", "-o")
     cli(*command, "whole")
     taken = signal_at(4, number)
-    assert "Step 4 is saved in out.checkpoint" in cli(*command, "out", status=128 + number)
+    said = cli(*command, "out", status=128 + number)
+    assert "Step 4 is saved in out.checkpoint.\nTo go on, run the same command with --resume." in said
     assert names() == ["out.checkpoint", "whole"]
     assert "--resume" in cli(*command, "out", status=2)
     assert "other --seed" in cli(*command, "out", "--resume", "--seed", 1, status=2)
-    assert "other starting model" in cli(*command, "out", "--resume", "--latents", 4, status=2)
+    assert "other --latents" in cli(*command, "out", "--resume", "--latents", 4, status=2)
     cli(*command, "out", "--resume")
     assert taken == list(range(9))
     assert same_weights(lt.load_model("out"), lt.load_model("whole"))
@@ -103,6 +104,35 @@ def test_label_goes_on_from_the_run_it_was_in(cli, signal_at, blobs):
     cli(*command, "out.csv", "--resume")
     assert taken == [0, 1, 2, 3, 4] * 4
     assert Path("out.csv").read_text() == Path("whole.csv").read_text()
+
+
+def test_starting_again_sets_the_old_run_aside(cli, signal_at):
+    command = ("pretrain", "digits", "--latents", 3, "--steps", 9, "--batch-size", 8, "-o", "out", "--force")
+    taken = signal_at(6)
+    for _ in range(2):
+        taken.clear()
+        said = cli(*command, status=130)
+    assert "kept as out.checkpoint.old" in said
+    assert names() == ["out.checkpoint", "out.checkpoint.old"]
+    assert taken[0] == 0
+    cli(*command, "--resume")
+    assert names() == ["out"]
+
+
+def test_training_outlives_an_output_that_was_taken_meanwhile(cli, monkeypatch):
+    command, take = ("pretrain", "digits", "--latents", 3, "--steps", 2, "-o", "out"), step.Stepper.__call__
+    monkeypatch.setattr(step.Stepper, "__call__", lambda *given: Path("out").touch() or take(*given))
+    assert "out.checkpoint, for --resume" in cli(*command, status=2)
+    Path("out").unlink()
+    cli(*command, "--resume")  # with no step left to take, which would put the file back
+    assert lt.load_model("out").config.history[0].results["steps"] == 2
+
+
+def test_a_folder_is_no_checkpoint(blobs, tmp_path):
+    (tmp_path / "precious").touch()
+    with pytest.raises(lt.LatentuneError, match="is a folder"):
+        lt.pretrain(blobs, steps=1, checkpoint=tmp_path)
+    assert (tmp_path / "precious").exists()
 
 
 def test_a_programs_own_handler_is_called_after_the_save(blobs, signal_at, tmp_path):
@@ -165,7 +195,7 @@ def test_a_second_run_on_one_output_is_refused(cli, start):
 
 
 def test_a_folder_filled_meanwhile_is_not_replaced(tmp_path, base):
-    with pytest.raises(lt.LatentuneError, match="Could not write"), atomically(tmp_path / "model", False) as staged:
+    with pytest.raises(lt.LatentuneError, match="Could not write"), atomically(tmp_path / "model") as staged:
         staged.mkdir()
         base.save(tmp_path / "model")
     assert same_weights(lt.load_model(tmp_path / "model"), base)

@@ -77,7 +77,7 @@ def claimed(path: PathLike, wait: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def atomically(path: PathLike, replace_folder: bool = True) -> Iterator[Path]:
+def atomically(path: PathLike, replace_folder: bool = False) -> Iterator[Path]:
     """Yields a scratch path for a file or folder, which takes the place of `path` once it is whole."""
     target = Path(path).expanduser().resolve()
     try:

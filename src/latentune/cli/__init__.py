@@ -1,16 +1,17 @@
 """The command line: a thin skin on the Python functions. Heavy imports wait until a verb runs."""
 
-import functools
 import os
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
 from latentune import torchrun
-from latentune.cli import apply, flags, label, measure, train
+from latentune.cli import apply, flags, label, look, measure, train
+from latentune.cli.running import on_ranks
 from latentune.errors import LatentuneError
 from latentune.version import __version__
 
@@ -22,15 +23,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-#: Under torchrun these share the work among the processes. The first does any other alone.
-SHARED = (label.label, train.pretrain, train.finetune, train.disentangle, train.decorrelate)
-for verb in (
-    *(measure.demo, label.label, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
-    *(train.disentangle, apply.changes, measure.report),
-    *(apply.embed, apply.generate, measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
-):
-    idle = functools.wraps(verb)(lambda **_: None)
-    app.command()(flags.spread_out(verb if verb in SHARED or torchrun.is_first() else idle))
+VERBS: list[Callable[..., None]] = [
+    *(look.demo, label.label, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
+    *(train.disentangle, apply.changes, look.report, apply.embed, apply.generate),
+    *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
+]
+SHARED_AMONG_RANKS = (label.label, train.pretrain, train.finetune, train.disentangle, train.decorrelate)
+for verb in VERBS:
+    app.command()(flags.spread_out(on_ranks(verb, together=verb in SHARED_AMONG_RANKS)))
 
 
 def _print_version(asked: bool) -> None:

@@ -10,6 +10,7 @@ import latentune as lt
 from latentune import options
 from latentune.cli import flags
 from latentune.cli.shared import check_apart, check_table, open_model, show, show_table
+from latentune.progress import notice
 
 
 def classify(
@@ -35,6 +36,7 @@ def classify(
     # What concerns labels is about the examples: the items to label may have no such column.
     unlabelled = replace(reading, labels=None, labelled_fraction=None, label_column=None, drop_columns=None)
     show_table(lt.classify(opened, unlabelled.load(data), support=examples, refine=refine), output, force, json)
+    notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 
 
 def search(

@@ -17,7 +17,9 @@ DATA_HELP = (
 )
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
-Model = Annotated[Path, Option("--model", "-m", help="A model folder.")]
+Model = Annotated[
+    Path, Option("--model", "-m", help="A model folder, from a verb that trains or `label --save-model`.")
+]
 ModelOut = Annotated[Path, Option("--output", "-o", help="The model folder to write.")]
 TableOut = Annotated[
     Path | None,

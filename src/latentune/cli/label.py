@@ -46,14 +46,14 @@ def label(
         result = lt.label(items, model, **settings, **vars(network), **vars(training))
         if not torchrun.is_first():
             return
+        if result.model and save_model:
+            result.model.save(save_model, force)
         if output:
             from latentune.data.writing import write_table
 
             write_table(result.table, output, force)
-        if result.model and save_model:
-            result.model.save(save_model, force)
-        if report:
-            result.report().save(report, force)
+    if report:
+        result.report().save(report, force)
     written = {
         name: str(path) for name, path in {"output": output, "model": save_model, "report": report}.items() if path
     }

@@ -8,43 +8,7 @@ from typer import Argument, Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.shared import check_page, open_model, show
-
-
-def demo(
-    output: Annotated[Path, Option("--output", "-o", help="A folder for the reports.")] = Path("latentune-demo"),
-    steps: Annotated[int | None, Option(help="Steps of each training run, for a quicker and worse demo.")] = None,
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
-) -> None:
-    """Label, search, decorrelate and disentangle bundled data, in about three minutes."""
-    from latentune.workflows import demonstrating
-
-    facts = demonstrating.demo(output, steps, seed, device, force)
-    show(facts, json, demonstrating.in_words(facts))
-
-
-def report(
-    *,
-    data: flags.Data,
-    model: flags.Model,
-    output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path("report.html"),
-    compare: Annotated[Path | None, Option(metavar="MODEL", help="Another model, to show beside it.")] = None,
-    reading: flags.Reading,
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
-) -> None:
-    """Write one HTML page that shows what a model learned."""
-    from latentune.workflows.reporting import named_report
-
-    check_page(output, force, data, model, compare)
-    models = [(path.resolve().name, open_model(path, device)) for path in filter(None, (model, compare))]
-    named_report(models, reading.load(data, seed), seed).save(output, force)
-    show({"output": str(output)}, json, f"Wrote {output}. Open it in a browser.")
+from latentune.cli.shared import open_model, show
 
 
 def info(

@@ -1,54 +1,66 @@
 """What surrounds a verb that trains: its other processes, its claim on the output, and its checkpoints."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from latentune import torchrun
 from latentune.cli import flags
 from latentune.errors import LatentuneError
 from latentune.files import claimed
+from latentune.progress import notice
 
 
 def beside(output: Path, ending: str) -> Path:
     return Path(f"{output if output.name else output.resolve()}.{ending}")
 
 
+def on_ranks(verb: Callable[..., None], together: bool) -> Callable[..., None]:
+    """Under torchrun, all the processes run the verb `together`, or else the first runs it alone."""
+
+    @functools.wraps(verb)
+    def run(**given: Any) -> None:
+        if together and torchrun.launched() > 1:
+            from latentune.training.ranks import joined
+
+            with joined():
+                verb(**given)
+        elif torchrun.is_first():
+            verb(**given)
+
+    return run
+
+
 @contextmanager
 def one_run(output: Path | None, training: flags.Training, force: bool) -> Iterator[Path | None]:
-    """Yields the checkpoint's path, which a verb that trains several times numbers."""
-    from latentune.training.ranks import joined
+    """Yields the checkpoint's path, which a verb that trains several times numbers. Only success removes them."""
+    if not (output and torchrun.is_first()):
+        yield output and beside(output, "checkpoint")
+        return
+    first = beside(output, "checkpoint")
 
-    checkpoint = output and beside(output, "checkpoint")
-    with joined():
-        if output and checkpoint and torchrun.is_first():
-            with claimed(output), _tidied(checkpoint, training, force):
-                yield checkpoint
-        else:
-            yield checkpoint
+    def existing(ending: str = "") -> list[Path]:
+        pattern = re.compile(rf"{re.escape(first.name)}(-\d+)?{ending}")
+        return sorted(path for path in first.parent.iterdir() if pattern.fullmatch(path.name) and path.is_file())
 
-
-@contextmanager
-def _tidied(first: Path, training: flags.Training, force: bool) -> Iterator[None]:
-    """Checkpoints outlive a run only if it is worth going on with."""
-
-    def existing() -> list[Path]:
-        return [path for path in first.parent.iterdir() if re.fullmatch(rf"{re.escape(first.name)}(-\d+)?", path.name)]
-
-    def remove(paths: list[Path]) -> None:
-        for path in paths:
+    with claimed(output):
+        for path in [] if training.resume else existing():
+            if not force:
+                raise LatentuneError(f"{path} holds an unfinished run. Add --resume, or --force to start again.")
+            notice(f"Without --resume this run starts again. Until it ends, the old one is kept as {path}.old.")
+            path.replace(f"{path}.old")
+        try:
+            yield first
+        except LatentuneError as error:
+            if existing() and not training.resume:
+                raise LatentuneError(f"{error} The training so far is in {existing()[-1]}, for --resume.") from error
+            raise
+        except (KeyboardInterrupt, SystemExit):
+            if existing():
+                notice("To go on, run the same command with --resume.")
+            raise
+        for path in existing(r"(\.old)?"):
             path.unlink()
-
-    earlier = existing()
-    if earlier and not (training.resume or force):
-        raise LatentuneError(f"{earlier[0]} holds an unfinished run. Add --resume, or --force to start again.")
-    try:
-        yield
-    except LatentuneError as error:
-        if isinstance(error.__cause__, OSError) and existing():
-            raise LatentuneError(f"{error} Then run again with --resume.") from error
-        if not earlier:
-            remove(existing())
-        raise
-    remove(existing())

@@ -114,10 +114,8 @@ def decorrelate(
         options.Rotation,
         Option(help="posterior decorrelates the means too; labels aligns axes with factors; pairs with what changes."),
     ] = "none",
-    factors: Annotated[Path | None, Option(help="A table with id and a column a factor, for a few items.")] = None,
-    labelled: Annotated[
-        int | None,
-        Option(help="Without --factors, use DATA's own factors on this many items. [default: 100]"),
+    factors: Annotated[
+        Path | None, Option(help="A table of id and factors, for a few items. [default: DATA's own, for 100]")
     ] = None,
     pairing: flags.Pairing,
     reading: flags.Reading,
@@ -127,14 +125,9 @@ def decorrelate(
     json: flags.Json = False,
 ) -> None:
     """Whiten a model's latent space, with no training (CorrVAE)."""
-    from latentune.training.ranks import joined
-
     check_model(output, force, model, data)
-    with joined():
-        opened, items = open_model(model, device), reading.load(data, seed)
-        result = lt.decorrelate(
-            opened, items, rotate=rotate, factors=factors, labelled=labelled, seed=seed, **pairing.settings()
-        )
+    opened, items = open_model(model, device), reading.load(data, seed)
+    result = lt.decorrelate(opened, items, rotate=rotate, factors=factors, seed=seed, **pairing.settings())
     _save(result, output, force, json)
 
 

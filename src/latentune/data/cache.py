@@ -5,6 +5,7 @@ each that changes when its file does. Both only grow, so what another process ha
 interrupted run keeps what it had decoded.
 """
 
+import errno
 import hashlib
 import math
 import os
@@ -28,6 +29,7 @@ DECODER_VERSION = 1
 IMAGES_A_TASK = 32
 SECONDS_BETWEEN_COMMITS = 5
 DAYS_KEPT_UNUSED = 30
+BYTES_LEFT_FREE = 2**29
 
 #: From positions (n,) among the stamps to those images (n, H, W, C).
 Decode = Callable[[np.ndarray], np.ndarray]
@@ -39,6 +41,12 @@ def identity_of(path: PathLike) -> tuple[object, ...]:
         facts = os.stat(path)  # noqa: PTH116 - making a Path takes longer than the call
         return os.fspath(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
     return (os.fspath(path),)
+
+
+def check_room(folder: Path, size: int) -> None:
+    """A cache must not take the space that a model or a checkpoint will need."""
+    if shutil.disk_usage(folder).free < size + BYTES_LEFT_FREE:
+        raise OSError(errno.ENOSPC, f"{folder} has too little room for {size / 1e6:,.0f} MB")
 
 
 def stamp_of(*facts: object) -> int:
@@ -60,7 +68,10 @@ class ImageCache:
                 self._start_again()
             new, first = np.unique(stamps, return_index=True)
             missing = np.sort(first[pd.Index(known).get_indexer(new) < 0])
-            self._append(len(known), stamps, missing, decode, threads)
+            if len(missing):
+                _forget_unused(self._folder.parent)
+                check_room(self._folder, len(missing) * self._size)
+                self._append(len(known), stamps, missing, decode, threads)
             known = np.append(known, stamps[missing])
             os.utime(self._folder)
             with self._pixels.open("rb") as file:
@@ -79,12 +90,9 @@ class ImageCache:
         for path in (self._stamps, self._pixels):
             path.unlink(missing_ok=True)
             path.touch()
-        _forget_unused(self._folder.parent)
 
     def _append(self, count: int, stamps: np.ndarray, missing: np.ndarray, decode: Decode, threads: int) -> None:
         """Written, not mapped: on a full disk a write fails, but a store to a mapped page kills the process."""
-        if not len(missing):
-            return
         with self._pixels.open("rb+") as pixels, self._stamps.open("rb+") as index, ThreadPoolExecutor(threads) as pool:
             pixels.seek(count * self._size)
             index.seek(count * 8)

@@ -81,5 +81,5 @@ class Inputs:
         numbers = len(self) * math.prod(self._preprocessing.input_shape)
         positions = torch.arange(0, len(self), -(-numbers // NUMBERS_WORTH_HOLDING))
         for chunk in _chunks(len(positions), self._preprocessing, "Checking"):
-            digest.update(np.ascontiguousarray(self._stored(positions[chunk]).numpy(force=True)))
+            digest.update(np.ascontiguousarray(self._stored(positions[chunk]).numpy(force=True)).data)
         return digest.hexdigest()

@@ -51,7 +51,8 @@ class Items(ABC):
 
 class ArrayItems(Items):
     def __init__(self, source: np.ndarray | MappedArray, name: str) -> None:
-        self._mapped, array = (source, source.array) if isinstance(source, MappedArray) else (None, source)
+        self._mapped: MappedArray | None = source if isinstance(source, MappedArray) else None
+        array = source.array if isinstance(source, MappedArray) else source
         if array.dtype.kind not in "biuf":
             raise LatentuneError(f"{name} holds {array.dtype} values, but items must be numbers.")
         if array.ndim not in (2, 3, 4) or array.size == 0:
@@ -79,6 +80,10 @@ class ArrayItems(Items):
 
     def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
         return self._passed(np.asarray(self._array[rows]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy holds the numbers themselves."""
+        return vars(self) | {"_mapped": None}
 
     def _passed(self, part: np.ndarray) -> np.ndarray:
         if self._mapped:

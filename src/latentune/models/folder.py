@@ -61,7 +61,7 @@ def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]
     for name in (CONFIG, WEIGHTS):
         if not (folder / name).is_file():
             cause = f"it has no {name}" if folder.is_dir() else "there is no such folder"
-            raise LatentuneError(f"{path} is not a model: {cause}. Give a folder that `latentune` wrote.")
+            raise LatentuneError(f"{path} is not a model: {cause}. Make one with `pretrain`, or `label --save-model`.")
     reading = CONFIG
     try:
         config = _parse_config(folder / CONFIG)

@@ -87,10 +87,10 @@ class Model(nn.Module):
 
     def describe(self) -> dict[str, Any]:
         config = self.config
-        shape = config.preprocessing.input_shape
+        shape, columns = config.preprocessing.input_shape, getattr(config.preprocessing, "features", ())
         return {
             "format_version": config.format_version,
-            "takes": describe_shape((*shape[1:], shape[0])),
+            "takes": f"rows of {len(columns)} columns" if columns else describe_shape((*shape[1:], shape[0])),
             **config.model_dump(include={"architecture", "latents", "likelihood", "private", "views"}),
             "head": config.head.kind,
             "similarity": config.head.similarity,

@@ -1,7 +1,7 @@
 """Matplotlib figures. They never touch pyplot, so they need no display and leave no global state."""
 
 import colorsys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +11,18 @@ from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.figure import Figure, SubFigure
 
 from latentune.files import PathLike, atomically
-from latentune.reporting.axes import Axis
 from latentune.reporting.findings import Findings
 from latentune.reporting.pictures import grid
 from latentune.reporting.predictions import SHOWN
-from latentune.reporting.rows import cell, shortened
+from latentune.reporting.rows import as_texts, deviations, shortened
+from latentune.reporting.traversals import Traversal
 
 Panel = Figure | SubFigure
 
 WIDTH = 5.6
 ROWS_IN_A_FIGURE = 12
-COLUMNS_IN_A_FIGURE = 10
+MOST_NAMES_ON_A_MAP = 20
+CURVES_A_ROW = 3
 NO_LABEL = "#b4b8c0"
 
 
@@ -42,17 +43,19 @@ def _plain(text: object, limit: int = 28) -> str:
     return shortened(text, limit).replace("$", r"\$")
 
 
-def draw_image_rows(axes: Axes, rows: Mapping[str, np.ndarray], title: str = "") -> None:
-    """Each value is (n, H, W, C) from 0 to 1, shown as one row beside its name."""
-    picture = grid(np.stack(list(rows.values())))
+def draw_image_rows(axes: Axes, rows: Iterable[tuple[str, np.ndarray]], title: str = "") -> None:
+    """Each row is a name, and images (n, H, W, C) from 0 to 1."""
+    names, images = zip(*rows, strict=True)
+    picture = grid(np.stack(images))
     axes.imshow(picture)
-    axes.set(title=title, xticks=[], frame_on=False)
-    axes.set_yticks((np.arange(len(rows)) + 0.5) * len(picture) / len(rows), list(rows))
+    axes.set_title(title, size=10)
+    axes.set(xticks=[], frame_on=False)
+    axes.set_yticks((np.arange(len(names)) + 0.5) * len(picture) / len(names), names)
     axes.tick_params(length=0)
 
 
 def _draw_table(axes: Axes, frame: pd.DataFrame) -> None:
-    cells = [[_plain(cell(value), 22) for value in row] for row in frame.to_numpy(object)]
+    cells = [[_plain(value, 22) for value in row] for row in frame.to_numpy(object)]
     names: Any = {"rowLabels": [*map(_plain, frame.index)], "colLabels": [*map(_plain, frame.columns)]}
     axes.table(cells, **names, loc="center", edges="horizontal", rowLoc="right").set_in_layout(True)
     axes.set_axis_off()
@@ -61,50 +64,63 @@ def _draw_table(axes: Axes, frame: pd.DataFrame) -> None:
 def _map(panel: Panel, found: Findings) -> None:
     axes, labels = panel.subplots(), found.labels[found.mapped]
     colours = colours_of(sorted(set(labels) - {""}))
-    axes.scatter(*found.points.T, s=8, c=[colours[label] for label in labels], linewidths=0)
-    for label in set(labels) - {""}:
+    given = found.selection.data.labels[found.mapped] >= 0
+    rings = np.where(given & (not given.all()), "black", "none").tolist()
+    axes.scatter(
+        found.points[:, 0],
+        found.points[:, 1],
+        s=12,
+        c=[colours[label] for label in labels],
+        linewidths=0.6,
+        edgecolors=rings,
+    )
+    for label in set(labels) - {""} if len(set(labels)) <= MOST_NAMES_ON_A_MAP else ():
         x, y = np.median(found.points[labels == label], axis=0)
         axes.text(x, y, _plain(label, 16), fontsize=9, fontweight="bold", ha="center", va="center")
     axes.set(xticks=[], yticks=[], aspect="equal")
+    axes.invert_yaxis()  # as on the page
 
 
 def _classes(panel: Panel, found: Findings) -> None:
-    views, sample = found.classes[:ROWS_IN_A_FIGURE], found.sample
+    views, selection = found.classes[:ROWS_IN_A_FIGURE], found.selection
     groups = {"Examples": "examples", "Most certain": "surest", "Least certain": "doubtful"}
-    if not sample.has_images:
-        ids = {title: [", ".join(sample.data.ids[getattr(v, key)[:2]]) for v in views] for title, key in groups.items()}
+    if not selection.has_images:
+        ids = {
+            title: ["".join(selection.data.ids[getattr(v, key)[:1]]) for v in views] for title, key in groups.items()
+        }
         return _draw_table(panel.subplots(), pd.DataFrame(ids, [view.name for view in views]))
-    blank = np.ones((SHOWN, *sample.images(sample.order[:1]).shape[1:]))
+    blank = np.ones((SHOWN, *selection.images(selection.order[:1]).shape[1:]))
 
     def row(positions: np.ndarray) -> np.ndarray:
-        return np.concatenate([sample.images(positions) / 255, blank])[:SHOWN] if len(positions) else blank
+        return np.concatenate([selection.images(positions) / 255, blank])[:SHOWN] if len(positions) else blank
 
     for axes, (title, key) in zip(panel.subplots(1, 3, sharey=True), groups.items(), strict=True):
-        draw_image_rows(axes, {f"{i}. {_plain(v.name)}": row(getattr(v, key)) for i, v in enumerate(views, 1)}, title)
+        draw_image_rows(axes, [(_plain(view.name, 14), row(getattr(view, key))) for view in views], title)
 
 
 def _axes(panel: Panel, found: Findings) -> None:
     shown = found.axes[:ROWS_IN_A_FIGURE]
-    if not found.sample.has_images:
+    if not found.selection.has_images:
         ends = {name: pair for axis in shown for name, pair in _ends(axis, found).items()}
         return _draw_table(panel.subplots(), pd.DataFrame(ends, ["low end", "high end"]).T)
-    draw_image_rows(panel.subplots(), {f"axis {axis.number}": _strip(axis, found) / 255 for axis in shown})
+    draw_image_rows(panel.subplots(), [(f"axis {axis.number}", _strip(axis, found) / 255) for axis in shown])
 
 
-def _ends(axis: Axis, found: Findings) -> dict[str, list[Any]]:
-    if axis.rows is None:
-        return {f"axis {axis.number}": list(found.sample.data.ids[np.asarray(axis.items)[[0, -1], 0]])}
-    return {f"axis {axis.number}: {name}": list(axis.rows[name].iloc[[0, -1]]) for name in axis.rows.columns[:2]}
+def _ends(axis: Traversal, found: Findings) -> dict[str, list[Any]]:
+    if axis.rows is None or found.rows is None:
+        return {f"axis {axis.number}": list(found.selection.data.ids[np.asarray(axis.items)[[0, -1], 0]])}
+    ends = as_texts(axis.rows.iloc[[0, -1], :2], deviations(found.rows))
+    return {f"axis {axis.number}: {name}": list(texts) for name, texts in ends.items()}
 
 
-def _strip(axis: Axis, found: Findings) -> np.ndarray:
-    return found.sample.images(np.asarray(axis.items)[:, 0]) if axis.images is None else axis.images[:, 0]
+def _strip(axis: Traversal, found: Findings) -> np.ndarray:
+    return found.selection.images(np.asarray(axis.items)[:, 0]) if axis.images is None else axis.images[:, 0]
 
 
 def _generated(panel: Panel, found: Findings) -> None:
     if found.rows is None:
-        return draw_image_rows(panel.subplots(), found.generated)
-    first = {name: frame.iloc[0, :COLUMNS_IN_A_FIGURE] for name, frame in found.generated.items()}
+        return draw_image_rows(panel.subplots(), found.generated.items())
+    first = {name: frame.iloc[0] for name, frame in found.generated.items()}
     _draw_table(panel.subplots(), pd.DataFrame(first))
 
 
@@ -133,22 +149,25 @@ def _factors(panel: Panel, found: Findings) -> None:
             axes.text(column, row, f"{share:.2f}", ha="center", va="center", size=8, color="w" if share > 0.55 else "k")
 
 
-def _trained_steps(found: Findings) -> list[Any]:
-    return [step for step in found.model.config.history if "step" in step.curves][-4:]
+def _recorded(found: Findings) -> list[tuple[str, list[float], list[float]]]:
+    """Each curve's title, steps and values."""
+    return [
+        (f"{step.verb}: {name}", step.curves["step"], values)
+        for step in found.model.config.history
+        for name, values in step.curves.items()
+        if name != "step"
+    ]
 
 
 def _curves(panel: Panel, found: Findings) -> None:
-    steps = _trained_steps(found)
-    for row, step in zip(panel.subplots(len(steps), 3, squeeze=False), steps, strict=True):
-        names = [name for name in step.curves if name != "step"]
-        for axes, name in zip(row, names, strict=False):
-            axes.plot(step.curves["step"], step.curves[name], linewidth=1.3, marker="." * (len(step.curves[name]) < 9))
-            axes.set_title(f"{_plain(step.verb)}: {_plain(name)}", fontsize=9)
-            axes.set_xlabel("step", fontsize=8)
-            axes.tick_params(labelsize=8)
-            axes.spines[["top", "right"]].set_visible(False)
-        for axes in row[len(names) :]:
-            axes.set_axis_off()
+    curves = _recorded(found)
+    for place, (title, steps, values) in enumerate(curves, 1):
+        axes = panel.add_subplot(-(-len(curves) // CURVES_A_ROW), CURVES_A_ROW, place)
+        axes.plot(steps, values, linewidth=1.3, marker="." * (len(steps) < 9))
+        axes.set_title(_plain(title), fontsize=9)
+        axes.set_xlabel("step", fontsize=8)
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
 
 
 class Drawing(NamedTuple):
@@ -164,7 +183,7 @@ DRAWINGS = {
     "reconstructions": Drawing(_generated, lambda found: 2.6 * found.generates),
     "correlation": Drawing(_correlation, lambda found: 4.4 * (found.correlation is not None)),
     "factors": Drawing(_factors, lambda found: 2.8 * (found.factor_shares is not None)),
-    "curves": Drawing(_curves, lambda found: 1.8 * len(_trained_steps(found))),
+    "curves": Drawing(_curves, lambda found: 1.7 * -(-len(_recorded(found)) // CURVES_A_ROW)),
 }
 
 

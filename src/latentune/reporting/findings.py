@@ -12,15 +12,15 @@ from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
-from latentune.reporting.axes import Axis, active_axes, generates, traverse
 from latentune.reporting.predictions import ClassView, Predictions, listed_predictions, model_predictions
-from latentune.reporting.rows import as_frame, given_rows
-from latentune.reporting.sample import Sample
+from latentune.reporting.rows import as_frame, as_texts, deviations, given_rows
+from latentune.reporting.selection import Selection
+from latentune.reporting.traversals import Traversal, active_axes, generates, traverse
 
 MOST_AXES = 64
-MOST_CLASSES = 200
+MOST_CLASSES, MOST_DOUBTFUL = 200, 10
 MOST_POINTS, MOST_CLASSES_MAPPED = 2000, 40
-IMAGES_GENERATED, ROWS_GENERATED = 12, 3
+IMAGES_GENERATED, ROWS_GENERATED, COLUMNS_GENERATED = 12, 3, 12
 FEWEST_FOR_TSNE = 10
 MOST_FACTOR_VALUES = 50
 
@@ -35,19 +35,19 @@ class Findings:
 
     name: str
     model: Model
-    sample: Sample
+    selection: Selection
     seed: int
     listed: pd.DataFrame | None = None
     beside: "Findings | None" = None
 
     @cached_property
     def embedding(self) -> Embedding:
-        return self.model.embed(self.sample.data)
+        return self.model.embed(self.selection.data)
 
     @cached_property
     def rows(self) -> pd.DataFrame | None:
         is_rows = self.model.config.preprocessing.kind in ("table", "vector")
-        return given_rows(self.model, self.sample.data) if is_rows else None
+        return given_rows(self.model, self.selection.data) if is_rows else None
 
     @cached_property
     def active(self) -> np.ndarray:
@@ -55,22 +55,33 @@ class Findings:
         return active_axes(self.model, self.embedding)[0]
 
     @cached_property
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[Traversal]:
         bits, shown = active_axes(self.model, self.embedding)[1], self.active[:MOST_AXES].tolist()
         return [
-            traverse(self.model, self.embedding, n, None if bits is None else bits[n], self.sample.order, self.rows)
+            traverse(self.model, self.embedding, n, None if bits is None else bits[n], self.selection.order, self.rows)
             for n in shown
         ]
 
     @cached_property
     def predictions(self) -> Predictions | None:
-        if self.listed is not None:
-            return listed_predictions(self.sample, self.listed)
-        return model_predictions(self.sample, self.model, self.embedding)
+        if self.listed is not None and len(self.listed):
+            return listed_predictions(self.selection, self.listed)
+        return model_predictions(self.selection, self.model, self.embedding)
 
     @cached_property
     def all_classes(self) -> list[ClassView]:
-        return self.predictions.by_class(self.sample) if self.predictions else []
+        """In the order of the model that this one is compared with, if any."""
+        views = self.predictions.by_class(self.selection) if self.predictions else []
+        places = {view.name: place for place, view in enumerate(self.beside.all_classes)} if self.beside else {}
+        return sorted(views, key=lambda view: places.get(view.name, len(places)))
+
+    @property
+    def most_doubtful(self) -> np.ndarray:
+        """Ids of the unlabelled items that are most worth a label."""
+        queries = self.selection.to_predict
+        queries = queries[self.selection.data.labels[queries] < 0]
+        ranked = queries[np.argsort(self.predictions.confidence[queries])] if self.predictions else queries[:0]
+        return self.selection.data.ids[ranked[:MOST_DOUBTFUL]]
 
     @property
     def classes(self) -> list[ClassView]:
@@ -79,7 +90,7 @@ class Findings:
     @cached_property
     def labels(self) -> np.ndarray:
         """(n,) given, or else predicted, or else empty."""
-        given = self.sample.data.label_names.astype(object)
+        given = self.selection.data.label_names.astype(object)
         return np.where(given == "", self.predictions.labels, given) if self.predictions else given
 
     @cached_property
@@ -87,9 +98,9 @@ class Findings:
         """Positions of the items on the map. A few items of each of many classes would show no clusters."""
         if self.beside:
             return self.beside.mapped
-        order, labels = self.sample.order, self.labels
+        order, labels = self.selection.order, self.labels
         order = order[pd.Series(labels[order]).isin(pd.unique(labels[order])[:MOST_CLASSES_MAPPED])]
-        is_example = np.isin(order, self.sample.examples)
+        is_example = np.isin(order, self.selection.examples)
         return np.sort(np.append(order[is_example], order[~is_example])[:MOST_POINTS])
 
     @cached_property
@@ -115,17 +126,19 @@ class Findings:
     @property
     def reconstructed(self) -> np.ndarray:
         """Positions."""
-        return self.sample.order[: IMAGES_GENERATED if self.rows is None else ROWS_GENERATED]
+        return self.selection.order[: IMAGES_GENERATED if self.rows is None else ROWS_GENERATED]
 
     @cached_property
     def generated(self) -> dict[str, Any]:
-        """Images (n, H, W, C) from 0 to 1, or frames."""
+        """Images (n, H, W, C) from 0 to 1, or frames of text."""
         z = torch.from_numpy(self.embedding.decoder_means()[self.reconstructed])
         drawn = torch.randn(z.shape, generator=torch.Generator().manual_seed(self.seed % 2**63))
         made = {"Reconstructions": self.model.decode(z), "Samples": self.model.decode(drawn)}
         if self.rows is None:
-            return {"Originals": self.model.as_seen(self.sample.data.subset(self.reconstructed))} | made
-        return {"Originals": self.rows.iloc[self.reconstructed]} | {k: as_frame(self.model, v) for k, v in made.items()}
+            return {"Originals": self.model.as_seen(self.selection.data.subset(self.reconstructed))} | made
+        made = {"Originals": self.rows.iloc[self.reconstructed]} | made
+        columns, spread = self.rows.columns[:COLUMNS_GENERATED], deviations(self.rows)
+        return {name: as_texts(as_frame(self.model, rows)[columns], spread) for name, rows in made.items()}
 
     @cached_property
     def correlation(self) -> pd.DataFrame | None:
@@ -136,7 +149,7 @@ class Findings:
     @cached_property
     def factor_shares(self) -> pd.DataFrame | None:
         """Of each factor's entropy, the share that each axis holds."""
-        data, shown = self.sample.data, self.active[:MOST_AXES]
+        data, shown = self.selection.data, self.active[:MOST_AXES]
         if data.factors is None or not len(shown) or not (varies := np.ptp(data.factors * 1.0, axis=0) > 0).any():
             return None
         factors = np.stack([_levels(column * 1.0) for column in data.factors.T[varies]], 1)

@@ -12,17 +12,16 @@ import numpy as np
 
 from latentune.errors import counted
 from latentune.progress import in_chunks
-from latentune.reporting.axes import Axis
 from latentune.reporting.figures import colours_of, figure_of
 from latentune.reporting.findings import Findings
 from latentune.reporting.pictures import as_bytes, data_url, picture_url
-from latentune.reporting.rows import cell, shortened, standing_out
+from latentune.reporting.rows import as_texts, cell, deviations, shortened, standing_out
+from latentune.reporting.traversals import Traversal
 from latentune.version import __version__
 
 BYTES_OF_PICTURES = 9_000_000
 PICTURE_SIDES = (96, 72, 56, 44, 32, 24, 16)
 CELLS_IN_A_TIP = 5
-MOST_FACTORS = 12
 
 
 class _Album:
@@ -39,11 +38,11 @@ class _Album:
         return self._items.setdefault(int(position), len(self._items))
 
     def contents(self, models: Sequence[Findings]) -> dict[str, Any]:
-        sample, positions = self._first.sample, np.array(list(self._items))
-        given = sample.data.label_names
-        items = [{"id": shortened(sample.data.ids[p]), "label": shortened(given[p])} for p in positions]
-        if sample.has_images:
-            for item, pixels in zip(items, sample.images(positions), strict=True):
+        selection, positions = self._first.selection, np.array(list(self._items))
+        given = selection.data.label_names
+        items = [{"id": shortened(selection.data.ids[p]), "label": shortened(given[p])} for p in positions]
+        if selection.has_images:
+            for item, pixels in zip(items, selection.images(positions), strict=True):
                 item["picture"] = self.picture(pixels)  # type: ignore[assignment]
         cells = None if self._first.rows is None else standing_out(self._first.rows, positions, CELLS_IN_A_TIP)
         guesses = [
@@ -67,15 +66,17 @@ class _Album:
 
 
 def _map(found: Findings, colours: dict[str, str], album: _Album) -> dict[str, Any]:
-    data, labels = found.sample.data, found.labels[found.mapped]
+    data, labels = found.selection.data, found.labels[found.mapped]
     names, codes = np.unique(labels, return_inverse=True)
     legend = [[shortened(name) or "no label", colours[name]] for name in names]
     colourings = [{"name": "label", "values": codes.tolist(), "legend": legend}] if any(names) else []
     shares = (found.beside or found).factor_shares
     if shares is not None and data.factors is not None:
         factors = dict(zip(data.factor_names, data.factors[found.mapped].T * 1.0, strict=True))
-        clearest = shares.max(axis=1).nlargest(MOST_FACTORS).index
-        colourings += [{"name": shortened(name), "values": factors[name].tolist()} for name in clearest]
+        clearest = shares.max(axis=1).sort_values(ascending=False).index
+        colourings += [
+            {"name": shortened(name), "values": [float(f"{each:.5g}") for each in factors[name]]} for name in clearest
+        ]
     return {
         "items": [album.item(position) for position in found.mapped],
         "points": found.points.astype(float).round(4).tolist(),
@@ -83,7 +84,7 @@ def _map(found: Findings, colours: dict[str, str], album: _Album) -> dict[str, A
     }
 
 
-def _axis(axis: Axis, found: Findings, album: _Album) -> dict[str, Any]:
+def _axis(axis: Traversal, found: Findings, album: _Album) -> dict[str, Any]:
     """What its slider sets, at each stop."""
     shown: dict[str, Any] = {"stops": [cell(stop) for stop in axis.stops]}
     if axis.images is not None:
@@ -92,12 +93,12 @@ def _axis(axis: Axis, found: Findings, album: _Album) -> dict[str, Any]:
         shown["items"] = [[album.item(position) for position in stop] for stop in axis.items]
     if axis.rows is None or found.rows is None:
         return shown
-    columns = []
+    columns, texts = [], as_texts(axis.rows, deviations(found.rows[axis.rows.columns]))
     for name, values in axis.rows.items():
         known = found.rows[name].dropna()
         # A bar shows the share of the data that lies below the value.
         shares = [round(float((known < v).mean()), 3) for v in values] if known.dtype.kind == "f" and len(known) else []
-        columns.append({"name": shortened(name, 40), "values": [cell(value) for value in values], "shares": shares})
+        columns.append({"name": shortened(name, 40), "values": list(texts[name]), "shares": shares})
     return shown | {"columns": columns}
 
 
@@ -128,7 +129,7 @@ def _fact(value: Any) -> str:
 
 
 def render(models: Sequence[Findings], remarks: Sequence[str]) -> str:
-    album, sample = _Album(models[0]), models[0].sample
+    album, selection = _Album(models[0]), models[0].selection
     on_maps = sorted({label for found in models for label in found.labels[found.mapped]} - {""})
     colours = colours_of(on_maps)
     script = {
@@ -142,11 +143,11 @@ def render(models: Sequence[Findings], remarks: Sequence[str]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell, "counted": counted, "fact": _fact, "short": shortened, "name": _last_name}
+    environment.filters |= {"counted": counted, "fact": _fact, "short": shortened, "name": _last_name}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment.get_template("page.html").render(
         models=models,
-        sample=sample,
+        selection=selection,
         remarks=remarks,
         classes_mapped=len(set(models[0].labels[models[0].mapped]) - {""}),
         classes_met=len(set(models[0].labels) - {""}),

@@ -10,14 +10,14 @@ from latentune.errors import counted
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
 from latentune.models.prototypes import Prototypes
-from latentune.reporting.sample import Sample
+from latentune.reporting.selection import Selection
 
 SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
 class ClassView:
-    """The arrays are positions in the sample. `doubtful` starts with the least sure."""
+    """The arrays are positions in the selection. `doubtful` starts with the least sure."""
 
     name: str
     examples: np.ndarray
@@ -29,60 +29,64 @@ class ClassView:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """For each item of the sample a label (n,), empty for none, and a confidence (n,). `source` says whose they are."""
+    """For each selected item a label (n,), empty for none, and a confidence (n,). `source` says whose they are."""
 
     labels: np.ndarray
     confidence: np.ndarray
     source: str
 
-    def by_class(self, sample: Sample) -> list[ClassView]:
+    def by_class(self, selection: Selection) -> list[ClassView]:
         """The least sure classes come first, since those gain most from another label."""
-        given, views = sample.data.label_names[sample.examples], []
-        ranked = sample.to_predict[np.argsort(self.confidence[sample.to_predict], kind="stable")]
+        given, views = selection.data.label_names[selection.examples], []
+        ranked = selection.to_predict[np.argsort(self.confidence[selection.to_predict], kind="stable")]
         ranked_labels = self.labels[ranked]
         for name in sorted({*given, *ranked_labels}):
             own = ranked[ranked_labels == name]
             low, high = np.array_split(own, 2)
             confidence = float(self.confidence[own].mean()) if len(own) else 0.0
-            examples = sample.examples[given == name][:SHOWN]
+            examples = selection.examples[given == name][:SHOWN]
             views.append(ClassView(name, examples, high[::-1][:SHOWN], low[:SHOWN], len(own), confidence))
         return sorted(views, key=lambda view: view.confidence)
 
-    def agreement(self, sample: Sample) -> float | None:
+    def agreement(self, selection: Selection) -> float | None:
         """With the data's own labels, if the predicted items have them."""
-        truth = sample.data.label_names[sample.to_predict]
-        return float(np.mean(self.labels[sample.to_predict] == truth)) if len(truth) and all(truth) else None
+        truth = selection.data.label_names[selection.to_predict]
+        return float(np.mean(self.labels[selection.to_predict] == truth)) if len(truth) and all(truth) else None
 
 
-def _for_queries(sample: Sample, labels: np.ndarray, confidence: np.ndarray, source: str) -> Predictions:
-    predictions = Predictions(np.full(len(sample.data), "", object), np.zeros(len(sample.data)), source)
-    predictions.labels[sample.to_predict], predictions.confidence[sample.to_predict] = labels, confidence
+def _for_queries(selection: Selection, labels: np.ndarray, confidence: np.ndarray, source: str) -> Predictions:
+    predictions = Predictions(np.full(len(selection.data), "", object), np.zeros(len(selection.data)), source)
+    predictions.labels[selection.to_predict], predictions.confidence[selection.to_predict] = labels, confidence
     return predictions
 
 
-def listed_predictions(sample: Sample, table: pd.DataFrame) -> Predictions | None:
+def listed_predictions(selection: Selection, table: pd.DataFrame) -> Predictions:
     """From `label`'s table."""
-    if table.empty:
-        return None
-    own = table.set_index("id").loc[sample.data.ids[sample.to_predict]]
-    return _for_queries(sample, own["label"].to_numpy(), own["confidence"].to_numpy(), "These are the output's labels.")
+    own = table.set_index("id").loc[selection.data.ids[selection.to_predict]]
+    return _for_queries(
+        selection,
+        own["label"].to_numpy(),
+        own["confidence"].to_numpy(),
+        "These are the output's labels, which draw on the items themselves as well as on this model.",
+    )
 
 
 @torch.no_grad()
-def model_predictions(sample: Sample, model: Model, embedding: Embedding) -> Predictions | None:
+def model_predictions(selection: Selection, model: Model, embedding: Embedding) -> Predictions | None:
     """By the model's own classes if they cover the data's, and otherwise by the data's examples."""
-    data, posteriors = sample.data, embedding.compared().map(lambda t: t.to(model.device))
+    data, posteriors = selection.data, embedding.compared().map(lambda t: t.to(model.device))
+    prototypes: Prototypes | None
     if model.prototypes and set(data.classes) <= set(model.config.classes):
         prototypes, classes, source = model.prototypes.to(model.device), model.config.classes, "the model's own classes"
     elif len(data.classes) > 1:
-        prototypes = Prototypes.of(model.head, posteriors[sample.examples], data.labels[sample.examples])
-        classes, source = data.classes, f"{counted(len(sample.examples), 'example')} in the data"
+        prototypes = Prototypes.of(model.head, posteriors[selection.examples], data.labels[selection.examples])
+        classes, source = data.classes, f"{counted(len(selection.examples), 'example')} in the data"
     else:
+        prototypes = None
+    if not (prototypes and len(selection.to_predict)):
         return None
-    if not len(sample.to_predict):
-        return None
-    chunks = torch.from_numpy(sample.to_predict).split(1024)
+    chunks = torch.from_numpy(selection.to_predict).split(1024)
     best = [prototypes.logits(model.head, posteriors[chunk]).softmax(1).cpu().max(1) for chunk in chunks]
     confidence, codes = (torch.cat(column).numpy() for column in zip(*best, strict=True))
     note = f"Predicted from {source}. The percentages rank the items, but are not calibrated chances."
-    return _for_queries(sample, np.array(classes)[codes], confidence, note)
+    return _for_queries(selection, np.array(classes)[codes], confidence, note)

@@ -1,5 +1,7 @@
 """Rows of a table or an array, in their own units and as text."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,12 +20,22 @@ def shortened(text: object, limit: int = LONGEST_TEXT) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
 
 
-def cell(value: Any) -> str:
+def cell(value: Any, deviation: float = math.inf) -> str:
+    """To three digits, or to as many more as tell apart the values of a column with that `deviation`."""
     if not isinstance(value, float | np.floating):
         return shortened(value, 40) or "–"
-    if np.isnan(value):
+    number = float(value)
+    if not math.isfinite(number):
         return "–"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+    if number.is_integer() and abs(number) < 1e12:
+        return f"{number:,.0f}" if abs(number) >= 10_000 else f"{number:.0f}"
+    magnitude = math.floor(math.log10(abs(number)))
+    last = min(magnitude, math.floor(math.log10(min(deviation * 3, abs(number))))) - 2
+    return f"{number:.{max(-last, 0)}f}" if last > -9 and magnitude < 12 else f"{number:.{magnitude - last}e}"
+
+
+def as_texts(rows: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:
+    return rows.apply(lambda column: column.map(partial(cell, deviation=deviation.get(column.name, math.inf))))
 
 
 def as_frame(model: Model, rows: Any) -> pd.DataFrame:
@@ -50,8 +62,9 @@ def standing_out(rows: pd.DataFrame, positions: np.ndarray, count: int) -> list[
     """For each of `positions`, the names and values of the cells that are farthest from their columns' usual."""
     numbers = rows.select_dtypes("number")
     oddness = ((numbers - numbers.mean()) / deviations(rows)).abs().reindex(columns=rows.columns, fill_value=1.0)
-    places, values = np.argsort(-oddness.fillna(-1).to_numpy()[positions], 1)[:, :count], rows.iloc[positions]
+    places = np.argsort(-oddness.fillna(-1).to_numpy()[positions], 1)[:, :count]
+    spreads, values = deviations(rows).reindex(rows.columns, fill_value=np.inf).to_numpy(), rows.iloc[positions]
     return [
-        [(shortened(rows.columns[place], 40), cell(row[place])) for place in own]
+        [(shortened(rows.columns[place], 40), cell(row[place], spreads[place])) for place in own]
         for own, row in zip(places, values.to_numpy(object), strict=True)
     ]

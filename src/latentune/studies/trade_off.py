@@ -45,7 +45,7 @@ def reconstructions(workspace: Workspace) -> Result:
         data = omniglot.split(split)
         data = data.subset(np.linspace(0, len(data) - 1, SHOWN_A_SPLIT).astype(int))
         images = {"original": base.as_seen(data)} | {n: generate(m, data) for n, m in models.items()}
-        draw_image_rows(axes, images, f"{split.capitalize()} characters")
+        draw_image_rows(axes, images.items(), f"{split.capitalize()} characters")
     rows = [{"Model": name} | _scores(omniglot, model) for name, model in models.items()]
     return Result(f"Figure 4-1: reconstructions after fine-tuning at C = {FIGURE_C}", rows, _method(omniglot), figure)
 

@@ -14,7 +14,8 @@ from latentune.progress import notice
 from latentune.studies.budgets import Budget
 from latentune.training.hardware import choose_device
 
-Item, Made = TypeVar("Item"), TypeVar("Made")
+Item = TypeVar("Item")
+Made = TypeVar("Made")
 
 
 def each(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:

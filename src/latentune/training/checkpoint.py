@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from latentune.errors import LatentuneError
-from latentune.files import PathLike, atomically
+from latentune.files import PathLike, atomically, check_output
 from latentune.progress import notice
 from latentune.training import ranks
 
@@ -37,6 +37,8 @@ class Checkpoint:
     """Only the first rank touches the file, so the others need not see its disk."""
 
     def __init__(self, path: PathLike, identity: Identity, method: nn.Module, optimisers: list[Optimizer]) -> None:
+        if not ranks.own():
+            check_output(path, force=True)
         self.path, self._identity = Path(path).expanduser(), cache(identity)
         self._method, self._optimisers = method, optimisers
 

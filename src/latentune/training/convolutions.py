@@ -40,7 +40,7 @@ def _rewritten(network: nn.Module) -> Iterator[None]:
 
 def _bears_rewriting(vae: VAE, items: Tensor) -> bool:
     """An imported network may not: its `view`, for one, fails on channels-last tensors."""
-    copy = deepcopy(vae).eval()
+    copy = deepcopy(vae).train()
     with torch.random.fork_rng(devices=[]), _rewritten(copy), suppress(RuntimeError, TypeError):
         copy.reconstruction_loss(copy.encode(items).mean, items).sum().backward()
         return True

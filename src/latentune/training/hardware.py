@@ -34,7 +34,11 @@ def _own_share_of(device: torch.device) -> torch.device:
     """Each process on a machine takes a GPU of its own. MPS cannot be shared among processes."""
     if device.type != "cuda":
         return torch.device("cpu")
-    index = torchrun.local_rank() if device.index is None else device.index
+    index = torchrun.local_rank()
+    if device.index not in (None, index):
+        raise LatentuneError(
+            "Each process takes its own GPU. Give --device cuda, and choose with CUDA_VISIBLE_DEVICES."
+        )
     if index >= torch.cuda.device_count():
         raise LatentuneError("There are more processes than GPUs. Lower --nproc-per-node, or add --device cpu.")
     torch.cuda.set_device(index)

@@ -13,7 +13,7 @@ from latentune.training.guard import Guard
 from latentune.training.interrupts import Interrupts
 from latentune.training.method import Method, Parts
 from latentune.training.settings import Training
-from latentune.training.step import Step
+from latentune.training.step import Stepper
 
 # Losses are read only this often, so that a GPU is not made to wait for the CPU at every step.
 STEPS_BETWEEN_CHECKS = 25
@@ -33,7 +33,7 @@ class Outcome:
 
 def train(method: Method, training: Training, device: torch.device, task: str, identity: Identity = dict) -> Outcome:
     """Trains `method` in place, together with any other ranks."""
-    step = Step(method.train(), training, device)
+    step = Stepper(method.train(), training, device)
     checkpoint = training.checkpoint and Checkpoint(training.checkpoint, identity, method, step.optimisers)
     position = checkpoint.load() if checkpoint and training.resume else Position()
     guard, window, failure = Guard(method, position.step), list[Parts](), None
@@ -52,11 +52,11 @@ def train(method: Method, training: Training, device: torch.device, task: str, i
                 break
             for name, value in ({"step": position.step} | means).items():
                 position.curves.setdefault(name, []).append(float(f"{value:.6g}"))
-            progress.update(done, "  ".join(f"{name} {value:.4g}" for name, value in means.items()))
+            progress.update(done, "in training: " + "  ".join(f"{name} {value:.4g}" for name, value in means.items()))
             if checkpoint and saves:
                 saved_at = position.seconds
                 if checkpoint.save(position) and stop:
-                    notice(f"Step {position.step:,} is saved in {checkpoint.path}. Run again with --resume to go on.")
+                    notice(f"Step {position.step:,} is saved in {checkpoint.path}.")
             if stop:
                 ranks.from_first(torch.zeros(()))  # torchrun ends all ranks when one exits, so none may before the save
                 interrupts.release(int(stop))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
 
-from latentune import torchrun
+from latentune.errors import LatentuneError
 
 
 def count() -> int:
@@ -19,15 +21,27 @@ def own() -> int:
 
 @contextmanager
 def joined() -> Iterator[None]:
-    """Forms the group, if torchrun started several processes."""
-    if torchrun.launched() == 1:
-        yield
-        return
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    """Forms the group, from the settings that torchrun gives."""
+    has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
     try:
         yield
+    except RuntimeError as error:
+        if "by peer" in str(error):
+            raise LatentuneError("Another process of this run has stopped. See its message.") from error
+        raise
     finally:
         distributed.destroy_process_group()
+
+
+def _group_for(tensor: Tensor) -> Any:
+    """A program's own group may have only NCCL, which carries no tensors of the CPU."""
+    return _with_gloo(distributed.group.WORLD) if tensor.is_cpu and distributed.get_backend() == "nccl" else None
+
+
+@lru_cache(maxsize=1)
+def _with_gloo(world: Any) -> Any:
+    return distributed.new_group(backend="gloo")
 
 
 def stacked(tensor: Tensor) -> Tensor:
@@ -35,7 +49,7 @@ def stacked(tensor: Tensor) -> Tensor:
     if count() == 1:
         return tensor.detach()[None]
     parts = [tensor.new_empty(tensor.shape) for _ in range(count())]
-    distributed.all_gather(parts, tensor.detach().contiguous())
+    distributed.all_gather(parts, tensor.detach().contiguous(), _group_for(tensor))
     return torch.stack(parts)
 
 
@@ -54,7 +68,7 @@ def pooled(rows: Tensor) -> Tensor:
 def from_first(tensor: Tensor) -> Tensor:
     """Overwrites `tensor` with the first rank's."""
     if count() > 1:
-        distributed.broadcast(tensor, 0)
+        distributed.broadcast(tensor, 0, _group_for(tensor))
     return tensor
 
 

@@ -1,5 +1,6 @@
 """One step of training. Nothing in it waits for the device."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,7 @@ from latentune.training.settings import Training
 WARM_UP = 0.05
 
 
-class Step:
+class Stepper:
     def __init__(self, method: Method, training: Training, device: torch.device) -> None:
         keep_freed_memory()
         self.optimisers = method.optimisers(training.learning_rate or method.learning_rate)
@@ -26,8 +27,10 @@ class Step:
         self._parameters = list(method.parameters())
         self._loss: Callable[[Any], tuple[Tensor, Parts]] = method
         if ranks.count() > 1:
-            # A baseline never calls its decoder, so some parameters go unused.
-            self._loss = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
+            # A static graph may leave parameters unused, as a baseline does its decoder's.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*broadcast_buffers")  # its successor is not in older releases
+                self._loss = DistributedDataParallel(method, broadcast_buffers=False, static_graph=True)
             ranks.share_buffers(method, device)
         if training.compile:
             check_compiler(device)

@@ -35,7 +35,6 @@ def decorrelate(
     *,
     rotate: Rotation = "none",
     factors: PathLike | None = None,
-    labelled: int | None = None,
     pairs: Any = None,
     sequence: bool = False,
     gap: int | None = None,
@@ -46,15 +45,14 @@ def decorrelate(
     """A copy of `model` whose aggregate posterior on `data` has mean 0 and covariance I (CorrVAE).
 
     `rotate="posterior"` decorrelates the means too. `rotate="labels"` makes the first axes follow the factors
-    in the table `factors` (`id` and a column a factor), or else the data's own factors on `labelled` random
-    items (100 by default). `rotate="pairs"` makes the differences within pairs sparse; they are made as for
+    in the table `factors` (`id` and a column a factor), or else the data's own factors on 100 random
+    items. `rotate="pairs"` makes the differences within pairs sparse; they are made as for
     `disentangle`. Reconstructions, predictions and searches do not change.
     """
     check_choice("rotate", rotate, Rotation)
-    check_at_least(FEWEST_FACTOR_LABELS, labelled=labelled)
     check_at_least(0, seed=seed)
-    if rotate != "labels" and (factors is not None or labelled):
-        raise LatentuneError("--factors and --labelled are for --rotate labels. Add that, or leave them out.")
+    if rotate != "labels" and factors is not None:
+        raise LatentuneError("--factors is for --rotate labels. Add that, or leave it out.")
     pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
     if rotate != "pairs" and pairing.is_given:
         raise LatentuneError("--pairs, --sequence and --changed are for --rotate pairs. Add that, or leave them out.")
@@ -62,7 +60,7 @@ def decorrelate(
     model.require_decoder()
     settings: dict[str, object] = {"rotate": rotate}
     if rotate == "labels":
-        positions, known = _factor_labels(data, factors, labelled or FACTOR_LABELS, seed)
+        positions, known = _factor_labels(data, factors, seed)
         known = _usable(known, model.config.latents)
         settings |= {"axes": list(known), "labelled": len(positions)}
     elif rotate == "pairs":
@@ -92,9 +90,7 @@ def _moments(model: Model, data: Dataset) -> Moments:
     return Moments.of(model.encode_in_chunks(share, model.vae.encoder)).over_ranks()
 
 
-def _factor_labels(
-    data: Dataset, table: PathLike | None, count: int, seed: int
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def _factor_labels(data: Dataset, table: PathLike | None, seed: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     if table is not None:
         return read_factor_labels(Path(table), data)
     if data.factors is None:
@@ -102,7 +98,7 @@ def _factor_labels(
             f"--rotate labels needs factors, and {data.name} has none. Give --factors FILE, a table with `id` and "
             "a column for each factor."
         )
-    positions = np.random.default_rng(seed).choice(len(data), min(count, len(data)), replace=False)
+    positions = np.random.default_rng(seed).choice(len(data), min(FACTOR_LABELS, len(data)), replace=False)
     notice(f"Using the data's own factors on {len(positions)} random items.")
     columns = data.factors[positions].astype(float).T[..., None]
     return positions, dict(zip(data.factor_names, columns, strict=True))

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from latentune.data.augmentation import Augmentation, augmentation_for
+from latentune.data.columns import TableItems
 from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError, counted
@@ -137,13 +138,15 @@ def _weight(recipe: Recipe, method: str, C: float | None, private: bool) -> floa
 
 
 def check_two_classes(data: Dataset) -> None:
-    classes = len(data.classes)
-    if classes < 2:
-        raise LatentuneError(
-            f"{data.name} has {counted(classes, 'labelled class', 'labelled classes')}, and fine-tuning needs at "
-            "least 2 classes. Put each class's examples in a folder of its own, name a table's labels with "
-            "--label-column, or give --labels FILE."
-        )
+    if len(data.classes) > 1:
+        return
+    if isinstance(data.items, TableItems):
+        last = list(data.items.columns)[-1]
+        fix = f"Fill in a column called 'label', or name the one that has them, as in --label-column '{last}'"
+    else:
+        fix = "Put each class's examples in a folder of its own" if data.items.are_files else "Store them under 'y'"
+    found = counted(len(data.classes), "labelled class", "labelled classes")
+    raise LatentuneError(f"{data.name} has {found}, but at least 2 classes need labels. {fix}, or give --labels FILE.")
 
 
 def _check_classes(data: Dataset, augmentation: Augmentation, ways: int | None) -> None:

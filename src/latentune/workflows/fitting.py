@@ -76,12 +76,14 @@ class Fitting:
         if base is None:
             self.model, self.inputs = _new(data, device, network, network.latents or default_latents, for_factors)
             # Not its weights, whose last bits depend on the machine.
-            shape = self.model.config.model_dump(include={"architecture", "latents", "likelihood"})
-            self._origin = f"{shape} {self.model.config.preprocessing.input_shape}"
+            config = self.model.config
+            self._origin: dict[str, Any] = {"--arch": config.architecture, "--latents": config.latents}
+            self._origin |= {"--likelihood": config.likelihood, "--size": config.preprocessing.input_shape}
         else:
             network.refuse()
             self.model = _copy_for(load_model(base), data).to(device)
-            self.inputs, self._origin = Inputs(data, self.model.config.preprocessing, device), self.model.fingerprint()
+            self.inputs = Inputs(data, self.model.config.preprocessing, device)
+            self._origin = {"starting model": self.model.fingerprint()}
 
     def run(self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None) -> None:
         """Trains the model through `method`, and writes the step into its history."""
@@ -98,7 +100,7 @@ class Fitting:
             return {
                 "data": inputs.digest(),
                 "pairs": hashlib.sha256(b"" if pairs is None else pairs.tobytes()).hexdigest(),
-                "starting model": self._origin,
+                **{name: str(value) for name, value in self._origin.items()},
                 "number of processes": str(ranks.count()),
                 **{flag_of(name): json.dumps(value) for name, value in flags.items()},
             }

@@ -1,6 +1,5 @@
 """`label`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,13 +19,11 @@ from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import Architecture, Augment, check_choice
 from latentune.progress import in_chunks, notice
-from latentune.reporting.findings import Findings
-from latentune.reporting.sample import Sample
 from latentune.training.settings import Training
 from latentune.workflows.finetuning import check_two_classes, finetune
 from latentune.workflows.fitting import Network
 from latentune.workflows.pretraining import pretrain
-from latentune.workflows.reporting import Report
+from latentune.workflows.reporting import Report, named_report
 
 SPACES = ("inputs", "fine-tuned latents")
 UNLABELLED_AT_ONCE = 4000  # read together, so that time grows only in step with the data
@@ -41,14 +38,16 @@ class Labelling:
     table: pd.DataFrame
     summary: dict[str, Any]
     model: Model | None
-    _report: Callable[[list[str]], Report] = field(repr=False)
+    _data: Dataset = field(repr=False)
+    _shown: Model = field(repr=False)
+    _seed: int = field(repr=False)
 
     def __str__(self) -> str:
         lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes."]
         if self.summary["estimated_accuracy"] is not None:
             lines += [
                 "Estimated accuracy: {estimated_accuracy:.0%} (95% interval {accuracy_interval[0]:.0%} to "
-                "{accuracy_interval[1]:.0%}), on {held_out:,} held-out labels.",
+                "{accuracy_interval[1]:.0%}), from hiding {held_out:,} of your labels, a few at a time.",
                 "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
                 "average {centroid_accuracy:.0%}.",
             ]
@@ -56,7 +55,8 @@ class Labelling:
 
     def report(self) -> Report:
         """Shows these labels, in the latent space of a model that was trained for them."""
-        return self._report(str(self).splitlines())
+        name = "the one that was kept" if self.model else "the first that was fine-tuned for these labels"
+        return named_report([(name, self._shown)], self._data, self._seed, str(self).splitlines(), self.table)
 
 
 def label(
@@ -103,7 +103,8 @@ def label(
     ]
     rest = np.flatnonzero(data.labels < 0)
     chances, summary = _read(data, random.permutation(rest), tuned, folds)
-    summary["caveats"] += [no_estimate] if no_estimate else []
+    if no_estimate or data.groups is not None:
+        summary["caveats"].append(no_estimate or "The estimate is for groups that have no labelled item.")
     names, confidence = np.array(data.classes)[chances[rest].argmax(1)], chances[rest].max(1).astype(float)
     if len(rest) and not no_estimate and summary["accuracy_interval"][0] <= summary["baseline_accuracy"]:
         # Readers agree with one another even on noise, so agreement is no ground for confidence here.
@@ -118,12 +119,7 @@ def label(
         taught[rest] = np.where(confidence >= min(SURE, np.median(confidence) if len(rest) else 1), names, "")
         settings = stages.next("Fine-tuning a model to keep", 2 * steps)
         kept = finetune(base, data.with_labels(taught), augment=augment, self_train=False, **settings)
-
-    def report(remarks: list[str]) -> Report:
-        sample = Sample.of(data, run.seed)
-        return Report([Findings("fine-tuned on those labels", kept or tuned[0], sample, run.seed, table)], remarks)
-
-    return Labelling(table, summary, kept, report)
+    return Labelling(table, summary, kept, data, kept or tuned[0], run.seed)
 
 
 def _why_no_estimate(data: Dataset, base: Model | None, folds: list[np.ndarray]) -> str | None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -15,7 +16,7 @@ from latentune.progress import notice
 from latentune.reporting.figures import DRAWINGS, figure_of
 from latentune.reporting.findings import Findings
 from latentune.reporting.page import render
-from latentune.reporting.sample import Sample
+from latentune.reporting.selection import Selection
 
 
 class Report:
@@ -43,20 +44,23 @@ def check_page_output(path: PathLike, force: bool) -> None:
 def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | None = None, seed: int = 0) -> Report:
     """Shows what `model` learned, on a sample of `data` that `seed` draws. `compare` sets another model beside it."""
     given = [model] if compare is None else [model, compare]
-    return named_report([(_name_of(each), load_model(each)) for each in given], data, seed)
+    return named_report([(name_of(each), load_model(each)) for each in given], data, seed)
 
 
-def named_report(models: Sequence[tuple[str, Model]], data: Data, seed: int, remarks: Sequence[str] = ()) -> Report:
+def named_report(
+    models: Sequence[tuple[str, Model]], data: Data, seed: int, remarks: Sequence[str] = (), labels: Any = None
+) -> Report:
+    """`labels` is `label`'s table, to show in place of the model's own predictions."""
     check_at_least(0, seed=seed)
-    sample, found = Sample.of(load_data(data), seed), list[Findings]()
+    selection, found = Selection.of(load_data(data), seed), list[Findings]()
     for name, model in models:
         name += " (2)" * any(name == earlier.name for earlier in found)
-        found.append(Findings(name, model, sample, seed, beside=found[0] if found else None))
+        found.append(Findings(name, model, selection, seed, labels, beside=found[0] if found else None))
         found[-1].embedding  # noqa: B018 - data that does not suit the model is refused now
     return Report(found, remarks)
 
 
-def _name_of(model: Model | PathLike) -> str:
+def name_of(model: Model | PathLike) -> str:
     if isinstance(model, str | os.PathLike):
         return Path(model).resolve().name
     return " + ".join(step.verb for step in load_model(model).config.history) or "the model"

@@ -76,7 +76,8 @@ class TablePreprocessing(Stored):
             else:
                 features.append(feature)
         for reason, names in left_out.items():
-            notice(f"Leaving out {some_of(names, 10)}: {reason}.")
+            hint = " If such a column names the rows, --id-column puts it in the output." * (reason == "like ids")
+            notice(f"Leaving out {some_of(names, 10)}: {reason}.{hint}")
         if not features:
             raise LatentuneError(f"No column of {data.name} describes its items: all are constant or like ids.")
         return TablePreprocessing(features=tuple(features))

@@ -1,8 +1,6 @@
 """Arrays: .npz and .npy files, and those already in memory."""
 
-import os
 import shutil
-import struct
 import tempfile
 import zipfile
 import zlib
@@ -14,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from latentune.data.cache import check_room
 from latentune.data.dataset import Dataset
 from latentune.data.items import ArrayItems, Items, PackedItems
 from latentune.data.mapping import MappedArray
@@ -70,9 +69,9 @@ def read_arrays(path: Path) -> Dataset:
             with path.open("rb") as file:
                 return Dataset.of(name, ArrayItems(_mapped(file) or arrays, name))
         if "x" in arrays:
-            items: Items = ArrayItems(_member(path, arrays, "x"), f"'x' in {path}")
+            items: Items = ArrayItems(_member(arrays, "x"), f"'x' in {path}")
         elif "imgs" in arrays:
-            items = _packed_images(arrays.zip) or ArrayItems(_member(path, arrays, "imgs"), f"'imgs' in {path}")
+            items = _packed_images(arrays.zip) or ArrayItems(_member(arrays, "imgs"), f"'imgs' in {path}")
         elif "fingerprint" in arrays:
             raise LatentuneError(f"{path} holds posteriors, which only `search` and `score` take. Give the items.")
         else:
@@ -92,22 +91,14 @@ def _mapped(file: IO[bytes]) -> MappedArray | None:
     return None if fortran_order or dtype.kind not in "biuf" else MappedArray(file, shape, dtype, file.tell())
 
 
-def _member(path: Path, arrays: Any, key: str) -> np.ndarray | MappedArray:
-    """A large one is left on disk: where it lies if it is not compressed, and else in a temporary file."""
+def _member(arrays: Any, key: str) -> np.ndarray | MappedArray:
+    """A large one is unpacked to disk and mapped. Mapped in place, it would change if the file were saved again."""
     member = arrays.zip.NameToInfo.get(f"{key}.npy")
-    if member is None or member.file_size < BYTES_WORTH_MAPPING:
-        return arrays[key]
-    with arrays.zip.open(member) as content:
-        if member.compress_type == zipfile.ZIP_STORED:
-            while content.read(2**20):  # zipfile checks the sum at the end
-                pass
-            with path.open("rb") as file:
-                file.seek(member.header_offset + 26)  # the lengths of the name and the extra field end the header
-                file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
-                return _mapped(file) or arrays[key]
+    if member and member.file_size >= BYTES_WORTH_MAPPING:
         with suppress(OSError):
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryFile(dir=cache_folder()) as unpacked:  # the usual folder may be in memory
+            cache_folder().mkdir(parents=True, exist_ok=True)  # the usual temporary folder may be in memory
+            check_room(cache_folder(), member.file_size)
+            with arrays.zip.open(member) as content, tempfile.TemporaryFile(dir=cache_folder()) as unpacked:
                 shutil.copyfileobj(content, unpacked)
                 unpacked.seek(0)
                 return _mapped(unpacked) or arrays[key]

@@ -39,7 +39,7 @@ class _Folder(Mapping[str, ImageFile]):
     """Makes each file as it is asked for, since a million of them would fill the memory."""
 
     def __init__(self, folder: Path, names: list[str]) -> None:
-        self._folder, self.names = f"{folder}{os.sep}", np.array(sorted(names))
+        self._folder, self.names = f"{folder.resolve()}{os.sep}", np.array(sorted(names))
 
     def __getitem__(self, name: str) -> ImageFile:
         return ImageFile(self._folder + name)
@@ -118,6 +118,11 @@ def _member_name(member: zipfile.ZipInfo) -> str:
     return name.replace("\\", "/").removeprefix("./")
 
 
+def _as_text(name: str) -> str:
+    """Bytes that are not UTF-8 become escapes such as \\xe9, since no table or page could hold them."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def _label_in(folder: str) -> str:
     return "" if UNLABELLED_FOLDERS.intersection(folder.lower().split("/")) else folder
 
@@ -130,11 +135,12 @@ def dataset_of_files(name: str, files: Listing) -> Dataset:
             "Put each class in a folder of its own, and the rest at the top or in unlabelled/."
         )
     ids = files.names if isinstance(files, _Folder) else np.array(sorted(files))
-    data = Dataset.of(name, ImageFiles(str(Path(name).absolute()), files, ids), ids)
+    items = ImageFiles(str(Path(name).resolve()) if Path(name).exists() else name, files, ids)
+    data = Dataset.of(name, items, ids if all(map(str.isprintable, ids)) else [*map(_as_text, ids)])
     if isinstance(files[ids[0]], Frame):
         data = replace(data, sequence=np.char.rpartition(data.ids, "#")[:, 0])
     label_in = cache(_label_in)
-    return data.with_labels([label_in(key.rpartition("/")[0]) for key in ids])
+    return data.with_labels([label_in(key.rpartition("/")[0]) for key in data.ids])
 
 
 def without_unreadable(data: Dataset) -> Dataset:

@@ -118,7 +118,7 @@ const middleOf = (points) => [0, 1].map((side) => points.map((point) => point[si
 /** Each above its class's middle, unless another is in the way. */
 function writeNames(context, names) {
   context.save();
-  Object.assign(context, { font: "600 12px system-ui", textAlign: "center", lineWidth: 3, strokeStyle: "#fff", fillStyle: "#1d2330" });
+  Object.assign(context, { font: "600 12px system-ui", textAlign: "center", lineWidth: 4, lineJoin: "round", strokeStyle: "#fff", fillStyle: "#1d2330" });
   const taken = [], room = context.canvas.clientWidth;
   for (const [name, [middle, below]] of names) {
     const text = name.length > 20 ? `…${name.slice(-19)}` : name, half = context.measureText(text).width / 2 + 2;

@@ -19,7 +19,7 @@ ACTIVE_SPREAD = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class Traversal:
     """At `stops` (T,): decoded `images` (T, A, H, W, C), decoded `rows` (T, columns), or real `items` (T, A)."""
 
     number: int
@@ -45,23 +45,23 @@ def active_axes(model: Model, embedding: Embedding) -> tuple[np.ndarray, np.ndar
 
 def traverse(
     model: Model, embedding: Embedding, number: int, bits: float | None, starts: np.ndarray, rows: pd.DataFrame | None
-) -> Axis:
+) -> Traversal:
     """From the 1st to the 99th percentile. Images start from the items at `starts`, and a row from the average."""
     along = embedding.mean[:, number]
-    stops = np.linspace(*np.quantile(along, [0.01, 0.99]), STOPS)
+    stops = np.linspace(np.quantile(along, 0.01), np.quantile(along, 0.99), STOPS)
     nearest = np.argsort(abs(along - stops[:, None]), 1)[:, :ITEMS_MOVED]
     # With a private part, the decoder hardly reads the axes that `embed` gives.
     if not generates(model) or model.config.private:
-        return Axis(number, bits, stops, items=nearest)
+        return Traversal(number, bits, stops, items=nearest)
     origins = embedding.mean[starts[:ITEMS_MOVED]] if rows is None else embedding.mean.mean(0, keepdims=True)
     z = torch.from_numpy(origins).repeat(STOPS, 1, 1)
     z[..., number] = torch.from_numpy(stops)[:, None]
     decoded = model.decode(z.flatten(0, 1))
     if rows is None:
-        images = as_bytes(decoded).reshape(STOPS, -1, *decoded.shape[1:])
+        images = as_bytes(decoded.reshape(STOPS, -1, *decoded.shape[1:]))
         # Fine-tuning blurs the decoder, so real items are shown too.
-        return Axis(number, bits, stops, images=images, items=nearest[:, :1] if model.config.classes else None)
-    return Axis(number, bits, stops, rows=_most_moved(as_frame(model, decoded), deviations(rows)))
+        return Traversal(number, bits, stops, images=images, items=nearest[:, :1] if model.config.classes else None)
+    return Traversal(number, bits, stops, rows=_most_moved(as_frame(model, decoded), deviations(rows)))
 
 
 def _most_moved(decoded: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:
@@ -69,4 +69,4 @@ def _most_moved(decoded: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:
     numbers = decoded.select_dtypes("number")
     moved = 2.0 * (decoded.nunique() > 1)
     moved[numbers.columns] = (numbers.max() - numbers.min()) / deviation
-    return decoded[moved[moved > 0].nlargest(COLUMNS_SHOWN).index]
+    return decoded[moved.nlargest(min(max((moved > 0).sum(), 1), COLUMNS_SHOWN)).index]

@@ -20,7 +20,7 @@ PICTURE_SIDE = 96
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Selection:
     """`data` is a part of `whole`. `examples` (S,) and the items `to_predict` (Q,) are positions in it.
 
     `order` (n,) is all its positions, shuffled.
@@ -33,7 +33,7 @@ class Sample:
     order: np.ndarray
 
     @staticmethod
-    def of(whole: Dataset, seed: int) -> Sample:
+    def of(whole: Dataset, seed: int) -> Selection:
         random, is_unlabelled = np.random.default_rng(seed), whole.labels < 0
         room = int(np.clip(MOST_EXAMPLES // max(len(whole.classes), 1), 1, MOST_EXAMPLES_A_CLASS))
         is_example = np.zeros(len(whole), bool)
@@ -45,7 +45,7 @@ class Sample:
         kept = np.union1d(np.flatnonzero(is_example), others[: max(MOST_ITEMS - is_example.sum(), MOST_ITEMS // 2)])
         to_predict = is_unlabelled if is_unlabelled.any() else ~is_example
         examples, queries = np.flatnonzero(is_example[kept]), np.flatnonzero(to_predict[kept])
-        return Sample(whole, whole.subset(kept), examples, queries, random.permutation(len(kept)))
+        return Selection(whole, whole.subset(kept), examples, queries, random.permutation(len(kept)))
 
     @property
     def has_images(self) -> bool:
