@@ -13,21 +13,9 @@ import latentune as lt
 from latentune.data.inputs import Inputs
 from latentune.methods.objectives import OBJECTIVES
 from latentune.models.likelihoods import Bernoulli
-from latentune.models.networks import unfold_pixels
-from latentune.training.convolutions import _rewritten
+from latentune.models.networks import ARCHITECTURES, unfold_pixels
+from latentune.training import convolutions
 from latentune.workflows import fitting
-
-LAYERS = [
-    partial(nn.Conv2d, 1, 8, 4, 2, 2),
-    partial(nn.Conv2d, 3, 1, (3, 2), 1, (0, 1), bias=False),
-    partial(nn.Conv2d, 4, 4, 3, groups=2, padding="same"),
-    partial(nn.ConvTranspose2d, 8, 1, 4, 2, 1),
-    partial(nn.ConvTranspose2d, 8, 3, 4, 2, 1, bias=False),
-    partial(nn.ConvTranspose2d, 1, 2, 4, 2, 1),
-    partial(nn.ConvTranspose2d, 6, 8, 4, 2, 1),
-    partial(nn.ConvTranspose2d, 6, 1, (3, 5), (2, 3), (0, 2)),
-    partial(nn.ConvTranspose2d, 6, 2, 3, 2, 1, output_padding=1),
-]
 
 
 def with_gradients(function, *inputs):
@@ -36,25 +24,76 @@ def with_gradients(function, *inputs):
     return output, torch.autograd.grad((output * weights).sum(), inputs)
 
 
-@pytest.mark.parametrize("make", LAYERS)
-@pytest.mark.parametrize("size", [(7, 10), (1, 4)])
-def test_rewritten_convolutions(make, size):
+def assert_computes_the_same(network, x, bf16=False):
+    """Against plain double precision. Gives the numbers of dimensions that the activations saw."""
+    exact, seen = deepcopy(network).double(), set()
+    expected = with_gradients(exact, x.double().requires_grad_(), *exact.parameters())
+    for layer in network.modules():
+        if isinstance(layer, nn.Tanh):
+            layer.forward = lambda x: seen.add(x.ndim) or x.tanh()
+    with convolutions.fast_convolutions(network):
+        got = with_gradients(torch.autocast("cpu", enabled=bf16)(network), x.requires_grad_(), *network.parameters())
+    for ours, right in zip((got[0], *got[1]), (expected[0], *expected[1]), strict=True):
+        assert ours.shape == right.shape
+        # A bias's gradient is a sum that may cancel to nearly nothing.
+        scale = right.norm() + (right.ndim == 1) * got[0].numel() ** 0.5
+        assert (ours - right).norm() <= (0.03 if bf16 else 1e-4) * scale
+    assert "forward" not in vars(network)
+    return seen
+
+
+@pytest.fixture(params=[True, False], ids=["batch last", "channels last"])
+def batch_last(request, monkeypatch):
+    if request.param and not convolutions.has_plain_vectors():
+        pytest.skip("this processor never takes that form")
+    monkeypatch.setattr(convolutions, "has_plain_vectors", lambda: request.param)
+    return request.param
+
+
+@pytest.mark.parametrize("shape", sorted(convolutions.USUAL_SHAPES))
+@pytest.mark.parametrize("bf16", [False, True])
+def test_a_chain_of_convolutions(shape, bf16, batch_last):
     torch.manual_seed(0)
-    network = nn.Sequential(make(), nn.ReLU(inplace=True)).double()
-    height = size[0] + 2 * isinstance(network[0], nn.Conv2d)
-    images = torch.randn(3, network[0].in_channels, height, size[1], dtype=torch.float64, requires_grad=True)
-    plain = with_gradients(network, images, *network.parameters())
-    with _rewritten(network):
-        torch.testing.assert_close(with_gradients(network, images, *network.parameters()), plain)
-    assert "forward" not in vars(network[0])
+    for n, channels, width in ((1, 1, 16), (50, 3, 5), (7, 6, 1)):
+        down, up = nn.Conv2d(channels, width, *shape), nn.ConvTranspose2d(width, channels, *shape, bias=n > 1)
+        seen = assert_computes_the_same(nn.Sequential(down, nn.Tanh(), up), torch.randn(n, channels, 9, 13), bf16)
+        assert seen == {5 if batch_last else 4}
 
 
-def test_a_network_that_cannot_be_rewritten_is_trained_as_it_is(digits):
+@pytest.mark.parametrize(("name", "shape"), [("conv", (1, 28, 28)), ("folded", (3, 30, 45)), ("conv64", (1, 64, 64))])
+def test_the_convolutions_of_each_architecture(name, shape, batch_last):
+    torch.manual_seed(0)
+    encoder, decoder = (network.to(memory_format=torch.channels_last) for network in ARCHITECTURES[name](shape, 4))
+    assert_computes_the_same(encoder, torch.rand(3, *shape))
+    assert_computes_the_same(decoder, torch.randn(3, 4))
+
+
+@pytest.mark.parametrize(
+    ("layer", "size"),
+    [
+        (partial(nn.Conv2d, 4, 4, 4, 2, 2), (2, 4, 2, 9)),
+        (partial(nn.Conv2d, 4, 4, 3, 1, 1), (4, 9, 9)),
+        (partial(nn.Conv2d, 4, 4, 3, 1, 1), (0, 4, 9, 9)),
+        (partial(nn.Conv2d, 4, 4, (3, 2), 1, (1, 0)), (2, 4, 9, 9)),
+        (partial(nn.Conv2d, 4, 4, 3, padding="same"), (2, 4, 9, 9)),
+        (partial(nn.Conv2d, 4, 4, 3, 1, 1, groups=2), (2, 4, 9, 9)),
+        (partial(nn.Conv2d, 4, 4, 3, 1, 1, padding_mode="reflect"), (2, 4, 9, 9)),
+        (partial(nn.ConvTranspose2d, 4, 4, 4, 2, 1, output_padding=1), (2, 4, 9, 9)),
+        (partial(nn.BatchNorm2d, 4, affine=False), (2, 4, 9, 9)),
+    ],
+)
+def test_small_maps_and_unusual_layers_stay_two_dimensional(layer, size):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Conv2d(4, 4, 1), nn.Tanh(), layer(), nn.Conv2d(4, 2, 1))
+    assert assert_computes_the_same(network, torch.randn(size)) == {len(size)}
+
+
+def test_an_imported_network_may_view_what_its_convolutions_give(digits):
     class Viewing(nn.Module):
         def forward(self, images):
             return images.view(len(images), -1)
 
-    encoder = nn.Sequential(nn.Conv2d(1, 4, 3), Viewing(), nn.Linear(144, 6))
+    encoder = nn.Sequential(nn.Conv2d(1, 4, 1), nn.ReLU(), nn.Conv2d(4, 4, 3), Viewing(), nn.Linear(144, 6))
     model = lt.adapt((encoder, nn.Linear(3, 64)), input_shape=(1, 8, 8), logits=True)
     losses = lt.pretrain(digits, model, steps=100).config.history[-1].curves["loss"]
     assert losses[-1] < losses[0] - 1

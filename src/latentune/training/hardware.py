@@ -61,6 +61,13 @@ def uses_bf16(precision: Precision, device: torch.device) -> bool:
     return device.type == "cpu" and any(flag in _processor_facts() for flag in ("avx512_bf16", "amx_bf16"))
 
 
+@cache
+def has_plain_vectors() -> bool:
+    """An x86 processor that oneDNN drives with AVX2 or AVX-512, and not with AMX's tiles."""
+    facts = _processor_facts()
+    return torch.backends.mkldnn.is_available() and "avx2" in facts and "amx_bf16" not in facts
+
+
 def describe_hardware(device: torch.device) -> str:
     processes = f", processes: {ranks.count()}" if ranks.count() > 1 else ""
     if device.type == "cuda":

@@ -105,8 +105,7 @@ class Fitting:
                 **{flag_of(name): json.dumps(value) for name, value in flags.items()},
             }
 
-        sample = inputs[torch.arange(2) % len(inputs)]
-        with nullcontext() if training.compile else fast_convolutions(self.model.vae, sample):
+        with nullcontext() if training.compile else fast_convolutions(self.model.vae):
             outcome = train(method, training, inputs.device, verb.capitalize(), identity)
         results = {
             "steps": outcome.steps,
