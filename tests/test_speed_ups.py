@@ -44,9 +44,9 @@ def assert_computes_the_same(network, x, bf16=False):
 
 @pytest.fixture(params=[True, False], ids=["batch last", "channels last"])
 def batch_last(request, monkeypatch):
-    if request.param and not convolutions.has_plain_vectors():
+    if request.param and not convolutions.has_bf16_vectors():
         pytest.skip("this processor never takes that form")
-    monkeypatch.setattr(convolutions, "has_plain_vectors", lambda: request.param)
+    monkeypatch.setattr(convolutions, "_batch_last_pays", lambda _: request.param)
     return request.param
 
 

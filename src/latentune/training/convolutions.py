@@ -2,7 +2,7 @@
 
 The kernels work along an image's rows, and a small image's are too short to fill them. So part of the batch becomes
 a third, innermost side: (n, C, H, W) is held as (groups, C, H, W, n / groups), channels-last, and each layer becomes a
-3-D one that does nothing along that side. Where that is not known to be safe, the chain is only made channels-last.
+3-D one that does nothing along that side. Unless that is known to be safe and faster, a chain is just channels-last.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from latentune.training.hardware import has_plain_vectors
+from latentune.training.hardware import has_bf16_vectors
 
 #: Kernel, stride and padding. oneDNN's 3-D weight gradient is wrong for some others, and for maps near a kernel's size.
 USUAL_SHAPES = {(4, 2, 1), (4, 2, 2), (3, 1, 1), *((side, side, 0) for side in range(1, 5))}
@@ -71,13 +71,18 @@ def _plainly(layers: list[nn.Module], x: Tensor) -> Tensor:
 
 def _quickly(span: list[nn.Module], x: Tensor) -> Tensor:
     x = _narrowed(x)
-    if has_plain_vectors() and _smallest_map(span, min(x.shape[2:])) >= SMALLEST_MAP:
+    if _batch_last_pays(x) and _smallest_map(span, min(x.shape[2:])) >= SMALLEST_MAP:
         groups = max(count for count in range(1, max(len(x) // SHORTEST_ROW, 1) + 1) if len(x) % count == 0)
         x = x.unflatten(0, (groups, -1)).movedim(1, -1)
     x = _channels_last(x)
     for layer in span:
         x = layer(x) if isinstance(layer, POINTWISE) else _convolution(layer, x)
     return _AsUsual.apply(x)
+
+
+def _batch_last_pays(x: Tensor) -> bool:
+    """In fp32 it gains little with AVX-512, and loses with AVX2."""
+    return x.dtype == torch.bfloat16 and has_bf16_vectors()
 
 
 def _smallest_map(span: list[Any], side: int) -> int:

@@ -62,10 +62,10 @@ def uses_bf16(precision: Precision, device: torch.device) -> bool:
 
 
 @cache
-def has_plain_vectors() -> bool:
-    """An x86 processor that oneDNN drives with AVX2 or AVX-512, and not with AMX's tiles."""
+def has_bf16_vectors() -> bool:
+    """oneDNN computes bf16 here with AVX-512, and not with AMX's tiles."""
     facts = _processor_facts()
-    return torch.backends.mkldnn.is_available() and "avx2" in facts and "amx_bf16" not in facts
+    return torch.backends.mkldnn.is_available() and "avx512_bf16" in facts and "amx_bf16" not in facts
 
 
 def describe_hardware(device: torch.device) -> str:
