@@ -11,6 +11,7 @@ import multiprocessing
 import statistics
 import tempfile
 import time
+import timeit
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -117,18 +118,16 @@ def ours(steps, *, paired, same_network, **settings):
     return steps / trained.config.history[-1].results["seconds"]
 
 
-def peak(precision):
-    """FLOP a second of a convolution large enough to keep the processor busy."""
-    kind = {"bf16": torch.bfloat16, "fp32": torch.float32}[precision]
+def peak(repeats):
+    """The steps a second that the same network would take at the speed of one large convolution."""
+    kind = {"bf16": torch.bfloat16, "fp32": torch.float32}[native_precision()]
     layer = nn.Conv2d(256, 256, 3, padding=1).to(kind, memory_format=torch.channels_last).requires_grad_(False)
-    images, seconds = torch.randn(32, 256, 16, 16, dtype=kind).to(memory_format=torch.channels_last), []
-    for _ in range(20):
-        started = time.perf_counter()
-        layer(images)
-        seconds.append(time.perf_counter() - started)
-    return 2 * layer.weight.numel() * 32 * 16 * 16 / min(seconds)
+    images = torch.randn(32, 256, 16, 16, dtype=kind).to(memory_format=torch.channels_last)
+    seconds = timeit.timeit(partial(layer, images), number=repeats) / repeats
+    return 2 * layer.weight.numel() * 32 * 16 * 16 / seconds / flop_a_step()
 
 
+@cache
 def flop_a_step():
     encoder, decoder = conv64()
     with FlopCounterMode(display=False) as counter:
@@ -151,12 +150,14 @@ CONTENDERS = {
     "ours, default network": (partial(paired, same_network=False), 150),
     "pythae": (pythae, 20),
     "ours, beta-VAE": (partial(same, paired=False), 60),
+    "convolution peak": (peak, 100),
 }
 RATIOS = {
     "disent_same_network": ("ours, disent's network", "disent"),
     "disent_same_network_fp32": ("ours, disent's network, fp32", "disent"),
     "disent_default_network": ("ours, default network", "disent"),
     "pythae_same_network": ("ours, beta-VAE", "pythae"),
+    "share_of_peak": ("ours, disent's network", "convolution peak"),
 }
 
 
@@ -173,8 +174,7 @@ def main(rounds):
         process.shutdown()
     medians, precision = {name: statistics.median(each) for name, each in rates.items()}, native_precision()
     result = {key: statistics.median(np.divide(rates[a], rates[b])) for key, (a, b) in RATIOS.items()}
-    result["peak_gflops"] = peak(precision) / 1e9
-    result["share_of_peak"] = flop_a_step() * medians["ours, disent's network"] / 1e9 / result["peak_gflops"]
+    result["peak_gflops"] = medians["convolution peak"] * flop_a_step() / 1e9
     facts = {"precision": precision, "threads": torch.get_num_threads(), "torch": torch.__version__}
     per_second = {name: round(rate, 1) for name, rate in medians.items()}
     print(json.dumps({k: round(float(v), 2) for k, v in result.items()} | {"steps_a_second": per_second} | facts))
@@ -182,5 +182,5 @@ def main(rounds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     main(parser.parse_args().rounds)

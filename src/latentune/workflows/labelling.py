@@ -55,7 +55,7 @@ class Labelling:
 
     def report(self) -> Report:
         """Shows these labels, in the latent space of a model that was trained for them."""
-        name = "the one that was kept" if self.model else "the first that was fine-tuned for these labels"
+        name = "fine-tuned on the finished labels" if self.model else "fine-tuned on your examples"
         return named_report([(name, self._shown)], self._data, self._seed, str(self).splitlines(), self.table)
 
 
