@@ -109,8 +109,10 @@ def test_tiny_and_degenerate_data(items):
 def test_nothing_to_label(rows):
     with pytest.raises(lt.LatentuneError, match="has a label already"):
         lt.label(rows)
-    with pytest.raises(lt.LatentuneError, match="--label-column"):
+    with pytest.raises(lt.LatentuneError, match="Store them under 'y'"):
         lt.label(replace(rows, labels=rows.labels * 0 - 1, classes=()))
+    with pytest.raises(lt.LatentuneError, match="--label-column 'species'"):
+        lt.label(pd.DataFrame({"weight": [1.5, 2.0, 3.1], "species": ["cat", "dog", None]}))
 
 
 def test_a_spreadsheet_from_the_command_line(cli, rows):

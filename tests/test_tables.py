@@ -110,10 +110,11 @@ def model(frame):
 def test_constant_and_id_like_columns_are_left_out_with_a_notice(frame, capsys):
     features = fit_preprocessing(lt.load_data(frame), None).features
     assert [(each.name, each.kind) for each in features] == [("colour", 2), ("weight", 0), ("height", 0), ("big", 1)]
-    assert (
-        capsys.readouterr().err
-        == "Leaving out 'batch': constant or empty.\nLeaving out 'sample', 'counter': like ids.\n"
-    )
+    assert capsys.readouterr().err.splitlines() == [
+        "Leaving out 'batch': constant or empty.",
+        "Leaving out 'sample', 'counter': like ids. "
+        "If such a column names the rows, --id-column puts it in the output.",
+    ]
 
 
 def test_reconstructions_fill_in_missing_cells_in_the_tables_own_units(model, frame):
