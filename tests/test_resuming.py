@@ -119,6 +119,22 @@ def test_starting_again_sets_the_old_run_aside(cli, signal_at):
     assert names() == ["out"]
 
 
+def test_a_new_start_that_fails_puts_the_old_run_back(cli, signal_at):
+    flags = ("--latents", 3, "--steps", 9, "--batch-size", 8, "-o", "out")
+    taken = signal_at(6)
+    cli("pretrain", "digits", *flags, status=130)
+    assert "so far" not in cli("pretrain", "mistyped.csv", *flags, "--force", status=2)
+    assert names() == ["out.checkpoint"]
+    cli("pretrain", "digits", *flags, "--resume")
+    assert taken == list(range(9))
+
+
+def test_a_diverged_run_is_not_told_to_resume(cli):
+    flags = ("--steps", 5, "--learning-rate", 1e20, "--checkpoint-every", 1, "-o", "out")
+    assert "--resume" not in cli("pretrain", "digits", *flags, status=2)
+    assert "out.checkpoint" in names()
+
+
 def test_training_outlives_an_output_that_was_taken_meanwhile(cli, monkeypatch):
     command, take = ("pretrain", "digits", "--latents", 3, "--steps", 2, "-o", "out"), step.Stepper.__call__
     monkeypatch.setattr(step.Stepper, "__call__", lambda *given: Path("out").touch() or take(*given))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import latentune as lt
 from latentune import torchrun
 from latentune.cli import flags
 from latentune.errors import LatentuneError
@@ -47,7 +48,8 @@ def one_run(output: Path | None, training: flags.Training, force: bool) -> Itera
         return sorted(path for path in first.parent.iterdir() if pattern.fullmatch(path.name) and path.is_file())
 
     with claimed(output):
-        for path in [] if training.resume else existing():
+        earlier = [] if training.resume else existing()
+        for path in earlier:
             if not force:
                 raise LatentuneError(f"{path} holds an unfinished run. Add --resume, or --force to start again.")
             notice(f"Without --resume this run starts again. Until it ends, the old one is kept as {path}.old.")
@@ -55,12 +57,22 @@ def one_run(output: Path | None, training: flags.Training, force: bool) -> Itera
         try:
             yield first
         except LatentuneError as error:
-            if existing() and not training.resume:
+            if existing() and not training.resume and not _diverged(error):
                 raise LatentuneError(f"{error} The training so far is in {existing()[-1]}, for --resume.") from error
             raise
         except (KeyboardInterrupt, SystemExit):
             if existing():
                 notice("To go on, run the same command with --resume.")
             raise
-        for path in existing(r"(\.old)?"):
-            path.unlink()
+        else:
+            for path in existing(r"(\.old)?"):
+                path.unlink()
+            earlier = []
+        finally:
+            for path in [] if existing() else earlier:  # this run failed with nothing to put in their place
+                Path(f"{path}.old").replace(path)
+
+
+def _diverged(error: LatentuneError) -> bool:
+    """Resuming would only diverge again."""
+    return any(isinstance(each, lt.TrainingDivergedError) for each in (error, error.__cause__))
