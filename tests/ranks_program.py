@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import torch
-from torch import distributed
+from torch import distributed, nn
 
 import latentune as lt
 from latentune.distributions import Gaussian
@@ -19,6 +19,15 @@ TUNINGS = {name: {"method": name} for name in ("gcn", "lrn", "protonet", "matchi
 TUNINGS["private"] = {"private": True}
 PAIRINGS = ("gvae", "mlvae")
 STATISTICS = ("tc", "dip-i", "dip-ii")
+
+
+class SometimesSkipped(nn.Linear):
+    def forward(self, x):
+        return x if self.training and torch.rand(()) < 0.5 else x + super().forward(x)
+
+
+def networks():
+    return nn.Sequential(nn.Flatten(), nn.Linear(64, 8), SometimesSkipped(8, 8)), nn.Linear(4, 64)
 
 
 def data():
@@ -61,6 +70,7 @@ def main(root):
     models |= {name: lt.finetune(base, items, **settings, **SHORT) for name, settings in TUNINGS.items()}
     models |= {name: lt.disentangle(base, items, sequence=True, aggregate=name, **SHORT) for name in PAIRINGS}
     models["timed"] = lt.pretrain(items, minutes=0.005, latents=4, device="cpu")
+    models["imported"] = lt.pretrain(items, lt.adapt(networks(), input_shape=(1, 8, 8)), **SHORT | {"steps": 12})
     models["resumed"] = interrupted(base, folder, rank)
     models["white"] = lt.decorrelate(base, items)
     for name, model in models.items():

@@ -106,6 +106,13 @@ def test_tune_decorrelate_save_and_reload(kind, small, tmp_path):
     assert len(lt.disentangle(again, small, sequence=True, steps=2).embed(small)) == len(small)
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
+def test_torchscript_is_refused():
+    encoder = nn.Sequential(nn.Flatten(), torch.jit.trace(nn.Linear(64, 6), torch.zeros(2, 64)))
+    with pytest.raises(lt.LatentuneError, match="TorchScript"):
+        lt.adapt((encoder, nn.Linear(3, 64)), input_shape=(1, 8, 8))
+
+
 def test_an_autoencoder_folder_is_a_model(cli, saved):
     autoencoder().save_pretrained("pipeline/vae")
     cli("finetune", saved.support, "-m", "pipeline/vae", "-o", "tuned", "--steps", 2, "--similarity", "lvbf")

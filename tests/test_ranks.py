@@ -42,6 +42,10 @@ def test_ranks_hold_identical_weights(root, name):
     assert "processes: 2" in first.config.history[0].results["hardware"]
 
 
+def test_an_imported_network_may_skip_layers_at_random(root):
+    assert same_weights(*(lt.load_model(root / rank / "imported", program.networks()) for rank in "01"))
+
+
 def test_the_second_rank_brings_items_of_its_own(root):
     alone = lt.pretrain(program.data(), latents=4, **program.SHORT)
     losses = [model.config.history[0].curves["loss"] for model in (alone, lt.load_model(root / "0" / "vae"))]

@@ -88,6 +88,23 @@ def test_small_maps_and_unusual_layers_stay_two_dimensional(layer, size):
     assert assert_computes_the_same(network, torch.randn(size)) == {len(size)}
 
 
+@pytest.mark.parametrize("hook", ["forward_hook", "forward_pre_hook", "full_backward_hook", "full_backward_pre_hook"])
+def test_a_convolutions_hooks_are_called(hook):
+    network, calls = nn.Sequential(nn.Conv2d(1, 2, 1), nn.Conv2d(2, 1, 1)), []
+    getattr(network[1], f"register_{hook}")(lambda *_: calls.append(hook))
+    with convolutions.fast_convolutions(network):
+        network(torch.ones(1, 1, 8, 8)).sum().backward()
+    assert calls == [hook]
+
+
+def test_a_convolutions_own_forward_is_called():
+    network = nn.Sequential(nn.Conv2d(1, 2, 1), nn.Conv2d(2, 1, 1))
+    network[1].forward = lambda x: 2 * nn.Conv2d.forward(network[1], x)
+    plain = network(torch.ones(1, 1, 8, 8))
+    with convolutions.fast_convolutions(network):
+        torch.testing.assert_close(network(torch.ones(1, 1, 8, 8)), plain)
+
+
 def test_an_imported_network_may_view_what_its_convolutions_give(digits):
     class Viewing(nn.Module):
         def forward(self, images):

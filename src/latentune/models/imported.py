@@ -44,6 +44,9 @@ def halves(modules: Modules) -> tuple[nn.Module, nn.Module]:
         )
     else:
         pair = (modules.encoder, modules.decoder) if library == "pythae" else modules
+    # Their copies pass gradients on to the originals, so cannot be trained.
+    if any(isinstance(part, torch.jit.ScriptModule) and [*part.parameters()] for part in nn.ModuleList(pair).modules()):
+        raise LatentuneError("Cannot adapt TorchScript modules. Give the networks as they were before torch.jit.")
     encoder, decoder = (deepcopy(half).to("cpu", torch.float32).requires_grad_().eval() for half in pair)
     return encoder, decoder
 

@@ -41,7 +41,7 @@ def fast_convolutions(module: nn.Module) -> Iterator[None]:
 
 
 def _span(chain: Any) -> slice | None:
-    if getattr(chain.forward, "__func__", None) is not nn.Sequential.forward:
+    if not isinstance(chain, nn.Sequential) or getattr(chain.forward, "__func__", None) is not nn.Sequential.forward:
         return None
     places = [place for place, layer in enumerate(chain) if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d)]
     span = slice(places[0], places[-1] + 1) if len(places) > 1 else None
@@ -49,13 +49,13 @@ def _span(chain: Any) -> slice | None:
 
 
 def _is_usual(layer: Any) -> bool:
-    if layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks:
+    if layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks or layer._backward_pre_hooks:
         return False
     if type(layer) not in (nn.Conv2d, nn.ConvTranspose2d):
         return type(layer) in POINTWISE
     sides = set(zip(layer.kernel_size, layer.stride, layer.padding, strict=False))
     dense = (layer.groups, layer.dilation, layer.output_padding, layer.padding_mode) == (1, (1, 1), (0, 0), "zeros")
-    return dense and len(sides) == 1 and sides <= USUAL_SHAPES and layer.weight.is_cpu
+    return "forward" not in vars(layer) and dense and len(sides) == 1 and sides <= USUAL_SHAPES and layer.weight.is_cpu
 
 
 def _forward(before: list[nn.Module], span: list[nn.Module], after: list[nn.Module], x: Tensor) -> Tensor:

@@ -19,6 +19,8 @@ class Method(nn.Module, ABC):
 
     learning_rate: float
     weight_decay = 0.0
+    #: Whether every step uses the same parameters, which spares several processes from comparing them.
+    fixed_graph = True
 
     @abstractmethod
     def draw(self, progress: float) -> Any:

@@ -27,10 +27,11 @@ class Stepper:
         self._parameters = list(method.parameters())
         self._loss: Callable[[Any], tuple[Tensor, Parts]] = method
         if ranks.count() > 1:
-            # A static graph may leave parameters unused, as a baseline does its decoder's.
+            # Both allow unused parameters, such as a baseline's decoder's.
+            graph: dict[str, Any] = {"static_graph" if method.fixed_graph else "find_unused_parameters": True}
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*broadcast_buffers")  # its successor is not in older releases
-                self._loss = DistributedDataParallel(method, broadcast_buffers=False, static_graph=True)
+                self._loss = DistributedDataParallel(method, broadcast_buffers=False, **graph)
             ranks.share_buffers(method, device)
         if training.compile:
             check_compiler(device)

@@ -105,6 +105,7 @@ class Fitting:
                 **{flag_of(name): json.dumps(value) for name, value in flags.items()},
             }
 
+        method.fixed_graph = self.model.config.origin is None  # an imported network may skip layers at random
         with nullcontext() if training.compile else fast_convolutions(self.model.vae):
             outcome = train(method, training, inputs.device, verb.capitalize(), identity)
         results = {
