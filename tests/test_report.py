@@ -92,6 +92,9 @@ def test_figures(tuned, base, small, blob_base, blobs):
     with pytest.warns(UserWarning, match="Glyph"):
         for figure in (*rows.values(), *images.values()):
             figure.savefig(io.BytesIO(), format="png", dpi=30)
+    after, before = ([axes for row in panel.subfigs for axes in row.axes] for panel in images["curves"].subfigs)
+    assert len(after) > len(before)
+    assert before[0].bbox.height == pytest.approx(after[0].bbox.height, rel=0.1)
 
 
 @pytest.mark.parametrize("rows", [[[1.0] * 10], [[1.0] * 10] * 12, np.eye(3, 10)])

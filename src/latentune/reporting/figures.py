@@ -23,6 +23,7 @@ WIDTH = 5.6
 ROWS_IN_A_FIGURE = 12
 MOST_NAMES_ON_A_MAP = 20
 CURVES_A_ROW = 3
+CURVE_HEIGHT = 1.9
 NO_LABEL = "#b4b8c0"
 
 
@@ -149,10 +150,10 @@ def _factors(panel: Panel, found: Findings) -> None:
             axes.text(column, row, f"{share:.2f}", ha="center", va="center", size=8, color="w" if share > 0.55 else "k")
 
 
-def _recorded(found: Findings) -> list[tuple[str, list[float], list[float]]]:
-    """Each curve's title, steps and values."""
+def _recorded(found: Findings) -> list[tuple[tuple[str, str], list[float], list[float]]]:
+    """Each curve's verb and name, steps and values."""
     return [
-        (f"{step.verb}: {name}", step.curves["step"], values)
+        ((step.verb, name), step.curves["step"], values)
         for step in found.model.config.history
         for name, values in step.curves.items()
         if name != "step"
@@ -160,11 +161,12 @@ def _recorded(found: Findings) -> list[tuple[str, list[float], list[float]]]:
 
 
 def _curves(panel: Panel, found: Findings) -> None:
-    curves = _recorded(found)
-    for place, (title, steps, values) in enumerate(curves, 1):
-        axes = panel.add_subplot(-(-len(curves) // CURVES_A_ROW), CURVES_A_ROW, place)
+    # By the figure's height, so that the curves of two models side by side are of one size.
+    rows = panel.subfigures(round(panel.figure.get_figheight() / CURVE_HEIGHT), squeeze=False)[:, 0]
+    for place, (title, steps, values) in enumerate(_recorded(found)):
+        axes = rows[place // CURVES_A_ROW].add_subplot(1, CURVES_A_ROW, place % CURVES_A_ROW + 1)
         axes.plot(steps, values, linewidth=1.3, marker="." * (len(steps) < 9))
-        axes.set_title(_plain(title), fontsize=9)
+        axes.set_title("\n".join(map(_plain, title)), fontsize=9)
         axes.set_xlabel("step", fontsize=8)
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
@@ -183,7 +185,7 @@ DRAWINGS = {
     "reconstructions": Drawing(_generated, lambda found: 2.6 * found.generates),
     "correlation": Drawing(_correlation, lambda found: 4.4 * (found.correlation is not None)),
     "factors": Drawing(_factors, lambda found: 2.8 * (found.factor_shares is not None)),
-    "curves": Drawing(_curves, lambda found: 1.7 * -(-len(_recorded(found)) // CURVES_A_ROW)),
+    "curves": Drawing(_curves, lambda found: CURVE_HEIGHT * -(-len(_recorded(found)) // CURVES_A_ROW)),
 }
 
 
