@@ -104,6 +104,7 @@ def test_a_stack_of_images_is_a_sequence(tmp_path):
     "content",
     [
         "first,second\n1,2\n3,4\n",
+        "Second,first\n2,1\n4,3\n",
         "1\t2\n3\t4",
         "My pairs\n\nnote;a;b\r\nx;1;2\r\n\r\ny;3;4\r\n",
         ",0,1\n0,1,2\n1,3,4\n",

@@ -67,7 +67,7 @@ def read_pair_ids(path: Path, data: Dataset) -> np.ndarray:
     columns = [column for column, cell in enumerate(top) if cell]
     named = [column for column in columns if column_key(top[column]) in ("first", "second")]
     if len(named) == 2:
-        columns = named
+        columns = sorted(named, key=lambda column: column_key(top[column]))
     elif len(columns) > 2:
         columns = [c for c in columns if any(row[c : c + 1] and row[c] in known for _, row in filled[1:])]
     if len(columns) != 2:
