@@ -28,8 +28,13 @@ class BusyError(LatentuneError):
         self.path = path
 
 
+def as_path(path: PathLike) -> Path:
+    """With a leading `~` as the home folder. `Path.expanduser` would fail on a file such as `~data.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_folder() -> Path:
-    return Path(os.environ.get("LATENTUNE_CACHE") or user_cache_path("latentune")).expanduser()
+    return as_path(os.environ.get("LATENTUNE_CACHE") or user_cache_path("latentune"))
 
 
 def check_suffix(path: PathLike, suffixes: tuple[str, ...], content: str) -> str:
@@ -41,7 +46,7 @@ def check_suffix(path: PathLike, suffixes: tuple[str, ...], content: str) -> str
 
 def check_output(path: PathLike, force: bool, folder: bool = False) -> None:
     """Fail now, not after the work, if `path` cannot be written."""
-    path = Path(path).expanduser()
+    path = as_path(path)
     if path.exists():
         if path.is_dir() != folder:
             found, wanted = ("a file", "a folder") if folder else ("a folder", "a file")
@@ -58,7 +63,7 @@ def claimed(path: PathLike, wait: bool = False) -> Iterator[None]:
     """Keeps other processes from claiming `path`. The system ends a claim with its process, however that dies."""
     from filelock import FileLock, Timeout
 
-    target = Path(path).expanduser().resolve()
+    target = as_path(path).resolve()
     marker = target.with_name(f".{target.name}.lock")
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -79,7 +84,7 @@ def claimed(path: PathLike, wait: bool = False) -> Iterator[None]:
 @contextmanager
 def atomically(path: PathLike, replace_folder: bool = False) -> Iterator[Path]:
     """Yields a scratch path for a file or folder, which takes the place of `path` once it is whole."""
-    target = Path(path).expanduser().resolve()
+    target = as_path(path).resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(SCRATCH_SUFFIX, f".{target.name[:100]}.", target.parent) as scratch:

@@ -54,7 +54,7 @@ def search(
     """Rank items by likeness to a few examples."""
     from latentune.models.embedding import is_embedding_file
 
-    check_table(output, force, data, model, reading.labels)
+    check_table(output, force, data, model, reading.labels, *like)
     opened, collection = open_model(model, device), data if is_embedding_file(data) else reading.load(data)
     show_table(lt.search(opened, collection, like, top=top), output, force, json)
 

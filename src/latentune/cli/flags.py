@@ -11,10 +11,13 @@ from typer import Argument, Option
 
 import latentune as lt
 from latentune import options
+from latentune.files import as_path
 
 DATA_HELP = (
     "Images (a folder or .zip), a table, a video, an .npz or .npy, or digits, omniglot:SPLIT, dsprites, sprites."
 )
+#: These stay text, since they may also name a data set.
+PATHS_OR_NAMES = ("data", "source", "support")
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 Model = Annotated[
@@ -95,13 +98,22 @@ class Pairing:
         }
 
 
+def _with_home_folder(name: str, value: Any) -> Any:
+    """A shell leaves the `~` of `--output=~/x` alone. Expanding it here gives guards, readers and writers one path."""
+    if isinstance(value, Path):
+        return as_path(value)
+    is_typed_path = name in PATHS_OR_NAMES and value and value.startswith("~")
+    return str(as_path(value)) if is_typed_path else value
+
+
 def spread_out(verb: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer a flag for each field of an argument that is one of the groups above."""
     own = inspect.signature(verb).parameters
     groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
 
     @functools.wraps(verb)
-    def gathered(**given: Any) -> None:
+    def gathered(**typed: Any) -> None:
+        given = {name: _with_home_folder(name, value) for name, value in typed.items()}
         packed = {name: group(**{f.name: given.pop(f.name) for f in fields(group)}) for name, group in groups.items()}
         verb(**given, **packed)
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import latentune as lt
 from latentune import torchrun
 from latentune.errors import some_of
+from latentune.files import as_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,13 +25,21 @@ def open_model(path: Path, device: str) -> lt.Model:
 
 def check_apart(output: Path | None, *inputs: str | Path | None) -> None:
     """Not even --force lets a verb write over what it reads."""
-    for source in map(Path, filter(None, inputs)):
-        if not (output and source.exists() and output.resolve().is_relative_to(source.resolve())):
+    for source in map(as_path, filter(None, inputs)):
+        if not (output and source.exists()):
+            continue
+        # By the file itself, since two spellings may differ in case or pass through a link.
+        shared = [place for place in _up_from(output) if place.exists() and place.samefile(source)]
+        if not shared:
             continue
         # A new file may stand beside a folder's images, but nothing goes into a model.
         is_model = (source / "config.json").exists()
-        if is_model or source.resolve() == output.resolve() or (output.is_file() and _is_picture(output)):
+        if is_model or shared[0] == output.resolve() or (output.is_file() and _is_picture(output)):
             raise lt.LatentuneError(f"The output {output} is also an input, which is never changed. Choose another.")
+
+
+def _up_from(path: Path) -> list[Path]:
+    return [path.resolve(), *path.resolve().parents]
 
 
 def _is_picture(path: Path) -> bool:

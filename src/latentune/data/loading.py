@@ -27,6 +27,7 @@ from latentune.data.readers.pages import TABLE_SUFFIXES
 from latentune.data.readers.tables import Roles, read_frame, read_table
 from latentune.data.readers.videos import VIDEO_SUFFIXES
 from latentune.errors import LatentuneError
+from latentune.files import as_path
 from latentune.options import check_at_least
 
 #: A `Dataset`, a path, the name of a data set, an array, a tensor or a data frame.
@@ -66,15 +67,15 @@ def load_data(
     if isinstance(source, pd.DataFrame):
         data = read_frame(source, roles)
     elif _is_table(source):
-        data = read_table(Path(source).expanduser(), roles)
+        data = read_table(as_path(source), roles)
     else:
         data = _read(source)
         if group_column and has_sheet:
-            data = replace(data, groups=np.array(read_labels(Path(labels), data, group_column)))
+            data = replace(data, groups=np.array(read_labels(as_path(labels), data, group_column)))
         elif given := [role for role in ("id", "label", "sequence", "group", "drop") if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
     if has_sheet:
-        data = data.with_labels(read_labels(Path(labels), data))
+        data = data.with_labels(read_labels(as_path(labels), data))
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
     if skip_bad:
@@ -84,7 +85,7 @@ def load_data(
 
 def _is_table(source: Data) -> bool:
     is_path = isinstance(source, str | os.PathLike)
-    return is_path and Path(source).suffix.lower() in TABLE_SUFFIXES and not Path(source).is_dir()
+    return is_path and Path(source).suffix.lower() in TABLE_SUFFIXES and not as_path(source).is_dir()
 
 
 def _read(source: Data) -> Dataset:
@@ -94,7 +95,7 @@ def _read(source: Data) -> Dataset:
         return source
     if not isinstance(source, str | os.PathLike):
         return Dataset.of("the array", ArrayItems(_as_array(source), "The array"))
-    path = Path(source).expanduser()
+    path = as_path(source)
     if path.is_dir():
         files = list_folder(path)
         # A folder called `digits` may be the user's images, or a model named after the data set.

@@ -12,7 +12,7 @@ from latentune.data.readers.arrays import read_arrays
 from latentune.data.readers.images import dataset_of_files, list_folder, list_zip
 from latentune.data.sprites import sprites
 from latentune.errors import LatentuneError
-from latentune.files import cache_folder
+from latentune.files import as_path, cache_folder
 from latentune.progress import notice
 
 OMNIGLOT_URL = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python/"
@@ -31,7 +31,7 @@ DSPRITES_MD5 = "7da33b31b13a06f4b04a70402ce90c2e"
 
 def local_copy(name: str, pattern: str) -> Path | None:
     root = os.environ.get("LATENTUNE_DATA")
-    return min((Path(root).expanduser() / name).glob(pattern), default=None) if root else None
+    return min((as_path(root) / name).glob(pattern), default=None) if root else None
 
 
 def download(name: str, url: str, md5: str) -> Path:

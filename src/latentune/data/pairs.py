@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from latentune.data.dataset import Dataset
 from latentune.data.readers.annotations import read_pair_ids
 from latentune.errors import LatentuneError
+from latentune.files import as_path
 from latentune.options import Changed, check_at_least
 from latentune.progress import notice
 
@@ -107,7 +107,7 @@ class Pairing:
 def _from_ids(data: Dataset, given: Any) -> np.ndarray:
     is_file = isinstance(given, str | os.PathLike)
     source = str(given) if is_file else "`pairs`"
-    ids = read_pair_ids(Path(given), data) if is_file else np.asarray(given).astype(str)
+    ids = read_pair_ids(as_path(given), data) if is_file else np.asarray(given).astype(str)
     if ids.size and ids.shape[1:] != (2,):
         raise LatentuneError(f"{source} has shape {ids.shape}, but needs two ids a row.")
     positions = data.positions_of(ids.ravel().tolist(), source).reshape(-1, 2)

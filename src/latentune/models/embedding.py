@@ -14,7 +14,7 @@ from latentune.data.readers.pages import TABLE_SUFFIXES
 from latentune.data.writing import check_table_output, write_table
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
-from latentune.files import PathLike, atomically, check_output, check_suffix
+from latentune.files import PathLike, as_path, atomically, check_output, check_suffix
 
 REQUIRED = {"id", "mean", "variance", "fingerprint"}
 
@@ -83,7 +83,7 @@ class Embedding:
     def load(path: PathLike) -> Embedding:
         if not is_embedding_file(path):
             raise LatentuneError(f"{path} is not an .npz written by `latentune embed`.")
-        with open_arrays(Path(path)) as stored:
+        with open_arrays(as_path(path)) as stored:
             arrays = {field.name: stored[field.name] for field in fields(Embedding) if field.name in stored}
         embedding = Embedding(fingerprint=str(arrays.pop("fingerprint")), **arrays)
         posteriors = [array for name, array in arrays.items() if name.endswith(("mean", "variance"))]
@@ -95,9 +95,9 @@ class Embedding:
 
 
 def is_embedding_file(source: object) -> bool:
-    if not (isinstance(source, str | Path) and Path(source).suffix.lower() == ".npz" and Path(source).is_file()):
+    if not (isinstance(source, str | Path) and Path(source).suffix.lower() == ".npz" and as_path(source).is_file()):
         return False
-    with open_arrays(Path(source)) as stored:
+    with open_arrays(as_path(source)) as stored:
         return set(stored) >= REQUIRED
 
 

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from latentune.errors import LatentuneError, some_of
-from latentune.files import PathLike, atomically, check_output
+from latentune.files import PathLike, as_path, atomically, check_output
 from latentune.models.config import FORMAT_VERSION, ModelConfig
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
@@ -24,12 +24,12 @@ def _has_our_config(folder: Path) -> bool:
 
 
 def looks_like_a_model(path: PathLike) -> bool:
-    return any(Path(path).glob("*.safetensors")) or _has_our_config(Path(path))
+    return any(as_path(path).glob("*.safetensors")) or _has_our_config(as_path(path))
 
 
 def check_model_output(path: PathLike, force: bool) -> None:
     """Even `force` replaces only a model, never a folder with other things in it."""
-    folder = Path(path).expanduser()
+    folder = as_path(path)
     if folder.is_dir():
         ours = SYSTEM_FILES | ({CONFIG, WEIGHTS, CARD} if _has_our_config(folder) else set())
         if others := sorted({entry.name for entry in folder.iterdir()} - ours):
@@ -52,7 +52,7 @@ def write_folder(path: PathLike, config: ModelConfig, tensors: dict[str, Tensor]
 @contextmanager
 def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]]]:
     """Whatever fails while the caller builds a model from these is reported as damage too."""
-    folder = Path(path).expanduser()
+    folder = as_path(path)
     if (folder / "model_config.json").is_file():
         raise LatentuneError(
             f"{path} is pythae's, whose .pkl files run code when loaded, so latentune never opens them. If you trust "

@@ -1,13 +1,12 @@
 """Making a `Model` of a folder, or of networks trained elsewhere."""
 
 import os
-from pathlib import Path
 
 import torch
 
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
-from latentune.files import PathLike
+from latentune.files import PathLike, as_path
 from latentune.models.adapting import config_for
 from latentune.models.folder import read_folder
 from latentune.models.imported import Modules, autoencoder_folder, read_autoencoder
@@ -47,7 +46,7 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
         raise LatentuneError(
             f"A model is a folder or a latentune.Model, not a {type(path).__name__}. See latentune.adapt."
         )
-    if folder := autoencoder_folder(Path(path).expanduser()):
+    if folder := autoencoder_folder(as_path(path)):
         with torch.random.fork_rng(devices=[]):
             return adapt(read_autoencoder(folder))
     with read_folder(path) as (config, tensors), torch.random.fork_rng(devices=[]):

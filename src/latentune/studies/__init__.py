@@ -4,14 +4,13 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from latentune import options
 from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
-from latentune.files import PathLike, check_output, write_text
+from latentune.files import PathLike, as_path, check_output, write_text
 from latentune.reporting.figures import save_figure
 from latentune.studies import toy, weak_supervision
 from latentune.studies.budgets import BUDGETS
@@ -61,7 +60,7 @@ def reproduce(
         raise LatentuneError(f"{name} has its own data. --data is for {', '.join(ON_A_FACTOR_GRID)}.")
     check_output(folder, force=True, folder=True)
     repeats = dict.fromkeys(("seeds", "long_seeds", "factor_seeds", "pair_seeds"), seeds) if seeds else {}
-    workspace = Workspace(Path(folder), replace(BUDGETS[budget], **repeats), device)  # type: ignore[arg-type]
+    workspace = Workspace(as_path(folder), replace(BUDGETS[budget], **repeats), device)  # type: ignore[arg-type]
     if name in ON_A_FACTOR_GRID:
         grid = load_data("dsprites" if data is None else data)
         if grid.factors is None:

@@ -7,7 +7,6 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import cache
-from pathlib import Path
 
 import safetensors
 import safetensors.torch
@@ -16,7 +15,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from latentune.errors import LatentuneError
-from latentune.files import PathLike, atomically, check_output
+from latentune.files import PathLike, as_path, atomically, check_output
 from latentune.progress import notice
 from latentune.training import ranks
 
@@ -39,7 +38,7 @@ class Checkpoint:
     def __init__(self, path: PathLike, identity: Identity, method: nn.Module, optimisers: list[Optimizer]) -> None:
         if not ranks.own():
             check_output(path, force=True)
-        self.path, self._identity = Path(path).expanduser(), cache(identity)
+        self.path, self._identity = as_path(path), cache(identity)
         self._method, self._optimisers = method, optimisers
 
     def save(self, position: Position) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from latentune.data.pairs import Pairing
 from latentune.data.readers.annotations import read_factor_labels
 from latentune.errors import LatentuneError
 from latentune.evaluation.pairs import pair_posteriors
-from latentune.files import PathLike
+from latentune.files import PathLike, as_path
 from latentune.methods.corrvae import Moments
 from latentune.methods.rotations import label_rotation, pair_rotation, posterior_rotation
 from latentune.models.latent_map import LatentMap
@@ -92,7 +91,7 @@ def _moments(model: Model, data: Dataset) -> Moments:
 
 def _factor_labels(data: Dataset, table: PathLike | None, seed: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     if table is not None:
-        return read_factor_labels(Path(table), data)
+        return read_factor_labels(as_path(table), data)
     if data.factors is None:
         raise LatentuneError(
             f"--rotate labels needs factors, and {data.name} has none. Give --factors FILE, a table with `id` and "

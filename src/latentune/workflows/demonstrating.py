@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from latentune.data.loading import load_data
-from latentune.files import PathLike, check_output
+from latentune.files import PathLike, as_path, check_output
 from latentune.metrics import gaussian_tc, mig
 from latentune.progress import notice
 from latentune.workflows.classifying import classify
@@ -35,7 +35,7 @@ SPRITES_STORY = (
 
 def demo(folder: PathLike, steps: int | None, seed: int, device: str, force: bool) -> dict[str, Any]:
     """Labels and searches handwritten digits, then finds the axes of drawn sprites. Writes a report on each."""
-    pages = {name: Path(folder) / f"{name}.html" for name in ("digits", "sprites")}
+    pages = {name: as_path(folder) / f"{name}.html" for name in ("digits", "sprites")}
     check_output(folder, force=True, folder=True)
     for page in pages.values():
         check_page_output(page, force)

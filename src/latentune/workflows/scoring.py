@@ -1,12 +1,11 @@
 """`score`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from latentune.data.readers.arrays import open_arrays
 from latentune.errors import LatentuneError, some_of
 from latentune.evaluation.factors import embedding_scores
-from latentune.files import PathLike
+from latentune.files import PathLike, as_path
 from latentune.metrics.table import compute, parse_metrics
 from latentune.models.embedding import Embedding, is_embedding_file
 from latentune.options import Representation, check_at_least
@@ -32,11 +31,11 @@ def score(
     if is_embedding_file(codes):
         return embedding_scores(Embedding.load(codes), metrics, representation, seed)
     layout = f"Give the .npz that `latentune embed` wrote, or one with the keys {', '.join(KEYS)}."
-    if Path(codes).suffix.lower() != ".npz" or not Path(codes).is_file():
+    if as_path(codes).suffix.lower() != ".npz" or not as_path(codes).is_file():
         raise LatentuneError(f"There is no .npz file {codes}. {layout}")
     if representation != "mean":
         raise LatentuneError(f"{codes} holds codes, not posteriors, so there is nothing to sample from.")
-    with open_arrays(Path(codes)) as stored:
+    with open_arrays(as_path(codes)) as stored:
         present = tuple(key for key in KEYS if key in stored)
         if present not in (KEYS[:1], KEYS[:2], KEYS):
             raise LatentuneError(f"{codes} has the keys {some_of(stored)}. {layout}")

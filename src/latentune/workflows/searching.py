@@ -14,7 +14,7 @@ from latentune.data.image_files import ImageFile, ImageFiles
 from latentune.data.loading import Data, load_data
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError, some_of
-from latentune.files import PathLike
+from latentune.files import PathLike, as_path
 from latentune.models.embedding import Embedding, is_embedding_file
 from latentune.models.loading import load_model
 from latentune.models.model import Model
@@ -80,8 +80,8 @@ def _examples(model: Model, collection: Dataset | Embedding, ids: np.ndarray, li
         if len(matches):
             positions += matches.tolist()
             found.append(_posteriors_at(model, collection, matches))
-        elif Path(name).exists():
-            outside = load_data(Path(name))
+        elif as_path(name).exists():
+            outside = load_data(as_path(name))
             found.append(model.compared(outside))
             positions += _copies(model, collection, ids, outside, found[-1])
         else:

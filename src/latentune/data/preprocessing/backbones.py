@@ -21,7 +21,7 @@ from latentune.data.image_files import ImageFiles
 from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.preprocessing.vectors import Standardising
 from latentune.errors import LatentuneError, require_extra
-from latentune.files import cache_folder
+from latentune.files import as_path, cache_folder
 from latentune.progress import in_chunks
 
 IMAGES_AT_ONCE = 8
@@ -38,7 +38,7 @@ class BackbonePreprocessing(Standardising):
     @staticmethod
     def fit(data: Dataset, name: str) -> BackbonePreprocessing:
         _check_images(data)
-        name = str(Path(name).resolve()) if Path(name).is_dir() else name
+        name = str(as_path(name).resolve()) if as_path(name).is_dir() else name
         revision = _revision(name)
         features = _features(name, revision, data, slice(None, None, -(-len(data) // IMAGES_FOR_SCALING)))
         # One scale for all, since distances between a backbone's features already mean something.
