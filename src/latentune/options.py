@@ -4,13 +4,13 @@ from typing import Any, Literal, get_args
 
 from latentune.errors import LatentuneError
 
-Architecture = Literal["conv", "folded", "conv64", "mlp"]
+Architecture = Literal["conv", "slim", "texture", "folded", "conv64", "mlp"]
 Likelihood = Literal["bernoulli", "gaussian"]
-Objective = Literal["vae", "beta", "annealed", "factor", "tc", "dip-i", "dip-ii"]
+Objective = Literal["vae", "views", "beta", "annealed", "factor", "tc", "dip-i", "dip-ii"]
 FewShotMethod = Literal["gcn", "lrn", "protonet", "matching", "relation"]
 Similarity = Literal["bc", "logbc", "med", "mcs", "lvbf"]
 Loss = Literal["margin", "margin2", "binary", "multiway"]
-Augment = Literal["none", "mild", "characters", "photos"]
+Augment = Literal["none", "mild", "characters", "photos", "textures"]
 Rotation = Literal["none", "posterior", "labels", "pairs"]
 Aggregate = Literal["gvae", "mlvae"]
 Divergence = Literal["one-way", "symmetric"]

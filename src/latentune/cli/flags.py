@@ -33,6 +33,10 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing 
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Augment = Annotated[options.Augment, Option(help="characters adds quarter turns as new classes; photos mirrors.")]
+Views = Annotated[
+    options.Augment | None,
+    Option(help="The changes that keep a class. mild never relights or mirrors. [default: suits the data]"),
+]
 Metrics = Annotated[str | None, Option(metavar="A,B", help="Factor metrics. [default: all that the data allow]")]
 Representation = Annotated[options.Representation, Option(help="Score each posterior's mean, or a sample of it.")]
 

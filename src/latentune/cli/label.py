@@ -21,7 +21,7 @@ def label(
     save_model: Annotated[Path | None, Option(help="Keep a model here, for `classify` on later data.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page to look at.")] = None,
     group_column: Annotated[str | None, Option(help="Names replicates, which are held out together.")] = None,
-    augment: flags.Augment = "mild",
+    augment: flags.Views = None,
     network: flags.Network,
     reading: flags.Reading,
     training: flags.Training,

@@ -20,8 +20,9 @@ def pretrain(
     data: flags.Data,
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to train further. [default: scratch]")] = None,
-    objective: Annotated[options.Objective, Option(help="vae, or one that aims at disentangled axes.")] = "vae",
+    objective: Annotated[options.Objective, Option(help="views learns kinds; the six after it, axes.")] = "vae",
     strength: Annotated[float | None, Option(help="The weight of the objective's regulariser.")] = None,
+    augment: flags.Views = None,
     likelihood: Annotated[
         options.Likelihood | None, Option(help="[default: bernoulli for black and white images, else gaussian]")
     ] = None,
@@ -31,7 +32,7 @@ def pretrain(
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
-    """Train a VAE. Labels are ignored."""
+    """Train a VAE. It needs no labels."""
     _train(partial(lt.pretrain, model=model), **locals())
 
 
@@ -51,7 +52,7 @@ def finetune(
         bool | None,
         Option(
             "--self-train/--no-self-train",
-            help="Let unlabelled items join classes. [default: for gcn and lrn]",
+            help="Learn from the unlabelled items too. [default: for gcn and lrn]",
         ),
     ] = None,
     hard_episodes: Annotated[

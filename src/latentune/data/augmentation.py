@@ -11,6 +11,7 @@ from latentune.errors import LatentuneError
 from latentune.options import Augment
 
 BEND_POINTS = 4
+ERASED_SIDE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -22,29 +23,55 @@ class Augmentation:
     shear: float = 0.0
     shift: float = 0.0  # of the image's side
     bend: float = 0.0  # the deviation of a smooth displacement, in half sides
+    crop: float = 0.0  # the share of a side that may be cut away
+    window: int | None = None  # gives a part of at most this side, at the image's own resolution
     mirror: bool = False
+    flip: bool = False  # upside down
     light: float = 0.0  # of brightness and contrast
+    colour: float = 0.0  # of each channel's gain
+    erase: float = 0.0  # the share of images in which a patch is blanked
+    sharp: bool = True  # bilinear sampling is quicker, but the model then trains on blurred images and meets sharp ones
     noise: float = 0.0  # for rows of numbers, as a share of the columns' mean deviation
+    swap: float = 0.0  # for rows, the share of cells that are taken from other rows
     turns: int = 1  # classes that quarter turns make of each class
     mirror_episodes: bool = False  # all of an episode at once, which shows new shapes and merges none
 
     def weakened(self, share: float) -> "Augmentation":
         """With that `share` of each strength. Turns, mirrors and noise stay."""
-        graded = ("rotation", "scale", "shear", "shift", "bend", "light")
+        graded = ("rotation", "scale", "shear", "shift", "bend", "crop", "light", "colour")
         return replace(self, **{name: share * getattr(self, name) for name in graded})
 
     def __call__(self, batch: Tensor, turns: Tensor | None = None) -> Tensor:
-        """(n, C, H, W) or (n, D), and optionally the quarter turns (n,) of each image, to the same shape."""
+        """(n, C, H, W) or (n, D), and optionally each image's quarter turns (n,), to that shape or the window's."""
         if self == Augmentation():
             return batch
         if batch.ndim == 2:
-            return batch + self.noise * batch.nan_to_num().std(0, correction=0).mean() * torch.randn_like(batch)
-        batch = self._warp(batch, turns)
+            return self._corrupt(batch)
+        batch = self._relight(self._warp(batch, turns))
+        return _erased(batch, self.erase) if self.erase else batch
+
+    def middle(self, batch: Tensor) -> Tensor:
+        """The items unchanged, but for being cut to any window."""
+        if self.window is None or batch.ndim == 2:
+            return batch
+        top, left = (max(side - self.window, 0) // 2 for side in batch.shape[-2:])
+        return batch[..., top : top + self.window, left : left + self.window]
+
+    def _corrupt(self, rows: Tensor) -> Tensor:
+        if self.swap:
+            donors = torch.randint(len(rows), rows.shape, device=rows.device)
+            rows = torch.where(torch.rand_like(rows) < self.swap, rows.gather(0, donors), rows)
+        return rows + self.noise * rows.nan_to_num().std(0, correction=0).mean() * torch.randn_like(rows)
+
+    def _relight(self, images: Tensor) -> Tensor:
         if self.light:
-            contrast, brightness = 1 + self.light * _uniform(batch, 2)[..., None, None, None]
-            grey = batch.mean((1, 2, 3), keepdim=True)
-            batch = ((batch - grey) * contrast + grey * brightness).clamp(0, 1)
-        return batch
+            contrast, brightness = 1 + self.light * _uniform(images, 2)[..., None, None, None]
+            grey = images.mean((1, 2, 3), keepdim=True)
+            images = ((images - grey) * contrast + grey * brightness).clamp(0, 1)
+        if self.colour and images.shape[1] > 1:
+            gains = 1 + self.colour * _uniform(images, images.shape[1]).T[..., None, None]
+            images = (images * gains).clamp(0, 1)
+        return images
 
     def _warp(self, images: Tensor, turns: Tensor | None) -> Tensor:
         angle, zoom_x, zoom_y, shear, shift_x, shift_y, side = _uniform(images, 7)
@@ -54,20 +81,43 @@ class Augmentation:
         zoom_x, zoom_y, shear = 1 + zoom_x * self.scale, 1 + zoom_y * self.scale, shear * self.shear
         if self.mirror:
             zoom_x = zoom_x.copysign(side)
+        if self.flip:
+            zoom_y = zoom_y.copysign(_uniform(images, 1)[0])
         cos, sin = angle.cos(), angle.sin()
         height, width = images.shape[-2:]
+        rows, columns = self.middle(images).shape[-2:]
+        kept = (1 - self.crop) ** torch.rand_like(angle) if self.crop else torch.ones_like(angle)
+        # A part may lie anywhere in its image, and is then shifted as a whole image would be.
+        reach_x = 2 * self.shift + (1 - kept * columns / width)
+        reach_y = 2 * self.shift + (1 - kept * rows / height)
+        zoom_x, zoom_y, shear = kept * zoom_x, kept * zoom_y, kept * shear
         # The grid runs from -1 to 1 both ways, so a true rotation of an oblong image needs its aspect.
-        across = [cos * zoom_x, (cos * shear - sin * zoom_y) * (height / width), 2 * self.shift * shift_x]
-        down = [sin * zoom_x * (width / height), sin * shear + cos * zoom_y, 2 * self.shift * shift_y]
-        x, y = ((2 * torch.arange(n, device=images.device) + 1) / n - 1 for n in (width, height))
+        across = [cos * zoom_x, (cos * shear - sin * zoom_y) * (height / width), reach_x * shift_x]
+        down = [sin * zoom_x * (width / height), sin * shear + cos * zoom_y, reach_y * shift_y]
+        x = _pixel_centres(columns, width, images.device)
+        y = _pixel_centres(rows, height, images.device)
         planes = [a[:, None, None] * x + (b[:, None] * y + c[:, None])[..., None] for a, b, c in (across, down)]
         grid = torch.stack(planes, 1)
         if self.bend:
             pushes = self.bend * torch.randn(len(images), 2, BEND_POINTS, BEND_POINTS, device=images.device)
-            grid += interpolate(pushes, (height, width), mode="bilinear", align_corners=True)
-        # Bilinear sampling would blur every training image, and the model would then meet sharp ones.
-        mode = "bilinear" if images.is_mps else "bicubic"
+            pushes *= (kept * columns / width)[:, None, None, None]
+            grid += interpolate(pushes, (rows, columns), mode="bilinear", align_corners=True)
+        mode = "bicubic" if self.sharp and not images.is_mps else "bilinear"
         return grid_sample(images, grid.movedim(1, -1), mode, padding_mode="border", align_corners=False)
+
+
+def _pixel_centres(count: int, side: int, device: torch.device) -> Tensor:
+    """Of the middle `count` pixels along a `side` that runs from -1 to 1."""
+    return (2 * torch.arange(count, device=device) + 1) / side - count / side
+
+
+def _erased(images: Tensor, share: float) -> Tensor:
+    """That `share` of the images, each with a patch of its own mean colour."""
+    centre_y, centre_x, lot = _uniform(images, 3)[..., None]
+    y, x = (_pixel_centres(side, side, images.device) for side in images.shape[-2:])
+    rows = ((y - centre_y).abs() < ERASED_SIDE) & (lot.abs() < share)
+    columns = (x - centre_x).abs() < ERASED_SIDE
+    return torch.where(rows[:, None, :, None] & columns[:, None, None], images.mean((2, 3), keepdim=True), images)
 
 
 def _uniform(batch: Tensor, count: int) -> Tensor:
@@ -82,6 +132,7 @@ AUGMENTATIONS: dict[str, Augmentation] = {
         rotation=0.3, scale=0.2, shear=0.25, shift=0.07, bend=0.05, turns=4, mirror_episodes=True
     ),
     "photos": Augmentation(rotation=0.2, scale=0.3, shift=0.12, mirror=True, light=0.3, noise=0.3),
+    "textures": Augmentation(rotation=0.2, scale=0.2, crop=0.2, mirror=True, flip=True, light=0.3, noise=0.3),
 }
 
 

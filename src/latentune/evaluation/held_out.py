@@ -5,6 +5,10 @@ from typing import Any
 import numpy as np
 
 Z = 1.96
+NO_ESTIMATE: dict[str, Any] = {
+    "held_out": 0,
+    **dict.fromkeys(("estimated_accuracy", "accuracy_interval", "baseline_accuracy", "centroid_accuracy")),
+}
 
 
 def wilson_interval(share: float, count: int) -> list[float]:
@@ -17,8 +21,7 @@ def estimate(
 ) -> dict[str, Any]:
     """From n held-out labels and two sets of guesses, each (n,). Replicates make `independent` less than n."""
     if not len(truth):
-        keys = ("estimated_accuracy", "accuracy_interval", "baseline_accuracy", "centroid_accuracy")
-        return {"held_out": 0, **dict.fromkeys(keys), "caveats": []}
+        return NO_ESTIMATE | {"caveats": []}
     accuracy, baseline = float(np.mean(guesses == truth)), float(np.bincount(truth).max() / len(truth))
     interval, covered, caveats = wilson_interval(accuracy, independent), len(np.unique(truth)), []
     if covered < classes:

@@ -55,3 +55,8 @@ class ModelConfig(Stored):
     head: HeadConfig = HeadConfig()
     classes: tuple[str, ...] = ()
     history: tuple[Step, ...] = ()
+
+    @property
+    def learned_views(self) -> bool:
+        """Whether the last objective that it was pretrained with is `views`."""
+        return [step.settings.get("objective") for step in self.history if step.verb == "pretrain"][-1:] == ["views"]

@@ -1,6 +1,8 @@
 """From items to posteriors."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -30,10 +32,27 @@ class Encoder(nn.Module):
         self.register_buffer("gain", torch.ones(()))
 
     def forward(self, items: Tensor) -> Gaussian:
-        # A table's missing cell is read as a number's mean, or as none of the categories.
-        items = items.nan_to_num() if items.ndim == 2 else items - self.background
-        mean, logit = self.network(items).chunk(2, -1)
+        mean, logit = self.network(self._centred(items)).chunk(2, -1)
         return Gaussian(mean.float() * self.gain, bounded_variance(logit))
+
+    def features(self, items: Tensor) -> Tensor:
+        """What the last layer of a built-in network reads: (n, F)."""
+        assert isinstance(self.network, nn.Sequential)
+        return self.network[:-1](self._centred(items)).float()
+
+    def _centred(self, items: Tensor) -> Tensor:
+        # A table's missing cell is read as a number's mean, or as none of the categories.
+        return items.nan_to_num() if items.ndim == 2 else items - self.background
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """For the block, it encodes as the finished model will, even in the middle of training."""
+        was_training = self.training
+        self.eval()
+        try:
+            yield
+        finally:
+            self.train(was_training)
 
     def in_views(self, items: Tensor, views: int) -> Gaussian:
         """The posteriors of each image as it is and flipped, side by side: (n, views × d).

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 from torch import Tensor, nn
@@ -12,7 +13,10 @@ from latentune.errors import LatentuneError
 Networks = tuple[nn.Module, nn.Module]
 
 CONV_WIDTHS = (32, 64, 96, 192)
+SLIM_WIDTHS = (24, 48, 64, 128)
 LARGEST_UNFOLDED_SIDE = 40
+#: Batch normalisation lets these take large steps.
+NORMALISED = ("conv", "slim", "texture")
 
 
 class Crop(nn.Module):
@@ -76,27 +80,46 @@ def _unfolding(inputs: int, shape: Shape, fold: int) -> list[nn.Module]:
     return [nn.Conv2d(inputs, shape[0] * fold**2, 3, padding=1), Unfold(fold), Crop(*shape[1:])]
 
 
-def conv(shape: Shape, latents: int) -> Networks:
+def conv(shape: Shape, latents: int, widths: tuple[int, ...] = CONV_WIDTHS) -> Networks:
     """For telling classes apart: max pooling forgives small shifts. Large images start with a stride."""
+    layers, shrink = _trunk(shape, widths, _stride(shape))
+    features = widths[-1] * math.prod(_shrunk(shape, shrink))
+    return Normalised(*layers, nn.Flatten(), nn.Linear(features, 2 * latents)), _conv_decoder(shape, latents)
+
+
+def texture(shape: Shape, latents: int) -> Networks:
+    """Keeps the finest detail, and averages over positions. So it can train on small windows of large images."""
+    layers = _trunk(shape, SLIM_WIDTHS, stride=1)[0]
+    encoder = Normalised(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(SLIM_WIDTHS[-1], 2 * latents))
+    return encoder, _conv_decoder(shape, latents)
+
+
+def _stride(shape: Shape) -> int:
+    return math.ceil(max(shape[1:]) / LARGEST_UNFOLDED_SIDE)
+
+
+def _trunk(shape: Shape, widths: tuple[int, ...], stride: int) -> tuple[list[nn.Module], int]:
+    """The convolutions, and how many times they shrink a side."""
     side = max(shape[1:])
-    stride = -(-side // LARGEST_UNFOLDED_SIDE)
     layers: list[nn.Module] = []
     inputs, shrink = shape[0], stride
-    for depth, width in enumerate(CONV_WIDTHS):
+    for depth, width in enumerate(widths):
         pool = side / shrink > 2 and (depth > 0 or side > 12)
         kernel, step = (3, 1) if depth else (2 * stride + 3, stride)
         layers += _pooled(inputs, width, kernel, step, pool)
         inputs, shrink = width, shrink * (1 + pool)
-    features = inputs * math.prod(_shrunk(shape, shrink))
-    encoder = Normalised(*layers, nn.Flatten(), nn.Linear(features, 2 * latents))
+    return layers, shrink
+
+
+def _conv_decoder(shape: Shape, latents: int) -> nn.Module:
+    stride = _stride(shape)
     seed = (48, *_shrunk(shape, 4 * stride))
-    decoder = nn.Sequential(
+    return nn.Sequential(
         *_dense(latents, 256, math.prod(seed)),
         nn.Unflatten(1, seed),
         *_doubling(48, 32),
         *_unfolding(32, shape, 2 * stride),
     )
-    return encoder, decoder
 
 
 def folded(shape: Shape, latents: int) -> Networks:
@@ -155,6 +178,8 @@ def mlp(shape: Shape, latents: int) -> Networks:
 
 ARCHITECTURES: dict[str, Callable[[Shape, int], Networks]] = {
     "conv": conv,
+    "slim": partial(conv, widths=SLIM_WIDTHS),
+    "texture": texture,
     "folded": folded,
     "conv64": conv64,
     "mlp": mlp,

@@ -9,6 +9,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError, counted
 from latentune.files import PathLike
+from latentune.methods.comparing import DEFAULT_C
 from latentune.methods.fewshot.episodic import Episodic
 from latentune.methods.fewshot.recipes import Recipe, recipe_for
 from latentune.methods.fewshot.sampler import EpisodeSampler
@@ -26,9 +27,9 @@ from latentune.training.hardware import seeded
 from latentune.training.settings import Training
 from latentune.workflows.classifying import prototypes_of
 from latentune.workflows.fitting import Fitting, Network
+from latentune.workflows.viewing import partners_for
 
 BATCH_SIZE = 120
-DEFAULT_C = 250.0
 
 
 def finetune(
@@ -107,7 +108,8 @@ def finetune(
             varied_sets=recipe.varied_sets,
             hard=hard_episodes,
         )
-        episodic = Episodic(tuned, sampler, recipe.terms, C, self_train)
+        partners = partners_for(fitting, augment, (run.batch_size or BATCH_SIZE) // 2) if self_train else None
+        episodic = Episodic(tuned, sampler, recipe.terms, C, partners)
         episodic.set_temperature()
         settings = {
             "method": method,

@@ -1,6 +1,9 @@
 """`label`."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,9 @@ from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
-from latentune.evaluation.held_out import estimate
+from latentune.evaluation.held_out import NO_ESTIMATE, estimate
 from latentune.files import PathLike
-from latentune.methods.labelling.committee import Committee, hold_out
-from latentune.methods.labelling.readers import READERS, Space
+from latentune.methods.labelling.committee import Committee, hidden, hold_out
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import Architecture, Augment, check_choice
@@ -22,12 +24,15 @@ from latentune.progress import in_chunks, notice
 from latentune.training.settings import Training
 from latentune.workflows.finetuning import check_two_classes, finetune
 from latentune.workflows.fitting import Network
+from latentune.workflows.panels import FineTunedPanel, Panel, ViewsPanel
 from latentune.workflows.pretraining import pretrain
 from latentune.workflows.reporting import Report, named_report
+from latentune.workflows.viewing import has_collapsed, look, sees_pixels
 
-SPACES = ("inputs", "fine-tuned latents")
 UNLABELLED_AT_ONCE = 4000  # read together, so that time grows only in step with the data
 FEWEST_HELD_OUT = 10
+FEWEST_TO_LEARN_FROM = 50
+BACKBONE = "facebook/dinov2-small"
 SURE = 0.6
 
 
@@ -51,11 +56,14 @@ class Labelling:
                 "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
                 "average {centroid_accuracy:.0%}.",
             ]
-        return "\n".join([*(line.format(**self.summary) for line in lines), *self.summary["caveats"]])
+        remarks = self.summary["caveats"] + self.summary["advice"]
+        return "\n".join([*(line.format(**self.summary) for line in lines), *remarks])
 
     def report(self) -> Report:
         """Shows these labels, in the latent space of a model that was trained for them."""
-        name = "fine-tuned on the finished labels" if self.model else "fine-tuned on your examples"
+        name = "fine-tuned on your examples" if self._shown.config.classes else "pretrained on views"
+        if self.model:
+            name = "fine-tuned on the finished labels"
         return named_report([(name, self._shown)], self._data, self._seed, str(self).splitlines(), self.table)
 
 
@@ -64,7 +72,7 @@ def label(
     model: Model | PathLike | None = None,
     *,
     keep_model: bool = False,
-    augment: Augment = "mild",
+    augment: Augment | None = None,
     latents: int | None = None,
     size: int | None = None,
     arch: Architecture | None = None,
@@ -73,8 +81,9 @@ def label(
 ) -> Labelling:
     """Labels the unlabelled items of `data` from the labelled ones.
 
-    Pretrains a VAE unless `model` is given, and fine-tunes it up to three times, each with some labels held out.
-    `keep_model` trains one more, with which `classify` can label later data. `training` takes `seed`, `device`
+    Images are read through a VAE that is pretrained on their views. For rows, a backbone's features or any other
+    `model`, a plain VAE is fine-tuned up to three times, each with some labels held out.
+    `keep_model` fine-tunes one with which `classify` can label later data. `training` takes `seed`, `device`
     and the other fields of `Training`: `steps` is for each of these runs, and `minutes` for all together.
     """
     check_choice("augment", augment, Augment)
@@ -88,28 +97,34 @@ def label(
     random = np.random.default_rng(run.seed)
     folds = hold_out(data.labels, data.groups, random)
     base = None if model is None else load_model(model)
-    if no_estimate := _why_no_estimate(data, base, folds):
-        folds = [np.array([], int)]
-    stages = _Stages(run, (model is None) + len(folds) + keep_model)
     network = Network(latents, size, arch, backbone)
-    if base is None:
-        base = pretrain(data, **vars(network), **stages.next("Pretraining", min(max(len(data) // 4, 500), 3000)))
-    else:
+    if base:
         network.refuse()
+    takes_pixels = sees_pixels(data, base, network)
+    by_views = takes_pixels and (base.config.learned_views if base else augment != "none")
+    no_estimate = _why_no_estimate(data, base, folds)
+    # Holding out even a few labels shows which spaces to trust, and is free where nothing is fine-tuned.
+    if not folds or _has_seen_classes(base, data) or (no_estimate and not by_views):
+        folds = [np.array([], int)]
+    stages = _Stages(run, (base is None) + (0 if by_views else len(folds)) + keep_model)
+    if base is None and by_views:
+        base = pretrain(data, objective="views", augment=augment, **vars(network), **stages.next("Pretraining", None))
+    elif base is None:
+        base = pretrain(data, **vars(network), **stages.next("Pretraining", min(max(len(data) // 4, 500), 3000)))
     steps = min(max(3 * len(data.classes), len(data.labelled) // 2, 200), 1500)
-    tuned = [
-        finetune(base, _without(data, fold), augment=augment, self_train=False, **stages.next("Fine-tuning", steps))
-        for fold in folds
-    ]
+    tune = partial(finetune, base, augment=augment or "mild", self_train=False)
+    models = [base] if by_views else [tune(_without(data, fold), **stages.next("Fine-tuning", steps)) for fold in folds]
     rest = np.flatnonzero(data.labels < 0)
-    chances, summary = _read(data, random.permutation(rest), tuned, folds)
-    if no_estimate or data.groups is not None:
-        summary["caveats"].append(no_estimate or "The estimate is for groups that have no labelled item.")
+    chances, summary = _read(data, random.permutation(rest), models, folds, ViewsPanel if by_views else FineTunedPanel)
     names, confidence = np.array(data.classes)[chances[rest].argmax(1)], chances[rest].max(1).astype(float)
-    if len(rest) and not no_estimate and summary["accuracy_interval"][0] <= summary["baseline_accuracy"]:
-        # Readers agree with one another even on noise, so agreement is no ground for confidence here.
-        confidence *= min(1, summary["accuracy_interval"][1] / confidence.mean())
-        confidence = confidence.clip(min=1 / len(data.classes))
+    doubts = _doubts(data, base) if by_views else []
+    confidence = _tempered(confidence, _ceiling(summary, bool(doubts)), len(data.classes))
+    if no_estimate:
+        summary |= NO_ESTIMATE | {"caveats": [no_estimate]}
+    elif data.groups is not None:
+        summary["caveats"].append("The estimate is for groups that have no labelled item.")
+    summary["caveats"] += doubts
+    summary["advice"] = _advice(data) if takes_pixels else []
     table = pd.DataFrame({"id": data.ids[rest], "label": names, "confidence": confidence.round(4)})
     summary = {"examples": len(data.labelled), "classes": len(data.classes), "items": len(rest), **summary}
     summary["mean_confidence"] = float(confidence.mean()) if len(rest) else None
@@ -118,8 +133,53 @@ def label(
         taught = data.label_names
         taught[rest] = np.where(confidence >= min(SURE, np.median(confidence) if len(rest) else 1), names, "")
         settings = stages.next("Fine-tuning a model to keep", 2 * steps)
-        kept = finetune(base, data.with_labels(taught), augment=augment, self_train=False, **settings)
-    return Labelling(table, summary, kept, data, kept or tuned[0], run.seed)
+        kept = tune(data.with_labels(taught), **settings)
+    return Labelling(table, summary, kept, data, kept or models[0], run.seed)
+
+
+def _doubts(data: Dataset, base: Model) -> list[str]:
+    """Reasons why views may have taught `base` nothing."""
+    if has_collapsed(base):
+        return [
+            "Training did not learn to tell these images apart, so the confidences are kept low. Check that the "
+            "images differ, or train for longer, or at a lower --learning-rate."
+        ]
+    if max(step.items for step in base.config.history) < FEWEST_TO_LEARN_FROM:
+        return [
+            f"{len(data)} images are too few to learn from, so the confidences are kept low. Add unlabelled images, "
+            f"or use --backbone {BACKBONE}."
+        ]
+    return []
+
+
+def _advice(data: Dataset) -> list[str]:
+    if data.items.shape[2] == 3 and look(data) != "figures":
+        return [f"For colour photographs like these, --backbone {BACKBONE} will do much better."]
+    return []
+
+
+def _ceiling(summary: dict[str, Any], in_doubt: bool) -> float:
+    """The highest mean confidence that the held-out labels bear out.
+
+    Readers agree with one another even on noise, so their agreement alone is no ground for confidence.
+    """
+    held = summary["held_out"]
+    if in_doubt or 0 < held < FEWEST_HELD_OUT:
+        right = held * summary["estimated_accuracy"] if held else 0
+        return (right + 1) / (held + 2)  # Laplace's rule of succession
+    if held and summary["accuracy_interval"][0] <= summary["baseline_accuracy"]:
+        return summary["accuracy_interval"][1]
+    return 1
+
+
+def _tempered(confidence: np.ndarray, ceiling: float, classes: int) -> np.ndarray:
+    if not len(confidence) or confidence.mean() <= ceiling:
+        return confidence
+    return (confidence * ceiling / confidence.mean()).clip(min=1 / classes)
+
+
+def _has_seen_classes(base: Model | None, data: Dataset) -> bool:
+    return base is not None and bool(set(base.config.classes) & set(data.classes))
 
 
 def _why_no_estimate(data: Dataset, base: Model | None, folds: list[np.ndarray]) -> str | None:
@@ -128,7 +188,7 @@ def _why_no_estimate(data: Dataset, base: Model | None, folds: list[np.ndarray])
             "There are too few labels to estimate the accuracy, or to check the confidences. That needs "
             f"{FEWEST_HELD_OUT} in classes that have two or more, from different groups if there are groups."
         )
-    if base and set(base.config.classes) & set(data.classes):
+    if _has_seen_classes(base, data):
         return (
             "There is no estimate of accuracy: the given model was fine-tuned on these classes, so it may have seen "
             "any label that could be held out. Start from a pretrained model, or from none, to get one."
@@ -142,7 +202,7 @@ class _Stages:
     def __init__(self, run: Training, count: int) -> None:
         self._run, self._count, self._done = run, count, 0
 
-    def next(self, task: str, steps: int) -> dict[str, Any]:
+    def next(self, task: str, steps: int | None) -> dict[str, Any]:
         run, self._done = self._run, self._done + 1
         notice(f"{task} (run {self._done} of {self._count}).")
         own = run.numbered(
@@ -155,43 +215,41 @@ class _Stages:
 
 
 def _without(data: Dataset, fold: np.ndarray) -> Dataset:
-    return replace(data, labels=_hidden(data.labels, fold))
-
-
-def _hidden(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    return np.where(np.isin(np.arange(len(labels)), positions), -1, labels)
+    return replace(data, labels=hidden(data.labels, fold))
 
 
 def _read(
-    data: Dataset, rest: np.ndarray, tuned: list[Model], folds: list[np.ndarray]
+    data: Dataset,
+    rest: np.ndarray,
+    models: list[Model],
+    folds: list[np.ndarray],
+    panel_of: Callable[[Dataset, np.ndarray, list[Model]], Panel],
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """The chances (N, K) of the items at `rest`, and what the held-out labels say of them."""
     chances = np.zeros((len(data), len(data.classes)), np.float32)
-    blocks = np.array_split(rest, max(1, -(-len(rest) // UNLABELLED_AT_ONCE)))
+    blocks = np.array_split(rest, max(1, math.ceil(len(rest) / UNLABELLED_AT_ONCE)))
     for turn in in_chunks(len(blocks), 1, "Labelling"):
         positions = np.union1d(data.labelled, blocks[turn.start])
         part = data.subset(positions)
-        items = stream(part, tuned[0].config.preprocessing, torch.device("cpu"), "Reading")
+        items = stream(part, models[0].config.preprocessing, torch.device("cpu"), "Reading")
         inputs = np.vstack([chunk.flatten(1).numpy() for chunk in items])
         is_empty, inputs = np.isnan(inputs).all(1), np.nan_to_num(inputs)
-        given, latents = Space(inputs), [Space(model.compared(part).mean.numpy(force=True)) for model in tuned]
+        panel = panel_of(part, inputs, models)
         if turn.start == 0:
             held = [np.searchsorted(positions, fold) for fold in folds]
-            committee, summary = _judged(part, held, inputs, given, latents)
-        members = [given.read(part.labels), np.mean([space.read(part.labels) for space in latents], 0)]
-        chances[positions] = committee(np.concatenate(members))
+            committee, summary = _judged(part, held, inputs, panel)
+        chances[positions] = committee(panel.read(part.labels, None))
         chances[positions[is_empty]] = 1 / len(data.classes)
     return chances, summary
 
 
 def _judged(
-    data: Dataset, folds: list[np.ndarray], inputs: np.ndarray, given: Space, latents: list[Space]
+    data: Dataset, folds: list[np.ndarray], inputs: np.ndarray, panel: Panel
 ) -> tuple[Committee, dict[str, Any]]:
-    """Each fold is read in the latent space of the model that never saw its labels."""
     labels, answers, by_centroid = data.labels, [], []
-    for fold, latent in zip(folds, latents, strict=True):
-        shown = _hidden(labels, fold)
-        answers.append(np.concatenate([given.read(shown), latent.read(shown)])[:, fold])
+    for number, fold in enumerate(folds):
+        shown = hidden(labels, fold)
+        answers.append(panel.read(shown, number)[:, fold])
         centres = np.stack([inputs[shown == each].mean(0) for each in range(labels.max() + 1)])
         by_centroid.append((2 * inputs[fold] @ centres.T - (centres**2).sum(1)).argmax(1))
     chances, held = np.concatenate(answers, 1), np.concatenate(folds)
@@ -201,6 +259,5 @@ def _judged(
     )
     guesses = committee(chances).argmax(1)
     summary = estimate(labels[held], guesses, np.concatenate(by_centroid), int(independent), len(data.classes))
-    members = [f"{reader} on {space}" for space in SPACES for reader in READERS]
-    summary["weights"] = dict(zip(members, committee.weights.round(3).tolist(), strict=True))
+    summary["weights"] = dict(zip(panel.names, committee.weights.round(3).tolist(), strict=True))
     return committee.for_the_final_answer(), summary

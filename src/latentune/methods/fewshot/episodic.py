@@ -1,52 +1,49 @@
 """Episodic fine-tuning: the Generative Comparison Network (thesis 4.2), the LRN (3.5) and the baselines."""
 
-import math
+import os
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch import Tensor
 
 from latentune.distributions import Gaussian
 from latentune.distributions.gaussian import full_precision
+from latentune.methods.comparing import ITEMS_FOR_THE_ELBO, Comparing
 from latentune.methods.fewshot.losses import Scored, Term
 from latentune.methods.fewshot.sampler import Episode, EpisodeSampler
 from latentune.methods.fewshot.self_training import SelfTraining
+from latentune.methods.views.agreement import agreement
+from latentune.methods.views.partners import Partners
 from latentune.models.model import Model
-from latentune.training.method import Method, Parts
-from latentune.training.optimisers import optimisers_for
+from latentune.training.method import Parts
 from latentune.training.ranks import from_first
 
-ITEMS_FOR_THE_ELBO = 12
-GENERATOR_RATE = 0.125
 STARTING_LOGIT_SPREAD = 3.0
+AGREEMENT_WEIGHT = 1.0
 
 
 class Batch(NamedTuple):
     episode: Episode
     others: Tensor  # (n, *input_shape) from all the data, labelled or not, for the ELBO
+    pairs: Tensor | None  # (2, m, *view_shape), likewise
 
 
-class Episodic(Method):
-    """Minimises C/(C+1) × the discriminative loss + 1/(C+1) × -ELBO per input dimension."""
+class Episodic(Comparing):
+    """Minimises C/(C+1) × the discriminative loss + 1/(C+1) × -ELBO per input dimension.
 
-    weight_decay = 0.05
+    With `partners`, the discriminative loss includes the agreement of their views, which needs no labels.
+    """
 
     def __init__(
-        self, model: Model, sampler: EpisodeSampler, terms: tuple[Term, ...], C: float, self_train: bool
+        self, model: Model, sampler: EpisodeSampler, terms: tuple[Term, ...], C: float, partners: Partners | None
     ) -> None:
-        super().__init__()
-        self.vae, self.head, self.sampler, self.terms = model.vae, model.head, sampler, terms
-        self.elbo_weight = 1 / (C + 1)
-        self.self_training = SelfTraining(sampler.inputs, model.vae.encoder, model.config.views) if self_train else None
-        # Only `conv` has the batch normalisation that lets it take large steps.
-        self.learning_rate = {"conv": 8e-3, "imported": 5e-4}.get(model.config.architecture, 2e-3)
-
-    def optimisers(self, learning_rate: float) -> list[Optimizer]:
-        """The generator's own parts see only the ELBO's few items a step, so they take smaller steps."""
-        generator = nn.ModuleList(part for part in self.vae.children() if part is not self.vae.encoder)
-        comparing = optimisers_for(nn.ModuleList([self.vae.encoder, self.head]), learning_rate, self.weight_decay)
-        return comparing + optimisers_for(generator, learning_rate * GENERATOR_RATE)
+        super().__init__(model, C)
+        self.sampler = sampler
+        self.terms = terms
+        self.partners = partners
+        self.self_training = (
+            SelfTraining(sampler.inputs, model.vae.encoder, model.config.views) if os.environ.get("OLD") else None
+        )
 
     def draw(self, progress: float) -> Batch:
         if (
@@ -55,11 +52,13 @@ class Episodic(Method):
             and (labels := self.self_training.follow(self.vae.encoder, progress)) is not None
         ):
             self.sampler.relabel(from_first(labels))
+        if self.partners and self.training:
+            self.partners.follow(self.vae.encoder, progress)
         others = self.sampler.inputs.random(ITEMS_FOR_THE_ELBO if self.elbo_weight else 0)
-        return Batch(self.sampler.draw(progress), others)
+        return Batch(self.sampler.draw(progress), others, self.partners.draw() if self.partners else None)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
-        episode, others = batch
+        episode, others, pairs = batch
         scored, posterior = self._score(batch)
         if self.training:
             self.sampler.remember(episode.classes, scored.set_means.mean(0))
@@ -67,11 +66,13 @@ class Episodic(Method):
             losses = torch.stack([term(scored) for term in self.terms]).mean((0, 1, 3))
         loss = (losses * episode.asks).sum() / episode.asks.sum().clamp(min=1)
         parts = {"accuracy": (scored.right >= scored.logits.amax(-1)).float().mean()}
+        if pairs is not None:
+            disagreement, parts["matched"] = agreement(self.vae.encoder, pairs)
+            loss = loss + AGREEMENT_WEIGHT * disagreement
         if not self.elbo_weight:
             return loss, parts
-        elbo = self.vae.elbo_terms(self.vae.with_private_part(posterior, others), others)
-        generative = (elbo["reconstruction"] + elbo["kl"]) / math.prod(others.shape[1:])
-        return (1 - self.elbo_weight) * loss + self.elbo_weight * generative, parts | elbo
+        total, elbo = self.with_elbo(loss, posterior, others)
+        return total, parts | elbo
 
     def _score(self, batch: Batch) -> tuple[Scored, Gaussian]:
         """Encodes everything at once. Each half of the episode queries the other's sets."""

@@ -33,6 +33,11 @@ def hold_out(labels: np.ndarray, groups: np.ndarray | None, random: np.random.Ge
     return [known[folds == fold] for fold in np.unique(folds[folds >= 0])]
 
 
+def hidden(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """`labels` (N,) with -1 at `positions`."""
+    return np.where(np.isin(np.arange(len(labels)), positions), -1, labels)
+
+
 @dataclass(frozen=True, eq=False)
 class Committee:
     weights: np.ndarray  # (M,)

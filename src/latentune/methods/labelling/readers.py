@@ -18,12 +18,14 @@ CLOSE_NEIGHBOURS = 5
 PROPAGATIONS = ((10, 40), (5, 150))
 CLUSTERING_ROUNDS = 6
 LOCAL_SHRINKAGE, CLASS_SHRINKAGE = 0.2, 0.3
+ROUNDING = 1e-5
 
 
 class Space:
     """All that can be worked out from `points` (N, D) without labels."""
 
     def __init__(self, points: np.ndarray) -> None:
+        self.is_flat = bool(np.ptp(points, axis=0).max() <= ROUNDING * np.abs(points).max())
         self.points = _principal(points, COMPONENTS)
         self.points /= max(self.points.std(), 1e-30)
         # Close neighbours mostly share a class, so the directions in which they differ matter least.
@@ -35,6 +37,8 @@ class Space:
 
     def read(self, labels: np.ndarray) -> np.ndarray:
         """By each of `READERS`: (4, N, K). Every class needs a label."""
+        if self.is_flat:  # the readers would find classes in the rounding errors
+            return np.full((len(READERS), len(labels), labels.max() + 1), 1 / (labels.max() + 1))
         linear, wide, far = self.linear_head(labels), self.propagation(labels, 0), self.propagation(labels, 1)
         return np.stack([linear, wide, far, self.soft_k_means(labels, (linear + wide).argmax(1))])
 

@@ -1,0 +1,82 @@
+"""Pairs that should look alike: two views of an item, or views of an item and of one of its neighbours."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from latentune.data.augmentation import Augmentation
+from latentune.data.inputs import Inputs, sent
+from latentune.distributions.gaussian import full_precision
+from latentune.models.encoder import Encoder
+from latentune.training.ranks import from_first
+
+#: More neighbours join a class's styles sooner, and join two classes more often.
+NEIGHBOURS = 5
+#: In a smaller collection, too few of an item's nearest are of its kind.
+FEWEST_FOR_NEIGHBOURS = 100
+#: Of the partners, once there are neighbours. The rest are the items themselves, which are never wrong.
+NEIGHBOUR_SHARE = 0.7
+#: Of a run, before a new encoder is good enough to find neighbours.
+SETTLING = 0.3
+ROUNDS = 10
+#: A round draws its pairs from this many items, which bounds the cost of its search however many there are.
+LARGEST_POOL = 2**15
+
+
+class Partners(nn.Module):
+    """Neighbours join from the share `start` of the run on, and are found again in each round."""
+
+    pool: Tensor  # (P,) positions in the data
+    neighbours: Tensor  # (P, k) positions in the data; until `start`, each item's own
+    round: Tensor
+
+    def __init__(self, inputs: Inputs, views: Augmentation, pairs: int, start: float) -> None:
+        super().__init__()
+        self.inputs = inputs
+        self.views = views
+        self.pairs = pairs
+        self.start = start if len(inputs) >= FEWEST_FOR_NEIGHBOURS else 1
+        self.register_buffer("pool", torch.arange(min(len(inputs), LARGEST_POOL)))
+        self.register_buffer("neighbours", self.pool[:, None].repeat(1, NEIGHBOURS))
+        self.register_buffer("round", torch.tensor(-1))
+
+    @torch.no_grad()
+    def follow(self, encoder: Encoder, progress: float) -> None:
+        """When a round is due, draws its pool and finds the neighbours within it."""
+        due = int(progress * ROUNDS)
+        if due <= self.round:
+            return
+        self.round.fill_(due)
+        self.pool.copy_(from_first(torch.randperm(len(self.inputs))[: len(self.pool)].sort().values))
+        self.neighbours.copy_(self.pool[:, None])
+        if self.start <= progress < 1:
+            self.neighbours.copy_(from_first(self.pool[nearest(self._means(encoder), NEIGHBOURS).cpu()]))
+
+    def _means(self, encoder: Encoder) -> Tensor:
+        with encoder.evaluating():
+            return torch.cat([encoder(self.views.middle(self.inputs[chunk])).mean for chunk in self.pool.split(128)])
+
+    def draw(self) -> Tensor:
+        """Views of n distinct items, and of their partners: (2, n, *view_shape)."""
+        places = torch.randperm(len(self.pool))[: self.pairs]
+        own = self.pool[places]
+        near = self.neighbours[places, torch.randint(NEIGHBOURS, places.shape)]
+        partners = torch.where(torch.rand(places.shape) < NEIGHBOUR_SHARE, near, own)
+        items = self.inputs[torch.cat([own, partners])]
+        # Turning or mirroring both of a pair shows new shapes, and merges none.
+        turns = torch.randint(self.views.turns, places.shape).repeat(2)
+        if self.views.mirror_episodes and torch.rand(()) < 0.5:
+            items = items.flip(-1)
+        return self.views(items, sent(turns, items.device)).unflatten(0, (2, -1))
+
+
+def nearest(points: Tensor, count: int) -> Tensor:
+    """For each of `points` (P, d), the `count` others at the least angle about their centre: (P, count)."""
+    with full_precision(points):
+        directions = normalize(points - points.mean(0))
+        found = []
+        for start in range(0, len(points), 512):
+            cosines = directions[start : start + 512] @ directions.T
+            cosines.diagonal(start).fill_(-2)
+            found.append(cosines.topk(count).indices)
+    return torch.cat(found)
