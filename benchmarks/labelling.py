@@ -1,8 +1,8 @@
-"""`label` against scikit-learn, on the items whose labels are hidden.
+"""`label` on rows of numbers, against scikit-learn, on the items whose labels are hidden.
 
     python benchmarks/labelling.py FOLDER [SET ...]
 
-FOLDER holds isolet.npz, leaf_margin.csv, mice_protein.csv, coil20.npz and flowers17.zip.
+FOLDER holds isolet.npz, leaf_margin.csv, mice_protein.csv and flowers17.zip.
 """
 
 import argparse
@@ -24,14 +24,6 @@ def as_rows(data):
     return lt.load_data(data.read(slice(None), data.items.shape).reshape(len(data), -1), labels=data.label_names)
 
 
-def objects(data):
-    return data.with_labels(data.factors[:, 0].astype(str))
-
-
-def characters(data):
-    return data.subset(np.isin(data.labels, np.random.default_rng(0).choice(len(data.classes), 100, replace=False)))
-
-
 def proteins(path):
     return lt.load_data(path, label_column="class", drop_columns=["MouseID", "Genotype", "Treatment", "Behavior"])
 
@@ -42,8 +34,6 @@ SETS = {
     "isolet": (lambda root: lt.load_data(root / "isolet.npz"), 3, {}),
     "leaf_margin": (lambda root: lt.load_data(root / "leaf_margin.csv"), 2, {}),
     "mice_protein": (lambda root: proteins(root / "mice_protein.csv"), 5, {}),
-    "coil20": (lambda root: objects(lt.load_data(root / "coil20.npz")), 2, {}),
-    "omniglot": (lambda _: characters(lt.load_data("omniglot:test")), 3, {"size": 28}),
     "flowers17": (lambda root: lt.load_data(root / "flowers17.zip"), 1, {"backbone": "facebook/dinov2-small"}),
 }
 

@@ -4,6 +4,7 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 import torch
 from torch import distributed, nn
@@ -12,6 +13,7 @@ import latentune as lt
 from latentune.distributions import Gaussian
 from latentune.methods.objectives import OBJECTIVES
 from latentune.methods.objectives.beta import Encoded
+from latentune.options import Objective
 from latentune.training import step
 
 SHORT = {"steps": 5, "batch_size": 12, "device": "cpu"}
@@ -65,7 +67,7 @@ def main(root):
     distributed.init_process_group("gloo")
     rank, items = distributed.get_rank(), data()
     folder = root / str(rank)
-    models = {name: lt.pretrain(items, objective=name, latents=4, **SHORT) for name in OBJECTIVES}
+    models = {name: lt.pretrain(items, objective=name, latents=4, **SHORT) for name in get_args(Objective)}
     base = models["vae"]
     models |= {name: lt.finetune(base, items, **settings, **SHORT) for name, settings in TUNINGS.items()}
     models |= {name: lt.disentangle(base, items, sequence=True, aggregate=name, **SHORT) for name in PAIRINGS}

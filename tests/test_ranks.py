@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import torch
 from conftest import installed, same_weights
 
 import latentune as lt
-from latentune.methods.objectives import OBJECTIVES
+from latentune.options import Objective
 
 
 def torchrun(*arguments, cwd, fails=False):
@@ -35,7 +36,7 @@ def root(tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("name", [*OBJECTIVES, *program.TUNINGS, *program.PAIRINGS, "timed", "white"])
+@pytest.mark.parametrize("name", [*get_args(Objective), *program.TUNINGS, *program.PAIRINGS, "timed", "white"])
 def test_ranks_hold_identical_weights(root, name):
     first, second = (lt.load_model(root / rank / name) for rank in "01")
     assert same_weights(first, second)

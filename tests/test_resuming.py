@@ -46,10 +46,11 @@ def signal_at(monkeypatch):
     "command",
     [
         "pretrain d.npz --objective factor --latents 4",
+        "pretrain d.npz --objective views",
         "finetune d.npz -m {base} --labelled-fraction 0.2",
         "disentangle d.npz --sequence",
     ],
-    ids=lambda command: command.split()[0],
+    ids=["factor", "views", "finetune", "disentangle"],
 )
 def test_kills_at_random_moments_change_no_bit(command, cli, start, saved, digits):
     np.savez("d.npz", x=digits.read(slice(200), (8, 8, 1)), y=digits.labels[:200])

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from copy import deepcopy
 from functools import partial
+from typing import get_args
 
 import pytest
 import torch
@@ -11,9 +12,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pixel_shuffle
 
 import latentune as lt
 from latentune.data.inputs import Inputs
-from latentune.methods.objectives import OBJECTIVES
 from latentune.models.likelihoods import Bernoulli
 from latentune.models.networks import ARCHITECTURES, unfold_pixels
+from latentune.options import Objective
 from latentune.training import convolutions
 from latentune.workflows import fitting
 
@@ -132,7 +133,7 @@ def test_unfolding():
     assert torch.equal(unfold_pixels(images, 3), pixel_shuffle(images, 3))
 
 
-@pytest.fixture(params=[*OBJECTIVES, "gcn", "lrn", "protonet", "matching", "relation", "pairs"])
+@pytest.fixture(params=[*get_args(Objective), "gcn", "lrn", "protonet", "matching", "relation", "pairs"])
 def method(request, base, few, monkeypatch):
     """As its verb would hand it to the loop."""
 
@@ -141,7 +142,7 @@ def method(request, base, few, monkeypatch):
 
     monkeypatch.setattr(fitting, "train", hand_over)
     with pytest.raises(StopIteration) as handed:
-        if request.param in OBJECTIVES:
+        if request.param in get_args(Objective):
             lt.pretrain(few, objective=request.param, device="cpu")
         elif request.param == "pairs":
             lt.disentangle(None, few, sequence=True, changed=2, known_k=True, device="cpu")
@@ -154,8 +155,8 @@ def test_no_step_waits_for_the_device(method, monkeypatch):
     """A tensor on the meta device has no values, so to read one back, or to mix devices, is an error."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which knows no meta device
     method = deepcopy(method)
-    owner = getattr(method, "sampler", method)
-    on_cpu = {name: buffer for name, buffer in owner.named_buffers(recurse=False) if name == "labels"}
+    owner = getattr(method, "sampler", getattr(method, "partners", method))
+    on_cpu = {name: buffer for name, buffer in owner.named_buffers(recurse=False) if name != "centres"}
     method.to("meta")
     for name, buffer in on_cpu.items():
         setattr(owner, name, buffer)

@@ -23,7 +23,7 @@ def root(tmp_path_factory):
     root, random = tmp_path_factory.mktemp("studies"), np.random.default_rng(0)
     (root / "omniglot").mkdir()
     for part, alphabets in {
-        "images_background": {"Greek": 2, "Hebrew": 20},
+        "images_background": {"Greek": 2, "Korean": 2, "Latin": 2, "Hebrew": 20},
         "images_evaluation": {"Tengwar": 20},
     }.items():
         with zipfile.ZipFile(root / "omniglot" / f"{part}.zip", "w") as archive:
@@ -41,6 +41,7 @@ def root(tmp_path_factory):
 def test_study_runs_once(name, root, cli, monkeypatch):
     monkeypatch.setenv("LATENTUNE_DATA", str(root))
     monkeypatch.setattr("latentune.studies.omniglot.SIZE", 8)
+    monkeypatch.setattr("latentune.studies.unlabelled.SIZE", 8)
     data = root / "factors.npz" if name in ON_A_FACTOR_GRID else None
     result = cli("reproduce", name, "-o", root / "runs", "--budget", "smoke", "--json", *["--data", data] * bool(data))
     assert len(result["rows"]) >= 2

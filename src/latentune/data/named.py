@@ -20,6 +20,7 @@ OMNIGLOT_MD5 = {
     "images_background": "68d2efa1b9178cc56df9314c21c6e718",
     "images_evaluation": "6b91aef0f799c5bb55b94e3f2daec811",
 }
+OMNIGLOT_SPLITS = ("train", "val", "trainval", "test", "background", "evaluation")
 # The split of Vinyals et al. (2016).
 FIRST_TEST_CHARACTER = "Gurmukhi/character42"
 VALIDATION_ALPHABETS = {"Armenian", "Bengali", "Early_Aramaic", "Hebrew", "Mkhedruli_(Georgian)"}
@@ -61,7 +62,7 @@ def omniglot(split: str) -> Dataset:
                 belongs_to = "test"
             else:
                 belongs_to = "val" if name.partition("/")[0] in VALIDATION_ALPHABETS else "train"
-            if belongs_to in split:
+            if split in (belongs_to, part.removeprefix("images_")) or (split == "trainval" and belongs_to != "test"):
                 files[name] = file
     return dataset_of_files(f"omniglot:{split}", files)
 
@@ -81,7 +82,7 @@ def digits() -> Dataset:
 
 
 NAMED: dict[str, Callable[[], Dataset]] = {
-    **{f"omniglot:{split}": partial(omniglot, split) for split in ("train", "val", "trainval", "test")},
+    **{f"omniglot:{split}": partial(omniglot, split) for split in OMNIGLOT_SPLITS},
     "dsprites": dsprites,
     "sprites": sprites,
     "digits": digits,

@@ -57,6 +57,10 @@ class ModelConfig(Stored):
     history: tuple[Step, ...] = ()
 
     @property
+    def pretraining(self) -> dict[str, Any]:
+        """The settings that it was last pretrained with, if any."""
+        return next((step.settings for step in reversed(self.history) if step.verb == "pretrain"), {})
+
+    @property
     def learned_views(self) -> bool:
-        """Whether the last objective that it was pretrained with is `views`."""
-        return [step.settings.get("objective") for step in self.history if step.verb == "pretrain"][-1:] == ["views"]
+        return self.pretraining.get("objective") == "views"

@@ -13,7 +13,7 @@ from latentune.errors import LatentuneError
 Networks = tuple[nn.Module, nn.Module]
 
 CONV_WIDTHS = (32, 64, 96, 192)
-SLIM_WIDTHS = (24, 48, 64, 128)
+SLIM_WIDTHS = (16, 48, 64, 128)
 LARGEST_UNFOLDED_SIDE = 40
 #: Batch normalisation lets these take large steps.
 NORMALISED = ("conv", "slim", "texture")

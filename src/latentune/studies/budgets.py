@@ -15,6 +15,7 @@ class Budget:
     swept_Cs: tuple[float, ...]
     long_steps: int  # for the `unlabelled` study
     long_seeds: int
+    view_steps: int | None  # for its pretraining on views and each fine-tuning; None for the verbs' defaults
     episodes: int
     # dSprites
     factor_training: dict[str, Any]
@@ -41,6 +42,7 @@ BUDGETS = {
         swept_Cs=(0, INFINITY),
         long_steps=2,
         long_seeds=2,
+        view_steps=2,
         episodes=4,
         factor_training={"arch": "folded", "steps": 2},
         factor_seeds=1,
@@ -61,6 +63,7 @@ BUDGETS = {
         swept_Cs=(0, 0.1, 1, 10, 1000, INFINITY),
         long_steps=3000,
         long_seeds=3,
+        view_steps=None,
         episodes=2000,
         factor_training={"arch": "folded", "steps": 1500},
         factor_seeds=1,
@@ -81,6 +84,7 @@ BUDGETS = {
         swept_Cs=(0, 0.01, 0.1, 1, 10, 100, 1000, INFINITY),
         long_steps=60_000,
         long_seeds=3,
+        view_steps=30_000,
         episodes=10_000,
         factor_training={"arch": "conv64", "steps": 300_000, "learning_rate": 1e-4, "schedule": "constant"},
         factor_seeds=50,

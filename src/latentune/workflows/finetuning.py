@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import torch
+
 from latentune.data.augmentation import Augmentation, augmentation_for
 from latentune.data.columns import TableItems
 from latentune.data.dataset import Dataset
@@ -13,6 +15,8 @@ from latentune.methods.comparing import DEFAULT_C
 from latentune.methods.fewshot.episodic import Episodic
 from latentune.methods.fewshot.recipes import Recipe, recipe_for
 from latentune.methods.fewshot.sampler import EpisodeSampler
+from latentune.methods.fewshot.self_training import FEWEST_KNOWN, SelfTraining, known_share
+from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import (
     Architecture,
@@ -23,13 +27,18 @@ from latentune.options import (
     check_at_least,
     check_choice,
 )
+from latentune.progress import notice
 from latentune.training.hardware import seeded
+from latentune.training.ranks import from_first
 from latentune.training.settings import Training
 from latentune.workflows.classifying import prototypes_of
 from latentune.workflows.fitting import Fitting, Network
 from latentune.workflows.viewing import partners_for
 
 BATCH_SIZE = 120
+FEWEST_STEPS, STEPS_AFTER_VIEWS, MOST_STEPS = 200, 1000, 4000
+#: So many labelled classes teach all that views of their own items would, which would double the time of a step.
+MANY_CLASSES = 500
 
 
 def finetune(
@@ -57,7 +66,8 @@ def finetune(
     """A copy of `model`, tuned on the labels in `data` to tell classes apart from a few examples.
 
     `C` weighs the discriminative loss against the ELBO per input dimension; `math.inf` drops the ELBO.
-    `self_train` is on by default for gcn and lrn. `private` gives the decoder latents of its own, which keeps
+    With `self_train`, the default for gcn and lrn, unlabelled items teach through their views and neighbours, and
+    join the labelled classes if they are like them. `private` gives the decoder latents of its own, which keeps
     reconstructions sharp. The tuned model compares images in `views` flipped views (1, 2 or 4; 4 by
     default with `augment="characters"`). The baselines may start from `model=None`, with `latents`, `size` and `arch`.
     `training` takes `steps`, `minutes`, `seed`, `device` and the other fields of `Training`.
@@ -71,7 +81,8 @@ def finetune(
     recipe = recipe_for(method, similarity, loss, classification_term, monte_carlo)
     C = _weight(recipe, method, C, private)
     run, data = Training(**training), load_data(data)
-    run = run.or_else(steps=min(max(2 * len(data), 200), 4000), batch_size=BATCH_SIZE)
+    base = None if model is None else load_model(model)
+    run = run.or_else(steps=_steps(data, base), batch_size=BATCH_SIZE)
     if self_train is None:
         self_train = recipe.generative
     self_train = self_train and len(data.labelled) < len(data)
@@ -84,7 +95,7 @@ def finetune(
     if model is None and recipe.generative:
         raise LatentuneError(f"--method {method} fine-tunes a VAE. Run `latentune pretrain`, and give it with -m.")
     with seeded(run.seed):
-        fitting = Fitting(model, data, run, Network(latents, size, arch, backbone))
+        fitting = Fitting(base, data, run, Network(latents, size, arch, backbone))
         tuned = fitting.model
         if model is None:
             tuned.configure(decoder_trained=False)
@@ -108,8 +119,10 @@ def finetune(
             varied_sets=recipe.varied_sets,
             hard=hard_episodes,
         )
-        partners = partners_for(fitting, augment, (run.batch_size or BATCH_SIZE) // 2) if self_train else None
-        episodic = Episodic(tuned, sampler, recipe.terms, C, partners)
+        self_training = _self_training(fitting, views) if self_train else None
+        needs_views = self_train and (self_training is None or len(data.classes) < MANY_CLASSES)
+        partners = partners_for(fitting, augment, sampler.batch_size // 2) if needs_views else None
+        episodic = Episodic(tuned, sampler, recipe.terms, C, partners, self_training)
         episodic.set_temperature()
         settings = {
             "method": method,
@@ -128,6 +141,22 @@ def finetune(
     tuned.prototypes = prototypes_of(tuned, data).to("cpu")
     tuned.configure(classes=data.classes)
     return tuned
+
+
+def _steps(data: Dataset, base: Model | None) -> int:
+    steps = 2 * len(data)
+    if base and base.config.learned_views:  # it has had most of what the unlabelled items can give
+        steps = min(steps, max(2 * len(data.labelled), STEPS_AFTER_VIEWS))
+    return min(max(steps, FEWEST_STEPS), MOST_STEPS)
+
+
+def _self_training(fitting: Fitting, views: int) -> SelfTraining | None:
+    encoder = fitting.model.vae.encoder
+    share = float(from_first(torch.tensor(known_share(fitting.inputs, encoder))))
+    if share < FEWEST_KNOWN:
+        notice("Most unlabelled items are unlike the labelled classes, so they teach through their views alone.")
+        return None
+    return SelfTraining(fitting.inputs, encoder, views, share)
 
 
 def _weight(recipe: Recipe, method: str, C: float | None, private: bool) -> float:

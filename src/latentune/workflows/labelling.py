@@ -118,7 +118,7 @@ def label(
     chances, summary = _read(data, random.permutation(rest), models, folds, ViewsPanel if by_views else FineTunedPanel)
     names, confidence = np.array(data.classes)[chances[rest].argmax(1)], chances[rest].max(1).astype(float)
     doubts = _doubts(data, base) if by_views else []
-    confidence = _tempered(confidence, _ceiling(summary, bool(doubts)), len(data.classes))
+    confidence = _tempered(confidence, _ceiling(summary, len(data.classes), bool(doubts)), len(data.classes))
     if no_estimate:
         summary |= NO_ESTIMATE | {"caveats": [no_estimate]}
     elif data.groups is not None:
@@ -158,18 +158,17 @@ def _advice(data: Dataset) -> list[str]:
     return []
 
 
-def _ceiling(summary: dict[str, Any], in_doubt: bool) -> float:
+def _ceiling(summary: dict[str, Any], classes: int, in_doubt: bool) -> float:
     """The highest mean confidence that the held-out labels bear out.
 
     Readers agree with one another even on noise, so their agreement alone is no ground for confidence.
     """
     held = summary["held_out"]
-    if in_doubt or 0 < held < FEWEST_HELD_OUT:
-        right = held * summary["estimated_accuracy"] if held else 0
-        return (right + 1) / (held + 2)  # Laplace's rule of succession
-    if held and summary["accuracy_interval"][0] <= summary["baseline_accuracy"]:
-        return summary["accuracy_interval"][1]
-    return 1
+    is_unproven = held and (held < FEWEST_HELD_OUT or summary["accuracy_interval"][0] <= summary["baseline_accuracy"])
+    if not (in_doubt or is_unproven):
+        return 1
+    right = held * summary["estimated_accuracy"] if held else 0
+    return (right + 2 / classes) / (held + 2)  # as if two more had been guessed at random
 
 
 def _tempered(confidence: np.ndarray, ceiling: float, classes: int) -> np.ndarray:

@@ -12,6 +12,9 @@ from latentune.methods.views.measures import probabilities_by
 from latentune.models.model import Model
 from latentune.workflows.viewing import measures_of
 
+#: Added to a reader's probabilities, so that a clear measure can overrule it.
+DOUBT = 1e-3
+
 
 class Panel(Protocol):
     names: list[str]
@@ -42,26 +45,30 @@ class ViewsPanel:
     """Reads the pixels (N, D), and what one model learned from views.
 
     Views teach a model to ignore such things as brightness. Where the labels show that one of them matters, plain
-    measures of it are multiplied back in.
+    measures of it are multiplied back in. Photographs are read with and without regard to left and right.
     """
 
-    names = _on("learned features", "learned features and measures", "pixels and measures")
-
     def __init__(self, data: Dataset, pixels: np.ndarray, models: list[Model]) -> None:
+        features = _features(models[0], data)
+        self._learned = {"learned features": Space(features)}
+        if models[0].config.pretraining.get("augment") == "photos":
+            self._learned["mirrored features"] = Space(features + _features(models[0], data, mirrored=True))
         self._pixels = Space(pixels)
-        self._features = Space(_features(models[0], data))
         self._measures = np.hstack(list(measures_of(data).values()))
+        self.names = _on(*self._learned, "learned features and measures", "pixels and measures")
 
     def read(self, labels: np.ndarray, fold: int | None) -> np.ndarray:
-        learned = self._features.read(labels)
-        joint = (np.concatenate([learned, self._pixels.read(labels)]) + 1e-3) * probabilities_by(self._measures, labels)
-        return np.concatenate([learned, joint / joint.sum(2, keepdims=True)])
+        learned = [space.read(labels) for space in self._learned.values()]
+        joint = np.concatenate([learned[0], self._pixels.read(labels)]) + DOUBT
+        joint *= probabilities_by(self._measures, labels)
+        return np.concatenate([*learned, joint / joint.sum(2, keepdims=True)])
 
 
 @torch.no_grad()
-def _features(model: Model, data: Dataset) -> np.ndarray:
+def _features(model: Model, data: Dataset, mirrored: bool = False) -> np.ndarray:
     """(N, F). The layer before the latents has lost less to the views, and reads better."""
-    if model.config.origin:
-        return model.posteriors(data).mean.numpy()
-    chunks = stream(data, model.config.preprocessing, model.device, "Encoding")
-    return np.vstack([model.vae.encoder.features(items).numpy(force=True) for items in chunks])
+    encoder, features = model.vae.encoder, []
+    for items in stream(data, model.config.preprocessing, model.device, "Encoding"):
+        seen = items.flip(-1) if mirrored else items
+        features.append(encoder(seen).mean if model.config.origin else encoder.features(seen))
+    return torch.cat(features).numpy(force=True)

@@ -14,10 +14,15 @@ from latentune.methods.views.choice import VIEWS, WINDOW, look_of, qualities_to_
 from latentune.methods.views.measures import measure
 from latentune.methods.views.partners import SETTLING, Partners
 from latentune.models.model import Model
+from latentune.options import Architecture
 from latentune.workflows.fitting import ITEMS_SURVEYED, Fitting, Network
 
-#: Whole images train at this side. Larger ones teach more a step, but less a second.
-SIDE = WINDOW
+#: The network and the largest side. Larger ones teach more a step, but less a second, unless classes are very many.
+NETWORKS: dict[str, tuple[Architecture, int]] = {
+    "characters": ("conv", 28),
+    "textures": ("texture", LARGEST_DEFAULT_SIDE),
+}
+USUAL_NETWORK: tuple[Architecture, int] = ("slim", WINDOW)
 COLLAPSED = 1.5  # times chance
 
 
@@ -58,9 +63,10 @@ def qualities_in_labels(data: Dataset, seed: int) -> list[str]:
 
 def network_for(views: str, data: Dataset, chosen: Network) -> Network:
     """With what suits those views of the images, wherever the user chose nothing."""
-    arch = chosen.arch or ("texture" if views == "textures" else "slim")
-    side = min(SIDE, max(data.items.shape[:2])) if arch == "slim" else None
-    return replace(chosen, arch=arch, size=chosen.size or side)
+    arch, side = NETWORKS.get(views, USUAL_NETWORK)
+    if chosen.arch not in (None, arch):
+        return chosen
+    return replace(chosen, arch=arch, size=chosen.size or min(side, max(data.items.shape[:2])))
 
 
 def partners_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None = None) -> Partners:
@@ -69,7 +75,8 @@ def partners_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None
     views = sparing(VIEWS[name], kept or [])
     if views.window and config.architecture != "texture":  # the other networks take only whole images
         views = replace(views, window=None, crop=VIEWS["photos"].crop)
-    return Partners(fitting.inputs, views, pairs, start=0 if config.learned_views else SETTLING)
+    start = 0 if config.learned_views else SETTLING
+    return Partners(fitting.inputs, views, pairs, start, mutual=name == "characters")
 
 
 def has_collapsed(model: Model) -> bool:

@@ -1,6 +1,5 @@
 """Episodic fine-tuning: the Generative Comparison Network (thesis 4.2), the LRN (3.5) and the baselines."""
 
-import os
 from typing import NamedTuple
 
 import torch
@@ -19,7 +18,6 @@ from latentune.training.method import Parts
 from latentune.training.ranks import from_first
 
 STARTING_LOGIT_SPREAD = 3.0
-AGREEMENT_WEIGHT = 1.0
 
 
 class Batch(NamedTuple):
@@ -35,15 +33,19 @@ class Episodic(Comparing):
     """
 
     def __init__(
-        self, model: Model, sampler: EpisodeSampler, terms: tuple[Term, ...], C: float, partners: Partners | None
+        self,
+        model: Model,
+        sampler: EpisodeSampler,
+        terms: tuple[Term, ...],
+        C: float,
+        partners: Partners | None,
+        self_training: SelfTraining | None,
     ) -> None:
         super().__init__(model, C)
         self.sampler = sampler
         self.terms = terms
         self.partners = partners
-        self.self_training = (
-            SelfTraining(sampler.inputs, model.vae.encoder, model.config.views) if os.environ.get("OLD") else None
-        )
+        self.self_training = self_training
 
     def draw(self, progress: float) -> Batch:
         if (
@@ -68,7 +70,7 @@ class Episodic(Comparing):
         parts = {"accuracy": (scored.right >= scored.logits.amax(-1)).float().mean()}
         if pairs is not None:
             disagreement, parts["matched"] = agreement(self.vae.encoder, pairs)
-            loss = loss + AGREEMENT_WEIGHT * disagreement
+            loss = loss + disagreement
         if not self.elbo_weight:
             return loss, parts
         total, elbo = self.with_elbo(loss, posterior, others)

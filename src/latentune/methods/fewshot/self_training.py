@@ -10,8 +10,12 @@ from latentune.data.inputs import Inputs
 from latentune.distributions.gaussian import full_precision
 from latentune.models.encoder import Encoder
 
-#: At these fractions of the run, this share of the unlabelled items joins a class.
+#: At these fractions of the run, this share of the unlabelled items of known classes joins one.
 ROUNDS = ((0.25, 0.55), (0.45, 0.7), (0.65, 0.8))
+#: With a smaller share of the unlabelled items in known classes, most that joined one would be strangers to it.
+FEWEST_KNOWN = 0.5
+MOST_COMPARED = 4096
+USUAL_CLOSENESS = 0.6  # the share of labelled items that count as close to another
 TEACHER_MEMORY = 0.04  # of the run
 MOST_CANDIDATES = 30_000
 TEMPERATURE = 0.025
@@ -28,9 +32,11 @@ class SelfTraining(nn.Module):
     rounds_done: Tensor
     progress: Tensor
 
-    def __init__(self, inputs: Inputs, encoder: Encoder, views: int) -> None:
+    def __init__(self, inputs: Inputs, encoder: Encoder, views: int, known_share: float) -> None:
         super().__init__()
-        self.inputs, self.views = inputs, views
+        self.inputs = inputs
+        self.views = views
+        self.known_share = known_share
         self.teacher = deepcopy(encoder).requires_grad_(False)
         self.register_buffer("rounds_done", torch.tensor(0))
         self.register_buffer("progress", torch.tensor(0.0))
@@ -49,7 +55,7 @@ class SelfTraining(nn.Module):
 
     def _next_labels(self) -> Tensor:
         """The given labels, and guesses for some of the rest."""
-        share = ROUNDS[int(self.rounds_done)][1]
+        share = self.known_share * ROUNDS[int(self.rounds_done)][1]
         self.rounds_done += 1
         labels = torch.tensor(self.inputs.data.labels)
         unlabelled = (labels < 0).nonzero()[:, 0]
@@ -63,6 +69,25 @@ class SelfTraining(nn.Module):
         with full_precision(means):
             labels[candidates] = most_confident(assign(means, given), share).cpu()
         return labels
+
+
+@torch.no_grad()
+def known_share(inputs: Inputs, encoder: Encoder) -> float:
+    """Roughly what share of the unlabelled items is of a labelled class, by an `encoder` that has seen no label.
+
+    Such an item lies as close to the labelled items as those lie to one another.
+    """
+    is_labelled = torch.tensor(inputs.data.labels >= 0)
+    shuffled = torch.randperm(len(inputs))
+    labelled, unlabelled = (shuffled[is_labelled[shuffled] == wanted][:MOST_COMPARED] for wanted in (True, False))
+    with encoder.evaluating():
+        means = torch.cat([encoder(inputs[chunk]).mean for chunk in torch.cat([labelled, unlabelled]).split(128)])
+    points = normalize(means - means.mean(0))
+    cosines = points @ points[: len(labelled)].T
+    cosines.diagonal().fill_(-2)
+    of_labelled, of_unlabelled = cosines.amax(1).split([len(labelled), len(unlabelled)])
+    is_close = of_unlabelled >= of_labelled.quantile(1 - USUAL_CLOSENESS)
+    return min(1.0, float(is_close.float().mean()) / USUAL_CLOSENESS)
 
 
 def assign(means: Tensor, given: Tensor) -> Tensor:

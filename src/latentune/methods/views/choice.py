@@ -22,7 +22,7 @@ VIEWS: dict[str, Augmentation] = {
     "mild": _MILD,
     "characters": replace(_MILD, turns=4, mirror_episodes=True),
     "figures": _LIT,
-    "photos": replace(_LIT, crop=0.4, scale=0.15, mirror=True),
+    "photos": replace(_LIT, crop=0.4, scale=0.15, mirror_episodes=True),
     "textures": replace(_LIT, window=WINDOW, shift=0.0, mirror=True, flip=True),
 }
 
@@ -32,7 +32,7 @@ SPARING: dict[str, dict[str, Any]] = {
     "colour": {"colour": 0.0},
     "size": {"scale": 0.0, "crop": 0.0},
     "position": {"shift": 0.0, "crop": 0.0, "mirror": False, "flip": False},
-    "orientation": {"rotation": 0.0, "shear": 0.0, "mirror": False, "flip": False},
+    "orientation": {"rotation": 0.0, "shear": 0.0},
     "handedness": {"mirror": False, "flip": False},
 }
 

@@ -25,6 +25,7 @@ def measure(images: Tensor) -> dict[str, np.ndarray]:
 
     colours = torch.stack([images.mean((2, 3)), over_figure(images.transpose(0, 1)).T], 1)
     brightness = colours.mean(2)
+    tints = (colours - brightness[..., None]) / (brightness[..., None] + 0.02)
     x = (torch.arange(width) / max(height, width)).to(images)
     y = (torch.arange(height) / max(height, width)).to(images)[:, None]
     centre = [over_figure(x), over_figure(y)]
@@ -34,11 +35,11 @@ def measure(images: Tensor) -> dict[str, np.ndarray]:
     upright, slanted = _edge_directions(images)
     measures = {
         "brightness": [*brightness.T, contrast.mean((1, 2)).sqrt()],
-        "colour": [*(colours / (brightness[..., None] + 0.02)).flatten(1).T] if images.shape[1] > 1 else [],
+        "colour": [*tints.flatten(1).T] if images.shape[1] > 1 else [],
         "size": [radius.log(), -figure.square().sum((1, 2)).log()],
         "position": centre,
         "orientation": [over_figure(x**2 - y**2), over_figure(x * y), upright, slanted],
-        "handedness": [over_figure(x**3), over_figure(x * y**2), over_figure(y**3), over_figure(y * x**2)],
+        "handedness": [slanted, *(over_figure(x**power * y ** (3 - power)) for power in range(4))],
     }
     return {quality: torch.stack(each, 1).numpy(force=True) for quality, each in measures.items() if each}
 

@@ -15,7 +15,7 @@ NEIGHBOURS = 5
 #: In a smaller collection, too few of an item's nearest are of its kind.
 FEWEST_FOR_NEIGHBOURS = 100
 #: Of the partners, once there are neighbours. The rest are the items themselves, which are never wrong.
-NEIGHBOUR_SHARE = 0.7
+NEIGHBOUR_SHARE = 0.8
 #: Of a run, before a new encoder is good enough to find neighbours.
 SETTLING = 0.3
 ROUNDS = 10
@@ -24,17 +24,21 @@ LARGEST_POOL = 2**15
 
 
 class Partners(nn.Module):
-    """Neighbours join from the share `start` of the run on, and are found again in each round."""
+    """Neighbours join from the share `start` of the run on, and are found again in each round.
+
+    `mutual` ones are more often of the item's kind where classes are small, but join a large class's styles less.
+    """
 
     pool: Tensor  # (P,) positions in the data
     neighbours: Tensor  # (P, k) positions in the data; until `start`, each item's own
     round: Tensor
 
-    def __init__(self, inputs: Inputs, views: Augmentation, pairs: int, start: float) -> None:
+    def __init__(self, inputs: Inputs, views: Augmentation, pairs: int, start: float, mutual: bool = False) -> None:
         super().__init__()
         self.inputs = inputs
         self.views = views
         self.pairs = pairs
+        self.mutual = mutual
         self.start = start if len(inputs) >= FEWEST_FOR_NEIGHBOURS else 1
         self.register_buffer("pool", torch.arange(min(len(inputs), LARGEST_POOL)))
         self.register_buffer("neighbours", self.pool[:, None].repeat(1, NEIGHBOURS))
@@ -50,7 +54,9 @@ class Partners(nn.Module):
         self.pool.copy_(from_first(torch.randperm(len(self.inputs))[: len(self.pool)].sort().values))
         self.neighbours.copy_(self.pool[:, None])
         if self.start <= progress < 1:
-            self.neighbours.copy_(from_first(self.pool[nearest(self._means(encoder), NEIGHBOURS).cpu()]))
+            means = self._means(encoder)
+            near = mutual_neighbours(means) if self.mutual else nearest(means, NEIGHBOURS)
+            self.neighbours.copy_(from_first(self.pool[near.cpu()]))
 
     def _means(self, encoder: Encoder) -> Tensor:
         with encoder.evaluating():
@@ -68,6 +74,14 @@ class Partners(nn.Module):
         if self.views.mirror_episodes and torch.rand(()) < 0.5:
             items = items.flip(-1)
         return self.views(items, sent(turns, items.device)).unflatten(0, (2, -1))
+
+
+def mutual_neighbours(points: Tensor) -> Tensor:
+    """For each of `points` (P, d), its nearest (P, k), with itself in place of any that has others far nearer."""
+    near = nearest(points, 2 * NEIGHBOURS)
+    own = torch.arange(len(points), device=points.device)[:, None]
+    closest = near[:, :NEIGHBOURS]
+    return torch.where((near[closest] == own[..., None]).any(2), closest, own)
 
 
 def nearest(points: Tensor, count: int) -> Tensor:

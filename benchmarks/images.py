@@ -1,0 +1,161 @@
+"""`label` on images, beside scikit-learn on their pixels, and what each part of its training adds.
+
+    python benchmarks/images.py accuracy FOLDER [SET ...] [--minutes M] [--backbone NAME]
+    python benchmarks/images.py ablation FOLDER [SET ...]
+
+FOLDER holds images/{mnist,neu_steel,magnetic_tiles}.npz, coil20.npz and flowers17.zip. Finished runs are kept
+in runs/images, and skipped next time.
+"""
+
+import argparse
+import json
+import warnings
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import made_up
+import numpy as np
+from labelling import calibration_error, with_few_labels
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.preprocessing import StandardScaler
+from sklearn.semi_supervised import LabelSpreading
+
+import latentune as lt
+from latentune.data.inputs import as_floats
+from latentune.data.preprocessing import fit_preprocessing
+from latentune.methods.views import partners
+from latentune.models.config import ModelConfig
+from latentune.workflows import labelling as workflow
+from latentune.workflows.viewing import qualities_in_labels
+
+RUNS = Path("runs/images")
+DRAWS = range(5)
+
+
+def objects(root):
+    data = lt.load_data(root / "coil20.npz")
+    return data.with_labels(data.factors[:, 0].astype(str))
+
+
+def characters(_):
+    data = lt.load_data("omniglot:test")
+    return data.subset(np.isin(data.labels, np.random.default_rng(0).choice(len(data.classes), 100, replace=False)))
+
+
+def stored(name, root):
+    return lt.load_data(root / name)
+
+
+# How to load each, and its labels a class.
+SETS = {
+    "mnist": (partial(stored, "images/mnist.npz"), 3),
+    "neu_steel": (partial(stored, "images/neu_steel.npz"), 3),
+    "flowers17": (partial(stored, "flowers17.zip"), 3),
+    "magnetic_tiles": (partial(stored, "images/magnetic_tiles.npz"), 3),
+    "coil20": (objects, 2),
+    "omniglot": (characters, 3),
+    **{draw.__name__: (lambda _, draw=draw: made_up.drawn(draw), 3) for draw in made_up.CLASSES},
+}
+
+
+def once(name, work):
+    path = RUNS / f"{name}.json"
+    if not path.exists():
+        path.write_text(json.dumps(work()))
+    return json.loads(path.read_text())
+
+
+def pretrained(name, data, **settings):
+    if not (RUNS / name).exists():
+        lt.pretrain(data, **settings).save(RUNS / name)
+    return lt.load_model(RUNS / name)
+
+
+def on_views(name, few, **settings):
+    """The model that `label` would train. Labels only choose its views, so draws that choose alike share it."""
+    return pretrained("-".join([name, *qualities_in_labels(few, 0)]), few, objective="views", **settings)
+
+
+def scores(truth, guesses):
+    with warnings.catch_warnings(action="ignore"):
+        return {"accuracy": 100 * np.mean(truth == guesses), "balanced": 100 * balanced_accuracy_score(truth, guesses)}
+
+
+def scored(result, data, few):
+    truth, guesses = data.label_names[few.labels < 0], result.table["label"].to_numpy(str)
+    error = calibration_error(result.table["confidence"].to_numpy(), truth == guesses)
+    return scores(truth, guesses) | {"estimate": 100 * (result.summary["estimated_accuracy"] or np.nan), "ECE": error}
+
+
+def baselines(data, draws):
+    pixels = as_floats(fit_preprocessing(data, None, None).prepare(data, slice(None))).flatten(1)
+    x, found = StandardScaler().fit_transform(pixels), {}
+    for few in draws:
+        known = few.labels >= 0
+        forests = (forest(200, random_state=0) for forest in (RandomForestClassifier, ExtraTreesClassifier))
+        spreading = LabelSpreading(kernel="knn", n_neighbors=7, alpha=0.8, max_iter=200)
+        with warnings.catch_warnings(action="ignore"):
+            fitted = [each.fit(x[known], few.labels[known]) for each in (LogisticRegression(max_iter=1000), *forests)]
+            guesses = {type(each).__name__: each.predict(x[~known]) for each in fitted}
+            guesses["LabelSpreading"] = spreading.fit(x, few.labels).transduction_[~known]
+        for name, own in guesses.items():
+            found.setdefault(name, []).append(scores(data.labels[~known], own))
+    return found
+
+
+def accuracy(name, data, draws, minutes, backbone):
+    if backbone:
+        run = f"{name}-{Path(backbone).name}"
+        return {run: once(run, lambda: [scored(lt.label(few, backbone=backbone), data, few) for few in draws])}
+    run = f"{name}-{minutes:g}-minutes" if minutes else name
+    ours = once(run, lambda: [scored(lt.label(few, on_views(run, few, minutes=minutes)), data, few) for few in draws])
+    return once(f"{name}-baselines", partial(baselines, data, draws)) | {"label": ours}
+
+
+def ablation(name, data, draws):
+    """One network and one number of steps. `label` fine-tunes a model only if it did not learn from views."""
+    whole = on_views(name, draws[0])
+    same = {"arch": whole.config.architecture, "size": max(whole.config.preprocessing.shape[:2]), "batch_size": 128}
+    elbo = pretrained(f"{name}-elbo", data, steps=whole.config.history[0].results["steps"], **same)
+    with patch.object(partners, "NEIGHBOUR_SHARE", 0):
+        alone = on_views(f"{name}-no-neighbours", draws[0])
+
+    def read(model, fine_tuned):
+        with (
+            patch.object(ModelConfig, "learned_views", not fine_tuned),
+            patch.object(workflow, "_doubts", lambda *_: []),
+        ):
+            return [scored(lt.label(few, model), data, few) for few in draws]
+
+    return {
+        f"{part}{', fine-tuned' * tuned}": once(f"{name}-{part}-{tuned}", partial(read, model, tuned))
+        for part, model in {"ELBO": elbo, "views": alone, "neighbours": whole}.items()
+        for tuned in (False, True)
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["accuracy", "ablation"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sets", nargs="*", default=list(SETS))
+    parser.add_argument("--minutes", type=float)
+    parser.add_argument("--backbone")
+    given = parser.parse_args()
+    RUNS.mkdir(parents=True, exist_ok=True)
+    measure = (
+        partial(accuracy, minutes=given.minutes, backbone=given.backbone) if given.what == "accuracy" else ablation
+    )
+    for name in given.sets:
+        load, count = SETS[name]
+        data = load(given.folder)
+        for method, runs in measure(name, data, [with_few_labels(data, count, seed) for seed in DRAWS]).items():
+            means = "  ".join(f"{key} {np.mean([run[key] for run in runs]):.3g}" for key in runs[0])
+            print(f"{name}, {method}: {means}  by draw", *(f"{run['accuracy']:.1f}" for run in runs), flush=True)
+
+
+if __name__ == "__main__":
+    main()
