@@ -26,9 +26,9 @@ from sklearn.semi_supervised import LabelSpreading
 import latentune as lt
 from latentune.data.inputs import as_floats
 from latentune.data.preprocessing import fit_preprocessing
+from latentune.methods.labelling.readers import Space
 from latentune.methods.views import partners
-from latentune.models.config import ModelConfig
-from latentune.workflows import labelling as workflow
+from latentune.workflows.panels import features_of
 from latentune.workflows.viewing import qualities_in_labels
 
 RUNS = Path("runs/images")
@@ -116,24 +116,28 @@ def accuracy(name, data, draws, minutes, backbone):
 
 
 def ablation(name, data, draws):
-    """One network and one number of steps. `label` fine-tunes a model only if it did not learn from views."""
+    """One network and one number of steps, each read by the four readers on its features, evenly weighted."""
     whole = on_views(name, draws[0])
-    same = {"arch": whole.config.architecture, "size": max(whole.config.preprocessing.shape[:2]), "batch_size": 128}
-    elbo = pretrained(f"{name}-elbo", data, steps=whole.config.history[0].results["steps"], **same)
+    config = whole.config
+    same = {"arch": config.architecture, "size": max(config.preprocessing.shape[:2]), "batch_size": 128}
+    elbo = pretrained(f"{name}-elbo", data, steps=config.history[0].results["steps"], **same)
     with patch.object(partners, "NEIGHBOUR_SHARE", 0):
         alone = on_views(f"{name}-no-neighbours", draws[0])
 
-    def read(model, fine_tuned):
-        with (
-            patch.object(ModelConfig, "learned_views", not fine_tuned),
-            patch.object(workflow, "_doubts", lambda *_: []),
-        ):
-            return [scored(lt.label(few, model), data, few) for few in draws]
+    def read(model, few):
+        guesses = Space(features_of(model, data)).read(few.labels).mean(0).argmax(1)
+        return scores(data.labels[few.labels < 0], guesses[few.labels < 0])
+
+    def as_it_is(model):
+        return [read(model, few) for few in draws]
+
+    def fine_tuned(model):
+        return [read(lt.finetune(model, few, self_train=False, steps=200), few) for few in draws]
 
     return {
-        f"{part}{', fine-tuned' * tuned}": once(f"{name}-{part}-{tuned}", partial(read, model, tuned))
+        f"{part}, {then.__name__}": once(f"{name}-{part}-{then.__name__}", partial(then, model))
         for part, model in {"ELBO": elbo, "views": alone, "neighbours": whole}.items()
-        for tuned in (False, True)
+        for then in (as_it_is, fine_tuned)
     }
 
 

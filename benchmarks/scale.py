@@ -1,6 +1,7 @@
 """Time and peak memory of whole commands as the data grows. Needs Linux.
 
 python benchmarks/scale.py label
+python benchmarks/scale.py label_images mnist.npz 4000 40000
 python benchmarks/scale.py images
 python benchmarks/scale.py million
 python benchmarks/scale.py report
@@ -8,6 +9,7 @@ python benchmarks/scale.py dsprites dsprites_grid.npz MODEL
 """
 
 import argparse
+import math
 import os
 import subprocess
 import sys
@@ -38,6 +40,19 @@ def label(scratch):
         table = pd.DataFrame(x.round(4)).add_prefix("x").assign(label=np.where(np.arange(rows) < 60, y.astype(str), ""))
         table.to_csv(scratch / "table.csv", index=False)
         run(f"label, {rows:,} rows", "label", scratch / "table.csv", "-o", scratch / f"{rows}.csv")
+
+
+def label_images(scratch, source, *counts):
+    """The images of `source`, and as many shifted copies as it takes, with three labels a class."""
+    with np.load(source) as stored:
+        x, y = stored["x"], np.unique(stored["y"], return_inverse=True)[1]
+    for count in map(int, counts):
+        copies = [np.roll(x, divmod(number, 4), (1, 2)) for number in range(math.ceil(count / len(x)))]
+        labels = np.full(count, -1)
+        for each in np.unique(y):
+            labels[np.flatnonzero(y[:count] == each)[:3]] = each
+        np.savez(scratch / "images.npz", x=np.concatenate(copies)[:count], y=labels)
+        run(f"label, {count:,} images", "label", scratch / "images.npz", "-o", scratch / f"{count}.csv")
 
 
 def dsprites(scratch, grid, model):
@@ -139,7 +154,7 @@ def million(scratch):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    benchmarks = {each.__name__: each for each in (label, images, million, report, dsprites)}
+    benchmarks = {each.__name__: each for each in (label, label_images, images, million, report, dsprites)}
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("paths", nargs="*")
     given = parser.parse_args()

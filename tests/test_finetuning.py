@@ -110,6 +110,15 @@ def test_self_training_uses_the_unlabelled_items(base, digits):
     assert accuracy(taught, digits) > accuracy(plain, digits) + 0.02
 
 
+def test_classes_with_no_label_gain_from_their_views(base, digits, capsys):
+    three = digits.with_labels(np.where(digits.labels < 3, digits.label_names, ""))
+    others = digits.subset(digits.labels >= 3)
+    plain, taught = (lt.finetune(base, three, steps=100, batch_size=60, self_train=on) for on in (False, True))
+    without, with_views = (lt.evaluate(model, others, episodes=200)["accuracy"] for model in (plain, taught))
+    assert with_views > without + 0.08
+    assert "unlike the labelled classes" in capsys.readouterr().err
+
+
 def test_guesses_follow_the_clusters_even_when_classes_are_uneven():
     torch.manual_seed(0)
     truth = torch.cat([torch.arange(3), torch.repeat_interleave(torch.tensor([200, 30, 10]))])

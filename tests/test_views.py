@@ -16,7 +16,7 @@ from latentune.methods.views import partners
 from latentune.methods.views.agreement import TEMPERATURE, agreement
 from latentune.methods.views.choice import SPARING, VIEWS, look_of, qualities_to_keep, sparing
 from latentune.methods.views.measures import measure, probabilities_by
-from latentune.methods.views.partners import Partners, nearest
+from latentune.methods.views.partners import Partners, mutual_neighbours, nearest
 
 
 @pytest.fixture(autouse=True)
@@ -109,6 +109,12 @@ def test_the_nearest_are_those_at_the_least_angle():
     centred = (points - points.mean(0)).numpy()
     cosines = centred @ centred.T / np.outer(*[np.linalg.norm(centred, axis=1)] * 2)
     assert np.array_equal(nearest(points, 3), np.argsort(-cosines)[:, 1:4])
+
+
+def test_a_loner_has_no_mutual_neighbour():
+    angles = torch.tensor([0.0, 0.1, 0.25, 0.9, 3.1, 3.2, 3.35, 4.0])
+    points = torch.stack([angles.cos(), angles.sin()], 1)
+    assert mutual_neighbours(points, 1)[:, 0].tolist() == [1, 0, 1, 3, 5, 4, 5, 7]
 
 
 @pytest.mark.parametrize("pool", [360, 120])

@@ -60,7 +60,7 @@ class Reading:
 @dataclass(frozen=True)
 class Network:
     latents: Annotated[int | None, Option(help="Latent dimensions. [default: 64; 10 for disentangling]")] = None
-    size: Annotated[int | None, Option(help="Resize images to this longer side. [default: their own, up to 64]")] = None
+    size: Annotated[int | None, Option(help="Resize images to this longer side. [default: up to 64; views, 32]")] = None
     arch: Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")] = None
     backbone: Annotated[
         str | None, Option(help="For photographs: a Hugging Face vision model, such as facebook/dinov2-small.")

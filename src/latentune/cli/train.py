@@ -21,7 +21,7 @@ def pretrain(
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to train further. [default: scratch]")] = None,
     objective: Annotated[options.Objective, Option(help="views learns kinds; the six after it, axes.")] = "vae",
-    strength: Annotated[float | None, Option(help="The weight of the objective's regulariser.")] = None,
+    strength: Annotated[float | None, Option(help="Weighs the regulariser, or the views' agreement.")] = None,
     augment: flags.Views = None,
     likelihood: Annotated[
         options.Likelihood | None, Option(help="[default: bernoulli for black and white images, else gaussian]")

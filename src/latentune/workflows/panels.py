@@ -49,10 +49,10 @@ class ViewsPanel:
     """
 
     def __init__(self, data: Dataset, pixels: np.ndarray, models: list[Model]) -> None:
-        features = _features(models[0], data)
+        features = features_of(models[0], data)
         self._learned = {"learned features": Space(features)}
         if models[0].config.pretraining.get("augment") == "photos":
-            self._learned["mirrored features"] = Space(features + _features(models[0], data, mirrored=True))
+            self._learned["mirrored features"] = Space(features + features_of(models[0], data, mirrored=True))
         self._pixels = Space(pixels)
         self._measures = np.hstack(list(measures_of(data).values()))
         self.names = _on(*self._learned, "learned features and measures", "pixels and measures")
@@ -65,7 +65,7 @@ class ViewsPanel:
 
 
 @torch.no_grad()
-def _features(model: Model, data: Dataset, mirrored: bool = False) -> np.ndarray:
+def features_of(model: Model, data: Dataset, mirrored: bool = False) -> np.ndarray:
     """(N, F). The layer before the latents has lost less to the views, and reads better."""
     encoder, features = model.vae.encoder, []
     for items in stream(data, model.config.preprocessing, model.device, "Encoding"):

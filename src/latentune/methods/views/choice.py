@@ -21,7 +21,7 @@ VIEWS: dict[str, Augmentation] = {
     "none": Augmentation(),
     "mild": _MILD,
     "characters": replace(_MILD, turns=4, mirror_episodes=True),
-    "figures": _LIT,
+    "figures": replace(_LIT, rotation=0.2),
     "photos": replace(_LIT, crop=0.4, scale=0.15, mirror_episodes=True),
     "textures": replace(_LIT, window=WINDOW, shift=0.0, mirror=True, flip=True),
 }

@@ -11,7 +11,8 @@ from latentune.models.encoder import Encoder
 from latentune.training.ranks import from_first
 
 #: More neighbours join a class's styles sooner, and join two classes more often.
-NEIGHBOURS = 5
+NEIGHBOURS, MOST_NEIGHBOURS = 5, 10
+ITEMS_A_NEIGHBOUR = 400
 #: In a smaller collection, too few of an item's nearest are of its kind.
 FEWEST_FOR_NEIGHBOURS = 100
 #: Of the partners, once there are neighbours. The rest are the items themselves, which are never wrong.
@@ -41,7 +42,8 @@ class Partners(nn.Module):
         self.mutual = mutual
         self.start = start if len(inputs) >= FEWEST_FOR_NEIGHBOURS else 1
         self.register_buffer("pool", torch.arange(min(len(inputs), LARGEST_POOL)))
-        self.register_buffer("neighbours", self.pool[:, None].repeat(1, NEIGHBOURS))
+        count = NEIGHBOURS if mutual else min(max(len(inputs) // ITEMS_A_NEIGHBOUR, NEIGHBOURS), MOST_NEIGHBOURS)
+        self.register_buffer("neighbours", self.pool[:, None].repeat(1, count))
         self.register_buffer("round", torch.tensor(-1))
 
     @torch.no_grad()
@@ -54,8 +56,8 @@ class Partners(nn.Module):
         self.pool.copy_(from_first(torch.randperm(len(self.inputs))[: len(self.pool)].sort().values))
         self.neighbours.copy_(self.pool[:, None])
         if self.start <= progress < 1:
-            means = self._means(encoder)
-            near = mutual_neighbours(means) if self.mutual else nearest(means, NEIGHBOURS)
+            find = mutual_neighbours if self.mutual else nearest
+            near = find(self._means(encoder), self.neighbours.shape[1])
             self.neighbours.copy_(from_first(self.pool[near.cpu()]))
 
     def _means(self, encoder: Encoder) -> Tensor:
@@ -66,7 +68,7 @@ class Partners(nn.Module):
         """Views of n distinct items, and of their partners: (2, n, *view_shape)."""
         places = torch.randperm(len(self.pool))[: self.pairs]
         own = self.pool[places]
-        near = self.neighbours[places, torch.randint(NEIGHBOURS, places.shape)]
+        near = self.neighbours[places, torch.randint(self.neighbours.shape[1], places.shape)]
         partners = torch.where(torch.rand(places.shape) < NEIGHBOUR_SHARE, near, own)
         items = self.inputs[torch.cat([own, partners])]
         # Turning or mirroring both of a pair shows new shapes, and merges none.
@@ -76,11 +78,11 @@ class Partners(nn.Module):
         return self.views(items, sent(turns, items.device)).unflatten(0, (2, -1))
 
 
-def mutual_neighbours(points: Tensor) -> Tensor:
-    """For each of `points` (P, d), its nearest (P, k), with itself in place of any that has others far nearer."""
-    near = nearest(points, 2 * NEIGHBOURS)
+def mutual_neighbours(points: Tensor, count: int) -> Tensor:
+    """For each of `points` (P, d), its nearest (P, count), with itself in place of any that has others far nearer."""
+    near = nearest(points, 2 * count)
     own = torch.arange(len(points), device=points.device)[:, None]
-    closest = near[:, :NEIGHBOURS]
+    closest = near[:, :count]
     return torch.where((near[closest] == own[..., None]).any(2), closest, own)
 
 
