@@ -8,27 +8,20 @@ in runs/images, and skipped next time.
 """
 
 import argparse
-import json
-import warnings
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import made_up
 import numpy as np
-from labelling import calibration_error, with_few_labels
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score
+import pandas as pd
+from scoring import a_class, baselines, once, scores_of
 from sklearn.preprocessing import StandardScaler
-from sklearn.semi_supervised import LabelSpreading
 
 import latentune as lt
 from latentune.data.inputs import as_floats
 from latentune.data.preprocessing import fit_preprocessing
-from latentune.methods.labelling.readers import Space
 from latentune.methods.views import partners
-from latentune.workflows.panels import features_of
 from latentune.workflows.viewing import qualities_in_labels
 
 RUNS = Path("runs/images")
@@ -61,13 +54,6 @@ SETS = {
 }
 
 
-def once(name, work):
-    path = RUNS / f"{name}.json"
-    if not path.exists():
-        path.write_text(json.dumps(work()))
-    return json.loads(path.read_text())
-
-
 def pretrained(name, data, **settings):
     if not (RUNS / name).exists():
         lt.pretrain(data, **settings).save(RUNS / name)
@@ -79,44 +65,29 @@ def on_views(name, few, **settings):
     return pretrained("-".join([name, *qualities_in_labels(few, 0)]), few, objective="views", **settings)
 
 
-def scores(truth, guesses):
-    with warnings.catch_warnings(action="ignore"):
-        return {"accuracy": 100 * np.mean(truth == guesses), "balanced": 100 * balanced_accuracy_score(truth, guesses)}
+def labelled(data, few, model=None, **settings):
+    return scores_of(lt.Labeller(model, **settings).fit(few), data, few)
 
 
-def scored(result, data, few):
-    truth, guesses = data.label_names[few.labels < 0], result.table["label"].to_numpy(str)
-    error = calibration_error(result.table["confidence"].to_numpy(), truth == guesses)
-    return scores(truth, guesses) | {"estimate": 100 * (result.summary["estimated_accuracy"] or np.nan), "ECE": error}
-
-
-def baselines(data, draws):
+def on_pixels(data, draws):
     pixels = as_floats(fit_preprocessing(data, None, None).prepare(data, slice(None))).flatten(1)
-    x, found = StandardScaler().fit_transform(pixels), {}
-    for few in draws:
-        known = few.labels >= 0
-        forests = (forest(200, random_state=0) for forest in (RandomForestClassifier, ExtraTreesClassifier))
-        spreading = LabelSpreading(kernel="knn", n_neighbors=7, alpha=0.8, max_iter=200)
-        with warnings.catch_warnings(action="ignore"):
-            fitted = [each.fit(x[known], few.labels[known]) for each in (LogisticRegression(max_iter=1000), *forests)]
-            guesses = {type(each).__name__: each.predict(x[~known]) for each in fitted}
-            guesses["LabelSpreading"] = spreading.fit(x, few.labels).transduction_[~known]
-        for name, own in guesses.items():
-            found.setdefault(name, []).append(scores(data.labels[~known], own))
-    return found
+    found = [baselines(StandardScaler().fit_transform(pixels), data, few) for few in draws]
+    return {method: [each[method] for each in found] for method in found[0]}
 
 
 def accuracy(name, data, draws, minutes, backbone):
     if backbone:
         run = f"{name}-{Path(backbone).name}"
-        return {run: once(run, lambda: [scored(lt.label(few, backbone=backbone), data, few) for few in draws])}
+        return {run: once(RUNS / f"{run}.json", lambda: [labelled(data, few, backbone=backbone) for few in draws])}
     run = f"{name}-{minutes:g}-minutes" if minutes else name
-    ours = once(run, lambda: [scored(lt.label(few, on_views(run, few, minutes=minutes)), data, few) for few in draws])
-    return once(f"{name}-baselines", partial(baselines, data, draws)) | {"label": ours}
+    ours = once(
+        RUNS / f"{run}.json", lambda: [labelled(data, few, on_views(run, few, minutes=minutes)) for few in draws]
+    )
+    return once(RUNS / f"{name}-baselines.json", partial(on_pixels, data, draws)) | {"label": ours}
 
 
 def ablation(name, data, draws):
-    """One network and one number of steps, each read by the four readers on its features, evenly weighted."""
+    """One network and one number of steps, each read by the same committee."""
     whole = on_views(name, draws[0])
     config = whole.config
     same = {"arch": config.architecture, "size": max(config.preprocessing.shape[:2]), "batch_size": 128}
@@ -124,18 +95,14 @@ def ablation(name, data, draws):
     with patch.object(partners, "NEIGHBOUR_SHARE", 0):
         alone = on_views(f"{name}-no-neighbours", draws[0])
 
-    def read(model, few):
-        guesses = Space(features_of(model, data)).read(few.labels).mean(0).argmax(1)
-        return scores(data.labels[few.labels < 0], guesses[few.labels < 0])
-
     def as_it_is(model):
-        return [read(model, few) for few in draws]
+        return [labelled(data, few, model, augment="none") for few in draws]
 
     def fine_tuned(model):
-        return [read(lt.finetune(model, few, self_train=False, steps=200), few) for few in draws]
+        return [labelled(data, few, lt.finetune(model, few, self_train=False, steps=200)) for few in draws]
 
     return {
-        f"{part}, {then.__name__}": once(f"{name}-{part}-{then.__name__}", partial(then, model))
+        f"{part}, {then.__name__}": once(RUNS / f"{name}-{part}-{then.__name__}.json", partial(then, model))
         for part, model in {"ELBO": elbo, "views": alone, "neighbours": whole}.items()
         for then in (as_it_is, fine_tuned)
     }
@@ -156,8 +123,8 @@ def main():
     for name in given.sets:
         load, count = SETS[name]
         data = load(given.folder)
-        for method, runs in measure(name, data, [with_few_labels(data, count, seed) for seed in DRAWS]).items():
-            means = "  ".join(f"{key} {np.mean([run[key] for run in runs]):.3g}" for key in runs[0])
+        for method, runs in measure(name, data, [a_class(data, seed, count) for seed in DRAWS]).items():
+            means = "  ".join(f"{key} {mean:.4g}" for key, mean in pd.DataFrame(runs).mean().items())
             print(f"{name}, {method}: {means}  by draw", *(f"{run['accuracy']:.1f}" for run in runs), flush=True)
 
 

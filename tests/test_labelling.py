@@ -4,13 +4,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from latentune.evaluation.held_out import wilson_interval
+from latentune.methods.labelling.committee import USUAL_POWER, Committee, hold_out
+from latentune.methods.labelling.readers import Space
 from scipy.stats import binomtest
 from sklearn.neighbors import NearestCentroid
 
 import latentune as lt
-from latentune.evaluation.held_out import wilson_interval
-from latentune.methods.labelling.committee import USUAL_POWER, Committee, hold_out
-from latentune.methods.labelling.readers import Space
 from latentune.workflows import labelling
 
 QUICK = {"steps": 15, "batch_size": 32, "latents": 8, "device": "cpu"}

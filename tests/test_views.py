@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from latentune.methods.views.measures import measure, probabilities_by
 from scipy.special import log_softmax
 from scipy.stats import norm
 
@@ -15,7 +16,6 @@ from latentune.data.inputs import Inputs
 from latentune.methods.views import partners
 from latentune.methods.views.agreement import TEMPERATURE, agreement
 from latentune.methods.views.choice import SPARING, VIEWS, look_of, qualities_to_keep, sparing
-from latentune.methods.views.measures import measure, probabilities_by
 from latentune.methods.views.partners import Partners, mutual_neighbours, nearest
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from latentune.data.dataset import Dataset
     from latentune.data.loading import load_data
     from latentune.estimators import FewShotClassifier, LatentTransformer
+    from latentune.events import Notice, Progress, listening
     from latentune.models.embedding import Embedding
     from latentune.models.loading import adapt, load_model
     from latentune.models.model import Model
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from latentune.workflows.fitting import TrainingDivergedError
     from latentune.workflows.generating import generate
     from latentune.workflows.kernel import bayes_factor_kernel
+    from latentune.workflows.labeller import Labeller
     from latentune.workflows.labelling import Labelling, label
     from latentune.workflows.pretraining import pretrain
     from latentune.workflows.reporting import Report, report
@@ -35,9 +37,12 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Embedding": "models.embedding",
     "FewShotClassifier": "estimators",
+    "Labeller": "workflows.labeller",
     "Labelling": "workflows.labelling",
     "LatentTransformer": "estimators",
     "Model": "models.model",
+    "Notice": "events",
+    "Progress": "events",
     "Report": "workflows.reporting",
     "TrainingDivergedError": "workflows.fitting",
     "adapt": "models.loading",
@@ -51,6 +56,7 @@ _HOMES = {
     "finetune": "workflows.finetuning",
     "generate": "workflows.generating",
     "label": "workflows.labelling",
+    "listening": "events",
     "load_data": "data.loading",
     "load_model": "models.loading",
     "pretrain": "workflows.pretraining",
@@ -64,10 +70,13 @@ __all__ = [
     "Dataset",
     "Embedding",
     "FewShotClassifier",
+    "Labeller",
     "Labelling",
     "LatentTransformer",
     "LatentuneError",
     "Model",
+    "Notice",
+    "Progress",
     "Report",
     "TrainingDivergedError",
     "__version__",
@@ -83,6 +92,7 @@ __all__ = [
     "finetune",
     "generate",
     "label",
+    "listening",
     "load_data",
     "load_model",
     "metrics",

@@ -17,8 +17,8 @@ from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.models.loading import load_model
 from latentune.models.model import Model
-from latentune.workflows.classifying import prototypes_of
-from latentune.workflows.labelling import label
+from latentune.models.predicting import probabilities_of, with_support
+from latentune.workflows.labeller import Labeller
 from latentune.workflows.pretraining import pretrain
 
 
@@ -32,13 +32,11 @@ class _Estimator(BaseEstimator):
         device: str = "auto",
         random_state: Any = 0,
     ) -> None:
-        self.model, self.latents, self.steps, self.device, self.random_state = (
-            model,
-            latents,
-            steps,
-            device,
-            random_state,
-        )
+        self.model = model
+        self.latents = latents
+        self.steps = steps
+        self.device = device
+        self.random_state = random_state
 
     def _training(self) -> dict[str, Any]:
         is_seed = isinstance(self.random_state, int)
@@ -63,10 +61,10 @@ class _Estimator(BaseEstimator):
 
 
 class FewShotClassifier(ClassifierMixin, _Estimator):
-    """Classifies by likeness to each class's examples. In `y`, -1 marks an unlabelled item.
+    """Classifies from a few examples. In `y`, -1 marks an unlabelled item.
 
-    With `model`, `fit` only encodes the examples. Without, it trains one as `label` does, on the unlabelled
-    items too, for `steps` a run.
+    Without `model`, `fit` fits a `Labeller`, on the unlabelled items too. With one, it only encodes the examples,
+    and items are classified by their likeness to those, as `classify` does with a support set.
     """
 
     def fit(self, X: Any, y: Any) -> "FewShotClassifier":
@@ -88,18 +86,14 @@ class FewShotClassifier(ClassifierMixin, _Estimator):
         names[known] = np.char.zfill(codes.astype(str), 10)
         data = data.with_labels(names)
         if self.model is None:
-            trained = label(data, keep_model=True, **self._training()).model
-            assert trained and trained.prototypes
-            self.model_, self.prototypes_ = trained, trained.prototypes
+            self.model_ = Labeller(**self._training()).fit(data).model
         else:
-            self.prototypes_ = prototypes_of(self.model_, data).to("cpu")
+            self.model_ = with_support(self.model_, data)
         return self
 
-    @torch.no_grad()
     def predict_proba(self, X: Any) -> np.ndarray:
         queries = self._data(X, reset=False)
-        logits = self.prototypes_.to(self.model_.device).logits(self.model_.head, self.model_.compared(queries))
-        return logits.softmax(1).numpy(force=True)
+        return torch.cat(list(probabilities_of(self.model_, queries))).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)

@@ -11,8 +11,10 @@ import typer
 
 from latentune import torchrun
 from latentune.cli import apply, flags, label, look, measure, train
+from latentune.cli.memory import keep_freed_memory
 from latentune.cli.running import on_ranks
 from latentune.errors import LatentuneError
+from latentune.events import listening, printed
 from latentune.version import __version__
 
 app = typer.Typer(
@@ -52,7 +54,8 @@ def _fail(message: str) -> NoReturn:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    with warnings.catch_warnings():
+    keep_freed_memory()
+    with warnings.catch_warnings(), listening(printed):
         seen: set[str] = set()
 
         def show_once(message: Warning | str, *_: object) -> None:

@@ -10,7 +10,7 @@ import latentune as lt
 from latentune import options
 from latentune.cli import flags
 from latentune.cli.shared import check_apart, check_table, open_model, show, show_table
-from latentune.progress import notice
+from latentune.events import notice
 
 
 def classify(

@@ -10,7 +10,7 @@ from latentune import torchrun
 from latentune.cli import flags
 from latentune.cli.running import one_run
 from latentune.cli.shared import check_model, check_page, check_table, show, show_table
-from latentune.progress import notice
+from latentune.events import notice
 
 
 def label(

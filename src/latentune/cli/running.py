@@ -11,8 +11,8 @@ import latentune as lt
 from latentune import torchrun
 from latentune.cli import flags
 from latentune.errors import LatentuneError
+from latentune.events import notice
 from latentune.files import claimed
-from latentune.progress import notice
 
 
 def beside(output: Path, ending: str) -> Path:

@@ -21,8 +21,8 @@ import pandas as pd
 
 from latentune.data.items import Shape
 from latentune.data.mapping import MappedArray
+from latentune.events import in_chunks
 from latentune.files import BusyError, PathLike, cache_folder, claimed
-from latentune.progress import in_chunks
 
 #: Part of each folder's name. Raise it when decoding comes to give other pixels.
 DECODER_VERSION = 1
@@ -69,7 +69,7 @@ class ImageCache:
             new, first = np.unique(stamps, return_index=True)
             missing = np.sort(first[pd.Index(known).get_indexer(new) < 0])
             if len(missing):
-                _forget_unused(self._folder.parent)
+                forget_unused(self._folder.parent)
                 check_room(self._folder, len(missing) * self._size)
                 self._append(len(known), stamps, missing, decode, threads)
             known = np.append(known, stamps[missing])
@@ -111,7 +111,7 @@ class ImageCache:
                     committed, committed_at = written, time.monotonic()
 
 
-def _forget_unused(parent: Path) -> None:
+def forget_unused(parent: Path) -> None:
     for folder in parent.iterdir():
         with suppress(OSError, BusyError):
             if folder.is_dir() and time.time() - folder.stat().st_mtime > DAYS_KEPT_UNUSED * 24 * 3600:

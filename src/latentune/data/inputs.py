@@ -10,7 +10,7 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.preprocessing import Preprocessing
-from latentune.progress import in_chunks
+from latentune.events import in_chunks
 
 NUMBERS_IN_A_CHUNK = 2**17
 NUMBERS_WORTH_HOLDING = 2**28
@@ -77,9 +77,17 @@ class Inputs:
 
     def digest(self) -> str:
         """Of the ids, the labels and the items. Of items too many to hold, it reads a share from across them all."""
-        digest = hashlib.sha256(self.data.ids.tobytes() + self.data.labels.tobytes())
         numbers = len(self) * math.prod(self._preprocessing.input_shape)
-        positions = torch.arange(0, len(self), -(-numbers // NUMBERS_WORTH_HOLDING))
+        start = self.data.ids.tobytes() + self.data.labels.tobytes()
+        return self._digest(start, every=math.ceil(numbers / NUMBERS_WORTH_HOLDING))
+
+    def content_digest(self) -> str:
+        """Of every item, and of nothing else."""
+        return self._digest(b"", every=1)
+
+    def _digest(self, start: bytes, every: int) -> str:
+        digest = hashlib.sha256(start)
+        positions = torch.arange(0, len(self), every)
         for chunk in _chunks(len(positions), self._preprocessing, "Checking"):
             digest.update(np.ascontiguousarray(self._stored(positions[chunk]).numpy(force=True)).data)
         return digest.hexdigest()

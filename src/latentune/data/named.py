@@ -12,8 +12,8 @@ from latentune.data.readers.arrays import read_arrays
 from latentune.data.readers.images import dataset_of_files, list_folder, list_zip
 from latentune.data.sprites import sprites
 from latentune.errors import LatentuneError
+from latentune.events import notice
 from latentune.files import as_path, cache_folder
-from latentune.progress import notice
 
 OMNIGLOT_URL = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python/"
 OMNIGLOT_MD5 = {

@@ -12,9 +12,9 @@ import numpy as np
 from latentune.data.dataset import Dataset
 from latentune.data.readers.annotations import read_pair_ids
 from latentune.errors import LatentuneError
+from latentune.events import notice
 from latentune.files import as_path
 from latentune.options import Changed, check_at_least
-from latentune.progress import notice
 
 DEFAULT_GAP = 8
 PAIRS_AN_ITEM, MOST_PAIRS = 20, 2_000_000

@@ -15,10 +15,10 @@ from latentune.data.dataset import Dataset
 from latentune.data.factors import FactorGrid
 from latentune.errors import LatentuneError
 from latentune.evaluation.reasoning import reasoning_accuracy
+from latentune.events import in_chunks
 from latentune.metrics.arrays import as_rows, warn
 from latentune.metrics.table import split_rows
 from latentune.models.model import Model
-from latentune.progress import in_chunks
 
 TRAINING_ROWS = (10, 100, 1000, 10_000)
 ROWS_FOR_A_SHIFT = 1000

@@ -11,9 +11,9 @@ from latentune.data.episodes import Classes
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.evaluation.intervals import mean_and_interval
+from latentune.events import in_chunks
 from latentune.models.heads import BarycentreHead
 from latentune.models.prototypes import Prototypes
-from latentune.progress import in_chunks
 
 QUERIES_A_CLASS = 5
 EPISODES_AT_ONCE = 20
@@ -57,9 +57,9 @@ def fewshot_accuracy(
         if refine:
             support = sets.map(lambda t: t.flatten(0, 2))
             prototypes = Prototypes.of(head, support, np.arange(ways).repeat(shots))
-            logits = prototypes.refined_logits(head, queries[0])[None]
+            scores = prototypes.refined(head, queries[0]).probabilities(head, queries[0])[None]
         else:
-            logits = head(queries, sets)
-        accuracies.append((logits.argmax(-1).cpu() == truth).double().mean(1))
+            scores = head(queries, sets)
+        accuracies.append((scores.argmax(-1).cpu() == truth).double().mean(1))
     accuracy, ci95 = mean_and_interval(torch.cat(accuracies).numpy())
     return {"accuracy": accuracy, "ci95": ci95, "ways": ways, "shots": shots, "episodes": count}

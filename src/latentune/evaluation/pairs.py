@@ -9,9 +9,9 @@ from latentune.data.dataset import Dataset
 from latentune.data.inputs import as_floats
 from latentune.data.pairs import Pairs
 from latentune.distributions import Gaussian
+from latentune.events import in_chunks
 from latentune.methods.pairs.sharing import Sharing
 from latentune.models.model import Model
-from latentune.progress import in_chunks
 
 #: An axis is called changing if it changes at least this often, relative to the one that changes most.
 OFTEN = 0.5

@@ -9,8 +9,8 @@ from latentune.data.episodes import Classes
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.evaluation.intervals import mean_and_interval
+from latentune.events import in_chunks
 from latentune.models.heads import BarycentreHead
-from latentune.progress import in_chunks
 
 SEARCHES_AT_ONCE = 16
 

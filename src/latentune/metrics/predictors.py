@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
+from latentune.events import Task, notice
 from latentune.metrics.arrays import as_rows, as_split, top_two_gap, varying_codes, warn
-from latentune.progress import Progress, notice
 
 # Below this many rows × classes, starting worker processes takes longer than the fitting.
 WORTH_WORKERS = 20_000
@@ -23,7 +23,7 @@ def sap(codes: ArrayLike, factors: ArrayLike, test_codes: ArrayLike, test_factor
     """Separated attribute predictability (Kumar et al., 2018): the best single code's lead in accuracy."""
     z, y, test_z, test_y = as_split(codes, factors, test_codes, test_factors)
     accuracy = np.empty((z.shape[1], y.shape[1]))
-    with Progress("SAP") as progress:
+    with Task("SAP") as progress:
         for done, (i, j) in enumerate(np.ndindex(accuracy.shape), 1):
             machine = LinearSVC(C=0.01, class_weight="balanced", random_state=0).fit(z[:, [i]], y[:, j])
             accuracy[i, j] = machine.score(test_z[:, [i]], test_y[:, j])
@@ -80,7 +80,7 @@ def dci(
         notice(f"DCI: fitting {100 * costs.sum():,} trees to {len(z):,} rows, which may take minutes.")
     else:
         jobs = 1
-    with Progress("DCI") as progress:
+    with Task("DCI") as progress:
         for j, importance_j, accuracy_j in Parallel(jobs, return_as="generator_unordered")(tasks):
             importance[:, j], accuracy[j], done = importance_j, accuracy_j, done + costs[j]
             progress.update(done / costs.sum())

@@ -8,7 +8,7 @@ from latentune.data.preprocessing import Preprocessing
 from latentune.data.preprocessing.stored import Stored
 from latentune.options import Architecture, Likelihood, Similarity
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class HeadConfig(Stored):
@@ -42,6 +42,15 @@ class Step(Stored):
     latentune_version: str
 
 
+class LabellerConfig(Stored):
+    """The committee's `members` as (classifier, space), and the ids and labels of its out-of-fold probabilities."""
+
+    members: tuple[tuple[str, str], ...]
+    held_out_ids: tuple[str, ...]
+    held_out_labels: tuple[str, ...]
+    summary: dict[str, Any]
+
+
 class ModelConfig(Stored):
     format_version: int = FORMAT_VERSION
     preprocessing: Preprocessing
@@ -54,6 +63,7 @@ class ModelConfig(Stored):
     decoder_trained: bool = True
     head: HeadConfig = HeadConfig()
     classes: tuple[str, ...] = ()
+    labeller: LabellerConfig | None = None
     history: tuple[Step, ...] = ()
 
     @property
@@ -64,3 +74,9 @@ class ModelConfig(Stored):
     @property
     def learned_views(self) -> bool:
         return self.pretraining.get("objective") == "views"
+
+    @property
+    def is_fine_tuned(self) -> bool:
+        """Whether labels were the last thing that it was trained on."""
+        trained = [step.verb for step in self.history if step.verb in ("pretrain", "finetune", "disentangle")]
+        return trained[-1:] == ["finetune"]

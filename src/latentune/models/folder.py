@@ -13,9 +13,16 @@ from torch import Tensor
 from latentune.errors import LatentuneError, some_of
 from latentune.files import PathLike, as_path, atomically, check_output
 from latentune.models.config import FORMAT_VERSION, ModelConfig
+from latentune.models.migrations import migrated
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+WHAT_A_LABELLER_HOLDS = (
+    "## It holds some of your data\n\n"
+    "Its labeller keeps the ids, labels and values of labelled items, and the coordinates of up to 10,000 items, "
+    "labelled or not. A table's rows can be largely rebuilt from those. Share it only with those who may see the data."
+    "\n\n"
+)
 
 
 def _has_our_config(folder: Path) -> bool:
@@ -72,7 +79,7 @@ def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]
         yield config, tensors
     except LatentuneError:
         raise
-    except (ValueError, KeyError, RuntimeError, SafetensorError) as error:
+    except (ValueError, LookupError, RuntimeError, SafetensorError) as error:
         raise LatentuneError(
             f"The model {path} is damaged: {reading}: {_cause(error)}. Restore it from a copy, or train it again."
         ) from error
@@ -88,14 +95,14 @@ def _parse_config(path: Path) -> ModelConfig:
             f"{path} has format_version {version}, which is newer than this latentune reads "
             f"({FORMAT_VERSION}). Upgrade latentune."
         )
-    return ModelConfig.model_validate(stored)
+    return ModelConfig.model_validate(migrated(stored))
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    if isinstance(error, KeyError | RuntimeError):
+    if isinstance(error, LookupError | RuntimeError):
         return f"its tensors do not fit {CONFIG}"
     return str(error)
 
@@ -113,5 +120,6 @@ def _card(config: ModelConfig) -> str:
         f"A `{config.architecture}` VAE with {config.latents} latents and a {config.likelihood} likelihood, "
         f"for inputs of shape {config.preprocessing.input_shape}. "
         "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`.\n\n"
-        f"{classes if config.classes else ''}## How it was made\n\n{''.join(steps)}"
+        f"{classes if config.classes else ''}{WHAT_A_LABELLER_HOLDS if config.labeller else ''}"
+        f"## How it was made\n\n{''.join(steps)}"
     )

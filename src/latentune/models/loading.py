@@ -7,11 +7,13 @@ import torch
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path
+from latentune.labelling.committee import Committee
+from latentune.labelling.recipes import Member
 from latentune.models.adapting import config_for
 from latentune.models.folder import read_folder
 from latentune.models.imported import Modules, autoencoder_folder, read_autoencoder
 from latentune.models.latent_map import LatentMap
-from latentune.models.model import PROTOTYPE_KEYS, Model
+from latentune.models.model import COMMITTEE, PROTOTYPE_KEYS, TAUGHT, Model
 from latentune.models.prototypes import Prototypes
 from latentune.options import Likelihood, check_choice
 
@@ -51,7 +53,13 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
             return adapt(read_autoencoder(folder))
     with read_folder(path) as (config, tensors), torch.random.fork_rng(devices=[]):
         model, d = Model(config, modules), config.latents
-        if config.classes:
+        model.taught = tensors.pop(TAUGHT, model.taught)
+        if config.labeller:
+            own = {
+                name.removeprefix(COMMITTEE): tensors.pop(name) for name in list(tensors) if name.startswith(COMMITTEE)
+            }
+            model.committee = Committee.from_tensors(map(Member._make, config.labeller.members), own)
+        elif config.classes:
             mean, variance, owners, counts = map(tensors.pop, PROTOTYPE_KEYS)
             if not mean.shape == variance.shape == (len(owners), d * config.views) or owners.max() + 1 != len(
                 config.classes
@@ -66,4 +74,13 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
         }:
             raise LatentuneError(f"The weights in {path} do not fit these modules. Give networks of the same build.")
         model.load_state_dict(tensors)
+        if model.committee:
+            _try_out(model.committee, len(config.classes))
         return model
+
+
+def _try_out(committee: Committee, classes: int) -> None:
+    """So that arrays which do not fit together are reported as damage now, and not as a failure later."""
+    item = {name: space.centre[None] for name, space in committee.spaces.items()}
+    if committee.predict_proba(committee.place(item)).shape != (1, classes):
+        raise ValueError("the labeller does not match the classes")

@@ -1,4 +1,4 @@
-"""A model: preprocessing, a VAE, a comparison head, and perhaps known classes and a latent map."""
+"""A model: preprocessing, a VAE, a comparison head, and perhaps a latent map, and prototypes or a committee."""
 
 from __future__ import annotations
 
@@ -16,8 +16,11 @@ from latentune.data.items import describe_shape
 from latentune.data.loading import Data, load_data
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
+from latentune.events import in_chunks
 from latentune.files import PathLike
+from latentune.labelling.committee import Committee
 from latentune.models.config import HeadConfig, ModelConfig, Step
+from latentune.models.descriptions import descriptions_of
 from latentune.models.embedding import Embedding
 from latentune.models.folder import write_folder
 from latentune.models.heads import HEADS
@@ -25,10 +28,10 @@ from latentune.models.imported import Modules
 from latentune.models.latent_map import LatentMap
 from latentune.models.prototypes import Prototypes
 from latentune.models.vae import VAE
-from latentune.progress import in_chunks
 from latentune.version import __version__
 
 PROTOTYPE_KEYS = [f"prototypes.{name}" for name in ("mean", "variance", "owners", "counts")]
+COMMITTEE, TAUGHT = "labeller.", "taught"
 
 
 def _joined(chunks: Iterable[dict[str, Tensor]], count: int) -> dict[str, Tensor]:
@@ -42,6 +45,16 @@ def _joined(chunks: Iterable[dict[str, Tensor]], count: int) -> dict[str, Tensor
     return whole
 
 
+def check_finite(outputs: Tensor, data: Dataset, start: int = 0) -> None:
+    """`outputs` (n, ...) are a model's, for the items of `data` from `start` on."""
+    finite = outputs.flatten(1).sum(1).isfinite()
+    if not finite.all():
+        raise LatentuneError(
+            f"The model gives NaN or infinity for item '{data.ids[start + int(finite.int().argmin())]}' "
+            f"of {data.name}. Check that its values are on the scale of the training data."
+        )
+
+
 class Model(nn.Module):
     """What the verbs take and return. It runs wherever `model.to(device)` puts it; results are on the CPU."""
 
@@ -51,7 +64,10 @@ class Model(nn.Module):
         self.vae = VAE(config, modules)
         self.head = HEADS[config.head.kind](config.head, config.latents)
         self.prototypes: Prototypes | None = None
+        self.committee: Committee | None = None
         self.latent_map: LatentMap | None = None
+        #: Hashes (m,) of the labelled items that it was ever trained on. See `taught.py`.
+        self.taught = torch.empty(0, dtype=torch.int64)
         self.eval()
 
     @property
@@ -96,6 +112,7 @@ class Model(nn.Module):
             "similarity": config.head.similarity,
             "decorrelated": self.latent_map is not None,
             "parameters": sum(parameter.numel() for parameter in self.parameters()),
+            "labeller": self.committee is not None,
             "classes": len(config.classes),
             "class_names": list(config.classes),
             "fingerprint": self.fingerprint(),
@@ -113,6 +130,21 @@ class Model(nn.Module):
     def in_views(self, items: Tensor) -> Gaussian:
         return self.vae.encoder.in_views(items, self.config.views)
 
+    def descriptions(self, items: Tensor) -> dict[str, Tensor]:
+        """The values (n, D) of `items` in each space that a committee reads, on the CPU."""
+        return {name: values.cpu() for name, values in descriptions_of(items, self.vae.encoder, self.config).items()}
+
+    def probabilities(self, items: Tensor) -> Tensor:
+        """Of the model's own classes, by its committee or else its prototypes: (n, K)."""
+        if self.committee:
+            return self.committee.predict_proba(self.committee.place(self.descriptions(items)))
+        assert self.prototypes
+        return self.prototypes.to(items.device).probabilities(self.head, self.in_views(items))
+
+    def forget_classes(self) -> None:
+        self.prototypes = self.committee = None
+        self.configure(classes=(), labeller=None)
+
     def _everything(self, items: Tensor) -> Gaussian:
         return self.vae.with_private_part(self.in_views(items), items)
 
@@ -122,12 +154,7 @@ class Model(nn.Module):
         done = 0
         for items in stream(data, self.config.preprocessing, self.device, "Encoding"):
             posterior = encode(items)
-            finite = (posterior.mean.square() + posterior.variance).sum(-1).isfinite()
-            if not finite.all():
-                raise LatentuneError(
-                    f"The model gives NaN or infinity for item '{data.ids[done + int(finite.int().argmin())]}' "
-                    f"of {data.name}. Check that its values are on the scale of the training data."
-                )
+            check_finite(posterior.mean.square() + posterior.variance, data, done)
             done += len(items)
             yield posterior
 
@@ -174,6 +201,10 @@ class Model(nn.Module):
         if self.prototypes:
             kept = (*vars(self.prototypes.gaussians).values(), self.prototypes.owners, self.prototypes.counts)
             tensors |= dict(zip(PROTOTYPE_KEYS, kept, strict=True))
+        if self.committee:
+            tensors |= {COMMITTEE + name: tensor for name, tensor in self.committee.tensors().items()}
+        if len(self.taught):
+            tensors[TAUGHT] = self.taught
         if self.latent_map:
             tensors |= {f"latent_map.{name}": value for name, value in vars(self.latent_map).items()}
         return {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}

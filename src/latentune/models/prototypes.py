@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from latentune.data.dataset import group_by
 from latentune.distributions import Gaussian, barycentre
+from latentune.distributions.clustering import soft_k_means
 from latentune.models.heads import BarycentreHead
 
 REFINING_ROUNDS = 5
@@ -25,6 +27,10 @@ class Prototypes:
     gaussians: Gaussian
     owners: Tensor
     counts: Tensor
+    classes: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "classes", int(self.owners.max()) + 1)  # an exported graph must know it beforehand
 
     @staticmethod
     def of(head: BarycentreHead, examples: Gaussian, labels: np.ndarray) -> Prototypes:
@@ -36,19 +42,21 @@ class Prototypes:
     def to(self, device: torch.device | str) -> Prototypes:
         return Prototypes(self.gaussians.map(lambda t: t.to(device)), self.owners, self.counts)
 
-    def logits(self, head: BarycentreHead, queries: Gaussian) -> Tensor:
+    def probabilities(self, head: BarycentreHead, queries: Gaussian) -> Tensor:
         """(Q, d) -> (Q, K)."""
-        logits = head.logits(queries, self.gaussians)
-        sizes = self.owners.bincount().tolist()
-        if max(sizes) == 1:
-            return logits
-        return torch.stack([part.logsumexp(1) for part in logits.split(sizes, 1)], 1)
+        each = head.logits(queries, self.gaussians).softmax(1)
+        if len(self.owners) == self.classes:
+            return each
+        return each @ one_hot(self.owners, self.classes).to(each)
 
-    def refined_logits(self, head: BarycentreHead, queries: Gaussian) -> Tensor:
-        """Soft k-means: each query pulls on each class as far as it seems to belong. (Q, d) -> (Q, K)."""
-        logits = self.logits(head, queries)
+    def refined(self, head: BarycentreHead, queries: Gaussian) -> Prototypes:
+        """Soft k-means: each of `queries` (Q, d) pulls on each class as far as it seems to belong."""
         members = Gaussian.cat([self.gaussians, head.summarise(queries[:, None])[:, 0]])
-        given = (torch.nn.functional.one_hot(self.owners).T * self.counts).to(logits)
-        for _ in range(REFINING_ROUNDS):
-            logits = head.logits(queries, barycentre(members, torch.cat([given, logits.softmax(1).T], 1)))
-        return logits
+        guessed = self.probabilities(head, queries)
+        given = (one_hot(self.owners) * self.counts[:, None]).to(guessed)
+
+        def logits_of(memberships: Tensor) -> Tensor:
+            return head.logits(queries, barycentre(members, memberships.T))
+
+        memberships = soft_k_means(given, guessed, logits_of, REFINING_ROUNDS - 1)
+        return Prototypes(barycentre(members, memberships.T), torch.arange(self.classes), memberships.sum(0).cpu())

@@ -12,7 +12,7 @@ from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
-from latentune.reporting.predictions import ClassView, Predictions, listed_predictions, model_predictions
+from latentune.reporting.predictions import ClassView, Predictions, model_predictions
 from latentune.reporting.rows import as_frame, as_texts, deviations, given_rows
 from latentune.reporting.selection import Selection
 from latentune.reporting.traversals import Traversal, active_axes, generates, traverse
@@ -29,15 +29,13 @@ MOST_FACTOR_VALUES = 50
 class Findings:
     """Each part is worked out when first asked for, and is None where it does not apply.
 
-    `listed` is a table of predictions to show in place of the model's. `beside` is the model that this one is
-    compared with, whose items its map then shows too.
+    `beside` is the model that this one is compared with, whose items its map then shows too.
     """
 
     name: str
     model: Model
     selection: Selection
     seed: int
-    listed: pd.DataFrame | None = None
     beside: "Findings | None" = None
 
     @cached_property
@@ -64,9 +62,7 @@ class Findings:
 
     @cached_property
     def predictions(self) -> Predictions | None:
-        if self.listed is not None and len(self.listed):
-            return listed_predictions(self.selection, self.listed)
-        return model_predictions(self.selection, self.model, self.embedding)
+        return model_predictions(self.selection, self.model)
 
     @cached_property
     def all_classes(self) -> list[ClassView]:

@@ -11,7 +11,7 @@ import matplotlib
 import numpy as np
 
 from latentune.errors import counted
-from latentune.progress import in_chunks
+from latentune.events import in_chunks
 from latentune.reporting.figures import colours_of, figure_of
 from latentune.reporting.findings import Findings
 from latentune.reporting.pictures import as_bytes, data_url, picture_url

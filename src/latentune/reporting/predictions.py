@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import torch
 
 from latentune.errors import counted
-from latentune.models.embedding import Embedding
 from latentune.models.model import Model
-from latentune.models.prototypes import Prototypes
+from latentune.models.predicting import predictions_of, with_support
 from latentune.reporting.selection import Selection
 
 SHOWN = 5
@@ -60,33 +58,21 @@ def _for_queries(selection: Selection, labels: np.ndarray, confidence: np.ndarra
     return predictions
 
 
-def listed_predictions(selection: Selection, table: pd.DataFrame) -> Predictions:
-    """From `label`'s table."""
-    own = table.set_index("id").loc[selection.data.ids[selection.to_predict]]
-    return _for_queries(
-        selection,
-        own["label"].to_numpy(),
-        own["confidence"].to_numpy(),
-        "These are the output's labels, which draw on the items themselves as well as on this model.",
-    )
-
-
 @torch.no_grad()
-def model_predictions(selection: Selection, model: Model, embedding: Embedding) -> Predictions | None:
+def model_predictions(selection: Selection, model: Model) -> Predictions | None:
     """By the model's own classes if they cover the data's, and otherwise by the data's examples."""
-    data, posteriors = selection.data, embedding.compared().map(lambda t: t.to(model.device))
-    prototypes: Prototypes | None
-    if model.prototypes and set(data.classes) <= set(model.config.classes):
-        prototypes, classes, source = model.prototypes.to(model.device), model.config.classes, "the model's own classes"
-    elif len(data.classes) > 1:
-        prototypes = Prototypes.of(model.head, posteriors[selection.examples], data.labels[selection.examples])
-        classes, source = data.classes, f"{counted(len(selection.examples), 'example')} in the data"
-    else:
-        prototypes = None
-    if not (prototypes and len(selection.to_predict)):
+    data = selection.data
+    if not len(selection.to_predict):
         return None
-    chunks = torch.from_numpy(selection.to_predict).split(1024)
-    best = [prototypes.logits(model.head, posteriors[chunk]).softmax(1).cpu().max(1) for chunk in chunks]
-    confidence, codes = (torch.cat(column).numpy() for column in zip(*best, strict=True))
+    if model.config.classes and set(data.classes) <= set(model.config.classes):
+        source = "the model's own classes"
+    elif len(data.classes) > 1:
+        model = with_support(model, data.subset(selection.examples))
+        source = f"{counted(len(selection.examples), 'example')} in the data"
+    else:
+        return None
     note = f"Predicted from {source}. The percentages rank the items, but are not calibrated chances."
-    return _for_queries(selection, np.array(classes)[codes], confidence, note)
+    if model.committee:
+        note = "These are the labeller's answers. The percentages estimate the chance that each is right."
+    table = predictions_of(model, data.subset(selection.to_predict))
+    return _for_queries(selection, table["label"].to_numpy(), table["confidence"].to_numpy(), note)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from latentune.events import notice
 from latentune.files import BusyError, claimed, write_text
 from latentune.models.loading import load_model
 from latentune.models.model import Model
-from latentune.progress import notice
 from latentune.studies.budgets import Budget
 from latentune.training.hardware import choose_device
 

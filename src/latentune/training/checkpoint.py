@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from latentune.errors import LatentuneError
+from latentune.events import notice
 from latentune.files import PathLike, as_path, atomically, check_output
-from latentune.progress import notice
 from latentune.training import ranks
 
 #: Names a run, so that only its own checkpoint is resumed. It is called only when needed, since it reads the data.

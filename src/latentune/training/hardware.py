@@ -1,6 +1,5 @@
 """Choosing a device and a precision, and making runs on them repeatable."""
 
-import ctypes
 import os
 import platform
 import shutil
@@ -100,13 +99,3 @@ def seeded(seed: int) -> Iterator[None]:
 def _gpus_in_use() -> list[int]:
     """A rank must leave the other ranks' GPUs alone: to touch one takes memory on it."""
     return [index for index in range(torch.cuda.device_count()) if ranks.count() == 1 or index == torchrun.local_rank()]
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Stops glibc from handing each step's large tensors back to the kernel, to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 * 2**20)
-        libc.mallopt(trim_threshold, 512 * 2**20)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from latentune.progress import Progress, notice
+from latentune.events import Task, notice
 from latentune.training import ranks
 from latentune.training.checkpoint import Checkpoint, Identity, Position
 from latentune.training.guard import Guard
@@ -38,7 +38,7 @@ def train(method: Method, training: Training, device: torch.device, task: str, i
     position = checkpoint.load() if checkpoint and training.resume else Position()
     guard, window, failure = Guard(method, position.step), list[Parts](), None
     started, saved_at = time.monotonic() - position.seconds, position.seconds
-    with Interrupts(hold=bool(checkpoint), impatient=ranks.count() == 1) as interrupts, Progress(task) as progress:
+    with Interrupts(hold=bool(checkpoint), impatient=ranks.count() == 1) as interrupts, Task(task) as progress:
         while (done := _fraction_done(position, training)) < 1:
             window.append(step(position.step, done))
             position.step += 1

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from latentune.training import ranks
-from latentune.training.hardware import check_compiler, keep_freed_memory, uses_bf16
+from latentune.training.hardware import check_compiler, uses_bf16
 from latentune.training.method import Method, Parts
 from latentune.training.settings import Training
 
@@ -19,7 +19,6 @@ WARM_UP = 0.05
 
 class Stepper:
     def __init__(self, method: Method, training: Training, device: torch.device) -> None:
-        keep_freed_memory()
         self.optimisers = method.optimisers(training.learning_rate or method.learning_rate)
         self._peak_rates = [(group, group["lr"]) for each in self.optimisers for group in each.param_groups]
         self._method, self._training, self._device = method, training, device

@@ -13,6 +13,7 @@ from latentune.data.pairs import Pairing
 from latentune.data.readers.annotations import read_factor_labels
 from latentune.errors import LatentuneError
 from latentune.evaluation.pairs import pair_posteriors
+from latentune.events import notice
 from latentune.files import PathLike, as_path
 from latentune.methods.corrvae import Moments
 from latentune.methods.rotations import label_rotation, pair_rotation, posterior_rotation
@@ -20,7 +21,6 @@ from latentune.models.latent_map import LatentMap
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import Changed, Rotation, check_at_least, check_choice
-from latentune.progress import notice
 from latentune.training import ranks
 
 FACTOR_LABELS = 100

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from latentune.data.loading import load_data
+from latentune.events import notice
 from latentune.files import PathLike, as_path, check_output
 from latentune.metrics import gaussian_tc, mig
-from latentune.progress import notice
 from latentune.workflows.classifying import classify
 from latentune.workflows.decorrelating import decorrelate
 from latentune.workflows.disentangling import disentangle
@@ -65,7 +65,7 @@ def _on_digits(page: Path, steps: int | None, training: dict[str, Any]) -> dict[
         "accuracy_after": float(np.mean(labelling.table["label"] == rest.label_names)),
         "search_precision": float(np.mean(digits.label_names[digits.find(found)] == "4")),
     }
-    models = [("Fine-tuned", labelling.model), ("Before fine-tuning", base)]
+    models = [("The labeller", labelling.model), ("The plain VAE", base)]
     named_report(models, few, training["seed"], _told(DIGITS_STORY, facts)).save(page, force=True)
     return facts
 

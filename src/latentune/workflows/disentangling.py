@@ -14,6 +14,7 @@ from latentune.data.loading import Data, load_data
 from latentune.data.pairs import Pairing, Pairs
 from latentune.errors import LatentuneError
 from latentune.evaluation.pairs import changed_axes, judge_on_pairs
+from latentune.events import notice
 from latentune.files import PathLike
 from latentune.methods.pairs.adaptive import Adaptive, Penalties
 from latentune.methods.pairs.sharing import Sharing
@@ -21,7 +22,6 @@ from latentune.methods.pairs.warm_start import refit_heads
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import Aggregate, Architecture, Changed, Divergence, SharingRule, check_at_least
-from latentune.progress import notice
 from latentune.training.hardware import seeded
 from latentune.training.settings import Training
 from latentune.workflows.fitting import Fitting, Network

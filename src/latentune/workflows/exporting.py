@@ -12,14 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentune.data.preprocessing.images import ImagePreprocessing
-from latentune.data.preprocessing.tables import TablePreprocessing
-from latentune.data.preprocessing.vectors import FARTHEST
 from latentune.errors import LatentuneError, require_extra
+from latentune.events import notice
 from latentune.files import PathLike, atomically, check_output, check_suffix
 from latentune.models.loading import load_model
 from latentune.models.model import Model
-from latentune.progress import notice
+from latentune.training.hardware import seeded
 
 TOLERANCE = 1e-3
 
@@ -29,51 +27,21 @@ class _Graph(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.model, self.preprocessing = model, model.config.preprocessing
-        self.classifies = model.prototypes is not None and not model.config.head.monte_carlo
-        if isinstance(self.preprocessing, ImagePreprocessing):
-            self.shape, scaling = self.preprocessing.input_shape, [(0.0, 1.0)]
-        elif isinstance(self.preprocessing, TablePreprocessing):
-            scaling = [(feature.centre, feature.scale) for feature in self.preprocessing.features]
-            self.shape = (len(scaling),)
-        else:
-            scaling = list(zip(self.preprocessing.centre, self.preprocessing.scale, strict=True))
-            self.shape = (len(scaling),)
-        self.centre, self.scale = torch.tensor(scaling).T.contiguous()
+        self.model = model
+        self.classifies = bool(model.committee or (model.prototypes and not model.config.head.monte_carlo))
 
     def example(self, count: int) -> Tensor:
-        x = torch.rand(count, *self.shape, generator=torch.Generator().manual_seed(count)) * self.scale + self.centre
-        if isinstance(self.preprocessing, TablePreprocessing):
-            categorical = torch.tensor([bool(feature.categories) for feature in self.preprocessing.features])
-            x = torch.where(categorical, x.round(), x)
-            x[0] = torch.nan
-        return x
-
-    def _inputs(self, x: Tensor) -> Tensor:
-        x = (x - self.centre) / self.scale
-        if not isinstance(self.preprocessing, TablePreprocessing):
-            farthest = getattr(self.preprocessing, "farthest", None)
-            return x.clamp(-farthest, farthest) if farthest else x
-        places = {feature.name: place for place, feature in enumerate(self.preprocessing.features)}
-        ordered = self.preprocessing.in_network_order
-        blocks = [x[:, [places[feature.name] for feature in ordered if not feature.categories]]]
-        blocks[0] = torch.where(blocks[0].isnan(), 0, blocks[0].clamp(-FARTHEST, FARTHEST))
-        for feature in ordered:
-            if feature.categories:
-                one_hot = (x[:, places[feature.name], None] == torch.arange(len(feature.categories))).float()
-                blocks.append(one_hot if feature.kind == 2 else one_hot[:, 1:] - one_hot[:, :1])
-        return torch.cat(blocks, 1)
+        with seeded(count):
+            return self.model.config.preprocessing.examples(count)
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         model = self.model
-        compared = model.in_views(self._inputs(x))
-        own = compared[:, : model.config.latents]
+        items = model.config.preprocessing.encode(x)
+        own = model.vae.encoder(items)
         own = model.latent_map.marginals(own) if model.latent_map else own
-        if not (self.classifies and model.prototypes):
+        if not self.classifies:
             return own.mean, own.variance
-        logits = model.head.logits(compared, model.prototypes.gaussians)
-        members = nn.functional.one_hot(model.prototypes.owners, len(model.config.classes)).float()
-        return own.mean, own.variance, logits.softmax(1) @ members
+        return own.mean, own.variance, model.probabilities(items)
 
 
 @contextmanager
@@ -138,4 +106,4 @@ def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> d
                 raise LatentuneError(
                     f"onnxruntime's results differ from the model's by {error:.1g}. Nothing was written."
                 )
-    return {"output": str(path), "input_shape": list(graph.shape), "outputs": outputs, "largest_difference": error}
+    return {"output": str(path), "input_shape": list(x.shape[1:]), "outputs": outputs, "largest_difference": error}

@@ -10,6 +10,7 @@ from latentune.data.columns import TableItems
 from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError, counted
+from latentune.events import notice
 from latentune.files import PathLike
 from latentune.methods.comparing import DEFAULT_C
 from latentune.methods.fewshot.episodic import Episodic
@@ -18,6 +19,8 @@ from latentune.methods.fewshot.sampler import EpisodeSampler
 from latentune.methods.fewshot.self_training import FEWEST_KNOWN, SelfTraining, known_share
 from latentune.models.loading import load_model
 from latentune.models.model import Model
+from latentune.models.predicting import prototypes_of
+from latentune.models.taught import RECORDED, with_labels_of
 from latentune.options import (
     Architecture,
     Augment,
@@ -27,11 +30,9 @@ from latentune.options import (
     check_at_least,
     check_choice,
 )
-from latentune.progress import notice
 from latentune.training.hardware import seeded
 from latentune.training.ranks import from_first
 from latentune.training.settings import Training
-from latentune.workflows.classifying import prototypes_of
 from latentune.workflows.fitting import Fitting, Network
 from latentune.workflows.viewing import partners_for
 
@@ -137,7 +138,8 @@ def finetune(
             "views": views,
             "ways": sampler.ways,
         }
-        fitting.run(episodic, "finetune", settings)
+        tuned.taught = with_labels_of(tuned, data)
+        fitting.run(episodic, "finetune", settings | {RECORDED: len(data.labelled)})
     tuned.prototypes = prototypes_of(tuned, data).to("cpu")
     tuned.configure(classes=data.classes)
     return tuned

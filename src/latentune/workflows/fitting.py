@@ -4,7 +4,7 @@ import hashlib
 import json
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,15 @@ from latentune.data.dataset import Dataset
 from latentune.data.inputs import Inputs
 from latentune.data.preprocessing import fit_preprocessing
 from latentune.errors import LatentuneError
+from latentune.events import notice
 from latentune.files import PathLike
 from latentune.models.config import ModelConfig
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.models.networks import LARGEST_UNFOLDED_SIDE
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
-from latentune.progress import notice
 from latentune.training import ranks
+from latentune.training.cache import CachedRun
 from latentune.training.convolutions import fast_convolutions
 from latentune.training.hardware import choose_device, describe_hardware, uses_bf16
 from latentune.training.loop import train
@@ -118,6 +119,20 @@ class Fitting:
         if outcome.failure:
             raise TrainingDivergedError(outcome.failure, self.model)
 
+    def run_once(self, method: Method, verb: str, settings: dict[str, Any]) -> None:
+        """As `run`, for a method that reads no labels. If the same was run before, its result is in the cache."""
+        if ranks.count() > 1:  # they would have to agree on what their caches hold
+            return self.run(method, verb, settings)
+        training = replace(self._training, checkpoint=None, checkpoint_every=None, resume=False)
+        # The key holds the starting weights, so the seed, the network and any model that it starts from.
+        start = (self.model.fingerprint(), self.inputs.content_digest(), self.inputs.device.type)
+        cached = CachedRun(*start, verb, settings, training)
+        if cached.restore(self.model, self.inputs.data):
+            notice("These items were learned from before, so training is skipped.")
+        else:
+            self.run(method, verb, settings)
+            cached.store(self.model)
+
 
 def _new(
     data: Dataset, device: torch.device, network: Network, latents: int, for_factors: bool
@@ -153,8 +168,9 @@ def _copy_for(base: Model, data: Dataset) -> Model:
     model = deepcopy(base)
     if model.latent_map:
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
-    model.latent_map = model.prototypes = None
-    model.configure(classes=(), views=1)
+    model.latent_map = None
+    model.forget_classes()
+    model.configure(views=1)
     if model.config.preprocessing.kind == "vector":
         model.configure(preprocessing=model.config.preprocessing.named_after(data))
     return model

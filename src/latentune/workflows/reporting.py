@@ -3,16 +3,15 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
 from latentune.data.loading import Data, load_data
+from latentune.events import notice
 from latentune.files import PathLike, check_output, check_suffix, write_text
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import check_at_least
-from latentune.progress import notice
 from latentune.reporting.figures import DRAWINGS, figure_of
 from latentune.reporting.findings import Findings
 from latentune.reporting.page import render
@@ -47,15 +46,12 @@ def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | N
     return named_report([(name_of(each), load_model(each)) for each in given], data, seed)
 
 
-def named_report(
-    models: Sequence[tuple[str, Model]], data: Data, seed: int, remarks: Sequence[str] = (), labels: Any = None
-) -> Report:
-    """`labels` is `label`'s table, to show in place of the model's own predictions."""
+def named_report(models: Sequence[tuple[str, Model]], data: Data, seed: int, remarks: Sequence[str] = ()) -> Report:
     check_at_least(0, seed=seed)
     selection, found = Selection.of(load_data(data), seed), list[Findings]()
     for name, model in models:
         name += " (2)" * any(name == earlier.name for earlier in found)
-        found.append(Findings(name, model, selection, seed, labels, beside=found[0] if found else None))
+        found.append(Findings(name, model, selection, seed, beside=found[0] if found else None))
         found[-1].embedding  # noqa: B018 - data that does not suit the model is refused now
     return Report(found, remarks)
 

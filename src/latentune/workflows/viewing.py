@@ -8,10 +8,10 @@ import torch
 
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
+from latentune.data.measures import measure
 from latentune.data.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
-from latentune.methods.labelling.committee import hidden, hold_out
+from latentune.labelling.folds import hold_out
 from latentune.methods.views.choice import VIEWS, WINDOW, look_of, qualities_to_keep, sparing
-from latentune.methods.views.measures import measure
 from latentune.methods.views.partners import SETTLING, Partners
 from latentune.models.model import Model
 from latentune.options import Architecture
@@ -45,20 +45,14 @@ def look(data: Dataset) -> str:
     return look_of(torch.cat(list(_images(data.subset(spread)))))
 
 
-def measures_of(data: Dataset) -> dict[str, np.ndarray]:
-    """For each quality that views can change, a few numbers (N, m) an image."""
-    chunks = [measure(images) for images in _images(data)]
-    return {quality: np.vstack([chunk[quality] for chunk in chunks]) for quality in chunks[0]}
-
-
 def qualities_in_labels(data: Dataset, seed: int) -> list[str]:
     """What the labels show that views must keep, whichever of `label`'s folds is hidden."""
     if len(data.classes) < 2:
         return []
     examples = data.subset(data.labelled)
-    folds = hold_out(examples.labels, examples.groups, np.random.default_rng(seed))
-    labellings = [examples.labels, *(hidden(examples.labels, fold) for fold in folds)]
-    return qualities_to_keep(measures_of(examples), labellings)
+    chunks = [measure(images) for images in _images(examples)]
+    measures = {quality: torch.cat([chunk[quality] for chunk in chunks]) for quality in chunks[0]}
+    return qualities_to_keep(measures, torch.tensor(examples.labels), hold_out(examples.labels, examples.groups, seed))
 
 
 def network_for(views: str, data: Dataset, chosen: Network) -> Network:

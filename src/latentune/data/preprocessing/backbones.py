@@ -21,8 +21,8 @@ from latentune.data.image_files import ImageFiles
 from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.preprocessing.vectors import Standardising
 from latentune.errors import LatentuneError, require_extra
+from latentune.events import in_chunks
 from latentune.files import as_path, cache_folder
-from latentune.progress import in_chunks
 
 IMAGES_AT_ONCE = 8
 IMAGES_FOR_SCALING = 5000
@@ -40,7 +40,7 @@ class BackbonePreprocessing(Standardising):
         _check_images(data)
         name = str(as_path(name).resolve()) if as_path(name).is_dir() else name
         revision = _revision(name)
-        features = _features(name, revision, data, slice(None, None, -(-len(data) // IMAGES_FOR_SCALING)))
+        features = _features(name, revision, data, slice(None, None, math.ceil(len(data) / IMAGES_FOR_SCALING)))
         # One scale for all, since distances between a backbone's features already mean something.
         scale = float((features - features.mean(0)).std()) or 1.0
         return BackbonePreprocessing(
@@ -51,7 +51,7 @@ class BackbonePreprocessing(Standardising):
         """(n, D)."""
         _check_images(data)
         features = _features(self.name, self.revision, data, positions)
-        return torch.from_numpy(self.standardised(features)).float()
+        return self.encode(torch.from_numpy(features).double()).float()
 
 
 def _check_images(data: Dataset) -> None:

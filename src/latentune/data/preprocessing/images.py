@@ -15,7 +15,7 @@ from latentune.data.items import Shape
 from latentune.data.preprocessing.stored import Stored, wrong_shape
 from latentune.data.readers.pixels import resized
 from latentune.errors import LatentuneError, warn
-from latentune.progress import notice
+from latentune.events import notice
 
 LARGEST_DEFAULT_SIDE = 64
 
@@ -66,6 +66,14 @@ class ImagePreprocessing(Stored):
         if pixels.shape[1:] != self.shape:
             pixels = np.stack([self._resize(image) for image in pixels])
         return torch.from_numpy(pixels).permute(0, 3, 1, 2)
+
+    def encode(self, images: Tensor) -> Tensor:
+        """Images (n, C, H, W) from 0 to 1 are what a network reads already."""
+        return images
+
+    def examples(self, count: int) -> Tensor:
+        """Made-up input for `encode`."""
+        return torch.rand(count, *self.input_shape)
 
     def _range_of(self, data: Dataset) -> tuple[float, float]:
         if data.items.are_files:

@@ -19,9 +19,11 @@ from latentune.data.preprocessing.stored import Stored, wrong_shape
 from latentune.data.preprocessing.vectors import FARTHEST, centre_and_scale
 from latentune.data.readers.cells import category_key, column_key, looks_numeric
 from latentune.errors import LatentuneError, some_of
-from latentune.progress import notice
+from latentune.events import notice
 
 MOST_CATEGORIES = 200
+#: Distinct whole numbers are serial numbers when this share of them follow on from another.
+IN_RUNS = 0.8
 ID_NAMES = re.compile(r"(?i:(.*[\s_.-])?(id|index|row)|unnamed: \d+)|.*[a-z](ID|Id)")
 
 
@@ -42,15 +44,19 @@ class Feature(Stored):
     def width(self) -> int:
         return len(self.categories) if self.kind == 2 else 1
 
-    def encode(self, column: Column, rows: np.ndarray) -> np.ndarray:
-        """(n, width), NaN for a missing cell or a category never seen."""
+    def cells(self, column: Column, rows: np.ndarray) -> np.ndarray:
+        """(n,) numbers or places among the categories. NaN is a missing cell, or a category never seen."""
         if not self.categories:
-            return ((column.checked_numbers()[rows, None] - self.centre) / self.scale).clip(-FARTHEST, FARTHEST)
-        known = {category_key(name): code for code, name in enumerate(self.categories)}
+            return column.checked_numbers()[rows]
+        known = {category_key(name): place for place, name in enumerate(self.categories)}
         codes, distinct = pd.factorize(column.texts(rows))
-        codes = np.array([known.get(category_key(cell), -1) for cell in distinct], dtype=int)[codes]
-        values = np.eye(len(known)) if self.kind == 2 else np.array([[-1.0], [1.0]])
-        return np.vstack([values, np.full(self.width, np.nan)])[codes]
+        return np.array([known.get(category_key(cell), np.nan) for cell in distinct], dtype=float)[codes]
+
+    def encode(self, cells: Tensor) -> Tensor:
+        """(n, 1) places among the categories to (n, width). What is none of them stays missing."""
+        one_hot = (cells == torch.arange(len(self.categories))).to(cells.dtype)
+        values = one_hot if self.kind == 2 else one_hot[:, 1:] - one_hot[:, :1]
+        return torch.where(one_hot.sum(1, keepdim=True) > 0, values, torch.nan)
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         """(n, width) to (n,)."""
@@ -94,8 +100,33 @@ class TablePreprocessing(Stored):
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, D), with NaN for what is missing."""
         columns, rows = self._columns(data, positions)
-        blocks = [feature.encode(columns[feature.name], rows) for feature in self.in_network_order]
-        return torch.from_numpy(np.hstack(blocks)).float()
+        cells = np.column_stack([feature.cells(columns[feature.name], rows) for feature in self.features])
+        return self.encode(torch.from_numpy(cells)).float()
+
+    def encode(self, cells: Tensor) -> Tensor:
+        """From (n, C), as each of the features gives its `cells`, to (n, D)."""
+        places = {feature.name: place for place, feature in enumerate(self.features)}
+        ordered = self.in_network_order
+        numeric = [feature for feature in ordered if not feature.categories]
+        numbers = cells[:, [places[feature.name] for feature in numeric]]
+        numbers = numbers - torch.tensor([feature.centre for feature in numeric], dtype=cells.dtype)
+        numbers = numbers / torch.tensor([feature.scale for feature in numeric], dtype=cells.dtype)
+        numbers = torch.where(numbers.isnan(), torch.nan, numbers.clamp(-FARTHEST, FARTHEST))
+        others = [feature.encode(cells[:, places[feature.name], None]) for feature in ordered if feature.categories]
+        return torch.cat([numbers, *others], 1)
+
+    def examples(self, count: int) -> Tensor:
+        """Made-up input for `encode`, with one empty row."""
+        centre, scale = torch.tensor([(feature.centre, feature.scale) for feature in self.features]).T
+        cells = torch.rand(count, len(self.features)) * scale + centre
+        cells = torch.where(torch.tensor([bool(feature.categories) for feature in self.features]), cells.round(), cells)
+        cells[0] = torch.nan
+        return cells
+
+    @property
+    def sources(self) -> list[str]:
+        """The name of the column that each input comes from."""
+        return [feature.name for feature in self.in_network_order for _ in range(feature.width)]
 
     def given(self, data: Dataset, positions: Any) -> pd.DataFrame:
         """The columns that are read, as the data has them."""
@@ -128,7 +159,8 @@ def _feature(column: Column, rows: np.ndarray) -> Feature | str:
         values = values[~np.isnan(values)]
         distinct = np.unique(values)
         if len(distinct) == len(rows) > 2 and not (values % 1).any():
-            numbers_the_rows = len(rows) > 9 and np.ptp(values) == len(rows) - 1
+            # Measured values that came so close together would also repeat.
+            numbers_the_rows = len(rows) > 9 and np.mean(np.diff(distinct) == 1) >= IN_RUNS
             if numbers_the_rows or ID_NAMES.fullmatch(column.name):
                 return "like ids"
         if len(distinct) > 2 or (len(distinct) == 2 and distinct.tolist() != [0, 1]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -37,8 +38,13 @@ class Standardising(Stored):
     def input_shape(self) -> Shape:
         return (len(self.centre),)
 
-    def standardised(self, rows: np.ndarray) -> np.ndarray:
-        return (rows - np.array(self.centre)) / np.array(self.scale)
+    def encode(self, rows: Tensor) -> Tensor:
+        """(n, D) in the rows' own units to what a network reads."""
+        return (rows - torch.tensor(self.centre, dtype=rows.dtype)) / torch.tensor(self.scale, dtype=rows.dtype)
+
+    def examples(self, count: int) -> Tensor:
+        """Made-up input for `encode`."""
+        return torch.rand(count, len(self.centre)) * torch.tensor(self.scale) + torch.tensor(self.centre)
 
     def restore(self, outputs: Tensor) -> np.ndarray:
         """(n, D) from a decoder to the rows' own units."""
@@ -54,7 +60,7 @@ class VectorPreprocessing(Standardising):
 
     @staticmethod
     def fit(data: Dataset) -> VectorPreprocessing:
-        step = -(-len(data) // ROWS_FOR_SCALING)
+        step = math.ceil(len(data) / ROWS_FOR_SCALING)
         centre, scale = centre_and_scale(data.read(slice(None, None, step), data.items.shape).astype(np.float64))
         return VectorPreprocessing(centre=centre.tolist(), scale=scale.tolist(), farthest=FARTHEST)
 
@@ -74,5 +80,13 @@ class VectorPreprocessing(Standardising):
 
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, D)."""
-        rows, limit = self.standardised(self.given(data, positions)), self.farthest or np.inf
-        return torch.from_numpy(np.nan_to_num(rows).clip(-limit, limit)).float()  # NaN is a table's empty cell
+        return self.encode(torch.from_numpy(self.given(data, positions))).float()
+
+    def encode(self, rows: Tensor) -> Tensor:
+        rows = super().encode(rows).nan_to_num()  # NaN is a table's empty cell
+        return rows.clamp(-self.farthest, self.farthest) if self.farthest else rows
+
+    @property
+    def sources(self) -> list[str]:
+        """The name of the column that each input comes from."""
+        return list(self.names) or [f"column {place}" for place in range(len(self.centre))]

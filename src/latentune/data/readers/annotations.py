@@ -10,7 +10,7 @@ from latentune.data.readers.cells import category_key, column_key
 from latentune.data.readers.pages import read_pages
 from latentune.data.readers.sheets import read_sheet
 from latentune.errors import LatentuneError, some_of
-from latentune.progress import notice
+from latentune.events import notice
 
 
 def read_labels(path: Path, data: Dataset, column: str = "label") -> list[str]:

@@ -14,7 +14,7 @@ from latentune.data.image_files import ImageFile, ImageFiles, Listing
 from latentune.data.readers.archives import check_expansion
 from latentune.data.readers.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
 from latentune.errors import LatentuneError, some_of
-from latentune.progress import in_chunks, notice
+from latentune.events import in_chunks, notice
 
 IMAGE_SUFFIXES = {
     ".png",

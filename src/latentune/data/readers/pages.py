@@ -14,7 +14,7 @@ import pandas as pd
 
 from latentune.data.readers.archives import check_expansion
 from latentune.errors import LatentuneError, require_extra
-from latentune.progress import notice
+from latentune.events import notice
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 DELIMITERS = ",;\t|"

@@ -10,7 +10,7 @@ import numpy as np
 from latentune.data.readers.cells import MISSING, column_key, decimal_mark, looks_numeric, number
 from latentune.data.readers.pages import ROWS_SURVEYED, Page, Rows, read_pages
 from latentune.errors import LatentuneError, some_of
-from latentune.progress import notice
+from latentune.events import notice
 
 SUMMARIES = {"total", "grand total", "sum", "mean", "average"}
 

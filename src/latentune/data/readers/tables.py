@@ -13,7 +13,7 @@ from latentune.data.readers.arrays import label_texts
 from latentune.data.readers.pages import check_width, read_parquet
 from latentune.data.readers.sheets import read_sheet
 from latentune.errors import LatentuneError, some_of
-from latentune.progress import notice
+from latentune.events import notice
 
 
 @dataclass(frozen=True)

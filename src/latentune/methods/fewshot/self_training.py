@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, normalize, one_hot
 
 from latentune.data.inputs import Inputs
+from latentune.distributions.clustering import floored_softmax, soft_k_means
 from latentune.distributions.gaussian import full_precision
 from latentune.models.encoder import Encoder
 
@@ -95,18 +96,22 @@ def assign(means: Tensor, given: Tensor) -> Tensor:
 
     Soft k-means places the classes, and then each item's neighbours vote on it.
     """
-    points, known = normalize(means - _centre(means, given), dim=1), len(given)
-    chances = points.new_zeros(len(points), int(given.max()) + 1)
-    chances[:known] = one_hot(given)
-    for _ in range(CLUSTERING_ROUNDS):
-        closeness = points[known:] @ normalize(chances.T @ points, dim=1).T / TEMPERATURE
-        chances[known:] = _softmax(closeness)
+    points = normalize(means - _centre(means, given), dim=1)
+    unlabelled = points[len(given) :]
+    known = one_hot(given).to(points)
+
+    def closeness_to(memberships: Tensor) -> Tensor:
+        return unlabelled @ normalize(memberships.T @ points, dim=1).T / TEMPERATURE
+
+    nowhere = known.new_zeros(len(unlabelled), known.shape[1])
+    closeness = closeness_to(soft_k_means(known, nowhere, closeness_to, CLUSTERING_ROUNDS - 1))
+    probabilities = floored_softmax(closeness)
     count = min(NEIGHBOURS, len(points))
-    neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in points[known:].split(512)])
+    neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in unlabelled.split(512)])
     for _ in range(VOTING_ROUNDS):
-        votes = embedding_bag(neighbours, chances, mode="mean")
-        chances[known:] = _softmax((votes + 1e-3).log() + closeness / 2)
-    return chances[known:]
+        votes = embedding_bag(neighbours, torch.cat([known, probabilities]), mode="mean")
+        probabilities = floored_softmax((votes + 1e-3).log() + closeness / 2)
+    return probabilities
 
 
 def _centre(means: Tensor, given: Tensor) -> Tensor:
@@ -114,17 +119,12 @@ def _centre(means: Tensor, given: Tensor) -> Tensor:
     return means[: len(given)].mean(0)
 
 
-def _softmax(logits: Tensor) -> Tensor:
-    """With a floor, since processors are very slow at multiplying the tiniest floats."""
-    return (logits - logits.amax(1, keepdim=True)).clamp_(min=-40).softmax(1)
-
-
-def most_confident(chances: Tensor, share: float) -> Tensor:
+def most_confident(probabilities: Tensor, share: float) -> Tensor:
     """Labels (U,) for the surest `share` of all the items, and -1 for the rest.
 
     So that no class starves, each also gets its own surest few: a third of that share.
     """
-    top = chances.topk(2)
+    top = probabilities.topk(2)
     labels, margin = top.indices[:, 0], top.values[:, 0] / top.values[:, 1]
     order = margin.argsort(descending=True, stable=True)
     sure = order.argsort() < share * len(order)

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
 from latentune.data.augmentation import Augmentation
-from latentune.methods.views.measures import TELLING, telling
+from latentune.labelling.columns import TELLING, telling
 
 WINDOW = 32
 
@@ -58,17 +59,18 @@ def look_of(images: Tensor) -> str:
     return "photos" if images.shape[1] == 3 and is_ground.float().mean() < FLAT_GROUND else "figures"
 
 
-def qualities_to_keep(measures: dict[str, np.ndarray], labellings: Iterable[np.ndarray]) -> list[str]:
-    """Those that tell the classes apart under every one of `labellings`, each (N,).
+def qualities_to_keep(measures: dict[str, Tensor], labels: Tensor, folds: list[np.ndarray]) -> list[str]:
+    """Those whose `measures` (n, m) tell the `labels` (n,) apart, whichever of the `folds` is hidden.
 
-    With one labelling for each fold, in which that fold is hidden, no label decides a choice that it then judges.
-    The bar is high: real classes differ a little in everything, and views that spared it all would teach nothing.
+    So no label decides a choice that it then judges. The bar is high: real classes differ a little in everything, and
+    views that spared it all would teach nothing.
     """
-    labellings = list(labellings)
+    everything = np.arange(len(labels))
+    subsets = [everything, *(np.delete(everything, fold) for fold in folds)]
     return [
         quality
         for quality, values in measures.items()
-        if np.all([telling(values, labels, TELLING / 2) for labels in labellings], 0).any()
+        if torch.stack([telling(values[shown], labels[shown], TELLING / 2) for shown in subsets]).all(0).any()
     ]
 
 

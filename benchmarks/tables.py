@@ -1,0 +1,136 @@
+"""`label` on tables, beside scikit-learn, on the rows whose labels are hidden.
+
+    python benchmarks/tables.py suite FOLDER [TABLE ...]    each of FOLDER/tables, under both kinds of draw
+    python benchmarks/tables.py later FOLDER [TABLE ...]    a saved labeller, on its own rows and on later ones
+    python benchmarks/tables.py four FOLDER                 digits, isolet.npz, leaf_margin.csv and mice_protein.csv
+
+Finished runs are kept in runs/tables, and skipped next time.
+"""
+
+import argparse
+import tempfile
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from scoring import a_class, at_random, baselines, once, scores_of, scores_of_table
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import latentune as lt
+from latentune.labelling import recipes
+
+RUNS = Path("runs/tables")
+DRAWS = {"three a class": a_class, "random": at_random}
+SEEDS = range(3)
+WITHOUT_THE_VAE = "label, inputs only"
+
+
+def for_baselines(frame):
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    categories = OneHotEncoder(sparse_output=False)
+    return make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")), remainder=categories
+    ).fit_transform(frame)
+
+
+def compared(data, x, few):
+    found = baselines(x, data, few)
+    labeller = lt.Labeller().fit(few)
+    found["label"] = scores_of(labeller, data, few)
+    own = {member: weight for member, weight in recipes.FOR_ROWS.items() if member.space == recipes.INPUTS}
+    scale = sum(recipes.FOR_ROWS.values()) / sum(own.values())
+    with patch.object(recipes, "FOR_ROWS", {member: scale * weight for member, weight in own.items()}):
+        found[WITHOUT_THE_VAE] = scores_of(labeller.update({}), data, few)
+    return found
+
+
+def rows_of(path, work, **about):
+    return [about | {"method": method} | found for method, found in once(path, work).items()]
+
+
+def suite(tables):
+    rows = []
+    for path in tables:
+        data = lt.load_data(path)
+        x = for_baselines(pd.read_csv(path).drop(columns="label"))
+        for draw, labels in DRAWS.items():
+            for seed in SEEDS:
+                work = partial(compared, data, x, labels(data, seed))
+                rows += rows_of(RUNS / f"{path.stem}, {draw}, {seed}.json", work, table=path.stem, draw=draw)
+    for draw, runs in pd.DataFrame(rows).groupby("draw", sort=False):
+        means = runs.groupby("method", sort=False).mean(numeric_only=True)
+        by_table = runs.pivot_table("accuracy", "table", "method")
+        best = means["accuracy"].drop(["label", WITHOUT_THE_VAE]).idxmax()
+        lead = by_table["label"] - by_table[best]
+        print(f"\n{draw}\n{by_table.round(1).to_string()}\n{means.round(3).to_string()}")
+        print(f"{lead.mean():+.1f} on {best}. More than 5 behind it: {lead[lead < -5].round(1).to_dict()}")
+
+
+def saved_and_reopened(data, labels, seed):
+    """A quarter of the rows come later. They are of the classes that the others have."""
+    is_later = np.arange(len(data)) % 4 == 3
+    own = data.subset(~is_later)
+    others = data.subset(is_later & np.isin(data.label_names, own.classes))
+    few = labels(own, seed)
+    labeller = lt.Labeller().fit(few)
+    with tempfile.TemporaryDirectory() as folder:
+        labeller.save(Path(folder, "model"))
+        again, after = (lt.classify(Path(folder, "model"), each) for each in (own.subset(few.labels < 0), others))
+    repeated = {"repeated": 100 * np.mean(again["label"] == labeller.predict()["label"])}
+    return {
+        "its own rows": scores_of_table(again, own.label_names[few.labels < 0]) | repeated,
+        "later rows": scores_of_table(after, others.label_names),
+    }
+
+
+def later(tables):
+    rows = []
+    for path in tables:
+        data = lt.load_data(path)
+        for draw, labels in DRAWS.items():
+            for seed in SEEDS:
+                work = partial(saved_and_reopened, data, labels, seed)
+                rows += rows_of(RUNS / f"later, {path.stem}, {draw}, {seed}.json", work, draw=draw)
+    runs = pd.DataFrame(rows)
+    print(runs.groupby(["draw", "method"]).mean().round(3).to_string())
+    print(f"The fewest repeated: {runs['repeated'].min():.1f}%")
+
+
+def four(folder):
+    digits = lt.load_data("digits")
+    dropped = ["MouseID", "Genotype", "Treatment", "Behavior"]
+    tables = {
+        "digits": (lt.load_data(digits.read(slice(None), (8, 8, 1)).reshape(-1, 64), labels=digits.label_names), 3),
+        "isolet": (lt.load_data(folder / "isolet.npz"), 3),
+        "leaf_margin": (lt.load_data(folder / "leaf_margin.csv"), 2),
+        "mice_protein": (lt.load_data(folder / "mice_protein.csv", label_column="class", drop_columns=dropped), 5),
+    }
+    rows = []
+    for name, (data, count) in tables.items():
+        x = for_baselines(pd.DataFrame(data.read(slice(None), data.items.shape).astype(float)))
+        for seed in range(5):
+            work = partial(compared, data, x, a_class(data, seed, count))
+            rows += rows_of(RUNS / f"{name}, {seed}.json", work, table=name)
+    print(pd.DataFrame(rows).pivot_table("accuracy", "table", "method", margins=True).round(1).to_string())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["suite", "later", "four"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("tables", nargs="*")
+    given = parser.parse_args()
+    tables = [path for path in sorted(given.folder.glob("tables/*.csv")) if path.stem in (given.tables or [path.stem])]
+    if given.what == "four":
+        four(given.folder)
+    else:
+        {"suite": suite, "later": later}[given.what](tables)
+
+
+if __name__ == "__main__":
+    main()

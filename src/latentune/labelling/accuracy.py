@@ -1,0 +1,67 @@
+"""What h held-out labels, the `truth` (h,), and their out-of-fold `probabilities` (h, K) say of a labelling."""
+
+import numpy as np
+from scipy.stats import binomtest
+
+#: The committee's own confidence counts for so many held-out labels. Fewer, and the estimate jumps with each label.
+TRUST_IN_CONFIDENCE = 15
+
+
+def held_out_weights(truth: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(h,), adding up to 1, so that each class counts by its share (K,) of the data and not of the labels."""
+    weights = shares[truth] / np.bincount(truth)[truth] + 1e-12
+    return weights / weights.sum()
+
+
+def effective_count(weights: np.ndarray) -> float:
+    """Of equally weighted labels that would tell as much (Kish, 1965)."""
+    return float(1 / np.square(weights).sum()) if len(weights) else 0.0
+
+
+def corrected_confidence(confidence: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+    """The accuracy on items of that mean `confidence`, by how far the held-out labels bear their own confidence out.
+
+    The held-out accuracy alone would be too low, since the final answer has more labels, and far noisier.
+    """
+    count = effective_count(weights)
+    surplus = weights @ ((probabilities.argmax(1) == truth) - probabilities.max(1))
+    return float(np.clip(confidence + surplus * count / (count + TRUST_IN_CONFIDENCE), 0, 1))
+
+
+def proven_accuracy(probabilities: np.ndarray, truth: np.ndarray) -> float:
+    """That of the held-out labels, as if two more had been guessed at random."""
+    return float((np.sum(probabilities.argmax(1) == truth) + 2 / probabilities.shape[1]) / (len(truth) + 2))
+
+
+def interval(share: float, count: float) -> list[float]:
+    """Wilson's, at 95%, for a `share` of `count` independent trials. Neither need be whole."""
+    trials = max(round(count), 1)
+    low, high = binomtest(round(share * trials), trials).proportion_ci(method="wilson")
+    return [min(float(low), share), max(float(high), share)]
+
+
+def recalls(probabilities: np.ndarray, truth: np.ndarray) -> dict[int, tuple[float, int]]:
+    """For each class that has held-out labels, the share of them that were guessed right, and their number."""
+    counts = np.bincount(truth)
+    right = np.bincount(truth, probabilities.argmax(1) == truth)
+    return {int(each): (float(right[each] / counts[each]), int(counts[each])) for each in np.unique(truth)}
+
+
+def beats_guessing(probabilities: np.ndarray, truth: np.ndarray, independence: float) -> bool:
+    """By balanced accuracy, which no rule that ignores the items can raise above 1/K.
+
+    `independence` is the share of the labels that are not replicates of others.
+    """
+    weights = held_out_weights(truth, np.ones(probabilities.shape[1]))
+    balanced = min(float(weights @ (probabilities.argmax(1) == truth)), 1)
+    return interval(balanced, independence * effective_count(weights))[0] > 1 / len(np.unique(truth))
+
+
+def nearest_average(values: np.ndarray, labels: np.ndarray, folds: list[np.ndarray]) -> np.ndarray:
+    """Out-of-fold guesses (h,) by the nearest class average of `values` (n, D): the simplest thing to compare with."""
+    guesses = []
+    for fold in folds:
+        shown = np.delete(np.arange(len(labels)), fold)
+        centres = np.stack([values[shown[labels[shown] == each]].mean(0) for each in range(labels.max() + 1)])
+        guesses.append((2 * values[fold] @ centres.T - np.square(centres).sum(1)).argmax(1))
+    return np.concatenate(guesses)

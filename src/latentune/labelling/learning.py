@@ -1,0 +1,140 @@
+"""The quick half of labelling: from examples to a committee whose confidences the held-out labels bear out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.optimize import brentq, minimize
+from scipy.special import softmax
+from torch import Tensor
+
+from latentune.labelling.accuracy import corrected_confidence, held_out_weights, proven_accuracy
+from latentune.labelling.classifiers import CLASSIFIERS, Classifier, Evidence
+from latentune.labelling.committee import DOUBT, Committee, Placed, opinions, taken
+from latentune.labelling.recipes import FOREST, Member, recipe_for
+from latentune.labelling.spaces import Sample
+
+#: How hard the members' weights are held to the recipe's. Lower, and a few lucky labels decide them.
+STIFFNESS = 10
+#: Added to the probability of a held-out label, so that one mistyped label cannot steer the weights.
+MISTYPED = 0.02
+#: Logits times this are calibrated on most data. Held-out labels then move it, within the bounds.
+USUAL_SHARPNESS = 0.5
+SHARPNESS_BOUNDS = (0.01, 3.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """n `examples` with `labels` (n,) that cover every class, among a sample of N items in each space.
+
+    `folds` hold positions of examples. `is_unlabelled` (N,) marks the items of the sample that the estimate is for.
+    """
+
+    samples: dict[str, Sample]
+    examples: Placed
+    labels: Tensor
+    folds: list[np.ndarray]
+    is_unlabelled: np.ndarray
+
+    @property
+    def held_out(self) -> np.ndarray:
+        return np.concatenate([np.empty(0, int), *self.folds])
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    committee: Committee
+    probabilities: Tensor  # (N, K), of the sample
+    shares: np.ndarray  # (K,), estimated, of the unlabelled items
+    accuracy: float  # estimated, on the unlabelled items
+
+
+def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
+    """The mean confidence comes to the estimate of accuracy.
+
+    The members agree with one another even on noise. So if the spaces are `in_doubt`, only held-out labels raise it.
+    """
+    recipe = recipe_for(set(lesson.samples))
+    sample = {name: each.points for name, each in lesson.samples.items()}
+    members = _fitted(list(recipe), lesson, np.arange(len(lesson.labels)))
+    of_sample = opinions(members, sample)
+    of_unlabelled = of_sample[lesson.is_unlabelled if lesson.is_unlabelled.any() else slice(None)]
+    of_held_out = torch.cat([of_sample[:0], *(_out_of_fold(list(recipe), lesson, fold) for fold in lesson.folds)])
+    truth = lesson.labels[lesson.held_out].numpy()
+
+    weights = _weights(np.array(list(recipe.values())), of_held_out.numpy(), truth)
+    bias = torch.zeros(of_sample.shape[1])
+    if FOREST in recipe:
+        bias = _bias_for_shares(of_unlabelled[..., list(recipe).index(FOREST)], lesson.labels)
+    logits = of_unlabelled @ weights + bias
+    held_logits = of_held_out @ weights + bias
+
+    shares = logits.softmax(1).mean(0).numpy()
+    held_probabilities = (USUAL_SHARPNESS * held_logits).softmax(1).numpy()
+    confidence = _mean_confidence(logits, USUAL_SHARPNESS)
+    accuracy = corrected_confidence(confidence, held_probabilities, truth, held_out_weights(truth, shares))
+    if in_doubt:
+        accuracy = min(accuracy, proven_accuracy(held_probabilities, truth))
+    sharpness = _sharpness(logits, accuracy)
+    spaces = {name: each.space for name, each in lesson.samples.items()}
+    committee = Committee(spaces, members, sharpness * weights, sharpness * bias, (sharpness * held_logits).softmax(1))
+    return Learned(committee, committee.pooled(of_sample, sample), shares, accuracy)
+
+
+def _fitted(members: list[Member], lesson: Lesson, shown: np.ndarray) -> dict[Member, Classifier]:
+    """On the examples at `shown`. Some members guess at the sample first, and others build on their guesses."""
+    labels = lesson.labels[shown]
+    evidence = {name: Evidence(lesson.examples[name][shown], labels, each) for name, each in lesson.samples.items()}
+    kinds = {member: CLASSIFIERS[member.classifier] for member in members}
+    first = {member: kind.fit(evidence[member.space]) for member, kind in kinds.items() if kind.guesses}
+    guesses = [each.predict_proba(lesson.samples[member.space].points) for member, each in first.items()]
+    mean_guess = torch.stack(guesses).mean(0)
+    return {
+        member: first.get(member) or kind.fit(replace(evidence[member.space], guesses=mean_guess))
+        for member, kind in kinds.items()
+    }
+
+
+def _out_of_fold(members: list[Member], lesson: Lesson, fold: np.ndarray) -> Tensor:
+    shown = np.setdiff1d(np.arange(len(lesson.labels)), fold)
+    return opinions(_fitted(members, lesson, shown), taken(lesson.examples, fold))
+
+
+def _weights(usual: np.ndarray, opinions: np.ndarray, truth: np.ndarray) -> Tensor:
+    """Near the `usual` ones (M,), and with the least log loss on the `opinions` (h, K, M) of held-out examples."""
+    of_truth = opinions[np.arange(len(truth)), truth]
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        probabilities = softmax(opinions @ weights, 1)
+        right = probabilities[np.arange(len(truth)), truth]
+        pulls = of_truth - np.einsum("hk,hkm->hm", probabilities, opinions)
+        loss = STIFFNESS * np.square(weights - usual).sum() / 2 - np.log(right + MISTYPED).sum()
+        return loss, STIFFNESS * (weights - usual) - (right / (right + MISTYPED)) @ pulls
+
+    weights = minimize(loss_and_gradient, usual, jac=True, bounds=[(1e-6, None)] * len(usual)).x
+    return torch.tensor(weights * usual.sum() / weights.sum()).float()
+
+
+def _bias_for_shares(opinion: Tensor, labels: Tensor) -> Tensor:
+    """One step of EM from the labels' shares towards the data's, by a member's `opinion` (N, K) of the sample.
+
+    Equal counts were chosen, and say nothing of the data. Uneven ones mostly mirror it, and are left to stand.
+    More steps would feed the largest class's errors back into it.
+    """
+    counts = labels.bincount().float()
+    evenness = counts.median() / counts.max()
+    return evenness * (opinion.exp().mean(0) / (1 + DOUBT) / (counts / counts.sum())).log()
+
+
+def _mean_confidence(logits: Tensor, sharpness: float) -> float:
+    return float((sharpness * logits).softmax(1).amax(1).mean())
+
+
+def _sharpness(logits: Tensor, confidence: float) -> float:
+    """The factor on `logits` (N, K) that comes nearest to giving that mean `confidence`."""
+    low, high = SHARPNESS_BOUNDS
+    if _mean_confidence(logits, low) >= confidence:
+        return low
+    if _mean_confidence(logits, high) <= confidence:
+        return high
+    return float(brentq(lambda sharpness: _mean_confidence(logits, sharpness) - confidence, low, high, xtol=1e-4))

@@ -1,0 +1,152 @@
+"""The half of labelling that needs no labels: a metric and a graph for each way of describing the items."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+#: More components keep finer differences, and more noise.
+COMPONENTS, LOCAL_COMPONENTS = 100, 50
+NEIGHBOURS, CLOSE_NEIGHBOURS = 10, 5
+#: At 0 the metric follows the neighbours' differences wholly, noise and all. At 1 it ignores them.
+LOCAL_SHRINKAGE = 0.2
+#: How far the points are lifted off their plane before they are scaled to unit length, in their usual lengths.
+#: Lower, and angles count for more than distances, which scatters a class that fills the centre.
+LIFT = 1.0
+ROUNDING = 1e-5
+SEARCHED_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """n items as a space sees them."""
+
+    values: Tensor  # (n, D), less their centre
+    local: Tensor  # (n, l), of unit length
+    neighbours: Tensor  # (n, k) nodes of the space, nearest first
+    distances: Tensor  # (n, k), squared
+    is_blank: Tensor  # (n,): every value was missing
+
+    def __getitem__(self, positions: Any) -> Points:
+        return Points(**{name: tensor[positions] for name, tensor in vars(self).items()})
+
+    @staticmethod
+    def cat(parts: list[Points]) -> Points:
+        return Points(**{name: torch.cat([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+
+    def closeness(self, count: int) -> Tensor:
+        """To the nearest node, which is the item itself if it is one, and to `count` more: (n, ≤ count + 1)."""
+        distances = self.distances[:, : count + 1]
+        return (-4 * distances / (distances[:, -1:] + ROUNDING)).exp()
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Places any item, a later one too, among the `nodes`: the distinct items that it was fitted on."""
+
+    centre: Tensor  # (D,)
+    unit: Tensor  # (D,), which is 0 where the items were all alike
+    local_axes: Tensor  # (D, l - 1)
+    nodes: Tensor  # (R, l)
+
+    @staticmethod
+    def fit(values: Tensor, in_one_unit: bool) -> Space:
+        """On (N, D). Values that are not `in_one_unit` are each given the same variance."""
+        values = values.nan_to_num()
+        centre = values.mean(0)
+        variances = (values - centre).square().mean(0)
+        spread = (variances.mean().expand_as(variances) if in_one_unit else variances).sqrt()
+        # Classifiers would find classes in rounding errors.
+        unit = torch.where(spread > ROUNDING * values.abs().max(), 1 / spread, 0)
+        distinct = ((values - centre) * unit).unique(dim=0)
+        axes = _local_axes(distinct)
+        return Space(centre, unit, axes, _on_sphere(distinct @ axes))
+
+    def place(self, values: Tensor) -> Points:
+        """(n, D), with NaN for what is missing."""
+        is_blank = values.isnan().all(1)
+        values = (values.nan_to_num() - self.centre) * self.unit
+        local = _on_sphere(values @ self.local_axes)
+        return Points(values, local, *_nearest(local, self.nodes, NEIGHBOURS), is_blank)
+
+
+class Sample:
+    """The items that a `space` was fitted on, as `points`, with what classifiers would else work out anew.
+
+    `columns` (D,) numbers the column that each of the `values` (N, D) came from, since a category spreads over several.
+    """
+
+    def __init__(self, values: Tensor, columns: Tensor | None = None, in_one_unit: bool = True) -> None:
+        self.space = Space.fit(values, in_one_unit)
+        self.points = Points.cat([self.space.place(chunk) for chunk in values.split(SEARCHED_AT_ONCE)])
+        self.columns = torch.arange(values.shape[1]) if columns is None else columns
+        self.variances = self.points.values.var(0, correction=0)
+        self._graphs: dict[int, sparse.csr_array] = {}
+
+    @cached_property
+    def principal_axes(self) -> Tensor:
+        """(D, p)."""
+        return _principal_axes(self.points.values, COMPONENTS)
+
+    @cached_property
+    def principal(self) -> Tensor:
+        """(N, p)."""
+        return self.points.values @ self.principal_axes
+
+    def graph(self, count: int) -> sparse.csr_array:
+        """Symmetric weights (R, R) that join each node to its `count` nearest."""
+        if count not in self._graphs:
+            nodes, first = np.unique(self.points.neighbours[:, 0], return_index=True)
+            points = self.points[first]
+            weights = points.closeness(count)[:, 1:].numpy()
+            ends = (nodes.repeat(weights.shape[1]), points.neighbours[:, 1 : count + 1].flatten().numpy())
+            graph = sparse.csr_array((weights.ravel(), ends), shape=(len(self.space.nodes),) * 2)
+            self._graphs[count] = graph + graph.T
+        return self._graphs[count]
+
+
+def shrunk(covariance: Tensor, share: float) -> Tensor:
+    """Towards a sphere of the same size."""
+    sphere = share * covariance.diagonal().mean() + ROUNDING
+    return (1 - share) * covariance + sphere * torch.eye(len(covariance))
+
+
+def _local_axes(values: Tensor) -> Tensor:
+    """Close neighbours mostly share a class, so these axes (D, l) shrink the directions in which they differ."""
+    axes = _principal_axes(values, COMPONENTS)
+    points = values @ axes
+    directions = _on_sphere(points / _usual_length(points))
+    close = [_nearest(chunk, directions, CLOSE_NEIGHBOURS)[0] for chunk in directions.split(SEARCHED_AT_ONCE)]
+    gaps = (points[:, None] - points[torch.cat(close)[:, 1:]]).flatten(0, 1)
+    variances, vectors = torch.linalg.eigh(shrunk(gaps.T @ gaps / max(len(gaps), 1), LOCAL_SHRINKAGE))
+    axes = axes @ (vectors / variances.sqrt())
+    axes = axes @ _principal_axes(values @ axes, LOCAL_COMPONENTS)
+    return axes / _usual_length(values @ axes)
+
+
+def _principal_axes(centred: Tensor, most: int) -> Tensor:
+    """(N, D) to (D, ≤ most), the widest first."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return torch.svd_lowrank(centred, min(most + 20, *centred.shape), niter=3)[2][:, :most]
+
+
+def _usual_length(points: Tensor) -> Tensor:
+    return points.square().sum(1).mean().sqrt() + ROUNDING
+
+
+def _on_sphere(points: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(torch.nn.functional.pad(points, (0, 1), value=LIFT))
+
+
+def _nearest(directions: Tensor, nodes: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The nearest node and up to `count` more, and their squared distances: each (n, k)."""
+    count = min(count + 1, len(nodes) // 4 + 2, len(nodes))
+    cosines, neighbours = (directions @ nodes.T).topk(count)
+    return neighbours, (2 - 2 * cosines).clamp(min=0)

@@ -1,0 +1,62 @@
+"""The one path from items to a model's answers, whether it knows its classes by prototypes or by a committee."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from latentune.data.dataset import Dataset
+from latentune.data.inputs import stream
+from latentune.errors import LatentuneError
+from latentune.models.model import Model, check_finite
+from latentune.models.prototypes import Prototypes
+
+
+def predictions_of(model: Model, data: Dataset) -> pd.DataFrame:
+    return as_table(data.ids, model.config.classes, probabilities_of(model, data))
+
+
+def with_support(model: Model, support: Dataset) -> Model:
+    """The same network, which knows the classes of `support` by their prototypes."""
+    if len(support.classes) < 2:
+        raise LatentuneError(
+            f"The support set {support.name} needs labelled examples of at least 2 classes, and has "
+            f"{len(support.classes)}. Put each class in a folder of its own. For one class, use `search`."
+        )
+    return with_prototypes(model, prototypes_of(model, support), support.classes)
+
+
+def with_prototypes(model: Model, prototypes: Prototypes, classes: tuple[str, ...]) -> Model:
+    changed = copy(model)  # it shares the weights, which may be large
+    changed.forget_classes()
+    changed.prototypes = prototypes
+    changed.configure(classes=classes)
+    return changed
+
+
+@torch.no_grad()
+def prototypes_of(model: Model, support: Dataset) -> Prototypes:
+    """Of each class of `support`, on the model's device."""
+    examples = support.subset(support.labelled)
+    return Prototypes.of(model.head, model.compared(examples), examples.labels)
+
+
+@torch.no_grad()
+def probabilities_of(model: Model, data: Dataset) -> Iterator[Tensor]:
+    """Of the model's classes, for a few items at a time: each (n, K), on the CPU."""
+    done = 0
+    for items in stream(data, model.config.preprocessing, model.device, "Labelling"):
+        probabilities = model.probabilities(items).cpu()
+        check_finite(probabilities, data, done)
+        done += len(items)
+        yield probabilities
+
+
+def as_table(ids: np.ndarray, classes: Sequence[str], probabilities: Iterable[Tensor]) -> pd.DataFrame:
+    """`id`, `label` and `confidence`, from chunks of `probabilities` (n, K)."""
+    best = [chunk.max(1) for chunk in probabilities]
+    labels = np.array(classes)[torch.cat([each.indices for each in best]).numpy()]
+    return pd.DataFrame({"id": ids, "label": labels, "confidence": torch.cat([each.values for each in best]).numpy()})

@@ -1,0 +1,155 @@
+"""What a labeller says of itself: how far to trust it, and what to look at."""
+
+from typing import Any
+
+import numpy as np
+
+from latentune.data.dataset import Dataset
+from latentune.errors import counted, some_of
+from latentune.labelling import accuracy
+from latentune.labelling.classifiers import Evidence
+from latentune.labelling.columns import giveaways
+from latentune.labelling.folds import replicate_sets
+from latentune.labelling.learning import Learned, Lesson
+from latentune.labelling.recipes import INPUTS, LEARNED
+from latentune.models.model import Model
+from latentune.workflows.viewing import has_collapsed, look
+
+FEWEST_HELD_OUT = 10
+FEWEST_FOR_A_CLASS = 5
+FEWEST_TO_LEARN_FROM = 50
+COLUMNS_NAMED = 5
+CLASSES_NAMED = 3
+BACKBONE = "facebook/dinov2-small"
+NO_ESTIMATE: dict[str, Any] = {
+    "held_out": 0,
+    **dict.fromkeys(("estimated_accuracy", "accuracy_interval", "baseline_accuracy", "centroid_accuracy")),
+    "by_class": {},
+}
+
+
+def summary_of(lesson: Lesson, learned: Learned, examples: Dataset, taught: int, columns: list[str]) -> dict[str, Any]:
+    """`taught` is how many of the `examples` could not be held out, since the model was trained on them."""
+    weights = learned.committee.weights / learned.committee.weights.sum()
+    summary = {
+        **_estimate(lesson, learned, examples, taught),
+        "weights": {
+            str(member): round(float(w), 3) for member, w in zip(learned.committee.members, weights, strict=True)
+        },
+        **_columns(lesson, columns),
+    }
+    if summary["leaks"]:
+        summary["caveats"].append(
+            f"By {some_of(summary['leaks']).replace(', ', ' or ')} alone, nearly every example's class can be told. If "
+            "that is a number given out by class, or was filled in once the class was known, leave it out with "
+            "--drop-column."
+        )
+    return summary
+
+
+def _estimate(lesson: Lesson, learned: Learned, examples: Dataset, taught: int) -> dict[str, Any]:
+    held = lesson.held_out
+    if len(held) < FEWEST_HELD_OUT:
+        return NO_ESTIMATE | {"caveats": [_why_no_estimate(taught)]}
+    truth = examples.labels[held]
+    probabilities = learned.committee.out_of_fold.numpy()
+    independence = len(set(replicate_sets(len(examples), examples.groups)[held])) / len(held)
+    count = independence * accuracy.effective_count(accuracy.held_out_weights(truth, learned.shares))
+    recalls = accuracy.recalls(probabilities, truth)
+    plain = lesson.examples.get(INPUTS, lesson.examples[LEARNED]).values.numpy()
+    caveats = []
+    if len(recalls) < len(examples.classes):
+        caveats.append(
+            f"The estimate covers only {len(recalls)} of the {len(examples.classes)} classes: the rest have no label "
+            "to spare."
+        )
+    if not accuracy.beats_guessing(probabilities, truth, independence):
+        caveats.append("The labelling may be no better than guessing. Label more examples, or check the data.")
+    if taught:
+        caveats.append(f"The estimate leaves out {counted(taught, 'label')} that the given model was trained on.")
+    if examples.groups is not None:
+        caveats.append("The estimate is for groups that have no labelled item.")
+    return {
+        "held_out": len(held),
+        "estimated_accuracy": learned.accuracy,
+        "accuracy_interval": accuracy.interval(learned.accuracy, count),
+        "baseline_accuracy": float(np.bincount(truth).max() / len(truth)),
+        "centroid_accuracy": float(np.mean(accuracy.nearest_average(plain, examples.labels, lesson.folds) == truth)),
+        "by_class": {
+            examples.classes[each]: {
+                "held_out": labels,
+                "accuracy": recall,
+                "interval": accuracy.interval(recall, independence * labels),
+                "share": float(learned.shares[each]),
+            }
+            for each, (recall, labels) in recalls.items()
+            if labels >= FEWEST_FOR_A_CLASS
+        },
+        "caveats": caveats,
+    }
+
+
+def _why_no_estimate(taught: int) -> str:
+    if taught:
+        return (
+            "There is no estimate of accuracy: the given model was fine-tuned on these labels, or may have been. To "
+            f"get one, add {FEWEST_HELD_OUT} new labels, or start from a model that has seen none."
+        )
+    return (
+        "There are too few labels to estimate the accuracy, or to check the confidences. That needs "
+        f"{FEWEST_HELD_OUT} in classes that have two or more, from different groups if there are groups."
+    )
+
+
+def _columns(lesson: Lesson, names: list[str]) -> dict[str, list[str]]:
+    if not names:
+        return {"columns": [], "leaks": []}
+    sample, examples = lesson.samples[INPUTS], lesson.examples[INPUTS]
+    weights = Evidence(examples, lesson.labels, sample).column_weights
+    heaviest = [column for column in weights.argsort(descending=True, stable=True).tolist() if weights[column] > 1]
+    leaks = giveaways(examples.values, lesson.labels, sample.columns, weights)
+    return {"columns": [names[each] for each in heaviest[:COLUMNS_NAMED]], "leaks": [names[each] for each in leaks]}
+
+
+def doubts_about(model: Model) -> list[str]:
+    """Reasons why views may have taught a model of images nothing."""
+    config = model.config
+    if config.preprocessing.kind != "image" or config.is_fine_tuned or not config.learned_views:
+        return []
+    if has_collapsed(model):
+        return [
+            "Training did not learn to tell these images apart, so the confidences are kept low. Check that the "
+            "images differ, or train for longer, or at a lower --learning-rate."
+        ]
+    if (images := max(step.items for step in config.history)) < FEWEST_TO_LEARN_FROM:
+        return [
+            f"{images} images are too few to learn from, so the confidences are kept low. Add unlabelled images, "
+            f"or use --backbone {BACKBONE}."
+        ]
+    return []
+
+
+def advice_on(model: Model, data: Dataset) -> list[str]:
+    takes_colour = model.config.preprocessing.kind == "image" and data.items.shape[2:] == (3,)
+    if takes_colour and look(data) != "figures":
+        return [f"For colour photographs like these, --backbone {BACKBONE} will do much better."]
+    return []
+
+
+def in_words(summary: dict[str, Any]) -> str:
+    lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes."]
+    if summary["estimated_accuracy"] is not None:
+        lines += [
+            "Estimated accuracy: {estimated_accuracy:.0%} (95% interval {accuracy_interval[0]:.0%} to "
+            "{accuracy_interval[1]:.0%}), from hiding {held_out:,} of your labels, a few at a time.",
+            "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
+            "average {centroid_accuracy:.0%}.",
+        ]
+    lines = [line.format(**summary) for line in lines]
+    missed = sorted((own["accuracy"], name) for name, own in summary["by_class"].items() if own["accuracy"] < 1)
+    if missed:
+        hardest = ", ".join(f"{name!r} ({recall:.0%})" for recall, name in missed[:CLASSES_NAMED])
+        lines.append(f"The classes whose hidden labels were least often found: {hardest}.")
+    if summary["columns"]:
+        lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
+    return "\n".join(lines + summary["caveats"] + summary["advice"])
