@@ -20,7 +20,8 @@ PINNED = Path(__file__).with_name("public_surface.txt")
 MEMBERS = {
     lt.Dataset: "ids labels classes label_names labelled factors factor_names subset with_labels describe",
     lt.Embedding: "load save to_frame",
-    lt.Labelling: "table summary model report",
+    lt.Labeller: "fit update predict predict_proba classes out_of_fold summary model save load",
+    lt.Labelling: "table summary model labeller report",
     lt.Model: "embed save describe to",
     lt.Report: "save figures",
 }

@@ -16,11 +16,17 @@ from diffusers import AutoencoderKL
 import latentune as lt
 from latentune.models.config import FORMAT_VERSION
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "models"))
 from test_stored_models import OWN_NETWORKS, input_of, outputs_of
 
 PERIOD = 251
 SHORT = {"steps": 3, "device": "cpu", "precision": "fp32"}
+
+
+def labeller(data, **settings):
+    vae = lt.pretrain(data, objective="views", latents=4, **settings, **SHORT)
+    repeat_weights(vae)  # before the committee is fitted to them
+    return lt.Labeller(vae).fit(data).model
 
 
 def models(images, rows, table):
@@ -42,6 +48,8 @@ def models(images, rows, table):
         "torch": lt.finetune(lt.adapt(OWN_NETWORKS["torch"](), input_shape=(1, 8, 8), logits=True), images, **SHORT),
         "pythae": lt.adapt(OWN_NETWORKS["pythae"]()),
         "diffusers": lt.adapt(autoencoder),
+        "table-labeller": labeller(table),
+        "image-labeller": labeller(images, augment="photos"),
     }
 
 

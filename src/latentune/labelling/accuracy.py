@@ -1,5 +1,7 @@
 """What h held-out labels, the `truth` (h,), and their out-of-fold `probabilities` (h, K) say of a labelling."""
 
+import math
+
 import numpy as np
 from scipy.stats import binomtest
 
@@ -36,8 +38,8 @@ def proven_accuracy(probabilities: np.ndarray, truth: np.ndarray) -> float:
 def interval(share: float, count: float) -> list[float]:
     """Wilson's, at 95%, for a `share` of `count` independent trials. Neither need be whole."""
     trials = max(round(count), 1)
-    low, high = binomtest(round(share * trials), trials).proportion_ci(method="wilson")
-    return [min(float(low), share), max(float(high), share)]
+    fewer, more = (binomtest(whole(share * trials), trials) for whole in (math.floor, math.ceil))
+    return [float(fewer.proportion_ci(method="wilson").low), float(more.proportion_ci(method="wilson").high)]
 
 
 def recalls(probabilities: np.ndarray, truth: np.ndarray) -> dict[int, tuple[float, int]]:

@@ -82,11 +82,12 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
 
 
 def _fitted(members: list[Member], lesson: Lesson, shown: np.ndarray) -> dict[Member, Classifier]:
-    """On the examples at `shown`. Some members guess at the sample first, and others build on their guesses."""
+    """On the examples at `shown`. Some members of the first space guess at the sample, and others build on that."""
     labels = lesson.labels[shown]
     evidence = {name: Evidence(lesson.examples[name][shown], labels, each) for name, each in lesson.samples.items()}
     kinds = {member: CLASSIFIERS[member.classifier] for member in members}
-    first = {member: kind.fit(evidence[member.space]) for member, kind in kinds.items() if kind.guesses}
+    guessers = [member for member, kind in kinds.items() if kind.guesses and member.space == members[0].space]
+    first = {member: kinds[member].fit(evidence[member.space]) for member in guessers}
     guesses = [each.predict_proba(lesson.samples[member.space].points) for member, each in first.items()]
     mean_guess = torch.stack(guesses).mean(0)
     return {

@@ -18,8 +18,8 @@ class Member(NamedTuple):
 
 FOREST = Member("forest", INPUTS)
 
-#: The weights are exponents in a product of the members' probabilities. Those of a recipe add up to about 2, since
-#: the members err apart. Which members are there matters far more than their exact weights.
+#: The weights are exponents in a product of the members' probabilities. They add up to about 2, since the members
+#: err apart. Which members are there matters far more than their exact weights. The most dependable space comes first.
 FOR_ROWS = {
     Member("logistic regression", INPUTS): 0.25,
     Member("kernel ridge", INPUTS): 0.15,
@@ -31,12 +31,13 @@ FOR_ROWS = {
     Member("wide propagation", LEARNED): 0.15,
     Member("smoothing", LEARNED): 0.15,
 }
-#: Views teach a model to ignore such things as brightness. The measures bring back those that the labels ask for.
+#: Views teach a model to ignore such things as brightness. The measures bring back those that the labels ask for:
+#: "telling columns" mostly abstains, and when it does not, it overrules the rest.
 FOR_IMAGES = {
     Member("linear head", LEARNED): 0.3,
     Member("far propagation", LEARNED): 1.45,
     Member("soft k-means", LEARNED): 0.2,
-    Member("telling columns", MEASURES): 1.0,
+    Member("telling columns", MEASURES): 1.6,
     Member("kernel ridge", MEASURES): 0.25,
 }
 FOR_PHOTOGRAPHS = FOR_IMAGES | {Member("far propagation", LEARNED): 0.9, Member("linear head", MIRRORED): 0.55}

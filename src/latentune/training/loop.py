@@ -52,7 +52,8 @@ def train(method: Method, training: Training, device: torch.device, task: str, i
                 break
             for name, value in ({"step": position.step} | means).items():
                 position.curves.setdefault(name, []).append(float(f"{value:.6g}"))
-            progress.update(done, "in training: " + "  ".join(f"{name} {value:.4g}" for name, value in means.items()))
+            losses = "  ".join(f"{name} {value:.4g}" for name, value in means.items())
+            progress.update(min(_fraction_done(position, training), 1), f"in training: {losses}")
             if checkpoint and saves:
                 saved_at = position.seconds
                 if checkpoint.save(position) and stop:

@@ -42,9 +42,9 @@ class Forest(Classifier):
         roots = [0]
         depth = 0
         with sklearn.config_context(skip_parameter_validation=True):
-            for _ in range(TREES):  # one at a time, since each holds a count of every class at every node
+            for number in range(TREES):  # one at a time, since each holds a count of every class at every node
                 grown = tree.fit(values, evidence.labels.numpy(), check_input=False).tree_
-                trees.append(_arrays(grown, roots[-1]))
+                trees.append(_arrays(grown, roots[-1], (number + 0.5) / TREES))
                 roots.append(roots[-1] + grown.node_count)
                 depth = max(depth, grown.max_depth)
         nodes = {name: torch.tensor(np.concatenate([each[name] for each in trees])) for name in trees[0]}
@@ -61,14 +61,18 @@ class Forest(Classifier):
         return self.no_votes.expand(values.shape[0], -1).scatter_add(1, _at(self.votes, nodes), each)
 
 
-def _arrays(tree: Any, root: int) -> dict[str, np.ndarray]:
-    """Of one of scikit-learn's trees, whose nodes are to be numbered from `root` on."""
+def _arrays(tree: Any, root: int, quantile: float) -> dict[str, np.ndarray]:
+    """Of one of scikit-learn's trees, whose nodes are to be numbered from `root` on.
+
+    A leaf of identical examples may hold several classes. It votes for the one at this `quantile`, so that over all
+    the trees each gets its share.
+    """
     children = np.column_stack([tree.children_left, tree.children_right])
     return {
         "features": tree.feature.clip(min=0),
         "thresholds": tree.threshold.astype(np.float32),
         "children": root + np.where(children < 0, np.arange(tree.node_count)[:, None], children),
-        "votes": tree.value[:, 0].argmax(1),
+        "votes": (tree.value[:, 0].cumsum(1) > quantile).argmax(1),
     }
 
 

@@ -11,8 +11,6 @@ from torch import Tensor
 from latentune.labelling.classifiers.base import Classifier, Evidence
 from latentune.labelling.spaces import CLOSE_NEIGHBOURS, NEIGHBOURS, ROUNDING, Points
 
-#: With it, a round of propagation reaches as far as four would.
-MOMENTUM = 0.75
 SHARPNESS = 3
 SMOOTHING_ROUNDS = 2
 
@@ -40,6 +38,7 @@ class Propagation(OnGraph):
 
     guesses = True
     rounds: ClassVar[int] = 12
+    momentum: ClassVar[float] = 0.75  # a round reaches as far as 1 / (1 - momentum) plain ones would
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
@@ -53,7 +52,7 @@ class Propagation(OnGraph):
         inflow = sources.numpy() / _degrees(graph)[:, None]
         scores = earlier = np.zeros_like(inflow)
         for _ in range(cls.rounds):
-            scores, earlier = (1 + MOMENTUM) * (walk @ scores) - MOMENTUM * earlier + inflow, scores
+            scores, earlier = (1 + cls.momentum) * (walk @ scores) - cls.momentum * earlier + inflow, scores
         return cls(torch.tensor(SHARPNESS * scores / (scores.std() + ROUNDING)))
 
     def predict_proba(self, points: Points) -> Tensor:
@@ -65,6 +64,7 @@ class FarPropagation(Propagation):
 
     neighbours = CLOSE_NEIGHBOURS
     rounds = 40
+    momentum = 0.875
 
 
 class Smoothing(OnGraph):

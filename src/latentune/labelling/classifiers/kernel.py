@@ -24,6 +24,8 @@ class Kernel(Classifier):
     weight: Tensor  # (m, K)
     bias: Tensor  # (K,)
 
+    guesses = True
+
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
         # The weights keep the total variance, which is 1 a value, so two items are usually 1 apart.

@@ -44,7 +44,7 @@ def test_quarter_turns_are_exact():
     torch.testing.assert_close(turned, torch.stack([image.rot90(k, (1, 2)) for k, image in enumerate(images)]))
 
 
-def test_only_photos_are_mirrored_and_nothing_is_turned_unasked():
+def test_only_photos_and_textures_are_mirrored_and_nothing_is_turned_unasked():
     images = torch.zeros(300, 1, 20, 30)
     images[..., 3:8, 4:10] = 1
     for name, augmentation in AUGMENTATIONS.items():
@@ -52,7 +52,7 @@ def test_only_photos_are_mirrored_and_nothing_is_turned_unasked():
         assert changed.shape == images.shape
         assert torch.equal(changed[0], changed[1]) == (name == "none")
         crossed = changed[..., 15:].sum((1, 2, 3)) > changed[..., :15].sum((1, 2, 3))
-        assert crossed.float().mean().item() == pytest.approx(0.5 if name == "photos" else 0, abs=0.1)
+        assert crossed.float().mean().item() == pytest.approx(0.5 if name in ("photos", "textures") else 0, abs=0.1)
 
 
 def sampler_for(labels, augment="mild", **settings):

@@ -16,6 +16,7 @@ KINDS = [
     *("vae", "gcn", "lrn", "protonet", "matching", "relation", "pairs", "decorrelated", "conv64"),
     *("vector", "table", "backbone", "torch", "pythae", "diffusers"),
 ]
+LABELLERS = ["table-labeller", "image-labeller"]  # from format 2 on
 
 
 def from_pythae():
@@ -32,7 +33,9 @@ OWN_NETWORKS = {
 
 def input_of(root, kind):
     """A backbone would have to be downloaded, so that model only decodes."""
-    name = {"vector": "rows.npy", "table": "table.csv", "backbone": None}.get(kind, "images.npz")
+    name = {"vector": "rows.npy", "table": "table.csv", "table-labeller": "table.csv", "backbone": None}.get(
+        kind, "images.npz"
+    )
     return name and root / name
 
 
@@ -51,17 +54,21 @@ def outputs_of(model, data):
 
 @pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1), ids="format {}".format)
 def root(request, tmp_path_factory):
-    root = tmp_path_factory.mktemp("stored")
-    shutil.unpack_archive(Path(__file__).parent / "stored" / f"format-{request.param}.zip", root)
+    root = tmp_path_factory.mktemp(f"format-{request.param}-")
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / f"format-{request.param}.zip", root)
     return root
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS + LABELLERS)
 def test_a_stored_model_opens_whole(root, kind):
+    if kind in LABELLERS and root.name.startswith("format-1-"):
+        pytest.skip("format 1 has no labellers")
     model, data = lt.load_model(root / kind, OWN_NETWORKS.get(kind, lambda: None)()), input_of(root, kind)
     stored = json.loads((root / kind / "config.json").read_bytes())
     assert model.describe()["class_names"] == stored["classes"]
     assert [step.model_dump() for step in model.config.history] == stored["history"]
+    if kind in LABELLERS:
+        assert lt.Labeller.load(model).summary == stored["labeller"]["summary"]
     outputs = outputs_of(model, data)
     with np.load(root / f"{kind}.outputs.npz") as expected:
         assert set(expected) == set(outputs)

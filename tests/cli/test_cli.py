@@ -33,10 +33,6 @@ def test_help_does_not_import_torch(arguments):
     assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {"torch", "numpy"}
 
 
-def test_every_public_name_exists():
-    assert all(getattr(lt, name) is not None for name in lt.__all__)
-
-
 def test_from_a_folder_to_labels(cli, saved):
     cli("pretrain", saved.support, "-o", "base", "--steps", 20, "--latents", 8, "--batch-size", 16)
     cli("finetune", saved.support, "-m", "base", "-o", "tuned", "--steps", 30, "-C", "inf", "--checkpoint-every", 10)

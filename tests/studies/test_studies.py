@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -41,7 +42,7 @@ def root(tmp_path_factory):
 def test_study_runs_once(name, root, cli, monkeypatch):
     monkeypatch.setenv("LATENTUNE_DATA", str(root))
     monkeypatch.setattr("latentune.studies.omniglot.SIZE", 8)
-    monkeypatch.setattr("latentune.studies.unlabelled.SIZE", 8)
+    monkeypatch.setattr(sys.modules["latentune.studies.unlabelled"], "SIZE", 8)  # its function hides the module
     data = root / "factors.npz" if name in ON_A_FACTOR_GRID else None
     result = cli("reproduce", name, "-o", root / "runs", "--budget", "smoke", "--json", *["--data", data] * bool(data))
     assert len(result["rows"]) >= 2

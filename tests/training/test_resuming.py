@@ -39,7 +39,9 @@ def signal_at(monkeypatch):
         monkeypatch.setattr(step.Stepper, "__call__", interrupted)
         return taken
 
-    return arrange
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    yield arrange
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize(
@@ -96,14 +98,15 @@ def test_a_signal_saves_and_says_how_to_go_on(number, cli, signal_at):
     assert names() == ["out", "whole"]
 
 
-def test_label_goes_on_from_the_run_it_was_in(cli, signal_at, blobs):
+def test_label_goes_on_from_where_it_was(cli, signal_at, blobs, monkeypatch):
     np.savez("d.npz", x=blobs.read(slice(None), (10,)), y=blobs.keep_labels(0.1).labels)
     command = ("label", "d.npz", "--steps", 5, "--device", "cpu", "-o")
     cli(*command, "whole.csv")
-    taken = signal_at(12)
+    monkeypatch.setenv("LATENTUNE_CACHE", "another cache")
+    taken = signal_at(3)
     cli(*command, "out.csv", status=130)
     cli(*command, "out.csv", "--resume")
-    assert taken == [0, 1, 2, 3, 4] * 4
+    assert taken == [0, 1, 2, 3, 4]
     assert Path("out.csv").read_text() == Path("whole.csv").read_text()
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from latentune.methods.views.measures import measure, probabilities_by
 from scipy.special import log_softmax
 from scipy.stats import norm
 
 import latentune as lt
 from latentune.data.augmentation import Augmentation
 from latentune.data.inputs import Inputs
+from latentune.data.measures import measure
 from latentune.methods.views import partners
 from latentune.methods.views.agreement import TEMPERATURE, agreement
 from latentune.methods.views.choice import SPARING, VIEWS, look_of, qualities_to_keep, sparing
@@ -94,14 +94,12 @@ def test_the_look_of_images():
     [({"colour": (0.2, 0.2, 0.2)}, "brightness"), ({"colour": (1, 0.6, 0.2)}, "colour"), ({"radius": 0.7}, "size")],
 )
 def test_labels_show_which_quality_is_the_class(other, quality):
-    truth = np.arange(60) // 30
-    measures = measure(torch.cat([discs(30), discs(30, **other)]) + 0.01 * torch.rand(60, 3, 32, 32))
-    labels = np.where(np.arange(60) % 30 < 4, truth, -1)
+    measures = measure(torch.cat([discs(4), discs(4, **other)]) + 0.01 * torch.rand(8, 3, 32, 32))
     assert measures.keys() == SPARING.keys()
-    assert quality in qualities_to_keep(measures, [labels])
-    assert np.array_equal(probabilities_by(measures[quality], labels).argmax(1), truth)
-    meaningless = np.where(labels >= 0, np.arange(60) % 2, -1)
-    assert quality not in qualities_to_keep(measures, [labels, meaningless])
+    assert quality in qualities_to_keep(measures, torch.arange(8) // 4, [np.array([0, 4])])
+    assert quality not in qualities_to_keep(measures, torch.arange(8) % 2, [])
+    # With these hidden, too few labels are left to show it.
+    assert quality not in qualities_to_keep(measures, torch.arange(8) // 4, [np.array([0, 1, 2, 4, 5])])
 
 
 def test_the_nearest_are_those_at_the_least_angle():

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import onnxruntime
 import pandas as pd
+import pytest
 
 import latentune as lt
 
@@ -26,11 +27,20 @@ def test_images(cli, base, few):
     assert "--force" in cli("export", "model", "-o", "model.onnx", status=2)
 
 
-def test_a_table_with_missing_cells(tmp_path):
+def test_a_labeller_of_images(few, tmp_path):
+    model, data = lt.Labeller(steps=10, batch_size=32).fit(few.subset(slice(400))).model, few.subset(slice(380, 420))
+    lt.export(model, tmp_path / "model.onnx")
+    assert_agrees(tmp_path / "model.onnx", data.read(slice(None), (8, 8, 1)).transpose(0, 3, 1, 2) / 255, model, data)
+
+
+@pytest.mark.parametrize("verb", ["finetune", "label"])
+def test_a_table_with_missing_cells(tmp_path, verb):
     x = np.column_stack([np.arange(60) % 3, np.random.default_rng(0).normal(50, 9, 60), np.arange(60) % 2])
     x[[1, 2, 3], [0, 1, 2]] = np.nan
     frame = pd.DataFrame(x, columns=["site", "dose", "sick"]).assign(label=np.arange(60) % 3)
     frame = frame.assign(site=frame["site"].map(dict(enumerate("abc"))), sick=frame["sick"].map({0: "no", 1: "yes"}))
     model = lt.finetune(lt.pretrain(frame, steps=5), frame, method="matching", steps=5)
+    if verb == "label":
+        model = lt.Labeller(model).fit(frame).model
     lt.export(model, tmp_path / "model.onnx")
     assert_agrees(tmp_path / "model.onnx", x, model, frame)

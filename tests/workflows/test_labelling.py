@@ -4,14 +4,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from latentune.evaluation.held_out import wilson_interval
-from latentune.methods.labelling.committee import USUAL_POWER, Committee, hold_out
-from latentune.methods.labelling.readers import Space
-from scipy.stats import binomtest
 from sklearn.neighbors import NearestCentroid
 
 import latentune as lt
-from latentune.workflows import labelling
 
 QUICK = {"steps": 15, "batch_size": 32, "latents": 8, "device": "cpu"}
 
@@ -55,55 +50,61 @@ def test_replicates_flatter_the_estimate_unless_they_are_grouped():
         animal=[f"m{n}" for n in animal], label=np.where(animal < 30, np.array(["a", "b"])[animal % 2], "")
     )
     loose, grouped = (
-        lt.label(lt.load_data(frame, **reading), **QUICK).summary["estimated_accuracy"]
+        lt.label(lt.load_data(frame, **reading), **QUICK).summary
         for reading in ({"drop_columns": "animal"}, {"group_column": "animal"})
     )
-    assert grouped < 0.8 < 0.95 < loose
+    assert grouped["by_class"]["a"]["accuracy"] < 0.8 < 0.95 < loose["by_class"]["a"]["accuracy"]
+    assert grouped["estimated_accuracy"] < min(0.65, loose["estimated_accuracy"] - 0.1)
+    assert np.ptp(grouped["accuracy_interval"]) > 0.3  # as wide as for 30 animals, and not for 180 rows
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_folds_keep_groups_whole_and_a_label_of_every_class(seed):
-    random = np.random.default_rng(seed)
-    labels = np.concatenate([np.arange(6), random.integers(-1, 5, 40)])
-    groups = np.array(["", *"abcdefghijklmnop"])[random.integers(17, size=46)]
-    folds = hold_out(labels, groups, random)
-    assert len(set(np.concatenate(folds))) == sum(map(len, folds)) > 20
-    for fold in folds:
-        rest = np.setdiff1d(np.flatnonzero(labels >= 0), fold)
-        assert set(labels[rest]) == set(range(6))
-        assert set(groups[fold]) & set(groups[rest]) <= {""}
+def with_a_rare_class(labelled):
+    """20 rows of 1,000 lie apart from the rest, which fill the centre. `labelled` is how many of each have labels."""
+    random, truth = np.random.default_rng(0), (np.arange(1000) >= 980).astype(int)
+    values = random.normal(size=(1000, 8)) + 2.5 * truth[:, None] * random.choice([-1, 1], 8)
+    is_given = (np.arange(1000) < labelled[0]) | (np.arange(1000) >= 1000 - labelled[1])
+    return lt.label(lt.load_data(values, labels=np.where(is_given, truth, -1)), **QUICK), truth[~is_given]
 
 
-def test_the_committee_trusts_the_right_member_and_tempers_a_rash_one():
-    random = np.random.default_rng(0)
-    truth = random.integers(4, size=300)
-    good, bad = (np.where(random.random(300) < share, truth, (truth + 1) % 4) for share in (0.7, 0.3))
-    chances = np.eye(4)[[good, bad]] * 0.9 + 0.025
-    committee = Committee.judged_on(chances, truth)
-    assert committee.weights[0] > 0.99
-    assert committee.power < USUAL_POWER
-    assert committee(chances).max(1).mean() == pytest.approx(0.7, abs=0.05)
+def test_a_rare_class_is_not_inflated():
+    result, truth = with_a_rare_class((5, 5))
+    assert np.mean(result.table["label"].astype(int) == truth) >= 0.98
+    assert (result.table["label"][truth == 1] == "1").mean() > 0.8
+    assert result.summary["by_class"]["1"]["share"] < 0.05
 
 
-def test_each_reader_has_data_that_suits_it():
-    random, truth = np.random.default_rng(0), np.arange(400) % 2
-    labels, angle = np.where(np.arange(400) < 4, truth, -1), random.uniform(0, 2 * np.pi, 400)
-    rings = np.column_stack([np.cos(angle), np.sin(angle), 0.4 * truth]) + random.normal(0, 0.02, (400, 3))
-    assert (Space(rings).propagation(labels, 0).argmax(1) == truth).mean() > 0.99
-    clouds = random.normal(size=(400, 30)) + 1.2 * truth[:, None]
-    linear, *_, clustered = (Space(clouds).read(labels).argmax(2) == truth).mean(1)
-    assert 0.7 < linear <= clustered > 0.99
+def test_few_labels_of_a_rare_class_raise_no_doubt():
+    summary = with_a_rare_class((38, 2))[0].summary
+    assert summary["caveats"] == []
+    assert list(summary["by_class"]) == ["0"]
 
 
-def test_large_data_is_read_in_blocks(rows, monkeypatch):
-    monkeypatch.setattr(labelling, "UNLABELLED_AT_ONCE", 300)
-    assert right(lt.label(rows.keep_labels(0.06), **QUICK).table, rows).mean() > 0.85
+@pytest.mark.parametrize("gap", [1, 7])
+def test_a_number_given_out_by_class_is_left_out_or_named(gap, capsys):
+    random, place = np.random.default_rng(0), np.arange(300)
+    frame = pd.DataFrame(random.normal(size=(300, 4))).add_prefix("x")
+    frame["x2"] += 2 * (place % 3)
+    frame["patient_number"] = np.where(place < 30, 1000 * (place % 3) + gap * (place // 3), 4000 + gap * place)
+    result = lt.label(lt.load_data(frame, labels=np.where(place < 30, place % 3, -1)), **QUICK)
+    assert "x2" in result.summary["columns"][:2]
+    if gap == 1:
+        assert "Leaving out 'patient_number'" in capsys.readouterr().err
+    else:
+        assert result.summary["leaks"] == ["patient_number"]
+        assert "By 'patient_number' alone" in str(result)
 
 
-@pytest.mark.parametrize("items", [np.zeros((5, 3)), np.eye(3), np.arange(4.0)[:, None], np.zeros((4, 1, 1))])
-def test_tiny_and_degenerate_data(items):
+@pytest.mark.filterwarnings("ignore:Training did not learn")
+@pytest.mark.parametrize("items", [np.zeros((5, 3)), np.zeros((4, 1, 1))])
+def test_items_that_are_all_alike_get_no_preference(items):
     table = lt.label(lt.load_data(items, labels=[0, 1] + [-1] * (len(items) - 2)), steps=2).table
-    assert table["confidence"].between(0.5, 1).all()
+    assert table["confidence"].tolist() == pytest.approx([0.5] * (len(items) - 2), abs=0.02)
+
+
+@pytest.mark.parametrize("items", [[[0.0, 5], [9, 1], [8, 2]], [[0.0], [5], [6], [7]]])
+def test_the_smallest_data(items):
+    table = lt.label(lt.load_data(np.array(items), labels=[0, 1] + [-1] * (len(items) - 2)), steps=2).table
+    assert set(table["label"]) == {"1"}
 
 
 def test_nothing_to_label(rows):
@@ -161,12 +162,6 @@ def test_noise_gets_caveats_and_low_confidence(noise):
     assert summary["mean_confidence"] < 0.5
 
 
-def test_a_model_that_has_seen_the_labels_gives_no_estimate(noise):
-    summary = lt.label(noise, lt.finetune(lt.pretrain(noise, steps=1), noise, steps=1), steps=1).summary
-    assert summary["estimated_accuracy"] is None
-    assert "fine-tuned on these classes" in summary["caveats"][0]
-
-
 def test_a_wild_cell_and_an_empty_row():
     random, truth = np.random.default_rng(0), np.arange(150) % 3
     frame = pd.DataFrame(random.normal(size=(150, 3))).assign(telling=8 * truth + random.normal(size=150))
@@ -174,7 +169,3 @@ def test_a_wild_cell_and_an_empty_row():
     table = lt.label(lt.load_data(frame, labels=np.where(np.arange(150) < 18, truth, -1)), **QUICK).table
     assert np.mean(table["label"].astype(int) == truth[18:]) > 0.7
     assert table["confidence"].iloc[-1] == pytest.approx(1 / 3, abs=1e-3)
-
-
-def test_the_interval_is_wilsons():
-    assert wilson_interval(0.75, 20) == pytest.approx(binomtest(15, 20).proportion_ci(method="wilson"), abs=1e-4)

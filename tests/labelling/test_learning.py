@@ -1,0 +1,60 @@
+"""Folds, the members' weights, and the estimate of accuracy."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from latentune.labelling import accuracy, learning
+from latentune.labelling.folds import hold_out
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_keep_groups_whole_and_a_label_of_every_class(seed):
+    random = np.random.default_rng(seed)
+    labels = np.concatenate([np.arange(6), random.integers(5, size=40)])
+    groups = np.array(["", *"abcdefghijklmnop"])[random.integers(17, size=46)]
+    folds = hold_out(labels, groups, seed)
+    assert len(set(np.concatenate(folds))) == sum(map(len, folds)) > 20
+    for fold in folds:
+        rest = np.delete(np.arange(46), fold)
+        assert set(labels[rest]) == set(range(6))
+        assert set(groups[fold]) & set(groups[rest]) <= {""}
+
+
+def opinions_of(shares_right, count):
+    random = np.random.default_rng(0)
+    truth = random.integers(4, size=count)
+    guesses = [np.where(random.random(count) < share, truth, random.integers(4, size=count)) for share in shares_right]
+    return np.log(np.eye(4)[guesses] * 0.6 + 0.1).transpose(1, 2, 0), truth
+
+
+def test_many_labels_find_the_right_member_and_a_few_move_little():
+    usual = np.array([0.5, 0.5])
+    assert learning._weights(usual, *opinions_of((0.8, 0.0), 500))[0] > 0.8
+    assert 0.5 < learning._weights(usual, *opinions_of((0.8, 0.0), 4))[0] < 0.7
+
+
+def test_the_weights_minimise_their_loss():
+    usual = np.array([0.6, 0.3, 0.4])
+    opinions, truth = opinions_of((0.6, 0.4, 0.5), 60)
+
+    def loss(weights):
+        right = softmax(opinions @ weights, 1)[np.arange(60), truth]
+        return learning.STIFFNESS * np.square(weights - usual).sum() / 2 - np.log(right + learning.MISTYPED).sum()
+
+    best = minimize(loss, usual, method="Nelder-Mead").x
+    np.testing.assert_allclose(learning._weights(usual, opinions, truth), best * usual.sum() / best.sum(), atol=2e-3)
+
+
+def test_the_estimate_weighs_the_classes_as_the_data_does():
+    truth = np.arange(2000) % 2
+    always_the_first = np.tile([0.7, 0.3], (2000, 1))
+    weights = accuracy.held_out_weights(truth, np.array([0.9, 0.1]))
+    assert accuracy.corrected_confidence(0.7, always_the_first, truth, weights) == pytest.approx(0.9, abs=0.005)
+    assert accuracy.effective_count(weights) == pytest.approx(1000 / (0.9**2 + 0.1**2))
+    assert not accuracy.beats_guessing(always_the_first, truth, 1)
+
+
+def test_the_interval_is_wilsons():
+    assert accuracy.interval(0.75, 20.2) == pytest.approx([0.5313, 0.8881], abs=1e-4)

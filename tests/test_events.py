@@ -1,0 +1,26 @@
+import numpy as np
+import pandas as pd
+
+import latentune as lt
+from latentune import console
+
+
+def test_a_listener_hears_all_and_nothing_is_printed(capsys):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 2))).assign(constant=1)
+    heard = []
+    with lt.listening(heard.append):
+        lt.pretrain(frame, steps=30)
+    assert capsys.readouterr().err == ""
+    assert lt.Notice("Leaving out 'constant': constant or empty.") in heard
+    training = [event for event in heard if isinstance(event, lt.Progress) and event.task == "Pretrain"]
+    assert 0.5 < training[0].fraction < training[-1].fraction == 1
+    assert [event.is_over for event in training] == [False, False, True]
+    lt.pretrain(frame, steps=1)
+    assert "Leaving out 'constant'" in capsys.readouterr().err
+
+
+def test_a_log_gets_a_line_now_and_then(capsys):
+    for second in range(40):
+        console.show("Work", second / 40, second, "")
+    console.close("Work")
+    assert capsys.readouterr().err == "Work: 40%\nWork: 80%\n"
