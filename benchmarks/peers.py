@@ -23,6 +23,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 import latentune as lt
+from latentune.cli.memory import keep_freed_memory
 
 PAIRS, IMAGES = 64, 128  # a step of Ada-GVAE, and as many images for one of β-VAE
 LATENTS, BETA, RATE = 10, 4, 5e-4
@@ -107,6 +108,7 @@ def pythae(steps):
 
 
 def ours(steps, *, paired, same_network, **settings):
+    keep_freed_memory()  # as the command line does
     images, factors = grid()
     data = replace(lt.load_data(images), factors=factors, factor_names=tuple("abcde"))
     model = lt.adapt(conv64(), input_shape=(1, 64, 64), logits=True) if same_network else None

@@ -1,6 +1,7 @@
 """Time and peak memory of whole commands as the data grows. Needs Linux.
 
 python benchmarks/scale.py label
+python benchmarks/scale.py update
 python benchmarks/scale.py label_images mnist.npz 4000 40000
 python benchmarks/scale.py images
 python benchmarks/scale.py million
@@ -34,25 +35,44 @@ def run(title, *arguments):
     print(f"{title}: {time.monotonic() - started:.1f} s, {used.ru_maxrss / 1024:.0f} MB", flush=True)
 
 
+def table_of(rows, labels):
+    x, y = make_classification(rows, 50, n_informative=20, n_classes=10, n_clusters_per_class=1, random_state=0)
+    return pd.DataFrame(x.round(4)).add_prefix("x").assign(label=np.where(np.arange(rows) < labels, y.astype(str), ""))
+
+
 def label(scratch):
-    for rows in (2000, 20_000):
-        x, y = make_classification(rows, 50, n_informative=20, n_classes=10, n_clusters_per_class=1, random_state=0)
-        table = pd.DataFrame(x.round(4)).add_prefix("x").assign(label=np.where(np.arange(rows) < 60, y.astype(str), ""))
-        table.to_csv(scratch / "table.csv", index=False)
-        run(f"label, {rows:,} rows", "label", scratch / "table.csv", "-o", scratch / f"{rows}.csv")
+    for rows, labels in ((2000, 60), (20_000, 5000), (100_000, 1000), (100_000, 5000)):
+        os.environ["LATENTUNE_CACHE"] = str(scratch / f"cache-{rows}-{labels}")
+        table_of(rows, labels).to_csv(scratch / "table.csv", index=False)
+        output = scratch / f"{rows}-{labels}.csv"
+        run(f"label, {rows:,} rows, {labels:,} labels", "label", scratch / "table.csv", "-o", output)
+
+
+def update(_):
+    import latentune as lt
+
+    for labels in (50, 500):
+        labeller, seconds = lt.Labeller(steps=100).fit(table_of(5000, labels)), []
+        for row in range(4990, 4999):
+            started = time.monotonic()
+            labeller.update({row: "0"}).predict()
+            seconds.append(time.monotonic() - started)
+        print(f"update and predict, 5,000 rows, {labels} labels: {np.median(seconds):.2f} s")
 
 
 def label_images(scratch, source, *counts):
-    """The images of `source`, and as many shifted copies as it takes, with three labels a class."""
+    """The images of `source`, and as many shifted copies as it takes. The run with more labels finds the cache."""
     with np.load(source) as stored:
         x, y = stored["x"], np.unique(stored["y"], return_inverse=True)[1]
     for count in map(int, counts):
         copies = [np.roll(x, divmod(number, 4), (1, 2)) for number in range(math.ceil(count / len(x)))]
-        labels = np.full(count, -1)
-        for each in np.unique(y):
-            labels[np.flatnonzero(y[:count] == each)[:3]] = each
-        np.savez(scratch / "images.npz", x=np.concatenate(copies)[:count], y=labels)
-        run(f"label, {count:,} images", "label", scratch / "images.npz", "-o", scratch / f"{count}.csv")
+        for examples in (3, 6):
+            labels = np.full(count, -1)
+            for each in np.unique(y):
+                labels[np.flatnonzero(y[:count] == each)[:examples]] = each
+            np.savez(scratch / "images.npz", x=np.concatenate(copies)[:count], y=labels)
+            output = scratch / f"{count}-{examples}.csv"
+            run(f"label, {count:,} images, {examples} labels a class", "label", scratch / "images.npz", "-o", output)
 
 
 def dsprites(scratch, grid, model):
@@ -154,7 +174,7 @@ def million(scratch):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    benchmarks = {each.__name__: each for each in (label, label_images, images, million, report, dsprites)}
+    benchmarks = {each.__name__: each for each in (label, update, label_images, images, million, report, dsprites)}
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("paths", nargs="*")
     given = parser.parse_args()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
+from torch import nn
 
 import latentune as lt
 from latentune.workflows import fitting, surveying
@@ -176,3 +177,37 @@ def test_a_model_of_format_1_may_have_seen_any_label_of_its_classes(noise, tmp_p
     assert lt.label(data, tmp_path / "table").summary["held_out"] == 0
     assert lt.label(other_classes, tmp_path / "table").summary["held_out"] == 18
     assert lt.label(other_classes, retrained, steps=1).summary["held_out"] == 0
+
+
+def test_an_update_reads_labels_as_a_file_would_be_read(noise):
+    labeller = lt.Labeller(steps=1).fit(noise).update({100: 1.0, 101: " 0 ", 0: -1, 1: np.nan})
+    assert labeller.classes == ("0", "1")
+    assert labeller.summary["examples"] == 40
+
+
+def test_with_every_item_labelled_the_estimate_is_for_later_ones():
+    noises = np.random.default_rng(0).normal(size=(4, 60, 20))
+    summaries = [lt.Labeller(steps=1).fit(lt.load_data(x, labels=np.arange(60) % 2)).summary for x in noises]
+    assert np.mean([summary["estimated_accuracy"] for summary in summaries]) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_row_entered_twice_does_not_vouch_for_itself():
+    x = np.random.default_rng(0).normal(size=(230, 30))
+    data = lt.load_data(np.vstack([x[:30], x]), labels=[*np.arange(60) % 2, *[-1] * 200])
+    out_of_fold = lt.Labeller(steps=1).fit(data).out_of_fold
+    assert np.mean(out_of_fold.idxmax(axis=1).astype(int) == out_of_fold.index.astype(int) % 2) < 0.7
+
+
+@pytest.mark.filterwarnings("error")
+def test_many_classes_of_one_label_each():
+    x = np.random.default_rng(0).normal(size=(30, 1, 8)) + np.random.default_rng(1).normal(0, 0.05, (30, 4, 8))
+    data = lt.load_data(x.transpose(1, 0, 2).reshape(120, 8), labels=[*range(30), *[-1] * 90])
+    assert np.mean(lt.label(data, steps=1).table["label"].astype(int) == np.arange(90) % 30) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:Training did not learn")
+def test_the_cache_tells_imported_models_apart(few, runs):
+    networks = (nn.Sequential(nn.Flatten(), nn.Linear(64, 8)), nn.Linear(4, 64))
+    for pixels in ((0, 1), (-1, 1), (0, 1)):
+        lt.label(few.subset(slice(300)), lt.adapt(networks, input_shape=(1, 8, 8), input_range=pixels), steps=1)
+    assert len(runs) == 2

@@ -36,7 +36,8 @@ def classify(
     # What concerns labels is about the examples: the items to label may have no such column.
     unlabelled = replace(reading, labels=None, labelled_fraction=None, label_column=None, drop_columns=None)
     show_table(lt.classify(opened, unlabelled.load(data), support=examples, refine=refine), output, force, json)
-    notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
+    if examples or not opened.committee:
+        notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 
 
 def search(

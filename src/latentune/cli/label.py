@@ -18,7 +18,7 @@ def label(
     data: flags.Data,
     output: flags.TableOut = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None,
-    save_model: Annotated[Path | None, Option(help="Keep a model here, for `classify` on later data.")] = None,
+    save_model: Annotated[Path | None, Option(help="Keep the labeller here, for `classify` on later data.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page to look at.")] = None,
     group_column: Annotated[str | None, Option(help="Names replicates, which are held out together.")] = None,
     augment: flags.Views = None,

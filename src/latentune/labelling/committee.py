@@ -38,10 +38,10 @@ class Committee:
         """(n, K)."""
         return self.pooled(opinions(self.members, items), items)
 
-    def pooled(self, opinions: Tensor, items: Placed) -> Tensor:
-        """From the members' `opinions` (n, K, M) of `items`. A row with no values gets no preference."""
+    def pooled(self, each: Tensor, items: Placed) -> Tensor:
+        """From `each` member's opinion (n, K, M) of `items`. A row with no values gets no preference."""
         is_blank = next(iter(items.values())).is_blank
-        return torch.where(is_blank[:, None], 0.0, opinions @ self.weights + self.bias).softmax(1)
+        return torch.where(is_blank[:, None], 0.0, each @ self.weights + self.bias).softmax(1)
 
     def tensors(self) -> dict[str, Tensor]:
         parts = self.spaces | {str(member): classifier for member, classifier in self.members.items()}

@@ -1,5 +1,6 @@
 """The quick half of labelling: from examples to a committee whose confidences the held-out labels bear out."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,19 +22,23 @@ MISTYPED = 0.02
 #: Logits times this are calibrated on most data. Held-out labels then move it, within the bounds.
 USUAL_SHARPNESS = 0.5
 SHARPNESS_BOUNDS = (0.01, 3.0)
+#: So many items show how sure the committee usually is.
+FEWEST_UNLABELLED = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
     """n `examples` with `labels` (n,) that cover every class, among a sample of N items in each space.
 
-    `folds` hold positions of examples. `is_unlabelled` (N,) marks the items of the sample that the estimate is for.
+    `folds` hold positions of examples, and `replicates` (n,) gives those that are not independent one number.
+    `is_unlabelled` (N,) marks the items of the sample that the estimate is for.
     """
 
     samples: dict[str, Sample]
     examples: Placed
     labels: Tensor
     folds: list[np.ndarray]
+    replicates: np.ndarray
     is_unlabelled: np.ndarray
 
     @property
@@ -50,17 +55,24 @@ class Learned:
 
 
 def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
-    """The mean confidence comes to the estimate of accuracy.
+    """Fits the members, weighs them, estimates their accuracy, and brings their mean confidence to that estimate.
 
     The members agree with one another even on noise. So if the spaces are `in_doubt`, only held-out labels raise it.
     """
     recipe = recipe_for(set(lesson.samples))
     sample = {name: each.points for name, each in lesson.samples.items()}
-    members = _fitted(list(recipe), lesson, np.arange(len(lesson.labels)))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn's, at one label a class
+        members = _fitted(list(recipe), lesson, np.arange(len(lesson.labels)))
+        of_folds = [_out_of_fold(list(recipe), lesson, fold) for fold in lesson.folds]
     of_sample = opinions(members, sample)
-    of_unlabelled = of_sample[lesson.is_unlabelled if lesson.is_unlabelled.any() else slice(None)]
-    of_held_out = torch.cat([of_sample[:0], *(_out_of_fold(list(recipe), lesson, fold) for fold in lesson.folds)])
+    of_held_out = torch.cat([of_sample[:0], *of_folds])
     truth = lesson.labels[lesson.held_out].numpy()
+    of_unlabelled = of_sample[lesson.is_unlabelled]
+    if len(of_unlabelled) < FEWEST_UNLABELLED:  # hidden labels stand in, since the members are sure of given ones
+        of_unlabelled = torch.cat([of_unlabelled, of_held_out])
+    if not len(of_unlabelled):
+        of_unlabelled = of_sample
 
     weights = _weights(np.array(list(recipe.values())), of_held_out.numpy(), truth)
     bias = torch.zeros(of_sample.shape[1])
@@ -86,7 +98,7 @@ def _fitted(members: list[Member], lesson: Lesson, shown: np.ndarray) -> dict[Me
     labels = lesson.labels[shown]
     evidence = {name: Evidence(lesson.examples[name][shown], labels, each) for name, each in lesson.samples.items()}
     kinds = {member: CLASSIFIERS[member.classifier] for member in members}
-    guessers = [member for member, kind in kinds.items() if kind.guesses and member.space == members[0].space]
+    guessers = [member for member, kind in kinds.items() if kind.is_guesser and member.space == members[0].space]
     first = {member: kinds[member].fit(evidence[member.space]) for member in guessers}
     guesses = [each.predict_proba(lesson.samples[member.space].points) for member, each in first.items()]
     mean_guess = torch.stack(guesses).mean(0)
@@ -101,14 +113,14 @@ def _out_of_fold(members: list[Member], lesson: Lesson, fold: np.ndarray) -> Ten
     return opinions(_fitted(members, lesson, shown), taken(lesson.examples, fold))
 
 
-def _weights(usual: np.ndarray, opinions: np.ndarray, truth: np.ndarray) -> Tensor:
-    """Near the `usual` ones (M,), and with the least log loss on the `opinions` (h, K, M) of held-out examples."""
-    of_truth = opinions[np.arange(len(truth)), truth]
+def _weights(usual: np.ndarray, held_out: np.ndarray, truth: np.ndarray) -> Tensor:
+    """Near the `usual` ones (M,), and with the least log loss on the opinions (h, K, M) of `held_out` examples."""
+    of_truth = held_out[np.arange(len(truth)), truth]
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        probabilities = softmax(opinions @ weights, 1)
+        probabilities = softmax(held_out @ weights, 1)
         right = probabilities[np.arange(len(truth)), truth]
-        pulls = of_truth - np.einsum("hk,hkm->hm", probabilities, opinions)
+        pulls = of_truth - np.einsum("hk,hkm->hm", probabilities, held_out)
         loss = STIFFNESS * np.square(weights - usual).sum() / 2 - np.log(right + MISTYPED).sum()
         return loss, STIFFNESS * (weights - usual) - (right / (right + MISTYPED)) @ pulls
 

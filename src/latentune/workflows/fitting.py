@@ -124,9 +124,8 @@ class Fitting:
         if ranks.count() > 1:  # they would have to agree on what their caches hold
             return self.run(method, verb, settings)
         training = replace(self._training, checkpoint=None, checkpoint_every=None, resume=False)
-        # The key holds the starting weights, so the seed, the network and any model that it starts from.
-        start = (self.model.fingerprint(), self.inputs.content_digest(), self.inputs.device.type)
-        cached = CachedRun(*start, verb, settings, training)
+        start = (self.model.fingerprint(), self.model.config.model_dump(exclude={"history"}))
+        cached = CachedRun(start, self.inputs.content_digest(), self.inputs.device.type, verb, settings, training)
         if cached.restore(self.model, self.inputs.data):
             notice("These items were learned from before, so training is skipped.")
         else:

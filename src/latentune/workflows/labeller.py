@@ -15,10 +15,12 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
+from latentune.data.readers.arrays import label_texts
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
-from latentune.labelling.folds import hold_out, replicate_sets
+from latentune.labelling.folds import double_entries, hold_out, replicate_sets
 from latentune.labelling.learning import Lesson, learn
+from latentune.labelling.recipes import INPUTS, MEASURES
 from latentune.models.config import LabellerConfig
 from latentune.models.loading import load_model
 from latentune.models.model import Model
@@ -81,12 +83,12 @@ class Labeller:
         return self._learn(Survey(model, data, self._training.seed), data, advice_on(model, data))
 
     def update(self, labels: Mapping[Any, Any]) -> Labeller:
-        """Takes new or changed `labels` by id, of new classes too. None or "" removes one. It trains no network."""
+        """Takes new or changed `labels` by id, of new classes too. None, "" or -1 removes one."""
         fit = self._fitted()
         given = dict(labels)
         names = fit.data.label_names.astype(object)
         positions = fit.data.positions_of([str(name) for name in given], "The update")
-        names[positions] = ["" if pd.isna(label) else str(label) for label in given.values()]
+        names[positions] = np.char.strip(label_texts(list(given.values()), len(given), "The update"))
         data = fit.data.with_labels(names)
         check_two_classes(data)
         return self._learn(fit.survey, data, self.summary["advice"])
@@ -147,16 +149,17 @@ class Labeller:
 
     def _learn(self, survey: Survey, data: Dataset, advice: list[str]) -> Labeller:
         examples = data.subset(data.labelled)
-        replicates = replicate_sets(len(examples), examples.groups)
+        placed = survey.place(data.labelled)
+        is_unlabelled = data.labels[survey.positions] < 0
+        groups = examples.groups
+        if groups is None:
+            space = INPUTS if INPUTS in placed else MEASURES
+            groups = double_entries(placed[space], survey.samples[space].points[is_unlabelled])
+        replicates = replicate_sets(len(examples), groups)
         is_taught = np.isin(replicates, replicates[was_taught(survey.model, examples)])
-        folds = [fold[~is_taught[fold]] for fold in hold_out(examples.labels, examples.groups, self._training.seed)]
-        lesson = Lesson(
-            survey.samples,
-            survey.place(data.labelled),
-            torch.tensor(examples.labels),
-            [fold for fold in folds if len(fold)],
-            data.labels[survey.positions] < 0,
-        )
+        folds = [fold[~is_taught[fold]] for fold in hold_out(examples.labels, groups, self._training.seed)]
+        folds = [fold for fold in folds if len(fold)]
+        lesson = Lesson(survey.samples, placed, torch.tensor(examples.labels), folds, replicates, is_unlabelled)
         doubts = doubts_about(survey.model)
         learned = learn(lesson, in_doubt=bool(doubts))
         summary = {

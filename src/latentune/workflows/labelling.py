@@ -29,7 +29,7 @@ class Labelling:
     model: Model | None
     labeller: Labeller = field(repr=False)
     _data: Dataset = field(repr=False)
-    _shown: Model = field(repr=False)
+    _shown: Model = field(repr=False)  # the labeller's, before any update
     _seed: int = field(repr=False)
 
     def __str__(self) -> str:

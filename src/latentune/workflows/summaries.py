@@ -9,7 +9,6 @@ from latentune.errors import counted, some_of
 from latentune.labelling import accuracy
 from latentune.labelling.classifiers import Evidence
 from latentune.labelling.columns import giveaways
-from latentune.labelling.folds import replicate_sets
 from latentune.labelling.learning import Learned, Lesson
 from latentune.labelling.recipes import INPUTS, LEARNED
 from latentune.models.model import Model
@@ -53,7 +52,7 @@ def _estimate(lesson: Lesson, learned: Learned, examples: Dataset, taught: int) 
         return NO_ESTIMATE | {"caveats": [_why_no_estimate(taught)]}
     truth = examples.labels[held]
     probabilities = learned.committee.out_of_fold.numpy()
-    independence = len(set(replicate_sets(len(examples), examples.groups)[held])) / len(held)
+    independence = len(set(lesson.replicates[held])) / len(held)
     count = independence * accuracy.effective_count(accuracy.held_out_weights(truth, learned.shares))
     recalls = accuracy.recalls(probabilities, truth)
     plain = lesson.examples.get(INPUTS, lesson.examples[LEARNED]).values.numpy()
@@ -121,10 +120,10 @@ def doubts_about(model: Model) -> list[str]:
             "Training did not learn to tell these images apart, so the confidences are kept low. Check that the "
             "images differ, or train for longer, or at a lower --learning-rate."
         ]
-    if (images := max(step.items for step in config.history)) < FEWEST_TO_LEARN_FROM:
+    if (images := max(step.items for step in config.history if step.verb == "pretrain")) < FEWEST_TO_LEARN_FROM:
         return [
-            f"{images} images are too few to learn from, so the confidences are kept low. Add unlabelled images, "
-            f"or use --backbone {BACKBONE}."
+            f"{images} images are too few to learn from, so the confidences are kept low. Train on more images, "
+            f"labelled or not, or use --backbone {BACKBONE}."
         ]
     return []
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
+from latentune.events import notice
 from latentune.labelling.committee import Placed, taken
 from latentune.labelling.recipes import INPUTS, LEARNED, MEASURES
 from latentune.labelling.spaces import SEARCHED_AT_ONCE, Points, Sample
@@ -30,6 +31,8 @@ def model_of(data: Dataset, base: Model | None, augment: Augment | None, network
     if base:
         network.refuse()
     if base and (base.config.learned_views or base.config.is_fine_tuned or augment == "none"):
+        if run.steps or run.minutes:
+            notice("The given model is used as it is. To train it further, use `pretrain -m` or `finetune`.")
         return base
     plan = Pretraining(cached=True) if augment == "none" else Pretraining("views", augment=augment, cached=True)
     return pretrained(data, base, plan, network, run)
@@ -61,8 +64,8 @@ class Survey:
 
     @property
     def _columns(self) -> Tensor | None:
-        sources = getattr(self.model.config.preprocessing, "sources", None)
-        return sources and torch.tensor(pd.Index(self.column_names).get_indexer(sources))
+        sources = getattr(self.model.config.preprocessing, "sources", ())
+        return torch.tensor(pd.Index(self.column_names).get_indexer(sources)) if sources else None
 
     def place(self, positions: np.ndarray) -> Placed:
         """The items of the data at `positions`."""

@@ -47,7 +47,7 @@ class Classifier(ABC):
     """Its fields are tensors, and are all that is saved of it. It predicts in operations that ONNX has."""
 
     #: Whether it is fitted first, and guesses at the whole sample for the others.
-    guesses: ClassVar[bool] = False
+    is_guesser: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod

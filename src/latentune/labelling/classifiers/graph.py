@@ -36,7 +36,7 @@ class OnGraph(Classifier):
 class Propagation(OnGraph):
     """Poisson learning (Calder et al., 2020), which unlike label spreading holds up with very few labels."""
 
-    guesses = True
+    is_guesser = True
     rounds: ClassVar[int] = 12
     momentum: ClassVar[float] = 0.75  # a round reaches as far as 1 / (1 - momentum) plain ones would
 

@@ -24,7 +24,7 @@ class Kernel(Classifier):
     weight: Tensor  # (m, K)
     bias: Tensor  # (K,)
 
-    guesses = True
+    is_guesser = True
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:

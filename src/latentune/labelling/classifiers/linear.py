@@ -34,7 +34,7 @@ class Linear(Classifier):
 class Logistic(Linear):
     """On the columns, weighted by what the labels show."""
 
-    guesses = True
+    is_guesser = True
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
@@ -45,7 +45,7 @@ class Logistic(Linear):
 class LinearHead(Linear):
     """Logistic regression in the local metric."""
 
-    guesses = True
+    is_guesser = True
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
@@ -111,7 +111,6 @@ def _logistic(points: Tensor, labels: Tensor, C: float) -> tuple[Tensor, Tensor]
     """The weight (D, K) and the bias (K,)."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
         fitted = LogisticRegression(C=C, tol=1e-3).fit(points.numpy(), labels.numpy())
     weight, bias = torch.tensor(fitted.coef_.T).float(), torch.tensor(fitted.intercept_).float()
     if len(bias) > 1:
