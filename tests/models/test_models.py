@@ -74,7 +74,7 @@ def test_bc_keeps_a_gradient_where_it_would_underflow():
 def test_reloads_to_identical_outputs(saved, tuned, digits):
     reloaded = lt.load_model(saved.tuned)
     assert sorted(path.name for path in saved.tuned.iterdir()) == ["README.md", "config.json", "model.safetensors"]
-    assert json.loads((saved.tuned / "config.json").read_text())["format_version"] == 1
+    assert json.loads((saved.tuned / "config.json").read_text())["format_version"] == 2
     assert reloaded.config == tuned.config
     np.testing.assert_equal(vars(reloaded.embed(digits)), vars(tuned.embed(digits)))
     np.testing.assert_array_equal(lt.generate(reloaded), lt.generate(tuned))
@@ -102,7 +102,7 @@ def poison(folder):
         (lambda folder: (folder / "model.safetensors").write_bytes(b"cut short"), "damaged: model.safetensors"),
         (lambda folder: (folder / "config.json").write_text("{"), "damaged: config.json"),
         (lambda folder: (folder / "config.json").write_text("[]"), "format_version"),
-        (edit_config(format_version=2, new_field=1), "newer.*Upgrade"),
+        (edit_config(format_version=99, new_field=1), "newer.*Upgrade"),
         (edit_config(latents=3), "damaged"),
         (edit_config(classes=["one"]), "prototypes"),
         (edit_config(architecture="unheard of"), "architecture"),

@@ -74,7 +74,7 @@ def test_the_command_line_writes_and_prints_once(tmp_path):
     printed = torchrun("-m", "latentune", "label", "digits", "-o", "l.csv", "--save-model", "m", *flags, cwd=tmp_path)
     assert json.loads(printed)["output"] == "l.csv"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["l.csv", "m"]
-    assert "processes: 2" in lt.load_model(tmp_path / "m").config.history[-1].results["hardware"]
+    assert "processes: 2" in lt.load_model(tmp_path / "m").config.history[0].results["hardware"]
 
 
 def test_a_mistake_that_only_the_first_sees_ends_both(tmp_path):

@@ -36,8 +36,8 @@ def test_refining_moves_a_stray_example_to_its_cluster():
     queries = points(torch.cat([torch.linspace(-3, -1, 20), torch.linspace(1, 3, 20)])[:, None])
     prototypes = Prototypes.of(EUCLIDEAN, points([[-0.5], [3.5]]), np.arange(2))
     truth = [0] * 20 + [1] * 20
-    assert prototypes.logits(EUCLIDEAN, queries).argmax(1).tolist() != truth
-    assert prototypes.refined_logits(EUCLIDEAN, queries).argmax(1).tolist() == truth
+    assert prototypes.probabilities(EUCLIDEAN, queries).argmax(1).tolist() != truth
+    assert prototypes.refined(EUCLIDEAN, queries).probabilities(EUCLIDEAN, queries).argmax(1).tolist() == truth
 
 
 def test_no_prediction_comes_from_nan(tuned, digits):

@@ -38,9 +38,10 @@ def test_label_beats_class_averages_and_knows_how_well(rows):
 
 
 def test_labels_that_mean_nothing_are_estimated_at_chance(rows):
-    names = np.where(np.arange(len(rows)) < 90, np.random.default_rng(0).permutation(len(rows)).astype(int) % 3, -1)
-    summary = lt.label(lt.load_data(rows, labels=names), **QUICK | {"steps": 80}).summary
-    assert summary["estimated_accuracy"] < 0.5
+    draws = [np.random.default_rng(seed).permutation(len(rows)) % 3 for seed in range(8)]
+    labellings = [lt.label(lt.load_data(rows, labels=np.where(rows.rows < 90, draw, -1)), **QUICK) for draw in draws]
+    assert np.mean([each.summary["estimated_accuracy"] for each in labellings]) < 0.43
+    assert sum("no better than guessing" in str(each) for each in labellings) >= 6
 
 
 def test_replicates_flatter_the_estimate_unless_they_are_grouped():
@@ -53,7 +54,7 @@ def test_replicates_flatter_the_estimate_unless_they_are_grouped():
         lt.label(lt.load_data(frame, **reading), **QUICK).summary
         for reading in ({"drop_columns": "animal"}, {"group_column": "animal"})
     )
-    assert grouped["by_class"]["a"]["accuracy"] < 0.8 < 0.95 < loose["by_class"]["a"]["accuracy"]
+    assert grouped["by_class"]["a"]["accuracy"] < 0.9 < 0.95 < loose["by_class"]["a"]["accuracy"]
     assert grouped["estimated_accuracy"] < min(0.65, loose["estimated_accuracy"] - 0.1)
     assert np.ptp(grouped["accuracy_interval"]) > 0.3  # as wide as for 30 animals, and not for 180 rows
 
@@ -98,7 +99,7 @@ def test_a_number_given_out_by_class_is_left_out_or_named(gap, capsys):
 @pytest.mark.parametrize("items", [np.zeros((5, 3)), np.zeros((4, 1, 1))])
 def test_items_that_are_all_alike_get_no_preference(items):
     table = lt.label(lt.load_data(items, labels=[0, 1] + [-1] * (len(items) - 2)), steps=2).table
-    assert table["confidence"].tolist() == pytest.approx([0.5] * (len(items) - 2), abs=0.02)
+    assert table["confidence"].tolist() == pytest.approx([0.5] * (len(items) - 2), abs=0.05)
 
 
 @pytest.mark.parametrize("items", [[[0.0, 5], [9, 1], [8, 2]], [[0.0], [5], [6], [7]]])

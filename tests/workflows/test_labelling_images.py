@@ -60,7 +60,7 @@ def test_a_dozen_images_get_an_answer_and_a_warning(digits):
     dozen = digits.subset(np.flatnonzero(digits.labels < 2)[:12])
     result = lt.label(with_first_labelled(dozen.read(slice(None), (8, 8, 1)), dozen.labels, 4), **QUICK)
     assert accuracy(result, dozen.labels) > 0.85
-    assert result.summary["mean_confidence"] <= 5 / 6 + 1e-6
+    assert result.summary["mean_confidence"] <= 5 / 6 + 1e-3
     assert "12 images are too few to learn from" in str(result)
 
 

@@ -20,7 +20,7 @@ STIFFNESS = 10
 #: Added to the probability of a held-out label, so that one mistyped label cannot steer the weights.
 MISTYPED = 0.02
 #: Logits times this are calibrated on most data. Held-out labels then move it, within the bounds.
-USUAL_SHARPNESS = 0.5
+USUAL_SHARPNESS = 0.55
 SHARPNESS_BOUNDS = (0.01, 3.0)
 #: So many items show how sure the committee usually is.
 FEWEST_UNLABELLED = 30
@@ -74,12 +74,13 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
     if not len(of_unlabelled):
         of_unlabelled = of_sample
 
-    weights = _weights(np.array(list(recipe.values())), of_held_out.numpy(), truth)
+    usual = np.array(list(recipe.values()))
+    weights = _weights(usual, of_held_out.numpy(), truth)
     bias = torch.zeros(of_sample.shape[1])
     if FOREST in recipe:
         bias = _bias_for_shares(of_unlabelled[..., list(recipe).index(FOREST)], lesson.labels)
     logits = of_unlabelled @ weights + bias
-    held_logits = of_held_out @ weights + bias
+    held_logits = _cross_weighted(usual, of_held_out, truth, lesson.folds) + bias
 
     shares = logits.softmax(1).mean(0).numpy()
     held_probabilities = (USUAL_SHARPNESS * held_logits).softmax(1).numpy()
@@ -126,6 +127,16 @@ def _weights(usual: np.ndarray, held_out: np.ndarray, truth: np.ndarray) -> Tens
 
     weights = minimize(loss_and_gradient, usual, jac=True, bounds=[(1e-6, None)] * len(usual)).x
     return torch.tensor(weights * usual.sum() / weights.sum()).float()
+
+
+def _cross_weighted(usual: np.ndarray, held_out: Tensor, truth: np.ndarray, folds: list[np.ndarray]) -> Tensor:
+    """Logits (h, K) of each fold, with weights from the others. Weights that had seen a label would flatter it."""
+    numbers = np.repeat(np.arange(len(folds)), list(map(len, folds)))
+    logits = torch.zeros(held_out.shape[:2])
+    for number in range(len(folds)):
+        is_own = numbers == number
+        logits[is_own] = held_out[is_own] @ _weights(usual, held_out[~is_own].numpy(), truth[~is_own])
+    return logits
 
 
 def _bias_for_shares(opinion: Tensor, labels: Tensor) -> Tensor:

@@ -65,7 +65,7 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
                 config.classes
             ):
                 raise ValueError("the prototypes do not match the classes")
-            model.prototypes = Prototypes(Gaussian(mean, variance), owners, counts)
+            model.prototypes = Prototypes(Gaussian(mean, variance), owners, counts, len(config.classes))
         if "latent_map.matrix" in tensors:
             matrix, centre = tensors.pop("latent_map.matrix"), tensors.pop("latent_map.centre")
             model.latent_map = LatentMap(matrix.view(d, d), centre.view(d))

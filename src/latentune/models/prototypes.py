@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -27,20 +27,18 @@ class Prototypes:
     gaussians: Gaussian
     owners: Tensor
     counts: Tensor
-    classes: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "classes", int(self.owners.max()) + 1)  # an exported graph must know it beforehand
+    classes: int
 
     @staticmethod
     def of(head: BarycentreHead, examples: Gaussian, labels: np.ndarray) -> Prototypes:
         """From `examples` (S, d) with `labels` (S,) that cover 0 to K - 1."""
         kept = [head.summarise(examples[rows]) for rows in group_by(labels, labels.max() + 1)]
         owners = torch.repeat_interleave(torch.tensor([len(summary) for summary in kept]))
-        return Prototypes(Gaussian.cat(kept), owners, (torch.from_numpy(labels).bincount() / owners.bincount())[owners])
+        counts = (torch.from_numpy(labels).bincount() / owners.bincount())[owners]
+        return Prototypes(Gaussian.cat(kept), owners, counts, len(kept))
 
     def to(self, device: torch.device | str) -> Prototypes:
-        return Prototypes(self.gaussians.map(lambda t: t.to(device)), self.owners, self.counts)
+        return Prototypes(self.gaussians.map(lambda t: t.to(device)), self.owners, self.counts, self.classes)
 
     def probabilities(self, head: BarycentreHead, queries: Gaussian) -> Tensor:
         """(Q, d) -> (Q, K)."""
@@ -59,4 +57,5 @@ class Prototypes:
             return head.logits(queries, barycentre(members, memberships.T))
 
         memberships = soft_k_means(given, guessed, logits_of, REFINING_ROUNDS - 1)
-        return Prototypes(barycentre(members, memberships.T), torch.arange(self.classes), memberships.sum(0).cpu())
+        centres = barycentre(members, memberships.T)
+        return Prototypes(centres, torch.arange(self.classes), memberships.sum(0).cpu(), self.classes)
