@@ -120,7 +120,6 @@ def write_images(scratch, count):
 
 
 def images(scratch):
-    os.environ["LATENTUNE_CACHE"] = str(scratch / "cache")
     for count in (30_000, 300_000):
         # In another process, since a command's peak would otherwise start from this one's.
         with ProcessPoolExecutor(1) as pool:
@@ -179,4 +178,5 @@ if __name__ == "__main__":
     parser.add_argument("paths", nargs="*")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["LATENTUNE_CACHE"] = str(Path(folder, "cache"))
         benchmarks[given.what](Path(folder), *given.paths)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.optimize import brentq, minimize
 from scipy.special import softmax
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from latentune.labelling.accuracy import corrected_confidence, held_out_weights, proven_accuracy
@@ -54,6 +55,8 @@ class Learned:
     accuracy: float  # estimated, on the unlabelled items
 
 
+# NumPy's idle threads would spin on the cores that torch's need, which doubles the time.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
     """Fits the members, weighs them, estimates their accuracy, and brings their mean confidence to that estimate.
 
