@@ -91,6 +91,7 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
     accuracy = corrected_confidence(confidence, held_probabilities, truth, held_out_weights(truth, shares))
     if in_doubt:
         accuracy = min(accuracy, proven_accuracy(held_probabilities, truth))
+        logits = logits[: lesson.is_unlabelled.sum() or None]  # without the stand-ins, which are less sure
     sharpness = _sharpness(logits, accuracy)
     spaces = {name: each.space for name, each in lesson.samples.items()}
     committee = Committee(spaces, members, sharpness * weights, sharpness * bias, (sharpness * held_logits).softmax(1))
