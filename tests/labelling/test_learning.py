@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from latentune.labelling import accuracy, learning
-from latentune.labelling.folds import hold_out
+from latentune.labelling.folds import hold_out, replicate_sets
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -14,7 +14,7 @@ def test_folds_keep_groups_whole_and_a_label_of_every_class(seed):
     random = np.random.default_rng(seed)
     labels = np.concatenate([np.arange(6), random.integers(5, size=40)])
     groups = np.array(["", *"abcdefghijklmnop"])[random.integers(17, size=46)]
-    folds = hold_out(labels, groups, seed)
+    folds = hold_out(labels, replicate_sets(46, groups), seed)
     assert len(set(np.concatenate(folds))) == sum(map(len, folds)) > 20
     for fold in folds:
         rest = np.delete(np.arange(46), fold)

@@ -9,10 +9,9 @@ from latentune.labelling.spaces import Points
 FOLDS = 3
 
 
-def hold_out(labels: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
-    """The positions in each fold that has any. A group stays whole, and no fold takes all of a class's labels."""
-    units = replicate_sets(len(labels), groups)
-    members = group_by(units, units.max() + 1)
+def hold_out(labels: np.ndarray, replicates: np.ndarray, seed: int) -> list[np.ndarray]:
+    """The positions in each fold that has any. Replicates stay together, and no fold takes all of a class's labels."""
+    members = group_by(replicates, replicates.max() + 1)
     total = np.bincount(labels)
     taken = np.zeros((FOLDS, len(total)), int)
     folds = np.full(len(labels), -1)

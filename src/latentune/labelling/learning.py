@@ -71,11 +71,7 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
     of_sample = opinions(members, sample)
     of_held_out = torch.cat([of_sample[:0], *of_folds])
     truth = lesson.labels[lesson.held_out].numpy()
-    of_unlabelled = of_sample[lesson.is_unlabelled]
-    if len(of_unlabelled) < FEWEST_UNLABELLED:  # hidden labels stand in, since the members are sure of given ones
-        of_unlabelled = torch.cat([of_unlabelled, of_held_out])
-    if not len(of_unlabelled):
-        of_unlabelled = of_sample
+    of_unlabelled = _typical(of_sample, of_held_out, lesson.is_unlabelled)
 
     usual = np.array(list(recipe.values()))
     weights = _weights(usual, of_held_out.numpy(), truth)
@@ -96,6 +92,14 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
     spaces = {name: each.space for name, each in lesson.samples.items()}
     committee = Committee(spaces, members, sharpness * weights, sharpness * bias, (sharpness * held_logits).softmax(1))
     return Learned(committee, committee.pooled(of_sample, sample), shares, accuracy)
+
+
+def _typical(of_sample: Tensor, of_held_out: Tensor, is_unlabelled: np.ndarray) -> Tensor:
+    """Opinions of the unlabelled items first. If those are few, hidden labels stand in: given ones are too sure."""
+    of_unlabelled = of_sample[is_unlabelled]
+    if len(of_unlabelled) < FEWEST_UNLABELLED:
+        of_unlabelled = torch.cat([of_unlabelled, of_held_out])
+    return of_unlabelled if len(of_unlabelled) else of_sample
 
 
 def _fitted(members: list[Member], lesson: Lesson, shown: np.ndarray) -> dict[Member, Classifier]:

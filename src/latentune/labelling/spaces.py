@@ -75,6 +75,19 @@ class Space:
         local = _on_sphere(values @ self.local_axes)
         return Points(values, local, *_nearest(local, self.nodes, NEIGHBOURS), is_blank)
 
+    def place_many(self, values: Tensor) -> Points:
+        """As `place`, in memory that does not grow with n times the nodes."""
+        return Points.cat([self.place(chunk) for chunk in values.split(SEARCHED_AT_ONCE)])
+
+
+class Graph:
+    """Symmetric `weights` (R, R) between nodes, their sums `degrees` (R,), and a random `walk` (R, R) along them."""
+
+    def __init__(self, weights: sparse.csr_array) -> None:
+        self.weights = weights
+        self.degrees = weights.sum(1).clip(min=ROUNDING)
+        self.walk = sparse.diags_array(1 / self.degrees) @ weights
+
 
 class Sample:
     """The items that a `space` was fitted on, as `points`, with what classifiers would else work out anew.
@@ -84,10 +97,10 @@ class Sample:
 
     def __init__(self, values: Tensor, columns: Tensor | None = None, in_one_unit: bool = True) -> None:
         self.space = Space.fit(values, in_one_unit)
-        self.points = Points.cat([self.space.place(chunk) for chunk in values.split(SEARCHED_AT_ONCE)])
+        self.points = self.space.place_many(values)
         self.columns = torch.arange(values.shape[1]) if columns is None else columns
         self.variances = self.points.values.var(0, correction=0)
-        self._graphs: dict[int, sparse.csr_array] = {}
+        self._graphs: dict[int, Graph] = {}
 
     @cached_property
     def principal_axes(self) -> Tensor:
@@ -99,15 +112,15 @@ class Sample:
         """(N, p)."""
         return self.points.values @ self.principal_axes
 
-    def graph(self, count: int) -> sparse.csr_array:
-        """Symmetric weights (R, R) that join each node to its `count` nearest."""
+    def graph(self, count: int) -> Graph:
+        """Joins each node to its `count` nearest, both ways."""
         if count not in self._graphs:
             nodes, first = np.unique(self.points.neighbours[:, 0], return_index=True)
             points = self.points[first]
             weights = points.closeness(count)[:, 1:].numpy()
             ends = (nodes.repeat(weights.shape[1]), points.neighbours[:, 1 : count + 1].flatten().numpy())
-            graph = sparse.csr_array((weights.ravel(), ends), shape=(len(self.space.nodes),) * 2)
-            self._graphs[count] = graph + graph.T
+            one_way = sparse.csr_array((weights.ravel(), ends), shape=(len(self.space.nodes),) * 2)
+            self._graphs[count] = Graph(one_way + one_way.T)
         return self._graphs[count]
 
 

@@ -26,14 +26,10 @@ def with_support(model: Model, support: Dataset) -> Model:
             f"The support set {support.name} needs labelled examples of at least 2 classes, and has "
             f"{len(support.classes)}. Put each class in a folder of its own. For one class, use `search`."
         )
-    return with_prototypes(model, prototypes_of(model, support), support.classes)
-
-
-def with_prototypes(model: Model, prototypes: Prototypes, classes: tuple[str, ...]) -> Model:
     changed = copy(model)  # it shares the weights, which may be large
     changed.forget_classes()
-    changed.prototypes = prototypes
-    changed.configure(classes=classes)
+    changed.prototypes = prototypes_of(model, support)
+    changed.configure(classes=support.classes)
     return changed
 
 

@@ -5,11 +5,13 @@ import torch
 
 from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
-from latentune.events import notice
+from latentune.events import in_chunks, notice
 from latentune.files import PathLike
 from latentune.models.loading import load_model
 from latentune.models.model import Model
-from latentune.models.predicting import predictions_of, with_prototypes, with_support
+from latentune.models.predicting import as_table, predictions_of, with_support
+
+SCORED_AT_ONCE = 1024
 
 
 @torch.no_grad()
@@ -25,8 +27,12 @@ def classify(model: Model | PathLike, data: Data, *, support: Data | None = None
     if not model.config.classes:
         raise LatentuneError("This model knows no classes. Give examples with --support, or fine-tune it.")
     if refine and model.prototypes:
-        refined = model.prototypes.to(model.device).refined(model.head, model.compared(data))
-        model = with_prototypes(model, refined, model.config.classes)
-    elif refine:
+        queries = model.compared(data)
+        refined = model.prototypes.to(model.device).refined(model.head, queries)
+        chunks = in_chunks(len(data), SCORED_AT_ONCE, "Labelling")
+        return as_table(
+            data.ids, model.config.classes, (refined.probabilities(model.head, queries[c]).cpu() for c in chunks)
+        )
+    if refine:
         notice("--refine changes nothing here: this labeller placed its classes with the unlabelled items' help.")
     return predictions_of(model, data)

@@ -157,7 +157,7 @@ class Labeller:
             groups = double_entries(placed[space], survey.samples[space].points[is_unlabelled])
         replicates = replicate_sets(len(examples), groups)
         is_taught = np.isin(replicates, replicates[was_taught(survey.model, examples)])
-        folds = [fold[~is_taught[fold]] for fold in hold_out(examples.labels, groups, self._training.seed)]
+        folds = [fold[~is_taught[fold]] for fold in hold_out(examples.labels, replicates, self._training.seed)]
         folds = [fold for fold in folds if len(fold)]
         lesson = Lesson(survey.samples, placed, torch.tensor(examples.labels), folds, replicates, is_unlabelled)
         doubts = doubts_about(survey.model)

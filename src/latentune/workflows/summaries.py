@@ -38,10 +38,10 @@ def summary_of(lesson: Lesson, learned: Learned, examples: Dataset, taught: int,
         **_columns(lesson, columns),
     }
     if summary["leaks"]:
+        either = " or ".join(map(repr, summary["leaks"]))
         summary["caveats"].append(
-            f"By {some_of(summary['leaks']).replace(', ', ' or ')} alone, nearly every example's class can be told. If "
-            "that is a number given out by class, or was filled in once the class was known, leave it out with "
-            "--drop-column."
+            f"By {either} alone, nearly every example's class can be told. If that is a number given out by class, or "
+            "was filled in once the class was known, leave it out with --drop-column."
         )
     return summary
 

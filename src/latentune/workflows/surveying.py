@@ -13,7 +13,7 @@ from latentune.data.inputs import stream
 from latentune.events import notice
 from latentune.labelling.committee import Placed, taken
 from latentune.labelling.recipes import INPUTS, LEARNED, MEASURES
-from latentune.labelling.spaces import SEARCHED_AT_ONCE, Points, Sample
+from latentune.labelling.spaces import Sample
 from latentune.models.model import Model, check_finite
 from latentune.options import Augment
 from latentune.training.settings import Training
@@ -71,10 +71,8 @@ class Survey:
         """The items of the data at `positions`."""
         if self.is_whole:
             return taken({name: sample.points for name, sample in self.samples.items()}, positions)
-        return {
-            name: Points.cat([self.samples[name].space.place(chunk) for chunk in values.split(SEARCHED_AT_ONCE)])
-            for name, values in self._described(positions).items()
-        }
+        described = self._described(positions)
+        return {name: self.samples[name].space.place_many(values) for name, values in described.items()}
 
     @torch.no_grad()
     def _described(self, positions: np.ndarray) -> dict[str, Tensor]:

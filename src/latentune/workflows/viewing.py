@@ -10,7 +10,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
 from latentune.data.measures import measure
 from latentune.data.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
-from latentune.labelling.folds import hold_out
+from latentune.labelling.folds import hold_out, replicate_sets
 from latentune.methods.views.choice import VIEWS, WINDOW, look_of, qualities_to_keep, sparing
 from latentune.methods.views.partners import SETTLING, Partners
 from latentune.models.model import Model
@@ -52,7 +52,8 @@ def qualities_in_labels(data: Dataset, seed: int) -> list[str]:
     examples = data.subset(data.labelled)
     chunks = [measure(images) for images in _images(examples)]
     measures = {quality: torch.cat([chunk[quality] for chunk in chunks]) for quality in chunks[0]}
-    return qualities_to_keep(measures, torch.tensor(examples.labels), hold_out(examples.labels, examples.groups, seed))
+    folds = hold_out(examples.labels, replicate_sets(len(examples), examples.groups), seed)
+    return qualities_to_keep(measures, torch.tensor(examples.labels), folds)
 
 
 def network_for(views: str, data: Dataset, chosen: Network) -> Network:

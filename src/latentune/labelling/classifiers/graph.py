@@ -5,7 +5,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
 from latentune.labelling.classifiers.base import Classifier, Evidence
@@ -46,13 +45,12 @@ class Propagation(OnGraph):
         charges = evidence.one_hot / evidence.one_hot.sum(0).sqrt()
         charges = charges - charges.mean(0)
         nodes, shares = cls._around(evidence.examples)
-        sources = torch.zeros(graph.shape[0], charges.shape[1])
+        sources = torch.zeros(len(graph.degrees), charges.shape[1])
         sources.index_add_(0, nodes.flatten(), (shares[..., None] * charges[:, None]).flatten(0, 1))
-        walk = _walk(graph)
-        inflow = sources.numpy() / _degrees(graph)[:, None]
+        inflow = sources.numpy() / graph.degrees[:, None]
         scores = earlier = np.zeros_like(inflow)
         for _ in range(cls.rounds):
-            scores, earlier = (1 + cls.momentum) * (walk @ scores) - cls.momentum * earlier + inflow, scores
+            scores, earlier = (1 + cls.momentum) * (graph.walk @ scores) - cls.momentum * earlier + inflow, scores
         return cls(torch.tensor(SHARPNESS * scores / (scores.std() + ROUNDING)))
 
     def predict_proba(self, points: Points) -> Tensor:
@@ -73,7 +71,7 @@ class Smoothing(OnGraph):
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
         assert evidence.guesses is not None
-        walk = _walk(evidence.sample.graph(cls.neighbours))
+        walk = evidence.sample.graph(cls.neighbours).walk
         scores = np.zeros((walk.shape[0], evidence.guesses.shape[1]), np.float32)
         scores[evidence.sample.points.neighbours[:, 0]] = evidence.guesses
         for _ in range(SMOOTHING_ROUNDS):
@@ -82,11 +80,3 @@ class Smoothing(OnGraph):
 
     def predict_proba(self, points: Points) -> Tensor:
         return torch.nn.functional.normalize(self.scores_of(points) + ROUNDING, p=1)
-
-
-def _degrees(graph: sparse.csr_array) -> np.ndarray:
-    return graph.sum(1).clip(min=ROUNDING)
-
-
-def _walk(graph: sparse.csr_array) -> sparse.csr_array:
-    return sparse.diags_array(1 / _degrees(graph)) @ graph

@@ -1,6 +1,7 @@
 """Classifiers with flat boundaries."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -72,12 +73,8 @@ class SoftKMeans(Linear):
             weight = torch.linalg.solve(within, centres) / 2  # tempered, since classes are seldom Gaussian
             return weight, sizes.log() - (centres * weight).sum(0) / 2
 
-        def logits_of(memberships: Tensor) -> Tensor:
-            weight, bias = boundaries(memberships)
-            return sample @ weight + bias
-
         guessed = torch.nn.functional.one_hot(evidence.guesses.argmax(1), evidence.guesses.shape[1]).float()
-        weight, bias = boundaries(soft_k_means(evidence.one_hot, guessed, logits_of, CLUSTERING_ROUNDS))
+        weight, bias = _settled(boundaries, sample, evidence.one_hot, guessed, CLUSTERING_ROUNDS)
         return cls(axes @ weight, bias)
 
 
@@ -99,12 +96,20 @@ class TellingColumns(Linear):
             weight = centres * (relevance / (within.clamp(min=0) + points.var(0) / 100 + ROUNDING**2))[:, None]
             return weight, -(centres * weight).sum(0) / 2
 
-        def logits_of(memberships: Tensor) -> Tensor:
-            weight, bias = boundaries(memberships)
-            return sample @ weight + bias
-
         nowhere = torch.zeros(len(sample), evidence.one_hot.shape[1])
-        return cls(*boundaries(soft_k_means(evidence.one_hot, nowhere, logits_of, MIXTURE_ROUNDS)))
+        return cls(*_settled(boundaries, sample, evidence.one_hot, nowhere, MIXTURE_ROUNDS))
+
+
+def _settled(
+    boundaries: Callable[[Tensor], tuple[Tensor, Tensor]], sample: Tensor, given: Tensor, guessed: Tensor, rounds: int
+) -> tuple[Tensor, Tensor]:
+    """The weight and bias that `boundaries` makes of the memberships, after soft k-means on `sample` (N, D)."""
+
+    def logits_of(memberships: Tensor) -> Tensor:
+        weight, bias = boundaries(memberships)
+        return sample @ weight + bias
+
+    return boundaries(soft_k_means(given, guessed, logits_of, rounds))
 
 
 def _logistic(points: Tensor, labels: Tensor, C: float) -> tuple[Tensor, Tensor]:
