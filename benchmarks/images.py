@@ -2,12 +2,16 @@
 
     python benchmarks/images.py accuracy FOLDER [SET ...] [--minutes M] [--backbone NAME]
     python benchmarks/images.py ablation FOLDER [SET ...]
+    python benchmarks/images.py command FOLDER SET ...     through `latentune label`, on draws that chose no setting
 
 FOLDER holds images/{mnist,neu_steel,magnetic_tiles}.npz, coil20.npz and flowers17.zip. Finished runs are kept
 in runs/images, and skipped next time.
 """
 
 import argparse
+import subprocess
+import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -15,7 +19,7 @@ from unittest.mock import patch
 import made_up
 import numpy as np
 import pandas as pd
-from scoring import a_class, baselines, once, scores_of
+from scoring import a_class, baselines, once, scores_of, scores_of_table
 from sklearn.preprocessing import StandardScaler
 
 import latentune as lt
@@ -26,6 +30,7 @@ from latentune.workflows.viewing import qualities_in_labels
 
 RUNS = Path("runs/images")
 DRAWS = range(5)
+FRESH_DRAWS = range(1000, 1005)
 
 
 def objects(root):
@@ -108,22 +113,34 @@ def ablation(name, data, draws):
     }
 
 
+def command(name, data, draws):
+    def run(few):
+        with tempfile.TemporaryDirectory() as folder:
+            given, guessed = Path(folder, "given.csv"), Path(folder, "guessed.csv")
+            pd.DataFrame({"id": few.ids, "label": few.label_names}).to_csv(given, index=False)
+            arguments = ["label", data.name, "--labels", given, "-o", guessed]
+            subprocess.run([sys.executable, "-m", "latentune", *arguments], check=True, stdout=subprocess.DEVNULL)
+            return scores_of_table(pd.read_csv(guessed, dtype=str), data.label_names[few.labels < 0])
+
+    return {"command": once(RUNS / f"{name}-command.json", lambda: [run(few) for few in draws])}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["accuracy", "ablation"])
+    parser.add_argument("what", choices=["accuracy", "ablation", "command"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("sets", nargs="*", default=list(SETS))
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--backbone")
     given = parser.parse_args()
     RUNS.mkdir(parents=True, exist_ok=True)
-    measure = (
-        partial(accuracy, minutes=given.minutes, backbone=given.backbone) if given.what == "accuracy" else ablation
-    )
+    measures = {"accuracy": partial(accuracy, minutes=given.minutes, backbone=given.backbone)}
+    measure = (measures | {"ablation": ablation, "command": command})[given.what]
+    seeds = FRESH_DRAWS if given.what == "command" else DRAWS
     for name in given.sets:
         load, count = SETS[name]
         data = load(given.folder)
-        for method, runs in measure(name, data, [a_class(data, seed, count) for seed in DRAWS]).items():
+        for method, runs in measure(name, data, [a_class(data, seed, count) for seed in seeds]).items():
             means = "  ".join(f"{key} {mean:.4g}" for key, mean in pd.DataFrame(runs).mean().items())
             print(f"{name}, {method}: {means}  by draw", *(f"{run['accuracy']:.1f}" for run in runs), flush=True)
 

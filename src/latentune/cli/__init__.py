@@ -1,5 +1,6 @@
 """The command line: a thin skin on the Python functions. Heavy imports wait until a verb runs."""
 
+import io
 import os
 import signal
 import sys
@@ -26,7 +27,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 VERBS: list[Callable[..., None]] = [
-    *(look.demo, label.label, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
+    *(look.demo, *label.VERBS, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
     *(train.disentangle, apply.changes, look.report, apply.embed, apply.generate),
     *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
 ]
@@ -53,8 +54,22 @@ def _fail(message: str) -> NoReturn:
     sys.exit(2)
 
 
+def _run(arguments: list[str] | None) -> None:
+    try:
+        app(arguments, prog_name="latentune")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else Python tries again as it exits
+            if not isinstance(error, BrokenPipeError):
+                raise OSError(error.errno, error.strerror, "standard output") from error
+
+
 def main(arguments: list[str] | None = None) -> None:
     keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # Windows would use its code page for a pipe
     with warnings.catch_warnings(), listening(printed):
         seen: set[str] = set()
 
@@ -67,12 +82,13 @@ def main(arguments: list[str] | None = None) -> None:
         # An exception, where the default is sudden death, so that scratch files are removed.
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
-            app(arguments, prog_name="latentune")
+            _run(arguments)
         except LatentuneError as error:
             _fail(str(error))
         except OSError as error:
-            if error.filename is None:
-                raise
-            _fail(f"{os.fsdecode(error.filename)}: {error.strerror}.")
+            place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+            _fail(f"{place}{error.strerror or error}.")
+        except MemoryError:
+            _fail("There is not enough memory. Give less data, or a smaller --size, --latents or --batch-size.")
         finally:
             signal.signal(signal.SIGTERM, before)

@@ -65,3 +65,6 @@ def label(
     else:
         show_table(result.table, None, force, json)
         notice(text)
+
+
+VERBS = (label,)
