@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from latentune.models.loading import adapt, load_model
     from latentune.models.model import Model
     from latentune.studies import reproduce
+    from latentune.workflows.checking import audit, suggest
     from latentune.workflows.classifying import classify
     from latentune.workflows.decorrelating import decorrelate
     from latentune.workflows.disentangling import changes, disentangle
@@ -46,6 +47,7 @@ _HOMES = {
     "Report": "workflows.reporting",
     "TrainingDivergedError": "workflows.fitting",
     "adapt": "models.loading",
+    "audit": "workflows.checking",
     "bayes_factor_kernel": "workflows.kernel",
     "changes": "workflows.disentangling",
     "classify": "workflows.classifying",
@@ -64,6 +66,7 @@ _HOMES = {
     "reproduce": "studies",
     "score": "workflows.scoring",
     "search": "workflows.searching",
+    "suggest": "workflows.checking",
 }
 
 __all__ = [
@@ -81,6 +84,7 @@ __all__ = [
     "TrainingDivergedError",
     "__version__",
     "adapt",
+    "audit",
     "bayes_factor_kernel",
     "changes",
     "classify",
@@ -101,6 +105,7 @@ __all__ = [
     "reproduce",
     "score",
     "search",
+    "suggest",
 ]
 
 

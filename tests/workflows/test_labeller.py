@@ -55,8 +55,6 @@ def test_a_refused_update_changes_nothing(labeller):
     before = labeller.predict()
     with pytest.raises(lt.LatentuneError, match="does not have: 'r9999'"):
         labeller.update({"r40": "b", "r9999": "a"})
-    with pytest.raises(lt.LatentuneError, match="at least 2 classes"):
-        labeller.update({f"r{n}": "a" for n in range(30)})
     assert labeller.update({}).predict().equals(before)
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from latentune.labelling.classifiers import CLASSIFIERS, Classifier
+from latentune.labelling.novelty import Novelty
 from latentune.labelling.recipes import Member
 from latentune.labelling.spaces import Points, Space
 
@@ -29,6 +30,12 @@ class Committee:
     weights: Tensor  # (M,)
     bias: Tensor  # (K,)
     out_of_fold: Tensor  # (h, K): the probabilities of h held-out examples, each with its label hidden
+    novelty: Novelty
+
+    @property
+    def main_space(self) -> str:
+        """The most dependable."""
+        return next(iter(self.members)).space
 
     def place(self, descriptions: dict[str, Tensor]) -> Placed:
         """From n items' values (n, D) in each space."""
@@ -44,7 +51,8 @@ class Committee:
         return torch.where(is_blank[:, None], 0.0, each @ self.weights + self.bias).softmax(1)
 
     def tensors(self) -> dict[str, Tensor]:
-        parts = self.spaces | {str(member): classifier for member, classifier in self.members.items()}
+        parts: dict[str, Any] = self.spaces | {str(member): classifier for member, classifier in self.members.items()}
+        parts |= {"novelty": self.novelty}
         inner = {f"{name}.{field}": tensor for name, part in parts.items() for field, tensor in vars(part).items()}
         return inner | {"weights": self.weights, "bias": self.bias, "out_of_fold": self.out_of_fold}
 
@@ -55,7 +63,8 @@ class Committee:
 
         classifiers = {member: part(CLASSIFIERS[member.classifier], member) for member in members}
         spaces = {member.space: part(Space, member.space) for member in classifiers}
-        return Committee(spaces, classifiers, tensors["weights"], tensors["bias"], tensors["out_of_fold"])
+        novelty = part(Novelty, "novelty")
+        return Committee(spaces, classifiers, tensors["weights"], tensors["bias"], tensors["out_of_fold"], novelty)
 
 
 def opinions(members: dict[Member, Classifier], items: Placed) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor
 from latentune.labelling.accuracy import corrected_confidence, held_out_weights, proven_accuracy
 from latentune.labelling.classifiers import CLASSIFIERS, Classifier, Evidence
 from latentune.labelling.committee import DOUBT, Committee, Placed, opinions, taken
+from latentune.labelling.novelty import Novelty
 from latentune.labelling.recipes import FOREST, Member, recipe_for
 from latentune.labelling.spaces import Sample
 
@@ -90,7 +91,10 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
         logits = logits[: lesson.is_unlabelled.sum() or None]  # without the stand-ins, which are less sure
     sharpness = _sharpness(logits, accuracy)
     spaces = {name: each.space for name, each in lesson.samples.items()}
-    committee = Committee(spaces, members, sharpness * weights, sharpness * bias, (sharpness * held_logits).softmax(1))
+    main = next(iter(recipe)).space
+    novelty = Novelty.fit(lesson.samples[main], lesson.examples[main])
+    out_of_fold = (sharpness * held_logits).softmax(1)
+    committee = Committee(spaces, members, sharpness * weights, sharpness * bias, out_of_fold, novelty)
     return Learned(committee, committee.pooled(of_sample, sample), shares, accuracy)
 
 

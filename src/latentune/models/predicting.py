@@ -11,6 +11,8 @@ from torch import Tensor
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
 from latentune.errors import LatentuneError
+from latentune.labelling.committee import Placed
+from latentune.labelling.recipes import LEARNED
 from latentune.models.model import Model, check_finite
 from latentune.models.prototypes import Prototypes
 
@@ -51,8 +53,25 @@ def probabilities_of(model: Model, data: Dataset) -> Iterator[Tensor]:
         yield probabilities
 
 
+@torch.no_grad()
+def placed_by(model: Model, data: Dataset) -> Iterator[Placed]:
+    """In the spaces of the model's committee, a few items at a time."""
+    assert model.committee
+    done = 0
+    for items in stream(data, model.config.preprocessing, model.device, "Labelling"):
+        described = model.descriptions(items)
+        check_finite(described[LEARNED].square(), data, done)
+        done += len(items)
+        yield model.committee.place(described)
+
+
+def named(names: Sequence[str], positions: np.ndarray) -> pd.Series:
+    """The `names` at `positions`. As objects, so that one long name does not cost its length on every row."""
+    return pd.Series(np.array(names, object)[positions], dtype=object)
+
+
 def as_table(ids: np.ndarray, classes: Sequence[str], probabilities: Iterable[Tensor]) -> pd.DataFrame:
     """`id`, `label` and `confidence`, from chunks of `probabilities` (n, K)."""
     best = [chunk.max(1) for chunk in probabilities]
-    labels = np.array(classes)[torch.cat([each.indices for each in best]).numpy()]
+    labels = named(classes, torch.cat([each.indices for each in best]).numpy())
     return pd.DataFrame({"id": ids, "label": labels, "confidence": torch.cat([each.values for each in best]).numpy()})

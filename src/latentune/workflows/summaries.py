@@ -12,6 +12,7 @@ from latentune.labelling.columns import giveaways
 from latentune.labelling.learning import Learned, Lesson
 from latentune.labelling.recipes import INPUTS, LEARNED
 from latentune.models.model import Model
+from latentune.workflows.assessing import STATUSES
 from latentune.workflows.viewing import has_collapsed, look
 
 FEWEST_HELD_OUT = 10
@@ -19,6 +20,7 @@ FEWEST_FOR_A_CLASS = 5
 FEWEST_TO_LEARN_FROM = 50
 COLUMNS_NAMED = 5
 CLASSES_NAMED = 3
+ITEMS_NAMED = 5
 BACKBONE = "facebook/dinov2-small"
 NO_ESTIMATE: dict[str, Any] = {
     "held_out": 0,
@@ -44,6 +46,32 @@ def summary_of(lesson: Lesson, learned: Learned, examples: Dataset, taught: int,
             "was filled in once the class was known, leave it out with --drop-column."
         )
     return summary
+
+
+def counts_of(statuses: np.ndarray, sure: float, ids: np.ndarray, new_classes: list[np.ndarray]) -> dict[str, Any]:
+    """Of the items' `statuses` (N,), at that threshold for `sure`. `new_classes` hold positions among the `ids`."""
+    counts = dict(zip(STATUSES, np.bincount(statuses, minlength=len(STATUSES)).tolist(), strict=True))
+    return {
+        **{status: counts[status] for status in ("sure", "unsure", "novel", "suspect")},
+        "sure_from": sure,
+        "new_classes": [{"size": len(group), "ids": ids[group[:ITEMS_NAMED]].tolist()} for group in new_classes],
+    }
+
+
+def before_two_classes(data: Dataset, sure: float, advice: list[str]) -> dict[str, Any]:
+    """The summary of a labeller that cannot predict yet, with the same keys as any other."""
+    return {
+        "examples": len(data.labelled),
+        "classes": len(data.classes),
+        "items": len(data) - len(data.labelled),
+        **NO_ESTIMATE,
+        "caveats": [],
+        "weights": {},
+        "columns": [],
+        "leaks": [],
+        **counts_of(np.empty(0, int), sure, data.ids, []),
+        "advice": advice,
+    }
 
 
 def _estimate(lesson: Lesson, learned: Learned, examples: Dataset, taught: int) -> dict[str, Any]:
@@ -136,11 +164,14 @@ def advice_on(model: Model, data: Dataset) -> list[str]:
 
 
 def in_words(summary: dict[str, Any]) -> str:
+    if summary["classes"] < 2:
+        return "Nothing can be labelled until two classes have an example. `suggest` says which items to start with."
     lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes."]
     if summary["estimated_accuracy"] is not None:
         lines += [
             "Estimated accuracy: {estimated_accuracy:.0%} (95% interval {accuracy_interval[0]:.0%} to "
-            "{accuracy_interval[1]:.0%}), from hiding {held_out:,} of your labels, a few at a time.",
+            "{accuracy_interval[1]:.0%}), from hiding {held_out:,} of your labels, a few at a time. It covers "
+            "only the known classes.",
             "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
             "average {centroid_accuracy:.0%}.",
         ]
@@ -151,4 +182,22 @@ def in_words(summary: dict[str, Any]) -> str:
         lines.append(f"The classes whose hidden labels were least often found: {hardest}.")
     if summary["columns"]:
         lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
-    return "\n".join(lines + summary["caveats"] + summary["advice"])
+    return "\n".join(lines + summary["caveats"] + _statuses_in_words(summary) + summary["advice"])
+
+
+def _statuses_in_words(summary: dict[str, Any]) -> list[str]:
+    lines = []
+    if summary["items"]:
+        lines.append(
+            "Sure (confidence {sure_from:.0%} or more): {sure:,}. Unsure: {unsure:,}. "
+            "Novel (unlike every labelled class): {novel:,}.".format(**summary)
+        )
+    for group in summary["new_classes"][:CLASSES_NAMED]:
+        lines.append(f"{group['size']:,} novel items may be a new class. Look at {some_of(group['ids'])}.")
+    if summary["suspect"]:
+        lines.append(f"Suspect (may be wrong): {summary['suspect']:,} of your labels. `audit` lists them, worst first.")
+    if summary["unsure"] or summary["novel"]:
+        lines.append("Next, label the items that `suggest` picks, and run this again.")
+    elif summary["items"]:
+        lines.append("Next, measure the accuracy on the random items that `suggest --check` draws.")
+    return lines

@@ -1,6 +1,7 @@
 """The slow half of labelling, which needs no labels: a model of the items, and a sample of them in each space."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -10,20 +11,24 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
-from latentune.events import notice
+from latentune.events import in_chunks, notice
 from latentune.labelling.committee import Placed, taken
 from latentune.labelling.recipes import INPUTS, LEARNED, MEASURES
-from latentune.labelling.spaces import Sample
+from latentune.labelling.spaces import Points, Sample
 from latentune.models.model import Model, check_finite
 from latentune.options import Augment
 from latentune.training.settings import Training
 from latentune.workflows.fitting import Network
 from latentune.workflows.pretraining import Pretraining, pretrained
+from latentune.workflows.summaries import advice_on
 
 #: A larger sample joins small classes up better. Every other item is compared with all of it, and it is saved.
 LARGEST_SAMPLE = 10_000
 #: A table so wide that the sample would hold more numbers gets a smaller one, down to the smallest.
 MOST_NUMBERS, SMALLEST_SAMPLE = 2**25, 2000
+#: Up to so many numbers, all the items stay placed. Past it, each answer encodes them again, in little memory.
+MOST_KEPT = 2**27
+ANSWERED_AT_ONCE = 4096
 
 
 def model_of(data: Dataset, base: Model | None, augment: Augment | None, network: Network, run: Training) -> Model:
@@ -43,6 +48,7 @@ class Survey:
 
     def __init__(self, model: Model, data: Dataset, seed: int) -> None:
         self.model = model
+        self.advice = advice_on(model, data)
         self._data = data
         shape = model.config.preprocessing.input_shape
         size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
@@ -67,15 +73,33 @@ class Survey:
         sources = getattr(self.model.config.preprocessing, "sources", ())
         return torch.tensor(pd.Index(self.column_names).get_indexer(sources)) if sources else None
 
-    def place(self, positions: np.ndarray) -> Placed:
+    def place(self, positions: np.ndarray | slice) -> Placed:
         """The items of the data at `positions`."""
+        return self._placed(positions) if self._kept is None else taken(self._kept, positions)
+
+    def chunks(self) -> Iterator[tuple[slice, Placed]]:
+        """All the items in order, a few at a time. The sample is one chunk, if it is all of them."""
+        size = len(self._data) if self.is_whole else ANSWERED_AT_ONCE
+        for chunk in in_chunks(len(self._data), size, "Labelling"):
+            yield chunk, self.place(chunk)
+
+    @cached_property
+    def _kept(self) -> Placed | None:
+        sample = {name: each.points for name, each in self.samples.items()}
         if self.is_whole:
-            return taken({name: sample.points for name, sample in self.samples.items()}, positions)
+            return sample
+        numbers = sum(tensor[0].numel() for points in sample.values() for tensor in vars(points).values())
+        if numbers * len(self._data) > MOST_KEPT:
+            return None
+        parts = [self._placed(chunk) for chunk in in_chunks(len(self._data), ANSWERED_AT_ONCE, "Placing")]
+        return {name: Points.cat([part.pop(name) for part in parts]) for name in sample}
+
+    def _placed(self, positions: np.ndarray | slice) -> Placed:
         described = self._described(positions)
         return {name: self.samples[name].space.place_many(values) for name, values in described.items()}
 
     @torch.no_grad()
-    def _described(self, positions: np.ndarray) -> dict[str, Tensor]:
+    def _described(self, positions: np.ndarray | slice) -> dict[str, Tensor]:
         part = self._data.subset(positions)
         items = stream(part, self.model.config.preprocessing, self.model.device, "Encoding")
         chunks = [self.model.descriptions(chunk) for chunk in items]

@@ -1,0 +1,111 @@
+"""What a labeller makes of the data that it was fitted on. Only `learn` is paid for at once, and the rest on demand."""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from latentune.data.dataset import Dataset
+from latentune.labelling.committee import Placed, taken
+from latentune.labelling.folds import double_entries, hold_out, replicate_sets
+from latentune.labelling.learning import Lesson, learn
+from latentune.labelling.novelty import NOVEL, groups_of
+from latentune.labelling.recipes import INPUTS, MEASURES
+from latentune.models.config import LabellerConfig
+from latentune.models.model import Model
+from latentune.models.taught import was_taught
+from latentune.workflows.assessing import Verdicts, statuses_of
+from latentune.workflows.summaries import counts_of, doubts_about, summary_of
+from latentune.workflows.surveying import Survey
+
+
+class Transduction:
+    """`data` has two classes or more. `is_chosen` (N,) marks its labels that were not drawn at random.
+
+    `settings` are the labeller's `seed`, `sure` and `augment`, which its model records.
+    """
+
+    def __init__(self, survey: Survey, data: Dataset, is_chosen: np.ndarray, settings: dict[str, Any]) -> None:
+        self.survey = survey
+        self.data = data
+        self._settings = settings
+        self._examples = data.subset(data.labelled)
+        self._is_chosen = is_chosen[data.labelled]
+        self._lesson, self._taught = self._lesson_and_taught()
+        self._doubts = doubts_about(survey.model)
+        self.learned = learn(self._lesson, in_doubt=bool(self._doubts))
+
+    def _lesson_and_taught(self) -> tuple[Lesson, int]:
+        """And how many examples cannot be held out, since the model was trained on them."""
+        survey, examples = self.survey, self._examples
+        placed = survey.place(self.data.labelled)
+        is_unlabelled = self.data.labels[survey.positions] < 0
+        groups = examples.groups
+        if groups is None:
+            space = INPUTS if INPUTS in placed else MEASURES
+            groups = double_entries(placed[space], survey.samples[space].points[is_unlabelled])
+        replicates = replicate_sets(len(examples), groups)
+        is_taught = np.isin(replicates, replicates[was_taught(survey.model, examples)])
+        folds = [fold[~is_taught[fold]] for fold in hold_out(examples.labels, replicates, self._settings["seed"])]
+        folds = [fold for fold in folds if len(fold)]
+        lesson = Lesson(survey.samples, placed, torch.tensor(examples.labels), folds, replicates, is_unlabelled)
+        return lesson, int(is_taught.sum())
+
+    def chunks(self) -> Iterator[tuple[slice, Placed, Tensor]]:
+        """All the items in order, a few at a time: where they stand, how they are placed, and their probabilities."""
+        for chunk, items in self.survey.chunks():
+            is_known = self.survey.is_whole
+            yield chunk, items, self.learned.probabilities if is_known else self.learned.committee.predict_proba(items)
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        """On every item. A given label is judged while it is hidden, where it could be."""
+        committee, labels = self.learned.committee, self.data.labels
+        verdicts = Verdicts.cat([Verdicts.of(committee, items, own, labels[at]) for at, items, own in self.chunks()])
+        held_out = self.held_out
+        items = taken(self._lesson.examples, self._lesson.held_out)
+        verdicts.put(held_out, Verdicts.of(committee, items, committee.out_of_fold, labels[held_out]))
+        return verdicts
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """Positions in the data."""
+        return self.data.labelled[self._lesson.held_out]
+
+    @cached_property
+    def new_classes(self) -> list[np.ndarray]:
+        """The positions of each group of novel items."""
+        novel = np.flatnonzero((self.verdicts.novelty >= NOVEL) & (self.data.labels < 0))
+        sample = self.survey.samples[self.learned.committee.main_space]
+        return [novel[group] for group in groups_of(sample, self.verdicts.nodes[novel])]
+
+    @cached_property
+    def model(self) -> Model:
+        """The survey's, with the committee and the summary in it."""
+        data, examples, lesson = self.data, self._examples, self._lesson
+        sure = self._settings["sure"]
+        summary = {
+            "examples": len(examples),
+            "classes": len(data.classes),
+            "items": len(data) - len(examples),
+            **summary_of(lesson, self.learned, examples, self._taught, self.survey.column_names),
+            **counts_of(statuses_of(self.verdicts, data.labels >= 0, sure), sure, data.ids, self.new_classes),
+            "advice": self.survey.advice,
+        }
+        summary["caveats"] += self._doubts
+        stored = LabellerConfig(
+            members=tuple(self.learned.committee.members),
+            held_out_ids=examples.ids[lesson.held_out].tolist(),
+            held_out_labels=[examples.classes[each] for each in examples.labels[lesson.held_out]],
+            summary=summary,
+        )
+        model = copy(self.survey.model)  # it shares the weights, which no update changes
+        model.forget_classes()
+        model.committee = self.learned.committee
+        model.configure(classes=data.classes, labeller=stored)
+        model.record("label", data, settings=self._settings)
+        return model
