@@ -4,7 +4,6 @@ import io
 import json
 import os
 import re
-import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +12,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from browsing import chromium, serious_findings, tab_to
 from conftest import write_image
-from playwright.sync_api import sync_playwright
 from torch import nn
 
 import latentune as lt
-from latentune.reporting import findings, page, selection
+from latentune.reporting import album, findings, selection
 from latentune.reporting.rows import cell
+from latentune.workflows.reporting import named_report
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7 * 7 }} $\\frac$ &amp; 花"
 
@@ -59,11 +59,12 @@ def test_axes_are_ordered_by_information_and_moved_in_the_columns_units(linear):
 def test_the_classes_show_what_classify_says(tuned, small):
     table = lt.classify(tuned, small.subset(small.labels < 0)).sort_values("confidence")
     views = found_by(tuned, small).classes
-    assert [view.name for view in views] == list(table.groupby("label")["confidence"].mean().sort_values().index)
+    means = table.groupby("label")["confidence"].mean()
+    assert [means[view.name] for view in views] == pytest.approx(sorted(means))
     for view in views:
         own = table[table["label"] == view.name]
-        assert small.ids[view.doubtful[0]] == own["id"].iloc[0]
-        assert own.set_index("id")["confidence"][small.ids[view.surest[0]]] == pytest.approx(own["confidence"].max())
+        ends = own.set_index("id")["confidence"][small.ids[[view.doubtful[0], view.surest[0]]]]
+        assert list(ends) == pytest.approx(list(own["confidence"].iloc[[0, -1]]))
         assert set(small.label_names[view.examples]) == {view.name}
 
 
@@ -109,7 +110,7 @@ def test_large_data_is_sampled_and_the_page_says_so(tmp_path, monkeypatch):
     for module, limit, value in [(selection, "MOST_ITEMS", 400), (findings, "MOST_POINTS", 60)]:
         monkeypatch.setattr(module, limit, value)
     monkeypatch.setattr(findings, "MOST_CLASSES", 20)
-    monkeypatch.setattr(page, "BYTES_OF_PICTURES", 300_000)
+    monkeypatch.setattr(album, "BYTES_OF_PICTURES", 300_000)
     lt.report(lt.pretrain(data, latents=2, steps=1, arch="mlp"), data).save(tmp_path / "r.html")
     text = " ".join((tmp_path / "r.html").read_text("utf-8").split())
     assert len(text) < 600_000
@@ -156,11 +157,8 @@ def test_names_that_are_not_utf8(cli, digits):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, (os.environ.get("CHROMIUM", "chromium"), "google-chrome"))), None)
-    if not program:
-        pytest.skip("needs chromium on the PATH, or in $CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -176,7 +174,7 @@ def visit(browser):
         return tab
 
     yield opened
-    assert tab.evaluate("Promise.all([...document.images].map(i => i.decode())).then(all => all.length)")
+    assert tab.frames[-1].evaluate("Promise.all([...document.images].map(i => i.decode())).then(all => all.length)")
     tab.set_viewport_size({"width": 360, "height": 700})
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
     tab.close()
@@ -200,7 +198,10 @@ def test_a_comparison_in_the_browser(visit, cli, saved, small):
     cli("report", "d.npz", "-m", saved.tuned, "--compare", saved.base)
     tab = visit("report.html")
     assert tab.locator("#map h3").all_inner_texts() == ["tuned", "base"]
-    assert len(tab.locator("nav a").all()) == len(tab.locator("section").all()) == 7
+    assert len(tab.locator("nav a").all()) == len(tab.locator("section").all()) == 8
+    differing = np.sum(np.not_equal(*(found_by(each, small).predictions.labels for each in (saved.tuned, saved.base))))
+    assert f"{differing} of {np.sum(small.labels < 0)} predicted labels differ" in tab.locator("caption").inner_text()
+    assert "tuned parts classes better" in tab.locator(".changes").inner_text()
     assert tab.locator("#tip").is_hidden()
     for model, place in ((0, 17), (1, 101)):
         tip = point_at(tab, model, place)
@@ -235,7 +236,7 @@ def test_a_labelled_spreadsheet_in_the_browser(visit, cli, blobs):
     assert f"{written['estimated_accuracy']:.0%}" in tab.locator(".remarks").inner_text()
     assert sorted(tab.locator(".class .name").all_inner_texts()) == [f"{k}{HOSTILE}" for k in range(6)]
     assert f"<i>40\nPredicted: {labels['label']['<i>40']}" in point_at(tab, 0, 40).inner_text()
-    assert tab.locator("u, img[src=x], .moved span b, b i").count() == 0
+    assert tab.locator("u, img[src=x], .moved span b, .pair b, b i").count() == 0
 
     axis, values = tab.locator(".axis").first, []
     for key in ("Home", "End"):
@@ -252,3 +253,111 @@ def test_file_names_stay_text(visit, cli, saved, digits):
     tab = visit("report.html")
     assert point_at(tab, 0, 0).locator("b").inner_text() == "<h1>0/'\"><script>0.png"
     assert tab.locator("h1").count() == 1
+
+
+@pytest.fixture(scope="module")
+def troubled(blobs, blob_base):
+    """A labeller of rows in which class 5 has no example, and row 0 has a wrong label."""
+    names = np.where((np.arange(len(blobs)) < 72) & (blobs.labels < 5), blobs.label_names, "")
+    names[0] = "3"
+    data = replace(blobs.with_labels(names), ids=np.char.add("=row ", blobs.ids))
+    labeller = lt.Labeller(blob_base, augment="none", sure=0.97).fit(data)
+    return labeller, named_report([("the labeller", labeller.model)], data, 0, labeller=labeller)
+
+
+@pytest.fixture(scope="module")
+def troubled_page(troubled, tmp_path_factory):
+    path = tmp_path_factory.mktemp("troubled") / "r.html"
+    troubled[1].save(path)
+    return path
+
+
+def test_every_doubtful_item_is_in_one_table(visit, troubled, troubled_page):
+    items = troubled[0].assess().set_index("id")
+    doubtful = items[items["status"].isin(["unsure", "novel", "suspect"])]
+    novel = doubtful[doubtful["status"] == "novel"]
+    tab = visit(troubled_page)
+    assert tab.locator(".headlines .novel b").inner_text() == str(len(novel))
+    assert "known classes only" in tab.locator(".estimate").inner_text()
+    assert set(tab.locator("#novel .tile b").all_inner_texts()) <= set(novel.index)
+    assert tab.locator("#novel .tile").count() > 5
+    assert tab.locator(".checks tbody tr").first.inner_text().split()[:5] == ["=row", "0", "suspect", "3", "0"]
+
+    tab.get_by_role("button", name="Copy these rows").click()
+    tab.evaluate("addEventListener('paste', event => window.pasted = event.clipboardData.getData('text/plain'))")
+    tab.keyboard.press("ControlOrMeta+v")
+    pasted = pd.read_csv(io.StringIO(tab.evaluate("pasted")), sep="\t")
+    assert set(pasted["id"]) == {f"'{name}" for name in doubtful.index}
+
+    tab.get_by_label("Status", exact=True).select_option("novel")
+    tab.get_by_role("button", name="novelty").click()
+    ids = tab.locator(".checks tbody button")
+    assert ids.count() == len(novel)
+    assert ids.first.inner_text() == novel["novelty"].idxmin()
+    ids.nth(2).click()
+    assert tab.locator(".shown b").inner_text() == ids.nth(2).inner_text()
+    tab.get_by_label("Find an id or a class").fill("no such thing")
+    assert ids.count() == 0
+    assert serious_findings(tab) == []
+
+
+def test_the_keyboard_shows_all_that_a_pointer_does(visit, troubled_page):
+    tab, seen = visit(troubled_page), []
+    tab_to(tab, "canvas")
+    for key in ("ArrowLeft", "ArrowDown", "PageDown"):
+        seen.append(tab.locator("#tip b").inner_text())
+        tab.keyboard.press(key)
+    assert len({*seen, tab.locator("#tip b").inner_text()}) == 4
+    tab_to(tab, ".tile")
+    tab.wait_for_timeout(100)  # the page scrolls to it
+    assert tab.locator("#tip").is_visible()
+    assert tab.locator("#tip b").inner_text() == tab.locator(".tile b").first.inner_text()
+
+
+def dots_of(tab):
+    return tab.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+
+
+def test_a_clicked_class_stays_lit(visit, troubled_page):
+    tab = visit(troubled_page)
+    plain, seen = dots_of(tab), []
+    for _ in range(2):
+        tab.locator(".legend button").first.click()
+        tab.locator("h1").click()
+        seen.append(dots_of(tab))
+    assert seen[0] != plain
+    assert seen[1] == plain
+
+
+def test_controls_and_pictures_agree_after_going_back(visit, troubled_page, tmp_path):
+    (tmp_path / "other.html").write_text("<link rel=icon href='data:,'>")
+    tab = visit(troubled_page)
+
+    def state():
+        controls = [tab.locator(each).first.input_value() for each in (".map select", ".axis input", ".checks select")]
+        shown = [tab.locator(each).first.inner_text() for each in (".legend", ".axis output", ".checks output")]
+        return controls, shown
+
+    before = state()
+    tab.locator(".map select").select_option("status")
+    tab.locator(".axis input").first.press("End")
+    tab.get_by_label("Status", exact=True).select_option("novel")
+    changed = state()
+    visit(tmp_path / "other.html").go_back()
+    tab.wait_for_timeout(200)  # a browser restores controls late
+    assert state() in (before, changed)
+
+
+def test_a_report_displays_itself_in_a_notebook(visit, troubled, tmp_path):
+    (tmp_path / "notebook.html").write_text(
+        f"<meta charset=utf-8><h1>Notebook</h1>{troubled[1]._repr_html_()}", "utf-8"
+    )
+    frame = visit(tmp_path / "notebook.html").frame_locator("iframe")
+    frame.get_by_role("link", name="To check").click()
+    assert frame.locator(".checks tbody button").first.inner_text() == "=row 0"
+
+
+def test_training_accuracy_is_named_as_such(tuned, small):
+    rows = lt.report(tuned, small).figures()["curves"].subfigs[0].subfigs
+    titles = [axes.get_title() for row in rows for axes in row.axes]
+    assert [title for title in titles if "accuracy" in title] == ["finetune\ntraining accuracy"]

@@ -25,6 +25,8 @@ MOST_NAMES_ON_A_MAP = 20
 CURVES_A_ROW = 3
 CURVE_HEIGHT = 1.9
 NO_LABEL = "#b4b8c0"
+#: So that none is taken for the accuracy of the labels.
+CURVE_NAMES = {"accuracy": "training accuracy", "matched": "training views matched"}
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
@@ -153,7 +155,7 @@ def _factors(panel: Panel, found: Findings) -> None:
 def _recorded(found: Findings) -> list[tuple[tuple[str, str], list[float], list[float]]]:
     """Each curve's verb and name, steps and values."""
     return [
-        ((step.verb, name), step.curves["step"], values)
+        ((step.verb, CURVE_NAMES.get(name, name)), step.curves["step"], values)
         for step in found.model.config.history
         for name, values in step.curves.items()
         if name != "step"

@@ -12,16 +12,17 @@ from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
+from latentune.reporting.assessment import Assessment, answers_of, to_check
+from latentune.reporting.layout import laid_out
 from latentune.reporting.predictions import ClassView, Predictions, model_predictions
 from latentune.reporting.rows import as_frame, as_texts, deviations, given_rows
 from latentune.reporting.selection import Selection
 from latentune.reporting.traversals import Traversal, active_axes, generates, traverse
 
 MOST_AXES = 64
-MOST_CLASSES, MOST_DOUBTFUL = 200, 10
+MOST_CLASSES = 200
 MOST_POINTS, MOST_CLASSES_MAPPED = 2000, 40
 IMAGES_GENERATED, ROWS_GENERATED, COLUMNS_GENERATED = 12, 3, 12
-FEWEST_FOR_TSNE = 10
 MOST_FACTOR_VALUES = 50
 
 
@@ -29,7 +30,8 @@ MOST_FACTOR_VALUES = 50
 class Findings:
     """Each part is worked out when first asked for, and is None where it does not apply.
 
-    `beside` is the model that this one is compared with, whose items its map then shows too.
+    `beside` is the model that this one is compared with, whose items its map then shows too. A model that
+    holds a labeller has an `assessment`.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Findings:
     selection: Selection
     seed: int
     beside: "Findings | None" = None
+    assessment: Assessment | None = None
 
     @cached_property
     def embedding(self) -> Embedding:
@@ -71,13 +74,21 @@ class Findings:
         places = {view.name: place for place, view in enumerate(self.beside.all_classes)} if self.beside else {}
         return sorted(views, key=lambda view: places.get(view.name, len(places)))
 
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        return answers_of(self.selection, self.predictions, self.assessment)
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        return to_check(self.answers)
+
     @property
-    def most_doubtful(self) -> np.ndarray:
-        """Ids of the unlabelled items that are most worth a label."""
-        queries = self.selection.to_predict
-        queries = queries[self.selection.data.labels[queries] < 0]
-        ranked = queries[np.argsort(self.predictions.confidence[queries])] if self.predictions else queries[:0]
-        return self.selection.data.ids[ranked[:MOST_DOUBTFUL]]
+    def has_checks(self) -> bool:
+        return len(self.checks) > 0
+
+    @cached_property
+    def novel_groups(self) -> list[tuple[str, np.ndarray]]:
+        return self.assessment.novel_groups() if self.assessment else []
 
     @property
     def classes(self) -> list[ClassView]:
@@ -102,18 +113,7 @@ class Findings:
     @cached_property
     def points(self) -> np.ndarray:
         """Where t-SNE puts them, from 0 to 1: (m, 2)."""
-        from sklearn.manifold import TSNE  # scikit-learn takes a second to import
-
-        means = self.embedding.mean[self.mapped].astype(float)
-        means = np.pad(means - means.mean(0), [(0, 0), (0, 1)])
-        # t-SNE fails on items that are all alike.
-        means += np.random.default_rng(self.seed).normal(0, 1e-4 * means.std() + 1e-9, means.shape)
-        if len(means) < FEWEST_FOR_TSNE:
-            points = means @ np.linalg.svd(means)[2][:2].T
-        else:
-            perplexity = min(30, len(means) / 4)
-            points = TSNE(perplexity=perplexity, max_iter=500, random_state=self.seed % 2**32).fit_transform(means)
-        return 0.5 + (points - (points.min(0) + points.max(0)) / 2) / (np.ptp(points, axis=0).max() or 1)
+        return laid_out(self.embedding.mean[self.mapped], self.seed)
 
     @property
     def generates(self) -> bool:

@@ -11,6 +11,8 @@ from latentune.data.dataset import Dataset
 from latentune.models.model import Model
 
 LONGEST_TEXT = 120
+ROWS_SURVEYED = 200
+FEWEST_LETTERS_IN_PROSE = 12
 
 
 def shortened(text: object, limit: int = LONGEST_TEXT) -> str:
@@ -18,6 +20,11 @@ def shortened(text: object, limit: int = LONGEST_TEXT) -> str:
     text = "".join(each if each.isprintable() or each.isspace() else "\N{REPLACEMENT CHARACTER}" for each in str(text))
     text = " ".join(text.split())
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
+
+
+def percent(share: float) -> str:
+    """Only certainty itself is written as 100%."""
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def cell(value: Any, deviation: float = math.inf) -> str:
@@ -58,13 +65,26 @@ def deviations(rows: pd.DataFrame) -> pd.Series:
     return rows.select_dtypes("number").std(ddof=0).where(lambda spread: spread > 0, np.inf)
 
 
-def standing_out(rows: pd.DataFrame, positions: np.ndarray, count: int) -> list[list[tuple[str, str]]]:
-    """For each of `positions`, the names and values of the cells that are farthest from their columns' usual."""
-    numbers = rows.select_dtypes("number")
-    oddness = ((numbers - numbers.mean()) / deviations(rows)).abs().reindex(columns=rows.columns, fill_value=1.0)
-    places = np.argsort(-oddness.fillna(-1).to_numpy()[positions], 1)[:, :count]
-    spreads, values = deviations(rows).reindex(rows.columns, fill_value=np.inf).to_numpy(), rows.iloc[positions]
+def prose_columns(rows: pd.DataFrame) -> list[str]:
+    """Those that hold free text, which is shown as it is and not as a value."""
+    words = rows.head(ROWS_SURVEYED).select_dtypes(exclude="number")
+    return [name for name, cells in words.items() if _is_prose(cells[cells.astype(bool)].astype(str))]
+
+
+def _is_prose(cells: pd.Series) -> bool:
+    is_varied = 2 * cells.nunique() > len(cells)
+    has_letters = cells.map(lambda text: sum(map(str.isalpha, text))).mean() >= FEWEST_LETTERS_IN_PROSE
+    return bool(is_varied and has_letters)
+
+
+def standing_out(rows: pd.DataFrame, among: pd.DataFrame, count: int) -> list[list[tuple[str, str]]]:
+    """For each of `rows`, the names and values of the cells that are farthest from what is usual `among` others."""
+    spreads = deviations(among)
+    oddness = ((rows[spreads.index] - among[spreads.index].mean()) / spreads).abs()
+    oddness = oddness.reindex(columns=rows.columns, fill_value=1.0).fillna(-1)
+    places = np.argsort(-oddness.to_numpy(), 1)[:, :count]
+    spread_of = spreads.reindex(rows.columns, fill_value=np.inf).to_numpy()
     return [
-        [(shortened(rows.columns[place], 40), cell(row[place], spreads[place])) for place in own]
-        for own, row in zip(places, values.to_numpy(object), strict=True)
+        [(shortened(rows.columns[place], 40), cell(row[place], spread_of[place])) for place in own]
+        for own, row in zip(places, rows.to_numpy(object), strict=True)
     ]

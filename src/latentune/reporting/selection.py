@@ -21,12 +21,13 @@ PICTURE_SIDE = 96
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """`data` is a part of `whole`. `examples` (S,) and the items `to_predict` (Q,) are positions in it.
+    """`data` is the part of `whole` at `kept` (n,). `examples` (S,) and `to_predict` (Q,) are positions in that part.
 
     `order` (n,) is all its positions, shuffled.
     """
 
     whole: Dataset
+    kept: np.ndarray
     data: Dataset
     examples: np.ndarray
     to_predict: np.ndarray
@@ -45,7 +46,7 @@ class Selection:
         kept = np.union1d(np.flatnonzero(is_example), others[: max(MOST_ITEMS - is_example.sum(), MOST_ITEMS // 2)])
         to_predict = is_unlabelled if is_unlabelled.any() else ~is_example
         examples, queries = np.flatnonzero(is_example[kept]), np.flatnonzero(to_predict[kept])
-        return Selection(whole, whole.subset(kept), examples, queries, random.permutation(len(kept)))
+        return Selection(whole, kept, whole.subset(kept), examples, queries, random.permutation(len(kept)))
 
     @property
     def has_images(self) -> bool:
@@ -53,6 +54,9 @@ class Selection:
 
     def images(self, positions: np.ndarray) -> np.ndarray:
         """The user's own, not shrunk to a model's size: bytes (n, H, W, C)."""
+        return self.images_in_whole(self.kept[positions])
+
+    def images_in_whole(self, positions: np.ndarray) -> np.ndarray:
         preprocessing = ImagePreprocessing.fit(self.data, min(PICTURE_SIDE, max(self.data.items.shape[:2])))
-        chunks = stream(self.data.subset(positions), preprocessing, torch.device("cpu"), "Reading pictures")
+        chunks = stream(self.whole.subset(positions), preprocessing, torch.device("cpu"), "Reading pictures")
         return np.concatenate([as_bytes(preprocessing.restore(chunk)) for chunk in chunks])

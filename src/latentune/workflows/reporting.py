@@ -1,5 +1,6 @@
 """`report`."""
 
+import html
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,10 +13,14 @@ from latentune.files import PathLike, check_output, check_suffix, write_text
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import check_at_least
+from latentune.reporting.assessment import Assessment
 from latentune.reporting.figures import DRAWINGS, figure_of
 from latentune.reporting.findings import Findings
 from latentune.reporting.page import render
 from latentune.reporting.selection import Selection
+from latentune.workflows.labeller import Labeller
+
+NOTEBOOK_HEIGHT = 720
 
 
 class Report:
@@ -29,6 +34,12 @@ class Report:
         check_page_output(path, force)
         notice("Drawing the report.")
         write_text(path, render(self._models, self._remarks))
+
+    def _repr_html_(self) -> str:
+        """In a frame of its own, so that neither the notebook nor the page restyles the other."""
+        page = html.escape(render(self._models, self._remarks))
+        size = f"width: 100%; height: {NOTEBOOK_HEIGHT}px; border: 0"
+        return f'<iframe title="latentune report" sandbox="allow-scripts" style="{size}" srcdoc="{page}"></iframe>'
 
     def figures(self) -> dict[str, Figure]:
         """Whichever apply of `map`, `classes`, `axes`, `reconstructions`, `correlation`, `factors` and `curves`."""
@@ -46,14 +57,34 @@ def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | N
     return named_report([(name_of(each), load_model(each)) for each in given], data, seed)
 
 
-def named_report(models: Sequence[tuple[str, Model]], data: Data, seed: int, remarks: Sequence[str] = ()) -> Report:
+def named_report(
+    models: Sequence[tuple[str, Model]],
+    data: Data,
+    seed: int,
+    remarks: Sequence[str] = (),
+    labeller: Labeller | None = None,
+) -> Report:
+    """`labeller` is the first model's, as it was fitted on `data`. With it, the checks cover every item."""
     check_at_least(0, seed=seed)
     selection, found = Selection.of(load_data(data), seed), list[Findings]()
     for name, model in models:
         name += " (2)" * any(name == earlier.name for earlier in found)
-        found.append(Findings(name, model, selection, seed, beside=found[0] if found else None))
+        if labeller and not found:
+            assessment = _of_own_data(labeller, selection)
+        else:
+            assessment = _of_sample(Labeller.load(model), selection) if model.committee else None
+        found.append(Findings(name, model, selection, seed, found[0] if found else None, assessment))
         found[-1].embedding  # noqa: B018 - data that does not suit the model is refused now
     return Report(found, remarks)
+
+
+def _of_own_data(labeller: Labeller, selection: Selection) -> Assessment:
+    groups = [selection.whole.find(ids) for ids in labeller.new_classes()]
+    return Assessment(labeller.assess(), labeller.summary, groups)
+
+
+def _of_sample(labeller: Labeller, selection: Selection) -> Assessment:
+    return Assessment(labeller.assess(selection.data).set_axis(selection.kept), labeller.summary)
 
 
 def name_of(model: Model | PathLike) -> str:

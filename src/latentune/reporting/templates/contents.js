@@ -1,0 +1,11 @@
+// What Python put in the page.
+export const contents = JSON.parse(document.getElementById("contents").textContent);
+
+export const modelOf = (node) => Number(node.closest("[data-model]").dataset.model);
+
+/** As one of the models sees it, in the form that tiles take. */
+export function itemOf(number, model) {
+  const { picture, cells, ...rest } = contents.items[number];
+  const [guess, confidence, status] = contents.answers[model][number] || [];
+  return { ...rest, guess, confidence, status, picture: contents.pictures[picture], cells: cells?.map(([name, value]) => ({ name, value })) };
+}
