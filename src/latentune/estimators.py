@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from latentune.data.dataset import Dataset
 from latentune.data.loading import load_data
+from latentune.data.readers.frames import as_pandas
 from latentune.data.readers.tables import Roles, read_frame
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
@@ -46,6 +47,7 @@ class _Estimator(BaseEstimator):
     def _data(self, X: Any, reset: bool) -> Dataset:
         if not reset:
             check_is_fitted(self)
+        X = frame if (frame := as_pandas(X)) is not None else X
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return read_frame(X, Roles(by_usual_names=False))
@@ -60,6 +62,19 @@ class _Estimator(BaseEstimator):
             self.model_ = load_model(self.model)
 
 
+def _labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """(N,), and which of them are known."""
+    has_blanks = (
+        isinstance(y, list | tuple | pd.Series | pd.api.extensions.ExtensionArray)
+        and pd.isna(np.asarray(y, object)).any()
+    )
+    y = np.asarray(y, dtype=object).ravel() if has_blanks else column_or_1d(y, warn=True)
+    known = pd.notna(y)
+    if not known.all() or set(y.tolist()) != {-1, 1}:  # else they are the two classes of a binary problem
+        known[known] = [str(label) not in ("-1", "-1.0", "") for label in y[known]]
+    return y, known
+
+
 class FewShotClassifier(ClassifierMixin, _Estimator):
     """Classifies from a few examples. In `y`, -1 marks an unlabelled item.
 
@@ -71,15 +86,17 @@ class FewShotClassifier(ClassifierMixin, _Estimator):
         if y is None:
             raise LatentuneError("FewShotClassifier requires y to be passed, but the target y is None.")
         self._open()
-        data, y = self._data(X, reset=True), column_or_1d(y, warn=True)
+        data = self._data(X, reset=True)
+        y, known = _labels(y)
         check_consistent_length(data.rows, y)
-        known = ~np.isin(y.astype(str), ["-1", "-1.0", ""])
-        if y.dtype == object:
-            known &= pd.notna(y)
-        if set(y.tolist()) == {-1, 1}:
-            known[:] = True  # the two classes of a binary problem, since one class alone would be no problem
-        check_classification_targets(y[known])
-        self.classes_, codes = np.unique(y[known], return_inverse=True)
+        # Without the blanks, the rest have the type that they were given in.
+        given = (
+            np.array(y[known].tolist())
+            if y.dtype == object and pd.api.types.infer_dtype(y[known]) != "string"
+            else y[known]
+        )
+        check_classification_targets(given)
+        self.classes_, codes = np.unique(given, return_inverse=True)
         if len(self.classes_) < 2:
             raise LatentuneError(f"y has {len(self.classes_)} class, but at least 2 classes need an example.")
         names = np.full(len(y), "", dtype="U10")

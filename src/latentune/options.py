@@ -21,6 +21,7 @@ Schedule = Literal["anneal", "constant"]
 Task = Literal["fewshot", "retrieval", "generative", "factors", "downstream"]
 Representation = Literal["mean", "sample"]
 Generated = Literal["samples", "reconstructions", "traversals"]
+ClassFolder = Literal["first", "last"]
 Study = Literal[
     "table-3.1",
     "table-3.2",

@@ -63,8 +63,8 @@ def test_finding_the_header(tmp_path, content, names, rows):
 @pytest.mark.parametrize(
     ("content", "settings", "message"),
     [
-        ("a,b\n1,2\n2,<0.1\n3,4\n", {}, r"t\.csv, row 3, column 'b': '<0\.1' is not"),
-        ("a,b\n1,2\n2,inf\n3,4\n", {}, "row 3, column 'b': 'inf' is not"),
+        ("a,b\n1,2\n2,0..1\n3,4\n", {}, r"t\.csv, row 3, column 'b': '0\.\.1' is not"),
+        ("a,b\n1,2\n2,1e99\n3,4\n", {}, "row 3, column 'b': '1e.99' is too large"),
         ("a;b\n1;1,234\n2;5\n", {}, "row 2, column 'b': '1,234' could be read as either"),
         ("a;b\n1;1.234\n2;5\n", {}, "'1.234' could be read as either"),
         ("a\tb\n1\t1,125\n2\t5\n", {}, "'1,125' could be read as either"),
@@ -72,7 +72,7 @@ def test_finding_the_header(tmp_path, content, names, rows):
         ("a,a\n1,2\n", {}, "more than one column"),
         ("a,b\n", {}, "no rows"),
         ("id,label\n1,a\n", {}, "nothing describes"),
-        ("a,b\n1,2\n1,2\n", {}, "constant or like ids"),
+        ("a,b\n1,2\n1,2\n", {}, "'a', 'b': constant or empty"),
         ("a,b\n1,2\n", {"label_column": "kind"}, "--label-column: .* no column 'kind'"),
         ("a,b\n1,2\n", {"drop_columns": ["c"]}, "--drop-column"),
         pytest.param("a," * 100_001 + "\n", {}, "limit is 100,000", id="too wide"),
@@ -109,7 +109,12 @@ def model(frame):
 
 def test_constant_and_id_like_columns_are_left_out_with_a_notice(frame, capsys):
     features = fit_preprocessing(lt.load_data(frame), None).features
-    assert [(each.name, each.kind) for each in features] == [("colour", 2), ("weight", 0), ("height", 0), ("big", 1)]
+    assert [(each.name, each.kind) for each in features] == [
+        ("colour", "category"),
+        ("weight", "number"),
+        ("height", "number"),
+        ("big", "binary"),
+    ]
     assert capsys.readouterr().err.splitlines() == [
         "Leaving out 'batch': constant or empty.",
         "Leaving out 'sample', 'counter': like ids. "
@@ -185,13 +190,19 @@ def test_every_verb_takes_a_table(cli, frame):
         ("u,v,w\n+,NA,5'10\n-,EU,1 2\n", "01", {"u": ["+", "-"], "v": ["NA", "EU"], "w": ["5'10", "1 2"]}),
         ('"","u"\n"1",5\n"2",6\n', "12", {"u": ["5", "6"]}),
         ("ID,EXP-42,\nid,u,label\na,1,\nb,2,x\n", "ab", {"u": ["1", "2"]}),
-        ("id,u\na,1 000\nb,2\nc,3%\nTotal,6\n", "abc", {"u": ["1000", "2", "3"]}),
+        ("id,u\na,1 000\nb,2\nc,3%\nTotal,6\n", "abc", {"u": ["1000", "2", "0.03"]}),
     ],
 )
 def test_tables_that_are_easy_to_misread(tmp_path, content, ids, columns):
     data = read(tmp_path, content)
     assert data.ids.tolist() == list(ids)
-    assert {name: column.texts().tolist() for name, column in data.items.columns.items()} == columns
+    assert {name: as_read(column) for name, column in data.items.columns.items()} == columns
+
+
+def as_read(column):
+    if not column.mostly_numbers:
+        return column.texts().tolist()
+    return ["" if np.isnan(value) else f"{value:g}" for value in column.checked_numbers()]
 
 
 def test_a_missing_binary_cell_is_neither_category(model, frame):

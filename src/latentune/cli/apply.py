@@ -33,11 +33,18 @@ def classify(
     opened, examples = open_model(model, device), None
     if support or reading.labels or reading.labelled_fraction is not None:
         examples = reading.load(support or data, seed)
-    # What concerns labels is about the examples: the items to label may have no such column.
-    unlabelled = replace(reading, labels=None, labelled_fraction=None, label_column=None, drop_columns=None)
-    show_table(lt.classify(opened, unlabelled.load(data), support=examples, refine=refine), output, force, json)
+    items = examples if examples and not support else _without_labels(reading, data).load(data)
+    show_table(lt.classify(opened, items, support=examples, refine=refine), output, force, json)
     if examples or not opened.committee:
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
+
+
+def _without_labels(reading: flags.Reading, data: str) -> flags.Reading:
+    """What concerns labels is about the examples: the items to label may have no such column."""
+    from latentune.data.loading import is_table
+
+    reading = replace(reading, labels=None, labelled_fraction=None, label_column=None, drop_columns=None)
+    return replace(reading, class_folder=None) if is_table(data) else replace(reading, id_column=None)
 
 
 def search(

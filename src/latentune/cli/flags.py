@@ -51,7 +51,23 @@ class Reading:
     drop_columns: Annotated[
         list[str] | None, Option("--drop-column", help="Leave a table's column out. Repeat it for each.")
     ] = None
-    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without images that cannot be read.")] = False
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without images and videos that cannot be read.")] = False
+    unlabelled: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A label that means none. Repeat it for each.")
+    ] = None
+    class_folder: Annotated[
+        options.ClassFolder | None, Option(help="In nested folders, the one that names the class. [default: all]")
+    ] = None
+    text_columns: Annotated[
+        list[str] | None, Option("--text-column", help="Read this column as text. Repeat it for each.")
+    ] = None
+    text_backbone: Annotated[
+        str | None, Option(help="A sentence encoder, or ngrams. [default: sentence-transformers/all-MiniLM-L6-v2]")
+    ] = None
+    counts: Annotated[bool, Option("--counts", help="The numeric columns are raw counts.")] = False
+    encoding: Annotated[str | None, Option(help="Of a CSV that is not UTF-8, such as cp1251. [default: a guess]")] = (
+        None
+    )
 
     def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
         return lt.load_data(source, seed=seed, **vars(self), **more)

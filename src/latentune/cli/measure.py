@@ -10,6 +10,8 @@ from latentune import options
 from latentune.cli import flags
 from latentune.cli.shared import open_model, show
 
+COLUMNS_LISTED = 100
+
 
 def info(
     *,
@@ -20,6 +22,7 @@ def info(
     json: flags.Json = False,
 ) -> None:
     """Say what a model or a data set holds."""
+    from latentune.data.columns.choice import kinds_in
     from latentune.models.folder import looks_like_a_model
 
     if source and model is None and looks_like_a_model(source):
@@ -28,7 +31,8 @@ def info(
         raise lt.LatentuneError("Give DATA, or a model folder.")
     facts: dict[str, Any] = {}
     if source:
-        facts = reading.load(source, seed).describe()
+        data = reading.load(source, seed)
+        facts = data.describe() | kinds_in(data)
     if model:
         described = lt.load_model(model).describe()
         if not json:
@@ -36,6 +40,11 @@ def info(
                 details = {"items": step["items"], **step["settings"], **step["results"]}
                 described[f"{number}. {step['verb']}"] = {"data": step["data"], **details}
         facts |= {"model": described} if source and json else described
+    if not json:
+        columns = list(facts.pop("columns", {}).items())
+        facts |= {f"column {name!r}": kind for name, kind in columns[:COLUMNS_LISTED]}
+        if len(columns) > COLUMNS_LISTED:
+            facts["more columns"] = f"{len(columns) - COLUMNS_LISTED:,}; --json lists all"
     show(facts, json)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +12,12 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.items import Items, Shape
+from latentune.data.readers.pixels import Decoding
 from latentune.errors import LatentuneError, some_of
+from latentune.events import notice
 
 UNLABELLED = -1
+LONGEST_PADDED = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,10 +60,14 @@ class Dataset:
     @property
     def label_names(self) -> np.ndarray:
         """(N,) labels as text, empty where there is none."""
-        return np.array([*self.classes, ""])[self.labels]
+        return text_array([*self.classes, ""])[self.labels]
 
     def read(self, positions: Any, shape: Shape) -> np.ndarray:
         return self.items.read(self.rows[positions], shape)
+
+    def decoded_by(self, decoding: Decoding) -> Dataset:
+        """With image files brought to bytes in that way, and not in their own."""
+        return replace(self, items=self.items.decoded_by(decoding))
 
     def decoded(self, shape: Shape) -> Dataset:
         """The same items, quick to read at `shape`."""
@@ -85,10 +93,14 @@ class Dataset:
         return found
 
     def with_labels(self, names: Sequence[str] | np.ndarray) -> Dataset:
-        """The same items under new labels: one text an item, empty for none."""
-        places, typed = pd.factorize(np.append(np.asarray(names, dtype=object), ""))
-        classes, labels = np.unique([_composed(str(name)) for name in typed], return_inverse=True)
-        return replace(self, labels=labels[places[:-1]] - 1, classes=tuple(classes[1:].tolist()))
+        """The same items under new labels: one text an item, and empty text, None or NaN for none."""
+        names = np.asarray(names, dtype=object)
+        if names.shape != (len(self),):
+            raise LatentuneError(f"The labels have shape {names.shape}, but {self.name} has {len(self):,} items.")
+        places, typed = pd.factorize(names)
+        texts = _with_numbers_merged([_composed(str(name)) for name in typed])
+        classes, labels = np.unique(np.array([*texts, ""], dtype=object), return_inverse=True)
+        return replace(self, labels=labels[places] - 1, classes=tuple(classes[1:].tolist()))
 
     def subset(self, positions: Any) -> Dataset:
         """The items at `positions`: indices, a slice or a mask."""
@@ -140,6 +152,20 @@ class Dataset:
 
 def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
+
+
+def _with_numbers_merged(names: list[str]) -> list[str]:
+    """1.0 is the class 1 where there is one: a program that meets an empty cell writes whole numbers so."""
+    known = set(names)
+    whole = {name: re.sub(r"^(-?\d+)[.,]0$", r"\1", name) for name in names}
+    if merged := {name: short for name, short in whole.items() if short != name and short in known}:
+        notice(f"Reading the labels {some_of(merged)} as {some_of(merged.values())}.")
+    return [merged.get(name, name) for name in names]
+
+
+def text_array(texts: Sequence[str] | np.ndarray) -> np.ndarray:
+    """NumPy's own text pads each to the longest, so with a long one among them they stay Python's strings."""
+    return np.array(texts, dtype=object if max(map(len, texts), default=0) > LONGEST_PADDED else str)
 
 
 def group_by(labels: np.ndarray, count: int) -> list[np.ndarray]:

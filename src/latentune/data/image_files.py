@@ -1,10 +1,16 @@
 """Items that are image files, members of a zip, or frames."""
 
+from __future__ import annotations
+
+import hashlib
 import io
+import math
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,8 +18,17 @@ from PIL import Image, ImageOps
 
 from latentune.data.cache import ImageCache, identity_of, stamp_of
 from latentune.data.items import ArrayItems, Items, Shape
-from latentune.data.readers.pixels import UNREADABLE, check_size, grey_or_rgb, has_colour, resized
-from latentune.data.readers.videos import Frame
+from latentune.data.readers.pixels import (
+    UNREADABLE,
+    Decoding,
+    Raw,
+    as_picture,
+    channels_in,
+    check_size,
+    has_colour,
+    resized,
+)
+from latentune.data.readers.videos import TIFF_SUFFIXES, Frame
 from latentune.errors import LatentuneError, warn
 
 FILES_SURVEYED = 200
@@ -39,26 +54,43 @@ class ImageFile:
         member = self.archive.getinfo(self.path)
         return self.path, member.CRC, member.file_size
 
-    def decode(self, side: int | None = None) -> Image.Image:
-        """Upright, opaque, and 8-bit grey or RGB. If it is to be shrunk to `side`, a JPEG is spared its detail."""
-        try:
-            with Image.open(io.BytesIO(self.archive.read(self.path)) if self.archive else self.path) as image:
-                check_size(image)
-                if image.format == "TIFF" and getattr(image, "is_animated", False):
-                    warn("Only the first page of a TIFF stack is read where it stands among other images.")
-                if side:
-                    image.draft(None, (2 * side, 2 * side))
-                ImageOps.exif_transpose(image, in_place=True)
-                return grey_or_rgb(image)
-        except UNREADABLE as error:
-            cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
-            raise LatentuneError(
-                f"Cannot read the image {self}: {cause}. Replace or remove it, or add --skip-bad."
-            ) from error
+    def open(self, side: int | None = None) -> Raw:
+        """Upright. If it is to be shrunk to `side`, a JPEG is spared its detail."""
+        file = io.BytesIO(self.archive.read(self.path)) if self.archive else Path(self.path)
+        if self.path.lower().endswith(TIFF_SUFFIXES) and (channels := channels_in(file)) is not None:
+            return channels
+        with Image.open(file) as image:
+            check_size(*image.size)
+            if image.format == "TIFF" and getattr(image, "is_animated", False):
+                warn("Only the first page of a TIFF stack is read where it stands among other images.")
+            if side:
+                image.draft(None, (2 * side, 2 * side))
+            ImageOps.exif_transpose(image, in_place=True)
+            return image
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An image that a caller holds in memory."""
+
+    image: Image.Image
+
+    @staticmethod
+    def of(image: object) -> Picture:
+        if not isinstance(image, Image.Image):
+            raise LatentuneError(f"A list of images holds a {type(image).__name__}. Give only images.")
+        return Picture(ImageOps.exif_transpose(image))  # a copy, which outlives the caller's file
+
+    def identity(self) -> tuple[object, ...]:
+        image = self.image
+        return image.mode, image.size, image.getpalette(), hashlib.sha256(image.tobytes()).digest()
+
+    def open(self, side: int | None = None) -> Raw:
+        return self.image
 
 
 #: From ids to images.
-Listing = Mapping[str, ImageFile | Frame]
+Listing = Mapping[str, ImageFile | Frame | Picture]
 
 
 class ImageFiles(Items):
@@ -66,38 +98,81 @@ class ImageFiles(Items):
 
     are_files = True
 
-    def __init__(self, source: str, listing: Listing, names: np.ndarray) -> None:
+    def __init__(self, source: str, listing: Listing, names: np.ndarray, decoding: Decoding | None = None) -> None:
         self.source, self.listing, self.names = source, listing, names
+        self._decoding = decoding
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def file(self, row: int) -> ImageFile | Frame:
+    def file(self, row: int) -> ImageFile | Frame | Picture:
         return self.listing[str(self.names[row])]
+
+    @property
+    def _surveyed(self) -> range:
+        return range(0, len(self), math.ceil(len(self) / FILES_SURVEYED))
+
+    @cached_property
+    def decoding(self) -> Decoding:
+        return self._decoding or Decoding.fit(self._readable_of_survey())
+
+    def _readable_of_survey(self) -> Iterator[Raw]:
+        for row in self._surveyed:
+            with suppress(LatentuneError, *UNREADABLE):  # it is named when it is read
+                yield self.file(row).open(side=32)
+
+    def decoded_by(self, decoding: Decoding) -> ImageFiles:
+        return self if decoding == self._decoding else ImageFiles(self.source, self.listing, self.names, decoding)
+
+    @contextmanager
+    def _naming(self, row: int) -> Iterator[None]:
+        try:
+            yield
+        except LatentuneError:
+            raise
+        except UNREADABLE as error:
+            cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+            raise LatentuneError(
+                f"Cannot read the image {self.file(row)}: {cause}. Replace or remove it, or add --skip-bad."
+            ) from error
+
+    def planes(self, row: int, side: int | None = None) -> list[Image.Image]:
+        """As bytes: one grey or RGB image, or else a grey one for each channel."""
+        with self._naming(row):
+            return self.decoding.planes(self.file(row).open(side))
 
     @cached_property
     def shape(self) -> Shape:
-        surveyed = (self.file(row).decode() for row in range(0, len(self), -(-len(self) // FILES_SURVEYED)))
-        facts = np.array([(image.height, image.width, has_colour(image)) for image in surveyed])
+        surveyed = map(self.planes, self._surveyed)
+        facts = np.array(
+            [(each[0].height, each[0].width, 3 if has_colour(each[0]) else len(each)) for each in surveyed]
+        )
         height, width = np.median(facts[:, :2], axis=0)
-        return int(height), int(width), 3 if facts[:, 2].any() else 1
+        return int(height), int(width), int(facts[:, 2].max())
 
     def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
-        height, width, channels = shape
-        if channels not in (1, 3):
+        return np.stack([self._read(row, *shape) for row in rows]).reshape(len(rows), *shape)
+
+    def _read(self, row: int, height: int, width: int, channels: int) -> np.ndarray:
+        planes = self.planes(row, max(height, width))
+        if channels in (1, 3):
+            if len(planes) > 1:
+                warn(f"The model takes {channels} of the channels, but some images have {len(planes)}.")
+            picture = planes[0] if channels == 1 else as_picture(planes)
+            return resized(picture.convert("L" if channels == 1 else "RGB"), height, width)
+        if len(planes) != channels:
+            found = len(planes) * len(planes[0].getbands())
             raise LatentuneError(
-                f"The model takes {channels} channels, and image files are read as 1 or 3. Give an .npz."
+                f"The model takes {channels} channels, but {self.file(row)} has {found}. Leave it out."
             )
-        mode, side = "L" if channels == 1 else "RGB", max(height, width)
-        images = [resized(self.file(row).decode(side).convert(mode), height, width) for row in rows]
-        return np.stack(images).reshape(len(rows), *shape)
+        return np.stack([resized(plane, height, width) for plane in planes], -1)
 
     def decoded(self, rows: np.ndarray, shape: Shape) -> tuple[Items, np.ndarray]:
         if len(self) < FEWEST_FILES_CACHED:
             return self, rows
         stamps = np.fromiter((stamp_of(*self.file(row).identity()) for row in rows), np.int64, len(rows))
         try:
-            pixels, places = ImageCache(self.source, shape).get(
+            pixels, places = ImageCache(f"{self.source} {self.decoding}", shape).get(
                 stamps, lambda positions: self.read(rows[positions], shape), len(self), self._threads(rows[0])
             )
         except OSError as error:
@@ -107,8 +182,7 @@ class ImageFiles(Items):
 
     def _threads(self, row: int) -> int:
         """A video can be read only in order."""
-        file = self.file(row)
-        if isinstance(file, Frame) or np.prod(file.decode().size) < FEWEST_PIXELS_FOR_THREADS:
+        if isinstance(self.file(row), Frame) or np.prod(self.planes(row)[0].size) < FEWEST_PIXELS_FOR_THREADS:
             return 1
         return min(torch.get_num_threads(), MOST_THREADS)
 

@@ -22,7 +22,7 @@ def _chunks(count: int, preprocessing: Preprocessing, task: str) -> Iterator[sli
 
 
 def _quick_to_read(data: Dataset, preprocessing: Preprocessing) -> Dataset:
-    return data.decoded(preprocessing.shape) if preprocessing.kind == "image" else data
+    return preprocessing.quick_to_read(data) if preprocessing.kind == "image" else data
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:

@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from latentune.data.mapping import MappedArray, in_blocks
+from latentune.data.readers.pixels import Decoding
 from latentune.errors import LatentuneError
 
 Shape = tuple[int, ...]
@@ -33,6 +35,14 @@ class Items(ABC):
     @property
     def value_range(self) -> tuple[float, float]:
         return 0.0, 255.0
+
+    @property
+    def decoding(self) -> Decoding:
+        """The one that suits these items, if they are image files."""
+        return Decoding()
+
+    def decoded_by(self, decoding: Decoding) -> "Items":
+        return self
 
     def describe(self) -> dict[str, Any]:
         return {"holds": describe_shape(self.shape)}
@@ -89,6 +99,25 @@ class ArrayItems(Items):
         if self._mapped:
             self._mapped.was_read(part.nbytes)
         return part
+
+
+class SparseItems(Items):
+    """Rows that are made dense a few at a time."""
+
+    def __init__(self, matrix: sparse.csr_array, name: str) -> None:
+        if matrix.ndim != 2 or 0 in matrix.shape or not np.isfinite(matrix.data).all():
+            raise LatentuneError(f"{name} must have at least one row and one column, and only finite numbers.")
+        self._matrix = matrix
+
+    @property
+    def shape(self) -> Shape:
+        return self._matrix.shape[1:]
+
+    def __len__(self) -> int:
+        return self._matrix.shape[0]
+
+    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
+        return self._matrix[rows].toarray()
 
 
 class PackedItems(Items):

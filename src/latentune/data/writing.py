@@ -1,12 +1,16 @@
 """Writing tables in which no text can run as a formula."""
 
+from itertools import chain, count
 from pathlib import Path
 
 import pandas as pd
 
-from latentune.data.readers.pages import FORMULA, TABLE_SUFFIXES
-from latentune.errors import require_extra
-from latentune.files import PathLike, atomically, check_output, check_suffix
+from latentune.data.readers.cells import FORMULA
+from latentune.errors import LatentuneError, require_extra
+from latentune.files import PathLike, as_path, atomically, check_output, check_suffix
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 def check_table_output(path: PathLike, force: bool) -> None:
@@ -18,8 +22,8 @@ def check_table_output(path: PathLike, force: bool) -> None:
     check_output(path, force)
 
 
-def _escaped(cell: str) -> str:
-    return f"'{cell}" if FORMULA.match(cell) else cell
+def _escaped(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
 def inert(table: pd.DataFrame) -> pd.DataFrame:
@@ -31,9 +35,25 @@ def inert(table: pd.DataFrame) -> pd.DataFrame:
     return safe.rename(columns=_escaped)
 
 
+def _past_excel(table: pd.DataFrame) -> str | None:
+    """The limit that it passes, if any."""
+    if len(table) >= EXCEL_ROWS:
+        return f"{EXCEL_ROWS:,} rows"
+    if table.shape[1] > EXCEL_COLUMNS:
+        return f"{EXCEL_COLUMNS:,} columns"
+    texts = chain(table.columns, table.select_dtypes(exclude="number").to_numpy(object).flat)
+    is_long = any(isinstance(text, str) and len(text) >= EXCEL_CHARACTERS for text in texts)
+    return f"{EXCEL_CHARACTERS:,} characters in a cell" if is_long else None
+
+
 def write_table(table: pd.DataFrame, path: PathLike, force: bool = False) -> None:
     check_table_output(path, force)
     suffix = Path(path).suffix.lower()
+    if suffix == ".xlsx" and (excess := _past_excel(table)):
+        names = (as_path(path).with_suffix(f"{f'.{number}' if number else ''}.csv") for number in count())
+        spare = next(name for name in names if not name.exists())
+        write_table(table, spare)
+        raise LatentuneError(f"Cannot write {path}: Excel holds at most {excess}. The whole result is in {spare}.")
     with atomically(path) as staged:
         if suffix == ".parquet":
             table.to_parquet(staged, index=False)

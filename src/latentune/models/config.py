@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from latentune.data.preprocessing import Preprocessing
-from latentune.data.preprocessing.stored import Stored
+from latentune.data.stored import Stored
 from latentune.options import Architecture, Likelihood, Similarity
 
 FORMAT_VERSION = 2
@@ -54,6 +54,8 @@ class LabellerConfig(Stored):
 class ModelConfig(Stored):
     format_version: int = FORMAT_VERSION
     preprocessing: Preprocessing
+    #: The JSON that a model of format 1 hashed into its fingerprint.
+    preprocessing_in_format_1: str | None = None
     architecture: Architecture | Literal["imported"]
     origin: Origin | None = None
     latents: PositiveInt
@@ -65,6 +67,11 @@ class ModelConfig(Stored):
     classes: tuple[str, ...] = ()
     labeller: LabellerConfig | None = None
     history: tuple[Step, ...] = ()
+
+    @property
+    def hashed_preprocessing(self) -> str:
+        """Without defaults, so that a new field never orphans stored posteriors."""
+        return self.preprocessing_in_format_1 or self.preprocessing.model_dump_json(exclude_defaults=True)
 
     @property
     def pretraining(self) -> dict[str, Any]:

@@ -10,8 +10,7 @@ import pandas as pd
 import torch
 
 from latentune.data.readers.arrays import open_arrays
-from latentune.data.readers.pages import TABLE_SUFFIXES
-from latentune.data.writing import check_table_output, write_table
+from latentune.data.writing import TABLE_SUFFIXES, check_table_output, write_table
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path, atomically, check_output, check_suffix

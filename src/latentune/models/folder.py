@@ -1,6 +1,7 @@
 """The model folder: config.json, model.safetensors and a card."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from latentune.models.migrations import migrated
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+MOST_INPUTS = 2**24
 WHAT_A_LABELLER_HOLDS = (
     "## It holds some of your data\n\n"
     "Its labeller keeps the ids, labels and values of labelled items, and the coordinates of up to 10,000 items, "
@@ -76,13 +78,27 @@ def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]
         tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
         if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
             raise ValueError(f"NaN or infinity in {some_of(broken, 2)}")
+        _check_sizes(config, tensors)
         yield config, tensors
     except LatentuneError:
         raise
-    except (ValueError, LookupError, RuntimeError, SafetensorError) as error:
+    except (ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
         raise LatentuneError(
             f"The model {path} is damaged: {reading}: {_cause(error)}. Restore it from a copy, or train it again."
         ) from error
+
+
+def _check_sizes(config: ModelConfig, tensors: dict[str, Tensor]) -> None:
+    """Before any network is built, since one of an absurd size would fill the memory."""
+    weights = sum(tensor.numel() for tensor in tensors.values())
+    if config.origin:
+        fits = config.latents == math.prod(config.origin.latent_shape) <= MOST_INPUTS
+    else:
+        fits = any(tensor.shape[:1] == (2 * config.latents,) for tensor in tensors.values())
+    if not fits:
+        raise ValueError(f"its tensors are not for the {config.latents:,} latents that {CONFIG} asks for")
+    if math.prod(config.preprocessing.input_shape) > max(MOST_INPUTS, weights):
+        raise ValueError(f"its tensors are not for the size of input that {CONFIG} asks for")
 
 
 def _parse_config(path: Path) -> ModelConfig:

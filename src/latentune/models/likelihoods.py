@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
+from latentune.data.columns import Counts
+from latentune.data.columns.base import Law
 from latentune.data.items import Shape
 from latentune.data.preprocessing.tables import TablePreprocessing
 from latentune.models.config import ModelConfig
@@ -76,29 +78,76 @@ class Normal(nn.Module):
         return output.float() + self.bias
 
 
-class Mixed(nn.Module):
-    """For a table: Gaussian, Bernoulli and categorical columns, in that order. A missing cell (NaN) costs nothing."""
+class NegativeBinomial(nn.Module):
+    """For the G + 1 inputs that `Counts` makes of G columns, each with a learned dispersion.
 
-    def __init__(self, numeric: int, binary: int, categories: Sequence[int]) -> None:
+    An output is the logarithm of a count's mean at the usual total. The row's own total scales that mean, and is
+    itself modelled by a Gaussian.
+    """
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, counts: Counts) -> None:
         super().__init__()
-        self.normal = Normal((numeric,))
-        self.widths = [numeric, binary, *categories]
+        self.register_buffer("centre", torch.tensor(counts.centre), persistent=False)
+        self.register_buffer("scale", torch.tensor(counts.scale), persistent=False)
+        self.bias = nn.Parameter(torch.zeros(len(counts.names)))
+        self.log_shape = nn.Parameter(torch.zeros(len(counts.names)))
+        self.depth = Normal((1,))
 
     def start_from(self, items: Tensor) -> None:
-        self.normal.start_from(items[:, : self.widths[0]])
+        self.bias.data = self._scaled_counts(items).nanmean(0).nan_to_num().add(0.01).log()
+        self.depth.start_from(items[:, -1:])
+
+    def _scaled_counts(self, inputs: Tensor) -> Tensor:
+        return (inputs[:, :-1] * self.scale + self.centre).expm1().clamp(min=0)
+
+    def _log_means(self, output: Tensor) -> Tensor:
+        return (output[:, :-1] + self.bias).clamp(-20, 20)
+
+    def each(self, output: Tensor, target: Tensor) -> Tensor:
+        """(n, G + 1)."""
+        log_depth = target[:, -1:]
+        counts = self._scaled_counts(target) * log_depth.exp()
+        logits = self._log_means(output) + log_depth - self.log_shape
+        law = torch.distributions.NegativeBinomial(self.log_shape.exp(), logits=logits, validate_args=False)
+        return torch.cat([-law.log_prob(counts), self.depth.each(output[:, -1:], log_depth)], 1)
+
+    def expected(self, output: Tensor) -> Tensor:
+        inputs = (softplus(self._log_means(output)) - self.centre) / self.scale
+        return torch.cat([inputs, self.depth.expected(output[:, -1:])], 1)
+
+
+class Mixed(nn.Module):
+    """For a table: Gaussian, Bernoulli and categorical inputs, then any counts. A missing cell (NaN) costs nothing."""
+
+    def __init__(self, numeric: int, binary: int, categories: Sequence[int], counts: Counts | None = None) -> None:
+        super().__init__()
+        self.normal = Normal((numeric,))
+        self.counts = NegativeBinomial(counts) if counts else None
+        self.widths = [numeric, binary, *categories, counts.width if counts else 0]
+
+    def start_from(self, items: Tensor) -> None:
+        numeric, *_, counts = items.split(self.widths, 1)
+        self.normal.start_from(numeric)
+        if self.counts:
+            self.counts.start_from(counts)
 
     def forward(self, output: Tensor, target: Tensor) -> Tensor:
         outputs, targets = output.float().split(self.widths, 1), target.nan_to_num().split(self.widths, 1)
         costs = [
             self.normal.each(outputs[0], targets[0]),
             binary_cross_entropy_with_logits(outputs[1], (targets[1] + 1) / 2, reduction="none"),
-            *(-logits.log_softmax(1) * one_hot for logits, one_hot in zip(outputs[2:], targets[2:], strict=True)),
+            *(-logits.log_softmax(1) * one_hot for logits, one_hot in zip(outputs[2:-1], targets[2:-1], strict=True)),
+            *([self.counts.each(outputs[-1], targets[-1])] if self.counts else []),
         ]
         return torch.cat(costs, 1).masked_fill(target.isnan(), 0).sum(1)
 
     def expected(self, output: Tensor) -> Tensor:
-        numeric, binary, *categorical = output.float().split(self.widths, 1)
-        return torch.cat([self.normal.expected(numeric), binary.sigmoid(), *(c.softmax(1) for c in categorical)], 1)
+        numeric, binary, *categorical, counts = output.float().split(self.widths, 1)
+        parts = [self.normal.expected(numeric), binary.sigmoid(), *(logits.softmax(1) for logits in categorical)]
+        return torch.cat([*parts, self.counts.expected(counts) if self.counts else counts], 1)
 
 
 def _per_channel(shape: Shape) -> Shape:
@@ -112,6 +161,10 @@ def _channels_first(items: Tensor) -> Tensor:
 def likelihood_for(config: ModelConfig) -> Bernoulli | Normal | Mixed:
     if isinstance(config.preprocessing, TablePreprocessing):
         features = config.preprocessing.in_network_order
-        numeric, binary = (sum(feature.kind == kind for feature in features) for kind in (0, 1))
-        return Mixed(numeric, binary, [feature.width for feature in features[numeric + binary :]])
+
+        def widths(law: Law) -> list[int]:
+            return [feature.width for feature in features if feature.likelihood == law]
+
+        counts = next((feature for feature in features if isinstance(feature, Counts)), None)
+        return Mixed(sum(widths("normal")), sum(widths("bernoulli")), widths("categorical"), counts)
     return (Bernoulli if config.likelihood == "bernoulli" else Normal)(config.preprocessing.input_shape)

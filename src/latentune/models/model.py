@@ -103,10 +103,12 @@ class Model(nn.Module):
 
     def describe(self) -> dict[str, Any]:
         config = self.config
-        shape, columns = config.preprocessing.input_shape, getattr(config.preprocessing, "features", ())
+        preprocessing = config.preprocessing
+        shape = preprocessing.input_shape
         return {
             "format_version": config.format_version,
-            "takes": f"rows of {len(columns)} columns" if columns else describe_shape((*shape[1:], shape[0])),
+            "takes": describe_shape((*shape[1:], shape[0])),
+            **(preprocessing.describe() if preprocessing.kind == "table" else {}),
             **config.model_dump(include={"architecture", "latents", "likelihood", "private", "views"}),
             "head": config.head.kind,
             "similarity": config.head.similarity,
@@ -189,7 +191,7 @@ class Model(nn.Module):
 
     def fingerprint(self) -> str:
         """Equal for two models when they embed alike."""
-        digest = hashlib.sha256(self.config.preprocessing.model_dump_json().encode() + bytes([self.config.views]))
+        digest = hashlib.sha256(self.config.hashed_preprocessing.encode() + bytes([self.config.views]))
         for name, tensor in sorted(self.tensors().items()):
             if name.startswith(("vae.", "latent_map.")):
                 digest.update(name.encode() + tensor.numpy().tobytes())

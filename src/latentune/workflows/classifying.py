@@ -4,6 +4,7 @@ import pandas as pd
 import torch
 
 from latentune.data.loading import Data, load_data
+from latentune.data.preprocessing import mention_differences
 from latentune.errors import LatentuneError
 from latentune.events import in_chunks, notice
 from latentune.files import PathLike
@@ -26,6 +27,7 @@ def classify(model: Model | PathLike, data: Data, *, support: Data | None = None
         model = with_support(model, load_data(support))
     if not model.config.classes:
         raise LatentuneError("This model knows no classes. Give examples with --support, or fine-tune it.")
+    mention_differences(model.config.preprocessing, data)
     if refine and model.prototypes:
         queries = model.compared(data)
         refined = model.prototypes.to(model.device).refined(model.head, queries)

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from latentune.data.preprocessing import Preprocessing
 from latentune.errors import LatentuneError, require_extra
 from latentune.events import notice
 from latentune.files import PathLike, atomically, check_output, check_suffix
@@ -59,12 +60,23 @@ def _tracing() -> Iterator[None]:
         law.set_default_validate_args(checks)
 
 
+def _described(preprocessing: Preprocessing) -> dict[str, Any]:
+    """Every column has these keys whatever its kind, so that a program can read them all alike."""
+    described = preprocessing.model_dump()
+    if "features" in described:
+        described["features"] = [
+            {"centre": 0.0, "scale": 1.0, "categories": []} | each for each in described["features"]
+        ]
+    return described
+
+
 def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> dict[str, Any]:
     """Writes the encoder, and the classifier if the model knows classes, as ONNX. onnxruntime checks the file.
 
     The input `x` is images (n, C, H, W) from 0 to 1, or rows (n, D) in the data's units. In a table's rows a
-    category is its place in the column's list, and NaN is missing. The outputs are `mean`, `variance` and
-    `probabilities`. The file's metadata lists the classes and the preprocessing.
+    category is its place in the column's list, a date is days since 1970, a text is its embedding, counts come last,
+    and NaN is missing. The outputs are `mean`, `variance` and `probabilities`.
+    The file's metadata lists the classes and the preprocessing.
     """
     check_suffix(path, (".onnx",), "ONNX")
     check_output(path, force)
@@ -73,6 +85,9 @@ def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> d
     config, outputs = graph.model.config, ["mean", "variance", "probabilities"][: 2 + graph.classifies]
     if config.preprocessing.kind == "backbone":
         notice(f"The backbone is not exported: the input is the features of {config.preprocessing.name}.")
+    for feature in getattr(config.preprocessing, "features", ()):
+        if feature.kind == "text":
+            notice(f"The input for '{feature.name}' is its {feature.cell_width} numbers by {feature.encoder}.")
     if config.classes and not graph.classifies:
         notice("The Monte Carlo classifier is not exported, only the encoder.")
     notice("Exporting.")
@@ -95,7 +110,7 @@ def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> d
                 value.name = f"inner_{value.name}"  # the exporter names values after operations, such as mean
         for value, name in zip(program.model.graph.outputs, outputs, strict=True):
             value.name = name
-        facts = {"classes": json.dumps(config.classes), "preprocessing": config.preprocessing.model_dump_json()}
+        facts = {"classes": json.dumps(config.classes), "preprocessing": json.dumps(_described(config.preprocessing))}
         program.model.metadata_props.update(facts)
         with atomically(path) as staged:
             program.save(staged, external_data=False)

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from latentune.data.augmentation import Augmentation, augmentation_for
-from latentune.data.columns import TableItems
 from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
+from latentune.data.readers.labels import how_to_add_labels
 from latentune.errors import LatentuneError, counted
 from latentune.events import notice
 from latentune.files import PathLike
@@ -173,13 +173,11 @@ def _weight(recipe: Recipe, method: str, C: float | None, private: bool) -> floa
 def check_two_classes(data: Dataset) -> None:
     if len(data.classes) > 1:
         return
-    if isinstance(data.items, TableItems):
-        last = list(data.items.columns)[-1]
-        fix = f"Fill in a column called 'label', or name the one that has them, as in --label-column '{last}'"
-    else:
-        fix = "Put each class's examples in a folder of its own" if data.items.are_files else "Store them under 'y'"
     found = counted(len(data.classes), "labelled class", "labelled classes")
-    raise LatentuneError(f"{data.name} has {found}, but at least 2 classes need labels. {fix}, or give --labels FILE.")
+    raise LatentuneError(
+        f"{data.name} has {found}, but at least 2 classes need labels. {how_to_add_labels(data)}, or give "
+        "--labels FILE."
+    )
 
 
 def _check_classes(data: Dataset, augmentation: Augmentation, ways: int | None) -> None:

@@ -31,6 +31,7 @@ from latentune.training.settings import Training
 
 ITEMS_SURVEYED = 256
 FEW_LATENTS = 16
+MOST_LATENTS = 2**16
 
 
 class TrainingDivergedError(LatentuneError):
@@ -53,6 +54,8 @@ class Network:
 
     def __post_init__(self) -> None:
         check_at_least(1, latents=self.latents, size=self.size)
+        if (self.latents or 0) > MOST_LATENTS:
+            raise LatentuneError(f"--latents is {self.latents:,}, and the limit is {MOST_LATENTS:,}.")
         check_choice("arch", self.arch, Architecture)
         check_choice("likelihood", self.likelihood, Likelihood)
 

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
-from latentune.data.readers.pages import TABLE_SUFFIXES
-from latentune.data.writing import write_table
+from latentune.data.writing import TABLE_SUFFIXES, write_table
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, atomically, check_output, check_suffix
 from latentune.models.loading import load_model
@@ -62,7 +61,7 @@ def generate(
         origin, axes = torch.zeros(width), torch.arange(first, width)[:count]
     else:
         data = load_data(data)
-        means = _means(model, data.subset(slice(None, None, -(-len(data) // ITEMS_THAT_RANK_AXES))))
+        means = _means(model, data.subset(slice(None, None, math.ceil(len(data) / ITEMS_THAT_RANK_AXES))))
         spread = means[:, first:].var(0, correction=0)
         origin, axes = means[0], first + spread.argsort(descending=True, stable=True)[:count]
     z = origin.repeat(len(axes), len(TRAVERSAL), 1)

@@ -4,13 +4,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from latentune.data.columns import TableItems
 from latentune.data.dataset import Dataset
 from latentune.data.preprocessing.backbones import BackbonePreprocessing
 from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.preprocessing.tables import TablePreprocessing
 from latentune.data.preprocessing.vectors import VectorPreprocessing
+from latentune.data.table import TableItems
 from latentune.errors import LatentuneError
+from latentune.events import notice
+
+DIFFERENCES_NAMED = 10
 
 Preprocessing = Annotated[
     ImagePreprocessing | VectorPreprocessing | TablePreprocessing | BackbonePreprocessing, Field(discriminator="kind")
@@ -27,3 +30,12 @@ def fit_preprocessing(data: Dataset, size: int | None, backbone: str | None = No
     if size is not None:
         raise LatentuneError(f"--size is for images, but {data.name} holds rows. Leave it out.")
     return TablePreprocessing.fit(data) if isinstance(data.items, TableItems) else VectorPreprocessing.fit(data)
+
+
+def mention_differences(preprocessing: Preprocessing, data: Dataset) -> None:
+    """Between later `data` and what the model saw. Its answers may then be wrong, however confident."""
+    found = preprocessing.differences(data)
+    for difference in found[:DIFFERENCES_NAMED]:
+        notice(f"{data.name}: {difference}.")
+    if len(found) > DIFFERENCES_NAMED:
+        notice(f"{data.name}: {len(found) - DIFFERENCES_NAMED:,} more columns differ from what the model saw.")

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from functools import cache
-from pathlib import Path
+from contextlib import closing
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -18,12 +15,15 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.image_files import ImageFiles
-from latentune.data.preprocessing.images import ImagePreprocessing
+from latentune.data.preprocessing.images import ImagePreprocessing, differences_in
 from latentune.data.preprocessing.vectors import Standardising
-from latentune.errors import LatentuneError, require_extra
+from latentune.data.pretrained.features import FeatureCache
+from latentune.data.pretrained.hub import CannotLoadError, pinned, source_of
+from latentune.data.readers.pixels import Decoding, as_picture
+from latentune.errors import LatentuneError, require_extra, warn
 from latentune.events import in_chunks
-from latentune.files import as_path, cache_folder
 
+EXAMPLE = "facebook/dinov2-small"
 IMAGES_AT_ONCE = 8
 IMAGES_FOR_SCALING = 5000
 
@@ -34,24 +34,31 @@ class BackbonePreprocessing(Standardising):
     kind: Literal["backbone"] = "backbone"
     name: str
     revision: str
+    decoding: Decoding = Decoding()
 
     @staticmethod
     def fit(data: Dataset, name: str) -> BackbonePreprocessing:
         _check_images(data)
-        name = str(as_path(name).resolve()) if as_path(name).is_dir() else name
-        revision = _revision(name)
+        name, revision = pinned(name, EXAMPLE)
         features = _features(name, revision, data, slice(None, None, math.ceil(len(data) / IMAGES_FOR_SCALING)))
         # One scale for all, since distances between a backbone's features already mean something.
         scale = float((features - features.mean(0)).std()) or 1.0
         return BackbonePreprocessing(
-            name=name, revision=revision, centre=features.mean(0).tolist(), scale=(scale,) * features.shape[1]
+            name=name,
+            revision=revision,
+            decoding=data.items.decoding,
+            centre=features.mean(0).tolist(),
+            scale=(scale,) * features.shape[1],
         )
 
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, D)."""
         _check_images(data)
-        features = _features(self.name, self.revision, data, positions)
+        features = _features(self.name, self.revision, data.decoded_by(self.decoding), positions)
         return self.encode(torch.from_numpy(features).double()).float()
+
+    def differences(self, data: Dataset) -> list[str]:
+        return differences_in(data, self.decoding)
 
 
 def _check_images(data: Dataset) -> None:
@@ -61,76 +68,38 @@ def _check_images(data: Dataset) -> None:
 
 def _images(data: Dataset, positions: np.ndarray) -> Iterator[Image.Image]:
     if isinstance(data.items, ImageFiles):
-        return (data.items.file(row).decode().convert("RGB") for row in data.rows[positions])
+        return (_in_colour(data.items.planes(row)) for row in data.rows[positions])
     pixels = ImagePreprocessing.fit(data, max(data.items.shape[:2])).prepare(data, positions)
     pixels = pixels if pixels.dtype == torch.uint8 else (pixels * 255).round().byte()
     return map(Image.fromarray, pixels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous().numpy())
 
 
+def _in_colour(planes: list[Image.Image]) -> Image.Image:
+    if len(planes) > 3:
+        warn(f"A backbone sees only the first 3 of these images' {len(planes)} channels. Without one, all are read.")
+    return as_picture(planes).convert("RGB")
+
+
 def _features(name: str, revision: str, data: Dataset, positions: Any) -> np.ndarray:
-    """The cache goes by an image's pixels, so a changed file is never mistaken for its old self."""
-    positions, found = np.arange(len(data))[positions], []
-    with closing(_open_cache(name, revision)) as store:
-        for chunk in in_chunks(len(positions), IMAGES_AT_ONCE, "Backbone"):
-            images = list(_images(data, positions[chunk]))
-            keys = [hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest() for image in images]
-            known = dict(store.execute(f"SELECT * FROM features WHERE key IN ({','.join('?' * len(keys))})", keys))
-            if new := {key: image for key, image in zip(keys, images, strict=True) if key not in known}:
-                computed = _compute(name, revision, list(new.values()))
-                known |= {key: row.tobytes() for key, row in zip(new, computed, strict=True)}
-                with suppress(sqlite3.OperationalError), store:  # a full disk costs only the caching
-                    store.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", known.items())
-            found += [np.frombuffer(known[key], np.float32) for key in keys]
-    return np.stack(found)
+    positions = np.arange(len(data))[positions]
+    batches = (list(_images(data, positions[chunk])) for chunk in in_chunks(len(positions), IMAGES_AT_ONCE, "Backbone"))
+    with closing(FeatureCache(name, revision)) as known:
+        return np.concatenate([known.get(images, _content, partial(_compute, name, revision)) for images in batches])
 
 
-def _open_cache(name: str, revision: str) -> sqlite3.Connection:
-    folder = cache_folder() / "features"
-    table = "CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, value BLOB)"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        store = sqlite3.connect(folder / f"{hashlib.sha256(f'{name}@{revision}'.encode()).hexdigest()[:16]}.sqlite")
-        store.execute(table)
-    except (OSError, sqlite3.Error):
-        store = sqlite3.connect(":memory:")
-        store.execute(table)
-    return store
-
-
-def _cannot_load(name: str, error: Exception) -> LatentuneError:
-    return LatentuneError(
-        f"Cannot load the backbone {name}: {str(error).strip().splitlines()[0]} Give the name of a Hugging Face "
-        "vision model with safetensors weights, such as facebook/dinov2-small, or a folder that holds one."
-    )
-
-
-def _revision(name: str) -> str:
-    if Path(name).is_dir():
-        digest = hashlib.sha256()
-        for path in sorted([*Path(name).glob("*.safetensors"), *Path(name).glob("*.json")]):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
-    require_extra("transformers", "backbones")
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
-    except Exception as error:  # the hub's client raises its transport's errors as well as its own
-        raise _cannot_load(name, error) from error
+def _content(image: Image.Image) -> bytes:
+    return repr(image.size).encode() + image.tobytes()
 
 
 @cache
 def _load(name: str, revision: str) -> tuple[Any, Any]:
-    transformers, is_local = require_extra("transformers", "backbones"), Path(name).is_absolute()
-    if is_local and not (Path(name).is_dir() and _revision(name) == revision):
-        raise LatentuneError(f"The backbone in {name} is gone, or has changed since this model was made. Restore it.")
-    source = {"revision": None if is_local else revision, "trust_remote_code": False}
+    transformers = require_extra("transformers", "backbones")
+    source = source_of(name, revision)
     try:
         network = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **source)
         processor = transformers.AutoImageProcessor.from_pretrained(name, **source)
     except (OSError, ValueError, KeyError) as error:
-        raise _cannot_load(name, error) from error
+        raise CannotLoadError(name, error, EXAMPLE) from error
     device = "cuda" if torch.cuda.is_available() else "cpu"
     return processor, getattr(network, "vision_model", network).to(device, torch.float32).eval()
 

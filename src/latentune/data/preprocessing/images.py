@@ -12,8 +12,8 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
-from latentune.data.preprocessing.stored import Stored, wrong_shape
-from latentune.data.readers.pixels import resized
+from latentune.data.readers.pixels import Decoding, resized
+from latentune.data.stored import Stored, wrong_shape
 from latentune.errors import LatentuneError, warn
 from latentune.events import notice
 
@@ -32,6 +32,7 @@ class ImagePreprocessing(Stored):
     shape: ImageShape
     source_shape: ImageShape
     value_range: tuple[float, float] | None = None
+    decoding: Decoding = Decoding()
 
     @staticmethod
     def fit(data: Dataset, size: int | None) -> ImagePreprocessing:
@@ -46,6 +47,7 @@ class ImagePreprocessing(Stored):
             shape=(max(1, round(height * scale)), max(1, round(width * scale)), channels),
             source_shape=(height, width, channels),
             value_range=None if usual else (low, high),
+            decoding=data.items.decoding,
         )
 
     @property
@@ -59,13 +61,19 @@ class ImagePreprocessing(Stored):
             raise wrong_shape(
                 data, self.source_shape, ", or image files, which are converted" * (self.shape[2] in (1, 3))
             )
-        pixels = data.read(positions, self.shape)
+        pixels = data.decoded_by(self.decoding).read(positions, self.shape)
         low, high = self._range_of(data)
         if pixels.dtype != np.uint8 or (low, high) != (0, 255):
             pixels = ((pixels.astype(np.float32) - low) / (high - low)).clip(0, 1)
         if pixels.shape[1:] != self.shape:
             pixels = np.stack([self._resize(image) for image in pixels])
         return torch.from_numpy(pixels).permute(0, 3, 1, 2)
+
+    def quick_to_read(self, data: Dataset) -> Dataset:
+        return data.decoded_by(self.decoding).decoded(self.shape)
+
+    def differences(self, data: Dataset) -> list[str]:
+        return differences_in(data, self.decoding)
 
     def encode(self, images: Tensor) -> Tensor:
         """Images (n, C, H, W) from 0 to 1 are what a network reads already."""
@@ -97,3 +105,16 @@ class ImagePreprocessing(Stored):
     def restore(self, outputs: Tensor) -> np.ndarray:
         """(n, C, H, W) from a decoder to (n, H, W, C) in [0, 1]."""
         return outputs.clamp(0, 1).permute(0, 2, 3, 1).numpy(force=True)
+
+
+def differences_in(data: Dataset, decoding: Decoding) -> list[str]:
+    """How image files are unlike those that `decoding` was fitted on."""
+    own = data.items.decoding
+    if own.ground != decoding.ground == Decoding().ground:
+        return ["Some images are light shapes on a clear ground, which this model reads as blank"]
+    if not (own.levels and decoding.levels):
+        return []
+    (low, high), (lowest, highest) = own.levels[0], decoding.levels[0]
+    if 1 / 4 < (high - lowest) / (highest - lowest) < 2:
+        return []
+    return [f"The pixels run from {low:g} to {high:g}, and the model saw {lowest:g} to {highest:g}. Check the exposure"]

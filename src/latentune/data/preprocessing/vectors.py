@@ -10,22 +10,15 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from latentune.data.columns import TableItems
+from latentune.data.columns.base import MANY
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
-from latentune.data.preprocessing.stored import Stored, wrong_shape
+from latentune.data.scaling import FARTHEST, centre_and_scale
+from latentune.data.stored import Stored, wrong_shape
+from latentune.data.table import TableItems
 
 ROWS_FOR_SCALING = 100_000
-#: Standardised values are clipped to this, so that one wild cell cannot outweigh the rest of its row.
-FARTHEST = 8.0
-
-
-def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and deviation along the first axis, with outliers drawn in first. A constant's scale is 1."""
-    low, high = np.quantile(values, [0.05, 0.95], axis=0, method="nearest")
-    reach = np.where(high > low, 2 * (high - low), np.inf)
-    values = values.clip(low - reach, high + reach)
-    return values.mean(0), np.where(np.ptp(values, axis=0) > 0, values.std(0), 1.0)
+ROWS_COMPARED = 2000
 
 
 class Standardising(Stored):
@@ -57,6 +50,7 @@ class VectorPreprocessing(Standardising):
     kind: Literal["vector"] = "vector"
     farthest: PositiveFloat | None = None
     names: tuple[str, ...] = ()
+    of_format_1: bool = False
 
     @staticmethod
     def fit(data: Dataset) -> VectorPreprocessing:
@@ -72,8 +66,10 @@ class VectorPreprocessing(Standardising):
     def given(self, data: Dataset, positions: Any) -> np.ndarray:
         """(n, D) in the data's own units."""
         items = data.items
-        if self.names and isinstance(items, TableItems):
-            items = TableItems(list(items.named(self.names, data.name).values()))
+        if isinstance(items, TableItems):
+            items = TableItems(
+                list(items.named(self.names or list(items.columns), data.name, self.of_format_1).values())
+            )
         if items.shape != self.input_shape:
             raise wrong_shape(data, self.input_shape)
         return items.read(data.rows[positions], self.input_shape).astype(float)
@@ -85,6 +81,14 @@ class VectorPreprocessing(Standardising):
     def encode(self, rows: Tensor) -> Tensor:
         rows = super().encode(rows).nan_to_num()  # NaN is a table's empty cell
         return rows.clamp(-self.farthest, self.farthest) if self.farthest else rows
+
+    def differences(self, data: Dataset) -> list[str]:
+        """How `data` is unlike what the model saw."""
+        rows = self.given(data, slice(None, None, math.ceil(len(data) / ROWS_COMPARED)))
+        is_far = np.mean(abs(rows - self.centre) > FARTHEST * np.array(self.scale), 0) >= MANY
+        return [
+            f"'{name}' lies far outside what the model saw. Check its unit" for name in np.array(self.sources)[is_far]
+        ]
 
     @property
     def sources(self) -> list[str]:

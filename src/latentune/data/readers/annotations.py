@@ -1,25 +1,36 @@
 """Small tables that say something about a data set's items: their labels, factors or pairs."""
 
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from latentune.data.columns import Column
 from latentune.data.dataset import Dataset
-from latentune.data.readers.cells import category_key, column_key
-from latentune.data.readers.pages import read_pages
-from latentune.data.readers.sheets import read_sheet
+from latentune.data.readers.cells import as_text, category_key, column_key, tidied, trimmed
+from latentune.data.readers.table_files import read_pages, read_sheet
+from latentune.data.table import Column, find_name
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
 
 
-def read_labels(path: Path, data: Dataset, column: str = "label") -> list[str]:
-    """One for each item of `data`, empty where the table gives none."""
-    sheet = read_sheet(path, required=("id", column))
+def read_labels(
+    path: Path,
+    data: Dataset,
+    ids: Sequence[str] = ("id",),
+    labels: Sequence[str] = ("label",),
+    encoding: str | None = None,
+) -> list[str]:
+    """One for each item of `data`, empty where the table gives none. `ids` and `labels` are headings to look for."""
+    sheet = read_sheet(path, required=(ids, labels), encoding=encoding)
+    ids, labels = (
+        sheet.texts(next(n for n in names if find_name(n, list(sheet.columns)))).tolist() for names in (ids, labels)
+    )
     names = [""] * len(data)
-    for position, label, line in zip(
-        data.positions_of(sheet["id"], str(path)), sheet[column], sheet.lines, strict=True
-    ):
+    positions = data.positions_of(_completed(ids, data, path), str(path))
+    for position, label, line in zip(positions, labels, sheet.lines, strict=True):
         if label and names[position] not in ("", label):
             raise LatentuneError(
                 f"{path}, row {line}: '{data.ids[position]}' is labelled both '{names[position]}' and "
@@ -29,15 +40,43 @@ def read_labels(path: Path, data: Dataset, column: str = "label") -> list[str]:
     return names
 
 
+def _completed(names: Sequence[str], data: Dataset, path: Path) -> Sequence[str]:
+    """The ids of files that are named without their folders or suffix, or with further folders before them."""
+    is_known = data.find(names) >= 0
+    if is_known.all() or not data.items.are_files:
+        return names
+    owners = defaultdict(list)
+    for own in data.ids.tolist():
+        for ending in _endings(own):
+            for name in {ending, ending.rpartition(".")[0]}:
+                owners[name].append(own)
+
+    def completed(name: str) -> str:
+        name = unicodedata.normalize("NFC", name).replace("\\", "/")
+        found = owners.get(name) or [ending for ending in _endings(name) if ending in owners.get(ending, ())][:1]
+        # train.csv speaks of train/, where test/ has a file of the same name.
+        found = [own for own in found if path.stem in own.split("/")[:-1]] or found
+        if len(found) > 1:
+            raise LatentuneError(f"{path} names '{name}', which may be any of {some_of(found)}. Add its folder.")
+        return found[0] if found else name
+
+    return [name if known else completed(name) for name, known in zip(names, is_known, strict=True)]
+
+
+def _endings(name: str) -> list[str]:
+    """Of a path, the longest first."""
+    parts = unicodedata.normalize("NFC", name).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
 def read_factor_labels(path: Path, data: Dataset) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The labelled items' positions (n,), and each factor as numbers (n, 1) or one-hot categories (n, c).
 
     A row is NaN where the factor is not known.
     """
-    sheet = read_sheet(path, required=("id",))
-    mark = sheet.decimal_mark()
-    return data.positions_of(sheet["id"], str(path)), {
-        name: _factor(Column.of_text(name, str(path), sheet.lines, cells, mark))
+    sheet = read_sheet(path, required=[["id"]])
+    return data.positions_of(sheet.texts("id").tolist(), str(path)), {
+        name: _factor(Column(name, str(path), sheet.lines, tidied(cells), sheet.mark))
         for name, cells in sheet.columns.items()
         if column_key(name) != "id"
     }
@@ -55,8 +94,10 @@ def _factor(column: Column) -> np.ndarray:
 
 def read_pair_ids(path: Path, data: Dataset) -> np.ndarray:
     """The ids (n, 2) in the two columns that hold the data's. A header and a title may stand above."""
-    rows = max((page.rows for page in read_pages(path)), key=len)
-    filled = [(line, row) for line, row in enumerate(rows, 1) if any(row)]
+    pages = sorted(read_pages(path), key=lambda page: page.length)
+    body = pages[-1].body(0) if pages else pd.DataFrame()
+    rows = [[trimmed(as_text(cell)) for cell in row] for row in body.to_numpy(object)]
+    filled = [(line, row) for line, row in zip(body.index, rows, strict=True) if any(row)]
     while filled and sum(map(bool, filled[0][1])) < 2:
         del filled[0]
     if not filled:

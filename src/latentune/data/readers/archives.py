@@ -1,5 +1,6 @@
-"""A limit on what a zip may unpack to. An .npz and an .xlsx are zips too."""
+"""A limit on what a zip or a .gz may unpack to. An .npz and an .xlsx are zips too."""
 
+import gzip
 import zipfile
 from pathlib import Path
 
@@ -7,14 +8,23 @@ from latentune.errors import LatentuneError
 
 # dSprites, which packs unusually well, unpacks to 3 GB at 115 times its size.
 ALWAYS_ALLOWED, MOST_EXPANSION = 2**30, 500
+#: Tables pack far less well than that, and a .gz has to be unpacked to be measured.
+ALWAYS_ALLOWED_OF_GZ, MOST_EXPANSION_OF_GZ = 2**28, 100
 
 
 def check_expansion(path: Path) -> None:
-    """Reads only the zip's index, whose sizes zipfile then holds each member to."""
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    if unpacked > max(ALWAYS_ALLOWED, MOST_EXPANSION * path.stat().st_size):
+    """Of a zip it reads only the index, whose sizes zipfile then holds each member to."""
+    is_gz = path.suffix.lower() == ".gz"
+    always, expansion = (ALWAYS_ALLOWED_OF_GZ, MOST_EXPANSION_OF_GZ) if is_gz else (ALWAYS_ALLOWED, MOST_EXPANSION)
+    allowed = max(always, expansion * path.stat().st_size)
+    if is_gz:
+        with gzip.open(path) as content:
+            unpacked = content.seek(allowed + 1)
+    else:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > allowed:
         raise LatentuneError(
-            f"{path} would unpack to {unpacked / 2**30:.1f} GB, past the limit of {MOST_EXPANSION} times its size. "
+            f"{path} would unpack past the limit of {expansion} times its size. "
             "If you trust it, unpack it yourself or save it without compression."
         )

@@ -1,5 +1,6 @@
 """Arrays: .npz and .npy files, and those already in memory."""
 
+import math
 import shutil
 import tempfile
 import zipfile
@@ -13,10 +14,11 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.cache import check_room
-from latentune.data.dataset import Dataset
+from latentune.data.dataset import Dataset, text_array
 from latentune.data.items import ArrayItems, Items, PackedItems
 from latentune.data.mapping import MappedArray
 from latentune.data.readers.archives import check_expansion
+from latentune.data.readers.cells import as_text
 from latentune.errors import LatentuneError, some_of
 from latentune.files import cache_folder
 
@@ -51,15 +53,11 @@ def label_texts(values: Any, count: int, source: str) -> np.ndarray:
     column = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     if column.shape not in ((count,), (count, 1)):
         raise LatentuneError(f"{source} has shape {column.shape}, but needs one label for each of {count} items.")
-    return np.array([_label_text(value) for value in column.ravel().tolist()], dtype=str)
+    return text_array([_label_text(value) for value in column.ravel().tolist()])
 
 
 def _label_text(value: Any) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if pd.isna(value) or value == -1:
-        return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return "" if pd.isna(value) or value == -1 else as_text(value)
 
 
 def read_arrays(path: Path) -> Dataset:
@@ -137,7 +135,7 @@ def _packed_images(archive: zipfile.ZipFile) -> PackedItems | None:
         if fortran_order or dtype != np.uint8 or len(shape) != 3 or 0 in shape:
             return None
         count, height, width = shape
-        bits = np.empty((count, -(-height * width // 8)), np.uint8)
+        bits = np.empty((count, math.ceil(height * width / 8)), np.uint8)
         for start in range(0, count, IMAGES_UNPACKED_AT_ONCE):
             chunk = stream.read(IMAGES_UNPACKED_AT_ONCE * height * width)
             pixels = np.frombuffer(chunk, np.uint8).reshape(-1, height * width)

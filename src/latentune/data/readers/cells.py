@@ -1,8 +1,12 @@
-"""Reading a table's cells as numbers, however they are spelt."""
+"""A table's cells as numbers and categories, however they are spelt."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 MISSING = {
     *("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "missing", "nd", "n.d."),
@@ -10,8 +14,17 @@ MISSING = {
 }
 #: Missing among numbers, but a fair name for a category.
 MISSING_AMONG_NUMBERS = {"none", "unknown"}
+TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0.0"), False),
+}
+# A spreadsheet would run text that starts so; an apostrophe in front keeps it text. Text that already has
+# such apostrophes gets one more, so that reading can always take one off.
+FORMULA = re.compile(r"'*(?![+-]\d+(\.\d+)?$)([=+\-@\t\r]|#[A-Z/0]+[!?]?$)")
 
-_UNITS = re.compile(r"^[$€£]\s*|\s*[%$€£]$|(?<=\d)[\s'’](?=\d{3}(?!\d))")  # noqa: RUF001
+_PLAIN_CHARACTERS = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | {ord("\N{MINUS SIGN}"): ord("-")}
+_SIGNS = re.compile(r"(?:^|(?<=^[+-]))[$€£¥₹]\s*|\s*[%$€£¥₹]$|(?<=\d)[\s'’](?=\d{3}(?!\d))")  # noqa: RUF001
+_OWED = re.compile(r"\(([$€£¥₹].*|.*[$€£¥₹])\)")
 _COMMA_DECIMAL = re.compile(
     r"[+-]?(0,\d+|\d{4,},\d+|\d*,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+|\d,\d+(?=[eE]))([eE].*)?"
 )
@@ -21,16 +34,49 @@ _POINT_DECIMAL = re.compile(
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d+)?") for mark in ".,"}
 
 
+def as_text(cell: Any) -> str:
+    """A cell of any type, as a spreadsheet would show it with no format."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if pd.isna(cell) is True:
+        return ""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def trimmed(text: str) -> str:
+    """Stripped, and without the apostrophe that kept it from being a formula."""
+    text = text.strip()
+    return text[1:] if text[:1] == "'" and FORMULA.match(text) else text
+
+
+def tidied(cells: np.ndarray) -> np.ndarray:
+    """Cells (N,) of any types as floats if all are typed as numbers, and else as floats and trimmed text."""
+    if cells.dtype.kind == "f":
+        return cells
+    if pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float"):
+        return cells.astype(float)
+    codes, distinct = pd.factorize(cells)
+    own = [float(cell) if type(cell) in (int, float) else trimmed(as_text(cell)) for cell in distinct]
+    return np.array([*own, ""], dtype=object)[codes]
+
+
+def in_plain_characters(text: str) -> str:
+    """Without full-width forms, or the typesetter's minus."""
+    return text if text.isascii() else text.translate(_PLAIN_CHARACTERS)
+
+
 def _bare(cell: str) -> str:
-    return _UNITS.sub("", cell.replace("\N{MINUS SIGN}", "-"))
+    cell = in_plain_characters(cell)
+    return _SIGNS.sub("", f"-{cell[1:-1]}" if _OWED.fullmatch(cell) else cell)
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most of the telling cells use. None if no cell tells, as 1,234 and 1.234 do not."""
-    commas = points = 0
-    for cell in map(_bare, cells):
-        commas += bool(_COMMA_DECIMAL.fullmatch(cell))
-        points += bool(_POINT_DECIMAL.fullmatch(cell))
+def decimal_mark(cells: Iterable[object]) -> str | None:
+    """The mark that most of the telling texts use. None if none tells, as 1,234 and 1.234 do not."""
+    texts = [_bare(cell) for cell in cells if isinstance(cell, str)]
+    commas = len(list(filter(_COMMA_DECIMAL.fullmatch, texts)))
+    points = len(list(filter(_POINT_DECIMAL.fullmatch, texts)))
     return "," if commas > points else "." if points else None
 
 
@@ -50,6 +96,11 @@ def number(cell: str, mark: str | None) -> float | None:
         return None
 
 
+def is_filled(cell: str) -> bool:
+    """Whether it is more than a placeholder for a number."""
+    return cell.casefold() not in MISSING and cell.casefold() not in MISSING_AMONG_NUMBERS
+
+
 def missing_spellings(cells: Collection[str]) -> set[str]:
     """Of a column's distinct `cells`, those that stand for no value."""
     missing = {cell for cell in cells if cell.casefold() in MISSING}
@@ -65,10 +116,16 @@ def looks_numeric(cell: str) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
-def category_key(cell: str) -> str:
-    """Equal for two spellings of one category."""
+def spelling_key(cell: str) -> str:
+    """Equal for a text in any case and spacing, and for a number however it is written."""
     value = number(cell, ".")
     return " ".join(unicodedata.normalize("NFC", cell).casefold().split()) if value is None else repr(value)
+
+
+def category_key(cell: str) -> str:
+    """Equal for two spellings of one category."""
+    key = spelling_key(in_plain_characters(cell)).removesuffix(" 00:00:00")
+    return key[:-1] if re.search(r"[^\W\d][.。]$", key) else key
 
 
 def column_key(name: str) -> str:

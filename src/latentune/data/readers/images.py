@@ -1,37 +1,32 @@
 """Image files, in folders and zips."""
 
+import io
 import os
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 import numpy as np
+from PIL import Image
 
 from latentune.data.dataset import Dataset
 from latentune.data.image_files import ImageFile, ImageFiles, Listing
 from latentune.data.readers.archives import check_expansion
-from latentune.data.readers.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
-from latentune.errors import LatentuneError, some_of
+from latentune.data.readers.pixels import UNREADABLE
+from latentune.data.readers.videos import FIX, STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
+from latentune.errors import LatentuneError, counted, some_of
 from latentune.events import in_chunks, notice
 
+#: Pillow knows these, but they are not pictures, or it would start another program to draw them.
+NOT_PICTURES = {"BUFR", "EMF", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
 IMAGE_SUFFIXES = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".avif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".pgm",
-    ".ppm",
-    ".pbm",
+    suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN and kind not in NOT_PICTURES
 }
-UNREAD_SUFFIXES = {".heic", ".heif", ".cr2", ".nef", ".arw", ".dng", ".dcm", ".czi", ".nd2", ".svg", ".jxl"}
+SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
 UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
 
 
@@ -55,13 +50,29 @@ def _is_hidden(name: str) -> bool:
     return (name.startswith(".") and name != ".") or name == "__MACOSX"
 
 
-def _is_image(relative: str, suffixes: set[str] = IMAGE_SUFFIXES) -> bool:
-    return relative[relative.rfind(".") :].lower() in suffixes and not any(map(_is_hidden, relative.split("/")))
+def _is_shown(relative: str) -> bool:
+    parts = relative.split("/")
+    return bool(parts[-1]) and parts[-1].lower() not in SYSTEM_FILES and not any(map(_is_hidden, parts))
 
 
-def _mention_unread(place: Path, names: Iterable[str]) -> None:
-    if unread := [name for name in names if _is_image(name, UNREAD_SUFFIXES)]:
-        notice(f"{place}: leaving out {some_of(unread, 3)}. Convert such images to PNG or JPEG.")
+def _suffix(relative: str) -> str:
+    _, point, ending = relative.rpartition("/")[2].rpartition(".")
+    return f".{ending.lower()}" if point else ""
+
+
+def _is_image(name: str, content: Callable[[str], Path | IO[bytes]]) -> bool:
+    """By its suffix, or where that says nothing, by the `content` of that name."""
+    suffix = _suffix(name)
+    if suffix[1:2].isalpha():
+        return suffix in IMAGE_SUFFIXES
+    with suppress(*UNREADABLE), Image.open(content(name), formats=["PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP"]):
+        return True
+    return False
+
+
+def _mention_unread(place: Path, names: Iterable[str], read: Iterable[str]) -> None:
+    if unread := sorted(set(names).difference(read)):
+        notice(f"{place}: leaving out {counted(len(unread), 'file')} not read as images: {some_of(unread, 3)}.")
 
 
 def _walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) -> Iterator[str]:
@@ -74,25 +85,43 @@ def _walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) 
                 yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {folder.resolve()})
 
 
-def list_folder(folder: Path) -> Listing:
+def list_folder(folder: Path, skip_bad: bool = False) -> Listing:
     """Its images or, if it has only videos and stacks, their frames."""
-    found = list(_walk(folder))
-    _mention_unread(folder, found)
-    images = [name for name in found if _is_image(name)]
-    videos = [name for name in found if _is_image(name, VIDEO_SUFFIXES)]
-    if images and all(_is_image(name, STACK_SUFFIXES) and is_stack(folder / name) for name in images):
+    found = list(filter(_is_shown, _walk(folder)))
+    images = [name for name in found if _is_image(name, folder.joinpath)]
+    videos = [name for name in found if _suffix(name) in VIDEO_SUFFIXES]
+    if images or videos:
+        _mention_unread(folder, found, images + videos)
+        _mention_empty(folder, images + videos)
+    if images and all(_suffix(name) in STACK_SUFFIXES and is_stack(folder / name) for name in images):
         videos += images
     elif images:
         if videos:
             notice(f"Leaving out the videos in {folder}, such as {videos[0]}, since it also holds images.")
         return _Folder(folder, images)
-    return {key: frame for name in videos for key, frame in frames_of(name, folder / name).items()}
+    frames: dict[str, Frame] = {}
+    for name in videos:
+        try:
+            frames |= frames_of(name, folder / name)
+        except LatentuneError as error:
+            if not (skip_bad and str(error).endswith(FIX)):
+                raise
+            notice(f"Skipping a video. {str(error).removesuffix(FIX).strip()}")
+    return frames
+
+
+def _mention_empty(folder: Path, read: list[str]) -> None:
+    filled = {name.partition("/")[0] for name in read} | UNLABELLED_FOLDERS
+    if empty := sorted(e.name for e in os.scandir(folder) if e.is_dir() and e.name not in filled and _is_shown(e.name)):
+        notice(f"{folder}: no class comes from {some_of(empty)}, since no image is there.")
 
 
 def list_file(path: Path) -> Listing:
-    """An image, or the frames of a video or of a stack."""
-    frames = frames_of(path.name, path) if path.suffix.lower() in VIDEO_SUFFIXES | STACK_SUFFIXES else {}
-    return frames if len(frames) > 1 or path.suffix.lower() in VIDEO_SUFFIXES else {path.name: ImageFile(str(path))}
+    """An image, or the frames of a video or of a stack. Nothing, if it is none of those."""
+    suffix = path.suffix.lower()
+    if suffix in VIDEO_SUFFIXES or (suffix in STACK_SUFFIXES and is_stack(path)):
+        return frames_of(path.name, path)
+    return {path.name: ImageFile(str(path))} if _is_image(path.name, path.with_name) else {}
 
 
 def list_zip(path: Path) -> dict[str, ImageFile]:
@@ -102,8 +131,10 @@ def list_zip(path: Path) -> dict[str, ImageFile]:
     except zipfile.BadZipFile:
         raise LatentuneError(f"{path} is not a zip file, or is damaged. Pack or download it again.") from None
     members = {_member_name(member): member.filename for member in archive.infolist()}
-    _mention_unread(path, members)
-    files = {name: ImageFile(member, archive) for name, member in members.items() if _is_image(name)}
+    shown = list(filter(_is_shown, members))
+    images = [name for name in shown if _is_image(name, lambda name: io.BytesIO(archive.read(members[name])))]
+    _mention_unread(path, shown, images)
+    files = {name: ImageFile(members[name], archive) for name in images}
     if len({name.partition("/")[0] for name in files}) == 1 and all("/" in name for name in files):
         return {name.partition("/")[2]: file for name, file in files.items()}
     return files
@@ -131,7 +162,7 @@ def dataset_of_files(name: str, files: Listing) -> Dataset:
     """`files` maps relative paths, which become the ids, to images. Folders are the labels."""
     if not files:
         raise LatentuneError(
-            f"{name} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). "
+            f"{name} holds no images (PNG, JPEG, TIFF and the like). "
             "Put each class in a folder of its own, and the rest at the top or in unlabelled/."
         )
     ids = files.names if isinstance(files, _Folder) else np.array(sorted(files))
@@ -150,7 +181,7 @@ def without_unreadable(data: Dataset) -> Dataset:
     good = []
     for chunk in in_chunks(len(data), 1, "Checking"):
         try:
-            data.items.file(data.rows[chunk.start]).decode(side=1)
+            data.items.planes(data.rows[chunk.start], side=1)
             good.append(chunk.start)
         except LatentuneError as error:
             notice(f"Skipping an image. {str(error).partition(' Replace or')[0]}")

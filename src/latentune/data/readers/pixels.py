@@ -1,41 +1,153 @@
-"""Bringing any image to 8-bit grey or RGB."""
+"""Bringing any image to bytes."""
 
+import io
 import zipfile
 import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 from latentune.errors import warn
 
 MOST_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
+MOST_CHANNELS = 512
+WHITE, GREY = 255, 128
+#: The share of an image's pixels that may be hot, and are left out of its range.
+HOT = 1e-4
 
-# Pillow raises most of these for one damaged file or another; zipfile raises the rest.
+# Pillow and tifffile raise most of these for one damaged file or another; zipfile raises the rest.
 UNREADABLE = (
     *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),
     *(Image.DecompressionBombError, zipfile.BadZipFile, zlib.error),
 )
 
+#: As it was stored: by Pillow, or as (H, W, C) where Pillow would lose channels or bits.
+Raw = Image.Image | np.ndarray
 
-def check_size(image: Image.Image) -> None:
+
+@dataclass(frozen=True)
+class Decoding:
+    """How a collection's pixels become bytes. The default suits ordinary pictures, and is all that format 1 had.
+
+    `levels` are the darkest and brightest value of each channel, for images in a range of their own. `ground` is the
+    grey that shows through what is transparent.
+    """
+
+    levels: tuple[tuple[float, float], ...] = ()
+    ground: int = WHITE
+
+    @staticmethod
+    def fit(images: Iterable[Raw]) -> "Decoding":
+        ranges, ground = [], WHITE
+        for image in images:
+            if (values := _own_values(image)) is not None:
+                ranges.append(_range(values))
+            elif isinstance(image, Image.Image) and _vanishes_on_white(image):
+                ground = GREY
+        if not ranges:
+            return Decoding(ground=ground)
+        most = max(map(len, ranges))
+        ends = np.stack([each for each in ranges if len(each) == most])
+        low, high = ends[..., 0].min(0), ends[..., 1].max(0)
+        if most == 3:  # colours keep their balance
+            low[:], high[:] = low.min(), high.max()
+        return Decoding(tuple(zip(low.tolist(), np.where(high > low, high, low + 1).tolist(), strict=True)), ground)
+
+    def planes(self, image: Raw) -> list[Image.Image]:
+        """One grey or RGB image, or else a grey one for each channel."""
+        values = _own_values(image) if self.levels or isinstance(image, np.ndarray) else None
+        if values is None:
+            assert isinstance(image, Image.Image)
+            return [self._ordinary(image)]
+        if values.dtype != np.uint8:
+            low, high = self._ends(values)
+            values = (np.nan_to_num((values - low) / (high - low)).clip(0, 1) * 255).round().astype(np.uint8)
+        return (
+            [Image.fromarray(values)] if values.shape[2] == 3 else list(map(Image.fromarray, values.transpose(2, 0, 1)))
+        )
+
+    def _ends(self, values: np.ndarray) -> np.ndarray:
+        """(2, C or 1)."""
+        levels = self.levels or [(0, np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1)]
+        return np.array(levels if len(levels) == values.shape[2] else levels[:1], np.float32).T
+
+    def _ordinary(self, image: Image.Image) -> Image.Image:
+        if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
+            pixels = np.asarray(image) / (1.0 if image.mode == "F" else 65535.0)
+            if not ((pixels >= 0) & (pixels <= 1)).all():
+                raise ValueError("its values are in a range of their own, unlike those that the model was trained on")
+            if image.mode != "F" and 0 < pixels.max() < 1 / 16:
+                warn("Some 16-bit images are read nearly black, since the model was trained on brighter ones.")
+            return Image.fromarray((pixels * 255).round().astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, (self.ground,) * 3), image.convert("RGBA"))
+        return image.convert("L" if image.mode in ("1", "L") else "RGB")
+
+
+def _own_values(image: Raw) -> np.ndarray | None:
+    """(H, W, C), unless it is an ordinary picture."""
+    if isinstance(image, np.ndarray):
+        return image
+    return np.asarray(image)[..., None] if image.mode.startswith(("I", "F")) else None
+
+
+def _range(values: np.ndarray) -> np.ndarray:
+    """(C, 2)."""
+    channels = values.reshape(-1, values.shape[2])[:: len(values) // 512 + 1].T.astype(np.float32)
+    finite = [own if len(own := each[np.isfinite(each)]) else np.zeros(1) for each in channels]
+    return np.array([np.quantile(each, [HOT, 1 - HOT], method="nearest") for each in finite], float)
+
+
+def _vanishes_on_white(image: Image.Image) -> bool:
+    if not image.has_transparency_data:
+        return False
+    pixels = np.asarray(image.convert("RGBA").reduce(max(image.size) // 128 + 1))
+    seen = pixels[pixels[..., 3] > 0, :3]
+    return bool(len(seen) and pixels[..., 3].min() < WHITE and seen.mean() > 0.85 * WHITE)
+
+
+def check_size(width: int, height: int) -> None:
     """Needs only the file's header."""
-    if image.width * image.height > MOST_PIXELS:
-        raise ValueError(f"it is {image.width:,}×{image.height:,}, and the limit is {MOST_PIXELS:,} pixels")
+    if width * height > MOST_PIXELS:
+        raise ValueError(f"it is {width:,}×{height:,}, and the limit is {MOST_PIXELS:,} pixels")
 
 
-def grey_or_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
-        pixels = np.asarray(image) / (1.0 if image.mode == "F" else 65535.0)
-        if not ((pixels >= 0) & (pixels <= 1)).all():
-            raise ValueError("its values are outside 0 to 1 (floats) or 0 to 65535; an .npz takes any range")
-        if image.mode != "F" and 0 < pixels.max() < 1 / 16:
-            warn(
-                "Some 16-bit images use at most 12 bits, so they are read nearly black. Stretch them, or give an .npz."
-            )
-        return Image.fromarray((pixels * 255).round().astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("L" if image.mode in ("1", "L") else "RGB")
+def has_own_channels(series: tifffile.TiffPageSeries) -> bool:
+    """Whether a TIFF holds one image, of which Pillow would drop channels or bits, or which it cannot read."""
+    sizes = {axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YX"}
+    if len(sizes) > 1 or (sizes and not {"C", "S"} & set(sizes)):
+        return False
+    if series.dtype != np.uint8 or "C" in sizes:
+        return bool(sizes) or series.dtype in (np.float16, np.float64)
+    return tifffile.EXTRASAMPLE.UNSPECIFIED in series.keyframe.extrasamples
+
+
+def channels_in(file: Path | io.BytesIO) -> np.ndarray | None:
+    """(H, W, C) of a TIFF that `has_own_channels`."""
+    try:
+        tiff = tifffile.TiffFile(file)
+    except tifffile.TiffFileError:
+        return None  # Pillow goes by the content, whatever the name
+    with tiff:
+        if not tiff.series or not has_own_channels(series := tiff.series[0]):
+            return None
+        height, width = (series.shape[series.axes.index(axis)] for axis in "YX")
+        check_size(width, height)
+        if series.size > min(MOST_CHANNELS * height * width, 4 * MOST_PIXELS):
+            raise ValueError(f"it is past the limit of {MOST_CHANNELS} channels, or of {4 * MOST_PIXELS:,} values")
+        values = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
+    return values.reshape(height, width, -1)
+
+
+def as_picture(planes: list[Image.Image]) -> Image.Image:
+    """Grey or RGB. Of several channels, the first three are the colours."""
+    if len(planes) == 1:
+        return planes[0]
+    return Image.merge("RGB", [*planes, Image.new("L", planes[0].size)][:3])
 
 
 def has_colour(image: Image.Image) -> bool:

@@ -1,110 +1,117 @@
-"""Finding the table on a page: its header, and the rows that are data."""
+"""The table on a page: the rows that are data, under their headings."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import takewhile, zip_longest
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from latentune.data.readers.cells import MISSING, column_key, decimal_mark, looks_numeric, number
-from latentune.data.readers.pages import ROWS_SURVEYED, Page, Rows, read_pages
-from latentune.errors import LatentuneError, some_of
+from latentune.data.readers.cells import as_text, column_key, decimal_mark, looks_numeric, tidied, trimmed
+from latentune.data.readers.headers import Header, keys_of
+from latentune.data.readers.pages import Page, too_many_cells
+from latentune.errors import some_of
 from latentune.events import notice
 
-SUMMARIES = {"total", "grand total", "sum", "mean", "average"}
+SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "avg", "median", "sd", "stdev", "std"}
+#: These may be ids or categories, so they count only beside one of the above.
+MINOR_SUMMARIES = {"n", "count", "min", "max", "minimum", "maximum", "se", "sem", "cv", "var", "variance", "range"}
+CELLS_FOR_THE_MARK = 5000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sheet:
-    """Cells under their headings. `lines` numbers the rows as a spreadsheet would."""
+    """`columns` of cells (N,) as they were stored. `lines` (N,) numbers the rows as a spreadsheet would.
 
-    columns: dict[str, Sequence[str]]
-    lines: np.ndarray
-    usual_mark: str | None
-
-    def __getitem__(self, name: str) -> Sequence[str]:
-        return next(cells for heading, cells in self.columns.items() if column_key(heading) == column_key(name))
-
-    def decimal_mark(self) -> str | None:
-        every = max(1, len(self.lines) * len(self.columns) // 20_000)
-        return decimal_mark(cell for cells in self.columns.values() for cell in cells[::every]) or self.usual_mark
-
-
-def read_sheet(path: Path, required: Sequence[str] = (), expected: Sequence[str] = ()) -> Sheet:
-    """The header is the first row with all the `required` names, or else the first full row. Above it is a title.
-
-    Of several worksheets, one whose header has an `expected` name is preferred, and then the longest.
+    `mark` is the decimal mark, for a column whose own cells do not tell.
     """
-    pages = [page for page in read_pages(path) if any(map(any, page.rows))]
-    needed, hoped = ({column_key(name) for name in names} for names in (required, expected))
-    found = [(page, top) for page in pages if (top := _header_row(page.rows, needed, hoped)) is not None]
-    if not found:
-        wanted = f" of two or more columns, with {some_of(required)}" if required else ""
-        cause = f"It starts with {some_of(next(filter(any, pages[0].rows)))}." if pages else "It is empty."
-        raise LatentuneError(f"{path} needs a header row{wanted}. {cause}")
-    page, top = max(found, key=lambda each: (bool(hoped & _keys(each[0].rows[each[1]])), len(each[0].rows)))
-    if len(pages) > 1:
-        notice(f"Reading only the worksheet '{page.name}' of {path}.")
-    header = page.rows[top]
-    if not required and not hoped & _keys(header) and _holds_measurements(header):
-        notice(f"{path} seems to have no header, so its columns are called x0, x1 and so on.")
-        return _sheet(path, [f"x{column}" for column in range(len(header))], page, top)
-    below = [row for row in page.rows[top + 1 : top + ROWS_SURVEYED] if any(row)]
-    if not required and below and all(len(row) == len(header) + 1 for row in below) and any(row[-1] for row in below):
-        header = ["", *header]  # R leaves out the heading of its row names
-    return _sheet(path, header, page, top + 1)
+
+    columns: dict[str, np.ndarray]
+    lines: np.ndarray
+    mark: str | None = "."
+
+    def texts(self, name: str) -> np.ndarray:
+        """(N,), of the column called `name` in any case or spacing."""
+        heading = name if name in self.columns else next(h for h in self.columns if column_key(h) == column_key(name))
+        codes, distinct = pd.factorize(self.columns[heading])
+        return np.array([*(trimmed(as_text(cell)) for cell in distinct.tolist()), ""], dtype=object)[codes]
 
 
-def _keys(row: list[str]) -> set[str]:
-    return {column_key(cell) for cell in row if cell}
+def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) -> Sheet:
+    """Cells under the headings whose keys are `verbatim` stay text, so that 007 is not 7."""
+    names = header.names
+    surveyed = list(zip_longest(*page.head[header.first :], fillvalue=""))[: len(names)]
+    rows_surveyed = max(CELLS_FOR_THE_MARK // max(len(names), 1), 2)
+    mark = decimal_mark(cell for cells in surveyed for cell in cells[:rows_surveyed]) or page.usual_mark
+    plain = re.compile(rf"([+-]?\d+(\{mark or '.'}\d+)?([eE][+-]?\d+)?|NA|NaN|nan)?")
+    numeric = {
+        place
+        for place, cells in enumerate(surveyed)
+        if mark is not None and names[place] and column_key(names[place]) not in verbatim
+        if all(map(plain.fullmatch, cells[:20])) and not (mark == "," and _may_be_choices(cells))
+    }
+    body = page.body(header.first, numeric, mark or ".")
+    columns = [column.to_numpy() for _, column in body.items()]
+    columns += [np.full(len(body), "", object)] * (len(names) - len(columns))
+    lines = body.index.to_numpy()
+    kept = _data_rows(path, names, columns, lines)
+    return Sheet(_named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], mark)
 
 
-def _header_row(rows: Rows, needed: set[str], hoped: set[str]) -> int | None:
-    rows = rows[:ROWS_SURVEYED]
-    if needed:
-        return next((top for top, row in enumerate(rows) if needed <= _keys(row) and len(_keys(row)) > 1), None)
-    # An empty first heading counts, since pandas and R leave it so.
-    filled = [sum(map(bool, row[1:])) + any(row) for row in rows]
-    widest_yet = [top for top in range(len(rows)) if filled[top] > max([1, *filled[:top]])]
-    if named := [top for top in widest_yet if hoped & _keys(rows[top]) and not looks_numeric(rows[top][0])]:
-        return max(named, key=lambda top: (len(hoped & _keys(rows[top])), filled[top] > max(filled) / 2))
-    return next(top for top, count in enumerate(filled) if count >= min(0.75 * max(filled), max(2, max(filled) - 1)))
+def _may_be_choices(cells: Collection[str]) -> bool:
+    """Such as 1,2 for the first and second answer, which only the text can show."""
+    return all(re.fullmatch(r"(\d\d?(,\d\d?)*)?", cell) for cell in cells) and len(set(cells)) < len(cells) / 2
 
 
-def _holds_measurements(row: list[str]) -> bool:
-    """Numbers in rising or falling order are headings: wavelengths, years, or pandas' 0, 1, 2."""
-    cells = [cell for cell in row if looks_numeric(cell)]
-    words = [cell for cell in row if cell.casefold() not in MISSING and not looks_numeric(cell)]
-    if len(cells) <= len(words):
-        return False
-    mark = decimal_mark(cells) or "."
-    steps = np.diff(np.array([number(cell, mark) for cell in cells], dtype=float))
-    in_order = bool((steps > 0).all() or (steps < 0).all())
-    return not (in_order and (len(cells) > 7 or all(map(str.isdigit, cells))))
+def _is_empty(cells: np.ndarray) -> np.ndarray:
+    return pd.isna(cells) if cells.dtype != object else pd.isna(own := tidied(cells)) | (own == "")
 
 
-def _sheet(path: Path, header: list[str], page: Page, first: int) -> Sheet:
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise LatentuneError(f"{path} has more than one column called {some_of(repeated)}. Rename one.")
-    kept, lines, width = [], [], len(header)
-    for line, row in enumerate(page.rows[first:], first + 1):
-        if any(row[width:]):
-            raise LatentuneError(
-                f"{path}, row {line}: more cells than the header has. Put quotes round text with a separator."
+def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: np.ndarray) -> np.ndarray:
+    """Positions of those that are not empty, the header again, or a summary."""
+    for cells in columns[len(names) :]:
+        if not (is_empty := _is_empty(cells)).all():
+            raise too_many_cells(path, lines[is_empty.argmin()])
+    empty = repeats = np.arange(len(lines))
+    for name, cells in zip(names, columns, strict=False):
+        empty = empty[_is_empty(cells[empty])]
+        if name and (cells.dtype == object or not looks_numeric(name)):
+            repeats = repeats[tidied(cells[repeats]).astype(object) == name]
+    kept = np.setdiff1d(np.arange(len(lines)), [*empty, *(repeats if len(repeats) < len(lines) else ())])
+    for cells in columns[:2]:
+        if footer := _summaries(cells[kept]):
+            notice(
+                f"{path}, from row {lines[kept[-len(footer)]]}: leaving out {some_of(footer)}, which sum up the rest."
             )
-        if any(row) and row != header:
-            kept.append(row[:width] + [""] * (width - len(row)))
-            lines.append(line)
-    if len(kept) > 2 and kept[-1][0].casefold() in SUMMARIES and all(row[0] != kept[-1][0] for row in kept[:-1]):
-        notice(f"{path}, row {lines.pop()}: leaving out '{kept.pop()[0]}', which sums up the others.")
-    columns: dict[str, Sequence[str]] = {}
-    for place, (name, cells) in enumerate(zip(header, zip(*kept, strict=True) if kept else [()] * width, strict=True)):
-        is_index = not name and not place and len(set(cells)) == len(cells)
+            return kept[: -len(footer)]
+    return kept
+
+
+def _summaries(cells: np.ndarray) -> list[str]:
+    """The last of a leading column's `cells`, if they name rows such as a mean."""
+
+    def key(cell: str) -> str:
+        return re.sub(r"[.:]| ?dev(iation)?", "", cell.casefold()).replace("standard", "std")
+
+    last = [as_text(cell).strip() for cell in cells[:1:-1][:12]]
+    footer = list(takewhile(lambda cell: key(cell) in SUMMARIES | MINOR_SUMMARIES, last))[::-1]
+    if not SUMMARIES.intersection(map(key, footer)) or set(footer).intersection(cells[: -len(footer)]):
+        return []
+    return footer
+
+
+def _named(path: Path, names: list[str], columns: list[np.ndarray]) -> dict[str, np.ndarray]:
+    named = {}
+    for place, (name, cells) in enumerate(zip(names, columns, strict=True)):
         if name:
-            columns[name] = cells
-        elif is_index and "id" not in _keys(header) and list(cells) != list(map(str, range(len(cells)))):
-            columns["id"] = cells
-        elif any(cells) and not is_index:
+            named[name] = cells
+            continue
+        texts = [as_text(cell).strip() for cell in cells]
+        is_index = not place and len(set(texts)) == len(texts) and all(texts)
+        if is_index and "id" not in keys_of(names) and texts != list(map(str, range(len(texts)))):
+            named["id"] = cells
+        elif any(texts) and not is_index:
             notice(f"{path}: leaving out column {place + 1}, which has no heading.")
-    return Sheet(columns, np.array(lines, dtype=int), page.usual_mark)
+    return named

@@ -1,19 +1,27 @@
 """Tables and data frames as data sets: a row an item."""
 
-from collections.abc import Callable, Sequence
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from latentune.data.columns import Column, TableItems, find_name
-from latentune.data.dataset import Dataset
-from latentune.data.readers.arrays import label_texts
-from latentune.data.readers.pages import check_width, read_parquet
-from latentune.data.readers.sheets import read_sheet
+from latentune.data.dataset import Dataset, text_array
+from latentune.data.readers.cells import column_key, looks_numeric, tidied
+from latentune.data.readers.frames import ids_in_index, sheet_of_frame
+from latentune.data.readers.sheets import Sheet
+from latentune.data.readers.table_files import read_frame_file, read_sheet
+from latentune.data.table import Column, TableItems, find_name
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
+
+#: Of the columns that `--full` adds. They are never read, so that our guesses never pass for the user's labels.
+OUR_PREFIX = "latentune_"
+
+_VECTOR = re.compile(
+    r"[\[({]?\s*([-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?(?:[,;\s]+[-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?)+)\s*[\])}]?"
+)
 
 
 @dataclass(frozen=True)
@@ -26,79 +34,93 @@ class Roles:
     group: str | None = None
     drop: tuple[str, ...] = ()
     by_usual_names: bool = True
+    is_label_elsewhere: bool = False  # in a table of labels, so that this one need not have that column
+
+    @property
+    def names(self) -> list[str]:
+        """Under which they are looked for."""
+        usual = ("id", "label", "sequence", None) if self.by_usual_names else (None,) * 4
+        given = (self.id, self.label, self.sequence, self.group)
+        return [name for own, default in zip(given, usual, strict=True) if (name := own or default)]
 
 
-def read_table(path: Path, roles: Roles) -> Dataset:
-    if path.suffix.lower() == ".parquet":
-        return read_frame(read_parquet(path), roles, str(path))
-    sheet = read_sheet(path, expected=(roles.id or "id", roles.label or "label"))
-    mark = sheet.decimal_mark()
-
-    def column(name: str) -> Column:
-        return Column.of_text(name, str(path), sheet.lines, sheet.columns[name], mark)
-
-    return _dataset(str(path), list(sheet.columns), sheet.lines, sheet.columns.__getitem__, column, roles)
+def read_table(path: Path, roles: Roles, encoding: str | None = None) -> Dataset:
+    if (frame := read_frame_file(path, encoding)) is not None:
+        return read_frame(frame, roles, str(path))
+    return _dataset(str(path), read_sheet(path, expected=roles.names, encoding=encoding), roles)
 
 
 def read_frame(frame: pd.DataFrame, roles: Roles, place: str = "the data frame") -> Dataset:
-    check_width(place, frame.shape[1])
-    if isinstance(frame.index.name, str) and find_name(roles.id or "id", [frame.index.name]):
-        frame = frame.reset_index(drop=frame.index.name in frame)
-    frame, lines = frame.set_axis([str(name).strip() for name in frame], axis=1), np.arange(len(frame))
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()]
-        raise LatentuneError(f"{place} has more than one column called {some_of(repeated)}. Rename one.")
-
-    def texts(name: str) -> list[str]:
-        values = frame[name].to_numpy(object, na_value=None)
-        # In a table only an empty cell is unlabelled, so -1 stays.
-        cells = label_texts(["-1" if pd.notna(v) is True and v == -1 else v for v in values], len(frame), name)
-        return [cell.strip() for cell in cells.tolist()]
-
-    def column(name: str) -> Column:
-        if frame[name].dtype.kind in "iuf":
-            return Column(name, place, lines, frame[name].to_numpy(float, na_value=np.nan))
-        cells = ["" if pd.isna(cell) is True else str(cell).strip() for cell in frame[name]]
-        return Column.of_text(name, place, lines, cells, ".")
-
-    return _dataset(place, list(frame), lines, texts, column, roles)
+    sheet = sheet_of_frame(frame, place, set(map(column_key, roles.names)))
+    needs_ids = roles.by_usual_names and not find_name(roles.id or "id", list(sheet.columns))
+    return _dataset(place, sheet, roles, ids_in_index(frame.index, place) if needs_ids else None)
 
 
-def _dataset(
-    place: str,
-    names: list[str],
-    lines: np.ndarray,
-    texts: Callable[[str], Sequence[str]],
-    column: Callable[[str], Column],
-    roles: Roles,
-) -> Dataset:
+def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None = None) -> Dataset:
+    names = [name for name in sheet.columns if not name.casefold().startswith(OUR_PREFIX)]
+
     def named(role: str, wanted: str | None) -> str | None:
         found = find_name(wanted or role, names) if wanted or (role != "group" and roles.by_usual_names) else None
-        if wanted and not found:
+        if wanted and wanted.casefold().startswith(OUR_PREFIX) and role != "drop":
+            raise LatentuneError(f"--{role}-column: '{wanted}' holds latentune's own results, which are never read.")
+        if wanted and not find_name(wanted, list(sheet.columns)) and not (role == "label" and roles.is_label_elsewhere):
             raise LatentuneError(f"--{role}-column: {place} has no column '{wanted}'. It has {some_of(names, 12)}.")
         return found
 
-    if not len(lines):
+    if not len(sheet.lines):
         raise LatentuneError(f"{place} has no rows under its header. Give at least one item.")
     special = {role: named(role, getattr(roles, role)) for role in ("id", "label", "sequence", "group")}
     left_out = {*special.values(), *(named("drop", name) for name in roles.drop)}
-    if not (columns := [column(name) for name in names if name not in left_out]):
+    if not (measured := [name for name in names if name not in left_out]):
         raise LatentuneError(f"{place} has only the columns {some_of(names)}, so nothing describes its items.")
-    ids, labels, sequence, groups = (np.array(texts(name), dtype=str) if name else None for name in special.values())
+    ids, labels, sequence, groups = (text_array(sheet.texts(name)) if name else None for name in special.values())
     if ids is not None:
-        _check_ids(place, special["id"], ids, lines)
-    data = Dataset.of(place, TableItems(columns), ids, sequence=sequence, groups=groups)
+        _check_ids(place, special["id"], ids, sheet.lines)
+    items = _items(place, sheet, measured, special["label"])
+    data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
     if labels is None:
         return data
     data = data.with_labels(labels)
     spellings = pd.Index([name.casefold() for name in data.classes])
-    if alike := np.array(data.classes)[spellings.duplicated(keep=False)].tolist():
+    if alike := [name for name, repeats in zip(data.classes, spellings.duplicated(keep=False), strict=True) if repeats]:
         notice(f"{place}: the labels {some_of(alike)} differ only in case, and are kept apart.")
     return data
 
 
+def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None) -> TableItems:
+    """A column with a vector in each cell becomes a column for each of its numbers."""
+    columns, packed = [], []
+    for name in names:
+        cells = sheet.columns[name]
+        if cells.ndim == 1:
+            column = Column(name, place, sheet.lines, tidied(cells), sheet.mark)
+            cells = _vectors_in(column.cells)
+            (columns if cells is None else packed).append(column)
+        if cells is not None:
+            columns += [Column(f"{name}[{axis}]", place, sheet.lines, each) for axis, each in enumerate(cells.T)]
+    return TableItems(columns, packed=packed, label_column=label_column)
+
+
+def _vectors_in(cells: np.ndarray) -> np.ndarray | None:
+    """(N, k), if every filled cell lists k numbers, and they are not all whole."""
+    if cells.dtype != object:
+        return None
+    rows, vectors = [], []
+    for row, cell in enumerate(cells):
+        if cell != "":
+            if not isinstance(cell, str) or not (found := _VECTOR.fullmatch(cell)) or looks_numeric(cell):
+                return None
+            rows.append(row)
+            vectors.append(np.array(re.split(r"[,;\s]+", found[1]), float))
+    if len({len(vector) for vector in vectors}) != 1 or not any("." in cells[row] for row in rows):
+        return None
+    numbers = np.full((len(cells), len(vectors[0])), np.nan)
+    numbers[rows] = vectors
+    return numbers
+
+
 def _check_ids(place: str, name: str | None, ids: np.ndarray, lines: np.ndarray) -> None:
-    wrong = pd.Index(ids).duplicated() | (ids == "")
+    wrong = pd.Index(ids, dtype=object).duplicated() | (ids == "")
     if wrong.any():
         row = wrong.argmax()
         cause = f"the id '{ids[row]}' is also in row {lines[(ids == ids[row]).argmax()]}" if ids[row] else "no id"

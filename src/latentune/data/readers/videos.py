@@ -1,18 +1,23 @@
 """Videos and image stacks, as numbered frames."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from PIL import Image, ImageSequence
+import numpy as np
+from PIL import Image, ImageOps, ImageSequence
 
 from latentune.data.cache import identity_of
-from latentune.data.readers.pixels import UNREADABLE, check_size, grey_or_rgb
+from latentune.data.readers.pixels import UNREADABLE, channels_in, check_size
 from latentune.errors import LatentuneError, require_extra
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}
-STACK_SUFFIXES = {".gif", ".tif", ".tiff"}
+TIFF_SUFFIXES = (".tif", ".tiff")
+STACK_SUFFIXES = {".gif", *TIFF_SUFFIXES}
+FIX = "Replace or remove it, or add --skip-bad."
 
 
 class Video:
@@ -41,10 +46,10 @@ class Video:
             try:
                 with Image.open(self.path) as stack:
                     for index, page in enumerate(ImageSequence.Iterator(stack)):
-                        check_size(page)
-                        yield grey_or_rgb(page) if convert and index == self._wanted else None
+                        check_size(*page.size)
+                        yield page.copy() if convert and index == self._wanted else None
             except UNREADABLE as error:
-                raise LatentuneError(f"Cannot read the image {self.path}: {error}. Replace or remove it.") from error
+                raise LatentuneError(f"Cannot read the image {self.path}: {error}. {FIX}") from error
             return
         av = require_extra("av", "video")
         try:
@@ -52,9 +57,20 @@ class Video:
             with self.path.open("rb") as file, av.open(file, options={"protocol_whitelist": ""}) as container:
                 for index, frame in enumerate(container.decode(video=0)):
                     wanted = convert and index == self._wanted
-                    yield frame.to_image().rotate(frame.rotation, expand=True) if wanted else None
+                    yield _as_shown(frame) if wanted else None
         except (av.FFmpegError, IndexError, OSError) as error:
-            raise LatentuneError(f"{self.path} is not a video, or is damaged. Replace or remove it.") from error
+            raise LatentuneError(f"{self.path} is not a video, or is damaged. {FIX}") from error
+
+
+def _as_shown(frame: Any) -> Image.Image:
+    """Turned and mirrored as its display matrix asks."""
+    image = frame.to_image()
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return image
+    (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].astype(float)
+    if a * d < b * c:
+        image, a, b = ImageOps.mirror(image), -a, -b
+    return image.rotate(-round(math.degrees(math.atan2(b, a))), expand=True)
 
 
 @dataclass(frozen=True)
@@ -65,13 +81,16 @@ class Frame:
     def identity(self) -> tuple[object, ...]:
         return *self.video.identity, self.index
 
-    def decode(self, side: int | None = None) -> Image.Image:
+    def __str__(self) -> str:
+        return f"{self.video.path}, frame {self.index}"
+
+    def open(self, side: int | None = None) -> Image.Image:
         return self.video.frame(self.index)
 
 
 def is_stack(path: Path) -> bool:
     with suppress(*UNREADABLE), Image.open(path) as image:
-        return getattr(image, "is_animated", False)
+        return getattr(image, "is_animated", False) and (image.format != "TIFF" or channels_in(path) is None)
     return False
 
 

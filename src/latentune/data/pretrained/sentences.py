@@ -1,0 +1,83 @@
+"""Texts as vectors: by a sentence encoder, or by their character n-grams."""
+
+import unicodedata
+from contextlib import closing
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from latentune.data.pretrained.features import FeatureCache
+from latentune.data.pretrained.hub import CannotLoadError, pinned, source_of
+from latentune.errors import LatentuneError, require_extra
+from latentune.events import in_chunks, notice
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+NGRAMS = "ngrams"
+#: More buckets confuse fewer n-grams, and widen the network.
+BUCKETS = 1024
+MOST_TOKENS = 256
+TEXTS_AT_ONCE = 64
+
+
+def choose_encoder(name: str | None) -> tuple[str, str]:
+    """Its name and revision. If the default cannot be had, n-grams serve."""
+    if name == NGRAMS:
+        return NGRAMS, ""
+    try:
+        return pinned(str(name or DEFAULT_ENCODER), DEFAULT_ENCODER)
+    except LatentuneError as error:
+        if name:
+            raise
+        lack = "the network, once" if isinstance(error, CannotLoadError) else "latentune's 'backbones' extra"
+        notice(f"Text is read by its character n-grams. {DEFAULT_ENCODER} does much better, but needs {lack}.")
+        return NGRAMS, ""
+
+
+def embeddings(name: str, revision: str, texts: list[str]) -> np.ndarray:
+    """(n, D), each of unit length."""
+    texts = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts]
+    if name == NGRAMS:
+        return _ngrams(texts)
+    by_length = np.argsort(list(map(len, texts)), kind="stable")  # so that a batch needs little padding
+    with closing(FeatureCache(name, revision)) as known:
+        batches = ([texts[each] for each in by_length[c]] for c in in_chunks(len(texts), TEXTS_AT_ONCE, "Reading text"))
+        found = [known.get(batch, _content, partial(_compute, name, revision)) for batch in batches]
+    return np.concatenate(found)[np.argsort(by_length)]
+
+
+def _content(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _ngrams(texts: list[str]) -> np.ndarray:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    hasher = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 5), n_features=BUCKETS, dtype=np.float32)
+    return hasher.transform(texts).toarray()
+
+
+@cache
+def _load(name: str, revision: str) -> tuple[Any, Any]:
+    transformers = require_extra("transformers", "backbones")
+    source = source_of(name, revision)
+    try:
+        network = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **source)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+    except (OSError, ValueError, KeyError) as error:
+        raise CannotLoadError(name, error, DEFAULT_ENCODER) from error
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    network = network.get_encoder() if network.config.is_encoder_decoder else network
+    return tokenizer, network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+
+
+@torch.no_grad()
+def _compute(name: str, revision: str, texts: list[str]) -> np.ndarray:
+    """The mean over the tokens: (n, D)."""
+    with torch.random.fork_rng(devices=[]):  # loading draws random numbers, and happens only when the cache misses
+        tokenizer, network = _load(name, revision)
+    longest = min(MOST_TOKENS, tokenizer.model_max_length)
+    tokens = tokenizer(texts, padding=True, truncation=True, max_length=longest, return_tensors="pt").to(network.device)
+    hidden = network(**tokens).last_hidden_state
+    return torch.nn.functional.normalize((hidden * tokens["attention_mask"][..., None]).sum(1)).numpy(force=True)

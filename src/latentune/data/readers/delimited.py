@@ -1,0 +1,149 @@
+"""CSV and its like, read as people save and paste them."""
+
+import csv
+import gzip
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from latentune.data.readers.archives import check_expansion
+from latentune.data.readers.cells import trimmed
+from latentune.data.readers.pages import ROWS_SURVEYED, Page, Rows, check_width, too_many_cells
+from latentune.errors import LatentuneError
+from latentune.events import notice
+
+DELIMITERS = ",;\t|"
+#: Semicolons go with either decimal mark, and tabs usually with a point.
+USUAL_MARKS = {",": ".", ";": None, "\t": "", "|": "."}
+MOST_BYTES = 2**32
+#: A table has too few letters to choose among all encodings: with more to choose from, "café" comes out wrong.
+LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030"]
+
+# Blanked and not removed, so that the rows keep their numbers.
+_ABOVE = re.compile(r"\A(\s*)(?:```\w*|sep=.)[ \t]*(?=[\r\n])")
+_MARKDOWN_RULE = re.compile(r"^ *\|?( *:?-{3,}:? *\|)+( *:?-{3,}:?)? *(?=[\r\n])", re.MULTILINE)
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    if path.stat().st_size > MOST_BYTES:
+        raise LatentuneError(f"{path} is past the limit of {MOST_BYTES / 2**30:.0f} GB. Split it, or give an .npy.")
+    is_packed = path.suffix.lower() == ".gz"
+    if is_packed:
+        check_expansion(path)
+    raw = gzip.decompress(path.read_bytes()) if is_packed else path.read_bytes()
+    # To the library a table of numbers looks like noise, so none is turned down for that.
+    found = charset_normalizer.from_bytes(raw, cp_isolation=[encoding] if encoding else LIKELY_ENCODINGS, threshold=99)
+    if (best := found.best()) is None:
+        raise LatentuneError(f"{path} is not text in {encoding or 'a usual encoding'}. Give its --encoding.")
+    if not encoding and not best.encoding.startswith("utf"):
+        notice(f"{path} is not UTF-8, so it is read as {best.encoding}. If its text looks wrong, give its --encoding.")
+    return str(best).replace("\0", "")
+
+
+class Delimited(Page):
+    """The head is split in Python, to be looked at. The body is left to pandas, which is many times quicker."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self._path = path
+        self._content = _without_wrapping(text).encode()
+        self._delimiter, head = self._split()
+        if _is_quoted_whole(head):
+            self._content = "\n".join(row[0] if row else "" for row in self._rows(",")).encode()
+            self._delimiter, head = self._split()
+        self._width = max(map(len, head), default=0)
+        check_width(path, self._width)
+        self.head = [list(map(trimmed, row)) for row in head]
+        self.length = self._content.count(b"\n")
+        self.usual_mark = USUAL_MARKS[self._delimiter] if self._width > 1 else ""
+
+    def _rows(self, delimiter: str) -> Iterator[list[str]]:
+        lines = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
+        csv.field_size_limit(max(csv.field_size_limit(), min(len(self._content), 2**31 - 1)))
+        return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+    def _split(self) -> tuple[str, Rows]:
+        """By the delimiter that gives most rows one width. A comma loses a tie, since it may be a decimal mark."""
+        heads = {delimiter: list(islice(self._rows(delimiter), ROWS_SURVEYED)) for delimiter in DELIMITERS}
+        delimiter = max(DELIMITERS, key=lambda each: (_evenness(heads[each]), each != ","))
+        return delimiter, heads[delimiter]
+
+    def body(self, first: int, numeric: Collection[int] = (), mark: str = ".") -> pd.DataFrame:
+        places = range(self._width + 1)  # a later row may end in one more delimiter
+        try:
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                body = pd.read_csv(
+                    io.BytesIO(self._content),
+                    sep=self._delimiter,
+                    header=None,
+                    names=places,
+                    skiprows=first,
+                    dtype={place: object for place in places if place not in numeric},
+                    decimal=mark,
+                    keep_default_na=False,
+                    na_values={place: ["", "NA", "NaN", "nan"] for place in numeric},
+                    skip_blank_lines=False,
+                    skipinitialspace=self._has_padded_quotes(),
+                )
+        except pd.errors.ParserError as error:
+            raise self._explained(error) from error
+        body.index += first + 1
+        if b'"' in self._content:
+            self._check_quotes(body)
+        return body
+
+    def _has_padded_quotes(self) -> bool:
+        return f'{self._delimiter} "'.encode() in self._content
+
+    def _explained(self, error: Exception) -> LatentuneError:
+        if too_long := re.search(r"fields in line (\d+)", str(error)):
+            return too_many_cells(self._path, too_long[1])
+        if unclosed := re.search(r"string starting at row (\d+)", str(error)):
+            return self._stray_quote(int(unclosed[1]) + 1)
+        return LatentuneError(f"Cannot read the table {self._path} ({str(error).strip()}). Save it again as CSV.")
+
+    def _check_quotes(self, body: pd.DataFrame) -> None:
+        """Two stray quotes are valid CSV, in which the rows between them are one cell."""
+        width = Counter(map(len, filter(None, self.head))).most_common(1)[0][0]
+        edges = (self._delimiter, "\n", "\r")
+        for _, column in body.select_dtypes(object).items():
+            for line, cell in zip(body.index, column.to_numpy(), strict=True):
+                if isinstance(cell, str) and ("\n" in cell or "\r" in cell):
+                    separators = cell.count(self._delimiter) - cell.count(self._delimiter + " ")  # not those of prose
+                    holds_rows = separators >= max(len(cell.splitlines()) - 2, 1) * max(width - 1, 1)
+                    if holds_rows and (width > 3 or (cell.startswith(edges) and cell.endswith(edges))):
+                        raise self._stray_quote(line)
+
+    def _stray_quote(self, line: int) -> LatentuneError:
+        return LatentuneError(
+            f'{self._path}, row {line}: a quote (") is opened, and takes in the rows after it. Close it, or remove it.'
+        )
+
+
+def _without_wrapping(text: str) -> str:
+    """Less a Markdown fence, a Markdown table's rule, and Excel's line that names the separator."""
+    start, rest = text[:4096], text[4096:]
+    text = _MARKDOWN_RULE.sub("", _ABOVE.sub(r"\1", start), count=1) + rest
+    return text.rstrip().removesuffix("```") if start.lstrip().startswith("```") else text
+
+
+def _evenness(rows: Rows) -> int:
+    """How many have the usual width. Under a first row that is wider than no other, the delimiters are prose."""
+    widths = Counter(map(len, rows))
+    even = max((count for width, count in widths.items() if width > 1), default=0)
+    return 0 if len(rows[0] if rows else ()) == 1 and widths[1] > max(even, 10) else even
+
+
+def _is_quoted_whole(head: Rows) -> bool:
+    """As Excel saves a CSV that it had opened with another separator."""
+    rows = list(filter(None, head))
+    if len(rows) < 2 or any(len(row) > 1 for row in rows):
+        return False
+    splits = ({len(row) for row in csv.reader((row[0] for row in rows), delimiter=each)} for each in DELIMITERS)
+    return any(len(widths) == 1 and min(widths) > 1 for widths in splits)

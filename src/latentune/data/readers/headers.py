@@ -1,0 +1,112 @@
+"""Finding a table's header among the first rows of a page."""
+
+from collections import Counter
+from itertools import accumulate, zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from latentune.data.readers.cells import MISSING, column_key, decimal_mark, is_filled, looks_numeric, number
+from latentune.data.readers.pages import Rows
+from latentune.data.readers.quantities import quantity
+from latentune.errors import LatentuneError, some_of
+from latentune.events import notice
+
+
+class Header(NamedTuple):
+    names: list[str]
+    first: int  # the row at which the data begins, from 0
+
+
+def keys_of(row: list[str]) -> set[str]:
+    return {column_key(cell) for cell in row if cell}
+
+
+def header_row(rows: Rows, needed: list[set[str]], hoped: set[str]) -> int | None:
+    """The first with a name out of each of the `needed`, or else the first full one. Above it is a title."""
+    if needed:
+        found = (top for top, keys in enumerate(map(keys_of, rows)) if len(keys) > 1 and all(keys & n for n in needed))
+        return next(found, None)
+    # An empty first heading counts, since pandas and R leave it so.
+    filled = [sum(map(bool, row[1:])) + any(row) for row in rows]
+    widest_yet = [top for top in range(len(rows)) if filled[top] > max([1, *filled[:top]])]
+    if named := [top for top in widest_yet if hoped & keys_of(rows[top]) and not looks_numeric(rows[top][0])]:
+        return max(named, key=lambda top: (len(hoped & keys_of(rows[top])), filled[top] > max(filled) / 2))
+    return next(top for top, count in enumerate(filled) if count >= min(0.75 * max(filled), max(2, max(filled) - 1)))
+
+
+def header_at(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header:
+    """With what belongs to the row at `top`: a second row of headings, or one of units."""
+    header = Header(rows[top], top + 1)
+    if not hoped & keys_of(header.names) and _holds_measurements(header.names):
+        notice(f"{path} seems to have no header, so its columns are called x0, x1 and so on.")
+        return Header([f"x{column}" for column in range(len(header.names))], top)
+    below = [row for row in rows[top + 1 :] if any(row)]
+    if below and all(len(row) == len(header.names) + 1 for row in below) and any(row[-1] for row in below):
+        header = Header(["", *header.names], top + 1)  # R leaves out the heading of its row names
+    if _repeated(header.names):
+        header = _of_two_rows(path, rows, top, hoped)
+    if _holds_units(rows[header.first :]):
+        notice(
+            f"{path}, row {header.first + 1}: leaving out what seem to be units: {some_of(_words(rows[header.first]))}."
+        )
+        return Header(header.names, header.first + 1)
+    return header
+
+
+def _repeated(names: list[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if name and count > 1]
+
+
+def _words(row: list[str]) -> list[str]:
+    return [cell for cell in row if is_filled(cell) and not _is_measured(cell)]
+
+
+def _is_measured(cell: str) -> bool:
+    return bool(quantity(cell, ".") or quantity(cell, ","))
+
+
+def _of_two_rows(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header:
+    """Headings that repeat, under or over others that tell them apart. An upper one reaches to the next."""
+    for upper in (top - 1, top):
+        if upper < 0 or upper + 2 >= len(rows) or any(map(looks_numeric, rows[upper + 1])):
+            continue
+        spanning = accumulate(rows[upper], lambda before, cell: cell or before)
+        pairs = zip_longest(rows[upper], spanning, rows[upper + 1], fillvalue="")
+        names = [_joined(over if under else own, under, hoped) for own, over, under in pairs]
+        if not _repeated(names) and any(map(looks_numeric, rows[upper + 2])):
+            notice(f"{path}: joining the headings in rows {upper + 1} and {upper + 2}, as in '{names[-1]}'.")
+            return Header(names, upper + 2)
+    raise LatentuneError(f"{path} has more than one column called {some_of(_repeated(rows[top]))}. Rename one.")
+
+
+def _joined(over: str, under: str, hoped: set[str]) -> str:
+    special = [name for name in (under, over) if column_key(name) in hoped]
+    return special[0] if special else " ".join(dict.fromkeys(filter(None, (over, under))))
+
+
+def _holds_units(rows: Rows) -> bool:
+    """Whether the first has no number, and has words over columns of numbers."""
+    if len(rows) < 3:
+        return False
+    over_numbers, others = [], []
+    for cell, *below in zip_longest(*rows[:20], fillvalue=""):
+        filled = list(filter(is_filled, below))
+        is_numeric = filled and all(map(_is_measured, filled))
+        (over_numbers if is_numeric else others).append(cell)
+    units = _words(over_numbers)
+    stands_alone = all(cell[0] in "([" for cell in _words(others))
+    return not any(map(looks_numeric, over_numbers)) and len(units) > (0 if stands_alone else 1)
+
+
+def _holds_measurements(row: list[str]) -> bool:
+    """Numbers in rising or falling order are headings: wavelengths, years, or pandas' 0, 1, 2."""
+    cells = [cell for cell in row if looks_numeric(cell)]
+    words = [cell for cell in row if cell.casefold() not in MISSING and not looks_numeric(cell)]
+    if len(cells) <= len(words):
+        return False
+    mark = decimal_mark(cells) or "."
+    steps = np.diff(np.array([number(cell, mark) for cell in cells], dtype=float))
+    in_order = bool((steps > 0).all() or (steps < 0).all())
+    return not (in_order and (len(cells) > 7 or all(map(str.isdigit, cells))))
