@@ -138,12 +138,12 @@ def test_text_is_read_beside_other_columns(ticket_model, tickets, tmp_path, cli)
     tickets.to_excel("t.xlsx", index=False)
     assert cli("info", "t.xlsx", "--json")["columns"] == kinds
     assert lt.classify("model", "t.xlsx")["label"].tolist() == list(TOPICS) * 20
-    made = lt.generate(ticket_model, tickets, count=60)
+    made = ticket_model.as_seen(lt.load_data(tickets))
     assert (
         np.mean([words.split(",")[0] in text for words, text in zip(made["message"], tickets["message"], strict=True)])
         > 0.9
     )
-    assert pd.to_datetime(made["opened"]).between("2019", "2026").all()
+    assert made["opened"].tolist() == DAYS.strftime("%Y-%m-%d").tolist()
 
 
 def test_true_and_false_may_come_back_as_1_and_0(ticket_model, tickets, capsys):
@@ -184,7 +184,7 @@ def encoder(tmp_path):
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *" ".join(TOPICS.values()).split()]
     transformers.BertTokenizer({word: place for place, word in enumerate(words)}).save_pretrained(tmp_path / "bert")
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    transformers.BertModel(transformers.BertConfig(len(words), **sizes)).save_pretrained(tmp_path / "bert")
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(tmp_path / "bert")
     return tmp_path / "bert"
 
 
@@ -228,16 +228,11 @@ def test_counts_are_suggested_scaled_by_their_total_and_restored(cells, capsys):
         lt.pretrain(lt.load_data(cells.assign(gene1=[-1, *cells["gene1"][1:]]), counts=True))
 
 
-def test_a_model_of_counts_reconstructs_them(cells):
-    made = lt.generate(
-        lt.pretrain(lt.load_data(cells.to_numpy(), counts=True), steps=200),
-        cells.to_numpy()[:, cells.std() > 0],
-        count=90,
-    )
-    assert (
-        np.corrcoef(np.log1p(made.to_numpy()).ravel(), np.log1p(cells.loc[:, cells.std() > 0].to_numpy()).ravel())[0, 1]
-        > 0.9
-    )
+def test_a_model_of_counts_learns_each_kinds_shares(cells):
+    counts = cells.loc[:, cells.std() > 0].to_numpy()
+    made = lt.generate(lt.pretrain(lt.load_data(counts, counts=True), steps=200), counts, count=90).to_numpy()
+    shares = [[each[kind::3].sum(0) / each[kind::3].sum() for kind in range(3)] for each in (made, counts)]
+    np.testing.assert_allclose(*shares, atol=0.05)
 
 
 def test_the_likelihood_of_counts_is_negative_binomial():

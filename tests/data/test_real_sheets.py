@@ -113,8 +113,8 @@ def test_a_damaged_file_is_named(name):
 
 
 def test_other_encodings_are_named_and_can_be_given(capsys):
-    japanese = CSV.replace("cat", "猫").replace("dog", "犬").replace("fox", "キツネ")
-    assert read(japanese.encode("cp932")).classes == ("キツネ", "犬", "猫")
+    japanese = CSV.replace("cat", "猫").replace("dog", "犬").replace("fox", "狐、大")
+    assert read(japanese.encode("cp932")).classes == ("犬", "狐、大", "猫")
     assert "read as cp932" in capsys.readouterr().err
     assert "кошка" in read(CSV.replace("cat", "кошка").encode("cp1251"), encoding="cp1251").classes
 

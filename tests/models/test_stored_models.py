@@ -16,7 +16,8 @@ KINDS = [
     *("vae", "gcn", "lrn", "protonet", "matching", "relation", "pairs", "decorrelated", "conv64"),
     *("vector", "table", "backbone", "torch", "pythae", "diffusers"),
 ]
-LABELLERS = ["table-labeller", "image-labeller"]  # from format 2 on
+LABELLERS = ["table-labeller", "image-labeller"]
+FROM_FORMAT_2 = ["kinds", *LABELLERS]
 
 
 def from_pythae():
@@ -33,9 +34,8 @@ OWN_NETWORKS = {
 
 def input_of(root, kind):
     """A backbone would have to be downloaded, so that model only decodes."""
-    name = {"vector": "rows.npy", "table": "table.csv", "table-labeller": "table.csv", "backbone": None}.get(
-        kind, "images.npz"
-    )
+    tables = dict.fromkeys(("table", "table-labeller", "kinds"), "table.csv")
+    name = {"vector": "rows.npy", "backbone": None, **tables}.get(kind, "images.npz")
     return name and root / name
 
 
@@ -59,10 +59,10 @@ def root(request, tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("kind", KINDS + LABELLERS)
+@pytest.mark.parametrize("kind", KINDS + FROM_FORMAT_2)
 def test_a_stored_model_opens_whole(root, kind):
-    if kind in LABELLERS and root.name.startswith("format-1-"):
-        pytest.skip("format 1 has no labellers")
+    if kind in FROM_FORMAT_2 and root.name.startswith("format-1-"):
+        pytest.skip("format 1 has no such model")
     model, data = lt.load_model(root / kind, OWN_NETWORKS.get(kind, lambda: None)()), input_of(root, kind)
     stored = json.loads((root / kind / "config.json").read_bytes())
     assert model.describe()["class_names"] == stored["classes"]
@@ -74,7 +74,10 @@ def test_a_stored_model_opens_whole(root, kind):
         assert set(expected) == set(outputs)
         for name, then in expected.items():
             assert np.ptp(then) > 0
-            np.testing.assert_allclose(outputs[name], then, rtol=1e-3, atol=0.02 * np.ptp(then), err_msg=name)
+            rounding = 2e-7  # which differs between processors
+            np.testing.assert_allclose(
+                outputs[name], then, rtol=1e-3, atol=0.02 * np.ptp(then) + rounding, err_msg=name
+            )
     if data:
         then, now = lt.Embedding.load(root / f"{kind}.posteriors.npz"), model.embed(data)
         assert then.fingerprint == now.fingerprint

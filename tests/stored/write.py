@@ -29,6 +29,11 @@ def labeller(data, **settings):
     return lt.Labeller(vae).fit(data).model
 
 
+def of_every_kind(table):
+    notes = [f"seen {count} times by the river" for count in range(len(table))]
+    return table.assign(day=pd.date_range("2020-01-01", periods=len(table), freq="90D"), note=notes)
+
+
 def models(images, rows, table):
     vae = lt.pretrain(images, latents=4, likelihood="bernoulli", **SHORT)
     pairs = lt.disentangle(None, images, sequence=True, latents=4, **SHORT)
@@ -44,6 +49,9 @@ def models(images, rows, table):
         "conv64": lt.pretrain(images, arch="conv64", size=64, **SHORT),
         "vector": lt.pretrain(rows, latents=4, **SHORT),
         "table": lt.finetune(lt.pretrain(table, latents=4, **SHORT), table, **SHORT),
+        "kinds": lt.pretrain(
+            lt.load_data(of_every_kind(table), text_backbone="ngrams", counts=True), latents=4, **SHORT
+        ),
         "backbone": lt.pretrain(images, backbone="facebook/dinov2-small", latents=4, **SHORT),
         "torch": lt.finetune(lt.adapt(OWN_NETWORKS["torch"](), input_shape=(1, 8, 8), logits=True), images, **SHORT),
         "pythae": lt.adapt(OWN_NETWORKS["pythae"]()),
@@ -72,7 +80,7 @@ def main(archive):
         root = Path(folder)
         np.savez(root / "images.npz", x=pixels, y=labels)
         np.save(root / "rows.npy", rows)
-        table.to_csv(root / "table.csv", index=False)
+        of_every_kind(table).to_csv(root / "table.csv", index=False)
         for name, model in models(lt.load_data(pixels, labels=labels), rows, table).items():
             repeat_weights(model)
             model.save(root / name)

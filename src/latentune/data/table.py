@@ -107,7 +107,7 @@ class Column:
             return not (self.read.is_word.any() and self._is_code)
         numeric = np.count_nonzero(~np.isnan(self.read.values) | (self.read.is_word & is_plain[codes]))
         words = np.count_nonzero(self.read.is_word & ~is_plain[codes])
-        return numeric > words and len(self.read.units) < 2 and not self._is_code
+        return bool(numeric > words) and len(self.read.units) < 2 and not self._is_code
 
     @property
     def _is_code(self) -> bool:

@@ -41,7 +41,7 @@ class OneOf(Feature):
     def difference(self, table: Table, rows: np.ndarray) -> str | None:
         texts = table[self.name].texts(rows)
         unseen = texts[np.isnan(self.cells(table, rows)[:, 0]) & (texts != "")]
-        if 2 * len(unseen) < max(np.count_nonzero(texts != ""), 1):
+        if not len(unseen) or 2 * len(unseen) < np.count_nonzero(texts != ""):
             return None
         return (
             f"mostly holds {some_of(dict.fromkeys(unseen), 3)}, which count as missing: the model saw only "

@@ -38,8 +38,8 @@ class Date(Feature):
         days = _days(column, rows, order)
         days = days[~np.isnan(days)]
         centre, scale = map(float, centre_and_scale(days))
-        cycles = (DAY, WEEK, YEAR) if len(np.unique(days % 1)) > 2 else (YEAR,)
-        cycles = tuple(cycle for cycle in cycles if np.ptp(days) > FEWEST_TURNS * cycle)
+        possible = (DAY, WEEK, YEAR) if len(np.unique(days % 1)) > 2 else (YEAR,)
+        cycles = tuple(cycle for cycle in possible if np.ptp(days) > FEWEST_TURNS * cycle)
         return Date(name=column.name, centre=centre, scale=scale, cycles=cycles, order=order)
 
     @property
@@ -59,8 +59,8 @@ class Date(Feature):
 
     def _written(self, days: np.ndarray) -> np.ndarray:
         unit = "m" if DAY in self.cycles or self.scale < FEWEST_TURNS * DAY / 4 else "D"
-        minutes = np.round(days * 24 * 60 if unit == "m" else days).astype("int64")
-        return np.char.replace(minutes.astype(f"datetime64[{unit}]").astype(str), "T", " ")
+        ticks = np.round(days * 24 * 60 if unit == "m" else days).astype("int64")
+        return np.char.replace(ticks.astype(f"datetime64[{unit}]").astype(str), "T", " ")
 
     def examples(self, count: int) -> Tensor:
         return (torch.rand(count, 1) * self.scale + self.centre).round()

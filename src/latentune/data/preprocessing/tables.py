@@ -76,9 +76,11 @@ class TablePreprocessing(Stored):
         ends = accumulate(feature.cell_width for feature in self.features)
         places = {id(f): range(end - f.cell_width, end) for f, end in zip(self.features, ends, strict=True)}
         blocks = []
-        for kind, of_kind in groupby(self.in_network_order, type):
+        for _, of_kind in groupby(self.in_network_order, type):
             features = list(of_kind)
-            blocks.append(kind.encode_together(features, cells[:, [p for each in features for p in places[id(each)]]]))
+            blocks.append(
+                features[0].encode_together(features, cells[:, [p for each in features for p in places[id(each)]]])
+            )
         return torch.cat(blocks, 1)
 
     def examples(self, count: int) -> Tensor:

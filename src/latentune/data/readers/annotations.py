@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset
-from latentune.data.readers.cells import as_text, category_key, column_key, tidied, trimmed
+from latentune.data.readers.cells import as_text, category_key, column_key, trimmed
 from latentune.data.readers.table_files import read_pages, read_sheet
 from latentune.data.table import Column, find_name
 from latentune.errors import LatentuneError, some_of
@@ -76,9 +76,7 @@ def read_factor_labels(path: Path, data: Dataset) -> tuple[np.ndarray, dict[str,
     """
     sheet = read_sheet(path, required=[["id"]])
     return data.positions_of(sheet.texts("id").tolist(), str(path)), {
-        name: _factor(Column(name, str(path), sheet.lines, tidied(cells), sheet.mark))
-        for name, cells in sheet.columns.items()
-        if column_key(name) != "id"
+        name: _factor(sheet.column(name, str(path))) for name in sheet.columns if column_key(name) != "id"
     }
 
 

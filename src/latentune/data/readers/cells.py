@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -51,14 +51,14 @@ def trimmed(text: str) -> str:
     return text[1:] if text[:1] == "'" and FORMULA.match(text) else text
 
 
-def tidied(cells: np.ndarray) -> np.ndarray:
+def tidied(cells: np.ndarray, trim: Callable[[str], str] = trimmed) -> np.ndarray:
     """Cells (N,) of any types as floats if all are typed as numbers, and else as floats and trimmed text."""
     if cells.dtype.kind == "f":
         return cells
     if pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float"):
         return cells.astype(float)
     codes, distinct = pd.factorize(cells)
-    own = [float(cell) if type(cell) in (int, float) else trimmed(as_text(cell)) for cell in distinct]
+    own = [float(cell) if type(cell) in (int, float) else trim(as_text(cell)) for cell in distinct]
     return np.array([*own, ""], dtype=object)[codes]
 
 

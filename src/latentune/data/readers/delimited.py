@@ -40,7 +40,8 @@ def read_text(path: Path, encoding: str | None) -> str:
     raw = gzip.decompress(path.read_bytes()) if is_packed else path.read_bytes()
     # To the library a table of numbers looks like noise, so none is turned down for that.
     found = charset_normalizer.from_bytes(raw, cp_isolation=[encoding] if encoding else LIKELY_ENCODINGS, threshold=99)
-    if (best := found.best()) is None:
+    best = next((match for match in found if "utf_8" in match.could_be_from_charset), found.best())
+    if best is None:
         raise LatentuneError(f"{path} is not text in {encoding or 'a usual encoding'}. Give its --encoding.")
     if not encoding and not best.encoding.startswith("utf"):
         notice(f"{path} is not UTF-8, so it is read as {best.encoding}. If its text looks wrong, give its --encoding.")
@@ -128,6 +129,8 @@ class Delimited(Page):
 
 def _without_wrapping(text: str) -> str:
     """Less a Markdown fence, a Markdown table's rule, and Excel's line that names the separator."""
+    if "\n" not in text[:4096]:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")  # pandas miscounts rows that end in a lone return
     start, rest = text[:4096], text[4096:]
     text = _MARKDOWN_RULE.sub("", _ABOVE.sub(r"\1", start), count=1) + rest
     return text.rstrip().removesuffix("```") if start.lstrip().startswith("```") else text

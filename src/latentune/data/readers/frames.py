@@ -58,7 +58,7 @@ def sheet_of_frame(frame: pd.DataFrame, place: str, special: Collection[str]) ->
         name: _cells(column, column_key(name) in special)
         for name, (_, column) in zip(names, frame.items(), strict=True)
     }
-    return Sheet(columns, np.arange(len(frame)))
+    return Sheet(columns, np.arange(len(frame)), trim=str.strip)
 
 
 def ids_in_index(index: pd.Index, place: str) -> list[str] | None:
@@ -75,7 +75,8 @@ def _cells(column: pd.Series, is_exact: bool) -> np.ndarray:
         return column.to_numpy(float, na_value=np.nan)
     cells = column.to_numpy(object, copy=True)
     if not any(map(pd.api.types.is_list_like, cells)):
-        return np.where(pd.isna(cells), None, cells)
+        cells[pd.isna(cells)] = None
+        return cells
     filled = [row for row, cell in enumerate(cells) if pd.isna(cell) is not True]
     try:
         vectors = np.full((len(cells), len(cells[filled[0]])), np.nan)

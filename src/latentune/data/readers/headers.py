@@ -1,6 +1,7 @@
 """Finding a table's header among the first rows of a page."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import accumulate, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -36,14 +37,19 @@ def header_row(rows: Rows, needed: list[set[str]], hoped: set[str]) -> int | Non
     return next(top for top, count in enumerate(filled) if count >= min(0.75 * max(filled), max(2, max(filled) - 1)))
 
 
-def header_at(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header:
+def header_at(path: Path, rows: Rows, top: int, hoped: set[str], may_name_rows: bool) -> Header:
     """With what belongs to the row at `top`: a second row of headings, or one of units."""
     header = Header(rows[top], top + 1)
     if not hoped & keys_of(header.names) and _holds_measurements(header.names):
         notice(f"{path} seems to have no header, so its columns are called x0, x1 and so on.")
         return Header([f"x{column}" for column in range(len(header.names))], top)
     below = [row for row in rows[top + 1 :] if any(row)]
-    if below and all(len(row) == len(header.names) + 1 for row in below) and any(row[-1] for row in below):
+    if (
+        may_name_rows
+        and below
+        and all(len(row) == len(header.names) + 1 for row in below)
+        and any(row[-1] for row in below)
+    ):
         header = Header(["", *header.names], top + 1)  # R leaves out the heading of its row names
     if _repeated(header.names):
         header = _of_two_rows(path, rows, top, hoped)
@@ -72,7 +78,7 @@ def _of_two_rows(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header:
     for upper in (top - 1, top):
         if upper < 0 or upper + 2 >= len(rows) or any(map(looks_numeric, rows[upper + 1])):
             continue
-        spanning = accumulate(rows[upper], lambda before, cell: cell or before)
+        spanning: Iterator[str] = accumulate(rows[upper], lambda before, cell: cell or before)
         pairs = zip_longest(rows[upper], spanning, rows[upper + 1], fillvalue="")
         names = [_joined(over if under else own, under, hoped) for own, over, under in pairs]
         if not _repeated(names) and any(map(looks_numeric, rows[upper + 2])):
@@ -90,9 +96,12 @@ def _holds_units(rows: Rows) -> bool:
     """Whether the first has no number, and has words over columns of numbers."""
     if len(rows) < 3:
         return False
-    over_numbers, others = [], []
+    over_numbers: list[str] = []
+    others: list[str] = []
     for cell, *below in zip_longest(*rows[:20], fillvalue=""):
         filled = list(filter(is_filled, below))
+        if cell in filled:
+            return False
         is_numeric = filled and all(map(_is_measured, filled))
         (over_numbers if is_numeric else others).append(cell)
     units = _words(over_numbers)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,13 +34,14 @@ class Page(ABC):
 
 
 class Grid(Page):
-    """`cells` (rows, columns) of any types. An empty one is ""."""
+    """`rows` of one length, with cells of any types. An empty cell is ""."""
 
-    def __init__(self, cells: np.ndarray, name: str = "") -> None:
+    def __init__(self, rows: list[list[Any]], name: str = "") -> None:
         self.name = name
-        self._rows = np.flatnonzero((cells != "").any(1))
-        self._cells = cells[self._rows]
-        self.head = [[trimmed(as_text(cell)) for cell in row] for row in cells[:ROWS_SURVEYED]]
+        self.head = [[trimmed(as_text(cell)) for cell in row] for row in rows[:ROWS_SURVEYED]]
+        blank = [""] * len(rows[0] if rows else ())
+        self._rows = np.array([place for place, row in enumerate(rows) if row != blank], int)
+        self._cells = np.array([rows[place] for place in self._rows], dtype=object)
         self.length = len(self._rows)
 
     def body(self, first: int, numeric: Collection[int] = (), mark: str = ".") -> pd.DataFrame:

@@ -18,6 +18,7 @@ MOST_CHANNELS = 512
 WHITE, GREY = 255, 128
 #: The share of an image's pixels that may be hot, and are left out of its range.
 HOT = 1e-4
+FULL_RANGES = {"uint16": 65535, "float32": 1}
 
 # Pillow and tifffile raise most of these for one damaged file or another; zipfile raises the rest.
 UNREADABLE = (
@@ -42,10 +43,13 @@ class Decoding:
 
     @staticmethod
     def fit(images: Iterable[Raw]) -> "Decoding":
-        ranges, ground = [], WHITE
+        ranges = []
+        full_ranges = set()
+        ground = WHITE
         for image in images:
             if (values := _own_values(image)) is not None:
                 ranges.append(_range(values))
+                full_ranges.add(FULL_RANGES.get(values.dtype.name, 0) if isinstance(image, Image.Image) else 0)
             elif isinstance(image, Image.Image) and _vanishes_on_white(image):
                 ground = GREY
         if not ranges:
@@ -53,6 +57,8 @@ class Decoding:
         most = max(map(len, ranges))
         ends = np.stack([each for each in ranges if len(each) == most])
         low, high = ends[..., 0].min(0), ends[..., 1].max(0)
+        if low[0] >= 0 and all(0.75 * full < high[0] <= full for full in full_ranges):
+            return Decoding(ground=ground)  # as their 8-bit copies would be
         if most == 3:  # colours keep their balance
             low[:], high[:] = low.min(), high.max()
         return Decoding(tuple(zip(low.tolist(), np.where(high > low, high, low + 1).tolist(), strict=True)), ground)

@@ -1,7 +1,7 @@
 """The table on a page: the rows that are data, under their headings."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 from pathlib import Path
@@ -12,6 +12,7 @@ import pandas as pd
 from latentune.data.readers.cells import as_text, column_key, decimal_mark, looks_numeric, tidied, trimmed
 from latentune.data.readers.headers import Header, keys_of
 from latentune.data.readers.pages import Page, too_many_cells
+from latentune.data.table import Column
 from latentune.errors import some_of
 from latentune.events import notice
 
@@ -31,12 +32,16 @@ class Sheet:
     columns: dict[str, np.ndarray]
     lines: np.ndarray
     mark: str | None = "."
+    trim: Callable[[str], str] = trimmed
+
+    def column(self, name: str, place: str) -> Column:
+        return Column(name, place, self.lines, tidied(self.columns[name], self.trim), self.mark)
 
     def texts(self, name: str) -> np.ndarray:
         """(N,), of the column called `name` in any case or spacing."""
         heading = name if name in self.columns else next(h for h in self.columns if column_key(h) == column_key(name))
         codes, distinct = pd.factorize(self.columns[heading])
-        return np.array([*(trimmed(as_text(cell)) for cell in distinct.tolist()), ""], dtype=object)[codes]
+        return np.array([*(self.trim(as_text(cell)) for cell in distinct.tolist()), ""], dtype=object)[codes]
 
 
 def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) -> Sheet:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from latentune.data.readers.cells import column_key
@@ -56,7 +55,7 @@ def read_pages(path: Path, encoding: str | None = None) -> list[Page]:
     frame = read_frame_file(path, encoding)
     with _reading(path):
         if frame is not None:
-            pages: list[Page] = [Grid(np.vstack([frame.columns.to_numpy(object), frame.to_numpy(object, na_value="")]))]
+            pages: list[Page] = [Grid([list(frame), *frame.to_numpy(object, na_value="").tolist()])]
         elif suffix_of(path) in WORKBOOK_SUFFIXES:
             pages = read_workbook(path)
         else:
@@ -76,7 +75,7 @@ def read_sheet(
     if not required and (frame := read_frame_file(path, encoding)) is not None:
         return sheet_of_frame(frame, str(path), special)
     page, top = choose_page(path, read_pages(path, encoding), required, special)
-    return sheet_on(path, page, header_at(path, page.head, top, special), special)
+    return sheet_on(path, page, header_at(path, page.head, top, special, may_name_rows=not required), special)
 
 
 def choose_page(path: Path, pages: list[Page], required: Sequence[Sequence[str]], hoped: set[str]) -> tuple[Page, int]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset, text_array
-from latentune.data.readers.cells import column_key, looks_numeric, tidied
+from latentune.data.readers.cells import column_key, looks_numeric
 from latentune.data.readers.frames import ids_in_index, sheet_of_frame
 from latentune.data.readers.sheets import Sheet
 from latentune.data.readers.table_files import read_frame_file, read_sheet
@@ -89,15 +89,19 @@ def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None
 
 def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None) -> TableItems:
     """A column with a vector in each cell becomes a column for each of its numbers."""
-    columns, packed = [], []
+    columns = []
+    packed = []
     for name in names:
-        cells = sheet.columns[name]
-        if cells.ndim == 1:
-            column = Column(name, place, sheet.lines, tidied(cells), sheet.mark)
-            cells = _vectors_in(column.cells)
-            (columns if cells is None else packed).append(column)
-        if cells is not None:
-            columns += [Column(f"{name}[{axis}]", place, sheet.lines, each) for axis, each in enumerate(cells.T)]
+        vectors: np.ndarray | None = sheet.columns[name]
+        if sheet.columns[name].ndim == 1:
+            column = sheet.column(name, place)
+            vectors = _vectors_in(column.cells)
+            if vectors is None:
+                columns.append(column)
+            else:
+                packed.append(column)
+        if vectors is not None:
+            columns += [Column(f"{name}[{axis}]", place, sheet.lines, each) for axis, each in enumerate(vectors.T)]
     return TableItems(columns, packed=packed, label_column=label_column)
 
 

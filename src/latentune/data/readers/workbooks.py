@@ -4,7 +4,6 @@ import re
 import zipfile
 from pathlib import Path
 
-import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from latentune.data.readers.archives import check_expansion
@@ -33,13 +32,14 @@ def read_workbook(path: Path) -> list[Page]:
 
 
 def _grid(sheet: CalamineSheet) -> Grid:
-    cells = np.array(sheet.to_python(skip_empty_area=False), dtype=object, ndmin=2)
+    rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        merged = cells[top : bottom + 1, left : right + 1]
-        is_title = right > left and np.count_nonzero(cells[top : top + 1] != "") == 1
-        if merged.size and not is_title:
-            merged[:] = merged[0, 0]
-    return Grid(cells, sheet.name)
+        if top >= len(rows) or left >= len(rows[top]):
+            continue
+        is_title = right > left and rows[top].count("") == len(rows[top]) - 1
+        for row in [] if is_title else rows[top : bottom + 1]:
+            row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
+    return Grid(rows, sheet.name)
 
 
 def _check_reach(path: Path) -> None:
