@@ -197,7 +197,7 @@ def test_a_sentence_encoder_gives_the_mean_token_and_runs_once_a_text(encoder, m
     )
     with torch.no_grad():
         alone = torch.stack([network(**tokenizer(text, return_tensors="pt"))[0][0].mean(0) for text in texts])
-    monkeypatch.setattr(sentences, "_compute", None)
+    monkeypatch.setattr(sentences, "_compute", lambda *_: pytest.fail("computed again"))
     found = sentences.embeddings(feature.encoder, feature.revision, texts)
     np.testing.assert_allclose(found, alone / alone.norm(dim=1, keepdim=True), atol=1e-5)
 

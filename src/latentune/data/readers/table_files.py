@@ -72,8 +72,10 @@ def read_sheet(
     """
     needed = [set(map(column_key, names)) for names in required]
     special = set(map(column_key, expected)).union(*needed)
-    if not required and (frame := read_frame_file(path, encoding)) is not None:
-        return sheet_of_frame(frame, str(path), special)
+    if (frame := read_frame_file(path, encoding)) is not None:
+        sheet = sheet_of_frame(frame, str(path), special)
+        if all(names & keys_of(list(sheet.columns)) for names in needed):
+            return sheet
     page, top = choose_page(path, read_pages(path, encoding), required, special)
     return sheet_on(path, page, header_at(path, page.head, top, special, may_name_rows=not required), special)
 
