@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from latentune import torchrun
-from latentune.cli import apply, flags, label, look, measure, train
+from latentune.cli import apply, flags, label, look, measure, review, train
 from latentune.cli.memory import keep_freed_memory
 from latentune.cli.running import on_ranks
 from latentune.errors import LatentuneError
@@ -27,7 +27,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 VERBS: list[Callable[..., None]] = [
-    *(look.demo, *label.VERBS, train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
+    *(
+        look.demo,
+        *label.VERBS,
+        review.review,
+        train.pretrain,
+        train.finetune,
+        apply.classify,
+        apply.search,
+        train.decorrelate,
+    ),
     *(train.disentangle, apply.changes, look.report, apply.embed, apply.generate),
     *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
 ]

@@ -1,0 +1,89 @@
+"""`review`, the labelling loop as a local page."""
+
+import dataclasses
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import latentune as lt
+from latentune.cli import flags
+from latentune.cli.running import beside
+from latentune.cli.shared import check_apart
+from latentune.errors import counted, require_extra
+from latentune.events import notice
+from latentune.files import check_output, check_suffix, claimed
+from latentune.options import flag_of
+
+#: Fields whose flags go by another name.
+FLAGS = {"drop_columns": "--drop-column", "text_columns": "--text-column"}
+NOT_REPEATED = ("labels", "labelled_fraction", "checkpoint_every", "resume")
+
+
+def review(
+    *,
+    data: flags.Data,
+    output: Annotated[
+        Path, Option("--output", "-o", help="The .csv of your labels. One that exists is carried on.")
+    ] = Path("labels.csv"),
+    model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None,
+    port: Annotated[int, Option(min=0, max=65535, show_default=False, help="[default: any free one]")] = 0,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
+    sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = 0.9,
+    group_column: Annotated[str | None, Option(help="Names replicates, which are held out together.")] = None,
+    augment: flags.Views = None,
+    network: flags.Network,
+    reading: flags.Reading,
+    training: flags.Training,
+) -> None:
+    """Label a collection in the browser, from no labels to done."""
+    for module in ("starlette", "uvicorn"):
+        require_extra(module, "review")
+    check_suffix(output, (".csv",), "the labels")
+    check_apart(output, data, model)
+    check_output(output, force=True)
+    with claimed(output):
+        from latentune.review.desk import Desk
+        from latentune.review.finishing import Finisher
+        from latentune.review.learner import Learner
+        from latentune.review.serving import served
+        from latentune.review.store import Store
+
+        # Without a checkpoint an interrupted run leaves nothing behind, and a finished one is in the cache.
+        checkpoint = beside(output, "checkpoint") if training.checkpoint_every or training.resume else None
+        settings: dict[str, Any] = {"sure": sure, "augment": augment, "checkpoint": checkpoint}
+        labeller = lt.Labeller(model, **settings, **vars(network), **vars(training))
+        items = reading.load(data, training.seed, group_column=group_column)
+        store = Store(items, output)
+        learner = Learner(items, store, labeller)
+        desk = Desk(items, store, learner, training.seed)
+        own = {"model": model, "sure": None if sure == 0.9 else sure, "group_column": group_column, "augment": augment}
+        shared = _typed(own | _chosen(network) | _chosen(reading) | _chosen(training))
+        with served(desk, Finisher(desk, [data, *shared], training.seed), port) as address:
+            print(f"Review at {address}", flush=True)
+            print(f"Each label is saved to {output} at once. Press Ctrl-C to stop.", flush=True)
+            if not no_browser:
+                threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            try:
+                learner.fit()
+                learner.follow()
+            except KeyboardInterrupt:
+                notice(f"Stopped, with {counted(sum(map(bool, store.saved.labels.values())), 'label')} in {output}.")
+
+
+def _chosen(group: Any) -> dict[str, Any]:
+    """The fields that are not at their defaults, less those which a later `label` must not repeat."""
+    fields = [field for field in dataclasses.fields(group) if field.name not in NOT_REPEATED]
+    return {field.name: value for field in fields if (value := getattr(group, field.name)) != field.default}
+
+
+def _typed(values: dict[str, Any]) -> list[str]:
+    """As they would be typed."""
+    words = []
+    for name, value in values.items():
+        flag = FLAGS.get(name, flag_of(name))
+        for each in value if isinstance(value, list) else [] if value is None else [value]:
+            words += [flag] if each is True else [flag, str(each)]
+    return words

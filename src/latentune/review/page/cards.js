@@ -1,0 +1,43 @@
+// An item at full size, and enlarged.
+import { button, element, fill } from "../shared/dom.js";
+import { picture } from "../shared/tiles.js";
+import { ask, session } from "./session.js";
+
+const ALL_CELLS = 500;
+const zoom = document.getElementById("zoom");
+
+export const addressOf = (item, size) => `picture/${item}/${size}`;
+
+/** `options` are the number of `cells`, and whether to be `blind` to the guess. */
+export async function fetchCards(items, options) {
+  const cards = await ask("cards", { items, ...options });
+  return cards.map((card) => ({ ...card, picture: session.state.hasImages && addressOf(card.item, "small") }));
+}
+
+function scaleOf([value, low, high]) {
+  const scale = element("span", "scale");
+  for (const [name, share] of Object.entries({ value, low, high })) scale.style.setProperty(`--${name}`, `${100 * share}%`);
+  return scale;
+}
+
+function values({ cells, usualFor }) {
+  const heading = (text, colSpan = 1) => element("th", { scope: "col", colSpan }, text);
+  const row = ({ name, value, usual, scale }) =>
+    element("tr", "", element("th", { scope: "row" }, name), element("td", "value", value), element("td", "", usual), element("td", "", scale && scaleOf(scale)));
+  const head = element("tr", "", heading("Column"), heading("This row"), heading(usualFor ? `Usual for ${usualFor}` : "Usual", 2));
+  return element("table", "values", element("thead", "", head), element("tbody", "", cells.map(row)));
+}
+
+export function inFull(card, size) {
+  if (card.picture) return [picture(addressOf(card.item, size), card.id)];
+  return [card.text && element("blockquote", "", card.text), card.cells.length > 0 && values(card)];
+}
+
+export async function enlarge(item, blind = false) {
+  const [card] = await fetchCards([item], { cells: ALL_CELLS, blind });
+  const bar = element("div", "toolbar", element("h2", "", card.id), button("action", () => zoom.close(), "Close"));
+  fill(zoom, bar, inFull(card, "full")).showModal();
+}
+
+zoom.onclick = (event) => event.target.matches("dialog, img") && zoom.close();
+zoom.onkeydown = (event) => event.key === "+" && zoom.close();

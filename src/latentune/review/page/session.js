@@ -1,0 +1,81 @@
+// The line to the server: its latest state, and the changes that it has not yet said are on disk.
+const PAUSE = 1500;
+const LOST = "The server is not answering. If it has stopped, run the same command again and open its new address.";
+
+/** Sends `change` events. `trouble` says why nothing can be saved, if so. */
+export const session = Object.assign(new EventTarget(), { state: null, unsaved: [], trouble: "" });
+let isLost = false;
+let refusal = "";
+
+class Lost extends Error {}
+const pause = () => new Promise((done) => setTimeout(done, PAUSE));
+
+function announce() {
+  session.trouble = isLost ? LOST : refusal;
+  session.dispatchEvent(new Event("change"));
+}
+
+async function fetched(route, options) {
+  const response = await fetch(route, options).catch(() => null);
+  if (!response || [403, 503].includes(response.status)) throw new Lost(LOST);
+  const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
+  return answer;
+}
+
+export const ask = (route, body = {}) => fetched(route, { method: "POST", body: JSON.stringify(body) });
+
+/** Answers may overtake one another. */
+function adopt(state) {
+  const held = session.state;
+  if (!held || (state.revision >= held.revision && state.learned >= held.learned)) session.state = state;
+}
+
+export async function watch() {
+  for (;;) {
+    try {
+      adopt(await fetched(`state?after=${encodeURIComponent(isLost ? "" : (session.state?.version ?? ""))}`));
+      isLost = false;
+    } catch {
+      isLost = true;
+    }
+    announce();
+    if (isLost) await pause();
+  }
+}
+
+/** In order. Labels are tried until they are saved, since a disk may be cleared or a line come back. */
+async function send() {
+  while (session.unsaved.length) {
+    const { route, body, resolve, reject } = session.unsaved[0];
+    try {
+      const { state, touched } = await ask(route, body);
+      adopt(state);
+      resolve(touched);
+    } catch (error) {
+      if (route === "label" && error.status !== 400) {
+        refusal = error.message;
+        announce();
+        await pause();
+        continue;
+      }
+      reject(error);
+    }
+    refusal = "";
+    session.unsaved.shift();
+    announce();
+  }
+}
+
+/** Resolves, with the items that an undo touched, once the change is on disk. */
+export function change(route, body = {}) {
+  return new Promise((resolve, reject) => {
+    if (session.unsaved.push({ route, body, resolve, reject }) === 1) send();
+    announce();
+  });
+}
+
+/** Pairs of a class's name and its items. */
+export const unsavedLabels = () => session.unsaved.flatMap(({ body }) => body.labels ?? []);
+
+addEventListener("beforeunload", (event) => session.unsaved.length && event.preventDefault());

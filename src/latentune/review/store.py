@@ -1,0 +1,215 @@
+"""The user's labels. A change is on disk before it is in memory, so whatever the page shows as saved is."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from latentune.data.dataset import Dataset
+from latentune.data.readers.annotations import read_labels
+from latentune.data.readers.cells import column_key
+from latentune.data.readers.sheets import read_sheet
+from latentune.data.writing import write_table
+from latentune.errors import LatentuneError, some_of
+from latentune.files import write_text
+
+MOST_UNDOS = 200
+
+
+class Check(BaseModel, frozen=True):
+    """Items drawn at random, by id, with the `guesses` made of them from `labels` labels, before she saw them."""
+
+    guesses: dict[str, str]
+    labels: int
+
+
+class Estimate(BaseModel, frozen=True):
+    labels: int
+    accuracy: float
+    interval: tuple[float, float]
+
+
+class Notes(BaseModel, frozen=True):
+    """What `id,label` has no room for. `chosen` are the ids whose labels are no random sample."""
+
+    chosen: frozenset[str] = frozenset()
+    skipped: frozenset[str] = frozenset()
+    classes: tuple[str, ...] = ()  # in the order of their keys and colours
+    check: Check | None = None
+    estimates: tuple[Estimate, ...] = ()
+
+
+@dataclass(frozen=True)
+class Saved:
+    """Never changed, so that any thread may read it. `labels` go by position, and an empty one was taken away."""
+
+    labels: Mapping[int, str]
+    notes: Notes
+    revision: int = 0
+
+
+@dataclass(frozen=True)
+class _Undo:
+    labels: dict[int, str]
+    skipped: frozenset[str]
+    classes: tuple[str, ...]
+    check: Check | None
+
+
+def notes_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.review.json")
+
+
+def read_notes(path: Path) -> Notes:
+    """Those that go with the labels at `path`."""
+    if not notes_path(path).exists():
+        return Notes()
+    try:
+        return Notes.model_validate_json(notes_path(path).read_bytes())
+    except ValidationError:
+        raise LatentuneError(
+            f"{notes_path(path)} is damaged. Delete it: the labels themselves are in {path}."
+        ) from None
+
+
+class Store:
+    """Starts from the labels of `data`, overruled by those at `path`, and writes that file at once."""
+
+    def __init__(self, data: Dataset, path: Path) -> None:
+        self.path = path
+        self._data = data
+        self._lock = threading.RLock()
+        self._undos: deque[_Undo] = deque(maxlen=MOST_UNDOS)
+        self._own = {int(position): data.classes[data.labels[position]] for position in data.labelled}
+        self.saved = Saved({}, read_notes(path))
+        self._estimates = self.saved.notes.estimates
+        self._load()
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undos)
+
+    @property
+    def estimates(self) -> tuple[Estimate, ...]:
+        return self._estimates
+
+    def label(self, labels: Mapping[int, str]) -> None:
+        """An empty label takes one away. An item's first label counts as chosen, unless the check drew it."""
+        with self._lock:
+            before = self._fresh()
+            new = self._ids(position for position in labels if not before.labels.get(position))
+            drawn = new.intersection(before.notes.check.guesses if before.notes.check else ())
+            self._change(
+                labels, chosen=(before.notes.chosen | new) - drawn, skipped=before.notes.skipped - self._ids(labels)
+            )
+
+    def skip(self, positions: Iterable[int]) -> None:
+        with self._lock:
+            self._change({}, skipped=self._fresh().notes.skipped | self._ids(positions))
+
+    def rename(self, old: str, new: str) -> None:
+        """To the name of another class, which merges the two."""
+        with self._lock:
+            before = self._fresh()
+            classes = before.notes.classes
+            check = before.notes.check
+            if new not in classes:
+                classes = tuple(new if name == old else name for name in classes)
+            if check:
+                guesses = {name: new if guess == old else guess for name, guess in check.guesses.items()}
+                check = Check(guesses=guesses, labels=check.labels)
+            self._change({at: new for at, name in before.labels.items() if name == old}, classes=classes, check=check)
+
+    def start_check(self, check: Check) -> None:
+        with self._lock:
+            self._change({}, check=check, skipped=self._fresh().notes.skipped - set(check.guesses))
+
+    def undo(self) -> list[int]:
+        """The last change. Gives the positions of the items that it touched."""
+        with self._lock:
+            before = self._fresh()
+            if not self._undos:
+                return []
+            last = self._undos[-1]
+            notes = before.notes.model_copy(
+                update={"skipped": last.skipped, "classes": last.classes, "check": last.check}
+            )
+            self._commit({**before.labels, **last.labels}, notes)
+            self._undos.pop()
+            return [*last.labels, *self._data.find(sorted(before.notes.skipped - last.skipped)).tolist()]
+
+    def note_estimate(self, estimate: Estimate) -> None:
+        """It goes to disk with the next change."""
+        self._estimates = (*(each for each in self._estimates if each.labels < estimate.labels), estimate)
+
+    def _ids(self, positions: Iterable[int]) -> frozenset[str]:
+        return frozenset(self._data.ids[list(positions)].tolist())
+
+    def _change(self, labels: Mapping[int, str], **notes: object) -> None:
+        before = self.saved
+        undone = {at: before.labels.get(at, "") for at, name in labels.items() if name != before.labels.get(at, "")}
+        changed = before.notes.model_copy(update=notes)
+        if undone or changed != before.notes:
+            self._commit({**before.labels, **labels}, changed)
+            self._undos.append(_Undo(undone, before.notes.skipped, before.notes.classes, before.notes.check))
+
+    def _commit(self, labels: Mapping[int, str], notes: Notes) -> None:
+        # An empty label is kept only where it overrules one of the data's own.
+        labels = {position: name for position, name in sorted(labels.items()) if name or position in self._own}
+        present = set(labels.values()) - {""}
+        classes = (*(name for name in notes.classes if name in present), *sorted(present - set(notes.classes)))
+        notes = notes.model_copy(update={"classes": classes, "estimates": self._estimates})
+        # Notes first: those on a label that never arrives do no harm.
+        write_text(notes_path(self.path), notes.model_dump_json())
+        table = pd.DataFrame({"id": self._data.ids[list(labels)], "label": list(labels.values())}, dtype=object)
+        write_table(table, self.path, force=True)
+        _flush_folder(self.path.resolve().parent)
+        self._stamp = self._stamp_on_disk()
+        self.saved = Saved(labels, notes, self.saved.revision + 1)
+
+    def _stamp_on_disk(self) -> tuple[int, int] | None:
+        return (self.path.stat().st_mtime_ns, self.path.stat().st_size) if self.path.exists() else None
+
+    def _fresh(self) -> Saved:
+        """With what another program has written to the file meanwhile, which would otherwise be lost."""
+        if self._stamp_on_disk() not in (self._stamp, None):
+            self._load()
+        return self.saved
+
+    def _load(self) -> None:
+        labels = self._own | _read(self.path, self._data)
+        known = set(self._data.ids.tolist())
+        notes = self.saved.notes
+        check = notes.check if notes.check and known.issuperset(notes.check.guesses) else None
+        kept = {"chosen": notes.chosen & known, "skipped": notes.skipped & known, "check": check}
+        self._commit(labels, notes.model_copy(update=kept))
+
+
+def _read(path: Path, data: Dataset) -> dict[int, str]:
+    if not path.exists() or not path.stat().st_size:
+        return {}
+    sheet = read_sheet(path, required=("id", "label"))
+    if others := [name for name in sheet.columns if column_key(name) not in ("id", "label")]:
+        raise LatentuneError(
+            f"{path} has columns that a review would lose: {some_of(others)}. Give it as --labels, and another -o."
+        )
+    names = data.with_labels(read_labels(path, data)).label_names
+    return {int(position): str(names[position]) for position in data.find(sheet["id"])}
+
+
+def _flush_folder(folder: Path) -> None:
+    """So that a file's replacement outlasts a power cut too. Not every system can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
