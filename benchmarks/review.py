@@ -40,7 +40,8 @@ STOPWATCH = """() => {
     observer.observe(document.body, { subtree: true, childList: true, attributes: true });
   });
   addEventListener("keydown", ({ timeStamp }) => {
-    const read = () => [document.querySelector(".stage h2")?.textContent, document.querySelector(".loop").dataset.learned];
+    const loop = document.querySelector(".loop");
+    const read = () => [loop.querySelector("h2")?.textContent, loop.dataset.learned];
     const [item, learned] = read();
     const since = () => performance.now() - timeStamp;
     const next = until(() => read()[0] !== item).then(() => document.querySelector(".subject img")?.decode());
@@ -53,7 +54,7 @@ STOPWATCH = """() => {
 def review(browser, data, output, *flags):
     """Yields the process and its tab."""
     command = [sys.executable, "-m", "latentune", "review", data, "-o", output, "--no-browser", *flags]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     tab = browser.new_page(viewport={"width": 1280, "height": 800})
     try:
         tab.goto(process.stdout.readline().split()[-1])

@@ -21,7 +21,7 @@ from latentune.review.store import Check, Store, read_notes
 
 pytestmark = pytest.mark.usefixtures("start")
 QUICK = ("--steps", 5, "--latents", 4)
-AWKWARD = ["=1+1", "a,b;c", '"quoted', "007", "NA", "-1", "花 <b>", "'", "label"]
+AWKWARD = ["=1+1", "a,b;c", '"quoted', "007", "NA", "-1", "花 <b>", "'", "label", "average"]
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_what_the_command_refuses(cli, running, rows):
     assert "Another run is writing" in cli("review", "rows.csv", "-o", running.output, status=2)
     assert "also an input" in cli("review", "rows.csv", "-o", "rows.csv", status=2)
     assert ".csv" in cli("review", "rows.csv", "-o", "labels.xlsx", status=2)
-    for content, cause in [("id,label,note\nr000,a,mine\n", "would lose: 'note'"), ("id,label\nq,a\n", "'q'")]:
+    for content, cause in [("id,label,note\nr000,a,mine\n", "more than a plain CSV"), ("id,label\nq,a\n", "'q'")]:
         Path("labels.csv").write_text(content)
         assert cause in cli("review", "rows.csv", status=2)
         assert Path("labels.csv").read_text() == content
@@ -142,7 +142,7 @@ def test_names_come_back_as_they_were_typed(tmp_path, rows):
     path, labels = tmp_path / "labels.csv", {0: "", **dict(enumerate(AWKWARD, 1))}
     Store(rows, path).label(labels)
     assert Store(rows, path).saved.labels == labels
-    assert list(lt.load_data(tmp_path / "rows.csv", labels=path).label_names[:10]) == list(labels.values())
+    assert list(lt.load_data(tmp_path / "rows.csv", labels=path).label_names[:10]) == ["", *AWKWARD[:9]]
     assert "\nr001,'=1+1\n" in path.read_text("utf-8")
 
 

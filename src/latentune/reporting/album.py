@@ -46,7 +46,7 @@ class Album:
         if first.rows is None:
             return [{"picture": self.picture(pixels)} for pixels in first.selection.images_in_whole(positions)]
         rows = given_rows(first.model, first.selection.whole.subset(positions))
-        prose = prose_columns(first.rows)
+        prose = prose_columns(first.model)
         cells = standing_out(rows.drop(columns=prose), first.rows.drop(columns=prose), CELLS_IN_A_TIP)
         texts = [shortened(" · ".join(filter(None, row)), LONGEST_PROSE) for row in rows[prose].to_numpy(object)]
         return [{"text": text, "cells": own} for text, own in zip(texts, cells, strict=True)]

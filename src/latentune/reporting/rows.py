@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from latentune.data.columns import Text
 from latentune.data.dataset import Dataset
 from latentune.models.model import Model
 
 LONGEST_TEXT = 120
-ROWS_SURVEYED = 200
-FEWEST_LETTERS_IN_PROSE = 12
 
 
 def shortened(text: object, limit: int = LONGEST_TEXT) -> str:
@@ -65,16 +64,9 @@ def deviations(rows: pd.DataFrame) -> pd.Series:
     return rows.select_dtypes("number").std(ddof=0).where(lambda spread: spread > 0, np.inf)
 
 
-def prose_columns(rows: pd.DataFrame) -> list[str]:
+def prose_columns(model: Model) -> list[str]:
     """Those that hold free text, which is shown as it is and not as a value."""
-    words = rows.head(ROWS_SURVEYED).select_dtypes(exclude="number")
-    return [name for name, cells in words.items() if _is_prose(cells[cells.astype(bool)].astype(str))]
-
-
-def _is_prose(cells: pd.Series) -> bool:
-    is_varied = 2 * cells.nunique() > len(cells)
-    has_letters = cells.map(lambda text: sum(map(str.isalpha, text))).mean() >= FEWEST_LETTERS_IN_PROSE
-    return bool(is_varied and has_letters)
+    return [each.name for each in getattr(model.config.preprocessing, "features", ()) if isinstance(each, Text)]
 
 
 def standing_out(rows: pd.DataFrame, among: pd.DataFrame, count: int) -> list[list[tuple[str, str]]]:

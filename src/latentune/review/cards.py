@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from latentune.data.columns import TableItems
+from latentune.data.columns.choice import kinds_in
 from latentune.data.dataset import Dataset
 from latentune.data.image_files import ImageFiles
 from latentune.data.inputs import as_floats
 from latentune.data.preprocessing.images import ImagePreprocessing
+from latentune.data.readers.pixels import as_picture
+from latentune.data.table import TableItems
 from latentune.reporting.pictures import as_bytes
-from latentune.reporting.rows import cell, deviations, prose_columns, shortened
+from latentune.reporting.rows import cell, deviations, shortened
 
 LONGEST_TEXT = 5000
 #: Rows from which the usual values are taken, of all the data and of one class.
@@ -25,8 +27,8 @@ LARGEST_LOSSLESS_SIDE = 128
 
 def picture_of(data: Dataset, position: int, side: int) -> bytes:
     """As WebP, at most `side` pixels long."""
-    if isinstance(data.items, ImageFiles) and data.items.shape[2] in (1, 3):
-        image = data.items.file(data.rows[position]).decode(side).copy()  # in its own proportions
+    if isinstance(data.items, ImageFiles):
+        image = as_picture(data.items.planes(data.rows[position], side)).copy()  # in its own proportions
     else:
         preprocessing = ImagePreprocessing.fit(data, max(data.items.shape[:2]))
         pixels = as_bytes(preprocessing.restore(as_floats(preprocessing.prepare(data, [position]))))[0]
@@ -65,7 +67,7 @@ class Rows:
     def __init__(self, data: Dataset) -> None:
         self._data = data
         sample = _frame(data, np.random.default_rng(0).permutation(len(data))[:ROWS_SURVEYED])
-        self._prose = prose_columns(sample)
+        self._prose = [name for name, kind in kinds_in(data).get("columns", {}).items() if kind == "text"]
         sample = sample.drop(columns=self._prose)
         self._overall = _Usual(sample)
         self._spread = deviations(sample)

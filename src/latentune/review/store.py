@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import csv
 import os
 import threading
+import unicodedata
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -14,11 +16,9 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from latentune.data.dataset import Dataset
-from latentune.data.readers.annotations import read_labels
-from latentune.data.readers.cells import column_key
-from latentune.data.readers.sheets import read_sheet
+from latentune.data.readers.cells import trimmed
 from latentune.data.writing import write_table
-from latentune.errors import LatentuneError, some_of
+from latentune.errors import LatentuneError
 from latentune.files import write_text
 
 MOST_UNDOS = 200
@@ -194,15 +194,23 @@ class Store:
 
 
 def _read(path: Path, data: Dataset) -> dict[int, str]:
-    if not path.exists() or not path.stat().st_size:
+    """To the letter. The reader of sheets makes guesses, and would take a last label of "average" for a footer."""
+    if not path.exists():
         return {}
-    sheet = read_sheet(path, required=("id", "label"))
-    if others := [name for name in sheet.columns if column_key(name) not in ("id", "label")]:
-        raise LatentuneError(
-            f"{path} has columns that a review would lose: {some_of(others)}. Give it as --labels, and another -o."
-        )
-    names = data.with_labels(read_labels(path, data)).label_names
-    return {int(position): str(names[position]) for position in data.find(sheet["id"])}
+    refusal = f"{path} is more than a plain CSV of id and label, and would be replaced. Give it as --labels, not as -o."
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = [[trimmed(cell) for cell in row] for row in csv.reader(file, strict=True) if any(row)]
+    except (UnicodeDecodeError, csv.Error):
+        raise LatentuneError(refusal) from None
+    if rows[:1] not in ([], [["id", "label"]]) or any(len(row) != 2 for row in rows):
+        raise LatentuneError(refusal)
+    positions = data.positions_of([name for name, _ in rows[1:]], str(path)).tolist()
+    labels: dict[int, str] = {}
+    for position, (name, label) in zip(positions, rows[1:], strict=True):
+        if labels.setdefault(position, label) != label:
+            raise LatentuneError(f"{path} labels '{name}' both '{labels[position]}' and '{label}'. Keep one.")
+    return {position: unicodedata.normalize("NFC", label) for position, label in labels.items()}
 
 
 def _flush_folder(folder: Path) -> None:
