@@ -22,6 +22,7 @@ def classify(
         str | None, Option(metavar="DATA", help="Labelled examples. [default: the model's own classes]")
     ] = None,
     refine: Annotated[bool, Option("--refine", help="Let DATA's items help place the classes.")] = False,
+    hand_in: flags.HandIn,
     reading: flags.Reading,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
@@ -29,21 +30,50 @@ def classify(
     json: flags.Json = False,
 ) -> None:
     """Label every item: a table of id, label and confidence."""
+    import numpy as np
+
+    from latentune.data.hand_in import check_into, copy_into, full_frame, write_full
+    from latentune.workflows.classifying import classified
+
     check_table(output, force, data, model, support, reading.labels)
+    check_apart(hand_in.into, model)
     opened, examples = open_model(model, device), None
     if support or reading.labels or reading.labelled_fraction is not None:
         examples = reading.load(support or data, seed)
-    items = examples if examples and not support else _without_labels(reading, data).load(data)
-    show_table(lt.classify(opened, items, support=examples, refine=refine), output, force, json)
+    items = examples if examples and not support else _for_later(reading, data, hand_in.full and not support).load(data)
+    if hand_in.into:
+        check_into(items, hand_in.into, force)
+    # The folders of later images are more often batches than classes.
+    given = (
+        np.isin(items.label_names, opened.config.classes)
+        if items.items.are_files and not examples
+        else items.labels >= 0
+    )
+    items = items.with_labels(np.where(given & hand_in.full, items.label_names, ""))
+    assessed = classified(opened, items, examples, refine, hand_in.sure, hand_in.reject)
+    if hand_in.full and output:
+        write_full(items, assessed, output, force)
+        show({"output": str(output), "items": len(items)}, json, f"Wrote {len(items):,} rows to {output}.")
+    else:
+        table = full_frame(items, assessed) if hand_in.full else assessed[["id", "label", "confidence"]]
+        show_table(table, output, force, json)
+    if hand_in.into:
+        copy_into(items, assessed, hand_in.into, force)
+    if (novel := int((assessed["status"] == "novel").sum())) and not (hand_in.full or hand_in.reject):
+        notice(
+            f"{novel:,} of the items are like none of the classes. --full marks them, and --reject leaves them open."
+        )
     if examples or not opened.committee:
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 
 
-def _without_labels(reading: flags.Reading, data: str) -> flags.Reading:
+def _for_later(reading: flags.Reading, data: str, with_labels: bool) -> flags.Reading:
     """What concerns labels is about the examples: the items to label may have no such column."""
     from latentune.data.loading import is_table
 
-    reading = replace(reading, labels=None, labelled_fraction=None, label_column=None, drop_columns=None)
+    reading = replace(reading, labels=None, labelled_fraction=None, drop_columns=None)
+    if not with_labels:
+        reading = replace(reading, label_column=None)
     return replace(reading, class_folder=None) if is_table(data) else replace(reading, id_column=None)
 
 

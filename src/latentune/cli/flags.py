@@ -28,6 +28,8 @@ TableOut = Annotated[
     Path | None,
     Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet; else CSV on standard output."),
 ]
+StartFrom = Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")]
+GroupColumn = Annotated[str | None, Option(help="Names replicates, which are held out together.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
@@ -71,6 +73,14 @@ class Reading:
 
     def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
         return lt.load_data(source, seed=seed, **vars(self), **more)
+
+
+@dataclass(frozen=True)
+class HandIn:
+    full: Annotated[bool, Option("--full", help="Give your own sheet back, with our columns at the right.")] = False
+    sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = 0.9
+    reject: Annotated[bool, Option("--reject", help="Leave the label of a novel item empty.")] = False
+    into: Annotated[Path | None, Option(metavar="FOLDER", help="Copy images into a folder for each class.")] = None
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def check_model(output: Path, force: bool, *inputs: str | Path | None) -> None:
 
 def show(facts: Mapping[str, Any], as_json: bool, text: str | None = None) -> None:
     if as_json:
-        print(json.dumps(facts))
+        print(json.dumps(facts, default=str))
     elif text:
         print(text)
     else:
@@ -93,6 +93,11 @@ def check_page(output: Path, force: bool, *inputs: str | Path | None) -> None:
         check_page_output(output, force)
 
 
+def as_records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """JSON has no NaN."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 def show_table(table: pd.DataFrame, output: Path | None, force: bool, as_json: bool) -> None:
     from latentune.data.writing import inert, write_table
 
@@ -100,6 +105,6 @@ def show_table(table: pd.DataFrame, output: Path | None, force: bool, as_json: b
         write_table(table, output, force)
         show({"output": str(output), "items": len(table)}, as_json, f"Wrote {len(table):,} rows to {output}.")
     elif as_json:
-        show({"items": len(table), "rows": table.to_dict("records")}, as_json)
+        show({"items": len(table), "rows": as_records(table)}, as_json)
     else:
         inert(table).to_csv(sys.stdout, index=False, lineterminator="\n")

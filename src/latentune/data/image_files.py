@@ -54,9 +54,12 @@ class ImageFile:
         member = self.archive.getinfo(self.path)
         return self.path, member.CRC, member.file_size
 
+    def content(self) -> bytes:
+        return self.archive.read(self.path) if self.archive else Path(self.path).read_bytes()
+
     def open(self, side: int | None = None) -> Raw:
         """Upright. If it is to be shrunk to `side`, a JPEG is spared its detail."""
-        file = io.BytesIO(self.archive.read(self.path)) if self.archive else Path(self.path)
+        file = io.BytesIO(self.content()) if self.archive else Path(self.path)
         if self.path.lower().endswith(TIFF_SUFFIXES) and (channels := channels_in(file)) is not None:
             return channels
         with Image.open(file) as image:

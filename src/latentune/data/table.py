@@ -23,6 +23,7 @@ from latentune.data.readers.cells import (
     number,
 )
 from latentune.data.readers.dates import Order, possible_orders
+from latentune.data.readers.originals import Original
 from latentune.data.readers.quantities import Quantity, digits_of, quantity
 from latentune.errors import LatentuneError, some_of
 
@@ -171,10 +172,15 @@ class TableItems(Items):
     hints = Hints()
 
     def __init__(
-        self, columns: Sequence[Column], packed: Sequence[Column] = (), label_column: str | None = None
+        self,
+        columns: Sequence[Column],
+        packed: Sequence[Column] = (),
+        label_column: str | None = None,
+        original: Original | None = None,
     ) -> None:
         self.columns = {column.name: column for column in columns}
         self.label_column = label_column
+        self.original = original
         self._findable = self.columns | {column.name: column for column in packed}
         keys = Counter(map(column_key, self._findable))
         self._by_key = {column_key(name): name for name in self._findable if keys[column_key(name)] == 1}

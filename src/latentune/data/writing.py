@@ -1,7 +1,10 @@
 """Writing tables in which no text can run as a formula."""
 
-from itertools import chain, count
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count
 from pathlib import Path
+from typing import NoReturn
 
 import pandas as pd
 
@@ -22,7 +25,7 @@ def check_table_output(path: PathLike, force: bool) -> None:
     check_output(path, force)
 
 
-def _escaped(cell: object) -> object:
+def escaped(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
@@ -31,29 +34,33 @@ def inert(table: pd.DataFrame) -> pd.DataFrame:
     safe = table.copy()
     for place, (_, column) in enumerate(table.items()):
         if not pd.api.types.is_numeric_dtype(column):
-            safe.isetitem(place, column.map(_escaped))
-    return safe.rename(columns=_escaped)
+            safe.isetitem(place, column.map(escaped))
+    return safe.rename(columns=escaped)
 
 
-def _past_excel(table: pd.DataFrame) -> str | None:
-    """The limit that it passes, if any."""
-    if len(table) >= EXCEL_ROWS:
+def past_excel(rows: Sequence[Sequence[object]]) -> str | None:
+    """The limit that they pass, if any."""
+    if len(rows) > EXCEL_ROWS:
         return f"{EXCEL_ROWS:,} rows"
-    if table.shape[1] > EXCEL_COLUMNS:
+    if max(map(len, rows)) > EXCEL_COLUMNS:
         return f"{EXCEL_COLUMNS:,} columns"
-    texts = chain(table.columns, table.select_dtypes(exclude="number").to_numpy(object).flat)
-    is_long = any(isinstance(text, str) and len(text) >= EXCEL_CHARACTERS for text in texts)
+    is_long = any(isinstance(cell, str) and len(cell) >= EXCEL_CHARACTERS for row in rows for cell in row)
     return f"{EXCEL_CHARACTERS:,} characters in a cell" if is_long else None
+
+
+def keep_as_csv(path: PathLike, excess: str, write: Callable[[Path], None]) -> NoReturn:
+    """Beside the workbook that cannot be written, so that the work is not lost."""
+    names = (as_path(path).with_suffix(f".{number}.csv" if number else ".csv") for number in count())
+    spare = next(name for name in names if not name.exists())
+    write(spare)
+    raise LatentuneError(f"Cannot write {path}: Excel holds at most {excess}. The whole result is in {spare}.")
 
 
 def write_table(table: pd.DataFrame, path: PathLike, force: bool = False) -> None:
     check_table_output(path, force)
     suffix = Path(path).suffix.lower()
-    if suffix == ".xlsx" and (excess := _past_excel(table)):
-        names = (as_path(path).with_suffix(f"{f'.{number}' if number else ''}.csv") for number in count())
-        spare = next(name for name in names if not name.exists())
-        write_table(table, spare)
-        raise LatentuneError(f"Cannot write {path}: Excel holds at most {excess}. The whole result is in {spare}.")
+    if suffix == ".xlsx" and (excess := past_excel([list(table), *table.to_numpy(object).tolist()])):
+        keep_as_csv(path, excess, partial(write_table, table))
     with atomically(path) as staged:
         if suffix == ".parquet":
             table.to_parquet(staged, index=False)

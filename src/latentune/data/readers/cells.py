@@ -14,6 +14,8 @@ MISSING = {
 }
 #: Missing among numbers, but a fair name for a category.
 MISSING_AMONG_NUMBERS = {"none", "unknown"}
+#: Of the columns that `--full` adds. They are never read, so that our guesses never pass for the user's labels.
+OUR_PREFIX = "latentune_"
 TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0.0"), False),
@@ -126,6 +128,10 @@ def category_key(cell: str) -> str:
     """Equal for two spellings of one category."""
     key = spelling_key(in_plain_characters(cell)).removesuffix(" 00:00:00")
     return key[:-1] if re.search(r"[^\W\d][.。]$", key) else key
+
+
+def is_ours(name: str) -> bool:
+    return name.casefold().startswith(OUR_PREFIX)
 
 
 def column_key(name: str) -> str:

@@ -7,14 +7,16 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import charset_normalizer
 import pandas as pd
 
 from latentune.data.readers.archives import check_expansion
-from latentune.data.readers.cells import trimmed
+from latentune.data.readers.cells import decimal_mark, trimmed
 from latentune.data.readers.pages import ROWS_SURVEYED, Page, Rows, check_width, too_many_cells
 from latentune.errors import LatentuneError
 from latentune.events import notice
@@ -31,7 +33,12 @@ _ABOVE = re.compile(r"\A(\s*)(?:```\w*|sep=.)[ \t]*(?=[\r\n])")
 _MARKDOWN_RULE = re.compile(r"^ *\|?( *:?-{3,}:? *\|)+( *:?-{3,}:?)? *(?=[\r\n])", re.MULTILINE)
 
 
-def read_text(path: Path, encoding: str | None) -> str:
+class Text(NamedTuple):
+    content: str
+    is_plain: bool  # UTF-8 with no byte order mark
+
+
+def read_text(path: Path, encoding: str | None) -> Text:
     if path.stat().st_size > MOST_BYTES:
         raise LatentuneError(f"{path} is past the limit of {MOST_BYTES / 2**30:.0f} GB. Split it, or give an .npy.")
     is_packed = path.suffix.lower() == ".gz"
@@ -45,29 +52,39 @@ def read_text(path: Path, encoding: str | None) -> str:
         raise LatentuneError(f"{path} is not text in {encoding or 'a usual encoding'}. Give its --encoding.")
     if not encoding and not best.encoding.startswith("utf"):
         notice(f"{path} is not UTF-8, so it is read as {best.encoding}. If its text looks wrong, give its --encoding.")
-    return str(best).replace("\0", "")
+    return Text(str(best).replace("\0", ""), "utf_8" in best.could_be_from_charset and not best.bom)
 
 
 class Delimited(Page):
     """The head is split in Python, to be looked at. The body is left to pandas, which is many times quicker."""
 
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, path: Path, text: Text) -> None:
         self._path = path
-        self._content = _without_wrapping(text).encode()
-        self._delimiter, head = self._split()
+        self._content = _without_wrapping(text.content).encode()
+        self.needs_mark = not text.is_plain
+        self.line_end = "\r\n" if "\r\n" in text.content[:4096] else "\n"
+        self.delimiter, head = self._split()
         if _is_quoted_whole(head):
             self._content = "\n".join(row[0] if row else "" for row in self._rows(",")).encode()
-            self._delimiter, head = self._split()
+            self.delimiter, head = self._split()
         self._width = max(map(len, head), default=0)
         check_width(path, self._width)
         self.head = [list(map(trimmed, row)) for row in head]
         self.length = self._content.count(b"\n")
-        self.usual_mark = USUAL_MARKS[self._delimiter] if self._width > 1 else ""
+        self.usual_mark = USUAL_MARKS[self.delimiter] if self._width > 1 else ""
 
-    def _rows(self, delimiter: str) -> Iterator[list[str]]:
+    @cached_property
+    def mark(self) -> str:
+        """The decimal mark to write with."""
+        return decimal_mark(cell for row in self.head for cell in row[:100]) or "."
+
+    def rows(self) -> Rows:
+        return list(self._rows(self.delimiter, is_padded=self._has_padded_quotes()))
+
+    def _rows(self, delimiter: str, is_padded: bool = True) -> Iterator[list[str]]:
         lines = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
         csv.field_size_limit(max(csv.field_size_limit(), min(len(self._content), 2**31 - 1)))
-        return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        return csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded)
 
     def _split(self) -> tuple[str, Rows]:
         """By the delimiter that gives most rows one width. A comma loses a tie, since it may be a decimal mark."""
@@ -81,7 +98,7 @@ class Delimited(Page):
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 body = pd.read_csv(
                     io.BytesIO(self._content),
-                    sep=self._delimiter,
+                    sep=self.delimiter,
                     header=None,
                     names=places,
                     skiprows=first,
@@ -100,7 +117,10 @@ class Delimited(Page):
         return body
 
     def _has_padded_quotes(self) -> bool:
-        return f'{self._delimiter} "'.encode() in self._content
+        """As in `a, "b"`, and not only inside a quoted text that says `he said, ""no""`."""
+        return b'"' in self._content and bool(
+            re.search(re.escape(self.delimiter.encode()) + rb' +"(?!")', self._content)
+        )
 
     def _explained(self, error: Exception) -> LatentuneError:
         if too_long := re.search(r"fields in line (\d+)", str(error)):
@@ -112,11 +132,11 @@ class Delimited(Page):
     def _check_quotes(self, body: pd.DataFrame) -> None:
         """Two stray quotes are valid CSV, in which the rows between them are one cell."""
         width = Counter(map(len, filter(None, self.head))).most_common(1)[0][0]
-        edges = (self._delimiter, "\n", "\r")
+        edges = (self.delimiter, "\n", "\r")
         for _, column in body.select_dtypes(object).items():
             for line, cell in zip(body.index, column.to_numpy(), strict=True):
                 if isinstance(cell, str) and ("\n" in cell or "\r" in cell):
-                    separators = cell.count(self._delimiter) - cell.count(self._delimiter + " ")  # not those of prose
+                    separators = cell.count(self.delimiter) - cell.count(self.delimiter + " ")  # not those of prose
                     holds_rows = separators >= max(len(cell.splitlines()) - 2, 1) * max(width - 1, 1)
                     if holds_rows and (width > 3 or (cell.startswith(edges) and cell.endswith(edges))):
                         raise self._stray_quote(line)

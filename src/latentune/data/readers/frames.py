@@ -47,6 +47,7 @@ def parse_json_lines(path: Path, text: str) -> pd.DataFrame:
 def sheet_of_frame(frame: pd.DataFrame, place: str, special: Collection[str]) -> Sheet:
     """A level of the index becomes a column if the key of its name is `special`."""
     check_width(place, frame.shape[1])
+    original = frame.copy(deep=False)
     levels = [name for name in frame.index.names if isinstance(name, str) and column_key(name) in special]
     frame = frame.reset_index([name for name in levels if name not in frame] or [])
     names = pd.Index([" ".join(map(str, name) if isinstance(name, tuple) else [str(name)]).strip() for name in frame])
@@ -58,7 +59,7 @@ def sheet_of_frame(frame: pd.DataFrame, place: str, special: Collection[str]) ->
         name: _cells(column, column_key(name) in special)
         for name, (_, column) in zip(names, frame.items(), strict=True)
     }
-    return Sheet(columns, np.arange(len(frame)), trim=str.strip)
+    return Sheet(columns, np.arange(len(frame)), original, trim=str.strip)
 
 
 def ids_in_index(index: pd.Index, place: str) -> list[str] | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentune.data.readers.cells import MISSING, column_key, decimal_mark, is_filled, looks_numeric, number
+from latentune.data.readers.cells import MISSING, column_key, decimal_mark, is_filled, is_ours, looks_numeric, number
 from latentune.data.readers.pages import Rows
 from latentune.data.readers.quantities import quantity
 from latentune.errors import LatentuneError, some_of
@@ -17,7 +17,8 @@ from latentune.events import notice
 
 class Header(NamedTuple):
     names: list[str]
-    first: int  # the row at which the data begins, from 0
+    row: int | None  # its own, or the lower of two, from 0
+    first: int  # the row at which the data begins
 
 
 def keys_of(row: list[str]) -> set[str]:
@@ -39,10 +40,10 @@ def header_row(rows: Rows, needed: list[set[str]], hoped: set[str]) -> int | Non
 
 def header_at(path: Path, rows: Rows, top: int, hoped: set[str], may_name_rows: bool) -> Header:
     """With what belongs to the row at `top`: a second row of headings, or one of units."""
-    header = Header(rows[top], top + 1)
+    header = Header(rows[top], top, top + 1)
     if not hoped & keys_of(header.names) and _holds_measurements(header.names):
         notice(f"{path} seems to have no header, so its columns are called x0, x1 and so on.")
-        return Header([f"x{column}" for column in range(len(header.names))], top)
+        return Header([f"x{column}" for column in range(len(header.names))], None, top)
     below = [row for row in rows[top + 1 :] if any(row)]
     if (
         may_name_rows
@@ -50,14 +51,14 @@ def header_at(path: Path, rows: Rows, top: int, hoped: set[str], may_name_rows: 
         and all(len(row) == len(header.names) + 1 for row in below)
         and any(row[-1] for row in below)
     ):
-        header = Header(["", *header.names], top + 1)  # R leaves out the heading of its row names
+        header = Header(["", *header.names], top, top + 1)  # R leaves out the heading of its row names
     if _repeated(header.names):
         header = _of_two_rows(path, rows, top, hoped)
     if _holds_units(rows[header.first :]):
         notice(
             f"{path}, row {header.first + 1}: leaving out what seem to be units: {some_of(_words(rows[header.first]))}."
         )
-        return Header(header.names, header.first + 1)
+        return header._replace(first=header.first + 1)
     return header
 
 
@@ -83,12 +84,12 @@ def _of_two_rows(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header:
         names = [_joined(over if under else own, under, hoped) for own, over, under in pairs]
         if not _repeated(names) and any(map(looks_numeric, rows[upper + 2])):
             notice(f"{path}: joining the headings in rows {upper + 1} and {upper + 2}, as in '{names[-1]}'.")
-            return Header(names, upper + 2)
+            return Header(names, upper + 1, upper + 2)
     raise LatentuneError(f"{path} has more than one column called {some_of(_repeated(rows[top]))}. Rename one.")
 
 
 def _joined(over: str, under: str, hoped: set[str]) -> str:
-    special = [name for name in (under, over) if column_key(name) in hoped]
+    special = [name for name in (under, over) if column_key(name) in hoped or is_ours(name)]
     return special[0] if special else " ".join(dict.fromkeys(filter(None, (over, under))))
 
 

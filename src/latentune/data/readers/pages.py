@@ -22,8 +22,14 @@ class Page(ABC):
     head: Rows
     length: int
     name = ""
+    #: The .xlsx that it is in.
+    workbook = b""
     #: Where the cells do not tell. An empty mark is a point that is only assumed.
     usual_mark: str | None = "."
+
+    @abstractmethod
+    def rows(self) -> list[list[Any]]:
+        """All of them, with each cell as it is in the file."""
 
     @abstractmethod
     def body(self, first: int, numeric: Collection[int] = (), mark: str = ".") -> pd.DataFrame:
@@ -36,13 +42,22 @@ class Page(ABC):
 class Grid(Page):
     """`rows` of one length, with cells of any types. An empty cell is ""."""
 
-    def __init__(self, rows: list[list[Any]], name: str = "") -> None:
+    def __init__(self, rows: list[list[Any]], name: str = "", workbook: bytes = b"") -> None:
         self.name = name
+        self.workbook = workbook
         self.head = [[trimmed(as_text(cell)) for cell in row] for row in rows[:ROWS_SURVEYED]]
         blank = [""] * len(rows[0] if rows else ())
         self._rows = np.array([place for place, row in enumerate(rows) if row != blank], int)
         self._cells = np.array([rows[place] for place in self._rows], dtype=object)
         self.length = len(self._rows)
+
+    def rows(self) -> list[list[Any]]:
+        filled = {
+            place: row
+            for place, row in zip(self._rows, self._cells.tolist(), strict=True)
+            if "".join(map(str, row)).strip()
+        }
+        return [filled.get(place, []) for place in range(max(filled) + 1)]
 
     def body(self, first: int, numeric: Collection[int] = (), mark: str = ".") -> pd.DataFrame:
         start = np.searchsorted(self._rows, first)

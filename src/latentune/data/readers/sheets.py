@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latentune.data.readers.cells import as_text, column_key, decimal_mark, looks_numeric, tidied, trimmed
+from latentune.data.readers.cells import as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
 from latentune.data.readers.headers import Header, keys_of
+from latentune.data.readers.originals import OnPage, Original
 from latentune.data.readers.pages import Page, too_many_cells
 from latentune.data.table import Column
 from latentune.errors import some_of
@@ -31,6 +32,7 @@ class Sheet:
 
     columns: dict[str, np.ndarray]
     lines: np.ndarray
+    original: Original
     mark: str | None = "."
     trim: Callable[[str], str] = trimmed
 
@@ -49,7 +51,8 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     names = header.names
     surveyed = list(zip_longest(*page.head[header.first :], fillvalue=""))[: len(names)]
     rows_surveyed = max(CELLS_FOR_THE_MARK // max(len(names), 1), 2)
-    mark = decimal_mark(cell for cells in surveyed for cell in cells[:rows_surveyed]) or page.usual_mark
+    own = [cells for name, cells in zip(names, surveyed, strict=False) if not is_ours(name)]
+    mark = decimal_mark(cell for cells in own for cell in cells[:rows_surveyed]) or page.usual_mark
     plain = re.compile(rf"([+-]?\d+(\{mark or '.'}\d+)?([eE][+-]?\d+)?|NA|NaN|nan)?")
     numeric = {
         place
@@ -62,7 +65,9 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     columns += [np.full(len(body), "", object)] * (len(names) - len(columns))
     lines = body.index.to_numpy()
     kept = _data_rows(path, names, columns, lines)
-    return Sheet(_named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], mark)
+    return Sheet(
+        _named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], OnPage(page, header), mark
+    )
 
 
 def _may_be_choices(cells: Collection[str]) -> bool:
@@ -82,7 +87,7 @@ def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: n
     empty = repeats = np.arange(len(lines))
     for name, cells in zip(names, columns, strict=False):
         empty = empty[_is_empty(cells[empty])]
-        if name and (cells.dtype == object or not looks_numeric(name)):
+        if name and not is_ours(name) and (cells.dtype == object or not looks_numeric(name)):
             repeats = repeats[tidied(cells[repeats]).astype(object) == name]
     kept = np.setdiff1d(np.arange(len(lines)), [*empty, *(repeats if len(repeats) < len(lines) else ())])
     for cells in columns[:2]:

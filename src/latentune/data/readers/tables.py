@@ -8,16 +8,13 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset, text_array
-from latentune.data.readers.cells import column_key, looks_numeric
+from latentune.data.readers.cells import column_key, is_ours, looks_numeric
 from latentune.data.readers.frames import ids_in_index, sheet_of_frame
 from latentune.data.readers.sheets import Sheet
 from latentune.data.readers.table_files import read_frame_file, read_sheet
 from latentune.data.table import Column, TableItems, find_name
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
-
-#: Of the columns that `--full` adds. They are never read, so that our guesses never pass for the user's labels.
-OUR_PREFIX = "latentune_"
 
 _VECTOR = re.compile(
     r"[\[({]?\s*([-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?(?:[,;\s]+[-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?)+)\s*[\])}]?"
@@ -57,11 +54,11 @@ def read_frame(frame: pd.DataFrame, roles: Roles, place: str = "the data frame")
 
 
 def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None = None) -> Dataset:
-    names = [name for name in sheet.columns if not name.casefold().startswith(OUR_PREFIX)]
+    names = [name for name in sheet.columns if not is_ours(name)]
 
     def named(role: str, wanted: str | None) -> str | None:
         found = find_name(wanted or role, names) if wanted or (role != "group" and roles.by_usual_names) else None
-        if wanted and wanted.casefold().startswith(OUR_PREFIX) and role != "drop":
+        if wanted and is_ours(wanted) and role != "drop":
             raise LatentuneError(f"--{role}-column: '{wanted}' holds latentune's own results, which are never read.")
         if wanted and not find_name(wanted, list(sheet.columns)) and not (role == "label" and roles.is_label_elsewhere):
             raise LatentuneError(f"--{role}-column: {place} has no column '{wanted}'. It has {some_of(names, 12)}.")
@@ -102,7 +99,7 @@ def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None)
                 packed.append(column)
         if vectors is not None:
             columns += [Column(f"{name}[{axis}]", place, sheet.lines, each) for axis, each in enumerate(vectors.T)]
-    return TableItems(columns, packed=packed, label_column=label_column)
+    return TableItems(columns, packed=packed, label_column=label_column, original=sheet.original)
 
 
 def _vectors_in(cells: np.ndarray) -> np.ndarray | None:

@@ -23,15 +23,20 @@ def read_workbook(path: Path) -> list[Page]:
     if zipfile.is_zipfile(path):
         check_expansion(path)
         _check_reach(path)
+    content = path.read_bytes() if path.suffix.lower() in (".xlsx", ".xlsm") else b""
     try:
         with CalamineWorkbook.from_path(path) as book:
             shown = [sheet for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return [_grid(book.get_sheet_by_name(each.name)) for each in shown if each.typ == SheetTypeEnum.WorkSheet]
+            return [
+                _grid(book.get_sheet_by_name(each.name), content)
+                for each in shown
+                if each.typ == SheetTypeEnum.WorkSheet
+            ]
     except CalamineError as error:
         raise LatentuneError(f"Cannot read the workbook {path} ({error}). Save it again, or as CSV.") from error
 
 
-def _grid(sheet: CalamineSheet) -> Grid:
+def _grid(sheet: CalamineSheet, workbook: bytes) -> Grid:
     rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         if top >= len(rows) or left >= len(rows[top]):
@@ -39,7 +44,7 @@ def _grid(sheet: CalamineSheet) -> Grid:
         is_title = right > left and rows[top].count("") == len(rows[top]) - 1
         for row in [] if is_title else rows[top : bottom + 1]:
             row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
-    return Grid(rows, sheet.name)
+    return Grid(rows, sheet.name, workbook)
 
 
 def _check_reach(path: Path) -> None:

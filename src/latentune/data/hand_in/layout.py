@@ -1,0 +1,58 @@
+"""Where our cells go among the user's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentune.data.readers.cells import OUR_PREFIX
+from latentune.data.readers.originals import OnPage
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """`rows` of cells, with the header at `header_row` and the items at `item_rows`. All count from 0."""
+
+    rows: list[list[Any]]
+    names: list[str]
+    header_row: int
+    item_rows: np.ndarray
+
+    @staticmethod
+    def of_frame(frame: pd.DataFrame) -> Layout:
+        names = list(map(str, frame))
+        return Layout([names, *frame.to_numpy(object, na_value="").tolist()], names, 0, np.arange(len(frame)) + 1)
+
+    @cached_property
+    def our_places(self) -> list[int]:
+        return [place for place, name in enumerate(self.names) if name.startswith(OUR_PREFIX)]
+
+
+def laid_out(original: OnPage, lines: np.ndarray, ours: pd.DataFrame) -> Layout:
+    """`lines` (N,) number the items' rows from 1. Columns of ours that the page has already are written over."""
+    rows = original.page.rows()
+    header = original.header
+    names = list(header.names)
+    item_rows = lines - 1
+    header_row = header.row
+    if header_row is None:
+        header_row = header.first
+        rows.insert(header_row, list(names))
+        item_rows += 1
+    elif len(rows[header_row]) < len(names):  # R leaves out the heading of its row names
+        rows[header_row].insert(0, "")
+    while not names[-1] and not any(str(cell).strip() for row in rows[header_row:] for cell in row[len(names) - 1 :]):
+        names.pop()
+    names += [name for name in ours if name not in names]
+    for row in rows[header_row:]:
+        row[:] = [*row, *[""] * len(names)][: len(names)] if row else []
+    for name, cells in ours.items():
+        place = names.index(str(name))
+        rows[header_row][place] = name
+        for row, cell in zip(item_rows, cells.to_numpy(object, na_value=""), strict=True):
+            rows[row][place] = cell
+    return Layout(rows, names, header_row, item_rows)

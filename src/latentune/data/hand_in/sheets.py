@@ -1,0 +1,116 @@
+"""The user's own columns, cells and order, with our columns at the right."""
+
+import csv
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentune.data.dataset import Dataset
+from latentune.data.hand_in.layout import Layout, laid_out
+from latentune.data.readers.cells import OUR_PREFIX, as_text
+from latentune.data.readers.delimited import Delimited
+from latentune.data.readers.originals import OnPage, Original
+from latentune.data.table import TableItems
+from latentune.data.writing import check_table_output, escaped, keep_as_csv, past_excel, write_table
+from latentune.files import PathLike, atomically
+
+OURS = ("label", "confidence", "status", "runner_up", "novelty")
+
+
+def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
+    """A row for each item. `assessed` is what `Labeller.assess` gives for `data`."""
+    original = _original(data)
+    if isinstance(original, OnPage):
+        layout = laid_out(original, _lines(data), _ours(assessed))
+        return pd.DataFrame([layout.rows[row] for row in layout.item_rows], columns=layout.names).infer_objects()
+    own = (
+        original.iloc[data.rows] if isinstance(data.items, TableItems) and data.items.original is not None else original
+    )
+    return own.assign(**{name: column.to_numpy() for name, column in _ours(assessed).items()})
+
+
+def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: bool = False) -> None:
+    """A sheet keeps its title and footer too, and a workbook its formats, formulas and other worksheets."""
+    check_table_output(path, force)
+    suffix = Path(path).suffix.lower()
+    original = _original(data)
+    if suffix == ".parquet":
+        frame = full_frame(data, assessed)
+        write_table(_in_one_type_each(frame) if isinstance(original, OnPage) else _with_index(frame), path, force)
+        return
+    if isinstance(original, OnPage):
+        layout = laid_out(original, _lines(data), _ours(assessed))
+    else:
+        layout = Layout.of_frame(_with_index(full_frame(data, assessed)))
+    page = original.page if isinstance(original, OnPage) else None
+    if suffix != ".xlsx":
+        _write_delimited(layout, path, page if isinstance(page, Delimited) else None)
+    elif excess := past_excel(layout.rows):
+        keep_as_csv(path, excess, lambda spare: write_full(data, assessed, spare))
+    else:
+        from latentune.data.hand_in.workbooks import write_workbook
+
+        write_workbook(layout, path, page, _measured(data))
+
+
+def _original(data: Dataset) -> Original:
+    if isinstance(data.items, TableItems) and data.items.original is not None:
+        return data.items.original
+    return pd.DataFrame({"id": data.ids, "label": data.label_names})
+
+
+def _lines(data: Dataset) -> np.ndarray:
+    assert isinstance(data.items, TableItems)
+    return next(iter(data.items.columns.values())).lines[data.rows]
+
+
+def _measured(data: Dataset) -> set[str]:
+    """The columns of plain numbers, as against ids and labels that only look so."""
+    columns = data.items.columns.values() if isinstance(data.items, TableItems) else ()
+    return {column.name for column in columns if column.mostly_numbers}
+
+
+def _ours(assessed: pd.DataFrame) -> pd.DataFrame:
+    return assessed[list(OURS)].astype({"confidence": float, "novelty": float}).round(4).add_prefix(OUR_PREFIX)
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """As columns, if it gave the ids."""
+    is_plain = frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame)))
+    has_ids = frame.index.names == [None] and any(str(name).strip().casefold() == "id" for name in frame)
+    if is_plain or has_ids or set(frame.index.names) & set(frame):
+        return frame
+    return frame.reset_index(names="id" if frame.index.names == [None] else None)
+
+
+def _in_one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
+    """Parquet needs that, and a name for each column."""
+    columns = {}
+    for place, (name, cells) in enumerate(frame.items(), 1):
+        typed = cells.replace("", None).infer_objects() if cells.dtype == object else cells
+        columns[name or f"column {place}"] = cells.map(as_text) if typed.dtype == object else typed
+    return pd.DataFrame(columns)
+
+
+def _write_delimited(layout: Layout, path: PathLike, source: Delimited | None) -> None:
+    """Cells of a text file go back as they came. Any other text is kept from running as a formula."""
+    delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
+    if source and delimiter == "," and source.delimiter != "\t":
+        delimiter = source.delimiter
+    has_decimal_commas = source and source.mark == ","
+
+    def written(cell: Any, place: int) -> object:
+        if source and place not in layout.our_places:
+            return cell
+        if isinstance(cell, str):
+            return escaped(cell)
+        return re.sub(r"\.", ",", as_text(cell)) if has_decimal_commas else as_text(cell)
+
+    # Without its mark, Excel would take UTF-8 for the encoding that she saved in.
+    encoding = "utf-8-sig" if source and source.needs_mark else "utf-8"
+    with atomically(path) as staged, staged.open("w", encoding=encoding, errors="replace", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter, lineterminator=source.line_end if source else "\n")
+        writer.writerows([written(cell, place) for place, cell in enumerate(row)] for row in layout.rows)

@@ -1,0 +1,17 @@
+"""A table as the user has it, kept so that it can be handed back."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from latentune.data.readers.headers import Header
+from latentune.data.readers.pages import Page
+
+
+@dataclass(frozen=True)
+class OnPage:
+    page: Page
+    header: Header
+
+
+Original = OnPage | pd.DataFrame
