@@ -103,10 +103,10 @@ def _restore_results(path: Path, member: str, layout: Layout) -> None:
         row, column = coordinate_to_tuple(found[1])
         cells = layout.rows[row - 1] if row <= len(layout.rows) else []
         value = cells[column - 1] if column <= len(cells) else ""
-        if isinstance(value, str | bool):
-            kind, stored = ("str", escape(value)) if isinstance(value, str) else ("b", int(value))
-        else:
-            kind, stored = "n", value if isinstance(value, int | float) else to_excel(value)
+        kind = {str: "str", bool: "b"}.get(type(value), "n")
+        if not isinstance(value, str | int | float):
+            value = to_excel(value)
+        stored = escape(str(int(value) if isinstance(value, bool) else value))
         return f'<c r="{found[1]}"{found[2]} t="{kind}">{found[3]}<v>{stored}</v>'
 
     with zipfile.ZipFile(path) as archive:

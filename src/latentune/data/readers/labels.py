@@ -69,10 +69,10 @@ def how_to_add_labels(data: Dataset) -> str:
 
 
 def _may_hold_labels(column: Column) -> bool:
-    """A few values that repeat, under a telling name or with most cells empty."""
+    """By its name, or since it has a few values that repeat and is otherwise empty."""
     if (column.numbers % 1 > 0).any():
         return False
     texts = column.texts()
     filled = texts[texts != ""]
-    is_telling = LABEL_NAMES.fullmatch(column_key(column.name)) or 2 * len(filled) < len(texts)
-    return bool(is_telling) and 1 < len(set(filled)) < len(filled)
+    is_sparse = 2 * len(filled) < len(texts) and len(set(filled)) < len(filled)
+    return len(set(filled)) > 1 and bool(is_sparse or LABEL_NAMES.fullmatch(column_key(column.name)))

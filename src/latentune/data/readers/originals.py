@@ -1,6 +1,7 @@
 """A table as the user has it, kept so that it can be handed back."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -14,4 +15,4 @@ class OnPage:
     header: Header
 
 
-Original = OnPage | pd.DataFrame
+Original: TypeAlias = OnPage | pd.DataFrame
