@@ -2,6 +2,8 @@
 
 python benchmarks/scale.py label
 python benchmarks/scale.py update
+python benchmarks/scale.py reading
+python benchmarks/scale.py text banking77.csv trec.csv
 python benchmarks/scale.py label_images mnist.npz 4000 40000
 python benchmarks/scale.py images
 python benchmarks/scale.py million
@@ -58,6 +60,54 @@ def update(_):
             labeller.update({row: "0"}).predict()
             seconds.append(time.monotonic() - started)
         print(f"update and predict, 5,000 rows, {labels} labels: {np.median(seconds):.2f} s")
+
+
+def timed(title, statement):
+    """In a process of its own, and without its imports."""
+    program = (
+        "import resource, time, pandas; from latentune import LatentuneError, load_data\n"
+        "started = time.monotonic()\n"
+        f"try: {statement}\n"
+        "except LatentuneError: print('refused in', end=' ')\n"
+        "print(f'{time.monotonic() - started:.2f} s, {resource.getrusage(0).ru_maxrss / 1024:.0f} MB')"
+    )
+    print(f"{title}:", subprocess.check_output([sys.executable, "-c", program], text=True), end="", flush=True)
+
+
+def write_sheets(scratch):
+    """Of 50 columns: an id, numbers, four categories and a label."""
+    import openpyxl
+
+    for rows in (10_000, 100_000):
+        table = table_of(rows, 50).iloc[:, 6:].assign(id=[f"S{row}" for row in range(rows)])
+        table = table.assign(**{f"c{n}": np.array(list("abcde"))[np.arange(rows) % n] for n in range(2, 6)})
+        table.to_csv(scratch / f"{rows}.csv", index=False)
+        table.to_excel(scratch / f"{rows}.xlsx", index=False)
+    for cell in ("I1048576", "XFD1048576"):
+        table[:60].iloc[:, -8:].to_excel(scratch / f"{cell}.xlsx", index=False)
+        book = openpyxl.load_workbook(scratch / f"{cell}.xlsx")
+        book.active[cell] = " "
+        book.save(scratch / f"{cell}.xlsx")
+
+
+def reading(scratch):
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(write_sheets, scratch).result()
+    for path in sorted(scratch.glob("*.*")):
+        timed(f"{path.name}, latentune", f"load_data({str(path)!r}).describe()")
+        if path.stem == "100000":
+            call = "read_csv({!r})" if path.suffix == ".csv" else "read_excel({!r}, engine='calamine')"
+            timed(f"{path.name}, pandas", f"pandas.{call.format(str(path))}")
+
+
+def text(scratch, *paths):
+    """Three labels a class. The first run only embeds the texts, and the second trains."""
+    for path in map(Path, paths):
+        table = pd.read_csv(path)
+        table["label"] = table["label"].where(table.groupby("label").cumcount() < 3)
+        table.to_csv(scratch / path.name, index=False)
+        run(f"{path.name}, embedding", "pretrain", scratch / path.name, "-o", scratch / path.stem, "--steps", 1)
+        run(f"{path.name}, label", "label", scratch / path.name)
 
 
 def label_images(scratch, source, *counts):
@@ -173,7 +223,9 @@ def million(scratch):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    benchmarks = {each.__name__: each for each in (label, update, label_images, images, million, report, dsprites)}
+    benchmarks = {
+        each.__name__: each for each in (label, update, reading, text, label_images, images, million, report, dsprites)
+    }
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("paths", nargs="*")
     given = parser.parse_args()

@@ -151,8 +151,9 @@ def _without_wrapping(text: str) -> str:
     """Less a Markdown fence, a Markdown table's rule, and Excel's line that names the separator."""
     if "\n" not in text[:4096]:
         text = text.replace("\r\n", "\n").replace("\r", "\n")  # pandas miscounts rows that end in a lone return
-    start, rest = text[:4096], text[4096:]
-    text = _MARKDOWN_RULE.sub("", _ABOVE.sub(r"\1", start), count=1) + rest
+    start = text[:4096]
+    if (bare := _MARKDOWN_RULE.sub("", _ABOVE.sub(r"\1", start), count=1)) != start:
+        text = bare + text[len(start) :]
     return text.rstrip().removesuffix("```") if start.lstrip().startswith("```") else text
 
 

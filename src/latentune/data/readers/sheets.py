@@ -64,7 +64,9 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     columns = [column.to_numpy() for _, column in body.items()]
     columns += [np.full(len(body), "", object)] * (len(names) - len(columns))
     lines = body.index.to_numpy()
-    kept = _data_rows(path, names, columns, lines)
+    kept: np.ndarray | slice = _data_rows(path, names, columns, lines)
+    if len(lines[kept]) == len(lines):
+        kept = slice(None)  # which copies nothing
     return Sheet(
         _named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], OnPage(page, header), mark
     )
