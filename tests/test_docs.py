@@ -62,3 +62,30 @@ def test_the_readmes_commands(cli, a_users_files):
         assert cli(*arguments, *["--steps", 2] * trains)
         for flag in {"-o", "--report", "--save-model"} & set(arguments):
             assert Path(arguments[arguments.index(flag) + 1]).exists()
+
+
+def test_the_tutorial_ends_in_a_checked_sheet(cli):
+    text = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+    example = {}
+    exec(re.findall(r"```python\n(.*?)```", text, re.DOTALL)[0], example)
+    truth = example["wines"].target_names[example["wines"].target]
+    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
+    suggest, label, audit, again, check = ([*shlex.split(line)[1:], "--steps", 60] for line in lines)
+
+    sheet = pd.read_csv("wines.csv", dtype={"label": object})
+    for _ in range(2):
+        cli(*suggest, "--force")
+        picked = pd.read_csv("next.csv")["id"]
+        sheet.loc[picked, "label"] = truth[picked]
+        sheet.to_csv("wines.csv", index=False)
+    cli(*label)
+    book = pd.read_excel("labelled.xlsx")
+    is_open = ~book["latentune_status"].isin(["sure", "given"])
+    book.assign(label=book["label"].mask(is_open, truth)).to_excel("labelled.xlsx", index=False)
+    cli(*audit)
+    cli(*again)
+    cli(*check)
+    final = pd.read_excel("final.xlsx")
+    assert np.mean(final["latentune_label"] == truth) > 0.95
+    assert final["label"].notna().sum() < len(final) / 2
+    assert len(pd.read_csv("check.csv")) == 30

@@ -14,7 +14,7 @@ from latentune.data.readers.annotations import read_labels
 from latentune.data.readers.arrays import label_texts, read_arrays
 from latentune.data.readers.frames import as_pandas
 from latentune.data.readers.images import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
-from latentune.data.readers.labels import by_one_folder, mention_folders, mention_placeholders, without_placeholders
+from latentune.data.readers.labels import by_one_folder, mention_doubtful, mention_folders, without_placeholders
 from latentune.data.readers.objects import read_object
 from latentune.data.readers.table_files import READ_SUFFIXES, suffix_of
 from latentune.data.readers.tables import Roles, read_frame, read_table
@@ -84,7 +84,7 @@ def load_data(
         mention_folders(data)
     data = without_placeholders(data, _names(unlabelled))
     if is_new:
-        mention_placeholders(data)
+        mention_doubtful(data)
     data = _hinted(data, Hints(_names(text_columns), text_backbone, counts))
     if skip_bad:
         data = without_unreadable(data)

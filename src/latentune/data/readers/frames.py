@@ -1,5 +1,6 @@
 """Tables whose header is known: data frames of any library, Parquet and JSON Lines."""
 
+import io
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -36,9 +37,9 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
 def parse_json_lines(path: Path, text: str) -> pd.DataFrame:
     records = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         try:
-            records += [{**json.loads(line)}] if line.strip() else []
+            records += [{**json.loads(line)}] if line.strip() and not line.startswith("```") else []
         except (ValueError, TypeError) as error:
             raise LatentuneError(f"{path}, line {number} is not a JSON object. Put one on each line.") from error
     return pd.json_normalize(records)

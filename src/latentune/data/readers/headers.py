@@ -95,7 +95,7 @@ def _joined(over: str, under: str, hoped: set[str]) -> str:
 
 def _holds_units(rows: Rows) -> bool:
     """Whether the first has no number, and has words over columns of numbers."""
-    if len(rows) < 3:
+    if len(rows) < 3 or not rows[0]:
         return False
     over_numbers: list[str] = []
     others: list[str] = []
@@ -106,7 +106,8 @@ def _holds_units(rows: Rows) -> bool:
         is_numeric = filled and all(map(_is_measured, filled))
         (over_numbers if is_numeric else others).append(cell)
     units = _words(over_numbers)
-    stands_alone = all(cell[0] in "([" for cell in _words(others))
+    has_no_name = not rows[0][0] and all(row and row[0] for row in rows[1:20])
+    stands_alone = has_no_name or all(cell[0] in "([" for cell in _words(others))
     return not any(map(looks_numeric, over_numbers)) and len(units) > (0 if stands_alone else 1)
 
 

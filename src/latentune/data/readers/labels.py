@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection
+from itertools import compress
 
 import numpy as np
+import pandas as pd
 
 from latentune.data.dataset import Dataset
-from latentune.data.readers.cells import column_key, is_filled
+from latentune.data.readers.cells import category_key, column_key, is_filled
 from latentune.data.table import Column, TableItems
 from latentune.errors import some_of
 from latentune.events import notice
@@ -32,7 +34,11 @@ def placeholders_among(classes: Collection[str]) -> list[str]:
     return [name for name in classes if name not in signs and (not is_filled(name) or name.casefold() in NO_LABEL)]
 
 
-def mention_placeholders(data: Dataset) -> None:
+def mention_doubtful(data: Dataset) -> None:
+    """Classes that may be two spellings of one, or no class at all."""
+    spellings = pd.Index(map(category_key, data.classes), dtype=object)
+    if alike := list(compress(data.classes, spellings.duplicated(keep=False))):
+        notice(f"{data.name}: the labels {some_of(alike)} differ only in case or spelling, and are kept apart.")
     if found := placeholders_among(data.classes):
         notice(
             f"{data.name}: reading {some_of(found, 10)} as classes. If such a text means no label, add --unlabelled "

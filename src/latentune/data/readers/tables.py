@@ -14,7 +14,6 @@ from latentune.data.readers.sheets import Sheet
 from latentune.data.readers.table_files import read_frame_file, read_sheet
 from latentune.data.table import Column, TableItems, find_name
 from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
 
 _VECTOR = re.compile(
     r"[\[({]?\s*([-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?(?:[,;\s]+[-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?)+)\s*[\])}]?"
@@ -75,13 +74,7 @@ def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None
         _check_ids(place, special["id"], ids, sheet.lines)
     items = _items(place, sheet, measured, special["label"])
     data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
-    if labels is None:
-        return data
-    data = data.with_labels(labels)
-    spellings = pd.Index([name.casefold() for name in data.classes])
-    if alike := [name for name, repeats in zip(data.classes, spellings.duplicated(keep=False), strict=True) if repeats]:
-        notice(f"{place}: the labels {some_of(alike)} differ only in case, and are kept apart.")
-    return data
+    return data if labels is None else data.with_labels(labels)
 
 
 def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None) -> TableItems:
