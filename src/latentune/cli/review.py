@@ -28,11 +28,11 @@ def review(
     output: Annotated[
         Path, Option("--output", "-o", help="The .csv of your labels. One that exists is carried on.")
     ] = Path("labels.csv"),
-    model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None,
+    model: flags.StartFrom = None,
     port: Annotated[int, Option(min=0, max=65535, show_default=False, help="[default: any free one]")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
-    sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = 0.9,
-    group_column: Annotated[str | None, Option(help="Names replicates, which are held out together.")] = None,
+    sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = flags.HandIn.sure,
+    group_column: flags.GroupColumn = None,
     augment: flags.Views = None,
     network: flags.Network,
     reading: flags.Reading,
@@ -59,7 +59,8 @@ def review(
         store = Store(items, output)
         learner = Learner(items, store, labeller)
         desk = Desk(items, store, learner, training.seed)
-        own = {"model": model, "sure": None if sure == 0.9 else sure, "group_column": group_column, "augment": augment}
+        own: dict[str, Any] = {"model": model, "group_column": group_column, "augment": augment}
+        own |= _chosen(flags.HandIn(sure=sure))
         shared = _typed(own | _chosen(network) | _chosen(reading) | _chosen(training))
         with served(desk, Finisher(desk, [data, *shared], training.seed), port) as address:
             print(f"Review at {address}", flush=True)
@@ -84,6 +85,7 @@ def _typed(values: dict[str, Any]) -> list[str]:
     words = []
     for name, value in values.items():
         flag = FLAGS.get(name, flag_of(name))
-        for each in value if isinstance(value, list) else [] if value is None else [value]:
-            words += [flag] if each is True else [flag, str(each)]
+        for each in value if isinstance(value, list) else [value]:
+            if each is not None:
+                words += [flag] if each is True else [flag, str(each)]
     return words

@@ -2,7 +2,7 @@
 
     page/ -> server -> desk -> store     each change is on disk before it is acknowledged
                          |-> learner     follows the store with a `Labeller`, and publishes what it makes of it
-                         '-> cards       items as the page shows them
+                         '-> rows        a row's telling values; `pictures` reads images
 
 `serving` starts them all, `guard` keeps others out, and `finishing` writes the results.
 """

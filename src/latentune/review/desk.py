@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,12 @@ from latentune.models.model import Model
 from latentune.reporting.figures import colours_of
 from latentune.reporting.layout import laid_out
 from latentune.reporting.rows import shortened
-from latentune.review.cards import Rows
-from latentune.review.learner import BATCH, Learner
-from latentune.review.store import Check, Store
+from latentune.review.learner import Learner
+from latentune.review.rows import Rows
+from latentune.review.store import Check, Estimate, Store
 from latentune.workflows.searching import search
 
+MOST_OFFERED = 30
 MOST_LISTED = 10_000
 MOST_ALIKE = 240
 MOST_POINTS = 2000
@@ -56,7 +58,6 @@ class Desk:
         given = Counter(filter(None, saved.labels.values()))
         counts = {status: summary.get(status, 0) for status in STATUSES}
         counts["given"] = max(given.total() - counts["suspect"], 0)
-        sizes = {} if known.items is None else known.items["label"].value_counts().to_dict()
         colours = colours_of(saved.notes.classes)
         estimates = self.store.estimates if summary.get("estimated_accuracy") is not None else ()
         return {
@@ -80,13 +81,13 @@ class Desk:
                     "name": name,
                     "colour": colours[name],
                     "given": given[name],
-                    "size": max(sizes.get(name, 0), given[name]),
+                    "size": given[name] + len(known.guessed.get(name, ())),
                 }
                 for name in saved.notes.classes
             ],
             "counts": counts,
             "newClasses": [len(group) for group in known.new_classes],
-            "estimates": [each.model_dump() for each in estimates[:: -(len(estimates) // MOST_ESTIMATES + 1)][::-1]],
+            "estimates": [each.model_dump() for each in _thinned(estimates)],
             "caveats": [*summary.get("caveats", ()), *summary.get("advice", ())],
             "suggestions": self._suggestions(),
             "skipped": len(saved.notes.skipped),
@@ -97,10 +98,10 @@ class Desk:
         """Random items follow, for while the learner has not started or not caught up."""
         saved = self.store.saved
         reasons = dict(self.learner.knowledge.suggestions)
-        for position in self._shuffled[: len(saved.labels) + len(saved.notes.skipped) + 3 * BATCH].tolist():
+        for position in self._shuffled[: len(saved.labels) + len(saved.notes.skipped) + MOST_OFFERED].tolist():
             reasons.setdefault(position, "")
-        is_open = (at for at in reasons if not saved.labels.get(at) and self.data.ids[at] not in saved.notes.skipped)
-        return [{"item": at, "reason": reasons[at]} for at, _ in zip(is_open, range(3 * BATCH), strict=False)]
+        still_open = (at for at in reasons if saved.is_open(at, self.data))
+        return [{"item": at, "reason": reasons[at]} for at in islice(still_open, MOST_OFFERED)]
 
     def _check(self) -> dict[str, Any] | None:
         saved = self.store.saved
@@ -111,14 +112,13 @@ class Desk:
             at: (saved.labels.get(at), guess) for at, guess in zip(positions, check.guesses.values(), strict=True)
         }
         verdicts = [answer == guess for answer, guess in answers.values() if answer]
-        unanswered = [at for at in positions if not saved.labels.get(at)]
         return {
             "drawn": len(positions),
             "labels": check.labels,
             "answered": len(verdicts),
             "right": sum(verdicts),
             "interval": interval(float(np.mean(verdicts)), len(verdicts)) if verdicts else None,
-            "open": [at for at in unanswered if self.data.ids[at] not in saved.notes.skipped],
+            "open": [at for at in positions if saved.is_open(at, self.data)],
         }
 
     def start_check(self, count: int) -> None:
@@ -151,11 +151,7 @@ class Desk:
     def _members(self, name: str) -> np.ndarray:
         """Those given that label, and then those guessed to have it, from the surest."""
         given = [at for at, label in self.store.saved.labels.items() if label == name]
-        items = self.learner.knowledge.items
-        if items is None:
-            return np.array(given, int)
-        guessed = items[(items["label"] == name) & ~items["status"].isin(["given", "suspect"])]
-        return np.array([*given, *guessed["confidence"].sort_values(ascending=False).index], int)
+        return pd.unique(np.concatenate([given, self.learner.knowledge.guessed.get(name, [])]).astype(int))
 
     def listing(self, view: str, name: str) -> dict[str, Any]:
         """The `items` of a view in the order to look at them, and their `total`."""
@@ -207,6 +203,12 @@ class Desk:
         positions = np.sort(pd.unique(np.append(labelled, self._shuffled))[:MOST_POINTS])
         points = laid_out(self._model.embed(self.data.subset(positions)).mean, self._seed)
         return positions.tolist(), points.astype(float).round(4).tolist()
+
+
+def _thinned(estimates: Sequence[Estimate]) -> Sequence[Estimate]:
+    """To what a small chart can show, with the latest kept."""
+    every = len(estimates) // MOST_ESTIMATES + 1
+    return estimates[::-every][::-1]
 
 
 def _verdict(label: str, known: Any) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from latentune.data.hand_in import write_full
 from latentune.review.desk import Desk
 from latentune.workflows.reporting import named_report
 
@@ -49,8 +50,6 @@ class Finisher:
                 remarks = str(labeller).splitlines()
                 named_report([("the labeller", labeller.model)], data, self._seed, remarks, labeller).save(path)
             else:
-                from latentune.data.hand_in import write_full
-
                 write_full(data, items, path)
             self.written[result] = path
             return path

@@ -3,6 +3,7 @@
 import threading
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,8 +15,9 @@ from latentune.events import Notice, Progress, listening, printed
 from latentune.review.store import Estimate, Saved, Store
 from latentune.workflows.labeller import Labeller
 
-#: Suggested at once. More would spread better over the data, and each would be less the most useful.
+#: Suggested at once. A batch is balanced between doubtful and novel items, so it is kept until so few of it are left.
 BATCH = 10
+FEWEST_LEFT = 3
 SECONDS_BETWEEN_LOOKS = 0.5  # some systems deliver Ctrl-C only between waits
 
 
@@ -33,6 +35,15 @@ class Knowledge:
     new_classes: list[np.ndarray] = field(default_factory=list)
     summary: dict[str, Any] | None = None
     error: str = ""
+
+    @cached_property
+    def guessed(self) -> dict[str, np.ndarray]:
+        """The unlabelled items of each class, from the surest."""
+        if self.items is None:
+            return {}
+        unlabelled = self.items[~self.items["status"].isin(["given", "suspect"])]
+        ranked = unlabelled.sort_values("confidence", ascending=False)
+        return {name: positions.to_numpy() for name, positions in ranked.groupby("label").groups.items()}
 
 
 class Learner:
@@ -108,8 +119,7 @@ class Learner:
     def _learn(self, saved: Saved) -> Knowledge:
         self._teach(saved)
         labeller = copy(self._labeller)  # an update replaces what a labeller holds, so a copy stays as it is
-        suggested = labeller.suggest(BATCH, skip=saved.notes.skipped)
-        suggestions = dict(zip(self.positions_of(suggested["id"]).tolist(), suggested["reason"], strict=True))
+        suggestions = self._suggestions(saved)
         if not labeller.can_predict:
             return Knowledge(saved.revision, labeller, suggestions)
         summary = labeller.summary
@@ -118,6 +128,13 @@ class Learner:
             self._store.note_estimate(estimate)
         new_classes = [self.positions_of(ids) for ids in labeller.new_classes()]
         return Knowledge(saved.revision, labeller, suggestions, labeller.assess(), new_classes, summary)
+
+    def _suggestions(self, saved: Saved) -> dict[int, str]:
+        left = {at: reason for at, reason in self.knowledge.suggestions.items() if saved.is_open(at, self._data)}
+        if len(left) > FEWEST_LEFT:
+            return left
+        more = self._labeller.suggest(BATCH, skip=[*sorted(saved.notes.skipped), *self._data.ids[list(left)]])
+        return left | dict(zip(self.positions_of(more["id"]).tolist(), more["reason"], strict=True))
 
     def _teach(self, saved: Saved) -> None:
         changed = [at for at in {*saved.labels, *self._taught} if saved.labels.get(at, "") != self._taught.get(at, "")]

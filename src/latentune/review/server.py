@@ -17,9 +17,9 @@ from starlette.routing import Mount, Route
 
 import latentune.reporting
 from latentune.errors import LatentuneError
-from latentune.review.cards import picture_of
 from latentune.review.desk import MOST_LISTED, Desk
 from latentune.review.finishing import Finisher, Result
+from latentune.review.pictures import picture_of
 
 FOLDERS = {"page": Path(__file__).with_name("page"), "shared": Path(latentune.reporting.__file__).with_name("shared")}
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}  # Windows may have been told otherwise

@@ -55,6 +55,10 @@ class Saved:
     notes: Notes
     revision: int = 0
 
+    def is_open(self, position: int, data: Dataset) -> bool:
+        """Whether the item is neither labelled nor skipped."""
+        return not self.labels.get(position) and data.ids[position] not in self.notes.skipped
+
 
 @dataclass(frozen=True)
 class _Undo:

@@ -59,7 +59,7 @@ export function mapView() {
   const gallery = new Gallery();
   const canvas = element("canvas", { hidden: true });
   const legend = element("div", "legend");
-  const note = element("p", "note", "Laying out the map…");
+  const note = element("p", "note");
   let map, scatter, loadedAt, shownClasses, pointed, lightRegion = null;
 
   async function point(place, where, byKeyboard) {
@@ -97,7 +97,7 @@ export function mapView() {
     gallery.refresh(state);
     if (!state.isReady) note.textContent = "The map comes when the model has learned what the items look like.";
     if (!state.isReady || isLoading || loadedAt === state.learned) return;
-    if (!scatter) note.textContent = "Laying out the map…";
+    if (!scatter) fill(note, "Laying out the map, once. ", element("progress", { ariaLabel: "Laying out" }));
     isLoading = true;
     load(state).finally(() => {
       isLoading = false;
