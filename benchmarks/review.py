@@ -1,7 +1,7 @@
 """How `latentune review` feels and what it keeps, through the real command and a real browser.
 
     python benchmarks/review.py              the timings: images, rows and large
-    python benchmarks/review.py mnist        a truthful user, from no labels; needs $LATENTUNE_DATA/images/mnist.npz
+    python benchmarks/review.py mnist        a truthful user, from no labels, on $LATENTUNE_DATA/images/mnist.npz
     python benchmarks/review.py kills        kill -9 at random moments
 
 It needs chromium on the PATH, and Linux for the memory.

@@ -69,10 +69,7 @@ def named_report(
     selection, found = Selection.of(load_data(data), seed), list[Findings]()
     for name, model in models:
         name += " (2)" * any(name == earlier.name for earlier in found)
-        if labeller and not found:
-            assessment = _of_own_data(labeller, selection)
-        else:
-            assessment = _of_sample(Labeller.load(model), selection) if model.committee else None
+        assessment = _of_own_data(labeller, selection) if labeller and not found else _of_sample(model, selection)
         found.append(Findings(name, model, selection, seed, found[0] if found else None, assessment))
         found[-1].embedding  # noqa: B018 - data that does not suit the model is refused now
     return Report(found, remarks)
@@ -83,7 +80,10 @@ def _of_own_data(labeller: Labeller, selection: Selection) -> Assessment:
     return Assessment(labeller.assess(), labeller.summary, groups)
 
 
-def _of_sample(labeller: Labeller, selection: Selection) -> Assessment:
+def _of_sample(model: Model, selection: Selection) -> Assessment | None:
+    if not model.committee:
+        return None
+    labeller = Labeller.load(model)
     return Assessment(labeller.assess(selection.data).set_axis(selection.kept), labeller.summary)
 
 

@@ -26,6 +26,7 @@ export class Loop {
   #fetched = null;
   #isLoaded = false;
   #drawn;
+  #subject;
   node = element("div", "loop", this.#stage, this.#upNext);
 
   /** `offered(state)` lists each `item` with its `reason`. A `blind` loop shows no guesses. */
@@ -93,8 +94,16 @@ export class Loop {
     const drawn = JSON.stringify([card ?? this.#answered.size, session.state.isReady]);
     if (drawn !== this.#drawn) keepingFocus(this.#stage, card ? this.#card(card) : this.#end());
     this.#drawn = drawn;
-    if (this.blind) return;
-    const tile = (each) => button("tile", () => { this.#show(each); this.node.closest("main").focus(); }, face(each), each.guess && element("span", "guess", swatch(colourOf(each.guess)), each.guess));
+    if (!this.blind) this.#showNext(next);
+  }
+
+  #showNext(next) {
+    const bringForward = (card) => {
+      this.#show(card);
+      this.node.closest("main").focus();
+    };
+    const guessOf = ({ guess }) => guess && element("span", "guess", swatch(colourOf(guess)), element("span", "name", guess));
+    const tile = (card) => button("tile", () => bringForward(card), face(card), guessOf(card));
     const heading = element("div", "toolbar", element("h3", "", "Up next"), button("link", () => go("batch"), "Label several at once"));
     keepingFocus(this.#upNext, next.length ? [heading, element("div", "tiles", next.map(tile))] : []);
     for (const each of next.slice(0, 2)) if (each.picture) new Image().src = addressOf(each.item, "large");
@@ -103,9 +112,6 @@ export class Loop {
   #card(card) {
     const reason = this.#reasons.get(card.item);
     const heading = element("div", "toolbar", element("h2", { ariaLive: "polite" }, card.id), card.status && badge(card.status), reason && element("small", "", reason));
-    const subject = element("div", "subject", inFull(card, "large"));
-    if (card.picture) subject.onclick = () => this.enlarge();
-    else subject.tabIndex = 0; // so that the keyboard can scroll it
     const guess = card.guess && button("action accept", () => this.accept(), element("b", "", card.guess), ` · ${percent(card.confidence)} `, key("Enter"));
     const answers = [
       guess || element("p", "prompt", "What is this? Type a class's name, or choose one."),
@@ -116,7 +122,18 @@ export class Loop {
       button("action", () => this.enlarge(), card.picture ? "Enlarge " : "Show all ", key("+")),
       !this.blind && session.state.isReady && button("action", () => findAlike([card.item]), "More like this ", key("=")),
     ];
-    return [heading, subject, element("div", "toolbar answers", answers), element("div", "toolbar others", others)];
+    return [heading, this.#subjectOf(card), element("div", "toolbar answers", answers), element("div", "toolbar others", others)];
+  }
+
+  /** A new guess leaves a picture as it is, or it would flicker. */
+  #subjectOf(card) {
+    const look = JSON.stringify([card.item, card.cells, card.usualFor]);
+    if (look === this.#subject?.look) return this.#subject.node;
+    const node = element("div", "subject", inFull(card, "large"));
+    if (card.picture) node.onclick = () => this.enlarge();
+    else node.tabIndex = 0; // so that the keyboard can scroll it
+    this.#subject = { look, node };
+    return node;
   }
 
   #end() {

@@ -1,5 +1,6 @@
 // The line to the server: its latest state, and the changes that it has not yet said are on disk.
 const PAUSE = 1500;
+const LONGEST_CLICK = 600;
 const LOST = "The server is not answering. If it has stopped, run the same command again and open its new address.";
 
 /** Sends `change` events. `trouble` says why nothing can be saved, if so. */
@@ -15,10 +16,20 @@ function announce() {
   session.dispatchEvent(new Event("change"));
 }
 
+// An answer waits for the end of a click, which would be lost if its button were redrawn half way.
+let click = null;
+addEventListener("pointerdown", () => {
+  click = new Promise((done) => {
+    addEventListener("pointerup", () => setTimeout(done), { once: true });
+    setTimeout(done, LONGEST_CLICK);
+  });
+});
+
 async function fetched(route, options) {
   const response = await fetch(route, options).catch(() => null);
   if (!response || [403, 503].includes(response.status)) throw new Lost(LOST);
   const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
+  await click;
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
 }
