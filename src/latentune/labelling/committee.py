@@ -12,13 +12,10 @@ from torch import Tensor
 from latentune.labelling.classifiers import CLASSIFIERS, Classifier
 from latentune.labelling.novelty import Novelty
 from latentune.labelling.recipes import Member
-from latentune.labelling.spaces import Points, Space
+from latentune.labelling.spaces import Placed, Space
 
 #: Shared among the classes and added to a member's probabilities, so that no member has a veto.
 DOUBT = 0.04
-
-#: The same items in each space, by its name.
-Placed = dict[str, Points]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +29,13 @@ class Committee:
     out_of_fold: Tensor  # (h, K): the probabilities of h held-out examples, each with its label hidden
     novelty: Novelty
 
-    @property
-    def main_space(self) -> str:
-        """The most dependable."""
-        return next(iter(self.members)).space
-
     def place(self, descriptions: dict[str, Tensor]) -> Placed:
         """From n items' values (n, D) in each space."""
         return {name: space.place(descriptions[name]) for name, space in self.spaces.items()}
 
     def predict_proba(self, items: Placed) -> Tensor:
         """(n, K)."""
-        return self.pooled(opinions(self.members, items), items)
-
-    def pooled(self, each: Tensor, items: Placed) -> Tensor:
-        """From `each` member's opinion (n, K, M) of `items`. A row with no values gets no preference."""
-        is_blank = next(iter(items.values())).is_blank
-        return torch.where(is_blank[:, None], 0.0, each @ self.weights + self.bias).softmax(1)
+        return pooled(opinions(self.members, items) @ self.weights + self.bias, items)
 
     def tensors(self) -> dict[str, Tensor]:
         parts: dict[str, Any] = self.spaces | {str(member): classifier for member, classifier in self.members.items()}
@@ -67,11 +54,13 @@ class Committee:
         return Committee(spaces, classifiers, tensors["weights"], tensors["bias"], tensors["out_of_fold"], novelty)
 
 
+def pooled(logits: Tensor, items: Placed) -> Tensor:
+    """The probabilities (n, K) of `items` with those `logits`. A row with no values gets no preference."""
+    is_blank = next(iter(items.values())).is_blank
+    return torch.where(is_blank[:, None], 0.0, logits).softmax(1)
+
+
 def opinions(members: dict[Member, Classifier], items: Placed) -> Tensor:
     """Each member's log probabilities: (n, K, M)."""
     each = torch.stack([classifier.predict_proba(items[member.space]) for member, classifier in members.items()], 2)
     return (each + DOUBT / each.shape[1]).log()
-
-
-def taken(items: Placed, positions: Any) -> Placed:
-    return {name: points[positions] for name, points in items.items()}

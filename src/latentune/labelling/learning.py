@@ -12,10 +12,11 @@ from torch import Tensor
 
 from latentune.labelling.accuracy import corrected_confidence, held_out_weights, proven_accuracy
 from latentune.labelling.classifiers import CLASSIFIERS, Classifier, Evidence
-from latentune.labelling.committee import DOUBT, Committee, Placed, opinions, taken
+from latentune.labelling.committee import DOUBT, Committee, opinions, pooled
+from latentune.labelling.lesson import Lesson
 from latentune.labelling.novelty import Novelty
 from latentune.labelling.recipes import FOREST, Member, recipe_for
-from latentune.labelling.spaces import Sample
+from latentune.labelling.spaces import taken
 
 #: How hard the members' weights are held to the recipe's. Lower, and a few lucky labels decide them.
 STIFFNESS = 10
@@ -26,26 +27,6 @@ USUAL_SHARPNESS = 0.55
 SHARPNESS_BOUNDS = (0.01, 3.0)
 #: So many items show how sure the committee usually is.
 FEWEST_UNLABELLED = 30
-
-
-@dataclass(frozen=True, eq=False)
-class Lesson:
-    """n `examples` with `labels` (n,) that cover every class, among a sample of N items in each space.
-
-    `folds` hold positions of examples, and `replicates` (n,) gives those that are not independent one number.
-    `is_unlabelled` (N,) marks the items of the sample that the estimate is for.
-    """
-
-    samples: dict[str, Sample]
-    examples: Placed
-    labels: Tensor
-    folds: list[np.ndarray]
-    replicates: np.ndarray
-    is_unlabelled: np.ndarray
-
-    @property
-    def held_out(self) -> np.ndarray:
-        return np.concatenate([np.empty(0, int), *self.folds])
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,12 +71,27 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
         accuracy = min(accuracy, proven_accuracy(held_probabilities, truth))
         logits = logits[: lesson.is_unlabelled.sum() or None]  # without the stand-ins, which are less sure
     sharpness = _sharpness(logits, accuracy)
-    spaces = {name: each.space for name, each in lesson.samples.items()}
-    main = next(iter(recipe)).space
-    novelty = Novelty.fit(lesson.samples[main], lesson.examples[main])
+    weights = sharpness * weights
+    bias = sharpness * bias
+
+    probabilities = pooled(of_sample @ weights + bias, sample)
     out_of_fold = (sharpness * held_logits).softmax(1)
-    committee = Committee(spaces, members, sharpness * weights, sharpness * bias, out_of_fold, novelty)
-    return Learned(committee, committee.pooled(of_sample, sample), shares, accuracy)
+    of_examples = _of_examples(members, weights, bias, lesson, out_of_fold)
+    novelty = Novelty.fit(lesson, probabilities, of_examples, shares)
+    spaces = {name: each.space for name, each in lesson.samples.items()}
+    return Learned(Committee(spaces, members, weights, bias, out_of_fold, novelty), probabilities, shares, accuracy)
+
+
+def _of_examples(
+    members: dict[Member, Classifier], weights: Tensor, bias: Tensor, lesson: Lesson, out_of_fold: Tensor
+) -> Tensor:
+    """Their probabilities (n, K), which are `out_of_fold` wherever they could be held out."""
+    probabilities = torch.empty(len(lesson.labels), len(bias))
+    probabilities[lesson.held_out] = out_of_fold
+    rest = np.setdiff1d(np.arange(len(lesson.labels)), lesson.held_out)
+    if len(rest):
+        probabilities[rest] = (opinions(members, taken(lesson.examples, rest)) @ weights + bias).softmax(1)
+    return probabilities
 
 
 def _typical(of_sample: Tensor, of_held_out: Tensor, is_unlabelled: np.ndarray) -> Tensor:

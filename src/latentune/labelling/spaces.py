@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+
+from latentune.labelling.recipes import INPUTS, LEARNED
 
 #: More components keep finer differences, and more noise.
 COMPONENTS, LOCAL_COMPONENTS = 100, 50
@@ -44,6 +47,19 @@ class Points:
         """To the nearest node, which is the item itself if it is one, and to `count` more: (n, ≤ count + 1)."""
         distances = self.distances[:, : count + 1]
         return (-4 * distances / (distances[:, -1:] + ROUNDING)).exp()
+
+
+#: The same items in each space, by its name.
+Placed = dict[str, Points]
+
+
+def taken(items: Placed, positions: Any) -> Placed:
+    return {name: points[positions] for name, points in items.items()}
+
+
+def main_space(names: Container[str]) -> str:
+    """Of those `names`, the one whose distances say most of the classes."""
+    return INPUTS if INPUTS in names else LEARNED
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,17 @@
-"""Given labels that look wrong, from the probabilities that their items get when those labels are hidden."""
+"""Given labels that look wrong, from the probabilities that they get while they are hidden."""
 
 import numpy as np
 
-#: From this score on, a label is more likely wrong than right.
-SUSPECT = 0.9
+#: The share of labels that are taken to be wrong beforehand. Higher, and more of the hard ones are suspected too.
+WRONG = 0.05
+#: A label is suspect from this score on, and an audit lists it from that.
+SUSPECT, LISTED = 0.5, 0.01
 
 
-def suspicion(own: np.ndarray, rival: np.ndarray) -> np.ndarray:
-    """From 0 to 1 (n,), by the probabilities (n,) of each label and of the likeliest other class."""
-    return (1 + rival - own) / 2
+def suspicion(probabilities: np.ndarray, classes: int) -> np.ndarray:
+    """The chance (n,) that labels with these `probabilities` (n,) are wrong, if a slip is as likely to any class.
+
+    The margin to the likeliest class would rank worse: it is as wide for a right label where classes overlap.
+    """
+    wrong = WRONG * (1 - probabilities) / (classes - 1)
+    return wrong / (wrong + (1 - WRONG) * probabilities)

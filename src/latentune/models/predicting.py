@@ -11,8 +11,8 @@ from torch import Tensor
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
 from latentune.errors import LatentuneError
-from latentune.labelling.committee import Placed
 from latentune.labelling.recipes import LEARNED
+from latentune.labelling.spaces import Placed
 from latentune.models.model import Model, check_finite
 from latentune.models.prototypes import Prototypes
 

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.errors import LatentuneError
-from latentune.labelling.committee import Committee, Placed
+from latentune.labelling.committee import Committee
 from latentune.labelling.novelty import NOVEL
+from latentune.labelling.spaces import Placed, main_space
 from latentune.labelling.suspects import SUSPECT, suspicion
 from latentune.models.model import Model
 from latentune.models.predicting import named, placed_by
@@ -34,7 +35,8 @@ class Verdicts:
     labels: np.ndarray
     confidence: np.ndarray
     rivals: np.ndarray  # the likeliest other class
-    rival_confidence: np.ndarray
+    margins: np.ndarray  # of the label over its rival
+    suspicion: np.ndarray
     novelty: np.ndarray
     nodes: np.ndarray  # the nearest, in the space where novel items are grouped
 
@@ -46,9 +48,15 @@ class Verdicts:
         labels = np.where(given < 0, table.argmax(1), given)
         confidence = table[rows, labels]
         table[rows, labels] = -1
-        points = items[committee.main_space]
-        novelty = committee.novelty.scores(points).numpy()
-        return Verdicts(labels, confidence, table.argmax(1), table.max(1), novelty, points.neighbours[:, 0].numpy())
+        return Verdicts(
+            labels=labels,
+            confidence=confidence,
+            rivals=table.argmax(1),
+            margins=confidence - table.max(1),
+            suspicion=suspicion(confidence, table.shape[1]),
+            novelty=committee.novelty.scores(items, probabilities).numpy(),
+            nodes=items[main_space(items)].neighbours[:, 0].numpy(),
+        )
 
     @staticmethod
     def cat(parts: Sequence[Verdicts]) -> Verdicts:
@@ -57,10 +65,6 @@ class Verdicts:
     def put(self, positions: Any, others: Verdicts) -> None:
         for name, values in vars(self).items():
             values[positions] = vars(others)[name]
-
-    @property
-    def suspicion(self) -> np.ndarray:
-        return suspicion(self.confidence, self.rival_confidence)
 
 
 def verdicts_on(model: Model, data: Dataset) -> Verdicts:

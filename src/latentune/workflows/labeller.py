@@ -18,6 +18,7 @@ from latentune.data.loading import Data, load_data
 from latentune.data.readers.arrays import label_texts
 from latentune.errors import LatentuneError, counted
 from latentune.files import PathLike
+from latentune.labelling.suspects import LISTED
 from latentune.models.config import LabellerConfig
 from latentune.models.loading import load_model
 from latentune.models.model import Model
@@ -31,9 +32,6 @@ from latentune.workflows.fitting import Network
 from latentune.workflows.summaries import before_two_classes, in_words
 from latentune.workflows.surveying import Survey, model_of
 from latentune.workflows.transduction import Transduction
-
-#: `audit` lists the labels from this score on.
-LISTED = 0.25
 
 
 def check_count(name: str, count: int) -> None:
@@ -161,7 +159,8 @@ class Labeller:
         known = self._known()
         verdicts = known.verdicts
         scores = verdicts.suspicion
-        order = known.held_out[np.argsort(-scores[known.held_out], kind="stable")]
+        given = known.data.labelled
+        order = given[np.argsort(-scores[given], kind="stable")]
         listed = order[scores[order] >= LISTED] if top is None else order[:top]
         return pd.DataFrame(
             {
@@ -186,9 +185,8 @@ class Labeller:
         reasons = at_random(is_open, count, seed) if check else most_useful(fit.survey, fit.known, is_open, count, seed)
         positions = reasons.index.to_numpy(int, copy=True)
         guesses = named([""], np.zeros_like(positions))
-        if fit.known and len(positions):
-            probabilities = fit.known.learned.committee.predict_proba(fit.survey.place(positions))
-            guesses = named(self.classes, probabilities.argmax(1).numpy())
+        if fit.known:
+            guesses = named(self.classes, fit.known.verdicts.labels[positions])
         return pd.DataFrame({"id": fit.data.ids[positions], "guess": guesses, "reason": reasons.to_numpy()})
 
     @property

@@ -9,7 +9,8 @@ from latentune.errors import counted, some_of
 from latentune.labelling import accuracy
 from latentune.labelling.classifiers import Evidence
 from latentune.labelling.columns import giveaways
-from latentune.labelling.learning import Learned, Lesson
+from latentune.labelling.learning import Learned
+from latentune.labelling.lesson import Lesson
 from latentune.labelling.recipes import INPUTS, LEARNED
 from latentune.models.model import Model
 from latentune.workflows.assessing import STATUSES
@@ -29,11 +30,10 @@ NO_ESTIMATE: dict[str, Any] = {
 }
 
 
-def summary_of(lesson: Lesson, learned: Learned, examples: Dataset, taught: int, columns: list[str]) -> dict[str, Any]:
-    """`taught` is how many of the `examples` could not be held out, since the model was trained on them."""
+def summary_of(lesson: Lesson, learned: Learned, examples: Dataset, columns: list[str]) -> dict[str, Any]:
     weights = learned.committee.weights / learned.committee.weights.sum()
     summary = {
-        **_estimate(lesson, learned, examples, taught),
+        **_estimate(lesson, learned, examples),
         "weights": {
             str(member): round(float(w), 3) for member, w in zip(learned.committee.members, weights, strict=True)
         },
@@ -74,7 +74,8 @@ def before_two_classes(data: Dataset, sure: float, advice: list[str]) -> dict[st
     }
 
 
-def _estimate(lesson: Lesson, learned: Learned, examples: Dataset, taught: int) -> dict[str, Any]:
+def _estimate(lesson: Lesson, learned: Learned, examples: Dataset) -> dict[str, Any]:
+    taught = int(lesson.is_taught.sum())
     held = lesson.held_out
     if len(held) < FEWEST_HELD_OUT:
         return NO_ESTIMATE | {"caveats": [_why_no_estimate(taught)]}

@@ -12,9 +12,8 @@ from torch import Tensor
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
 from latentune.events import in_chunks, notice
-from latentune.labelling.committee import Placed, taken
 from latentune.labelling.recipes import INPUTS, LEARNED, MEASURES
-from latentune.labelling.spaces import Points, Sample
+from latentune.labelling.spaces import Placed, Points, Sample, taken
 from latentune.models.model import Model, check_finite
 from latentune.options import Augment
 from latentune.training.settings import Training

@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.labelling.committee import Placed, taken
 from latentune.labelling.folds import double_entries, hold_out, replicate_sets
-from latentune.labelling.learning import Lesson, learn
+from latentune.labelling.learning import learn
+from latentune.labelling.lesson import Lesson
 from latentune.labelling.novelty import NOVEL, groups_of
 from latentune.labelling.recipes import INPUTS, MEASURES
+from latentune.labelling.spaces import Placed, main_space, taken
 from latentune.models.config import LabellerConfig
 from latentune.models.model import Model
 from latentune.models.taught import was_taught
@@ -34,13 +35,11 @@ class Transduction:
         self.data = data
         self._settings = settings
         self._examples = data.subset(data.labelled)
-        self._is_chosen = is_chosen[data.labelled]
-        self._lesson, self._taught = self._lesson_and_taught()
+        self._lesson = self._lesson_of(is_chosen[data.labelled])
         self._doubts = doubts_about(survey.model)
         self.learned = learn(self._lesson, in_doubt=bool(self._doubts))
 
-    def _lesson_and_taught(self) -> tuple[Lesson, int]:
-        """And how many examples cannot be held out, since the model was trained on them."""
+    def _lesson_of(self, is_chosen: np.ndarray) -> Lesson:
         survey, examples = self.survey, self._examples
         placed = survey.place(self.data.labelled)
         is_unlabelled = self.data.labels[survey.positions] < 0
@@ -49,11 +48,16 @@ class Transduction:
             space = INPUTS if INPUTS in placed else MEASURES
             groups = double_entries(placed[space], survey.samples[space].points[is_unlabelled])
         replicates = replicate_sets(len(examples), groups)
-        is_taught = np.isin(replicates, replicates[was_taught(survey.model, examples)])
-        folds = [fold[~is_taught[fold]] for fold in hold_out(examples.labels, replicates, self._settings["seed"])]
-        folds = [fold for fold in folds if len(fold)]
-        lesson = Lesson(survey.samples, placed, torch.tensor(examples.labels), folds, replicates, is_unlabelled)
-        return lesson, int(is_taught.sum())
+        return Lesson(
+            samples=survey.samples,
+            examples=placed,
+            labels=torch.tensor(examples.labels),
+            every_fold=hold_out(examples.labels, replicates, self._settings["seed"]),
+            replicates=replicates,
+            is_taught=np.isin(replicates, replicates[was_taught(survey.model, examples)]),
+            is_chosen=is_chosen,
+            is_unlabelled=is_unlabelled,
+        )
 
     def chunks(self) -> Iterator[tuple[slice, Placed, Tensor]]:
         """All the items in order, a few at a time: where they stand, how they are placed, and their probabilities."""
@@ -80,8 +84,10 @@ class Transduction:
     def new_classes(self) -> list[np.ndarray]:
         """The positions of each group of novel items."""
         novel = np.flatnonzero((self.verdicts.novelty >= NOVEL) & (self.data.labels < 0))
-        sample = self.survey.samples[self.learned.committee.main_space]
-        return [novel[group] for group in groups_of(sample, self.verdicts.nodes[novel])]
+        sample = self.survey.samples[main_space(self.survey.samples)]
+        labelled_share = len(self._examples) / len(self.data)
+        groups = groups_of(sample, self.verdicts.nodes[novel], self.verdicts.novelty[novel], labelled_share)
+        return [novel[group] for group in groups]
 
     @cached_property
     def model(self) -> Model:
@@ -92,7 +98,7 @@ class Transduction:
             "examples": len(examples),
             "classes": len(data.classes),
             "items": len(data) - len(examples),
-            **summary_of(lesson, self.learned, examples, self._taught, self.survey.column_names),
+            **summary_of(lesson, self.learned, examples, self.survey.column_names),
             **counts_of(statuses_of(self.verdicts, data.labels >= 0, sure), sure, data.ids, self.new_classes),
             "advice": self.survey.advice,
         }

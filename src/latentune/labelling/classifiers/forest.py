@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import sklearn
 import torch
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from torch import Tensor
 
 from latentune.labelling.classifiers.base import Classifier, Evidence
@@ -19,6 +19,9 @@ DEEPEST = 32
 SHARE_TRIED, MOST_TRIED = 0.5, 64
 #: Leading axes of the local metric, which let a tree cut across the columns.
 LOCAL_AXES = 8
+#: Squared error on one-hot labels is the Gini impurity, so a regression tree splits alike. It skips scikit-learn's slow
+#: check of the labels, and pays for each class instead: it is quicker up to so many labels times classes.
+MOST_REGRESSED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +40,16 @@ class Forest(Classifier):
     def fit(cls, evidence: Evidence) -> Self:
         values = _splittable(evidence.examples).numpy()
         tried = min(max(round(SHARE_TRIED * values.shape[1]), 1), MOST_TRIED)
-        tree = ExtraTreeClassifier(max_features=tried, max_depth=DEEPEST, random_state=np.random.RandomState(0))
+        is_small = evidence.one_hot.numel() <= MOST_REGRESSED
+        targets = (evidence.one_hot.double() if is_small else evidence.labels).numpy()
+        kind = ExtraTreeRegressor if is_small else ExtraTreeClassifier
+        tree = kind(max_features=tried, max_depth=DEEPEST, random_state=np.random.RandomState(0))
         trees = []
         roots = [0]
         depth = 0
         with sklearn.config_context(skip_parameter_validation=True):
             for number in range(TREES):  # one at a time, since each holds a count of every class at every node
-                grown = tree.fit(values, evidence.labels.numpy(), check_input=False).tree_
+                grown = tree.fit(values, targets, check_input=False).tree_
                 trees.append(_arrays(grown, roots[-1], (number + 0.5) / TREES))
                 roots.append(roots[-1] + grown.node_count)
                 depth = max(depth, grown.max_depth)
@@ -72,7 +78,7 @@ def _arrays(tree: Any, root: int, quantile: float) -> dict[str, np.ndarray]:
         "features": tree.feature.clip(min=0),
         "thresholds": tree.threshold.astype(np.float32),
         "children": root + np.where(children < 0, np.arange(tree.node_count)[:, None], children),
-        "votes": (tree.value[:, 0].cumsum(1) > quantile).argmax(1),
+        "votes": (tree.value.reshape(tree.node_count, -1).cumsum(1) > quantile).argmax(1),
     }
 
 
