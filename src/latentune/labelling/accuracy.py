@@ -7,25 +7,32 @@ from scipy.stats import binomtest
 
 #: The committee's own confidence counts for so many held-out labels. Fewer, and the estimate jumps with each label.
 TRUST_IN_CONFIDENCE = 15
+#: A label that was chosen, and not drawn at random, counts for so much. At 0, nothing would check the confidence.
+CHOSEN_WORTH = 0.3
 
 
-def held_out_weights(truth: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """(h,), adding up to 1, so that each class counts by its share (K,) of the data and not of the labels."""
-    weights = shares[truth] / np.bincount(truth)[truth] + 1e-12
+def held_out_weights(truth: np.ndarray, shares: np.ndarray, worth: np.ndarray | float = 1) -> np.ndarray:
+    """(h,), adding up to 1, so that each class counts by its share (K,) of the data and not of the labels.
+
+    Within a class, each label counts by its `worth` (h,), which is 1 for a random one.
+    """
+    weights = shares[truth] * worth / np.bincount(truth, np.broadcast_to(worth, len(truth)))[truth] + 1e-12
     return weights / weights.sum()
 
 
-def effective_count(weights: np.ndarray) -> float:
-    """Of equally weighted labels that would tell as much (Kish, 1965)."""
-    return float(1 / np.square(weights).sum()) if len(weights) else 0.0
+def effective_count(weights: np.ndarray, worth: np.ndarray | float = 1) -> float:
+    """Of equally weighted random labels that would tell as much (Kish, 1965)."""
+    return float(1 / (np.square(weights) / worth).sum()) if len(weights) else 0.0
 
 
-def corrected_confidence(confidence: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+def corrected_confidence(
+    confidence: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray, worth: np.ndarray | float = 1
+) -> float:
     """The accuracy on items of that mean `confidence`, by how far the held-out labels bear their own confidence out.
 
     The held-out accuracy alone would be too low, since the final answer has more labels, and far noisier.
     """
-    count = effective_count(weights)
+    count = effective_count(weights, worth)
     surplus = weights @ ((probabilities.argmax(1) == truth) - probabilities.max(1))
     return float(np.clip(confidence + surplus * count / (count + TRUST_IN_CONFIDENCE), 0, 1))
 

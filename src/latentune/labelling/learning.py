@@ -16,7 +16,7 @@ from latentune.labelling.committee import DOUBT, Committee, opinions, pooled
 from latentune.labelling.lesson import Lesson
 from latentune.labelling.novelty import Novelty
 from latentune.labelling.recipes import FOREST, Member, recipe_for
-from latentune.labelling.spaces import taken
+from latentune.labelling.spaces import main_space, taken
 
 #: How hard the members' weights are held to the recipe's. Lower, and a few lucky labels decide them.
 STIFFNESS = 10
@@ -33,6 +33,7 @@ FEWEST_UNLABELLED = 30
 class Learned:
     committee: Committee
     probabilities: Tensor  # (N, K), of the sample
+    of_examples: Tensor  # (n, K): out of fold, or where one cannot be held out, those of the items next to it
     shares: np.ndarray  # (K,), estimated, of the unlabelled items
     accuracy: float  # estimated, on the unlabelled items
 
@@ -66,7 +67,8 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
     shares = logits.softmax(1).mean(0).numpy()
     held_probabilities = (USUAL_SHARPNESS * held_logits).softmax(1).numpy()
     confidence = _mean_confidence(logits, USUAL_SHARPNESS)
-    accuracy = corrected_confidence(confidence, held_probabilities, truth, held_out_weights(truth, shares))
+    counting = held_out_weights(truth, shares, lesson.worth)
+    accuracy = corrected_confidence(confidence, held_probabilities, truth, counting, lesson.worth)
     if in_doubt:
         accuracy = min(accuracy, proven_accuracy(held_probabilities, truth))
         logits = logits[: lesson.is_unlabelled.sum() or None]  # without the stand-ins, which are less sure
@@ -76,22 +78,13 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
 
     probabilities = pooled(of_sample @ weights + bias, sample)
     out_of_fold = (sharpness * held_logits).softmax(1)
-    of_examples = _of_examples(members, weights, bias, lesson, out_of_fold)
+    main = main_space(sample)
+    of_examples = lesson.samples[main].around(lesson.examples[main], probabilities)
+    of_examples[lesson.held_out] = out_of_fold
     novelty = Novelty.fit(lesson, probabilities, of_examples, shares)
     spaces = {name: each.space for name, each in lesson.samples.items()}
-    return Learned(Committee(spaces, members, weights, bias, out_of_fold, novelty), probabilities, shares, accuracy)
-
-
-def _of_examples(
-    members: dict[Member, Classifier], weights: Tensor, bias: Tensor, lesson: Lesson, out_of_fold: Tensor
-) -> Tensor:
-    """Their probabilities (n, K), which are `out_of_fold` wherever they could be held out."""
-    probabilities = torch.empty(len(lesson.labels), len(bias))
-    probabilities[lesson.held_out] = out_of_fold
-    rest = np.setdiff1d(np.arange(len(lesson.labels)), lesson.held_out)
-    if len(rest):
-        probabilities[rest] = (opinions(members, taken(lesson.examples, rest)) @ weights + bias).softmax(1)
-    return probabilities
+    committee = Committee(spaces, members, weights, bias, out_of_fold, novelty)
+    return Learned(committee, probabilities, of_examples, shares, accuracy)
 
 
 def _typical(of_sample: Tensor, of_held_out: Tensor, is_unlabelled: np.ndarray) -> Tensor:

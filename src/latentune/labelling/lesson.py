@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from latentune.labelling.accuracy import CHOSEN_WORTH
 from latentune.labelling.spaces import Placed, Sample
 
 
@@ -31,3 +32,8 @@ class Lesson:
     @property
     def held_out(self) -> np.ndarray:
         return np.concatenate([np.empty(0, int), *self.folds])
+
+    @property
+    def worth(self) -> np.ndarray:
+        """(h,): what each held-out label tells of the accuracy, where a random one tells 1."""
+        return np.where(self.is_chosen[self.held_out], CHOSEN_WORTH, 1)

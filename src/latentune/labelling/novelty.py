@@ -28,6 +28,8 @@ ROUNDS, MOMENTUM = 32, 0.75
 #: More examples to measure from follow many labels more closely. Each is saved, and compared with every item.
 MOST_CENTRES = 768
 FEWEST_HELD_OUT = 4
+#: The items next to a class's examples score at most this, on average. Else a large class with one label stays novel.
+NEXT_TO_EXAMPLES = -0.5
 #: A group has so many items, and this share of their links stays within it. Lower, and fringes pass for classes.
 SMALLEST_GROUP, COHESION = 5, 0.75
 #: It is also large enough to have drawn so many random labels, or has this mean score. Known classes have clusters too.
@@ -46,26 +48,29 @@ class Novelty:
     learned_steps: Tensor  # (R',)
     scales: Tensor  # (D,)
     centres: Tensor  # (m, D), scaled
-    shortage: Tensor  # (K,)
+    offsets: Tensor  # (K,), for the items of each class
     usual: Tensor  # (): the mean sum of the signs for an item of a known class
     spread: Tensor  # ()
 
     @staticmethod
     def fit(lesson: Lesson, of_sample: Tensor, of_examples: Tensor, shares: np.ndarray) -> Novelty:
         """From the probabilities (N, K) and (n, K), the latter out of fold, and the classes' `shares` (K,)."""
-        shortage = _shortage(lesson.labels, shares)
+        shortage = SHORTAGE * _shortage(lesson.labels, shares)
         novelty = _unscaled(lesson, np.arange(len(lesson.labels)), shortage)
+        signs = novelty.scores({name: each.points for name, each in lesson.samples.items()}, of_sample)
         # The lesson's own folds leave out the labels that the model was trained on, which serve well enough here.
         folds = lesson.every_fold
         if sum(map(len, folds)) < FEWEST_HELD_OUT:
-            known = novelty.scores({name: each.points for name, each in lesson.samples.items()}, of_sample)
+            known = signs
             weights = torch.full_like(known, 1 / len(known))
         else:
             known = torch.cat([_while_hidden(lesson, fold, of_examples[fold], shortage) for fold in folds])
             weights = torch.tensor(held_out_weights(lesson.labels[np.concatenate(folds)].numpy(), shares)).float()
         usual = weights @ known
         variance = weights @ (known - usual).square()
-        return replace(novelty, usual=usual, spread=((variance + 1) / 2).sqrt())  # few labels can agree by luck
+        spread = ((variance + 1) / 2).sqrt()  # few labels can agree by luck
+        excess = _next_to_examples(lesson, signs) - usual - NEXT_TO_EXAMPLES * spread
+        return replace(novelty, offsets=shortage - excess.clamp(min=0), usual=usual, spread=spread)
 
     def scores(self, items: Placed, probabilities: Tensor) -> Tensor:
         """(n,), in deviations above an item of a known class, from the items' `probabilities` (n, K)."""
@@ -76,7 +81,7 @@ class Novelty:
             + self.learned_steps[items[LEARNED].neighbours].mean(1).log1p()
             + DISTANCE * (distances + FLOOR).log()
             + DOUBT * (1 - probabilities.amax(1) + FLOOR).log()
-            + SHORTAGE * probabilities @ self.shortage
+            + probabilities @ self.offsets
         )
         return torch.where(points.is_blank, 0.0, (signs - self.usual) / self.spread)
 
@@ -88,7 +93,8 @@ def _unscaled(lesson: Lesson, shown: np.ndarray, shortage: Tensor) -> Novelty:
     labels = lesson.labels[shown]
     steps = {name: _steps_to(examples[name], lesson.samples[name]) for name in {main, LEARNED}}
     scales = Evidence(examples[main], labels, lesson.samples[main]).scales
-    scales = scales / (2 * len(scales)) ** 0.5  # so that two items are usually 1 apart
+    # Only half weighted, since an unseen class may differ where the known ones do not. Two items are usually 1 apart.
+    scales = ((scales.square() + 1) / (4 * len(scales))).sqrt()
     centres = examples[main].values[_from_each_class(labels.numpy(), MOST_CENTRES)] * scales
     return Novelty(steps[main], steps[LEARNED], scales, centres, shortage, torch.tensor(0.0), torch.tensor(1.0))
 
@@ -96,6 +102,13 @@ def _unscaled(lesson: Lesson, shown: np.ndarray, shortage: Tensor) -> Novelty:
 def _while_hidden(lesson: Lesson, fold: np.ndarray, probabilities: Tensor, shortage: Tensor) -> Tensor:
     shown = np.setdiff1d(np.arange(len(lesson.labels)), fold)
     return _unscaled(lesson, shown, shortage).scores(taken(lesson.examples, fold), probabilities)
+
+
+def _next_to_examples(lesson: Lesson, signs: Tensor) -> Tensor:
+    """For each class (K,), the mean of the sample's `signs` (N,) next to its examples."""
+    main = main_space(lesson.samples)
+    around = lesson.samples[main].around(lesson.examples[main], signs[:, None])[:, 0]
+    return lesson.labels.bincount(around).float() / lesson.labels.bincount()
 
 
 def _steps_to(examples: Points, sample: Sample) -> Tensor:

@@ -128,6 +128,14 @@ class Sample:
         """(N, p)."""
         return self.points.values @ self.principal_axes
 
+    def around(self, points: Points, values: Tensor) -> Tensor:
+        """For each of n `points`, the mean (n, K) of the sample's `values` (N, K) at the nodes next to its own."""
+        nodes = self.points.neighbours[:, 0]
+        sums = torch.zeros(len(self.space.nodes), values.shape[1]).index_add_(0, nodes, values)
+        counts = nodes.bincount(minlength=len(sums))
+        others = points.neighbours[:, -NEIGHBOURS:]
+        return sums[others].sum(1) / counts[others].sum(1, keepdim=True).clamp(min=1)
+
     def graph(self, count: int) -> Graph:
         """Joins each node to its `count` nearest, both ways."""
         if count not in self._graphs:

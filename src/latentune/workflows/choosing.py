@@ -58,8 +58,7 @@ class _Batch:
         covered = self.random.permutation(np.flatnonzero(~self.is_open))[:MOST_COVERED]
         items = self.survey.place(np.append(pool, covered))
         if self.known:
-            committee = self.known.learned.committee
-            points = coordinates(items, committee.novelty.scales, committee.predict_proba(items))
+            points = coordinates(items, self.known.scales, self.known.learned.committee.predict_proba(items))
         else:
             points = coordinates(items)
         taken = pool[covering(points[: len(pool)], stood_for, points[len(pool) :], count)]

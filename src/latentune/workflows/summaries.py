@@ -25,6 +25,7 @@ ITEMS_NAMED = 5
 BACKBONE = "facebook/dinov2-small"
 NO_ESTIMATE: dict[str, Any] = {
     "held_out": 0,
+    "chosen": 0,
     **dict.fromkeys(("estimated_accuracy", "accuracy_interval", "baseline_accuracy", "centroid_accuracy")),
     "by_class": {},
 }
@@ -82,7 +83,9 @@ def _estimate(lesson: Lesson, learned: Learned, examples: Dataset) -> dict[str, 
     truth = examples.labels[held]
     probabilities = learned.committee.out_of_fold.numpy()
     independence = len(set(lesson.replicates[held])) / len(held)
-    count = independence * accuracy.effective_count(accuracy.held_out_weights(truth, learned.shares))
+    weights = accuracy.held_out_weights(truth, learned.shares, lesson.worth)
+    count = independence * accuracy.effective_count(weights, lesson.worth)
+    chosen = int(lesson.is_chosen[held].sum())
     recalls = accuracy.recalls(probabilities, truth)
     plain = lesson.examples.get(INPUTS, lesson.examples[LEARNED]).values.numpy()
     caveats = []
@@ -91,7 +94,12 @@ def _estimate(lesson: Lesson, learned: Learned, examples: Dataset) -> dict[str, 
             f"The estimate covers only {len(recalls)} of the {len(examples.classes)} classes: the rest have no label "
             "to spare."
         )
-    if not accuracy.beats_guessing(probabilities, truth, independence):
+    if _mostly_chosen(chosen, len(held)):
+        caveats.append(
+            f"The estimate is rough: {chosen:,} of those labels were chosen, and not drawn at random. To measure the "
+            "accuracy, label the items that `suggest --check` draws."
+        )
+    elif not accuracy.beats_guessing(probabilities, truth, independence):
         caveats.append("The labelling may be no better than guessing. Label more examples, or check the data.")
     if taught:
         caveats.append(f"The estimate leaves out {counted(taught, 'label')} that the given model was trained on.")
@@ -99,6 +107,7 @@ def _estimate(lesson: Lesson, learned: Learned, examples: Dataset) -> dict[str, 
         caveats.append("The estimate is for groups that have no labelled item.")
     return {
         "held_out": len(held),
+        "chosen": chosen,
         "estimated_accuracy": learned.accuracy,
         "accuracy_interval": accuracy.interval(learned.accuracy, count),
         "baseline_accuracy": float(np.bincount(truth).max() / len(truth)),
@@ -107,7 +116,7 @@ def _estimate(lesson: Lesson, learned: Learned, examples: Dataset) -> dict[str, 
             examples.classes[each]: {
                 "held_out": labels,
                 "accuracy": recall,
-                "interval": accuracy.interval(recall, independence * labels),
+                "interval": accuracy.interval(recall, independence * lesson.worth[truth == each].sum()),
                 "share": float(learned.shares[each]),
             }
             for each, (recall, labels) in recalls.items()
@@ -115,6 +124,11 @@ def _estimate(lesson: Lesson, learned: Learned, examples: Dataset) -> dict[str, 
         },
         "caveats": caveats,
     }
+
+
+def _mostly_chosen(chosen: int, held_out: int) -> bool:
+    """Such labels are the hard ones, so what other rules get on them, or whether they beat guessing, says little."""
+    return chosen > held_out / 2
 
 
 def _why_no_estimate(taught: int) -> str:
@@ -169,13 +183,16 @@ def in_words(summary: dict[str, Any]) -> str:
         return "Nothing can be labelled until two classes have an example. `suggest` says which items to start with."
     lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes."]
     if summary["estimated_accuracy"] is not None:
-        lines += [
+        lines.append(
             "Estimated accuracy: {estimated_accuracy:.0%} (95% interval {accuracy_interval[0]:.0%} to "
             "{accuracy_interval[1]:.0%}), from hiding {held_out:,} of your labels, a few at a time. It covers "
-            "only the known classes.",
+            "only the known classes."
+        )
+    if summary["estimated_accuracy"] is not None and not _mostly_chosen(summary["chosen"], summary["held_out"]):
+        lines.append(
             "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
-            "average {centroid_accuracy:.0%}.",
-        ]
+            "average {centroid_accuracy:.0%}."
+        )
     lines = [line.format(**summary) for line in lines]
     missed = sorted((own["accuracy"], name) for name, own in summary["by_class"].items() if own["accuracy"] < 1)
     if missed:

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
+from latentune.labelling.classifiers import Evidence
 from latentune.labelling.folds import double_entries, hold_out, replicate_sets
 from latentune.labelling.learning import learn
 from latentune.labelling.lesson import Lesson
 from latentune.labelling.novelty import NOVEL, groups_of
 from latentune.labelling.recipes import INPUTS, MEASURES
-from latentune.labelling.spaces import Placed, main_space, taken
+from latentune.labelling.spaces import Placed, main_space
 from latentune.models.config import LabellerConfig
 from latentune.models.model import Model
 from latentune.models.taught import was_taught
@@ -70,15 +71,16 @@ class Transduction:
         """On every item. A given label is judged while it is hidden, where it could be."""
         committee, labels = self.learned.committee, self.data.labels
         verdicts = Verdicts.cat([Verdicts.of(committee, items, own, labels[at]) for at, items, own in self.chunks()])
-        held_out = self.held_out
-        items = taken(self._lesson.examples, self._lesson.held_out)
-        verdicts.put(held_out, Verdicts.of(committee, items, committee.out_of_fold, labels[held_out]))
+        given = self.data.labelled
+        verdicts.put(given, Verdicts.of(committee, self._lesson.examples, self.learned.of_examples, labels[given]))
         return verdicts
 
-    @property
-    def held_out(self) -> np.ndarray:
-        """Positions in the data."""
-        return self.data.labelled[self._lesson.held_out]
+    @cached_property
+    def scales(self) -> Tensor:
+        """(D,), which stretch the values of the main space that tell the classes apart."""
+        lesson = self._lesson
+        main = main_space(lesson.samples)
+        return Evidence(lesson.examples[main], lesson.labels, lesson.samples[main]).scales
 
     @cached_property
     def new_classes(self) -> list[np.ndarray]:
