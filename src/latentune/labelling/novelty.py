@@ -18,7 +18,9 @@ from latentune.labelling.spaces import NEIGHBOURS, Placed, Points, Sample, main_
 #: An item is novel from this score on. Lower finds more of an unseen class, and more items of the known ones.
 NOVEL = 1.35
 #: What the other signs count for, beside the log of the steps that a walk takes in each of two spaces.
-DISTANCE, DOUBT, SHORTAGE = 1.2, 0.5, 0.4
+DISTANCE, DOUBT, SHORTAGE = 1.2, 0.6, 0.6
+#: Of a column that the labels show to be noise. Higher lets more noise in, but an unseen class may differ only there.
+LEAST_SCALE = 0.3
 #: A distance or a doubt below this tells no more, though its log would go on falling.
 FLOOR = 0.03
 #: In standard errors. More would count labels that were chosen unevenly as a sign of an unseen class.
@@ -93,8 +95,7 @@ def _unscaled(lesson: Lesson, shown: np.ndarray, shortage: Tensor) -> Novelty:
     labels = lesson.labels[shown]
     steps = {name: _steps_to(examples[name], lesson.samples[name]) for name in {main, LEARNED}}
     scales = Evidence(examples[main], labels, lesson.samples[main]).scales
-    # Only half weighted, since an unseen class may differ where the known ones do not. Two items are usually 1 apart.
-    scales = ((scales.square() + 1) / (4 * len(scales))).sqrt()
+    scales = scales.clamp(min=LEAST_SCALE) / (2 * len(scales)) ** 0.5  # two items are then usually 1 apart
     centres = examples[main].values[_from_each_class(labels.numpy(), MOST_CENTRES)] * scales
     return Novelty(steps[main], steps[LEARNED], scales, centres, shortage, torch.tensor(0.0), torch.tensor(1.0))
 

@@ -5,7 +5,7 @@ import numpy as np
 #: The share of labels that are taken to be wrong beforehand. Higher, and more of the hard ones are suspected too.
 WRONG = 0.05
 #: A label is suspect from this score on. Lower catches more slips, and more right labels. With few, scores run low.
-SUSPECT = 0.3
+SUSPECT = 0.25
 #: An audit lists a label from this score on. Where classes overlap, many wrong labels score hardly more.
 LISTED = 0.01
 
