@@ -13,7 +13,7 @@ in runs/checks, and skipped next time.
 import argparse
 import warnings
 from copy import copy
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,6 +33,11 @@ FLIPPED = 0.05
 ROUNDS = 4
 
 
+@cache
+def pretrained(data):
+    return lt.Labeller().fit(only(data, [])).model
+
+
 class Trial:
     """One set and one seed. The model is pretrained once a set, on no labels."""
 
@@ -43,8 +48,7 @@ class Trial:
 
     @cached_property
     def _blank(self):
-        blank = only(self.data, [])
-        return lt.Labeller(lt.Labeller().fit(blank).model, seed=self.seed).fit(blank)
+        return lt.Labeller(pretrained(self.data), seed=self.seed).fit(only(self.data, []))
 
     def labeller(self, few=None):
         labeller = copy(self._blank)

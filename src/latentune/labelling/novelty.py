@@ -18,9 +18,11 @@ from latentune.labelling.spaces import NEIGHBOURS, Placed, Points, Sample, main_
 #: An item is novel from this score on. Lower finds more of an unseen class, and more items of the known ones.
 NOVEL = 1.35
 #: What the other signs count for, beside the log of the steps that a walk takes in each of two spaces.
-DISTANCE, DOUBT, SHORTAGE = 1.2, 0.6, 0.6
+DISTANCE, DOUBT, SHORTAGE, BEYOND = 1.2, 0.6, 0.6, 2.0
 #: Of a column that the labels show to be noise. Higher lets more noise in, but an unseen class may differ only there.
 LEAST_SCALE = 0.3
+#: In the usual value's deviations. Narrower, and a value that the sample hardly ever showed would make an item novel.
+LEAST_EXTENT = 3.0
 #: A distance or a doubt below this tells no more, though its log would go on falling.
 FLOOR = 0.03
 #: In standard errors. More would count labels that were chosen unevenly as a sign of an unseen class.
@@ -31,7 +33,7 @@ ROUNDS, MOMENTUM = 32, 0.75
 MOST_CENTRES = 768
 FEWEST_HELD_OUT = 4
 #: The items next to a class's examples score at most this, on average. Else a large class with one label stays novel.
-NEXT_TO_EXAMPLES = -0.5
+NEXT_TO_EXAMPLES = -0.75
 #: A group has so many items, and this share of their links stays within it. Lower, and fringes pass for classes.
 SMALLEST_GROUP, COHESION = 5, 0.75
 #: It is also large enough to have drawn so many random labels, or has this mean score. Known classes have clusters too.
@@ -40,16 +42,18 @@ LABELS_MISSED, FAR_OUT = 1.5, 2.5
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    """Adds up four signs, since each fails on other data. Its fields are tensors, and are all that is saved of it.
+    """Adds up five signs, since each fails on other data. Its fields are tensors, and are all that is saved of it.
 
     A random walk from the item takes long to reach a label, so a whole cluster without one stands out. The nearest
-    example is far off. The committee is in doubt. And the class that takes the item in has too few labels for its size.
+    example is far off. The committee is in doubt. The class that takes the item in has too few labels for its size.
+    And a later item has a value beyond any in the sample.
     """
 
     steps: Tensor  # (R,), from each node of the main space
     learned_steps: Tensor  # (R',)
     scales: Tensor  # (D,)
     centres: Tensor  # (m, D), scaled
+    extents: Tensor  # (D,)
     offsets: Tensor  # (K,), for the items of each class
     usual: Tensor  # (): the mean sum of the signs for an item of a known class
     spread: Tensor  # ()
@@ -84,6 +88,7 @@ class Novelty:
             + DISTANCE * (distances + FLOOR).log()
             + DOUBT * (1 - probabilities.amax(1) + FLOOR).log()
             + probabilities @ self.offsets
+            + BEYOND * (points.values.abs() / self.extents).amax(1).clamp(min=1).log()
         )
         return torch.where(points.is_blank, 0.0, (signs - self.usual) / self.spread)
 
@@ -97,7 +102,10 @@ def _unscaled(lesson: Lesson, shown: np.ndarray, shortage: Tensor) -> Novelty:
     scales = Evidence(examples[main], labels, lesson.samples[main]).scales
     scales = scales.clamp(min=LEAST_SCALE) / (2 * len(scales)) ** 0.5  # two items are then usually 1 apart
     centres = examples[main].values[_from_each_class(labels.numpy(), MOST_CENTRES)] * scales
-    return Novelty(steps[main], steps[LEARNED], scales, centres, shortage, torch.tensor(0.0), torch.tensor(1.0))
+    extents = lesson.samples[main].extents.clamp(min=LEAST_EXTENT)
+    return Novelty(
+        steps[main], steps[LEARNED], scales, centres, extents, shortage, torch.tensor(0.0), torch.tensor(1.0)
+    )
 
 
 def _while_hidden(lesson: Lesson, fold: np.ndarray, probabilities: Tensor, shortage: Tensor) -> Tensor:

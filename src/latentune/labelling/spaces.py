@@ -128,6 +128,11 @@ class Sample:
         """(N, p)."""
         return self.points.values @ self.principal_axes
 
+    @cached_property
+    def extents(self) -> Tensor:
+        """(D,): how far each value gets from its centre."""
+        return self.points.values.abs().amax(0)
+
     def around(self, points: Points, values: Tensor) -> Tensor:
         """For each of n `points`, the mean (n, K) of the sample's `values` (N, K) at the nodes next to its own."""
         nodes = self.points.neighbours[:, 0]
