@@ -41,9 +41,14 @@ def fitted(cells, **settings):
         (["-$30.93", "$1,421.81", "($5.00)", "$-2"], [-30.93, 1421.81, -5, -2], ""),
         (["<0.01", "1.5", "> 100"], [0.005, 1.5, 100], "2 limits"),
         (["30.9 kg", "1,421.8kg", "7"], [30.9, 1421.8, 7], "numbers of kg"),
-        (["1,5 mg/L", "2,25 mg/L", "3 mg/L"], [1.5, 2.25, 3], "numbers of mg/L"),
-        (["0:30", "24:06", "1:00:36", "1:30 PM"], [0.5, 24.1, 1.01, 13.5], "hours and minutes"),
+        (["1,5 mg/L", "2,25 mg/L", "3 mg/L"], [1.5, 2.25, 3], "numbers of mg/l"),
+        (["0:30", "24:06", "1:03:00", "1:30 PM"], [0.5, 24.1, 1.05, 13.5], "hours and minutes"),
         (["inf", "-Infinity", "1.5", "2"], [np.nan, np.nan, 1.5, 2], "2 infinite cells"),
+        (["57.9%", "6.0", "12%"], [0.579, 0.06, 0.12], ""),
+        (["58:30", "1:02:06", "45:00"], [0.975, 1.035, 0.75], "hours and minutes"),
+        (["<LOD", "(57.29)", "∞", "2"], [0, -57.29, np.nan, 2], "1 limit"),
+        (["USD 12.50", "USD 3.00", "7 Usd"], [12.5, 3, 7], "numbers of usd"),
+        (["1,25", "1,5", "2", "2,5", "5", "4,75"] * 2, [1.25, 1.5, 2, 2.5, 5, 4.75] * 2, ""),
         (["1,5", "2,5", "3,25"] * 4, [1.5, 2.5, 3.25] * 4, ""),
     ],
 )
@@ -59,6 +64,8 @@ def test_numbers_with_something_said_of_them(cells, numbers, said, capsys):
     [
         (["1", "1,2", "2,3", "3"] * 3, ("1", "1,2", "2,3", "3")),
         (["red", "Red.", "ｒｅｄ", "red", "blue", "green"] * 2, ("blue", "green", "red")),  # noqa: RUF001
+        (["0", "1", "2", "2,1"] * 3, ("0", "1", "2", "2,1")),
+        (["1.2.11", "1.3.10", "2.1.12"] * 3, ("1.2.11", "1.3.10", "2.1.12")),
         (["1", "2", "3", "3+"] * 5, ("1", "2", "3+", "3")),
         (["yes", "yes", "TRUE", "0", "no", "no"], ("no", "yes")),
     ],
@@ -73,9 +80,11 @@ def test_categories(cells, categories):
     ("cells", "reason"),
     [
         ([f"S{row}" for row in range(30)], "like ids"),
-        ([f"S{row % 20}" for row in range(30)], "too many different values"),
+        ([f"S{row % 20}" for row in range(30)], "neither numbers nor"),
+        ([f"{row}.5 ± 0.4" for row in range(30)], "neither numbers nor"),
+        ([f"24-01-{day:02}" for day in range(1, 30)], "cannot be told apart"),
         ([f"{row}.5 {'kg' if row % 2 else 'g'}" for row in range(30)], "several units"),
-        ([f"{day}/{month}/2024" for day in range(1, 7) for month in range(1, 6)], "day or the month"),
+        ([f"{day}/{month}/2024" for day in range(1, 7) for month in range(1, 6)], "cannot be told apart"),
         ([f"[{row}.5, {'2.5, ' * (row % 2)}1]" for row in range(30)], "lists of numbers"),
     ],
 )
@@ -84,12 +93,26 @@ def test_the_reason_for_leaving_a_column_out_is_true(cells, reason):
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%Y", "%B %d, %Y", "%Y/%m/%d 0:00"]
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%Y", "%d%b%Y", "%B %d, %Y", "%Y/%m/%d 0:00"]
 )
 def test_dates_in_any_form(form):
     feature, days = fitted(DAYS.strftime(form))
     assert feature.kind == "date"
     np.testing.assert_array_equal(days, (DAYS - pd.Timestamp("1970")).days)
+
+
+def test_short_years_and_gaps_among_dates():
+    for cells, dates in (
+        (["Feb-19", "Mar-19", "Jan-20"], ["2019-02", "2019-03", "2020-01"]),
+        (["1/16/46", "1/26/78", "2/3/04"], ["1946-01-16", "1978-01-26", "2004-02-03"]),
+    ):
+        np.testing.assert_array_equal(fitted([*cells, "unknown"])[1], [*np.array(dates, "M8[D]").astype(int), np.nan])
+
+
+@pytest.mark.parametrize("cell", ["$8.3M", "1O"])
+def test_a_letter_after_one_number_is_not_the_columns_unit(cell):
+    with pytest.raises(lt.LatentuneError, match="is not a number"):
+        fitted(["297425", "1200", cell, "7"])
 
 
 def test_later_dates_follow_the_models_order_or_are_refused():

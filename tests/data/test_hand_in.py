@@ -75,16 +75,21 @@ def test_a_workbook_keeps_its_formulas_formats_and_other_sheets(cli):
             sheet.write_row(number, 0, [name, float(size), note, label])
             sheet.write_formula(number, 4, f"=2*B{number + 1}", None, 2 * float(size))
             sheet.write_datetime(number, 5, datetime.date(2024, 1, 1 + number // 9), day)
-        book.add_worksheet("Notes").write(0, 0, "mine")
+        book.add_worksheet("Notes").write_formula(0, 0, '="mi"&"ne"', None, "mine")
+        sheet.write_formula(2, 6, '=""', None, "")
+        sheet.merge_range(1, 7, 1, 8, "")
+        sheet.set_column(7, 16383, None, None, {"hidden": True})
     cli("label", "hers.xlsx", "--full", "-o", "once.xlsx", *QUICK)
     assert cli("label", "once.xlsx", "--full", "-o", "twice.xlsx", *QUICK, "--json")["examples"] == 12
     assert [row[:6] for row in read_book("twice.xlsx")] == read_book("hers.xlsx")
-    assert read_book("twice.xlsx")[1][6:] == OURS
+    assert read_book("twice.xlsx")[1][7:] == OURS
+    assert pd.read_excel("twice.xlsx", "Notes").columns[0] == "mine"
     book = openpyxl.load_workbook("twice.xlsx")
     sheet = book["Data"]
     assert (sheet["E3"].value, sheet["C3"].data_type, sheet["F3"].number_format) == ("=2*B3", "s", "dd.mm.yy")
-    assert (sheet.freeze_panes, sheet.auto_filter.ref, book["Notes"]["A1"].value) == ("A3", "A2:K38", "mine")
-    assert [str(each.sqref) for each in sheet.conditional_formatting] == ["I3:I38"]
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["G3"].value) == ("A3", "A2:L38", '=""')
+    assert not any(columns.hidden for columns in sheet.column_dimensions.values())
+    assert [str(each.sqref) for each in sheet.conditional_formatting] == ["J3:J38"]
 
 
 def test_between_formats_ids_stay_text_and_no_text_becomes_a_formula(tmp_path):
@@ -100,6 +105,15 @@ def test_between_formats_ids_stay_text_and_no_text_becomes_a_formula(tmp_path):
     assert read_csv(tmp_path / "back.csv")[1] == ["007", "4.1", "'=A1", "x", "0.5", "sure", "'=y", "0.25"]
     write_full(data, made_up(data), tmp_path / "t.parquet")
     assert pd.read_parquet(tmp_path / "t.parquet").iloc[0].tolist()[:3] == ["007", 4.1, "=A1"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_decimal_commas_and_vectors_keep_their_values(tmp_path, suffix):
+    (tmp_path / "t.csv").write_text("a;b;c\n0,5;2,662;1.234\n1,25;3,100;0\n")
+    for data in map(lt.load_data, (tmp_path / "t.csv", pd.DataFrame({"v": list(np.arange(2400).reshape(2, -1) / 7)}))):
+        write_full(data, made_up(data), tmp_path / f"full{suffix}", force=True)
+        again = lt.load_data(tmp_path / f"full{suffix}")
+        np.testing.assert_array_equal(again.read(slice(None), ()), data.read(slice(None), ()))
 
 
 @pytest.mark.parametrize(
@@ -172,6 +186,8 @@ def test_images_are_copied_by_class_and_no_label_leads_outside(tmp_path):
     copies = {path.read_bytes(): path.relative_to(tmp_path / "deep" / "out") for path in tmp_path.glob("deep/**/*.png")}
     places = [copies[(tmp_path / "in" / name).read_bytes()].parent.as_posix() for name in data.ids]
     assert places == ["__/up", "_/root", "novel_", "Cat", "cat (2)", "a/b", "__", "cat (2)", "unsure", "novel"]
+    copy_into(data, assessed, tmp_path / "deep" / "out", force=True)
+    assert len(list(tmp_path.glob("deep/**/*.png"))) == len(labels)
     with pytest.raises(lt.LatentuneError, match="not empty"):
         copy_into(data, assessed, tmp_path / "deep" / "out")
     with pytest.raises(lt.LatentuneError, match="inside"):

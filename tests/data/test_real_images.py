@@ -57,6 +57,19 @@ def test_every_channel_is_read(tmp_path, channels, dtype, as_pages):
     assert len(lt.pretrain(tmp_path, steps=1).embed(tmp_path)) == 33
 
 
+def test_saturated_and_no_data_pixels_do_not_set_the_range(tmp_path):
+    pixels = (400 * RAMP).astype("f4")
+    pixels[2, 2:4] = -9999, 65535
+    tifffile.imwrite(tmp_path / "a.tif", pixels)
+    np.testing.assert_allclose(prepared(tmp_path)[0, 0, 3:], BYTES[3:], atol=1)
+
+
+@pytest.mark.parametrize("channels", [4, 5])
+def test_an_array_saved_with_no_word_on_its_axes_is_one_image(tmp_path, channels):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((20, 24, channels), np.uint8))
+    assert prepared(tmp_path).shape == (1, channels, 20, 24)
+
+
 def test_white_shapes_on_a_clear_ground_are_kept(tmp_path):
     write_image(tmp_path / "a.png", np.dstack([np.full_like(BYTES, 255)] * 3 + [BYTES]))
     np.testing.assert_allclose(prepared(tmp_path)[0, 0], 128 + 127 * RAMP, atol=1.5)

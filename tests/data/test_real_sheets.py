@@ -67,6 +67,9 @@ TEXTS = {
     "a NUL": CSV.replace("black", "bl\0ack", 1),
     "a footer": f"{CSV}Mean,5.0,,\nSD,2.3,,\nn,240,,\n",
     "a footer after a gap": f"{CSV}\nAverage:,5.0,,\nStd. dev.,2.3,,\n",
+    "a footer and a note": f"{CSV}count,240,,\nMean,5.0,,\nCV (%),2.3,,\nNote: weighed twice\n",
+    "fenced under prose": f"Here it is:\n```\n{CSV}```\nAnything else?\n",
+    "late trailing commas": f"{CSV.rstrip()},,,\n",
     "rows in quotes": "".join(f'"{line}"\n' for line in CSV.split()),
     "the header again": f"{CSV[: CSV.index('0220')]}{HEADER}\n{CSV[CSV.index('0220') :]}",
     "decimal commas": PETS.to_csv(index=False, sep=";", decimal=","),
@@ -138,6 +141,31 @@ def test_two_rows_of_headings_are_joined(upper):
     assert len(data) == 2
 
 
+def test_headings_over_gaps_are_joined_and_a_first_item_is_no_heading():
+    data = read("id,Cells,,Nuclei,,label\n,Area,Mean,Area,Mean,\na,1,2,3,4,x\nb,5,6,7,8,\n")
+    assert list(data.items.columns) == ["Cells Area", "Cells Mean", "Nuclei Area", "Nuclei Mean"]
+    with pytest.raises(lt.LatentuneError, match="Rename one"):
+        read("id,col,col,x\na,red,blue,\nb,red,red,2\nc,blue,red,3\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,grade,x\na,good,1\nb,poor,2\nc,good,4\nd,average,3\n",
+        "state,x\nAL,1\nND,2\nOH,4\nSD,3\n",
+        "id,x,y\na,failed,failed\nb,1,2\nc,3,4\nd,5,6\n",
+        'id,x,note,y\na,1,"Paid $1,200,000\nthen 3,400",2\nb,1,,2\nc,3,,4\nd,5,,6\n',
+        "0.5 0.1 0.7\n1 2 3\n4 5 6\n7 8 9\n",
+    ],
+)
+def test_rows_that_only_look_odd_are_items(content):
+    assert len(read(content)) == 4
+
+
+def test_western_european_text_is_not_taken_for_japanese():
+    assert "ação" in read(CSV.replace("cat", "ação").replace("dog", "não").encode("cp1252")).classes
+
+
 def test_a_first_row_with_a_mistyped_number_is_not_taken_for_units():
     with pytest.raises(lt.LatentuneError, match=r"row 2, column 'weight': 'heavy'"):
         fit_preprocessing(read(f"{HEADER}\nx,heavy,black,cat\n{BODY}"), None)
@@ -151,9 +179,10 @@ def test_a_workbooks_cells_keep_their_types():
 
 
 def test_a_merged_value_fills_its_range_and_a_merged_title_does_not():
-    book = workbook(pd.DataFrame({"x": [1, 2, 4, 8], "animal": ["a", None, "b", None]}))
+    book = workbook(pd.DataFrame({"x": [1, 2, 4, 8], "animal": ["a", None, "b", None], "id": list("wxyz")}))
     book.active.insert_rows(1)
     book.active["A1"] = "Trial"
+    book.active["C1"] = 2024
     for cells in ("A1:B1", "B3:B4", "B5:B6"):
         book.active.merge_cells(cells)
     assert saved(book, group_column="animal").groups.tolist() == list("aabb")

@@ -190,7 +190,7 @@ def test_every_verb_takes_a_table(cli, frame):
         ("u,v,w\n+,NA,5'10\n-,EU,1 2\n", "01", {"u": ["+", "-"], "v": ["NA", "EU"], "w": ["5'10", "1 2"]}),
         ('"","u"\n"1",5\n"2",6\n', "12", {"u": ["5", "6"]}),
         ("ID,EXP-42,\nid,u,label\na,1,\nb,2,x\n", "ab", {"u": ["1", "2"]}),
-        ("id,u\na,1 000\nb,2\nc,3%\nTotal,6\n", "abc", {"u": ["1000", "2", "0.03"]}),
+        ("id,u\na,1 000\nb,2\nc,3%\nTotal,6\n", "abc", {"u": ["1000", "2", "3"]}),
     ],
 )
 def test_tables_that_are_easy_to_misread(tmp_path, content, ids, columns):

@@ -22,6 +22,7 @@ from latentune.data.readers.pixels import (
     UNREADABLE,
     Decoding,
     Raw,
+    UnreadableError,
     as_picture,
     channels_in,
     check_size,
@@ -30,9 +31,11 @@ from latentune.data.readers.pixels import (
 )
 from latentune.data.readers.videos import TIFF_SUFFIXES, Frame
 from latentune.errors import LatentuneError, warn
+from latentune.events import notice
 
 FILES_SURVEYED = 200
 FEWEST_FILES_CACHED = 32
+FAINTEST = 2
 MOST_THREADS = 16
 #: Smaller images spend their time in Python, where threads only get in each other's way.
 FEWEST_PIXELS_FOR_THREADS = 100**2
@@ -58,11 +61,15 @@ class ImageFile:
         return self.archive.read(self.path) if self.archive else Path(self.path).read_bytes()
 
     def open(self, side: int | None = None) -> Raw:
-        """Upright. If it is to be shrunk to `side`, a JPEG is spared its detail."""
-        file = io.BytesIO(self.content()) if self.archive else Path(self.path)
-        if self.path.lower().endswith(TIFF_SUFFIXES) and (channels := channels_in(file)) is not None:
-            return channels
-        with Image.open(file) as image:
+        """Whole, and upright. If it is to be shrunk to `side`, a JPEG is spared its detail."""
+        channels = channels_in(self._source()) if self.path.lower().endswith(TIFF_SUFFIXES) else None
+        return self.as_picture(side) if channels is None else channels
+
+    def _source(self) -> Path | io.BytesIO:
+        return io.BytesIO(self.content()) if self.archive else Path(self.path)
+
+    def as_picture(self, side: int | None = None) -> Image.Image:
+        with Image.open(self._source()) as image:
             check_size(*image.size)
             if image.format == "TIFF" and getattr(image, "is_animated", False):
                 warn("Only the first page of a TIFF stack is read where it stands among other images.")
@@ -135,21 +142,24 @@ class ImageFiles(Items):
             raise
         except UNREADABLE as error:
             cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
-            raise LatentuneError(
-                f"Cannot read the image {self.file(row)}: {cause}. Replace or remove it, or add --skip-bad."
-            ) from error
+            raise UnreadableError(f"Cannot read the image {self.file(row)}: {cause}.") from error
 
     def planes(self, row: int, side: int | None = None) -> list[Image.Image]:
         """As bytes: one grey or RGB image, or else a grey one for each channel."""
         with self._naming(row):
-            return self.decoding.planes(self.file(row).open(side))
+            file = self.file(row)
+            raw = file.open(side)
+            if isinstance(raw, np.ndarray) and isinstance(file, ImageFile) and not self.decoding.levels:
+                warn("Some images have channels or bits that the model does not read. Train one on them.")
+                with suppress(Image.UnidentifiedImageError):
+                    raw = file.as_picture(side)  # as a model of format 1 saw it in training
+            return self.decoding.planes(raw)
 
     @cached_property
     def shape(self) -> Shape:
-        surveyed = map(self.planes, self._surveyed)
-        facts = np.array(
-            [(each[0].height, each[0].width, 3 if has_colour(each[0]) else len(each)) for each in surveyed]
-        )
+        facts = np.array([_facts_of(self.planes(row)) for row in self._surveyed])
+        if len(facts) > 1 and facts[:, 3].max() <= FAINTEST:
+            notice("The images come out blank or nearly so. If they are 16-bit colour PNGs, save them as TIFF.")
         height, width = np.median(facts[:, :2], axis=0)
         return int(height), int(width), int(facts[:, 2].max())
 
@@ -188,6 +198,12 @@ class ImageFiles(Items):
         if isinstance(self.file(row), Frame) or np.prod(self.planes(row)[0].size) < FEWEST_PIXELS_FOR_THREADS:
             return 1
         return min(torch.get_num_threads(), MOST_THREADS)
+
+
+def _facts_of(planes: list[Image.Image]) -> tuple[int, int, int, int]:
+    """The height, width and channels, and the difference between the darkest and the brightest pixel."""
+    contrast = max(int(np.ptp(np.reshape(plane.getextrema(), (-1, 2)), axis=1).max()) for plane in planes)
+    return planes[0].height, planes[0].width, 3 if has_colour(planes[0]) else len(planes), contrast
 
 
 class _Decoded(ArrayItems):

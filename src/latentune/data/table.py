@@ -24,7 +24,7 @@ from latentune.data.readers.cells import (
 )
 from latentune.data.readers.dates import Order, possible_orders
 from latentune.data.readers.originals import Original
-from latentune.data.readers.quantities import Quantity, digits_of, quantity
+from latentune.data.readers.quantities import PERCENT, Quantity, digits_of, quantity, reconciled
 from latentune.errors import LatentuneError, some_of
 
 CELLS_SURVEYED = 100
@@ -74,13 +74,13 @@ class Column:
         surveyed = self.cells[:CELLS_SURVEYED] if self.of_format_1 else distinct[:CELLS_SURVEYED]
         texts = [as_text(cell) for cell in surveyed if self.of_format_1 or isinstance(cell, str)]
         mark = decimal_mark(map(digits_of, texts)) or self.mark
-        found = [self._quantity(cell, mark) for cell in distinct]
+        counts = np.bincount(codes % len(distinct), minlength=len(distinct)).tolist()
+        found = reconciled(distinct.tolist(), [self._quantity(cell, mark) for cell in distinct], counts)
         values = np.array([each.value if each else np.nan for each in found])
         is_word = np.array([not each and is_filled(cell) for each, cell in zip(found, distinct, strict=True)])
-        counts = np.bincount(codes % len(distinct), minlength=len(distinct)).tolist()
         units = Counter[str]()
         for each, count in zip(found, counts, strict=True):
-            if each and each.unit:
+            if each and each.unit not in ("", PERCENT):
                 units[each.unit] += count
         limits = sum(count for each, count in zip(found, counts, strict=True) if each and each.is_limit)
         return Numbers(values[codes], is_word[codes], units, limits)
@@ -99,16 +99,12 @@ class Column:
     @cached_property
     def mostly_numbers(self) -> bool:
         """Whether it is a column of numbers in one unit, if perhaps with a mistyped cell."""
-        if self.cells.dtype != object:
+        if self.cells.dtype != object or not (self.read.is_word.any() or self.read.units or self.read.limits):
             return True
-        codes, distinct = self._distinct
-        texts = [as_text(cell) for cell in distinct[:-1]]
-        is_plain = np.array([looks_numeric(cell) or not is_filled(cell) for cell in texts], bool)
-        if is_plain.all():
-            return not (self.read.is_word.any() and self._is_code)
-        numeric = np.count_nonzero(~np.isnan(self.read.values) | (self.read.is_word & is_plain[codes]))
-        words = np.count_nonzero(self.read.is_word & ~is_plain[codes])
-        return bool(numeric > words) and len(self.read.units) < 2 and not self._is_code
+        words = Counter(self.texts(self.read.is_word).tolist())
+        ambiguous = sum(count for word, count in words.items() if looks_numeric(word))
+        numbers = np.count_nonzero(~np.isnan(self.read.values)) + ambiguous
+        return bool(numbers > words.total() - ambiguous) and len(self.read.units) < 2 and not self._is_code
 
     @property
     def _is_code(self) -> bool:
@@ -124,7 +120,8 @@ class Column:
         """(N,), or an error that names the first cell which is not a number."""
         for row in self._first_wrong:
             cell = self.texts([row])[0]
-            cause = "could be read as either of two numbers" if looks_numeric(digits_of(cell)) else "is not a number"
+            is_ambiguous = looks_numeric(digits := digits_of(cell)) and number(digits, None) is None
+            cause = "could be read as either of two numbers" if is_ambiguous else "is not a number"
             raise LatentuneError(
                 f"{self.at(row)}: '{cell}' {cause if self.read.is_word[row] else 'is too large'}. "
                 "Write a plain number such as 1234.5, empty the cell, or leave the column out."

@@ -16,7 +16,7 @@ from latentune.data.columns.number import Number
 from latentune.data.columns.text import Text
 from latentune.data.dataset import Dataset
 from latentune.data.pretrained.sentences import choose_encoder
-from latentune.data.readers.cells import category_key, looks_numeric
+from latentune.data.readers.cells import category_key, is_filled, looks_numeric
 from latentune.data.readers.dates import days_in, looks_like_a_date
 from latentune.data.table import Column, TableItems
 from latentune.errors import LatentuneError, some_of
@@ -26,6 +26,7 @@ MOST_CATEGORIES = 200
 #: Distinct whole numbers are serial numbers when this share of them follow on from another.
 IN_RUNS = 0.8
 ID_NAMES = re.compile(r"(?i:(.*[\s_.-])?(id|index|row)|unnamed: \d+)|.*[a-z](ID|Id)")
+MOST_ANSWERS = 20
 LIKE_IDS = "like ids"
 CONSTANT = "constant or empty"
 #: Prose has at least so many words a cell, on average.
@@ -33,7 +34,7 @@ FEWEST_WORDS = 3
 CELLS_SURVEYED = 1000
 
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{2}|(?<!\S)\S*[^\W\d_]\S*")  # some scripts put no spaces between words
-_CHOICES = re.compile(r"[1-9]\d?(,[1-9]\d?)*")
+_CHOICES = re.compile(r"\d\d?(,(?!0\d)\d\d?)*")
 
 
 class Decisions(NamedTuple):
@@ -100,7 +101,7 @@ def kind_of(column: Column, rows: np.ndarray, items: TableItems) -> type[Feature
     if not is_varied and categories <= MOST_CATEGORIES:
         return Category
     if are_dates:
-        return "dates in which the day or the month may come first. Write them as 2024-01-31"
+        return "dates in which day, month and year cannot be told apart. Write them as 2024-01-31"
     if len(column.read.units) > 1 and not column.read.is_word.any():
         return f"numbers in several units ({some_of(column.read.units, 3)}). Use one"
     surveyed = list(spellings)[:CELLS_SURVEYED]
@@ -108,9 +109,9 @@ def kind_of(column: Column, rows: np.ndarray, items: TableItems) -> type[Feature
         return "lists of numbers. Give each number a column, or all the lists one length"
     if np.mean([len(_WORD.findall(cell)) for cell in surveyed]) >= FEWEST_WORDS:
         return Text
-    if len(spellings) == len(rows):
+    if len(spellings) == len(rows) and not any(re.search(r"\d\.\d| ", cell) for cell in surveyed):
         return LIKE_IDS
-    return "too many different values for categories. To read them as text, give --text-column"
+    return "neither numbers nor a few categories. To read them as text, give --text-column"
 
 
 def _kind_of_numbers(column: Column, rows: np.ndarray, are_counts: bool) -> type[Feature] | str:
@@ -120,7 +121,7 @@ def _kind_of_numbers(column: Column, rows: np.ndarray, are_counts: bool) -> type
         return CONSTANT
     if len(distinct) == len(rows) > 2 and not (distinct % 1).any():
         # Measured values that came so close together would also repeat.
-        numbers_the_rows = len(rows) > 9 and np.mean(np.diff(distinct) == 1) >= IN_RUNS
+        numbers_the_rows = len(rows) > 9 and np.mean(np.diff(distinct) == 1) >= (IN_RUNS if len(rows) >= 20 else 1)
         if numbers_the_rows or ID_NAMES.fullmatch(column.name):
             return LIKE_IDS
     if are_counts:
@@ -129,23 +130,27 @@ def _kind_of_numbers(column: Column, rows: np.ndarray, are_counts: bool) -> type
 
 
 def _lists_choices(column: Column, rows: np.ndarray) -> bool:
-    """Whether cells such as 1,2 tick several answers. Decimals would not always rise across the comma."""
+    """Whether cells such as 1,2 tick several answers, and are not decimals."""
     if column.cells.dtype != object or len(rows) < 10:
         return False
     cells = set(column.texts(rows)) - {""}
     if not all(map(_CHOICES.fullmatch, cells)):
         return False
     lists = [list(map(int, cell.split(","))) for cell in cells]
-    lasts = {each[-1] for each in lists if len(each) > 1}
-    are_rising = all(each == sorted(set(each)) for each in lists)
-    return any(len(each) > 2 for each in lists) or (
-        are_rising and len(lasts) > 1 and bool(lasts & {e[0] for e in lists})
-    )
+    if any(len(each) > 2 for each in lists):
+        return True
+    pairs = [each for each in lists if len(each) == 2]
+    seconds = {second for _, second in pairs}
+    are_answers = seconds != {5} and bool(seconds & {each[0] for each in lists}) and max(seconds) <= MOST_ANSWERS
+    # Where decimal commas are to be expected, it takes more: decimals would not always rise across the comma.
+    if column.mark in (",", None):
+        return are_answers and len(seconds) > 1 and all(first < second for first, second in pairs)
+    return are_answers and all(first != second for first, second in pairs)
 
 
 def _are_dates(column: Column, cells: Collection[str]) -> bool:
     """Mostly, so that a mistyped one is named in an error, and does not turn the rest into something else."""
-    surveyed = np.array(list(cells)[:CELLS_SURVEYED], dtype=object)
+    surveyed = np.array(list(filter(is_filled, cells))[:CELLS_SURVEYED], dtype=object)
     if np.mean(list(map(looks_like_a_date, surveyed))) < 0.9:
         return False
     return np.isnan(days_in(surveyed, (column.date_orders or ["day"])[0])).mean() <= 0.1

@@ -12,10 +12,12 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from latentune.data.columns.base import MANY, Feature, Table, standardised
+from latentune.data.readers.cells import is_filled
 from latentune.data.readers.dates import Order, days_in, is_in_either_order, possible_orders
 from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.data.table import Column
 from latentune.errors import LatentuneError
+from latentune.events import notice
 
 DAY, WEEK, YEAR = 1.0, 7.0, 365.2425
 #: A cycle is read only where the data goes round it this often. In less, the date itself says as much.
@@ -35,6 +37,8 @@ class Date(Feature):
     def fit(column: Column, rows: np.ndarray) -> Date:
         texts = pd.unique(column.texts(rows))
         order = possible_orders(texts)[0] if any(map(is_in_either_order, texts)) else None
+        if order:
+            notice(f"Reading '{column.name}' as dates with the {order} first.")
         days = _days(column, rows, order)
         days = days[~np.isnan(days)]
         centre, scale = map(float, centre_and_scale(days))
@@ -89,7 +93,7 @@ def _days(column: Column, rows: np.ndarray, usual: Order | None) -> np.ndarray:
         )
     codes, distinct = pd.factorize(column.texts(rows))
     days = days_in(distinct, usual if usual in orders and usual else orders[0])
-    if (is_wrong := np.isnan(days) & (distinct != "")).any():
+    if (is_wrong := np.isnan(days) & np.array(list(map(is_filled, distinct)), bool)).any():
         row = rows[is_wrong[codes].argmax()]
         raise LatentuneError(f"{column.at(row)}: '{column.texts([row])[0]}' is not a date. Write it as 2024-01-31.")
     return days[codes]

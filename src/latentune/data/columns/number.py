@@ -83,6 +83,6 @@ class Number(Feature):
 
 def _mention_choices(column: Column) -> None:
     if limits := column.read.limits:
-        notice(f"'{column.name}' has {counted(limits, 'limit')}: <x is read as half of x, and >x as x.")
+        notice(f"'{column.name}' has {counted(limits, 'limit')}: <x is read as half of x, >x as x, and <LOD as 0.")
     if infinite := int(np.isinf(column.read.values).sum()):
         notice(f"'{column.name}' has {counted(infinite, 'infinite cell')}, read as missing.")

@@ -1,6 +1,7 @@
 """Copying images into a folder for each class."""
 
 import io
+import os
 import re
 from collections.abc import Iterable
 from itertools import count
@@ -16,7 +17,7 @@ from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.readers.pixels import as_picture
 from latentune.errors import LatentuneError
 from latentune.events import in_chunks
-from latentune.files import PathLike, as_path, check_output
+from latentune.files import PathLike, as_path, atomically, check_output
 
 APART = ("unsure", "novel")
 LONGEST_NAME = 60  # at four bytes a character, within what file systems allow
@@ -47,9 +48,10 @@ def copy_into(data: Dataset, assessed: pd.DataFrame, folder: PathLike, force: bo
             raise LatentuneError(f"{root / place} is a link that leads outside {folder}. Remove it.")
     is_file = isinstance(data.items, ImageFiles)
     preprocessing = None if is_file else ImagePreprocessing.fit(data, max(data.items.shape[:2]))
+    taken: set[Path] = set()
     for chunk in in_chunks(len(data), 1, "Copying"):
         name, content = _file_of(data, chunk.start, preprocessing)
-        _add(root / places[chunk.start], name, content)
+        taken.add(_added(root / places[chunk.start], name, content, taken))
 
 
 def _folders_for(classes: Iterable[str]) -> dict[str, str]:
@@ -85,17 +87,14 @@ def _file_of(data: Dataset, position: int, preprocessing: ImagePreprocessing | N
     return Path(_UNSAFE.sub("_", f"{name.name}.png")), content.getvalue()
 
 
-def _add(folder: Path, name: Path, content: bytes) -> None:
-    """Under a numbered name if another file has that one."""
+def _added(folder: Path, name: Path, content: bytes, taken: set[Path]) -> Path:
+    """Under a numbered name if another file has that one. A copy from an earlier run serves again."""
     folder.mkdir(parents=True, exist_ok=True)
-    for number in count(1):
-        path = folder / (name if number == 1 else name.with_stem(f"{name.stem} ({number})"))
-        try:
-            with path.open("xb") as file:
-                file.write(content)
-        except FileExistsError:
-            continue
-        except OSError:
-            path.unlink(missing_ok=True)
-            raise
-        return
+    paths = (folder / (name if number == 1 else name.with_stem(f"{name.stem} ({number})")) for number in count(1))
+    path = next(
+        p for p in paths if p not in taken and (not os.path.lexists(p) or (p.is_file() and p.read_bytes() == content))
+    )
+    if not path.exists():
+        with atomically(path) as staged:
+            staged.write_bytes(content)
+    return path

@@ -25,15 +25,25 @@ class Layout:
     @staticmethod
     def of_frame(frame: pd.DataFrame) -> Layout:
         names = list(map(str, frame))
-        return Layout([names, *frame.to_numpy(object, na_value="").tolist()], names, 0, np.arange(len(frame)) + 1)
+        rows = [list(map(_as_cell, row)) for row in frame.to_numpy(object, na_value="").tolist()]
+        return Layout([names, *rows], names, 0, np.arange(len(frame)) + 1)
 
     @cached_property
     def our_places(self) -> list[int]:
         return [place for place, name in enumerate(self.names) if name.startswith(OUR_PREFIX)]
 
 
-def laid_out(original: OnPage, lines: np.ndarray, ours: pd.DataFrame) -> Layout:
-    """`lines` (N,) number the items' rows from 1. Columns of ours that the page has already are written over."""
+def _as_cell(value: Any) -> Any:
+    return (
+        str(value.tolist() if isinstance(value, np.ndarray) else value) if pd.api.types.is_list_like(value) else value
+    )
+
+
+def laid_out(original: OnPage, lines: np.ndarray, ours: pd.DataFrame, taken: int = 0) -> Layout:
+    """`lines` (N,) number the items' rows from 1. Columns of ours that the page has already are written over.
+
+    New ones go after the first `taken` columns, even if those look empty.
+    """
     rows = original.page.rows()
     header = original.header
     names = list(header.names)
@@ -47,6 +57,7 @@ def laid_out(original: OnPage, lines: np.ndarray, ours: pd.DataFrame) -> Layout:
         rows[header_row].insert(0, "")
     while not names[-1] and not any(str(cell).strip() for row in rows[header_row:] for cell in row[len(names) - 1 :]):
         names.pop()
+    names += [""] * (taken - len(names))
     names += [name for name in ours if name not in names]
     for row in rows[header_row:]:
         row[:] = [*row, *[""] * len(names)][: len(names)] if row else []

@@ -2,7 +2,10 @@
 
 import csv
 import re
+from decimal import Decimal
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,8 @@ from latentune.data.table import TableItems
 from latentune.data.writing import check_table_output, escaped, keep_as_csv, past_excel, write_table
 from latentune.files import PathLike, atomically
 
+#: With no leading zero, and no more digits than Excel keeps.
+PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d[\d.,]{0,14}")
 OURS = ("label", "confidence", "status", "runner_up", "novelty")
 
 
@@ -24,8 +29,7 @@ def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
     """A row for each item. `assessed` is what `Labeller.assess` gives for `data`."""
     original = _original(data)
     if isinstance(original, OnPage):
-        layout = laid_out(original, _lines(data), _ours(assessed))
-        return pd.DataFrame([layout.rows[row] for row in layout.item_rows], columns=layout.names).infer_objects()
+        return _frame_of(laid_out(original, _lines(data), _ours(assessed)))
     own = (
         original.iloc[data.rows] if isinstance(data.items, TableItems) and data.items.original is not None else original
     )
@@ -37,23 +41,35 @@ def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: boo
     check_table_output(path, force)
     suffix = Path(path).suffix.lower()
     original = _original(data)
-    if suffix == ".parquet":
-        frame = full_frame(data, assessed)
-        write_table(_in_one_type_each(frame) if isinstance(original, OnPage) else _with_index(frame), path, force)
+    if suffix == ".parquet" and not isinstance(original, OnPage):
+        write_table(_with_index(full_frame(data, assessed)), path, force)
         return
     if isinstance(original, OnPage):
-        layout = laid_out(original, _lines(data), _ours(assessed))
+        taken = _workbooks().columns_taken(original.page) if suffix == ".xlsx" else 0
+        layout = laid_out(original, _lines(data), _ours(assessed), taken)
     else:
         layout = Layout.of_frame(_with_index(full_frame(data, assessed)))
     page = original.page if isinstance(original, OnPage) else None
-    if suffix != ".xlsx":
+    if suffix in (".csv", ".tsv"):
         _write_delimited(layout, path, page if isinstance(page, Delimited) else None)
+        return
+    if isinstance(page, Delimited):
+        _make_numbers(layout, data)
+    if suffix == ".parquet":
+        write_table(_in_one_type_each(_frame_of(layout)), path, force)
     elif excess := past_excel(layout.rows):
         keep_as_csv(path, excess, lambda spare: write_full(data, assessed, spare))
     else:
-        from latentune.data.hand_in.workbooks import write_workbook
+        _workbooks().write_workbook(layout, path, page)
 
-        write_workbook(layout, path, page, _measured(data))
+
+def _workbooks() -> ModuleType:
+    """Imported late, since it needs the `excel` extra."""
+    return import_module("latentune.data.hand_in.workbooks")
+
+
+def _frame_of(layout: Layout) -> pd.DataFrame:
+    return pd.DataFrame([layout.rows[row] for row in layout.item_rows], columns=layout.names).infer_objects()
 
 
 def _original(data: Dataset) -> Original:
@@ -67,10 +83,19 @@ def _lines(data: Dataset) -> np.ndarray:
     return next(iter(data.items.columns.values())).lines[data.rows]
 
 
-def _measured(data: Dataset) -> set[str]:
-    """The columns of plain numbers, as against ids and labels that only look so."""
-    columns = data.items.columns.values() if isinstance(data.items, TableItems) else ()
-    return {column.name for column in columns if column.mostly_numbers}
+def _make_numbers(layout: Layout, data: Dataset) -> None:
+    """A text file's measurements become what they were read as, with as many decimals as they were typed with."""
+    assert isinstance(data.items, TableItems)
+    for column in data.items.columns.values():
+        if column.name not in layout.names or not column.mostly_numbers:
+            continue
+        place = layout.names.index(column.name)
+        for row, value in zip(layout.item_rows, column.numbers[data.rows], strict=True):
+            text = layout.rows[row][place].strip()
+            if PLAIN_NUMBER.fullmatch(text) and np.isfinite(value):
+                digits = Decimal(re.sub(r"[.,]", "", text))
+                decimals = round(np.log10(float(digits) / value)) if value else len(text.lstrip("-")[2:])
+                layout.rows[row][place] = digits.scaleb(-decimals)
 
 
 def _ours(assessed: pd.DataFrame) -> pd.DataFrame:
@@ -90,7 +115,7 @@ def _in_one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
     """Parquet needs that, and a name for each column."""
     columns = {}
     for place, (name, cells) in enumerate(frame.items(), 1):
-        typed = cells.replace("", None).infer_objects() if cells.dtype == object else cells
+        typed = cells.map(lambda cell: float(cell) if isinstance(cell, Decimal) else None if cell == "" else cell)
         columns[name or f"column {place}"] = cells.map(as_text) if typed.dtype == object else typed
     return pd.DataFrame(columns)
 
@@ -107,7 +132,7 @@ def _write_delimited(layout: Layout, path: PathLike, source: Delimited | None) -
             return cell
         if isinstance(cell, str):
             return escaped(cell)
-        return re.sub(r"\.", ",", as_text(cell)) if has_decimal_commas else as_text(cell)
+        return as_text(cell).replace(".", ",") if has_decimal_commas else as_text(cell)
 
     # Without its mark, Excel would take UTF-8 for the encoding that she saved in.
     encoding = "utf-8-sig" if source and source.needs_mark else "utf-8"

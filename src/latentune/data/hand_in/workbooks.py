@@ -3,8 +3,9 @@
 import io
 import re
 import zipfile
-from collections.abc import Collection
 from copy import copy
+from decimal import Decimal
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
@@ -15,14 +16,12 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, KNOWN_TYPES
 from openpyxl.formatting.rule import CellIsRule
 from openpyxl.styles import Font, PatternFill
 from openpyxl.utils import get_column_letter
-from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import to_excel
 
 from latentune.data.hand_in.layout import Layout
 from latentune.data.readers.cells import OUR_PREFIX
-from latentune.data.readers.delimited import Delimited
 from latentune.data.readers.pages import Page
-from latentune.events import in_chunks
+from latentune.events import in_chunks, notice
 from latentune.files import PathLike, atomically
 
 COLOURS = {"suspect": "F8CBAD", "novel": "D9D2E9", "unsure": "FFF2CC"}
@@ -32,51 +31,73 @@ EXCEL_DIGITS = 15
 _FORMULA_CELL = re.compile(r'<c r="([A-Z]+\d+)"([^>]*)>(<f[^>]*/>|<f[^>]*>[^<]*</f>)<v ?(?:/>|></v>)')
 
 
-def write_workbook(layout: Layout, path: PathLike, page: Page | None, measured: Collection[str]) -> None:
-    """Into a copy of the workbook that `page` is in, if any. Of a text file, the `measured` columns become numbers."""
-    is_copy = bool(page and page.workbook)
-    book = (
-        openpyxl.load_workbook(io.BytesIO(page.workbook), rich_text=True) if page and is_copy else openpyxl.Workbook()
-    )
-    sheet = book[page.name] if page and is_copy else book.active
-    for chunk in in_chunks(len(layout.rows), 500, "Writing"):
-        for number in range(chunk.start, chunk.stop):
-            row = layout.rows[number]
-            for place in layout.our_places if is_copy else range(len(row)):
-                if place < len(row) and (row[place] != "" or is_copy) and not (is_copy and number < layout.header_row):
-                    is_number = number > layout.header_row and layout.names[place] in measured
-                    mark = page.mark if is_number and isinstance(page, Delimited) else None
-                    _put(sheet.cell(number + 1, place + 1), row[place], mark)
-    _make_handy(sheet, layout, is_copy)
+def write_workbook(layout: Layout, path: PathLike, page: Page | None) -> None:
+    """Into a copy of the workbook that `page` is in, if any."""
+    source = page.workbook if page else b""
+    book = openpyxl.load_workbook(io.BytesIO(source), rich_text=True) if source else openpyxl.Workbook()
+    sheet = book[page.name] if page and source else book.active
+    if source:
+        _mention_losses(source)
+        _make_room(sheet, layout)
+    first = layout.header_row if source else 0
+    for chunk in in_chunks(len(layout.rows) - first, 500, "Writing"):
+        for number in range(first + chunk.start, first + chunk.stop):
+            for place, value in enumerate(layout.rows[number]):
+                if (place in layout.our_places) if source else (value != ""):
+                    _put(sheet.cell(number + 1, place + 1), value)
+    _make_handy(sheet, layout, is_copy=bool(source))
     with atomically(path) as staged:
         book.save(staged)
-        if is_copy:
-            _restore_results(staged, sheet.path.lstrip("/"), layout)
+        if source:
+            _restore_results(staged, book, source)
 
 
-def _put(cell: Any, value: Any, mark: str | None) -> None:
-    """Text stays text, unless it is a plain number with that decimal `mark`, which is then shown as it was typed."""
-    if isinstance(cell, openpyxl.cell.MergedCell):
-        return
+def columns_taken(page: Page) -> int:
+    """Up to the last that holds a formula, which may show nothing."""
+    if not page.workbook:
+        return 0
+    book = openpyxl.load_workbook(io.BytesIO(page.workbook), read_only=True)
+    book[page.name].reset_dimensions()
+    return max((cell.column for row in book[page.name].rows for cell in row if cell.data_type == "f"), default=0)
+
+
+def _mention_losses(source: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(source)) as archive:
+        parts = (archive.read(name) for name in archive.namelist() if re.match("xl/(drawings|worksheets)/", name))
+        has_extras = any(b"<xdr:sp " in part or b"sparklineGroup" in part for part in parts)
+        if has_extras or "xl/vbaProject.bin" in archive.namelist():
+            notice("The copy of the workbook lacks its shapes, text boxes, sparklines and macros.")
+
+
+def _make_room(sheet: Any, layout: Layout) -> None:
+    """Our columns must be neither merged nor hidden."""
+    ours = {place + 1 for place in layout.our_places}
+    for merged in list(sheet.merged_cells.ranges):
+        if merged.max_row > layout.header_row and ours.intersection(range(merged.min_col, merged.max_col + 1)):
+            sheet.unmerge_cells(merged.coord)
+    for letter, columns in list(sheet.column_dimensions.items()):
+        if columns.min and columns.min in ours:
+            del sheet.column_dimensions[letter]
+        elif columns.min and columns.min < min(ours) <= columns.max:
+            columns.max = min(ours) - 1
+
+
+def _put(cell: Any, value: Any) -> None:
+    """Text stays text, and a decimal shows as it was typed."""
     value = value.item() if isinstance(value, np.generic) else value
     is_too_long = isinstance(value, int) and abs(value) >= 10**EXCEL_DIGITS
     if (
-        isinstance(value, KNOWN_TYPES)
-        and not isinstance(value, str | bytes)
-        and not is_too_long
-        and not getattr(value, "tzinfo", None)
+        isinstance(value, str | bytes)
+        or not isinstance(value, KNOWN_TYPES)
+        or is_too_long
+        or getattr(value, "tzinfo", 0)
     ):
-        cell.value = value
+        cell.value = ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value)) or None
+        cell.data_type = "s" if cell.value else "n"
         return
-    text = str(value)
-    plain = mark and len(text) <= EXCEL_DIGITS and re.fullmatch(rf"-?(?:0|[1-9]\d*)(?:\{mark}(\d+))?", text)
-    if plain and mark:
-        cell.value = float(text.replace(mark, "."))
-        if plain[1] and plain[1].endswith("0"):
-            cell.number_format = f"0.{'0' * len(plain[1])}"
-    else:
-        cell.value = ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", text) or None
-        cell.data_type = "s" if text else "n"
+    cell.value = value
+    if isinstance(value, Decimal) and (decimals := str(value).partition(".")[2]).endswith("0"):
+        cell.number_format = f"0.{'0' * len(decimals)}"
 
 
 def _make_handy(sheet: Any, layout: Layout, is_copy: bool) -> None:
@@ -96,13 +117,13 @@ def _make_handy(sheet: Any, layout: Layout, is_copy: bool) -> None:
         sheet.conditional_formatting.add(f"{status}{top + 1}:{status}{bottom}", rule)
 
 
-def _restore_results(path: Path, member: str, layout: Layout) -> None:
+def _restore_results(path: Path, book: Any, source: bytes) -> None:
     """openpyxl keeps a formula and drops its result, so until Excel had saved it again the cell would read as empty."""
+    results = cache(lambda: openpyxl.load_workbook(io.BytesIO(source), data_only=True))
 
-    def with_result(found: re.Match[str]) -> str:
-        row, column = coordinate_to_tuple(found[1])
-        cells = layout.rows[row - 1] if row <= len(layout.rows) else []
-        value = cells[column - 1] if column <= len(cells) else ""
+    def with_result(title: str, found: re.Match[str]) -> str:
+        value = results()[title][found[1]].value
+        value = "" if value is None else value
         kind = {str: "str", bool: "b"}.get(type(value), "n")
         if not isinstance(value, str | int | float):
             value = to_excel(value)
@@ -111,7 +132,9 @@ def _restore_results(path: Path, member: str, layout: Layout) -> None:
 
     with zipfile.ZipFile(path) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
-    parts[member] = _FORMULA_CELL.sub(with_result, parts[member].decode()).encode()
+    for sheet in book.worksheets:
+        member = sheet.path.lstrip("/")
+        parts[member] = _FORMULA_CELL.sub(partial(with_result, sheet.title), parts[member].decode()).encode()
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in parts.items():
             archive.writestr(name, content)

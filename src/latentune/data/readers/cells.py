@@ -24,9 +24,9 @@ TRUTHS = {
 # such apostrophes gets one more, so that reading can always take one off.
 FORMULA = re.compile(r"'*(?![+-]\d+(\.\d+)?$)([=+\-@\t\r]|#[A-Z/0]+[!?]?$)")
 
-_PLAIN_CHARACTERS = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | {ord("\N{MINUS SIGN}"): ord("-")}
+_PLAIN_CHARACTERS = {0xFEE0 + code: chr(code) for code in range(0x21, 0x7F)} | {0x2212: "-", ord("∞"): "inf"}
 _SIGNS = re.compile(r"(?:^|(?<=^[+-]))[$€£¥₹]\s*|\s*[%$€£¥₹]$|(?<=\d)[\s'’](?=\d{3}(?!\d))")  # noqa: RUF001
-_OWED = re.compile(r"\(([$€£¥₹].*|.*[$€£¥₹])\)")
+_OWED = re.compile(r"\(([$€£¥₹].*|.*[$€£¥₹]|[\d.,]*\d[.,]\d\d)\)")
 _COMMA_DECIMAL = re.compile(
     r"[+-]?(0,\d+|\d{4,},\d+|\d*,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+|\d,\d+(?=[eE]))([eE].*)?"
 )

@@ -16,8 +16,8 @@ import charset_normalizer
 import pandas as pd
 
 from latentune.data.readers.archives import check_expansion
-from latentune.data.readers.cells import decimal_mark, trimmed
-from latentune.data.readers.pages import ROWS_SURVEYED, Page, Rows, check_width, too_many_cells
+from latentune.data.readers.cells import decimal_mark, looks_numeric, trimmed
+from latentune.data.readers.pages import ROWS_SURVEYED, Page, Rows, check_width
 from latentune.errors import LatentuneError
 from latentune.events import notice
 
@@ -29,7 +29,8 @@ MOST_BYTES = 2**32
 LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030"]
 
 # Blanked and not removed, so that the rows keep their numbers.
-_ABOVE = re.compile(r"\A(\s*)(?:```\w*|sep=.)[ \t]*(?=[\r\n])")
+_ABOVE = re.compile(r"\A(\s*)sep=.[ \t]*(?=[\r\n])")
+_FENCE = re.compile(r'\A((?:[^\n"]*\n){0,9}?)```\w*[ \t]*(?=[\r\n])')
 _MARKDOWN_RULE = re.compile(r"^ *\|?( *:?-{3,}:? *\|)+( *:?-{3,}:?)? *(?=[\r\n])", re.MULTILINE)
 
 
@@ -47,7 +48,8 @@ def read_text(path: Path, encoding: str | None) -> Text:
     raw = gzip.decompress(path.read_bytes()) if is_packed else path.read_bytes()
     # To the library a table of numbers looks like noise, so none is turned down for that.
     found = charset_normalizer.from_bytes(raw, cp_isolation=[encoding] if encoding else LIKELY_ENCODINGS, threshold=99)
-    best = next((match for match in found if "utf_8" in match.could_be_from_charset), found.best())
+    usual = (match for name in ("utf_8", "cp1252") for match in found if name in match.could_be_from_charset)
+    best = next(usual, found.best())
     if best is None:
         raise LatentuneError(f"{path} is not text in {encoding or 'a usual encoding'}. Give its --encoding.")
     if not encoding and not best.encoding.startswith("utf"):
@@ -67,6 +69,10 @@ class Delimited(Page):
         if _is_quoted_whole(head):
             self._content = "\n".join(row[0] if row else "" for row in self._rows(",")).encode()
             self.delimiter, head = self._split()
+        if _is_spaced_out(head):
+            self._content = re.sub(rb"(?m)^[ #]+| +(?=\r?$)", b"", self._content)
+            self._content = re.sub(rb" +", b"\t", self._content)
+            self.delimiter, head = self._split()
         self._width = max(map(len, head), default=0)
         check_width(path, self._width)
         self.head = [list(map(trimmed, row)) for row in head]
@@ -79,7 +85,7 @@ class Delimited(Page):
         return decimal_mark(cell for row in self.head for cell in row[:100]) or "."
 
     def rows(self) -> Rows:
-        return list(self._rows(self.delimiter, is_padded=self._has_padded_quotes()))
+        return list(self._rows(self.delimiter, is_padded=self._has_padded_quotes))
 
     def _rows(self, delimiter: str, is_padded: bool = True) -> Iterator[list[str]]:
         lines = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
@@ -93,7 +99,7 @@ class Delimited(Page):
         return delimiter, heads[delimiter]
 
     def body(self, first: int, numeric: Collection[int] = (), mark: str = ".") -> pd.DataFrame:
-        places = range(self._width + 1)  # a later row may end in one more delimiter
+        places = range(self._width + 1)  # with none to spare, pandas would take a longer row's first cell for its name
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 body = pd.read_csv(
@@ -107,24 +113,26 @@ class Delimited(Page):
                     keep_default_na=False,
                     na_values={place: ["", "NA", "NaN", "nan"] for place in numeric},
                     skip_blank_lines=False,
-                    skipinitialspace=self._has_padded_quotes(),
+                    skipinitialspace=self._has_padded_quotes,
                 )
         except pd.errors.ParserError as error:
-            raise self._explained(error) from error
+            if (widest := max(map(len, self._rows(self.delimiter)))) <= self._width:
+                raise self._explained(error) from error
+            check_width(self._path, widest)
+            self._width = widest
+            return self.body(first, numeric, mark)
         body.index += first + 1
         if b'"' in self._content:
             self._check_quotes(body)
         return body
 
+    @cached_property
     def _has_padded_quotes(self) -> bool:
-        """As in `a, "b"`, and not only inside a quoted text that says `he said, ""no""`."""
-        return b'"' in self._content and bool(
-            re.search(re.escape(self.delimiter.encode()) + rb' +"(?!")', self._content)
-        )
+        """As in `a, "b"`."""
+        rows = self._rows(self.delimiter, is_padded=False) if f'{self.delimiter} "'.encode() in self._content else ()
+        return any(cell.startswith(' "') for row in rows for cell in row)
 
     def _explained(self, error: Exception) -> LatentuneError:
-        if too_long := re.search(r"fields in line (\d+)", str(error)):
-            return too_many_cells(self._path, too_long[1])
         if unclosed := re.search(r"string starting at row (\d+)", str(error)):
             return self._stray_quote(int(unclosed[1]) + 1)
         return LatentuneError(f"Cannot read the table {self._path} ({str(error).strip()}). Save it again as CSV.")
@@ -132,14 +140,10 @@ class Delimited(Page):
     def _check_quotes(self, body: pd.DataFrame) -> None:
         """Two stray quotes are valid CSV, in which the rows between them are one cell."""
         width = Counter(map(len, filter(None, self.head))).most_common(1)[0][0]
-        edges = (self.delimiter, "\n", "\r")
-        for _, column in body.select_dtypes(object).items():
+        for place, column in body.select_dtypes(object).items():
             for line, cell in zip(body.index, column.to_numpy(), strict=True):
-                if isinstance(cell, str) and ("\n" in cell or "\r" in cell):
-                    separators = cell.count(self.delimiter) - cell.count(self.delimiter + " ")  # not those of prose
-                    holds_rows = separators >= max(len(cell.splitlines()) - 2, 1) * max(width - 1, 1)
-                    if holds_rows and (width > 3 or (cell.startswith(edges) and cell.endswith(edges))):
-                        raise self._stray_quote(line)
+                if isinstance(cell, str) and "\n" in cell and _holds_rows(cell, self.delimiter, place, width):
+                    raise self._stray_quote(line)
 
     def _stray_quote(self, line: int) -> LatentuneError:
         return LatentuneError(
@@ -152,9 +156,30 @@ def _without_wrapping(text: str) -> str:
     if "\n" not in text[:4096]:
         text = text.replace("\r\n", "\n").replace("\r", "\n")  # pandas miscounts rows that end in a lone return
     start = text[:4096]
-    if (bare := _MARKDOWN_RULE.sub("", _ABOVE.sub(r"\1", start), count=1)) != start:
-        text = bare + text[len(start) :]
-    return text.rstrip().removesuffix("```") if start.lstrip().startswith("```") else text
+    if _FENCE.match(start):
+        return _without_wrapping(_FENCE.sub(r"\1", start) + text[len(start) :]).partition("\n```")[0]
+    bare = _MARKDOWN_RULE.sub("", _ABOVE.sub(r"\1", start), count=1)
+    return text if bare == start else bare + text[len(start) :]
+
+
+def _holds_rows(cell: str, delimiter: str, place: int, width: int) -> bool:
+    """Whether the lines of a `cell` in the column at `place` have as many delimiters as rows of that `width` would."""
+    first, *inner, last = (line.count(delimiter) for line in cell.split("\n"))
+    inner = list(filter(None, inner))
+    if set(inner) - {width - 1}:
+        return False
+    is_aligned = first == width - 1 - place and last == place
+    is_ditto = cell.lstrip(" ").startswith((delimiter, "\r", "\n"))
+    # In a narrow table, a few lines of prose may fit by chance.
+    return len(inner) * (width - 1) >= 6 or (is_aligned and (is_ditto or width > 4))
+
+
+def _is_spaced_out(head: Rows) -> bool:
+    """Numbers with only spaces between them, as NumPy's savetxt writes."""
+    rows = [row[0].lstrip("# ").split() for row in head if len(row) == 1]
+    if len(rows) < 2 or any(len(row) > 1 for row in head) or len({len(row) for row in rows}) > 1:
+        return False
+    return sum(map(looks_numeric, rows[-1])) > max(len(rows[-1]) / 2, 1)
 
 
 def _evenness(rows: Rows) -> int:

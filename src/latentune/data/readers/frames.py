@@ -39,10 +39,17 @@ def parse_json_lines(path: Path, text: str) -> pd.DataFrame:
     records = []
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         try:
-            records += [{**json.loads(line)}] if line.strip() and not line.startswith("```") else []
-        except (ValueError, TypeError) as error:
+            records += [_flattened(json.loads(line))] if line.strip() and not line.startswith("```") else []
+        except (ValueError, AttributeError) as error:
             raise LatentuneError(f"{path}, line {number} is not a JSON object. Put one on each line.") from error
-    return pd.json_normalize(records)
+    return pd.DataFrame(records, dtype=object).convert_dtypes()  # a gap would otherwise round long whole numbers
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        flat |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
 
 
 def sheet_of_frame(frame: pd.DataFrame, place: str, special: Collection[str]) -> Sheet:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate, zip_longest
+from itertools import accumulate, compress, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from latentune.data.readers.pages import Rows
 from latentune.data.readers.quantities import quantity
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
+
+ROWS_COMPARED = 20
 
 
 class Header(NamedTuple):
@@ -52,8 +54,10 @@ def header_at(path: Path, rows: Rows, top: int, hoped: set[str], may_name_rows: 
         and any(row[-1] for row in below)
     ):
         header = Header(["", *header.names], top, top + 1)  # R leaves out the heading of its row names
-    if _repeated(header.names):
-        header = _of_two_rows(path, rows, top, hoped)
+    if _repeated(header.names) or _has_gaps_over_headings(rows[top:]):
+        header = _of_two_rows(path, rows, top, hoped) or header
+    if repeated := _repeated(header.names):
+        raise LatentuneError(f"{path} has more than one column called {some_of(repeated)}. Rename one.")
     if _holds_units(rows[header.first :]):
         notice(
             f"{path}, row {header.first + 1}: leaving out what seem to be units: {some_of(_words(rows[header.first]))}."
@@ -74,7 +78,7 @@ def _is_measured(cell: str) -> bool:
     return bool(quantity(cell, ".") or quantity(cell, ","))
 
 
-def _of_two_rows(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header:
+def _of_two_rows(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header | None:
     """Headings that repeat, under or over others that tell them apart. An upper one reaches to the next."""
     for upper in (top - 1, top):
         if upper < 0 or upper + 2 >= len(rows) or any(map(looks_numeric, rows[upper + 1])):
@@ -82,10 +86,26 @@ def _of_two_rows(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header:
         spanning: Iterator[str] = accumulate(rows[upper], lambda before, cell: cell or before)
         pairs = zip_longest(rows[upper], spanning, rows[upper + 1], fillvalue="")
         names = [_joined(over if under else own, under, hoped) for own, over, under in pairs]
-        if not _repeated(names) and any(map(looks_numeric, rows[upper + 2])):
+        if not _repeated(names) and (upper < top or any(_over_numbers(rows[upper + 1 :]))):
             notice(f"{path}: joining the headings in rows {upper + 1} and {upper + 2}, as in '{names[-1]}'.")
             return Header(names, upper + 1, upper + 2)
-    raise LatentuneError(f"{path} has more than one column called {some_of(_repeated(rows[top]))}. Rename one.")
+    return None
+
+
+def _over_numbers(rows: Rows) -> list[bool]:
+    """For each cell of the first row, whether it is a word with only numbers below it."""
+    found = []
+    for cell, *below in zip_longest(*rows[:ROWS_COMPARED], fillvalue=""):
+        filled = list(filter(is_filled, below))
+        found.append(bool(_words([cell]) and filled) and all(map(_is_measured, filled)))
+    return found
+
+
+def _has_gaps_over_headings(rows: Rows) -> bool:
+    """As `Cells,,Nuclei,` has over `Area,Mean,Area,Mean`."""
+    return any(
+        is_heading and not cell for cell, is_heading in zip(rows[0][1:], _over_numbers(rows[1:])[1:], strict=False)
+    )
 
 
 def _joined(over: str, under: str, hoped: set[str]) -> str:
@@ -95,20 +115,16 @@ def _joined(over: str, under: str, hoped: set[str]) -> str:
 
 def _holds_units(rows: Rows) -> bool:
     """Whether the first has no number, and has words over columns of numbers."""
-    if len(rows) < 3 or not rows[0]:
+    if len(rows) < 3 or any(map(looks_numeric, rows[0])):
         return False
-    over_numbers: list[str] = []
-    others: list[str] = []
-    for cell, *below in zip_longest(*rows[:20], fillvalue=""):
-        filled = list(filter(is_filled, below))
-        if cell in filled:
-            return False
-        is_numeric = filled and all(map(_is_measured, filled))
-        (over_numbers if is_numeric else others).append(cell)
-    units = _words(over_numbers)
-    has_no_name = not rows[0][0] and all(row and row[0] for row in rows[1:20])
-    stands_alone = has_no_name or all(cell[0] in "([" for cell in _words(others))
-    return not any(map(looks_numeric, over_numbers)) and len(units) > (0 if stands_alone else 1)
+    columns = zip_longest(*rows[:ROWS_COMPARED], fillvalue="")
+    if any(is_filled(cell) and cell in below for cell, *below in columns):
+        return False
+    units = list(compress(rows[0], _over_numbers(rows)))
+    others = [cell for cell in _words(rows[0]) if cell not in units and cell[0] not in "(["]
+    # An item whose measurements failed has an id, and says the same in each.
+    has_a_name = rows[0][:1] == others[:1] and bool(others) and not others[0].casefold().startswith("unit")
+    return len(set(units)) > 1 if has_a_name else bool(units) and not (others and len(units) < 2 and rows[0][0])
 
 
 def _holds_measurements(row: list[str]) -> bool:

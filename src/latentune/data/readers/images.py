@@ -16,8 +16,8 @@ from PIL import Image
 from latentune.data.dataset import Dataset
 from latentune.data.image_files import ImageFile, ImageFiles, Listing
 from latentune.data.readers.archives import check_expansion
-from latentune.data.readers.pixels import UNREADABLE
-from latentune.data.readers.videos import FIX, STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
+from latentune.data.readers.pixels import UNREADABLE, UnreadableError
+from latentune.data.readers.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
 from latentune.errors import LatentuneError, counted, some_of
 from latentune.events import in_chunks, notice
 
@@ -94,6 +94,7 @@ def list_folder(folder: Path, skip_bad: bool = False) -> Listing:
         _mention_unread(folder, found, images + videos)
         _mention_empty(folder, images + videos)
     if images and all(_suffix(name) in STACK_SUFFIXES and is_stack(folder / name) for name in images):
+        notice(f"{folder}: each page of a stack is an item. Pages that are channels need the axis C in their TIFF.")
         videos += images
     elif images:
         if videos:
@@ -103,10 +104,10 @@ def list_folder(folder: Path, skip_bad: bool = False) -> Listing:
     for name in videos:
         try:
             frames |= frames_of(name, folder / name)
-        except LatentuneError as error:
-            if not (skip_bad and str(error).endswith(FIX)):
+        except UnreadableError as error:
+            if not skip_bad:
                 raise
-            notice(f"Skipping a video. {str(error).removesuffix(FIX).strip()}")
+            notice(f"Skipping a video. {error.cause}")
     return frames
 
 
@@ -183,8 +184,8 @@ def without_unreadable(data: Dataset) -> Dataset:
         try:
             data.items.planes(data.rows[chunk.start], side=1)
             good.append(chunk.start)
-        except LatentuneError as error:
-            notice(f"Skipping an image. {str(error).partition(' Replace or')[0]}")
+        except UnreadableError as error:
+            notice(f"Skipping an image. {error.cause}")
     if not good:
         raise LatentuneError(f"No image of {data.name} can be read.")
     kept = data.subset(good)

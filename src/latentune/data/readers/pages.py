@@ -69,9 +69,3 @@ def check_width(place: object, columns: int) -> None:
         raise LatentuneError(
             f"{place} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Put each item in a row of its own."
         )
-
-
-def too_many_cells(place: object, line: object) -> LatentuneError:
-    return LatentuneError(
-        f"{place}, row {line}: more cells than the header has. Put quotes round text with a separator."
-    )

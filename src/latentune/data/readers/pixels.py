@@ -11,13 +11,16 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from latentune.errors import warn
+from latentune.errors import LatentuneError, warn
 
 MOST_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
 MOST_CHANNELS = 512
+MOST_UNNAMED_CHANNELS = 12
 WHITE, GREY = 255, 128
 #: The share of an image's pixels that may be hot, and are left out of its range.
 HOT = 1e-4
+#: In the usual range of an image, how far past it the levels may reach.
+FARTHEST_IMAGE = 3
 FULL_RANGES = {"uint16": 65535, "float32": 1}
 
 # Pillow and tifffile raise most of these for one damaged file or another; zipfile raises the rest.
@@ -28,6 +31,14 @@ UNREADABLE = (
 
 #: As it was stored: by Pillow, or as (H, W, C) where Pillow would lose channels or bits.
 Raw = Image.Image | np.ndarray
+
+
+class UnreadableError(LatentuneError):
+    """Of one file, which `--skip-bad` would leave out."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} Replace or remove it, or add --skip-bad.")
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,11 @@ class Decoding:
             return Decoding(ground=ground)
         most = max(map(len, ranges))
         ends = np.stack([each for each in ranges if len(each) == most])
-        low, high = ends[..., 0].min(0), ends[..., 1].max(0)
+        # One image with a speck of dust must not darken the rest.
+        usual_low, usual_high = np.quantile(ends[..., 0], 0.25, axis=0), np.quantile(ends[..., 1], 0.75, axis=0)
+        reach = np.where(usual_high > usual_low, FARTHEST_IMAGE * (usual_high - usual_low), np.inf)
+        low = np.maximum(ends[..., 0].min(0), usual_low - reach)
+        high = np.minimum(ends[..., 1].max(0), usual_high + reach)
         if low[0] >= 0 and all(0.75 * full < high[0] <= full for full in full_ranges):
             return Decoding(ground=ground)  # as their 8-bit copies would be
         if most == 3:  # colours keep their balance
@@ -104,8 +119,17 @@ def _own_values(image: Raw) -> np.ndarray | None:
 def _range(values: np.ndarray) -> np.ndarray:
     """(C, 2)."""
     channels = values.reshape(-1, values.shape[2])[:: len(values) // 512 + 1].T.astype(np.float32)
-    finite = [own if len(own := each[np.isfinite(each)]) else np.zeros(1) for each in channels]
-    return np.array([np.quantile(each, [HOT, 1 - HOT], method="nearest") for each in finite], float)
+    return np.array([np.quantile(_measured(each), [HOT, 1 - HOT], method="nearest") for each in channels], float)
+
+
+def _measured(values: np.ndarray) -> np.ndarray:
+    """Without what is not finite, or one value far from all others, which stands for saturation or for no data."""
+    values = values[np.isfinite(values)]
+    distinct = np.unique(values)
+    if len(distinct) < 10:
+        return values if len(values) else np.zeros(1)
+    reach = 10 * (distinct[-2] - distinct[1])
+    return values[(values >= distinct[1] - reach) & (values <= distinct[-2] + reach)]
 
 
 def _vanishes_on_white(image: Image.Image) -> bool:
@@ -122,30 +146,35 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"it is {width:,}×{height:,}, and the limit is {MOST_PIXELS:,} pixels")
 
 
-def has_own_channels(series: tifffile.TiffPageSeries) -> bool:
-    """Whether a TIFF holds one image, of which Pillow would drop channels or bits, or which it cannot read."""
-    sizes = {axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YX"}
-    if len(sizes) > 1 or (sizes and not {"C", "S"} & set(sizes)):
-        return False
-    if series.dtype != np.uint8 or "C" in sizes:
-        return bool(sizes) or series.dtype in (np.float16, np.float64)
-    return tifffile.EXTRASAMPLE.UNSPECIFIED in series.keyframe.extrasamples
+def _axes_with_channels(tiff: tifffile.TiffFile) -> str | None:
+    """Those of a TIFF that holds one image, of which Pillow would drop channels or bits, or which it cannot read."""
+    series = tiff.series[0]
+    if series.axes == "QYX" and series.shape[2] <= MOST_UNNAMED_CHANNELS < min(series.shape[:2]):
+        return "YXS"  # an array (H, W, C) that was saved without a word on its axes
+    others = set(series.axes) - set("YX")
+    if others not in (set(), {"C"}, {"S"}):
+        return None
+    if series.dtype != np.uint8 or others == {"C"}:
+        return series.axes if others or series.dtype in (np.float16, np.float64) else None
+    extra = series.keyframe.extrasamples
+    return series.axes if tifffile.EXTRASAMPLE.UNSPECIFIED in extra or (extra and tiff.is_shaped) else None
 
 
 def channels_in(file: Path | io.BytesIO) -> np.ndarray | None:
-    """(H, W, C) of a TIFF that `has_own_channels`."""
+    """(H, W, C) of a TIFF that Pillow would not read whole."""
     try:
         tiff = tifffile.TiffFile(file)
     except tifffile.TiffFileError:
         return None  # Pillow goes by the content, whatever the name
     with tiff:
-        if not tiff.series or not has_own_channels(series := tiff.series[0]):
+        if not tiff.series or not (axes := _axes_with_channels(tiff)):
             return None
-        height, width = (series.shape[series.axes.index(axis)] for axis in "YX")
+        series = tiff.series[0]
+        height, width = (series.shape[axes.index(axis)] for axis in "YX")
         check_size(width, height)
         if series.size > min(MOST_CHANNELS * height * width, 4 * MOST_PIXELS):
             raise ValueError(f"it is past the limit of {MOST_CHANNELS} channels, or of {4 * MOST_PIXELS:,} values")
-        values = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
+        values = np.moveaxis(series.asarray(), [axes.index(axis) for axis in "YX"], [0, 1])
     return values.reshape(height, width, -1)
 
 

@@ -1,7 +1,7 @@
 """The table on a page: the rows that are data, under their headings."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 from pathlib import Path
@@ -12,14 +12,18 @@ import pandas as pd
 from latentune.data.readers.cells import as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
 from latentune.data.readers.headers import Header, keys_of
 from latentune.data.readers.originals import OnPage, Original
-from latentune.data.readers.pages import Page, too_many_cells
+from latentune.data.readers.pages import Page
 from latentune.data.table import Column
-from latentune.errors import some_of
+from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
 
-SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "avg", "median", "sd", "stdev", "std"}
+SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|avg)\W*( ?\(.*\)| ?±.*)?", re.IGNORECASE)
 #: These may be ids or categories, so they count only beside one of the above.
-MINOR_SUMMARIES = {"n", "count", "min", "max", "minimum", "maximum", "se", "sem", "cv", "var", "variance", "range"}
+MINOR_SUMMARY = re.compile(
+    r"(n|count|min(imum)?|max(imum)?|median|sd|se|sem|cv|rsd|iqr|var(iance)?|range|st(d|dev|andard)|\d+ ?%)(\W.*)?",
+    re.IGNORECASE,
+)
+LONGEST_FOOTER = 15
 CELLS_FOR_THE_MARK = 5000
 
 
@@ -51,15 +55,12 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     names = header.names
     surveyed = list(zip_longest(*page.head[header.first :], fillvalue=""))[: len(names)]
     rows_surveyed = max(CELLS_FOR_THE_MARK // max(len(names), 1), 2)
-    own = [cells for name, cells in zip(names, surveyed, strict=False) if not is_ours(name)]
-    mark = decimal_mark(cell for cells in own for cell in cells[:rows_surveyed]) or page.usual_mark
-    plain = re.compile(rf"([+-]?\d+(\{mark or '.'}\d+)?([eE][+-]?\d+)?|NA|NaN|nan)?")
-    numeric = {
-        place
-        for place, cells in enumerate(surveyed)
-        if mark is not None and names[place] and column_key(names[place]) not in verbatim
-        if all(map(plain.fullmatch, cells[:20])) and not (mark == "," and _may_be_choices(cells))
-    }
+    voters = [
+        cells for name, cells in zip(names, surveyed, strict=False) if not (is_ours(name) or _may_be_choices(cells))
+    ]
+    mark = decimal_mark(cell for cells in voters for cell in cells[:rows_surveyed]) or page.usual_mark
+    measured = [place for place in range(len(surveyed)) if names[place] and column_key(names[place]) not in verbatim]
+    numeric = {place for place in measured if _are_plain_numbers(surveyed[place], mark)}
     body = page.body(header.first, numeric, mark or ".")
     columns = [column.to_numpy() for _, column in body.items()]
     columns += [np.full(len(body), "", object)] * (len(names) - len(columns))
@@ -70,6 +71,13 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     return Sheet(
         _named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], OnPage(page, header), mark
     )
+
+
+def _are_plain_numbers(cells: Sequence[str], mark: str | None) -> bool:
+    """Whether pandas may be left to read them, since they have nothing to be decided."""
+    if mark is None or (mark == "," and _may_be_choices(cells)):
+        return False
+    return all(re.fullmatch(rf"([+-]?\d+(\{mark or '.'}\d+)?([eE][+-]?\d+)?|NA|NaN|nan)?", cell) for cell in cells[:20])
 
 
 def _may_be_choices(cells: Collection[str]) -> bool:
@@ -85,33 +93,37 @@ def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: n
     """Positions of those that are not empty, the header again, or a summary."""
     for cells in columns[len(names) :]:
         if not (is_empty := _is_empty(cells)).all():
-            raise too_many_cells(path, lines[is_empty.argmin()])
-    empty = repeats = np.arange(len(lines))
+            raise LatentuneError(
+                f"{path}, row {lines[is_empty.argmin()]}: more cells than the header has. Put quotes round text with "
+                "a separator."
+            )
+    # Each column rules out more of the rows that may be either.
+    empty = np.arange(len(lines))
+    repeats = np.arange(len(lines))
     for name, cells in zip(names, columns, strict=False):
         empty = empty[_is_empty(cells[empty])]
         if name and not is_ours(name) and (cells.dtype == object or not looks_numeric(name)):
             repeats = repeats[tidied(cells[repeats]).astype(object) == name]
     kept = np.setdiff1d(np.arange(len(lines)), [*empty, *(repeats if len(repeats) < len(lines) else ())])
-    for cells in columns[:2]:
-        if footer := _summaries(cells[kept]):
-            notice(
-                f"{path}, from row {lines[kept[-len(footer)]]}: leaving out {some_of(footer)}, which sum up the rest."
-            )
-            return kept[: -len(footer)]
-    return kept
+    last = kept[max(len(kept) - LONGEST_FOOTER, 2) :]
+    rows = [[text for cells in columns[: len(names)] if (text := as_text(cells[row]).strip())] for row in last]
+    start = _start_of_footer(rows)
+    if start is None or rows[start][0] in columns[0][kept[kept < last[start]]]:
+        return kept
+    footer = some_of(row[0] for row in rows[start:])
+    notice(f"{path}, from row {lines[last[start]]}: leaving out {footer}, which sum up the rest.")
+    return kept[kept < last[start]]
 
 
-def _summaries(cells: np.ndarray) -> list[str]:
-    """The last of a leading column's `cells`, if they name rows such as a mean."""
+def _start_of_footer(rows: list[list[str]]) -> int | None:
+    """Among a table's last `rows`, each as its filled cells: summaries such as a mean, and perhaps a note below."""
 
-    def key(cell: str) -> str:
-        return re.sub(r"[.:]| ?dev(iation)?", "", cell.casefold()).replace("standard", "std")
+    def is_summary(row: list[str]) -> bool:
+        return bool(SUMMARY.fullmatch(row[0]) or MINOR_SUMMARY.fullmatch(row[0]))
 
-    last = [as_text(cell).strip() for cell in cells[:1:-1][:12]]
-    footer = list(takewhile(lambda cell: key(cell) in SUMMARIES | MINOR_SUMMARIES, last))[::-1]
-    if not SUMMARIES.intersection(map(key, footer)) or set(footer).intersection(cells[: -len(footer)]):
-        return []
-    return footer
+    start = len(rows) - len(list(takewhile(lambda row: len(row) < 2 or is_summary(row), reversed(rows))))
+    summaries = [place for place in range(start, len(rows)) if rows[place] and is_summary(rows[place])]
+    return summaries[0] if any(SUMMARY.fullmatch(rows[place][0]) for place in summaries) else None
 
 
 def _named(path: Path, names: list[str], columns: list[np.ndarray]) -> dict[str, np.ndarray]:

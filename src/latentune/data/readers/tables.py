@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset, text_array
-from latentune.data.readers.cells import column_key, is_ours, looks_numeric
+from latentune.data.readers.cells import column_key, is_filled, is_ours, looks_numeric
 from latentune.data.readers.frames import ids_in_index, sheet_of_frame
 from latentune.data.readers.sheets import Sheet
 from latentune.data.readers.table_files import read_frame_file, read_sheet
@@ -96,17 +96,21 @@ def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None)
 
 
 def _vectors_in(cells: np.ndarray) -> np.ndarray | None:
-    """(N, k), if every filled cell lists k numbers, and they are not all whole."""
+    """(N, k), if every filled cell lists k numbers."""
     if cells.dtype != object:
         return None
     rows, vectors = [], []
     for row, cell in enumerate(cells):
-        if cell != "":
+        if not isinstance(cell, str) or is_filled(cell):
             if not isinstance(cell, str) or not (found := _VECTOR.fullmatch(cell)) or looks_numeric(cell):
                 return None
             rows.append(row)
             vectors.append(np.array(re.split(r"[,;\s]+", found[1]), float))
-    if len({len(vector) for vector in vectors}) != 1 or not any("." in cells[row] for row in rows):
+    if len({len(vector) for vector in vectors}) != 1:
+        return None
+    # Whole numbers side by side may be ticked answers, or a telephone number.
+    is_bracketed = cells[rows[0]][0] == "["
+    if not (is_bracketed or any("." in cells[row] for row in rows) or (len(vectors[0]) > 3 and "," in cells[rows[0]])):
         return None
     numbers = np.full((len(cells), len(vectors[0])), np.nan)
     numbers[rows] = vectors

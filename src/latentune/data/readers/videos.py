@@ -11,13 +11,12 @@ import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
 from latentune.data.cache import identity_of
-from latentune.data.readers.pixels import UNREADABLE, channels_in, check_size
-from latentune.errors import LatentuneError, require_extra
+from latentune.data.readers.pixels import UNREADABLE, UnreadableError, channels_in, check_size
+from latentune.errors import require_extra
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}
 TIFF_SUFFIXES = (".tif", ".tiff")
 STACK_SUFFIXES = {".gif", *TIFF_SUFFIXES}
-FIX = "Replace or remove it, or add --skip-bad."
 
 
 class Video:
@@ -49,7 +48,7 @@ class Video:
                         check_size(*page.size)
                         yield page.copy() if convert and index == self._wanted else None
             except UNREADABLE as error:
-                raise LatentuneError(f"Cannot read the image {self.path}: {error}. {FIX}") from error
+                raise UnreadableError(f"Cannot read the image {self.path}: {error}.") from error
             return
         av = require_extra("av", "video")
         try:
@@ -59,7 +58,7 @@ class Video:
                     wanted = convert and index == self._wanted
                     yield _as_shown(frame) if wanted else None
         except (av.FFmpegError, IndexError, OSError) as error:
-            raise LatentuneError(f"{self.path} is not a video, or is damaged. {FIX}") from error
+            raise UnreadableError(f"{self.path} is not a video, or is damaged.") from error
 
 
 def _as_shown(frame: Any) -> Image.Image:

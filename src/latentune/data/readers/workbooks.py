@@ -38,12 +38,10 @@ def read_workbook(path: Path) -> list[Page]:
 
 def _grid(sheet: CalamineSheet, workbook: bytes) -> Grid:
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        if top >= len(rows) or left >= len(rows[top]):
-            continue
-        is_title = right > left and rows[top].count("") == len(rows[top]) - 1
-        for row in [] if is_title else rows[top : bottom + 1]:
-            row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
+    # Only downwards: across columns, a merged cell is a title, a heading or a remark.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
     return Grid(rows, sheet.name, workbook)
 
 
