@@ -17,6 +17,7 @@ from conftest import disk_full_at
 from reviewing import review, write_rows
 
 import latentune as lt
+from latentune.distributions import Gaussian, pairwise
 from latentune.review.store import Check, Store, read_notes
 
 pytestmark = pytest.mark.usefixtures("start")
@@ -88,6 +89,15 @@ def test_what_the_command_refuses(cli, running, rows):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"port {port}" in cli("review", "rows.csv", "-o", "other.csv", "--port", port, status=2)
+
+
+def test_more_like_these_ranks_by_the_bayes_factor(running):
+    running.learned()
+    model = lt.load_model(running.ask("finish", result="model")["path"])
+    posteriors = model.embed(running.output.with_name("rows.csv")).compared()
+    capped = Gaussian(posteriors.mean, posteriors.variance.clamp(max=1))
+    ranked = pairwise("lvbf", capped, capped[[7]])[:, 0].argsort(descending=True)
+    assert running.ask("alike", items=[7])["items"][:20] == ranked[ranked != 7][:20].tolist()
 
 
 def test_the_finishing_command_gives_the_same(cli, running):

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ import pandas as pd
 from latentune.data.dataset import Dataset
 from latentune.errors import LatentuneError
 from latentune.labelling.accuracy import interval
+from latentune.models.config import HeadConfig
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
 from latentune.reporting.figures import colours_of
@@ -172,8 +174,8 @@ class Desk:
 
     def alike(self, positions: Sequence[int]) -> dict[str, Any]:
         with self._encoding:
-            embedding = self._embedding
-        found = search(self._model, embedding, self.data.ids[list(positions)], top=MOST_ALIKE)
+            searcher, embedding = self._searcher, self._embedding
+        found = search(searcher, embedding, self.data.ids[list(positions)], top=MOST_ALIKE)
         return {"items": self.learner.positions_of(found["id"]).tolist(), "total": len(found)}
 
     def map(self) -> dict[str, Any]:
@@ -194,8 +196,16 @@ class Desk:
         return self.learner.started().model
 
     @cached_property
+    def _searcher(self) -> Model:
+        """The same encoder, comparing an item with a set by the Bayes factor."""
+        model = deepcopy(self._model)
+        if model.config.head.kind != "reasoning":  # which has learned to summarise a set for it
+            model.replace_head(HeadConfig(similarity="lvbf"))
+        return model
+
+    @cached_property
     def _embedding(self) -> Embedding:
-        return self._model.embed(self.data)
+        return self._searcher.embed(self.data)
 
     @cached_property
     def _layout(self) -> tuple[list[int], list[list[float]]]:

@@ -11,7 +11,7 @@ const WORDS = {
   suspect: ["Suspect labels", "The other items speak against these labels of yours. Accept the likelier class, or leave them."],
   skipped: ["Skipped items", "These are not suggested again."],
   batch: ["Suggested items", "These would teach the most."],
-  alike: ["More like these", "The items most like your selection, by the model's comparison of their posteriors."],
+  alike: ["More like these", "The items most like your selection, by the Bayes factor that they are of one kind."],
   class: ["", "Your labels come first, and then the guesses from the surest."],
   doubtful: ["", "The least certain guesses come first."],
 };
