@@ -27,7 +27,7 @@ from sklearn.datasets import make_classification
 
 import latentune as lt
 
-PRESSES = 30
+PRESSES = 20
 KILLS = 50
 #: Training's length hardly changes what is timed.
 BRIEFLY = ("--steps", "50")
@@ -99,33 +99,38 @@ def seconds_to(act, locator):
     return f"{time.perf_counter() - started:.1f} s"
 
 
+def spread(times):
+    return f"median {np.median(times):.0f} ms, slowest {max(times):.0f} ms"
+
+
 def timed(browser, path, truth):
     started = time.perf_counter()
     with review(browser, path, path.with_name("labels.csv"), *BRIEFLY) as (process, tab):
-        figures = {"command to first item": f"{time.perf_counter() - started:.1f} s"}
+        yield "command to first item", f"{time.perf_counter() - started:.1f} s"
         expect(tab.locator(".accept")).to_be_visible()
+        yield "command to first guess", f"{time.perf_counter() - started:.1f} s"
         tab.evaluate(STOPWATCH)
         laps = []
         for _ in range(PRESSES):
             tab.wait_for_timeout(300)
             tab.keyboard.press(truth[shown(tab)])
             laps.append(tab.evaluate("lap"))
+        yield "key to next item", spread(np.transpose(laps)[0])
+        yield "key to refreshed guesses", spread(np.transpose(laps)[1])
         for _ in range(PRESSES):  # three a second, without waiting for the guesses
             tab.keyboard.press(truth[shown(tab)])
             tab.evaluate("(window.rushed ??= []).push(lap)")
             tab.wait_for_timeout(330)
         rushed = tab.evaluate("Promise.all(rushed)")
-        names = ("key to next item", "key to refreshed guesses", "key to next item, at three keys a second")
-        for name, times in zip(names, (*np.transpose(laps), np.transpose(rushed)[0]), strict=True):
-            figures[name] = f"median {np.median(times):.0f} ms, slowest {max(times):.0f} ms"
+        yield "key to next item, at three keys a second", spread(np.transpose(rushed)[0])
         tiles = tab.locator(".grid .guess")
-        figures["opening a class"] = seconds_to(tab.locator(".size").first.click, tiles)
+        yield "opening a class", seconds_to(tab.locator(".size").first.click, tiles)
         tab.locator(".grid .tile").first.click()
         alike = tab.locator("main:has(h2:text('More like these')) .grid .guess")
-        figures["first search"] = seconds_to(lambda: tab.keyboard.press("="), alike)
-        figures["first map"] = seconds_to(tab.get_by_role("link", name="Map").click, tab.locator("canvas"))
+        yield "first search", seconds_to(lambda: tab.keyboard.press("="), alike)
+        yield "first map", seconds_to(tab.get_by_role("link", name="Map").click, tab.locator("canvas"))
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
-        return figures | {"server's peak memory": f"{int(peak) * 1024 / 1e9:.2f} GB"}
+        yield "server's peak memory", f"{int(peak) * 1024 / 1e9:.2f} GB"
 
 
 def images(browser, folder):
@@ -143,7 +148,7 @@ def large(browser, folder):
 def mnist(browser, folder):
     """Names whatever the page shows, and lets each answer be learned before the next."""
     path = Path(os.environ["LATENTUNE_DATA"], "images", "mnist.npz")
-    truth, figures = lt.load_data(path).label_names, {}
+    truth = lt.load_data(path).label_names
     with review(browser, path, folder / "labels.csv", "--labelled-fraction", "0") as (_, tab):
         for count in range(1, 41):
             expect(tab.locator(".loop")).to_have_attribute("data-learned", str(count))
@@ -154,8 +159,7 @@ def mnist(browser, folder):
                 parts = np.array_split(np.arange(len(truth)), 20)
                 cards = [card for part in parts for card in ask(tab, "cards", items=part.tolist())]
                 right = np.mean([card["guess"] == truth[card["item"]] for card in cards if not card["label"]])
-                figures[f"{count} labels"] = f"{right:.1%} of the rest are right"
-    return figures
+                yield f"{count} labels", f"{right:.1%} of the rest are right"
 
 
 def kills(browser, folder):
@@ -175,7 +179,7 @@ def kills(browser, folder):
             count = int(tab.locator("#progress .figure b").first.inner_text().replace(",", ""))
         promised |= dict(pressed[: count - before])
         lost |= promised.items() - dict(pd.read_csv(output, dtype=str).to_numpy()).items()
-    return {"kills": KILLS, "labels shown as saved": len(promised), "lost": len(lost)}
+    return {"kills": KILLS, "labels shown as saved": len(promised), "lost": len(lost)}.items()
 
 
 CASES = {case.__name__: case for case in (images, rows, large, mnist, kills)}
@@ -188,5 +192,5 @@ if __name__ == "__main__":
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for name in parser.parse_args().cases:
             with tempfile.TemporaryDirectory() as scratch:
-                for figure, value in CASES[name](chromium, Path(scratch)).items():
+                for figure, value in CASES[name](chromium, Path(scratch)):
                     print(f"{name:<7} {figure:<42} {value}", flush=True)

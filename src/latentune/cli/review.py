@@ -68,8 +68,7 @@ def review(
             if not no_browser:
                 threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
             try:
-                learner.fit()
-                learner.follow()
+                learner.run()
             except KeyboardInterrupt:
                 notice(f"Stopped, with {counted(sum(map(bool, store.saved.labels.values())), 'label')} in {output}.")
 

@@ -18,6 +18,7 @@ from latentune.workflows.labeller import Labeller
 #: Suggested at once. A batch is balanced between doubtful and novel items, so it is kept until so few of it are left.
 BATCH = 10
 FEWEST_LEFT = 3
+SECONDS_BEFORE_PROGRESS = 1.0
 SECONDS_BETWEEN_LOOKS = 0.5  # some systems deliver Ctrl-C only between waits
 
 
@@ -49,7 +50,7 @@ class Knowledge:
 class Learner:
     def __init__(self, data: Dataset, store: Store, labeller: Labeller) -> None:
         self.knowledge = Knowledge()
-        #: Of the slow half, while it lasts.
+        #: Of any work that is taking long.
         self.progress: Progress | None = None
         self.notices: list[str] = []
         self._data = data
@@ -64,12 +65,13 @@ class Learner:
         """Says that the store has changed."""
         self._changed.set()
 
-    def fit(self) -> None:
-        """The slow half. It needs no labels, and the first update gives it those that were made meanwhile."""
+    def run(self) -> NoReturn:
+        """The slow half needs no labels, and the first update gives it those that were made meanwhile."""
         with listening(self._hear):
             self._labeller.fit(self._data.with_labels([""] * len(self._data)))
+            self._follow()
 
-    def follow(self) -> NoReturn:
+    def _follow(self) -> NoReturn:
         while True:
             self._changed.clear()
             saved = self._store.saved
@@ -102,7 +104,7 @@ class Learner:
         if isinstance(event, Notice):
             self.notices.append(event.message)
         else:
-            self.progress = None if event.is_over else event
+            self.progress = None if event.is_over or event.seconds < SECONDS_BEFORE_PROGRESS else event
 
     def _publish(self, knowledge: Knowledge) -> None:
         with self._learned:

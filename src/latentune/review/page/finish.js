@@ -18,7 +18,7 @@ function offer([title, explanation, buttons]) {
     try {
       const { path, command, isFile } = await ask("finish", { result });
       const download = isFile && element("a", { href: `download/${result}`, download: "" }, "Download a copy");
-      fill(outcome, element("p", "", "Wrote ", element("b", "", path), ". ", download), element("p", "note", "The same, from a terminal:"), element("code", "", command));
+      fill(outcome, element("p", "", "Wrote ", element("b", "", path), ". ", download), element("p", "note", "From a terminal:"), element("code", "", command));
     } catch (error) {
       fill(outcome, element("p", "failure", error.message));
     }

@@ -3,6 +3,7 @@ import { counted, element, fill, number, percent } from "../shared/dom.js";
 import { verdictOf } from "./check.js";
 
 const CHART = { width: 260, height: 110, left: 36, bottom: 18, top: 6 };
+const SUREST_ESTIMATE = 0.999;
 const panel = document.getElementById("progress");
 let shown;
 
@@ -29,14 +30,20 @@ function chart(estimates) {
     shape("text", { x: width, y: height - 2, "text-anchor": "end" }, counted(last, "label")));
 }
 
-function training({ progress, notices }) {
+function working(progress) {
   const bar = element("progress", { ariaLabel: "Learning" });
   const left = progress?.fraction > 0.02 && (progress.seconds * (1 - progress.fraction)) / progress.fraction;
   if (progress) bar.value = progress.fraction;
   return [
-    element("h2", "", "Learning what the items look like"),
     bar,
     progress && element("p", "note", `${progress.task}: ${percent(progress.fraction)}`, left > 60 && `, about ${counted(Math.round(left / 60), "minute")} to go`),
+  ];
+}
+
+function training({ progress, notices }) {
+  return [
+    element("h2", "", "Learning what the items look like"),
+    ...working(progress),
     element("p", "", "You can start naming items now. Guesses follow."),
     ...notices.map((notice) => element("p", "note", notice)),
   ];
@@ -57,7 +64,7 @@ function accuracy({ estimates, check, caveats }) {
   const latest = estimates.at(-1);
   return [
     element("h2", "", "Estimated accuracy"),
-    latest && element("p", "figure", element("b", "", percent(latest.accuracy)), ` ${latest.interval.map(percent).join(" to ")}`),
+    latest && element("p", "figure", element("b", "", percent(Math.min(latest.accuracy, SUREST_ESTIMATE))), ` ${latest.interval.map(percent).join(" to ")}`),
     estimates.length > 1 && chart(estimates),
     latest && element("p", "note", "On unlabelled items of the classes that you have named. When it levels off, check it."),
     ...caveats.map((caveat) => element("p", "note", caveat)),
@@ -70,7 +77,8 @@ export function showProgress(state) {
   if (state.version === shown) return;
   shown = state.version;
   const focused = panel.querySelector("a:focus")?.getAttribute("href");
-  const body = !state.isReady ? training(state) : state.canPredict ? [...statuses(state), ...accuracy(state)] : [element("p", "", "Guesses start once two classes have an example.")];
+  const known = state.canPredict ? [...statuses(state), element("div", "accuracy", accuracy(state))] : [element("p", "", "Guesses start once two classes have an example.")];
+  const body = state.isReady ? [...(state.progress ? working(state.progress) : []), ...known] : training(state);
   fill(panel, element("p", "figure", element("b", "", number(state.labels)), ` of ${counted(state.items, "item")} labelled`), state.error && element("p", "failure", state.error), body);
   if (focused) panel.querySelector(`a[href="${focused}"]`)?.focus();
 }
