@@ -56,7 +56,7 @@ def test_the_readmes_commands(cli, a_users_files):
         if program != "latentune":  # installing is for `make check-install`
             assert program in ("pip", "make")
             continue
-        if arguments == ["demo"]:  # test_cli.py runs it
+        if arguments[0] in ("demo", "review"):  # they have tests of their own
             continue
         trains = "--steps" in cli(arguments[0], "--help")
         assert cli(*arguments, *["--steps", 2] * trains)
