@@ -18,9 +18,9 @@ from latentune.data.image_files import ImageFiles
 from latentune.data.preprocessing.images import ImagePreprocessing, differences_in
 from latentune.data.preprocessing.vectors import Standardising
 from latentune.data.pretrained.features import FeatureCache
-from latentune.data.pretrained.hub import CannotLoadError, pinned, source_of
+from latentune.data.pretrained.hub import frozen, pinned
 from latentune.data.readers.pixels import Decoding, as_picture
-from latentune.errors import LatentuneError, require_extra, warn
+from latentune.errors import LatentuneError, warn
 from latentune.events import in_chunks
 
 EXAMPLE = "facebook/dinov2-small"
@@ -93,22 +93,14 @@ def _content(image: Image.Image) -> bytes:
 
 @cache
 def _load(name: str, revision: str) -> tuple[Any, Any]:
-    transformers = require_extra("transformers", "backbones")
-    source = source_of(name, revision)
-    try:
-        network = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **source)
-        processor = transformers.AutoImageProcessor.from_pretrained(name, **source)
-    except (OSError, ValueError, KeyError) as error:
-        raise CannotLoadError(name, error, EXAMPLE) from error
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    return processor, getattr(network, "vision_model", network).to(device, torch.float32).eval()
+    processor, network = frozen(name, revision, "AutoImageProcessor", EXAMPLE)
+    return processor, getattr(network, "vision_model", network)
 
 
 @torch.no_grad()
 def _compute(name: str, revision: str, images: list[Image.Image]) -> np.ndarray:
     """The class token where there is one, and otherwise the mean over the image: (n, D)."""
-    with torch.random.fork_rng(devices=[]):  # loading draws random numbers, and happens only when the cache misses
-        processor, network = _load(name, revision)
+    processor, network = _load(name, revision)
     pixels = processor(images=images, return_tensors="pt")["pixel_values"].to(next(network.parameters()).device)
     hidden = network(pixel_values=pixels).last_hidden_state
     if hidden.ndim == 4:

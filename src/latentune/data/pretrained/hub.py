@@ -4,6 +4,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from latentune.errors import LatentuneError, require_extra
 from latentune.files import as_path
 
@@ -29,12 +31,20 @@ def pinned(name: str, example: str) -> tuple[str, str]:
         raise CannotLoadError(name, error, example) from error
 
 
-def source_of(name: str, revision: str) -> dict[str, Any]:
-    """Arguments for `from_pretrained` that give that very model, and run none of its code."""
+def frozen(name: str, revision: str, preparer: str, example: str) -> tuple[Any, Any]:
+    """The model's `preparer`, a class of `transformers`, and its network. None of its own code runs."""
+    transformers = require_extra("transformers", "backbones")
     is_local = Path(name).is_absolute()
     if is_local and not (Path(name).is_dir() and _digest(Path(name)) == revision):
         raise LatentuneError(f"The backbone in {name} is gone, or has changed since this model was made. Restore it.")
-    return {"revision": None if is_local else revision, "trust_remote_code": False}
+    source = {"revision": None if is_local else revision, "trust_remote_code": False}
+    try:
+        with torch.random.fork_rng(devices=[]):  # loading draws random numbers, and happens only when the cache misses
+            network = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **source)
+        prepare = getattr(transformers, preparer).from_pretrained(name, **source)
+    except (OSError, ValueError, KeyError) as error:
+        raise CannotLoadError(name, error, example) from error
+    return prepare, network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
 
 
 def _digest(folder: Path) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from latentune.data.pretrained.features import FeatureCache
-from latentune.data.pretrained.hub import CannotLoadError, pinned, source_of
-from latentune.errors import LatentuneError, require_extra
+from latentune.data.pretrained.hub import CannotLoadError, frozen, pinned
+from latentune.errors import LatentuneError
 from latentune.events import in_chunks, notice
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -60,23 +60,15 @@ def _ngrams(texts: list[str]) -> np.ndarray:
 
 @cache
 def _load(name: str, revision: str) -> tuple[Any, Any]:
-    transformers = require_extra("transformers", "backbones")
-    source = source_of(name, revision)
-    try:
-        network = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **source)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
-    except (OSError, ValueError, KeyError) as error:
-        raise CannotLoadError(name, error, DEFAULT_ENCODER) from error
+    tokenizer, network = frozen(name, revision, "AutoTokenizer", DEFAULT_ENCODER)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    network = network.get_encoder() if network.config.is_encoder_decoder else network
-    return tokenizer, network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+    return tokenizer, network.get_encoder() if network.config.is_encoder_decoder else network
 
 
 @torch.no_grad()
 def _compute(name: str, revision: str, texts: list[str]) -> np.ndarray:
     """The mean over the tokens: (n, D)."""
-    with torch.random.fork_rng(devices=[]):  # loading draws random numbers, and happens only when the cache misses
-        tokenizer, network = _load(name, revision)
+    tokenizer, network = _load(name, revision)
     longest = min(MOST_TOKENS, tokenizer.model_max_length)
     tokens = tokenizer(texts, padding=True, truncation=True, max_length=longest, return_tensors="pt").to(network.device)
     hidden = network(**tokens).last_hidden_state
