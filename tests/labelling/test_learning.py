@@ -56,5 +56,10 @@ def test_the_estimate_weighs_the_classes_as_the_data_does():
     assert not accuracy.beats_guessing(always_the_first, truth, 1)
 
 
+def test_hard_labels_scale_the_errors_and_do_not_add_to_them():
+    truth = (np.arange(2000) % 5 < 2).astype(int)  # 40% are missed, where 20% should be
+    assert accuracy.scaled_confidence(0.98, np.tile([0.8, 0.2], (2000, 1)), truth) == pytest.approx(0.96, abs=0.001)
+
+
 def test_the_interval_is_wilsons():
     assert accuracy.interval(0.75, 20.2) == pytest.approx([0.5313, 0.8881], abs=1e-4)

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 
 #: The committee's own confidence counts for so many held-out labels. Fewer, and the estimate jumps with each label.
 TRUST_IN_CONFIDENCE = 15
-#: A label that was chosen, and not drawn at random, counts for so much. At 0, nothing would check the confidence.
+#: A label that was chosen, and not drawn at random, counts for so much. Higher narrows the interval past the truth.
 CHOSEN_WORTH = 0.3
 
 
@@ -25,16 +25,24 @@ def effective_count(weights: np.ndarray, worth: np.ndarray | float = 1) -> float
     return float(1 / (np.square(weights) / worth).sum()) if len(weights) else 0.0
 
 
-def corrected_confidence(
-    confidence: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray, worth: np.ndarray | float = 1
-) -> float:
+def corrected_confidence(confidence: float, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
     """The accuracy on items of that mean `confidence`, by how far the held-out labels bear their own confidence out.
 
     The held-out accuracy alone would be too low, since the final answer has more labels, and far noisier.
     """
-    count = effective_count(weights, worth)
+    count = effective_count(weights)
     surplus = weights @ ((probabilities.argmax(1) == truth) - probabilities.max(1))
     return float(np.clip(confidence + surplus * count / (count + TRUST_IN_CONFIDENCE), 0, 1))
+
+
+def scaled_confidence(confidence: float, probabilities: np.ndarray, truth: np.ndarray) -> float:
+    """As `corrected_confidence`, by labels that were chosen for being hard.
+
+    Their errors are far more than the other items', so only their ratio to the expected errors carries over.
+    """
+    errors = np.sum(probabilities.argmax(1) != truth)
+    expected = np.sum(1 - probabilities.max(1))
+    return float(max(1 - (1 - confidence) * (errors + 1) / (expected + 1), 0))
 
 
 def proven_accuracy(probabilities: np.ndarray, truth: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from latentune.labelling.accuracy import corrected_confidence, held_out_weights, proven_accuracy
+from latentune.labelling.accuracy import corrected_confidence, held_out_weights, proven_accuracy, scaled_confidence
 from latentune.labelling.classifiers import CLASSIFIERS, Classifier, Evidence
 from latentune.labelling.committee import DOUBT, Committee, opinions, pooled
 from latentune.labelling.lesson import Lesson
@@ -24,6 +24,8 @@ STIFFNESS = 10
 MISTYPED = 0.02
 #: Logits times this are calibrated on most data. Held-out labels then move it, within the bounds.
 USUAL_SHARPNESS = 0.55
+#: The same for chosen labels, which cover the data better.
+CHOSEN_SHARPNESS = 0.62
 SHARPNESS_BOUNDS = (0.01, 3.0)
 #: So many items show how sure the committee usually is.
 FEWEST_UNLABELLED = 30
@@ -65,12 +67,9 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
     held_logits = _cross_weighted(usual, of_held_out, truth, lesson.folds) + bias
 
     shares = logits.softmax(1).mean(0).numpy()
-    held_probabilities = (USUAL_SHARPNESS * held_logits).softmax(1).numpy()
-    confidence = _mean_confidence(logits, USUAL_SHARPNESS)
-    counting = held_out_weights(truth, shares, lesson.worth)
-    accuracy = corrected_confidence(confidence, held_probabilities, truth, counting, lesson.worth)
+    accuracy = _estimate(lesson, logits, held_logits, shares)
     if in_doubt:
-        accuracy = min(accuracy, proven_accuracy(held_probabilities, truth))
+        accuracy = min(accuracy, proven_accuracy(held_logits.softmax(1).numpy(), truth))
         logits = logits[: lesson.is_unlabelled.sum() or None]  # without the stand-ins, which are less sure
     sharpness = _sharpness(logits, accuracy)
     weights = sharpness * weights
@@ -149,6 +148,21 @@ def _bias_for_shares(opinion: Tensor, labels: Tensor) -> Tensor:
     counts = labels.bincount().float()
     evenness = counts.median() / counts.max()
     return evenness * (opinion.exp().mean(0) / (1 + DOUBT) / (counts / counts.sum())).log()
+
+
+def _estimate(lesson: Lesson, logits: Tensor, held_logits: Tensor, shares: np.ndarray) -> float:
+    """The accuracy on items with these `logits`. Random and chosen labels each give one, and count by their worth."""
+    truth = lesson.labels[lesson.held_out].numpy()
+    is_chosen = lesson.is_chosen[lesson.held_out]
+    drawn = truth[~is_chosen]
+    of_drawn = (USUAL_SHARPNESS * held_logits[~is_chosen]).softmax(1).numpy()
+    confidence = _mean_confidence(logits, USUAL_SHARPNESS)
+    by_drawn = corrected_confidence(confidence, of_drawn, drawn, held_out_weights(drawn, shares))
+    if not is_chosen.any():
+        return by_drawn
+    of_chosen = (CHOSEN_SHARPNESS * held_logits[is_chosen]).softmax(1).numpy()
+    by_chosen = scaled_confidence(_mean_confidence(logits, CHOSEN_SHARPNESS), of_chosen, truth[is_chosen])
+    return float(np.average(np.where(is_chosen, by_chosen, by_drawn), weights=lesson.worth))
 
 
 def _mean_confidence(logits: Tensor, sharpness: float) -> float:
