@@ -126,7 +126,7 @@ class Labeller:
             return self._frame(data.ids, torch.cat(list(probabilities_of(self._predictor, data))))
         known = self._known()
         is_unlabelled = known.data.labels < 0
-        chunks = [probabilities[is_unlabelled[chunk]] for chunk, _, probabilities in known.chunks()]
+        chunks = [probabilities[torch.tensor(is_unlabelled[chunk])] for chunk, _, probabilities in known.chunks()]
         return self._frame(known.data.ids[is_unlabelled], torch.cat(chunks))
 
     def assess(self, data: Data | None = None, *, sure: float | None = None) -> pd.DataFrame:

@@ -108,7 +108,7 @@ class Transduction:
         stored = LabellerConfig(
             members=tuple(self.learned.committee.members),
             held_out_ids=examples.ids[lesson.held_out].tolist(),
-            held_out_labels=[examples.classes[each] for each in examples.labels[lesson.held_out]],
+            held_out_labels=tuple(examples.classes[each] for each in examples.labels[lesson.held_out]),
             summary=summary,
         )
         model = copy(self.survey.model)  # it shares the weights, which no update changes
