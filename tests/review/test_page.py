@@ -106,7 +106,7 @@ def test_images_by_mouse(visit, tmp_path, saved):
         wait_for(lambda: running.on_disk() == truth | dict.fromkeys(picked, HOSTILE))
 
         tab.get_by_role("button", name=f"Open {HOSTILE}").click()
-        other = next(iter(truth.values()))
+        other = next(label for name, label in truth.items() if name not in picked)
         tab.get_by_label("New name").fill(other)
         tab.get_by_role("button", name="Merge").click()
         expect(tab.locator("main h2")).to_have_text(other)
