@@ -47,7 +47,7 @@ def learn(lesson: Lesson, in_doubt: bool = False) -> Learned:
 
     The members agree with one another even on noise. So if the spaces are `in_doubt`, only held-out labels raise it.
     """
-    recipe = recipe_for(set(lesson.samples))
+    recipe = recipe_for(lesson.samples)
     sample = {name: each.points for name, each in lesson.samples.items()}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn's, at one label a class

@@ -1,6 +1,10 @@
 """Which classifiers read which spaces, and how much each counts before any held-out label has spoken."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from latentune.labelling.spaces import Sample
 
 INPUTS = "inputs"
 LEARNED = "learned features"
@@ -31,6 +35,18 @@ FOR_ROWS = {
     Member("wide propagation", LEARNED): 0.15,
     Member("smoothing", LEARNED): 0.15,
 }
+#: An embedding's axes mean nothing singly, so a forest is its weakest reader, and flat boundaries are its best.
+FOR_TEXT = {
+    Member("logistic regression", INPUTS): 0.5,
+    Member("kernel ridge", INPUTS): 0.3,
+    Member("soft k-means", INPUTS): 0.3,
+    Member("smoothing", INPUTS): 0.1,
+    Member("linear head", LEARNED): 0.5,
+    Member("wide propagation", LEARNED): 0.3,
+    Member("smoothing", LEARNED): 0.1,
+}
+#: Only a text gives a column more inputs than this.
+WIDEST_CATEGORY = 200
 #: Views teach a model to ignore such things as brightness. The measures bring back those that the labels ask for:
 #: "telling columns" mostly abstains, and when it does not, it overrules the rest.
 FOR_IMAGES = {
@@ -43,7 +59,9 @@ FOR_IMAGES = {
 FOR_PHOTOGRAPHS = FOR_IMAGES | {Member("far propagation", LEARNED): 0.9, Member("linear head", MIRRORED): 0.55}
 
 
-def recipe_for(spaces: set[str]) -> dict[Member, float]:
-    """The fullest that `spaces` allow."""
+def recipe_for(samples: Mapping[str, "Sample"]) -> dict[Member, float]:
+    """The fullest that the spaces allow."""
+    if INPUTS in samples and samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY:
+        return FOR_TEXT
     recipes = (FOR_ROWS, FOR_PHOTOGRAPHS, FOR_IMAGES)
-    return next(recipe for recipe in recipes if {member.space for member in recipe} <= spaces)
+    return next(recipe for recipe in recipes if all(member.space in samples for member in recipe))
