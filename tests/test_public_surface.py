@@ -20,9 +20,10 @@ PINNED = Path(__file__).with_name("public_surface.txt")
 MEMBERS = {
     lt.Dataset: "ids labels classes label_names labelled factors factor_names subset with_labels describe",
     lt.Embedding: "load save to_frame",
-    lt.Labeller: "fit update predict predict_proba classes out_of_fold summary model save load",
-    lt.Labelling: "table summary model labeller report",
-    lt.Model: "embed save describe to",
+    lt.Labeller: "fit update predict predict_proba classes assess new_classes audit suggest can_predict "
+    "out_of_fold summary model save load",
+    lt.Labelling: "table summary model labeller report full save_full copy_into",
+    lt.Model: "embed decode save describe to",
     lt.Report: "save figures",
 }
 MADE_ONLY_BY_VERBS = (lt.Dataset, lt.Labelling, lt.Model, lt.Report)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from latentune.models.loading import adapt, load_model
     from latentune.models.model import Model
     from latentune.studies import reproduce
+    from latentune.workflows.axes import axes, name_axes
     from latentune.workflows.checking import audit, suggest
     from latentune.workflows.classifying import classify
     from latentune.workflows.decorrelating import decorrelate
@@ -48,6 +49,7 @@ _HOMES = {
     "TrainingDivergedError": "workflows.fitting",
     "adapt": "models.loading",
     "audit": "workflows.checking",
+    "axes": "workflows.axes",
     "bayes_factor_kernel": "workflows.kernel",
     "changes": "workflows.disentangling",
     "classify": "workflows.classifying",
@@ -61,6 +63,7 @@ _HOMES = {
     "listening": "events",
     "load_data": "data.loading",
     "load_model": "models.loading",
+    "name_axes": "workflows.axes",
     "pretrain": "workflows.pretraining",
     "report": "workflows.reporting",
     "reproduce": "studies",
@@ -85,6 +88,7 @@ __all__ = [
     "__version__",
     "adapt",
     "audit",
+    "axes",
     "bayes_factor_kernel",
     "changes",
     "classify",
@@ -100,6 +104,7 @@ __all__ = [
     "load_data",
     "load_model",
     "metrics",
+    "name_axes",
     "pretrain",
     "report",
     "reproduce",

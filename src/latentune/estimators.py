@@ -132,6 +132,11 @@ class LatentTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
         data = self._data(X, reset=False)
         return self.model_.embed(data).mean
 
+    def inverse_transform(self, X: Any) -> Any:
+        """What the decoder makes of latents (n, d), as `Model.decode` gives it."""
+        check_is_fitted(self)
+        return self.model_.decode(np.asarray(X))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]

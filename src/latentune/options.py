@@ -20,7 +20,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 Schedule = Literal["anneal", "constant"]
 Task = Literal["fewshot", "retrieval", "generative", "factors", "downstream"]
 Representation = Literal["mean", "sample"]
-Generated = Literal["samples", "reconstructions", "traversals"]
+Generated = Literal["samples", "reconstructions", "traversals", "edits", "interpolations"]
 ClassFolder = Literal["first", "last"]
 Study = Literal[
     "table-3.1",

@@ -37,7 +37,7 @@ VERBS: list[Callable[..., None]] = [
         apply.search,
         train.decorrelate,
     ),
-    *(train.disentangle, apply.changes, look.report, apply.embed, apply.generate),
+    *(train.disentangle, apply.changes, look.report, apply.axes, apply.embed, apply.generate),
     *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
 ]
 SHARED_AMONG_RANKS = (label.label, train.pretrain, train.finetune, train.disentangle, train.decorrelate)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.shared import check_apart, check_table, open_model, show, show_table
+from latentune.cli.shared import check_apart, check_model, check_table, open_model, show, show_table
 from latentune.events import notice
 
 
@@ -142,6 +142,42 @@ def embed(
     show(facts, json, f"Wrote {len(embedding):,} posteriors to {output}.")
 
 
+def _assignments(flag: str, typed: list[str] | None, example: str) -> dict[int | str, str]:
+    if not all("=" in each for each in typed or ()):
+        raise lt.LatentuneError(f"{flag} takes an axis, an equals sign and a value, as in {flag} {example}.")
+    return {axis.strip(): value for axis, _, value in (each.rpartition("=") for each in typed or ())}
+
+
+def axes(
+    *,
+    data: flags.Data,
+    model: flags.Model,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A table, or with --name the model folder to write.")
+    ] = None,
+    names: Annotated[
+        list[str] | None, Option("--name", metavar="AXIS=NAME", help="Name an axis. Repeat it for each.")
+    ] = None,
+    reading: flags.Reading,
+    device: flags.Device = "auto",
+    force: flags.Force = False,
+    json: flags.Json = False,
+) -> None:
+    """List the active axes, their bits and what each follows, or name them."""
+    if names and not output:
+        raise lt.LatentuneError("--name makes a new model. Say where, with -o.")
+    if names and output:
+        check_model(output, force, data, model)
+    else:
+        check_table(output, force, data, model, reading.labels)
+    named = lt.name_axes(open_model(model, device), _assignments("--name", names, "2=width"))
+    table = lt.axes(named, reading.load(data))
+    if names and output:
+        named.save(output, force)
+        notice(f"Wrote {output}.")
+    show_table(table, None if names else output, force, json)
+
+
 def generate(
     *,
     model: flags.Model,
@@ -151,18 +187,29 @@ def generate(
         options.Generated | None, Option(help="[default: samples, or reconstructions when DATA is given]")
     ] = None,
     count: Annotated[int | None, Option(help="How many items, or for traversals how many axes.")] = None,
+    items: Annotated[
+        list[str] | None, Option("--item", metavar="ID", help="An item to edit, or an end of an interpolation.")
+    ] = None,
+    shifts: Annotated[
+        list[str] | None, Option("--set", metavar="AXIS=SHIFT", help="For edits: move so many deviations along it.")
+    ] = None,
     reading: flags.Reading,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
-    """Draw samples, reconstructions or traversals."""
+    """Draw samples, reconstructions, traversals, edits or interpolations."""
     from latentune.workflows.generating import write_generated
 
     check_apart(output, data, model, reading.labels)
-    items = reading.load(data, seed) if data else None
-    written = write_generated(open_model(model, device), items, output, force, kind=kind, count=count, seed=seed)
+    try:
+        moves = {axis: float(shift) for axis, shift in _assignments("--set", shifts, "2=1.5").items()}
+    except ValueError:
+        raise lt.LatentuneError("--set takes an axis and a number, as in --set 2=1.5.") from None
+    settings = {"kind": kind, "count": count, "seed": seed, "items": items or (), "shifts": moves}
+    source = reading.load(data, seed) if data else None
+    written = write_generated(open_model(model, device), source, output, force, **settings)
     show({"output": str(output), "items": written}, json, f"Wrote {written:,} generated items to {output}.")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from latentune.data.preprocessing import Preprocessing
 from latentune.data.stored import Stored
@@ -66,6 +66,7 @@ class ModelConfig(Stored):
     head: HeadConfig = HeadConfig()
     classes: tuple[str, ...] = ()
     labeller: LabellerConfig | None = None
+    axis_names: dict[NonNegativeInt, str] = Field(default_factory=dict)
     history: tuple[Step, ...] = ()
 
     @property

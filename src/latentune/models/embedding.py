@@ -24,7 +24,7 @@ class Embedding:
 
     `id` is (N,), `mean` and `variance` (N, d), and `covariance` (N, d, d). `private_*` are the latents that
     only the decoder reads. `compared_*` are what the model compares, where that differs: the posteriors
-    before a latent map, and of every view.
+    before a latent map, and of every view. `axis_names` (d,) are there once any axis has one.
     """
 
     id: np.ndarray
@@ -38,6 +38,7 @@ class Embedding:
     compared_variance: np.ndarray | None = None
     factors: np.ndarray | None = None
     factor_names: np.ndarray | None = None
+    axis_names: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.id)
@@ -66,7 +67,12 @@ class Embedding:
     def to_frame(self) -> pd.DataFrame:
         names = ("mean", "variance", "private_mean", "private_variance")
         blocks = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        columns = {f"{name}_{i}": column for name, block in blocks.items() for i, column in enumerate(block.T)}
+        given = {} if self.axis_names is None else dict(enumerate(self.axis_names))
+        columns = {
+            f"{name}_{axis if name.startswith('private') else given.get(axis) or axis}": column
+            for name, block in blocks.items()
+            for axis, column in enumerate(block.T)
+        }
         return pd.DataFrame({"id": self.id, **columns})
 
     def save(self, path: PathLike, force: bool = False) -> None:

@@ -81,6 +81,8 @@ class Model(nn.Module):
         arrays: dict[str, Any] = {name: whole.numpy() for name, whole in _joined(chunks, len(data)).items()}
         if data.factors is not None:
             arrays |= {"factors": data.factors, "factor_names": np.array(data.factor_names)}
+        if names := self.config.axis_names:
+            arrays["axis_names"] = np.array([names.get(axis, "") for axis in range(self.config.latents)])
         return Embedding(id=data.ids, fingerprint=self.fingerprint(), **arrays)
 
     def _arrays(self, everything: Gaussian, covariance: bool) -> dict[str, Tensor]:
@@ -114,6 +116,7 @@ class Model(nn.Module):
             "similarity": config.head.similarity,
             "decorrelated": self.latent_map is not None,
             "parameters": sum(parameter.numel() for parameter in self.parameters()),
+            **({"axis_names": config.axis_names} if config.axis_names else {}),
             "labeller": self.committee is not None,
             "classes": len(config.classes),
             "class_names": list(config.classes),
@@ -164,8 +167,13 @@ class Model(nn.Module):
         return Gaussian(**_joined(map(vars, self.encode_in_chunks(data, encode)), len(data)))
 
     @torch.no_grad()
-    def decode(self, z: Tensor) -> Any:
-        """From latents (n, d or 2d) as `embed` gives them, to items as `generate` gives them."""
+    def decode(self, z: Tensor | np.ndarray) -> Any:
+        """From latents (n, d) as `embed` gives them, with any d private ones after, to items as `generate` does."""
+        self.require_decoder()
+        z = z.detach().cpu().float() if isinstance(z, Tensor) else torch.tensor(np.asarray(z, np.float32))
+        width = self.config.latents * (2 if self.config.private else 1)
+        if z.ndim != 2 or z.shape[1] != width or not len(z) or not z.isfinite().all():
+            raise LatentuneError(f"The latents have shape {tuple(z.shape)}. Give finite numbers of shape (n, {width}).")
         if self.latent_map:
             d = self.config.latents
             z = torch.cat([self.latent_map.inverse(z[:, :d]), z[:, d:]], 1)

@@ -106,14 +106,14 @@ def _axes(panel: Panel, found: Findings) -> None:
     if not found.selection.has_images:
         ends = {name: pair for axis in shown for name, pair in _ends(axis, found).items()}
         return _draw_table(panel.subplots(), pd.DataFrame(ends, ["low end", "high end"]).T)
-    draw_image_rows(panel.subplots(), [(f"axis {axis.number}", _strip(axis, found) / 255) for axis in shown])
+    draw_image_rows(panel.subplots(), [(f"axis {axis.title}", _strip(axis, found) / 255) for axis in shown])
 
 
 def _ends(axis: Traversal, found: Findings) -> dict[str, list[Any]]:
     if axis.rows is None or found.rows is None:
-        return {f"axis {axis.number}": list(found.selection.data.ids[np.asarray(axis.items)[[0, -1], 0]])}
+        return {f"axis {axis.title}": list(found.selection.data.ids[np.asarray(axis.items)[[0, -1], 0]])}
     ends = as_texts(axis.rows.iloc[[0, -1], :2], deviations(found.rows))
-    return {f"axis {axis.number}: {name}": list(texts) for name, texts in ends.items()}
+    return {f"axis {axis.title}: {name}": list(texts) for name, texts in ends.items()}
 
 
 def _strip(axis: Traversal, found: Findings) -> np.ndarray:

@@ -10,6 +10,7 @@ import torch
 
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
+from latentune.models.axes import active_axes
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
 from latentune.reporting.assessment import Assessment, answers_of, to_check
@@ -17,7 +18,7 @@ from latentune.reporting.layout import laid_out
 from latentune.reporting.predictions import ClassView, Predictions, model_predictions
 from latentune.reporting.rows import as_frame, as_texts, deviations, given_rows
 from latentune.reporting.selection import Selection
-from latentune.reporting.traversals import Traversal, active_axes, generates, traverse
+from latentune.reporting.traversals import Traversal, generates, traverse
 
 MOST_AXES = 64
 MOST_CLASSES = 200

@@ -9,13 +9,11 @@ import torch
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
 from latentune.reporting.pictures import as_bytes
-from latentune.reporting.rows import as_frame, deviations
+from latentune.reporting.rows import as_frame, deviations, shortened
 
 STOPS = 9
 ITEMS_MOVED = 3
 COLUMNS_SHOWN = 5
-#: An axis is active if its items spread this much, against their uncertainty. Burda et al. (2016) ask as much of 1.
-ACTIVE_SPREAD = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,36 +21,33 @@ class Traversal:
     """At `stops` (T,): decoded `images` (T, A, H, W, C), decoded `rows` (T, columns), or real `items` (T, A)."""
 
     number: int
+    name: str
     bits: float | None
     stops: np.ndarray
     images: np.ndarray | None = None
     rows: pd.DataFrame | None = None
     items: np.ndarray | None = None
 
+    @property
+    def title(self) -> str:
+        return f"{self.number}, {self.name}" if self.name else str(self.number)
+
 
 def generates(model: Model) -> bool:
     return model.config.decoder_trained and model.config.preprocessing.kind != "backbone"
-
-
-def active_axes(model: Model, embedding: Embedding) -> tuple[np.ndarray, np.ndarray | None]:
-    """Their numbers (a,), most informative first, and the bits (d,) that a Gaussian channel so noisy would carry."""
-    spread = embedding.mean.var(0)
-    if not model.config.decoder_trained:  # nor then are its variances
-        return np.argsort(-spread, kind="stable")[: (spread > 0).sum()], None
-    signal = spread / embedding.variance.mean(0)
-    return np.argsort(-signal, kind="stable")[: (signal > ACTIVE_SPREAD).sum()], np.log2(1 + signal) / 2
 
 
 def traverse(
     model: Model, embedding: Embedding, number: int, bits: float | None, starts: np.ndarray, rows: pd.DataFrame | None
 ) -> Traversal:
     """From the 1st to the 99th percentile. Images start from the items at `starts`, and a row from the average."""
+    name = shortened(model.config.axis_names.get(number, ""), 40)
     along = embedding.mean[:, number]
     stops = np.linspace(np.quantile(along, 0.01), np.quantile(along, 0.99), STOPS)
     nearest = np.argsort(abs(along - stops[:, None]), 1)[:, :ITEMS_MOVED]
     # With a private part, the decoder hardly reads the axes that `embed` gives.
     if not generates(model) or model.config.private:
-        return Traversal(number, bits, stops, items=nearest)
+        return Traversal(number, name, bits, stops, items=nearest)
     origins = embedding.mean[starts[:ITEMS_MOVED]] if rows is None else embedding.mean.mean(0, keepdims=True)
     z = torch.from_numpy(origins).repeat(STOPS, 1, 1)
     z[..., number] = torch.from_numpy(stops)[:, None]
@@ -60,8 +55,10 @@ def traverse(
     if rows is None:
         images = as_bytes(decoded.reshape(STOPS, -1, *decoded.shape[1:]))
         # Fine-tuning blurs the decoder, so real items are shown too.
-        return Traversal(number, bits, stops, images=images, items=nearest[:, :1] if model.config.classes else None)
-    return Traversal(number, bits, stops, rows=_most_moved(as_frame(model, decoded), deviations(rows)))
+        return Traversal(
+            number, name, bits, stops, images=images, items=nearest[:, :1] if model.config.classes else None
+        )
+    return Traversal(number, name, bits, stops, rows=_most_moved(as_frame(model, decoded), deviations(rows)))
 
 
 def _most_moved(decoded: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from latentune.events import notice
 from latentune.files import PathLike, as_path
 from latentune.methods.corrvae import Moments
 from latentune.methods.rotations import label_rotation, pair_rotation, posterior_rotation
+from latentune.models.axes import mention_lost_names
 from latentune.models.latent_map import LatentMap
 from latentune.models.loading import load_model
 from latentune.models.model import Model
@@ -76,6 +77,8 @@ def decorrelate(
     elif rotate == "pairs":
         first, second = pair_posteriors(model, data, found).mean.double()
         matrix = pair_rotation((first - second) @ matrix.T, spread) @ matrix
+    mention_lost_names(model)
+    model.configure(axis_names={})
     model.latent_map = LatentMap(matrix.contiguous(), moments.centre)
     model.record("decorrelate", data, settings=settings, results={"kl_gain": moments.kl_gain()})
     return model

@@ -16,6 +16,7 @@ from latentune.data.preprocessing import fit_preprocessing
 from latentune.errors import LatentuneError
 from latentune.events import notice
 from latentune.files import PathLike
+from latentune.models.axes import mention_lost_names
 from latentune.models.config import ModelConfig
 from latentune.models.loading import load_model
 from latentune.models.model import Model
@@ -170,9 +171,10 @@ def _copy_for(base: Model, data: Dataset) -> Model:
     model = deepcopy(base)
     if model.latent_map:
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
+    mention_lost_names(model)
     model.latent_map = None
     model.forget_classes()
-    model.configure(views=1)
+    model.configure(views=1, axis_names={})
     if model.config.preprocessing.kind == "vector":
         model.configure(preprocessing=model.config.preprocessing.named_after(data))
     return model

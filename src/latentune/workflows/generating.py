@@ -1,6 +1,7 @@
 """`generate`."""
 
 import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,16 @@ from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.data.writing import TABLE_SUFFIXES, write_table
 from latentune.errors import LatentuneError
+from latentune.events import notice
 from latentune.files import PathLike, atomically, check_output, check_suffix
+from latentune.models.axes import axis_number
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import Generated, check_at_least, check_choice
 from latentune.reporting.pictures import PICTURE_SUFFIXES, in_rows, save_grid
 from latentune.training.hardware import seeded
 
-DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "traversals": 10}
+DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "traversals": 10, "interpolations": 9}
 TRAVERSAL = torch.linspace(-2, 2, 9)
 ITEMS_THAT_RANK_AXES = 1000
 
@@ -33,6 +36,8 @@ def generate(
     kind: Generated | None = None,
     count: int | None = None,
     seed: int = 0,
+    items: Sequence[Any] = (),
+    shifts: Mapping[int | str, float] | None = None,
 ) -> Any:
     """Images (..., H, W, C) from 0 to 1, or rows (..., D) in the data's units: for a table, a data frame.
 
@@ -41,13 +46,23 @@ def generate(
     - `traversals`: (count, 9, ...). Each row moves one axis from -2 to 2, about the first item of `data` or
       else the origin. With `data`, the axes along which its items spread most come first. A data frame has
       the columns `axis` and `position` in place of those two dimensions.
+    - `edits`: (n, ...), of the n `items`, given by id. `shifts` moves them along axes, given by number or name, in
+      deviations of `data`.
+    - `interpolations`: (count, ...), in even steps from the first of two `items` to the second.
     """
     check_choice("kind", kind, Generated)
     check_at_least(1, count=count)
     model = load_model(model)
     model.require_decoder()
     kind = kind or ("samples" if data is None else "reconstructions")
+    items = [str(item) for item in ([items] if isinstance(items, str | int) else items)]
+    _check_request(kind, data, items, shifts)
+    if kind == "edits":
+        return model.decode(_edited(model, load_data(data), items, shifts or {}))
     count = count or DEFAULT_COUNT[kind]
+    if kind == "interpolations":
+        start, end = _means_of(model, load_data(data), items)
+        return model.decode(torch.lerp(start, end, torch.linspace(0, 1, count)[:, None]))
     width = model.config.latents * (1 + model.config.private)
     if kind == "samples":
         with seeded(seed):
@@ -68,9 +83,43 @@ def generate(
     z[torch.arange(len(axes)), :, axes] = TRAVERSAL
     decoded = model.decode(z.flatten(0, 1))
     if isinstance(decoded, pd.DataFrame):
-        where = pd.MultiIndex.from_product([axes.tolist(), TRAVERSAL.tolist()], names=["axis", "position"])
+        names = [model.config.axis_names.get(axis, axis) for axis in axes.tolist()]
+        where = pd.MultiIndex.from_product([names, TRAVERSAL.tolist()], names=["axis", "position"])
         return decoded.set_index(where).reset_index(allow_duplicates=True)
     return decoded.reshape(*z.shape[:2], *decoded.shape[1:])
+
+
+def _check_request(kind: str, data: Data | None, items: list[str], shifts: Mapping[int | str, float] | None) -> None:
+    if kind not in ("edits", "interpolations"):
+        if items or shifts:
+            raise LatentuneError("--item and --set are for --kind edits, and --item for --kind interpolations.")
+    elif data is None:
+        raise LatentuneError(f"--kind {kind} starts from items. Give DATA.")
+    elif kind == "edits" and not (items and shifts):
+        raise LatentuneError("--kind edits needs an --item ID, and a --set AXIS=SHIFT such as 2=1.5.")
+    elif kind == "interpolations" and (len(items) != 2 or shifts):
+        raise LatentuneError("--kind interpolations needs --item twice, and takes no --set.")
+
+
+def _edited(model: Model, data: Dataset, items: list[str], shifts: Mapping[int | str, float]) -> Tensor:
+    z = _means_of(model, data, items)
+    if len(data) < 2:
+        raise LatentuneError(
+            "A shift is in deviations of DATA, which one item does not have. Give its whole collection."
+        )
+    deviations = _means(model, data.subset(np.random.default_rng(0).permutation(len(data))[:ITEMS_THAT_RANK_AXES])).std(
+        0
+    )
+    for axis, shift in shifts.items():
+        number = axis_number(model, axis, z.shape[1])
+        if model.config.private and number < model.config.latents:
+            notice(f"This model's decoder reads mostly its private axes, from {model.config.latents} up.")
+        z[:, number] += shift * deviations[number]
+    return z
+
+
+def _means_of(model: Model, data: Dataset, items: list[str]) -> Tensor:
+    return _means(model, data.subset(data.positions_of(items, "--item")))
 
 
 def _means(model: Model, data: Dataset) -> Tensor:
@@ -97,10 +146,13 @@ def write_generated(model: Model, data: Data | None, path: Path, force: bool, **
         write_table(pd.DataFrame(items).add_prefix("x"), path, force)
     elif made.ndim == 5:
         save_grid(made, path)
+    elif settings.get("kind") == "interpolations":
+        save_grid(items[None], path)
     elif data is None or settings.get("kind") == "samples":
         save_grid(in_rows(items, math.ceil(len(items) ** 0.5)), path)
     else:
         columns = min(len(items), 16)
-        pairs = np.stack([in_rows(model.as_seen(data.subset(slice(len(items)))), columns), in_rows(items, columns)], 1)
+        shown = data.find(list(map(str, settings["items"]))) if settings.get("items") else slice(len(items))
+        pairs = np.stack([in_rows(model.as_seen(data.subset(shown)), columns), in_rows(items, columns)], 1)
         save_grid(pairs.reshape(-1, *pairs.shape[2:]), path)
     return len(items)
