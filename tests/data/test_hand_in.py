@@ -15,6 +15,7 @@ from python_calamine import CalamineWorkbook
 
 import latentune as lt
 from latentune.data.hand_in import copy_into, write_full
+from latentune.data.writing import write_table
 
 OURS = [f"latentune_{name}" for name in ("label", "confidence", "status", "runner_up", "novelty")]
 QUICK = ("--steps", 5, "--text-backbone", "ngrams")
@@ -132,6 +133,15 @@ def test_odd_headers_read_the_same_afterwards(tmp_path, content):
     again = lt.load_data(tmp_path / "full.csv")
     assert (again.ids.tolist(), list(again.items.columns)) == (data.ids.tolist(), list(data.items.columns))
     np.testing.assert_array_equal(again.read(slice(None), ()), data.read(slice(None), ()))
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx", "t.parquet"])
+@pytest.mark.parametrize("own", [{}, {"label": ["a", None, None]}])
+def test_labels_from_another_table_are_still_there_in_the_next_round(tmp_path, name, own):
+    write_table(pd.DataFrame({"x": [0.5, 1.5, 2.0], **own}), tmp_path / name)
+    data = lt.load_data(tmp_path / name, labels=["a", "=b", ""])
+    write_full(data, made_up(data), tmp_path / f"full-{name}")
+    assert lt.load_data(tmp_path / f"full-{name}").label_names.tolist() == ["a", "=b", ""]
 
 
 def test_our_columns_cannot_be_asked_for_as_labels():

@@ -15,8 +15,8 @@ from latentune.data.dataset import Dataset
 from latentune.data.image_files import ImageFile, ImageFiles
 from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.readers.pixels import as_picture
-from latentune.errors import LatentuneError
-from latentune.events import in_chunks
+from latentune.errors import LatentuneError, counted
+from latentune.events import in_chunks, notice
 from latentune.files import PathLike, as_path, atomically, check_output
 
 APART = ("unsure", "novel")
@@ -48,10 +48,13 @@ def copy_into(data: Dataset, assessed: pd.DataFrame, folder: PathLike, force: bo
             raise LatentuneError(f"{root / place} is a link that leads outside {folder}. Remove it.")
     is_file = isinstance(data.items, ImageFiles)
     preprocessing = None if is_file else ImagePreprocessing.fit(data, max(data.items.shape[:2]))
+    earlier = {path for path in root.rglob("*") if path.is_file()}
     taken: set[Path] = set()
     for chunk in in_chunks(len(data), 1, "Copying"):
         name, content = _file_of(data, chunk.start, preprocessing)
         taken.add(_added(root / places[chunk.start], name, content, taken))
+    if stale := len(earlier - taken):
+        notice(f"{folder} also holds {counted(stale, 'file')} from before, which may be under another class now.")
 
 
 def _folders_for(classes: Iterable[str]) -> dict[str, str]:

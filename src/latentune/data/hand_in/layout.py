@@ -21,6 +21,11 @@ class Layout:
     names: list[str]
     header_row: int
     item_rows: np.ndarray
+    #: The row and place of each cell that was empty, and now holds a label that the user gave elsewhere.
+    filled_in: frozenset[tuple[int, int]] = frozenset()
+
+    def is_new(self, row: int, place: int) -> bool:
+        return place in self.our_places or (row, place) in self.filled_in
 
     @staticmethod
     def of_frame(frame: pd.DataFrame) -> Layout:
@@ -39,10 +44,10 @@ def _as_cell(value: Any) -> Any:
     )
 
 
-def laid_out(original: OnPage, lines: np.ndarray, ours: pd.DataFrame, taken: int = 0) -> Layout:
+def laid_out(original: OnPage, lines: np.ndarray, labels: pd.Series, ours: pd.DataFrame, taken: int = 0) -> Layout:
     """`lines` (N,) number the items' rows from 1. Columns of ours that the page has already are written over.
 
-    New ones go after the first `taken` columns, even if those look empty.
+    `labels` are the given ones, under the name of their column. New columns go after the first `taken` columns, even if those look empty.
     """
     rows = original.page.rows()
     header = original.header
@@ -58,6 +63,8 @@ def laid_out(original: OnPage, lines: np.ndarray, ours: pd.DataFrame, taken: int
     while not names[-1] and not any(str(cell).strip() for row in rows[header_row:] for cell in row[len(names) - 1 :]):
         names.pop()
     names += [""] * (taken - len(names))
+    is_new_column = labels.name not in names and labels.ne("").any()
+    names += [str(labels.name)] if is_new_column else []
     names += [name for name in ours if name not in names]
     for row in rows[header_row:]:
         row[:] = [*row, *[""] * len(names)][: len(names)] if row else []
@@ -66,4 +73,14 @@ def laid_out(original: OnPage, lines: np.ndarray, ours: pd.DataFrame, taken: int
         rows[header_row][place] = name
         for row, cell in zip(item_rows, cells.to_numpy(object, na_value=""), strict=True):
             rows[row][place] = cell
-    return Layout(rows, names, header_row, item_rows)
+    filled_in = set()
+    if labels.name in names:
+        place = names.index(str(labels.name))
+        for row, label in [
+            *zip(item_rows, labels, strict=True),
+            *([(header_row, labels.name)] if is_new_column else []),
+        ]:
+            if label and not str(rows[row][place]).strip():
+                rows[row][place] = label
+                filled_in.add((int(row), place))
+    return Layout(rows, names, header_row, item_rows, frozenset(filled_in))

@@ -29,10 +29,14 @@ def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
     """A row for each item. `assessed` is what `Labeller.assess` gives for `data`."""
     original = _original(data)
     if isinstance(original, OnPage):
-        return _frame_of(laid_out(original, _lines(data), _ours(assessed)))
+        return _frame_of(laid_out(original, _lines(data), _given(data), _ours(assessed)))
     own = (
         original.iloc[data.rows] if isinstance(data.items, TableItems) and data.items.original is not None else original
     )
+    given = _given(data).set_axis(own.index)
+    labels = own.get(given.name, pd.Series("", own.index))
+    if (is_missing := (given != "") & (labels.map(as_text).str.strip() == "")).any():
+        own = own.assign(**{str(given.name): labels.astype(object).mask(is_missing, given)})
     return own.assign(**{name: column.to_numpy() for name, column in _ours(assessed).items()})
 
 
@@ -46,7 +50,7 @@ def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: boo
         return
     if isinstance(original, OnPage):
         taken = _workbooks().columns_taken(original.page) if suffix == ".xlsx" else 0
-        layout = laid_out(original, _lines(data), _ours(assessed), taken)
+        layout = laid_out(original, _lines(data), _given(data), _ours(assessed), taken)
     else:
         layout = Layout.of_frame(_with_index(full_frame(data, assessed)))
     page = original.page if isinstance(original, OnPage) else None
@@ -76,6 +80,11 @@ def _original(data: Dataset) -> Original:
     if isinstance(data.items, TableItems) and data.items.original is not None:
         return data.items.original
     return pd.DataFrame({"id": data.ids, "label": data.label_names})
+
+
+def _given(data: Dataset) -> pd.Series:
+    """Those from another table go into the user's own column too, or a run on the result would be without them."""
+    return pd.Series(data.label_names, name=getattr(data.items, "label_column", None) or "label", dtype=object)
 
 
 def _lines(data: Dataset) -> np.ndarray:
@@ -127,8 +136,8 @@ def _write_delimited(layout: Layout, path: PathLike, source: Delimited | None) -
         delimiter = source.delimiter
     has_decimal_commas = source and source.mark == ","
 
-    def written(cell: Any, place: int) -> object:
-        if source and place not in layout.our_places:
+    def written(cell: Any, row: int, place: int) -> object:
+        if source and not layout.is_new(row, place):
             return cell
         if isinstance(cell, str):
             return escaped(cell)
@@ -138,4 +147,6 @@ def _write_delimited(layout: Layout, path: PathLike, source: Delimited | None) -
     encoding = "utf-8-sig" if source and source.needs_mark else "utf-8"
     with atomically(path) as staged, staged.open("w", encoding=encoding, errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter, lineterminator=source.line_end if source else "\n")
-        writer.writerows([written(cell, place) for place, cell in enumerate(row)] for row in layout.rows)
+        writer.writerows(
+            [written(cell, row, place) for place, cell in enumerate(cells)] for row, cells in enumerate(layout.rows)
+        )

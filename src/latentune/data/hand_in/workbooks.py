@@ -43,7 +43,7 @@ def write_workbook(layout: Layout, path: PathLike, page: Page | None) -> None:
     for chunk in in_chunks(len(layout.rows) - first, 500, "Writing"):
         for number in range(first + chunk.start, first + chunk.stop):
             for place, value in enumerate(layout.rows[number]):
-                if (place in layout.our_places) if source else (value != ""):
+                if layout.is_new(number, place) if source else (value != ""):
                     _put(sheet.cell(number + 1, place + 1), value)
     _make_handy(sheet, layout, is_copy=bool(source))
     with atomically(path) as staged:

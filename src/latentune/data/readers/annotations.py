@@ -28,6 +28,8 @@ def read_labels(
     ids, labels = (
         sheet.texts(next(n for n in names if find_name(n, list(sheet.columns)))).tolist() for names in (ids, labels)
     )
+    if list(sheet.columns) == ["id", "label", "confidence"]:
+        notice(f"{path} looks like latentune's own guesses. As labels they count as true, and inflate the estimate.")
     names = [""] * len(data)
     positions = data.positions_of(_completed(ids, data, path), str(path))
     for position, label, line in zip(positions, labels, sheet.lines, strict=True):

@@ -52,7 +52,9 @@ def by_one_folder(data: Dataset, class_folder: ClassFolder) -> Dataset:
 
 def mention_folders(data: Dataset) -> None:
     """Says so if the folders that became classes may be splits or batches."""
-    if nested := [name for name in data.classes if "/" in name]:
+    if "unsure" in data.classes or "novel" in data.classes:
+        notice(f"{data.name} looks like the output of --into. Its folders count as your labels, guesses and all.")
+    elif nested := [name for name in data.classes if "/" in name]:
         notice(
             f"{data.name}: each path of folders is a class, such as {some_of(nested, 2)}. If one folder alone names "
             "the class, add --class-folder first or --class-folder last."
