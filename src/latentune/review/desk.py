@@ -93,7 +93,7 @@ class Desk:
             "caveats": [*summary.get("caveats", ()), *summary.get("advice", ())],
             "suggestions": self._suggestions(),
             "skipped": len(saved.notes.skipped),
-            "check": self._check(),
+            "check": self.check(),
         }
 
     def _suggestions(self) -> list[dict[str, Any]]:
@@ -105,7 +105,7 @@ class Desk:
         still_open = (at for at in reasons if saved.is_open(at, self.data))
         return [{"item": at, "reason": reasons[at]} for at in islice(still_open, MOST_OFFERED)]
 
-    def _check(self) -> dict[str, Any] | None:
+    def check(self) -> dict[str, Any] | None:
         saved = self.store.saved
         if not (check := saved.notes.check):
             return None
@@ -123,11 +123,17 @@ class Desk:
             "open": [at for at in positions if saved.is_open(at, self.data)],
         }
 
+    @property
+    def _unanswered(self) -> list[int]:
+        """The check's open items. No view gives their guesses away, or she could accept those as her answers."""
+        check = self.check()
+        return check["open"] if check else []
+
     def start_check(self, count: int) -> None:
         labeller = self.learner.up_to_date()
-        drawn = labeller.suggest(count, check=True)
+        drawn = labeller.suggest(count, check=True, skip=sorted(self.store.saved.notes.skipped))
         if drawn.empty:
-            raise LatentuneError("Every item has a label, so there is none to draw.")
+            raise LatentuneError("Every item is labelled or skipped, so there is none to draw.")
         guesses = dict(zip(drawn["id"], drawn["guess"], strict=True))
         self.store.start_check(Check(guesses=guesses, labels=labeller.summary["examples"]))
 
@@ -139,8 +145,9 @@ class Desk:
             {"item": at, "id": shortened(self.data.ids[at]), "label": labels.get(at, "")} for at in positions
         ]
         if items is not None:
+            unanswered = set(self._unanswered)
             for card, known in zip(cards, items.iloc[list(positions)].itertuples(), strict=True):
-                card |= _verdict(card["label"], known)
+                card |= {} if card["item"] in unanswered else _verdict(card["label"], known)
         if self._rows:
             for name in {_class_of(card) for card in cards}:
                 own = [card for card in cards if _class_of(card) == name]
@@ -170,6 +177,7 @@ class Desk:
         else:
             own = known.items[known.items["status"] == view]
             positions = (-own["novelty"] if view == "novel" else own["confidence"]).sort_values().index.to_numpy()
+        positions = positions[~np.isin(positions, self._unanswered)]
         return {"items": positions[:MOST_LISTED].tolist(), "total": len(positions)}
 
     def alike(self, positions: Sequence[int]) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Finisher:
 
     def command(self, result: Result, path: Path) -> str:
         labels = ("--labels", str(self._desk.store.path))
-        return shlex.join(["latentune", "label", *self._arguments, *labels, *RESULTS[result][1], str(path)])
+        return shlex.join(["latentune", "label", *self._arguments, *labels, *RESULTS[result][1], str(path), "--force"])
 
     def write(self, result: Result) -> Path:
         with self._one_at_a_time:
@@ -47,12 +47,22 @@ class Finisher:
             items = labeller.assess()
             data = self._desk.data.with_labels(items["label"].where(items["status"].isin(["given", "suspect"]), ""))
             if result == "report":
-                remarks = str(labeller).splitlines()
+                remarks = [*self._measured(), *str(labeller).splitlines()]
                 named_report([("the labeller", labeller.model)], data, self._seed, remarks, labeller).save(path)
             else:
                 write_full(data, items, path)
             self.written[result] = path
             return path
+
+    def _measured(self) -> list[str]:
+        check = self._desk.check()
+        if not (check and check["answered"]):
+            return []
+        low, high = check["interval"]
+        return [
+            f"Measured at random, after {check['labels']:,} labels: {check['right']} of {check['answered']} guesses "
+            f"were right (95% interval {low:.0%} to {high:.0%}), of {check['drawn']} items drawn."
+        ]
 
     def _unused(self, ending: str) -> Path:
         labels = self._desk.store.path

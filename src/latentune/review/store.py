@@ -10,18 +10,23 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
+from latentune.data.cache import stamp_of
 from latentune.data.dataset import Dataset
 from latentune.data.readers.cells import trimmed
+from latentune.data.table import TableItems
 from latentune.data.writing import write_table
 from latentune.errors import LatentuneError
 from latentune.files import write_text
 
 MOST_UNDOS = 200
+ITEMS_STAMPED = 20
+COLUMNS_STAMPED = 5
 
 
 class Check(BaseModel, frozen=True):
@@ -43,6 +48,8 @@ class Notes(BaseModel, frozen=True):
     chosen: frozenset[str] = frozenset()
     skipped: frozenset[str] = frozenset()
     classes: tuple[str, ...] = ()  # in the order of their keys and colours
+    copied: dict[str, str] = {}  # the data's own labels, as they last were
+    stamps: dict[str, int] = {}  # of some labelled items' content, where the ids are only their numbers
     check: Check | None = None
     estimates: tuple[Estimate, ...] = ()
 
@@ -171,6 +178,7 @@ class Store:
         present = set(labels.values()) - {""}
         classes = (*(name for name in notes.classes if name in present), *sorted(present - set(notes.classes)))
         notes = notes.model_copy(update={"classes": classes, "estimates": self._estimates})
+        notes = notes.model_copy(update={"stamps": _stamps(self._data, list(labels)[:ITEMS_STAMPED])})
         # Notes first: those on a label that never arrives do no harm.
         write_text(notes_path(self.path), notes.model_dump_json())
         table = pd.DataFrame({"id": self._data.ids[list(labels)], "label": list(labels.values())}, dtype=object)
@@ -189,16 +197,48 @@ class Store:
         return self.saved
 
     def _load(self) -> None:
-        labels = self._own | _read(self.path, self._data)
-        known = set(self._data.ids.tolist())
         notes = self.saved.notes
+        given = _read(self.path, self._data, notes.copied)
+        if given:
+            self._check_order(notes.stamps)
+        labels = self._own | given
+        known = set(self._data.ids.tolist())
         check = notes.check if notes.check and known.issuperset(notes.check.guesses) else None
         kept = {"chosen": notes.chosen & known, "skipped": notes.skipped & known, "check": check}
         self._commit(labels, notes.model_copy(update=kept))
+        # Only once the file has them, or a kill in between would make the old copies pass for her own.
+        copied = {str(self._data.ids[position]): label for position, label in self._own.items()}
+        if copied != notes.copied:
+            self._commit(labels, self.saved.notes.model_copy(update={"copied": copied}))
+
+    def _check_order(self, stamps: dict[str, int]) -> None:
+        positions = self._data.find(list(stamps))
+        now = _stamps(self._data, positions[positions >= 0].tolist())
+        if 3 * sum(now[name] != stamps[name] for name in now) > len(now):
+            raise LatentuneError(
+                f"{self.path} names items by their numbers, and {self._data.name} now has other items there. Put them "
+                f"back in their order, or choose another -o. If only their cells changed, delete {notes_path(self.path)}."
+            )
 
 
-def _read(path: Path, data: Dataset) -> dict[int, str]:
-    """To the letter. The reader of sheets makes guesses, and would take a last label of "average" for a footer."""
+def _stamps(data: Dataset, positions: list[int]) -> dict[str, int]:
+    """By id. Items that have ids of their own need none."""
+    positions = [at for at in positions if data.ids[at] == str(at) and not data.items.are_files]
+    if isinstance(data.items, TableItems):
+        columns = islice(data.items.columns.values(), COLUMNS_STAMPED)
+        contents: Iterable[object] = zip(
+            *(column.cells[data.rows[positions]].tolist() for column in columns), strict=True
+        )
+    else:
+        contents = (data.read([at], data.items.shape).tobytes() for at in positions)
+    return {str(at): stamp_of(content) for at, content in zip(positions, contents, strict=True)}
+
+
+def _read(path: Path, data: Dataset, copied: Mapping[str, str]) -> dict[int, str]:
+    """To the letter. The reader of sheets makes guesses, and would take a last label of "average" for a footer.
+
+    Labels that were only `copied` from the data are left out, since the data may have been corrected.
+    """
     if not path.exists():
         return {}
     refusal = f"{path} is more than a plain CSV of id and label, and would be replaced. Give it as --labels, not as -o."
@@ -209,6 +249,7 @@ def _read(path: Path, data: Dataset) -> dict[int, str]:
         raise LatentuneError(refusal) from None
     if rows[:1] not in ([], [["id", "label"]]) or any(len(row) != 2 for row in rows):
         raise LatentuneError(refusal)
+    rows[1:] = [[name, label] for name, label in rows[1:] if copied.get(name) != label]
     positions = data.positions_of([name for name, _ in rows[1:]], str(path)).tolist()
     labels: dict[int, str] = {}
     for position, (name, label) in zip(positions, rows[1:], strict=True):

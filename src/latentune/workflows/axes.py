@@ -30,8 +30,8 @@ MOST_NAMED = 3
 def axes(model: Model | PathLike, data: Data) -> pd.DataFrame:
     """The active axes, the most informative first: `axis`, `name`, `bits`, what each `follows`, and a `share`.
 
-    It may follow a table's columns, known factors, or an image's position, size and brightness. The share is that of the
-    axis's variance which the first explains. A minus before a name means that it falls as the axis rises.
+    It may follow a table's columns, known factors, or an image's position, size and brightness. The share is that of
+    the axis's variance which the first explains. A minus before a name means that it falls as the axis rises.
     """
     model = load_model(model)
     data = load_data(data)

@@ -47,7 +47,8 @@ def _as_cell(value: Any) -> Any:
 def laid_out(original: OnPage, lines: np.ndarray, labels: pd.Series, ours: pd.DataFrame, taken: int = 0) -> Layout:
     """`lines` (N,) number the items' rows from 1. Columns of ours that the page has already are written over.
 
-    `labels` are the given ones, under the name of their column. New columns go after the first `taken` columns, even if those look empty.
+    `labels` are the given ones, under the name of their column. New columns go after
+    the first `taken` columns, even if those look empty.
     """
     rows = original.page.rows()
     header = original.header

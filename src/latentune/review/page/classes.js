@@ -25,8 +25,9 @@ export function numberKeys() {
   const startingWith = (digit) => names.filter((name) => name.startsWith(digit));
   const own = DIGITS.filter((digit) => names.includes(digit) && startingWith(digit).length === 1);
   const free = DIGITS.filter((digit) => !startingWith(digit).length);
-  const worded = names.filter((name) => !/^\d/.test(name)).slice(0, free.length);
-  return new Map([...own.map((digit) => [digit, digit]), ...worded.map((name, place) => [free[place], name])]);
+  // By each one's own place, so that a new class never moves another's key.
+  const worded = names.map((name, place) => [DIGITS[place], name]).filter(([key, name]) => free.includes(key) && !/^\d/.test(name));
+  return new Map([...own.map((digit) => [digit, digit]), ...worded]);
 }
 
 /** Those with a key by their keys, and the rest by name. */
@@ -70,7 +71,7 @@ export function showClasses() {
   list.querySelectorAll("button")[focused]?.focus();
   list.querySelector(".highlighted")?.scrollIntoView({ block: "nearest" });
   if (isTyping) hint.textContent = `Enter ${found[highlighted]?.isNew ? "makes" : "chooses"} “${found[highlighted]?.name}”`;
-  else hint.textContent = found.length ? "Your labels / with guesses" : "No classes yet. Type the first one's name.";
+  else hint.textContent = found.length ? "Your labels / with guesses. Press / before a name that starts with a digit." : "No classes yet. Type the first one's name.";
 }
 
 /** The key that is being pressed then lands in the box. */

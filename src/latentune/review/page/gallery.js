@@ -88,7 +88,9 @@ export class Gallery {
   accept() {
     const cards = this.targets().map((item) => this.#cards.get(item));
     if (cards.includes(undefined)) return say("Guesses can be accepted only for items that you have seen.");
-    const byGuess = Map.groupBy(cards.filter((card) => card.guess), (card) => card.guess);
+    // Among other items, a suspect one is not hers to lose by a sweep.
+    const areAllSuspect = cards.every((card) => card.status === "suspect");
+    const byGuess = Map.groupBy(cards.filter((card) => card.guess && (areAllSuspect || !card.label)), (card) => card.guess);
     if (byGuess.size) this.#label([...byGuess].map(([name, own]) => [name, own.map((card) => card.item)]));
   }
 
