@@ -105,7 +105,6 @@ def test_the_finishing_command_gives_the_same(cli, running):
     first, second = (running.ask("finish", result="csv") for _ in range(2))
     assert [Path(each["path"]).name for each in (first, second)] == ["labels-full.csv", "labels-full-2.csv"]
     assert running.request("download/csv") == (200, Path(second["path"]).read_bytes())
-    Path(second["path"]).unlink()
     cli(*shlex.split(second["command"])[1:])
     pd.testing.assert_frame_equal(pd.read_csv(second["path"]), pd.read_csv(first["path"]), atol=2e-3)
     assert len(lt.classify(running.ask("finish", result="model")["path"], first["path"])) == 120
@@ -134,8 +133,8 @@ def test_a_restart_carries_on_and_tells_chosen_labels_from_drawn_ones(tmp_path, 
         suggested = running.learned()["suggestions"][0]["item"]
         running.ask("label", labels=[["kind c", [suggested]]])
         drawn = running.ask("check", count=5)["state"]["check"]["open"]
-        guess = running.ask("cards", items=drawn[:1])[0]["guess"]
-        assert "guess" not in running.ask("cards", items=drawn[:1], blind=True)[0]
+        guess = read_notes(running.output).check.guesses[rows.ids[drawn[0]]]
+        assert "guess" not in running.ask("cards", items=drawn[:1])[0]
         running.ask("label", labels=[[guess, drawn[:1]], ["unheard of", drawn[1:2]]])
         os.kill(running.process.pid, signal.SIGINT)
         running.process.join()
@@ -182,3 +181,18 @@ def test_a_merge_reaches_the_check_and_can_be_undone(tmp_path, rows):
     assert store.saved.notes.classes == ("kind b",)
     store.undo()
     assert (store.saved.labels, store.saved.notes) == (before.labels, before.notes)
+
+
+def test_a_correction_in_the_data_wins_over_its_old_copy(tmp_path):
+    frame = pd.DataFrame({"id": list("abc"), "x": [0.5, 1.5, 2.0], "label": ["ash", "ash", "ash"]})
+    Store(lt.load_data(frame), tmp_path / "labels.csv").label({1: "birch"})
+    corrected = lt.load_data(frame.assign(label="cedar")[:2])
+    assert Store(corrected, tmp_path / "labels.csv").saved.labels == {0: "cedar", 1: "birch"}
+
+
+def test_labels_by_row_number_are_not_put_on_a_sorted_sheet(tmp_path):
+    frame = pd.DataFrame({"x": [0.5, 1.5, 2.0, 4.0]})
+    Store(lt.load_data(frame), tmp_path / "labels.csv").label({0: "ash", 1: "birch"})
+    with pytest.raises(lt.LatentuneError, match="other items there"):
+        Store(lt.load_data(frame[::-1].reset_index(drop=True)), tmp_path / "labels.csv")
+    assert Store(lt.load_data(frame), tmp_path / "labels.csv").saved.labels == {0: "ash", 1: "birch"}

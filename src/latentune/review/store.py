@@ -217,7 +217,8 @@ class Store:
         if 3 * sum(now[name] != stamps[name] for name in now) > len(now):
             raise LatentuneError(
                 f"{self.path} names items by their numbers, and {self._data.name} now has other items there. Put them "
-                f"back in their order, or choose another -o. If only their cells changed, delete {notes_path(self.path)}."
+                f"back in their order, or choose another -o. If only their cells changed, delete "
+                f"{notes_path(self.path)}."
             )
 
 
