@@ -67,8 +67,8 @@ def laid_out(original: OnPage, lines: np.ndarray, labels: pd.Series, ours: pd.Da
     is_new_column = labels.name not in names and labels.ne("").any()
     names += [str(labels.name)] if is_new_column else []
     names += [name for name in ours if name not in names]
-    for row in rows[header_row:]:
-        row[:] = [*row, *[""] * len(names)][: len(names)] if row else []
+    for own in rows[header_row:]:
+        own[:] = [*own, *[""] * len(names)][: len(names)] if own else []
     for name, cells in ours.items():
         place = names.index(str(name))
         rows[header_row][place] = name
@@ -77,10 +77,8 @@ def laid_out(original: OnPage, lines: np.ndarray, labels: pd.Series, ours: pd.Da
     filled_in = set()
     if labels.name in names:
         place = names.index(str(labels.name))
-        for row, label in [
-            *zip(item_rows, labels, strict=True),
-            *([(header_row, labels.name)] if is_new_column else []),
-        ]:
+        heading = [(header_row, labels.name)] if is_new_column else []
+        for row, label in [*heading, *zip(item_rows, labels, strict=True)]:
             if label and not str(rows[row][place]).strip():
                 rows[row][place] = label
                 filled_in.add((int(row), place))
