@@ -43,12 +43,16 @@ def test_kernel_ridge_is_scikit_learns():
     np.testing.assert_allclose(probabilities("kernel ridge", evidence), expected, atol=5e-3)
 
 
-def test_the_stored_forest_votes_as_scikit_learns_trees_do():
+@pytest.mark.parametrize(("most_regressed", "votes_apart"), [(0, 0), (10**6, 4)])
+def test_the_stored_forest_votes_as_scikit_learns_trees_do(monkeypatch, most_regressed, votes_apart):
+    """A regression tree splits alike, but for ties that rounding decides."""
+    monkeypatch.setattr(forest, "MOST_REGRESSED", most_regressed)
     evidence = evidence_of(*clouds(4, apart=0.5), 100)
     x = forest._splittable(evidence.sample.points).numpy()
     tree = ExtraTreeClassifier(max_features=x.shape[1] // 2, random_state=np.random.RandomState(0))
     votes = [tree.fit(x[:100], evidence.labels).predict_proba(x) for _ in range(forest.TREES)]
-    np.testing.assert_allclose(probabilities("forest", evidence), np.mean(votes, 0), atol=1e-6)
+    tolerance = votes_apart / forest.TREES + 1e-6
+    np.testing.assert_allclose(probabilities("forest", evidence), np.mean(votes, 0), atol=tolerance)
 
 
 def test_propagation_with_momentum_reaches_as_far_as_plain_rounds(monkeypatch):
