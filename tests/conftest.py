@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import os
 import shutil
 import sysconfig
 from contextlib import contextmanager
@@ -125,6 +126,17 @@ def start():
         return process
 
     return started
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, (os.environ.get("CHROMIUM", "chromium"), "google-chrome"))), None)
+    if not program:
+        pytest.skip("needs chromium on the PATH, or in $CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @contextmanager

@@ -1,20 +1,6 @@
-"""A real browser, for the tests of the report and of the review page."""
-
-import os
-import shutil
-from contextlib import contextmanager
+"""Steps in a browser, for the tests of the report and of the review page."""
 
 import pytest
-from playwright.sync_api import sync_playwright
-
-
-@contextmanager
-def chromium():
-    program = next(filter(None, map(shutil.which, (os.environ.get("CHROMIUM", "chromium"), "google-chrome"))), None)
-    if not program:
-        pytest.skip("needs chromium on the PATH, or in $CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 def serious_findings(tab):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from browsing import chromium, serious_findings, tab_to
+from browsing import serious_findings, tab_to
 from conftest import write_image
 from torch import nn
 
@@ -153,12 +153,6 @@ def test_names_that_are_not_utf8(cli, digits):
     (row,) = cli("label", "d", "--steps", 1, "--report", "r.html", "--json")["rows"]
     assert row["id"] == r"5\xff.png"
     assert r"caf\xe9" in Path("r.html").read_text("utf-8")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture

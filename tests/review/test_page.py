@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from browsing import chromium, serious_findings, tab_to
+from browsing import serious_findings, tab_to
 from playwright.sync_api import expect
 from reviewing import PATIENCE, review, wait_for, write_rows
 
@@ -14,12 +14,6 @@ resource = pytest.importorskip("resource")
 expect.set_options(timeout=1000 * PATIENCE)
 QUICK = ("--steps", 5, "--latents", 4)
 HOSTILE = "<img src=x onerror=alert(1)> 花"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture

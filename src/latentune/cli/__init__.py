@@ -27,16 +27,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 VERBS: list[Callable[..., None]] = [
-    *(
-        look.demo,
-        *label.VERBS,
-        review.review,
-        train.pretrain,
-        train.finetune,
-        apply.classify,
-        apply.search,
-        train.decorrelate,
-    ),
+    *(look.demo, label.label, label.suggest, label.audit, review.review),
+    *(train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
     *(train.disentangle, apply.changes, look.report, apply.axes, apply.embed, apply.generate),
     *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
 ]

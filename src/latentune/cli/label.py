@@ -122,6 +122,3 @@ def audit(
     show_table(table, output, force, json)
     if table.empty:
         notice("No label looks wrong.")
-
-
-VERBS = (label, suggest, audit)
