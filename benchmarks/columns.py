@@ -1,4 +1,4 @@
-"""`label` on text and on counts, beside logistic regression: three labels a class, and five draws.
+"""`latentune label` on text and on counts, beside logistic regression: three labels a class, and five draws.
 
     python benchmarks/columns.py texts FOLDER     FOLDER/texts/*.csv, by the default encoder and by n-grams
     python benchmarks/columns.py counts FOLDER    FOLDER/counts/*.csv, with and without --counts
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scoring import a_class, once, scores, scores_of
+from scoring import a_class, once, scores, scores_of_command
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
@@ -31,25 +31,27 @@ def logistic(x, data, few):
 
 
 def texts(path):
-    """Features for the baseline, and the ways of reading the table to try."""
+    """Features for the baseline, and the flags to try."""
     x = embeddings(*choose_encoder(None), pd.read_csv(path)["text"].tolist())
-    return x, {"label": {}, "label, n-grams": {"text_backbone": "ngrams"}}
+    return x, [[], ["--text-backbone", "ngrams"]]
 
 
 def counts(path):
     raw = pd.read_csv(path).drop(columns="label").to_numpy(float)
     totals = raw.sum(1, keepdims=True)
     x = PCA(30, random_state=0).fit_transform(np.log1p(raw / totals * np.median(totals)))
-    return x, {"label --counts": {"counts": True}, "label": {}}
+    return x, [["--counts"], []]
 
 
 def compared(path, prepare):
-    x, readings = prepare(path)
-    runs = []
-    for method, reading in readings.items():
-        data = lt.load_data(path, **reading)
-        draws = [a_class(data, seed) for seed in DRAWS]
-        runs += [{"method": method, **scores_of(lt.Labeller().fit(few), data, few)} for few in draws]
+    x, choices = prepare(path)
+    data = lt.load_data(path)
+    draws = [a_class(data, seed) for seed in DRAWS]
+    runs = [
+        {"method": " ".join(["label", *flags]), **scores_of_command(data, few, *flags)}
+        for flags in choices
+        for few in draws
+    ]
     return runs + [{"method": name, **found} for few in draws for name, found in logistic(x, data, few).items()]
 
 

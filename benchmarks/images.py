@@ -9,9 +9,6 @@ in runs/images, and skipped next time.
 """
 
 import argparse
-import subprocess
-import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -19,7 +16,7 @@ from unittest.mock import patch
 import made_up
 import numpy as np
 import pandas as pd
-from scoring import a_class, baselines, once, scores_of, scores_of_table
+from scoring import a_class, baselines, once, scores_of, scores_of_command
 from sklearn.preprocessing import StandardScaler
 
 import latentune as lt
@@ -114,15 +111,7 @@ def ablation(name, data, draws):
 
 
 def command(name, data, draws):
-    def run(few):
-        with tempfile.TemporaryDirectory() as folder:
-            given, guessed = Path(folder, "given.csv"), Path(folder, "guessed.csv")
-            pd.DataFrame({"id": few.ids, "label": few.label_names}).to_csv(given, index=False)
-            arguments = ["label", data.name, "--labels", given, "-o", guessed]
-            subprocess.run([sys.executable, "-m", "latentune", *arguments], check=True, stdout=subprocess.DEVNULL)
-            return scores_of_table(pd.read_csv(guessed, dtype=str), data.label_names[few.labels < 0])
-
-    return {"command": once(RUNS / f"{name}-command.json", lambda: [run(few) for few in draws])}
+    return {"command": once(RUNS / f"{name}-command.json", lambda: [scores_of_command(data, few) for few in draws])}
 
 
 def main():

@@ -2,7 +2,7 @@
 
 python benchmarks/scale.py label
 python benchmarks/scale.py update
-python benchmarks/scale.py reading
+python benchmarks/scale.py reading 10000 100000 1000000
 python benchmarks/scale.py text banking77.csv trec.csv
 python benchmarks/scale.py label_images mnist.npz 4000 40000
 python benchmarks/scale.py images
@@ -22,6 +22,7 @@ import timeit
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -74,15 +75,19 @@ def timed(title, statement):
     print(f"{title}:", subprocess.check_output([sys.executable, "-c", program], text=True), end="", flush=True)
 
 
-def write_sheets(scratch):
+def write_sheets(scratch, sizes):
     """Of 50 columns: an id, numbers, four categories and a label."""
     import openpyxl
 
-    for rows in (10_000, 100_000):
+    for rows in sizes:
         table = table_of(rows, 50).iloc[:, 6:].assign(id=[f"S{row}" for row in range(rows)])
         table = table.assign(**{f"c{n}": np.array(list("abcde"))[np.arange(rows) % n] for n in range(2, 6)})
         table.to_csv(scratch / f"{rows}.csv", index=False)
-        table.to_excel(scratch / f"{rows}.xlsx", index=False)
+        book = openpyxl.Workbook(write_only=True)
+        sheet = book.create_sheet()
+        for row in chain([list(table)], table.itertuples(index=False, name=None)):
+            sheet.append(row)
+        book.save(scratch / f"{rows}.xlsx")
     for cell in ("I1048576", "XFD1048576"):
         table[:60].iloc[:, -8:].to_excel(scratch / f"{cell}.xlsx", index=False)
         book = openpyxl.load_workbook(scratch / f"{cell}.xlsx")
@@ -90,9 +95,9 @@ def write_sheets(scratch):
         book.save(scratch / f"{cell}.xlsx")
 
 
-def reading(scratch):
+def reading(scratch, *sizes):
     with ProcessPoolExecutor(1) as pool:
-        pool.submit(write_sheets, scratch).result()
+        pool.submit(write_sheets, scratch, list(map(int, sizes))).result()
     for path in sorted(scratch.glob("*.*")):
         timed(f"{path.name}, latentune", f"load_data({str(path)!r}).describe()")
         if path.stem == "100000":

@@ -1,9 +1,14 @@
 """What the benchmarks of `label` share: draws of the labels, the baselines, the scores, and skipping finished runs."""
 
 import json
+import subprocess
+import sys
+import tempfile
 import warnings
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
@@ -49,6 +54,16 @@ def calibration_error(confidence, right):
 def scores_of_table(table, truth):
     guesses = table["label"].to_numpy(str)
     return scores(truth, guesses) | {"ECE": calibration_error(table["confidence"].to_numpy(float), truth == guesses)}
+
+
+def scores_of_command(data, few, *flags):
+    """Of `latentune label`, run on the file of `data` with the labels of `few`."""
+    with tempfile.TemporaryDirectory() as folder:
+        given, guessed = Path(folder, "given.csv"), Path(folder, "guessed.csv")
+        pd.DataFrame({"id": few.ids, "label": few.label_names}).to_csv(given, index=False)
+        arguments = ["label", data.name, "--labels", given, "-o", guessed, *flags]
+        subprocess.run([sys.executable, "-m", "latentune", *arguments], check=True, stdout=subprocess.DEVNULL)
+        return scores_of_table(pd.read_csv(guessed, dtype=str), data.label_names[few.labels < 0])
 
 
 def scores_of(labeller, data, few):

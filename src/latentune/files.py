@@ -90,7 +90,7 @@ def atomically(path: PathLike, replace_folder: bool = False) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(SCRATCH_SUFFIX, f".{target.name[:100]}.", target.parent) as scratch:
             staged = Path(scratch) / target.name
             yield staged
-            for file in staged.iterdir() if staged.is_dir() else [staged]:
+            for file in filter(Path.is_file, staged.rglob("*")) if staged.is_dir() else [staged]:
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
             if not target.is_dir():

@@ -7,7 +7,7 @@ from latentune.errors import LatentuneError
 Architecture = Literal["conv", "slim", "texture", "folded", "conv64", "mlp"]
 Likelihood = Literal["bernoulli", "gaussian"]
 Objective = Literal["vae", "views", "beta", "annealed", "factor", "tc", "dip-i", "dip-ii"]
-FewShotMethod = Literal["gcn", "lrn", "protonet", "matching", "relation"]
+FewShotMethod = Literal["gcn", "lrn", "protonet", "matching", "relation", "statistician", "metagan"]
 Similarity = Literal["bc", "logbc", "med", "mcs", "lvbf"]
 Loss = Literal["margin", "margin2", "binary", "multiway"]
 Augment = Literal["none", "mild", "characters", "photos", "textures"]
@@ -20,7 +20,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 Schedule = Literal["anneal", "constant"]
 Task = Literal["fewshot", "retrieval", "generative", "factors", "downstream"]
 Representation = Literal["mean", "sample"]
-Generated = Literal["samples", "reconstructions", "traversals", "edits", "interpolations"]
+Generated = Literal["samples", "reconstructions", "traversals", "edits", "interpolations", "members"]
 ClassFolder = Literal["first", "last"]
 Study = Literal[
     "table-3.1",

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -48,3 +49,17 @@ def test_what_excel_cannot_hold_is_kept_as_csv(tmp_path, monkeypatch, limit):
         writing.write_table(table, tmp_path / "t.xlsx")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "t.1.csv"), table)
     assert (tmp_path / "t.csv").read_text() == "hers"
+
+
+def test_info_does_not_import_torch(saved, tuned, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,label\n1,x,p\n2,y,q\n3,x,\n")
+    program = (
+        "import atexit, sys; from latentune.cli import main\n"
+        "atexit.register(lambda: print('torch' in sys.modules)); main(sys.argv[1:])"
+    )
+    for data in (tmp_path / "t.csv", saved.support):
+        command = [sys.executable, "-c", program, "info", data, "-m", saved.tuned, "--json"]
+        facts, has_torch = subprocess.check_output(command, text=True).splitlines()
+        assert has_torch == "False"
+    assert json.loads(facts)["model"]["fingerprint"] == tuned.fingerprint()
+    assert json.loads(facts)["model"]["parameters"] == sum(each.numel() for each in tuned.parameters())

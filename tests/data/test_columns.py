@@ -17,7 +17,7 @@ import latentune as lt
 from latentune.data.columns import Counts
 from latentune.data.preprocessing import fit_preprocessing
 from latentune.data.pretrained import sentences
-from latentune.models.likelihoods import NegativeBinomial
+from latentune.networks.likelihoods import NegativeBinomial
 
 RANDOM = np.random.default_rng(0)
 DAYS = pd.date_range("2021-01-05", periods=60, freq="17D")

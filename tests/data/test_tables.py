@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import latentune as lt
 from latentune.data.preprocessing import fit_preprocessing
-from latentune.models.likelihoods import Mixed
+from latentune.networks.likelihoods import Mixed
 
 CLEAN = "id,label,Dose mg,site,sick\na,007,1.5,Île,yes\nb,NA,,north,no\nc,,1200.25,north,\nd,007,-3,south,no\n"
 

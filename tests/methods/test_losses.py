@@ -6,7 +6,8 @@ from statistics import fmean
 import pytest
 import torch
 
-from latentune.methods.fewshot import losses
+from latentune.methods.fewshot import lrn
+from latentune.methods.fewshot.scoring import Scored
 
 K, S = 4, 3
 
@@ -35,19 +36,17 @@ def by_the_book(name, scored, k, s):
     }[name]
 
 
-@pytest.mark.parametrize(
-    "term", {term.__name__: term for terms in losses.LRN_LOSSES.values() for term in terms}.values()
-)
+@pytest.mark.parametrize("term", {term.__name__: term for terms in lrn.LOSSES.values() for term in terms}.values())
 def test_term(term):
     torch.manual_seed(0)
     parts = [torch.randn(2, K, S, K) * 3, torch.randn(2, K, S, 2), torch.randn(2, K, 2)]
-    found = term(losses.Scored(*parts))
-    second_half = losses.Scored(*(part[1] for part in parts))
+    found = term(Scored(*parts))
+    second_half = Scored(*(part[1] for part in parts))
     expected = [[by_the_book(term.__name__, second_half, k, s) for s in range(S)] for k in range(K)]
     torch.testing.assert_close(found[1], torch.tensor(expected), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("term", [losses.query_margin, losses.set_margin])
+@pytest.mark.parametrize("term", [lrn.query_margin, lrn.set_margin])
 def test_margins_carry_no_gradient(term):
     means = torch.randn(K, S, 2, requires_grad=True)
-    assert not term(losses.Scored(torch.randn(K, S, K), means, means.mean(1))).requires_grad
+    assert not term(Scored(torch.randn(K, S, K), means, means.mean(1))).requires_grad

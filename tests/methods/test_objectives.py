@@ -21,7 +21,7 @@ def encoded():
 
 
 def penalty(name, model, encoded, strength=3):
-    return OBJECTIVES[name](model, None, 9, strength).regulariser(encoded)[0].item()
+    return OBJECTIVES[name](model.vae, None, 9, strength).regulariser(encoded)[0].item()
 
 
 def test_beta_and_annealed(blob_base, encoded):
@@ -48,7 +48,7 @@ def test_dip(blob_base, encoded, name, diagonal_weight, aggregate):
 
 
 def test_factor_vae_keeps_its_two_losses_apart(blob_base, encoded):
-    method = OBJECTIVES["factor"](blob_base, None, 9, 3)
+    method = OBJECTIVES["factor"](blob_base.vae, None, 9, 3)
     _, parts = method.regulariser(encoded)
     watched = [encoded.z, method.discriminator[0].weight]
     reached = {n: [g is not None for g in torch.autograd.grad(p, watched, allow_unused=True)] for n, p in parts.items()}
@@ -57,7 +57,7 @@ def test_factor_vae_keeps_its_two_losses_apart(blob_base, encoded):
 
 def test_factor_vae_learns_the_total_correlation(blob_base):
     torch.manual_seed(0)
-    method = OBJECTIVES["factor"](blob_base, None, 256, 0)
+    method = OBJECTIVES["factor"](blob_base.vae, None, 256, 0)
     optimiser, estimates = method.optimisers(3e-4)[-1], []
     for _ in range(150):
         z = torch.randn(256, 6)

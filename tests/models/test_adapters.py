@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from diffusers import AutoencoderKL
+from diffusers import AutoencoderKL, AutoencoderTiny
 from pythae import models as pythae
 from torch import nn
 
@@ -30,10 +30,10 @@ def from_pythae():
     return pythae.BetaVAE(pythae.BetaVAEConfig(input_dim=(1, 8, 8), latent_dim=12, reconstruction_loss="bce"))
 
 
-def autoencoder():
+def autoencoder(**more):
     blocks = {"down_block_types": ["DownEncoderBlock2D"] * 2, "up_block_types": ["UpDecoderBlock2D"] * 2}
     sizes = {"block_out_channels": (8, 8), "norm_num_groups": 2, "latent_channels": 2, "sample_size": 8}
-    return AutoencoderKL(in_channels=1, out_channels=1, scaling_factor=1.5, shift_factor=0.1, **blocks, **sizes)
+    return AutoencoderKL(in_channels=1, out_channels=1, scaling_factor=1.5, shift_factor=0.1, **blocks, **sizes, **more)
 
 
 BUILDERS = {
@@ -120,6 +120,33 @@ def test_an_autoencoder_folder_is_a_model(cli, saved):
     assert cli("info", "-m", "pipeline", "--json")["latents"] == 32
     autoencoder().save_pretrained("pickled", safe_serialization=False)
     assert "safetensors" in cli("embed", saved.queries, "-m", "pickled", status=2)
+
+
+@torch.no_grad()
+def test_each_latent_channel_has_its_own_mean_and_deviation(small, images):
+    vae = autoencoder(latents_mean=(1.0, -2.0), latents_std=(0.5, 4.0)).eval()
+    theirs = vae.encode(2 * images - 1).latent_dist
+    mean, deviation = torch.tensor([[1.0, -2.0], [0.5, 4.0]])[..., None, None]
+    decoded = (vae.decode(theirs.mean).sample / 2 + 0.5).clamp(0, 1)
+    scale = 1.5 / deviation
+    assert_agrees(lt.adapt(vae), small, (theirs.mean - mean) * scale, theirs.var * scale**2, decoded)
+
+
+@torch.no_grad()
+def test_the_tiny_autoencoder_is_given_a_posterior(small, images, tmp_path):
+    sizes = {"encoder_block_out_channels": (4, 4), "decoder_block_out_channels": (4, 4), "latent_channels": 2}
+    vae = AutoencoderTiny(1, 1, num_encoder_blocks=(1, 1), num_decoder_blocks=(1, 1), **sizes).eval()
+    lt.adapt(vae, input_shape=(1, 8, 8)).save(tmp_path / "ours")
+    latents = vae.encode(2 * images - 1).latents
+    decoded = (vae.decode(latents).sample / 2 + 0.5).clamp(0, 1)
+    assert_agrees(lt.load_model(tmp_path / "ours"), small, latents, torch.full_like(latents, 0.01), decoded)
+    vae.save_pretrained(tmp_path / "theirs")
+    assert lt.load_model(tmp_path / "theirs").config.origin.latent_shape == (2, 32, 32)
+
+
+def test_the_card_says_how_to_open_own_modules(tmp_path):
+    lt.adapt(own(), input_shape=(1, 8, 8)).save(tmp_path / "own")
+    assert "modules=...), giving (encoder, decoder)" in (tmp_path / "own" / "README.md").read_text()
 
 
 def test_what_cannot_be_adapted(tmp_path):

@@ -13,10 +13,10 @@ from scipy import stats
 
 import latentune as lt
 from latentune.distributions import Gaussian
-from latentune.models.config import HeadConfig
-from latentune.models.heads import HEADS
-from latentune.models.likelihoods import Bernoulli, Normal
-from latentune.models.networks import ARCHITECTURES
+from latentune.methods.fewshot import HEADS
+from latentune.networks.architectures import ARCHITECTURES
+from latentune.networks.config import HeadConfig
+from latentune.networks.likelihoods import Bernoulli, Normal
 
 
 @pytest.mark.parametrize("arch", ["conv", "folded", "mlp"])

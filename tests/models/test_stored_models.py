@@ -10,7 +10,7 @@ import pytest
 from torch import nn
 
 import latentune as lt
-from latentune.models.config import FORMAT_VERSION
+from latentune.networks.config import FORMAT_VERSION
 
 KINDS = [
     *("vae", "gcn", "lrn", "protonet", "matching", "relation", "pairs", "decorrelated", "conv64"),

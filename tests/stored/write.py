@@ -14,7 +14,7 @@ import torch
 from diffusers import AutoencoderKL
 
 import latentune as lt
-from latentune.models.config import FORMAT_VERSION
+from latentune.networks.config import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "models"))
 from test_stored_models import OWN_NETWORKS, input_of, outputs_of

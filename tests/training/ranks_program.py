@@ -42,7 +42,7 @@ def penalty_and_gradient(objective, model, rows):
     weight, items = torch.randn(5, 12, generator=random).requires_grad_(), torch.randn(8, 5, generator=random)
     mean, logit, z = (items[rows] @ weight).chunk(3, 1)
     encoded = Encoded(Gaussian(mean, logit.sigmoid()), z, torch.zeros(()), torch.zeros(()))
-    penalty = OBJECTIVES[objective](model, None, 8, 3).regulariser(encoded)[0]
+    penalty = OBJECTIVES[objective](model.vae, None, 8, 3).regulariser(encoded)[0]
     return torch.cat([penalty.detach()[None], torch.autograd.grad(penalty, weight)[0].flatten()])
 
 

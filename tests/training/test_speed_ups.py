@@ -12,8 +12,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pixel_shuffle
 
 import latentune as lt
 from latentune.data.inputs import Inputs
-from latentune.models.likelihoods import Bernoulli
-from latentune.models.networks import ARCHITECTURES, unfold_pixels
+from latentune.networks.architectures import ARCHITECTURES, unfold_pixels
+from latentune.networks.likelihoods import Bernoulli
 from latentune.options import Objective
 from latentune.training import convolutions
 from latentune.workflows import fitting

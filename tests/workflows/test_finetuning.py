@@ -32,7 +32,7 @@ def untrained(blobs):
         *({"method": "lrn", "loss": name} for name in get_args(Loss)),
         {"method": "lrn", "classification_term": False, "C": math.inf, "ways": 3},
         {"method": "lrn", "monte_carlo": 16},
-        *({"method": name} for name in ("protonet", "matching", "relation")),
+        *({"method": name} for name in ("protonet", "matching", "relation", "metagan")),
     ],
     ids=str,
 )

@@ -12,11 +12,11 @@ import latentune as lt
 from latentune.distributions import Gaussian, barycentre, similarity
 from latentune.evaluation.fewshot import draw_episodes, fewshot_accuracy
 from latentune.evaluation.retrieval import retrieval_precision
-from latentune.models.config import HeadConfig
-from latentune.models.heads import BarycentreHead
 from latentune.models.prototypes import Prototypes
+from latentune.networks.config import HeadConfig
+from latentune.networks.head import Head
 
-EUCLIDEAN = BarycentreHead(HeadConfig(similarity="med"), 2)
+EUCLIDEAN = Head(HeadConfig(similarity="med"), 2)
 
 
 def points(means):

@@ -188,7 +188,7 @@ def generate(
     ] = None,
     count: Annotated[int | None, Option(help="How many items, or for traversals how many axes.")] = None,
     items: Annotated[
-        list[str] | None, Option("--item", metavar="ID", help="An item to edit, or an end of an interpolation.")
+        list[str] | None, Option("--item", metavar="ID", help="An item to edit, an end to go between, or an example.")
     ] = None,
     shifts: Annotated[
         list[str] | None, Option("--set", metavar="AXIS=SHIFT", help="For edits: move so many deviations along it.")
@@ -199,7 +199,7 @@ def generate(
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
-    """Draw samples, reconstructions, traversals, edits or interpolations."""
+    """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
     from latentune.workflows.generating import write_generated
 
     check_apart(output, data, model, reading.labels)

@@ -33,7 +33,7 @@ GroupColumn = Annotated[str | None, Option(help="Names replicates, which are hel
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps. auto is a CUDA GPU that works, or else cpu.")]
 Augment = Annotated[options.Augment, Option(help="characters adds quarter turns as new classes; photos mirrors.")]
 Views = Annotated[
     options.Augment | None,

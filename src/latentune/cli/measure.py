@@ -13,6 +13,17 @@ from latentune.cli.shared import open_model, show
 COLUMNS_LISTED = 100
 
 
+def _facts_of(model: Path) -> dict[str, Any]:
+    """Our own folders are described without torch, which takes seconds to import."""
+    from latentune.models.facts import facts_of
+    from latentune.models.folder import has_our_config, read_folder
+
+    if not has_our_config(model):
+        return lt.load_model(model).describe()
+    with read_folder(model) as contents:
+        return facts_of(*contents)
+
+
 def info(
     *,
     source: Annotated[str | None, Argument(metavar="[DATA_OR_MODEL]", help="Data, or a model folder.")] = None,
@@ -22,7 +33,6 @@ def info(
     json: flags.Json = False,
 ) -> None:
     """Say what a model or a data set holds."""
-    from latentune.data.columns.choice import kinds_in
     from latentune.models.folder import looks_like_a_model
 
     if source and model is None and looks_like_a_model(source):
@@ -31,10 +41,12 @@ def info(
         raise lt.LatentuneError("Give DATA, or a model folder.")
     facts: dict[str, Any] = {}
     if source:
+        from latentune.data.columns.choice import kinds_in
+
         data = reading.load(source, seed)
         facts = data.describe() | kinds_in(data)
     if model:
-        described = lt.load_model(model).describe()
+        described = _facts_of(model)
         if not json:
             for number, step in enumerate(described.pop("history"), 1):
                 details = {"items": step["items"], **step["settings"], **step["results"]}

@@ -40,7 +40,7 @@ def finetune(
     *,
     data: flags.Data,
     output: flags.ModelOut,
-    model: Annotated[Path | None, Option("--model", "-m", help="A model folder; baselines need none.")] = None,
+    model: Annotated[Path | None, Option("--model", "-m", help="A folder or OWNER/NAME, for gcn and lrn.")] = None,
     method: Annotated[options.FewShotMethod, Option(help="gcn or lrn, or a baseline.")] = "gcn",
     similarity: Annotated[options.Similarity | None, Option(help="For gcn. [default: logbc]")] = None,
     loss: Annotated[options.Loss | None, Option(help="For lrn. [default: multiway]")] = None,
@@ -67,6 +67,7 @@ def finetune(
     monte_carlo: Annotated[
         int | None, Option(metavar="DRAWS", help="For lrn: estimate the Bayes factor by sampling.")
     ] = None,
+    freeze: Annotated[bool, Option("--freeze", help="Train only a small adapter over the model's encoder.")] = False,
     network: flags.Network,
     reading: flags.Reading,
     training: flags.Training,

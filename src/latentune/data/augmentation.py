@@ -102,8 +102,17 @@ class Augmentation:
             pushes = self.bend * torch.randn(len(images), 2, BEND_POINTS, BEND_POINTS, device=images.device)
             pushes *= (kept * columns / width)[:, None, None, None]
             grid += interpolate(pushes, (rows, columns), mode="bilinear", align_corners=True)
-        mode = "bicubic" if self.sharp and not images.is_mps else "bilinear"
+        if images.is_mps:
+            return sampled_within(images, grid.movedim(1, -1))
+        mode = "bicubic" if self.sharp else "bilinear"
         return grid_sample(images, grid.movedim(1, -1), mode, padding_mode="border", align_corners=False)
+
+
+def sampled_within(images: Tensor, grid: Tensor) -> Tensor:
+    """Bilinear `grid_sample` with border padding, which MPS lacks, by keeping to the outermost pixels' centres."""
+    reaches = (1 - 1 / side for side in (images.shape[-1], images.shape[-2]))
+    within = [places.clamp(-reach, reach) for places, reach in zip(grid.unbind(-1), reaches, strict=True)]
+    return grid_sample(images, torch.stack(within, -1), align_corners=False)
 
 
 def _pixel_centres(count: int, side: int, device: torch.device) -> Tensor:

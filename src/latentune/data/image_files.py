@@ -13,7 +13,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image, ImageOps
 
 from latentune.data.cache import ImageCache, identity_of, stamp_of
@@ -30,6 +29,7 @@ from latentune.data.readers.pixels import (
     resized,
 )
 from latentune.data.readers.videos import TIFF_SUFFIXES, Frame
+from latentune.deferred import torch
 from latentune.errors import LatentuneError, warn
 from latentune.events import notice
 

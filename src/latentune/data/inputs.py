@@ -3,13 +3,15 @@
 import hashlib
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.data.preprocessing import Preprocessing
+from latentune.data.preprocessing import OF_FEATURES, Preprocessing
+from latentune.data.pretrained.running import running_on
 from latentune.events import in_chunks
 
 NUMBERS_IN_A_CHUNK = 2**17
@@ -34,11 +36,17 @@ def as_floats(batch: Tensor) -> Tensor:
     return batch.float().div_(255) if batch.dtype == torch.uint8 else batch
 
 
+def _prepared(data: Dataset, preprocessing: Preprocessing, positions: Any, device: torch.device) -> Tensor:
+    """On the CPU, though any frozen model that makes them runs on `device`."""
+    with running_on(device):
+        return preprocessing.prepare(data, positions)
+
+
 def stream(data: Dataset, preprocessing: Preprocessing, device: torch.device, task: str) -> Iterator[Tensor]:
     """All the items in order, a few at a time: each (n, *input_shape)."""
     data = _quick_to_read(data, preprocessing)
     for chunk in _chunks(len(data), preprocessing, task):
-        yield as_floats(sent(preprocessing.prepare(data, chunk), device))
+        yield as_floats(sent(_prepared(data, preprocessing, chunk, device), device))
 
 
 class Inputs:
@@ -51,12 +59,12 @@ class Inputs:
         self.data, self.device = data, device
         self._preprocessing, self._source = preprocessing, _quick_to_read(data, preprocessing)
         self._held: Tensor | None = None
-        first = preprocessing.prepare(self._source, slice(1)).movedim(1, -1)
-        # A backbone's features are always held, since finding one in the cache means decoding its image.
-        if len(data) * first.numel() <= NUMBERS_WORTH_HOLDING or preprocessing.kind == "backbone":
+        first = _prepared(self._source, preprocessing, slice(1), device).movedim(1, -1)
+        # Another model's features are always held, since finding one in the cache means decoding its image.
+        if len(data) * first.numel() <= NUMBERS_WORTH_HOLDING or preprocessing.kind in OF_FEATURES:
             self._held = torch.empty(len(data), *first.shape[1:], dtype=first.dtype, device=device)
             for chunk in _chunks(len(data), preprocessing, "Reading"):
-                self._held[chunk] = preprocessing.prepare(self._source, chunk).movedim(1, -1)
+                self._held[chunk] = _prepared(self._source, preprocessing, chunk, device).movedim(1, -1)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -70,7 +78,7 @@ class Inputs:
             return self._held.index_select(0, sent(positions, self.device)).movedim(-1, 1)
         if not len(positions):
             return torch.empty(0, *self._preprocessing.input_shape, device=self.device)
-        return sent(self._preprocessing.prepare(self._source, positions.numpy()), self.device)
+        return sent(_prepared(self._source, self._preprocessing, positions.numpy(), self.device), self.device)
 
     def random(self, count: int) -> Tensor:
         return self[torch.randint(len(self), (count,))]

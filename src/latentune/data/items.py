@@ -1,14 +1,16 @@
 """Where a data set's items live. Each kind hands out a few at a time, so that none need fit in memory."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from latentune.data.mapping import MappedArray, in_blocks
 from latentune.data.readers.pixels import Decoding
+from latentune.deferred import sparse
 from latentune.errors import LatentuneError
 
 Shape = tuple[int, ...]
@@ -41,7 +43,7 @@ class Items(ABC):
         """The one that suits these items, if they are image files."""
         return Decoding()
 
-    def decoded_by(self, decoding: Decoding) -> "Items":
+    def decoded_by(self, decoding: Decoding) -> Items:
         return self
 
     def describe(self) -> dict[str, Any]:
@@ -54,7 +56,7 @@ class Items(ABC):
     def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
         """The items at `rows` (n,): (n, *self.shape), or for files (n, *shape)."""
 
-    def decoded(self, rows: np.ndarray, shape: Shape) -> tuple["Items", np.ndarray]:
+    def decoded(self, rows: np.ndarray, shape: Shape) -> tuple[Items, np.ndarray]:
         """Items that are quick to read at `shape`, and where `rows` stand in them."""
         return self, rows
 

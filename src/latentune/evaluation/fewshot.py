@@ -12,8 +12,8 @@ from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.evaluation.intervals import mean_and_interval
 from latentune.events import in_chunks
-from latentune.models.heads import BarycentreHead
 from latentune.models.prototypes import Prototypes
+from latentune.networks.head import Head
 
 QUERIES_A_CLASS = 5
 EPISODES_AT_ONCE = 20
@@ -42,9 +42,7 @@ def draw_episodes(data: Dataset, ways: int, shots: int, episodes: int, within_gr
 
 
 @torch.no_grad()
-def fewshot_accuracy(
-    head: BarycentreHead, posteriors: Gaussian, episodes: Tensor, shots: int, refine: bool
-) -> dict[str, Any]:
+def fewshot_accuracy(head: Head, posteriors: Gaussian, episodes: Tensor, shots: int, refine: bool) -> dict[str, Any]:
     """Of `posteriors` (N, d), over `episodes` from `draw_episodes`."""
     count, ways, size = episodes.shape
     truth = torch.arange(ways).repeat_interleave(size - shots)

@@ -10,7 +10,7 @@ from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.evaluation.intervals import mean_and_interval
 from latentune.events import in_chunks
-from latentune.models.heads import BarycentreHead
+from latentune.networks.head import Head
 
 SEARCHES_AT_ONCE = 16
 
@@ -29,7 +29,7 @@ def draw_examples(data: Dataset, shots: int, episodes: int) -> torch.Tensor:
 
 @torch.no_grad()
 def retrieval_precision(
-    head: BarycentreHead, posteriors: Gaussian, labels: torch.Tensor, examples: torch.Tensor
+    head: Head, posteriors: Gaussian, labels: torch.Tensor, examples: torch.Tensor
 ) -> dict[str, Any]:
     """Ranks `posteriors` (N, d), with `labels` (N,), by each row of `examples`, which are left out.
 

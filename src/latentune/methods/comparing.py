@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from latentune.distributions import Gaussian
-from latentune.models.model import Model
-from latentune.models.networks import NORMALISED
+from latentune.networks.architectures import NORMALISED
+from latentune.networks.head import Head
+from latentune.networks.vae import VAE
 from latentune.training.method import Method, Parts
 from latentune.training.optimisers import optimisers_for
 
@@ -22,12 +23,12 @@ class Comparing(Method):
 
     weight_decay = 0.05
 
-    def __init__(self, model: Model, C: float) -> None:
+    def __init__(self, vae: VAE, head: Head, C: float) -> None:
         super().__init__()
-        self.vae = model.vae
-        self.head = model.head
+        self.vae = vae
+        self.head = head
         self.elbo_weight = 1 / (C + 1)
-        self.learning_rate = LEARNING_RATES.get(model.config.architecture, 2e-3)
+        self.learning_rate = LEARNING_RATES.get(vae.architecture, 2e-3)
 
     def optimisers(self, learning_rate: float) -> list[Optimizer]:
         """The generator's own parts see only the ELBO's few items a step, so they take smaller steps."""

@@ -1,1 +1,1 @@
-"""Networks, likelihoods, comparison heads, and the folder that a model is saved as."""
+"""A trained model as the verbs take it: its answers, its folder, and the cache of earlier runs."""

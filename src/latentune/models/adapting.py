@@ -8,8 +8,8 @@ import torch
 from latentune.data.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
 from latentune.data.preprocessing.vectors import VectorPreprocessing
 from latentune.errors import LatentuneError
-from latentune.models.config import ModelConfig, Origin
-from latentune.models.imported import ImportedDecoder, Modules, halves, library_of, posterior_of
+from latentune.networks.config import ModelConfig, Origin
+from latentune.networks.imported import ImportedDecoder, Modules, autoencoder_class, halves, library_of, posterior_of
 from latentune.options import Likelihood
 
 
@@ -29,14 +29,14 @@ def config_for(
         likelihood = likelihood or ("bernoulli" if modules.model_config.reconstruction_loss == "bce" else None)
     if library == "diffusers":
         stated = {key: value for key, value in modules.config.items() if not key.startswith("_")}
-        sides = (
-            stated["sample_size"] if isinstance(stated["sample_size"], list | tuple) else [stated["sample_size"]] * 2
-        )
+        size = stated.get("sample_size", LARGEST_DEFAULT_SIDE)
+        sides = size if isinstance(size, list | tuple) else [size] * 2
         input_shape = input_shape or (stated["in_channels"], *(min(side, LARGEST_DEFAULT_SIDE) for side in sides))
         input_range = input_range or (-1, 1)
         # Its pipelines scale the latents so, which brings them near the prior.
         known = {"latent_scale": stated["scaling_factor"], "latent_shift": stated.get("shift_factor") or 0}
-        known["diffusers_config"] = stated
+        known |= {"latent_means": stated.get("latents_mean"), "latent_deviations": stated.get("latents_std")}
+        known |= {"diffusers_class": autoencoder_class(modules), "diffusers_config": stated}
     if not isinstance(input_shape, tuple | list) or not input_shape or len(input_shape) > 3 or min(input_shape) < 1:
         raise LatentuneError("Give the shape of one input, as input_shape=(channels, height, width) or (columns,).")
     if input_range and (len(input_shape) == 1 or not input_range[0] < input_range[1]):

@@ -5,8 +5,8 @@ from torch import Tensor
 
 from latentune.data.measures import measure
 from latentune.labelling.recipes import INPUTS, LEARNED, MEASURES, MIRRORED
-from latentune.models.config import ModelConfig
-from latentune.models.encoder import Encoder
+from latentune.networks.config import ModelConfig
+from latentune.networks.encoder import Encoder
 
 
 def descriptions_of(items: Tensor, encoder: Encoder, config: ModelConfig) -> dict[str, Tensor]:

@@ -3,22 +3,26 @@
 import json
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-import safetensors.torch
+import numpy as np
+import safetensors.numpy
 from pydantic import ValidationError
 from safetensors import SafetensorError
-from torch import Tensor
 
 from latentune.errors import LatentuneError, some_of
 from latentune.files import PathLike, as_path, atomically, check_output
-from latentune.models.config import FORMAT_VERSION, ModelConfig
 from latentune.models.migrations import migrated
+from latentune.networks.config import FORMAT_VERSION, ModelConfig
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+#: The folder for an adapter's base, if that has no place of its own.
+BASE = "base"
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 MOST_INPUTS = 2**24
+USUAL_OPENING = "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`."
 WHAT_A_LABELLER_HOLDS = (
     "## It holds some of your data\n\n"
     "Its labeller keeps the ids, labels and values of labelled items, and the coordinates of up to 10,000 items, "
@@ -27,20 +31,27 @@ WHAT_A_LABELLER_HOLDS = (
 )
 
 
-def _has_our_config(folder: Path) -> bool:
+class Contents(NamedTuple):
+    config: ModelConfig
+    arrays: dict[str, np.ndarray]
+
+
+def has_our_config(folder: Path) -> bool:
     """Other programs write a config.json and a model.safetensors too."""
     return (folder / CONFIG).is_file() and b'"format_version"' in (folder / CONFIG).read_bytes()
 
 
 def looks_like_a_model(path: PathLike) -> bool:
-    return any(as_path(path).glob("*.safetensors")) or _has_our_config(as_path(path))
+    return any(as_path(path).glob("*.safetensors")) or has_our_config(as_path(path))
 
 
 def check_model_output(path: PathLike, force: bool) -> None:
     """Even `force` replaces only a model, never a folder with other things in it."""
     folder = as_path(path)
     if folder.is_dir():
-        ours = SYSTEM_FILES | ({CONFIG, WEIGHTS, CARD} if _has_our_config(folder) else set())
+        ours = SYSTEM_FILES | ({CONFIG, WEIGHTS, CARD} if has_our_config(folder) else set())
+        if has_our_config(folder) and has_our_config(folder / BASE) and _holds_its_base(folder):
+            ours.add(BASE)
         if others := sorted({entry.name for entry in folder.iterdir()} - ours):
             raise LatentuneError(
                 f"{path} already exists and holds files that are not a latentune model's ({some_of(others)}), "
@@ -49,17 +60,31 @@ def check_model_output(path: PathLike, force: bool) -> None:
     check_output(path, force, folder=True)
 
 
-def write_folder(path: PathLike, config: ModelConfig, tensors: dict[str, Tensor], force: bool) -> None:
+def _holds_its_base(folder: Path) -> bool:
+    """A user may have saved a model of her own under that name."""
+    with suppress(ValueError):
+        preprocessing = _parse_config(folder / CONFIG).preprocessing
+        return preprocessing.kind == "frozen" and preprocessing.name is None
+    return False
+
+
+def write_folder(path: PathLike, contents: Contents, base: Contents | None, force: bool) -> None:
     check_model_output(path, force)
     with atomically(path, replace_folder=force) as staged:
-        staged.mkdir()
-        (staged / WEIGHTS).write_bytes(safetensors.torch.save(tensors))
-        (staged / CONFIG).write_text(json.dumps(config.model_dump(), indent=1) + "\n")
-        (staged / CARD).write_text(_card(config), encoding="utf-8", errors="replace")
+        _write(staged, contents)
+        if base:
+            _write(staged / BASE, base)
+
+
+def _write(folder: Path, contents: Contents) -> None:
+    folder.mkdir()
+    (folder / WEIGHTS).write_bytes(safetensors.numpy.save(contents.arrays))
+    (folder / CONFIG).write_text(json.dumps(contents.config.model_dump(), indent=1) + "\n")
+    (folder / CARD).write_text(_card(contents.config), encoding="utf-8", errors="replace")
 
 
 @contextmanager
-def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]]]:
+def read_folder(path: PathLike) -> Iterator[Contents]:
     """Whatever fails while the caller builds a model from these is reported as damage too."""
     folder = as_path(path)
     if (folder / "model_config.json").is_file():
@@ -75,11 +100,11 @@ def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]
     try:
         config = _parse_config(folder / CONFIG)
         reading = WEIGHTS
-        tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
-        if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
+        arrays = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
+        if broken := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
             raise ValueError(f"NaN or infinity in {some_of(broken, 2)}")
-        _check_sizes(config, tensors)
-        yield config, tensors
+        _check_sizes(config, arrays)
+        yield Contents(config, arrays)
     except LatentuneError:
         raise
     except (ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
@@ -88,13 +113,13 @@ def read_folder(path: PathLike) -> Iterator[tuple[ModelConfig, dict[str, Tensor]
         ) from error
 
 
-def _check_sizes(config: ModelConfig, tensors: dict[str, Tensor]) -> None:
+def _check_sizes(config: ModelConfig, arrays: dict[str, np.ndarray]) -> None:
     """Before any network is built, since one of an absurd size would fill the memory."""
-    weights = sum(tensor.numel() for tensor in tensors.values())
+    weights = sum(array.size for array in arrays.values())
     if config.origin:
         fits = config.latents == math.prod(config.origin.latent_shape) <= MOST_INPUTS
     else:
-        fits = any(tensor.shape[:1] == (2 * config.latents,) for tensor in tensors.values())
+        fits = any(array.shape[:1] == (2 * config.latents,) for array in arrays.values())
     if not fits:
         raise ValueError(f"its tensors are not for the {config.latents:,} latents that {CONFIG} asks for")
     if math.prod(config.preprocessing.input_shape) > max(MOST_INPUTS, weights):
@@ -131,11 +156,13 @@ def _card(config: ModelConfig) -> str:
         for step in config.history
     ]
     classes = f"It knows {len(config.classes):,} classes:\n\n    {some_of(config.classes, 20)}\n\n"
+    base = f"It reads the features of a frozen model, which it needs in order to run:\n\n    {config.base}\n\n"
     return (
         "# A latentune model\n\n"
         f"A `{config.architecture}` VAE with {config.latents} latents and a {config.likelihood} likelihood, "
         f"for inputs of shape {config.preprocessing.input_shape}. "
-        "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`.\n\n"
+        f"{(config.origin and config.origin.how_to_open) or USUAL_OPENING}\n\n"
+        f"{base if config.base else ''}"
         f"{classes if config.classes else ''}{WHAT_A_LABELLER_HOLDS if config.labeller else ''}"
         f"## How it was made\n\n{''.join(steps)}"
     )

@@ -4,17 +4,20 @@ import os
 
 import torch
 
+from latentune.data.preprocessing.frozen import FrozenPreprocessing
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path
 from latentune.labelling.committee import Committee
 from latentune.labelling.recipes import Member
 from latentune.models.adapting import config_for
-from latentune.models.folder import read_folder
-from latentune.models.imported import Modules, autoencoder_folder, read_autoencoder
+from latentune.models.folder import BASE, read_folder
+from latentune.models.frozen import FrozenBase
+from latentune.models.hub import fetched, is_hub_name
 from latentune.models.latent_map import LatentMap
 from latentune.models.model import COMMITTEE, PROTOTYPE_KEYS, TAUGHT, Model
 from latentune.models.prototypes import Prototypes
+from latentune.networks.imported import Modules, read_autoencoder
 from latentune.options import Likelihood, check_choice
 
 
@@ -26,11 +29,11 @@ def adapt(
     likelihood: Likelihood | None = None,
     logits: bool = False,
 ) -> Model:
-    """A model around a copy of a VAE trained elsewhere: `(encoder, decoder)`, a pythae VAE, or an AutoencoderKL.
+    """A model around a copy of a VAE trained elsewhere: `(encoder, decoder)`, a pythae VAE, or one of diffusers'.
 
     The encoder maps (n, *input_shape) to a mean and a log-variance: as a pair, as one tensor that holds both along
     its second axis, or as a `Normal`. The decoder maps a mean to an input or, with `logits`, to an input's logits.
-    `input_range` is the pixels' range: 0 to 1 unless given, and -1 to 1 for an AutoencoderKL.
+    `input_range` is the pixels' range: 0 to 1 unless given, and -1 to 1 for diffusers'.
     """
     check_choice("likelihood", likelihood, Likelihood)
     with torch.random.fork_rng(devices=[]):
@@ -38,8 +41,9 @@ def adapt(
 
 
 def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
-    """Opens a model folder, or an AutoencoderKL's, on the CPU. A `Model` is handed back as it is.
+    """Opens a model folder, or an autoencoder of diffusers, on the CPU. A `Model` is handed back as it is.
 
+    Where there is no such folder, OWNER/NAME or OWNER/NAME@REVISION is fetched from the Hugging Face Hub.
     A model that `adapt` made of your own or pythae's networks needs such `modules` again, to hold its weights.
     """
     if isinstance(path, Model):
@@ -48,10 +52,20 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
         raise LatentuneError(
             f"A model is a folder or a latentune.Model, not a {type(path).__name__}. See latentune.adapt."
         )
-    if folder := autoencoder_folder(as_path(path)):
-        with torch.random.fork_rng(devices=[]):
-            return adapt(read_autoencoder(folder))
-    with read_folder(path) as (config, tensors), torch.random.fork_rng(devices=[]):
+    folder, source = fetched(path) if is_hub_name(path) else (path, str(as_path(path).resolve()))
+    with torch.random.fork_rng(devices=[]):
+        autoencoder = read_autoencoder(as_path(folder))
+        model = adapt(autoencoder) if autoencoder else _opened(folder, modules)
+    model.source = source
+    return model
+
+
+def _opened(path: PathLike, modules: Modules | None) -> Model:
+    with read_folder(path) as (config, arrays):
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        if config.preprocessing.kind == "frozen":
+            config.preprocessing.attach(_base_of(config.preprocessing, path, modules))
+            modules = None
         model, d = Model(config, modules), config.latents
         model.taught = tensors.pop(TAUGHT, model.taught)
         if config.labeller:
@@ -77,6 +91,17 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
         if model.committee:
             _try_out(model.committee, len(config.classes))
         return model
+
+
+def _base_of(adapter: FrozenPreprocessing, path: PathLike, modules: Modules | None) -> FrozenBase:
+    place = adapter.name or as_path(path) / BASE
+    try:
+        base = FrozenBase(load_model(place, modules))
+    except LatentuneError as error:
+        raise LatentuneError(f"{path} is an adapter, and its base cannot be opened. {error}") from error
+    if base.fingerprint != adapter.fingerprint:
+        raise LatentuneError(f"{path} is an adapter for {place}, which has changed since. Restore that.")
+    return base
 
 
 def _try_out(committee: Committee, classes: int) -> None:

@@ -9,9 +9,14 @@ Config = dict[str, Any]
 
 
 def _from_1(config: Config) -> Config:
-    """Format 2 gives columns kinds, and reads some cells otherwise. Stored posteriors name the old JSON."""
+    """Format 2 gives columns kinds, reads some cells otherwise, and pools a backbone otherwise.
+
+    Stored posteriors name the old JSON.
+    """
     old = config["preprocessing"]
     new = old | ({"of_format_1": True} if old["kind"] in ("table", "vector") else {})
+    if old["kind"] == "backbone":
+        new["pooling"] = "by shape"
     if old["kind"] == "table":
         new["features"] = list(map(_typed, old["features"]))
     return config | {"preprocessing": new, "preprocessing_in_format_1": to_json(old).decode()}

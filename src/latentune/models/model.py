@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -12,22 +11,22 @@ from torch import Tensor, nn
 
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import as_floats, stream
-from latentune.data.items import describe_shape
 from latentune.data.loading import Data, load_data
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.events import in_chunks
 from latentune.files import PathLike
 from latentune.labelling.committee import Committee
-from latentune.models.config import HeadConfig, ModelConfig, Step
+from latentune.methods.fewshot import HEADS
 from latentune.models.descriptions import descriptions_of
 from latentune.models.embedding import Embedding
-from latentune.models.folder import write_folder
-from latentune.models.heads import HEADS
-from latentune.models.imported import Modules
+from latentune.models.facts import facts_of, fingerprint_of
+from latentune.models.folder import Contents, write_folder
 from latentune.models.latent_map import LatentMap
 from latentune.models.prototypes import Prototypes
-from latentune.models.vae import VAE
+from latentune.networks.config import HeadConfig, ModelConfig, Step
+from latentune.networks.imported import Modules
+from latentune.networks.vae import VAE
 from latentune.version import __version__
 
 PROTOTYPE_KEYS = [f"prototypes.{name}" for name in ("mean", "variance", "owners", "counts")]
@@ -68,6 +67,8 @@ class Model(nn.Module):
         self.latent_map: LatentMap | None = None
         #: Hashes (m,) of the labelled items that it was ever trained on. See `taught.py`.
         self.taught = torch.empty(0, dtype=torch.int64)
+        #: The folder or OWNER/NAME@COMMIT that it was opened from, until it is changed.
+        self.source: str | None = None
         self.eval()
 
     @property
@@ -101,28 +102,17 @@ class Model(nn.Module):
 
     def save(self, path: PathLike, force: bool = False) -> None:
         """Writes the model folder. `force` replaces a model that is already there."""
-        write_folder(path, self.config, self.tensors(), force)
+        preprocessing = self.config.preprocessing
+        base = None
+        if preprocessing.kind == "frozen" and preprocessing.name is None:
+            base = preprocessing.base.model._contents()
+        write_folder(path, self._contents(), base, force)
+
+    def _contents(self) -> Contents:
+        return Contents(self.config, {name: tensor.numpy() for name, tensor in self.tensors().items()})
 
     def describe(self) -> dict[str, Any]:
-        config = self.config
-        preprocessing = config.preprocessing
-        shape = preprocessing.input_shape
-        return {
-            "format_version": config.format_version,
-            "takes": describe_shape((*shape[1:], shape[0])),
-            **(preprocessing.describe() if preprocessing.kind == "table" else {}),
-            **config.model_dump(include={"architecture", "latents", "likelihood", "private", "views"}),
-            "head": config.head.kind,
-            "similarity": config.head.similarity,
-            "decorrelated": self.latent_map is not None,
-            "parameters": sum(parameter.numel() for parameter in self.parameters()),
-            **({"axis_names": config.axis_names} if config.axis_names else {}),
-            "labeller": self.committee is not None,
-            "classes": len(config.classes),
-            "class_names": list(config.classes),
-            "fingerprint": self.fingerprint(),
-            "history": [step.model_dump(exclude={"curves"}) for step in config.history],
-        }
+        return facts_of(*self._contents())
 
     def posteriors(self, data: Dataset) -> Gaussian:
         """Before any latent map, on the CPU: (N, d)."""
@@ -177,7 +167,10 @@ class Model(nn.Module):
         if self.latent_map:
             d = self.config.latents
             z = torch.cat([self.latent_map.inverse(z[:, :d]), z[:, d:]], 1)
-        outputs = (self.vae.decode(z[chunk].to(self.device)) for chunk in in_chunks(len(z), 256, "Decoding"))
+        return self.restored(self.vae.decode(z[chunk].to(self.device)) for chunk in in_chunks(len(z), 256, "Decoding"))
+
+    def restored(self, outputs: Iterable[Tensor]) -> Any:
+        """From chunks (n, *input_shape) of a decoder's output to items."""
         decoded = torch.cat([self.vae.likelihood.expected(output).cpu() for output in outputs])
         if not decoded.isfinite().all():
             raise LatentuneError(
@@ -199,11 +192,7 @@ class Model(nn.Module):
 
     def fingerprint(self) -> str:
         """Equal for two models when they embed alike."""
-        digest = hashlib.sha256(self.config.hashed_preprocessing.encode() + bytes([self.config.views]))
-        for name, tensor in sorted(self.tensors().items()):
-            if name.startswith(("vae.", "latent_map.")):
-                digest.update(name.encode() + tensor.numpy().tobytes())
-        return digest.hexdigest()[:16]
+        return fingerprint_of(*self._contents())
 
     def tensors(self) -> dict[str, Tensor]:
         """Everything that model.safetensors holds."""
@@ -221,6 +210,7 @@ class Model(nn.Module):
 
     def configure(self, **changes: Any) -> None:
         self.config = self.config.model_copy(update=changes)
+        self.source = None
 
     def replace_head(self, head: HeadConfig) -> None:
         self.configure(head=head)

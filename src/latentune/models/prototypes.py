@@ -12,7 +12,7 @@ from torch.nn.functional import one_hot
 from latentune.data.dataset import group_by
 from latentune.distributions import Gaussian, barycentre
 from latentune.distributions.clustering import soft_k_means
-from latentune.models.heads import BarycentreHead
+from latentune.networks.head import Head
 
 REFINING_ROUNDS = 5
 
@@ -30,7 +30,7 @@ class Prototypes:
     classes: int
 
     @staticmethod
-    def of(head: BarycentreHead, examples: Gaussian, labels: np.ndarray) -> Prototypes:
+    def of(head: Head, examples: Gaussian, labels: np.ndarray) -> Prototypes:
         """From `examples` (S, d) with `labels` (S,) that cover 0 to K - 1."""
         kept = [head.summarise(examples[rows]) for rows in group_by(labels, labels.max() + 1)]
         owners = torch.repeat_interleave(torch.tensor([len(summary) for summary in kept]))
@@ -40,14 +40,14 @@ class Prototypes:
     def to(self, device: torch.device | str) -> Prototypes:
         return Prototypes(self.gaussians.map(lambda t: t.to(device)), self.owners, self.counts, self.classes)
 
-    def probabilities(self, head: BarycentreHead, queries: Gaussian) -> Tensor:
+    def probabilities(self, head: Head, queries: Gaussian) -> Tensor:
         """(Q, d) -> (Q, K)."""
         each = head.logits(queries, self.gaussians).softmax(1)
         if len(self.owners) == self.classes:
             return each
         return each @ one_hot(self.owners, self.classes).to(each)
 
-    def refined(self, head: BarycentreHead, queries: Gaussian) -> Prototypes:
+    def refined(self, head: Head, queries: Gaussian) -> Prototypes:
         """Soft k-means: each of `queries` (Q, d) pulls on each class as far as it seems to belong."""
         members = Gaussian.cat([self.gaussians, head.summarise(queries[:, None])[:, 0]])
         guessed = self.probabilities(head, queries)

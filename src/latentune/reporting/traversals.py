@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from latentune.data.preprocessing import OF_FEATURES
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
 from latentune.reporting.pictures import as_bytes
@@ -34,7 +35,7 @@ class Traversal:
 
 
 def generates(model: Model) -> bool:
-    return model.config.decoder_trained and model.config.preprocessing.kind != "backbone"
+    return model.config.decoder_trained and model.config.preprocessing.kind not in OF_FEATURES
 
 
 def traverse(

@@ -15,9 +15,9 @@ import pandas as pd
 from latentune.data.dataset import Dataset
 from latentune.errors import LatentuneError
 from latentune.labelling.accuracy import interval
-from latentune.models.config import HeadConfig
 from latentune.models.embedding import Embedding
 from latentune.models.model import Model
+from latentune.networks.config import HeadConfig
 from latentune.reporting.figures import colours_of
 from latentune.reporting.layout import laid_out
 from latentune.reporting.rows import shortened

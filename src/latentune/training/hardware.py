@@ -1,32 +1,49 @@
 """Choosing a device and a precision, and making runs on them repeatable."""
 
 import os
-import platform
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 
 import torch
 
-from latentune import torchrun
+from latentune import processor, torchrun
+from latentune.data.pretrained.running import has_bf16
 from latentune.errors import LatentuneError
+from latentune.events import notice
 from latentune.options import Precision, check_at_least
 from latentune.training import ranks
 
 
 def choose_device(name: str) -> torch.device:
+    """`auto` never takes MPS, where PyTorch lacks some operations and has given wrong gradients in silence."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() and _cuda_works() else "cpu"
+    if name == "cpu":
+        return torch.device(name)
     available = ["cpu"]
     if torch.backends.mps.is_available():
         available.append("mps")
     if torch.cuda.is_available():
         available += [*(f"cuda:{index}" for index in range(torch.cuda.device_count())), "cuda"]
-    if name != "auto" and name not in available:
+    if name not in available:
         raise LatentuneError(f"--device {name} is not available here. Choose from: auto, {', '.join(available)}.")
-    device = torch.device(available[-1] if name == "auto" else name)
+    device = torch.device(name)
     return _own_share_of(device) if ranks.count() > 1 else device
+
+
+@cache
+def _cuda_works() -> bool:
+    """A GPU counts as available even if this build of PyTorch has no kernels for it."""
+    index = torchrun.local_rank() if ranks.count() > 1 else 0
+    try:
+        torch.ones(1, device=torch.device("cuda", index % torch.cuda.device_count())).add(1).item()
+    except RuntimeError as error:
+        notice(f"The GPU cannot be used, so this runs on the processor: {str(error).strip().splitlines()[0]}")
+        return False
+    return True
 
 
 def _own_share_of(device: torch.device) -> torch.device:
@@ -52,35 +69,19 @@ def check_compiler(device: torch.device) -> None:
 
 
 def uses_bf16(precision: Precision, device: torch.device) -> bool:
-    """`auto` takes bf16 only where the hardware has it; emulated, it is several times slower."""
-    if precision != "auto":
-        return precision == "bf16"
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and any(flag in _processor_facts() for flag in ("avx512_bf16", "amx_bf16"))
+    return has_bf16(device) if precision == "auto" else precision == "bf16"
 
 
-@cache
 def has_bf16_vectors() -> bool:
     """oneDNN computes bf16 here with AVX-512, and not with AMX's tiles."""
-    facts = _processor_facts()
-    return torch.backends.mkldnn.is_available() and "avx512_bf16" in facts and "amx_bf16" not in facts
+    return torch.backends.mkldnn.is_available() and processor.has_bf16() and not processor.has_bf16_tiles()
 
 
 def describe_hardware(device: torch.device) -> str:
     processes = f", processes: {ranks.count()}" if ranks.count() > 1 else ""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device) + processes
-    names = [line.partition(":")[2].strip() for line in _processor_facts().splitlines() if "model name" in line]
-    processor = names[0] if names else platform.machine()
-    return f"{processor}, {'MPS' if device.type == 'mps' else f'threads: {torch.get_num_threads()}'}{processes}"
-
-
-@cache
-def _processor_facts() -> str:
-    with suppress(OSError):
-        return Path("/proc/cpuinfo").read_text()
-    return ""
+    return f"{processor.name()}, {'MPS' if device.type == 'mps' else f'threads: {torch.get_num_threads()}'}{processes}"
 
 
 @contextmanager
@@ -97,5 +98,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def _gpus_in_use() -> list[int]:
-    """A rank must leave the other ranks' GPUs alone: to touch one takes memory on it."""
+    """To touch a GPU takes memory on it, or fails if its driver is old. So a rank also leaves the others' alone."""
+    if not torch.cuda.is_initialized():
+        return []
     return [index for index in range(torch.cuda.device_count()) if ranks.count() == 1 or index == torchrun.local_rank()]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
-from latentune.models.networks import Normalised
+from latentune.networks.architectures import Normalised
 
 MUON_RATE = 4  # as a multiple of AdamW's
 MOMENTUM = 0.9

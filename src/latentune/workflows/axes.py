@@ -12,6 +12,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.inputs import stream
 from latentune.data.loading import Data, load_data
 from latentune.data.measures import measure
+from latentune.data.preprocessing import OF_FEATURES
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.models.axes import active_axes, axis_number
@@ -86,7 +87,7 @@ def _known_of(model: Model, data: Dataset) -> dict[str, pd.Series]:
             "size": size[:, 0],
             "brightness": brightness[:, 0],
         }
-    elif preprocessing.kind != "backbone":
+    elif preprocessing.kind not in OF_FEATURES:
         known = {str(name): cells.to_numpy() for name, cells in given_rows(model, data).items()}
     if data.factors is not None:
         known |= dict(zip(data.factor_names, data.factors.T, strict=True))

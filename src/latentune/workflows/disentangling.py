@@ -100,7 +100,7 @@ def disentangle(
             usual = SPARSITY_AN_INPUT * math.prod(model.config.preprocessing.input_shape) / factors
             l1 = usual if sparsity is None else sparsity
             penalties = Penalties(beta, l1, CARRY_OVER * l1 * sequence)
-            method = Adaptive(model, inputs, training_pairs, run.batch_size or BATCH_SIZE, penalties, rule)
+            method = Adaptive(model.vae, inputs, training_pairs, run.batch_size or BATCH_SIZE, penalties, rule)
             fitting.run(method, "disentangle", settings | {"strength": beta, "sparsity": float(l1)}, found.positions)
             judged = judge_on_pairs(model, data, held_out if len(held_out) else training_pairs.some(100), rule)
             model.add_results({"held_out_pairs": len(held_out), **judged})

@@ -83,8 +83,8 @@ def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> d
     onnxruntime, _ = require_extra("onnxruntime", "onnx"), require_extra("onnxscript", "onnx")
     graph = _Graph(deepcopy(load_model(model)).cpu()).eval()
     config, outputs = graph.model.config, ["mean", "variance", "probabilities"][: 2 + graph.classifies]
-    if config.preprocessing.kind == "backbone":
-        notice(f"The backbone is not exported: the input is the features of {config.preprocessing.name}.")
+    if config.base:
+        notice(f"The frozen encoder is not exported: the input is the features of {config.base}.")
     for feature in getattr(config.preprocessing, "features", ()):
         if feature.kind == "text":
             notice(f"The input for '{feature.name}' is its {feature.cell_width} numbers by {feature.encoder}.")

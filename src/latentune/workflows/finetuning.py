@@ -1,6 +1,7 @@
 """`finetune`."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,8 +14,8 @@ from latentune.errors import LatentuneError, counted
 from latentune.events import notice
 from latentune.files import PathLike
 from latentune.methods.comparing import DEFAULT_C
-from latentune.methods.fewshot.episodic import Episodic
-from latentune.methods.fewshot.recipes import Recipe, recipe_for
+from latentune.methods.fewshot import METHODS
+from latentune.methods.fewshot.episodic import Variant
 from latentune.methods.fewshot.sampler import EpisodeSampler
 from latentune.methods.fewshot.self_training import FEWEST_KNOWN, SelfTraining, known_share
 from latentune.models.loading import load_model
@@ -34,6 +35,7 @@ from latentune.training.hardware import seeded
 from latentune.training.ranks import from_first
 from latentune.training.settings import Training
 from latentune.workflows.fitting import Fitting, Network
+from latentune.workflows.freezing import adapter_for
 from latentune.workflows.viewing import partners_for
 
 BATCH_SIZE = 120
@@ -58,6 +60,7 @@ def finetune(
     ways: int | None = None,
     classification_term: bool = True,
     monte_carlo: int | None = None,
+    freeze: bool = False,
     latents: int | None = None,
     size: int | None = None,
     arch: Architecture | None = None,
@@ -70,7 +73,9 @@ def finetune(
     With `self_train`, the default for gcn and lrn, unlabelled items teach through their views and neighbours, and
     join the labelled classes if they are like them. `private` gives the decoder latents of its own, which keeps
     reconstructions sharp. The tuned model compares images in `views` flipped views (1, 2 or 4; 4 by
-    default with `augment="characters"`). The baselines may start from `model=None`, with `latents`, `size` and `arch`.
+    default with `augment="characters"`). Methods other than gcn and lrn may start from `model=None`, with `latents`,
+    `size` and `arch`.
+    `freeze` leaves `model` as it is, and trains a small adapter with `latents` of its own over its features.
     `training` takes `steps`, `minutes`, `seed`, `device` and the other fields of `Training`.
     """
     check_choice("method", method, FewShotMethod)
@@ -79,35 +84,47 @@ def finetune(
     check_choice("augment", augment, Augment)
     check_at_least(2, ways=ways)
     check_at_least(1, monte_carlo=monte_carlo)
-    recipe = recipe_for(method, similarity, loss, classification_term, monte_carlo)
-    C = _weight(recipe, method, C, private)
+    variant = Variant(similarity, loss, classification_term, monte_carlo)
+    _check_variant(method, variant)
+    method_type = METHODS[method]
+    head = method_type.head_config(variant)
+    C = _weight(method, C, private)
     run, data = Training(**training), load_data(data)
     base = None if model is None else load_model(model)
+    network = Network(latents, size, arch, backbone)
+    if freeze:
+        check_two_classes(data)
+        base = _frozen(base, data, run, network)
+        network = Network()
     run = run.or_else(steps=_steps(data, base), batch_size=BATCH_SIZE)
     if self_train is None:
-        self_train = recipe.generative
+        self_train = method_type.weighs_elbo
     self_train = self_train and len(data.labelled) < len(data)
-    augmentation = augmentation_for(augment, data.items.shape)
+    shape = base.config.preprocessing.input_shape if base and base.config.base else data.items.shape
+    augmentation = augmentation_for(augment, shape)
     _check_classes(data, augmentation, ways)
     if views is None:
         views = 4 if augment == "characters" else 1
-    if views not in ((1, 2, 4) if len(data.items.shape) == 3 else (1,)):
+    if views not in ((1, 2, 4) if len(shape) == 3 else (1,)):
         raise LatentuneError(f"--views is {views}, but it must be 1, or for images 2 or 4.")
-    if model is None and recipe.generative:
+    if model is None and method_type.weighs_elbo:
         raise LatentuneError(f"--method {method} fine-tunes a VAE. Run `latentune pretrain`, and give it with -m.")
     with seeded(run.seed):
-        fitting = Fitting(base, data, run, Network(latents, size, arch, backbone))
+        fitting = Fitting(base, data, run, network)
         tuned = fitting.model
-        if model is None:
+        if method_type.trains_decoder:
+            tuned.vae.drop_private_part()
+            tuned.configure(decoder_trained=True, private=False)
+        elif model is None:
             tuned.configure(decoder_trained=False)
         if math.inf > C:
             tuned.require_decoder()
         if private and not tuned.config.private:
             tuned.vae.add_private_part()
             tuned.configure(private=True)
-        if tuned.config.head != recipe.head:
-            tuned.replace_head(recipe.head)
-            if recipe.head.similarity == "lvbf":
+        if tuned.config.head != head:
+            tuned.replace_head(head)
+            if head.similarity == "lvbf":
                 # A VAE leaves its idle variances at 1, where the Bayes factor is a mere dot product.
                 tuned.vae.encoder.reset_variances(0.05)
         tuned.configure(views=views)
@@ -117,18 +134,19 @@ def finetune(
             tuned.config.latents,
             ways=ways,
             batch_size=run.batch_size or BATCH_SIZE,
-            varied_sets=recipe.varied_sets,
+            varied_sets=method_type.varied_sets,
+            items_a_class=method_type.items_a_class,
             hard=hard_episodes,
         )
         self_training = _self_training(fitting, views) if self_train else None
         needs_views = self_train and (self_training is None or len(data.classes) < MANY_CLASSES)
         partners = partners_for(fitting, augment, sampler.batch_size // 2) if needs_views else None
-        episodic = Episodic(tuned, sampler, recipe.terms, C, partners, self_training)
+        episodic = method_type(tuned.vae, tuned.head, sampler, variant, C, partners, self_training)
         episodic.set_temperature()
         settings = {
             "method": method,
-            "similarity": recipe.head.similarity,
-            "loss": "+".join(term.__name__ for term in recipe.terms),
+            "similarity": head.similarity,
+            "loss": "+".join(term.__name__ for term in episodic.terms),
             "monte_carlo": monte_carlo,
             "C": float(C) if math.inf > C else "inf",
             "augment": augment,
@@ -143,6 +161,16 @@ def finetune(
     tuned.prototypes = prototypes_of(tuned, data).to("cpu")
     tuned.configure(classes=data.classes)
     return tuned
+
+
+def _frozen(base: Model | None, data: Dataset, run: Training, network: Network) -> Model:
+    if base is None:
+        raise LatentuneError("--freeze adapts a trained model. Give one with -m.")
+    if base.config.base:  # it is an adapter already
+        network.refuse()
+        return base
+    replace(network, latents=None).refuse()
+    return adapter_for(base, data, run.seed, run.device, network.latents)
 
 
 def _steps(data: Dataset, base: Model | None) -> int:
@@ -161,13 +189,23 @@ def _self_training(fitting: Fitting, views: int) -> SelfTraining | None:
     return SelfTraining(fitting.inputs, encoder, views, share)
 
 
-def _weight(recipe: Recipe, method: str, C: float | None, private: bool) -> float:
+def _check_variant(method: str, variant: Variant) -> None:
+    for flag in variant.flags():
+        if flag not in METHODS[method].flags:
+            owners = " or ".join(name for name, each in METHODS.items() if flag in each.flags)
+            raise LatentuneError(f"{flag} is for --method {owners}, not {method}. Leave it out.")
+
+
+def _weight(method: str, C: float | None, private: bool) -> float:
     check_at_least(0, C=C)
-    if not recipe.generative and (C not in (None, math.inf) or private):
-        raise LatentuneError(f"--method {method} has no ELBO, so -C and --private do not apply. Use gcn or lrn.")
+    weighs_elbo = METHODS[method].weighs_elbo
+    if not weighs_elbo and (C not in (None, math.inf) or private):
+        raise LatentuneError(
+            f"--method {method} has no ELBO to weigh, so -C and --private do not apply. Use gcn or lrn."
+        )
     if C is not None:
         return C
-    return DEFAULT_C if recipe.generative else math.inf
+    return DEFAULT_C if weighs_elbo else math.inf
 
 
 def check_two_classes(data: Dataset) -> None:

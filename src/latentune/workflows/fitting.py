@@ -13,17 +13,18 @@ import torch
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import Inputs
 from latentune.data.preprocessing import fit_preprocessing
+from latentune.data.pretrained.running import running_on
 from latentune.errors import LatentuneError
 from latentune.events import notice
 from latentune.files import PathLike
 from latentune.models.axes import mention_lost_names
-from latentune.models.config import ModelConfig
+from latentune.models.cache import CachedRun
 from latentune.models.loading import load_model
 from latentune.models.model import Model
-from latentune.models.networks import LARGEST_UNFOLDED_SIDE
+from latentune.networks.architectures import LARGEST_UNFOLDED_SIDE
+from latentune.networks.config import ModelConfig
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
 from latentune.training import ranks
-from latentune.training.cache import CachedRun
 from latentune.training.convolutions import fast_convolutions
 from latentune.training.hardware import choose_device, describe_hardware, uses_bf16
 from latentune.training.loop import train
@@ -140,7 +141,8 @@ class Fitting:
 def _new(
     data: Dataset, device: torch.device, network: Network, latents: int, for_factors: bool
 ) -> tuple[Model, Inputs]:
-    preprocessing = fit_preprocessing(data, network.size, network.backbone)
+    with running_on(device):
+        preprocessing = fit_preprocessing(data, network.size, network.backbone)
     shape, arch, likelihood = preprocessing.input_shape, network.arch, network.likelihood
     if len(shape) == 1:
         if arch not in (None, "mlp") or likelihood == "bernoulli":

@@ -14,8 +14,9 @@ from latentune.data.dataset import Dataset
 from latentune.data.loading import Data, load_data
 from latentune.data.writing import TABLE_SUFFIXES, write_table
 from latentune.errors import LatentuneError
-from latentune.events import notice
+from latentune.events import in_chunks, notice
 from latentune.files import PathLike, atomically, check_output, check_suffix
+from latentune.methods.fewshot.statistician import ContextHead
 from latentune.models.axes import axis_number
 from latentune.models.loading import load_model
 from latentune.models.model import Model
@@ -23,7 +24,7 @@ from latentune.options import Generated, check_at_least, check_choice
 from latentune.reporting.pictures import PICTURE_SUFFIXES, in_rows, save_grid
 from latentune.training.hardware import seeded
 
-DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "traversals": 10, "interpolations": 9}
+DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "traversals": 10, "interpolations": 9, "members": 16}
 TRAVERSAL = torch.linspace(-2, 2, 9)
 ITEMS_THAT_RANK_AXES = 1000
 
@@ -49,6 +50,7 @@ def generate(
     - `edits`: (n, ...), of the n `items`, given by id. `shifts` moves them along axes, given by number or name, in
       deviations of `data`.
     - `interpolations`: (count, ...), in even steps from the first of two `items` to the second.
+    - `members`: (count, ...), new members of the class of `items`, or of all of `data`, by a Neural Statistician.
     """
     check_choice("kind", kind, Generated)
     check_at_least(1, count=count)
@@ -63,6 +65,9 @@ def generate(
     if kind == "interpolations":
         start, end = _means_of(model, load_data(data), items)
         return model.decode(torch.lerp(start, end, torch.linspace(0, 1, count)[:, None]))
+    if kind == "members":
+        with seeded(seed):
+            return _members(model, load_data(data), items, count)
     width = model.config.latents * (1 + model.config.private)
     if kind == "samples":
         with seeded(seed):
@@ -90,15 +95,17 @@ def generate(
 
 
 def _check_request(kind: str, data: Data | None, items: list[str], shifts: Mapping[int | str, float] | None) -> None:
-    if kind not in ("edits", "interpolations"):
+    if kind not in ("edits", "interpolations", "members"):
         if items or shifts:
-            raise LatentuneError("--item and --set are for --kind edits, and --item for --kind interpolations.")
+            raise LatentuneError("--item and --set are for --kind edits, and --item for interpolations and members.")
     elif data is None:
         raise LatentuneError(f"--kind {kind} starts from items. Give DATA.")
     elif kind == "edits" and not (items and shifts):
         raise LatentuneError("--kind edits needs an --item ID, and a --set AXIS=SHIFT such as 2=1.5.")
     elif kind == "interpolations" and (len(items) != 2 or shifts):
         raise LatentuneError("--kind interpolations needs --item twice, and takes no --set.")
+    elif kind == "members" and shifts:
+        raise LatentuneError("--kind members takes no --set.")
 
 
 def _edited(model: Model, data: Dataset, items: list[str], shifts: Mapping[int | str, float]) -> Tensor:
@@ -116,6 +123,17 @@ def _edited(model: Model, data: Dataset, items: list[str], shifts: Mapping[int |
             notice(f"This model's decoder reads mostly its private axes, from {model.config.latents} up.")
         z[:, number] += shift * deviations[number]
     return z
+
+
+def _members(model: Model, data: Dataset, items: list[str], count: int) -> Any:
+    if not isinstance(model.head, ContextHead):
+        raise LatentuneError("--kind members needs a model from `finetune --method statistician`.")
+    examples = data.subset(data.positions_of(items, "--item")) if items else data
+    if len(examples.classes) > 1 and not items:
+        raise LatentuneError(f"{data.name} has several classes. Choose a few examples of one, each with --item ID.")
+    posteriors = model.posteriors(examples).map(lambda t: t.to(model.device))
+    sizes = (len(range(count)[chunk]) for chunk in in_chunks(count, 256, "Decoding"))
+    return model.restored(model.head.members(model.vae, posteriors, size) for size in sizes)
 
 
 def _means_of(model: Model, data: Dataset, items: list[str]) -> Tensor:
@@ -148,7 +166,7 @@ def write_generated(model: Model, data: Data | None, path: Path, force: bool, **
         save_grid(made, path)
     elif settings.get("kind") == "interpolations":
         save_grid(items[None], path)
-    elif data is None or settings.get("kind") == "samples":
+    elif data is None or settings.get("kind") in ("samples", "members"):
         save_grid(in_rows(items, math.ceil(len(items) ** 0.5)), path)
     else:
         columns = min(len(items), 16)

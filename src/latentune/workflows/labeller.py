@@ -19,10 +19,10 @@ from latentune.data.readers.arrays import label_texts
 from latentune.errors import LatentuneError, counted
 from latentune.files import PathLike
 from latentune.labelling.suspects import LISTED
-from latentune.models.config import LabellerConfig
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.models.predicting import named, predictions_of, probabilities_of
+from latentune.networks.config import LabellerConfig
 from latentune.options import Architecture, Augment, check_choice
 from latentune.training.hardware import choose_device
 from latentune.training.settings import Training

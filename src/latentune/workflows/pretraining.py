@@ -92,7 +92,7 @@ def _on_the_elbo(data: Dataset, base: Model | None, plan: Pretraining, network: 
     with seeded(run.seed):
         latents = 64 if plan.objective == "vae" and network.arch != "conv64" else 10
         fitting = _plain(Fitting(base, data, run, network, latents))
-        method = method_type(fitting.model, fitting.inputs, run.batch_size or BATCH_SIZE, strength)
+        method = method_type(fitting.model.vae, fitting.inputs, run.batch_size or BATCH_SIZE, strength)
         train = fitting.run_once if plan.cached else fitting.run
         train(method, "pretrain", {"objective": plan.objective, "strength": float(strength)})
     return fitting.model
@@ -120,7 +120,7 @@ def _on_views(data: Dataset, base: Model | None, plan: Pretraining, network: Net
         partners = partners_for(fitting, views, max((run.batch_size or 0) // 2, 2), kept)
         settings = {"objective": "views", "strength": float(C), "augment": views, "keeps": ", ".join(kept)}
         train = fitting.run_once if plan.cached else fitting.run
-        train(ViewsVAE(fitting.model, partners, C), "pretrain", settings)
+        train(ViewsVAE(fitting.model.vae, fitting.model.head, partners, C), "pretrain", settings)
     # A table's rows are often alike, and are read by their own columns too.
     if takes_pixels and has_collapsed(fitting.model):
         warn(

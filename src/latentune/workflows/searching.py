@@ -19,21 +19,30 @@ from latentune.models.embedding import Embedding, is_embedding_file
 from latentune.models.loading import load_model
 from latentune.models.model import Model
 from latentune.options import check_at_least
+from latentune.workflows.freezing import adapter_for, needs_adapter
 
 STORED_AT_ONCE = 2**16
 
 
-@torch.no_grad()
 def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: int | None = None) -> pd.DataFrame:
     """Ranks `data` by likeness to a set of examples: a table of `id` and `score`, best first.
 
     `like` lists ids in `data` or files, or is itself data. The examples are left out of the result. `data` may
-    be what `embed` made of it with this model, which saves encoding it again.
+    be what `embed` made of it with this model, which saves encoding it again. A large borrowed model is first given
+    an adapter, which learns from `data`.
     """
     check_at_least(1, top=top)
     model = load_model(model)
     collection = _open_collection(model, data)
+    if isinstance(collection, Dataset) and needs_adapter(model):
+        with torch.enable_grad():
+            model = adapter_for(model, collection, seed=0, device=str(model.device))
     ids = collection.id if isinstance(collection, Embedding) else collection.ids
+    return _ranked(model, collection, ids, like, top)
+
+
+@torch.no_grad()
+def _ranked(model: Model, collection: Dataset | Embedding, ids: np.ndarray, like: Any, top: int | None) -> pd.DataFrame:
     examples, positions = _examples(model, collection, ids, like)
     kept = model.head.summarise(examples)
     scores, done = np.empty(len(ids), np.float32), 0

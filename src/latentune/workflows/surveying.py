@@ -18,6 +18,7 @@ from latentune.models.model import Model, check_finite
 from latentune.options import Augment
 from latentune.training.settings import Training
 from latentune.workflows.fitting import Network
+from latentune.workflows.freezing import needs_adapter, new_adapter
 from latentune.workflows.pretraining import Pretraining, pretrained
 from latentune.workflows.summaries import advice_on
 
@@ -38,6 +39,8 @@ def model_of(data: Dataset, base: Model | None, augment: Augment | None, network
         if run.steps or run.minutes:
             notice("The given model is used as it is. To train it further, use `pretrain -m` or `finetune`.")
         return base
+    if base and needs_adapter(base):
+        base = new_adapter(base, data, run)
     plan = Pretraining(cached=True) if augment == "none" else Pretraining("views", augment=augment, cached=True)
     return pretrained(data, base, plan, network, run)
 

@@ -17,9 +17,9 @@ from latentune.labelling.lesson import Lesson
 from latentune.labelling.novelty import NOVEL, groups_of
 from latentune.labelling.recipes import INPUTS, MEASURES
 from latentune.labelling.spaces import Placed, main_space
-from latentune.models.config import LabellerConfig
 from latentune.models.model import Model
 from latentune.models.taught import was_taught
+from latentune.networks.config import LabellerConfig
 from latentune.workflows.assessing import Verdicts, statuses_of
 from latentune.workflows.summaries import counts_of, doubts_about, summary_of
 from latentune.workflows.surveying import Survey

@@ -1,16 +1,17 @@
 """What every kind of column answers for."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from latentune.data.scaling import FARTHEST
 from latentune.data.stored import Stored
 from latentune.data.table import Column
+from latentune.deferred import torch
 
 Table = Mapping[str, Column]
 Law = Literal["normal", "bernoulli", "categorical", "negative binomial"]
@@ -48,11 +49,11 @@ class Feature(Stored, ABC):
         """(n, c), with NaN for what is missing."""
 
     @abstractmethod
-    def encode(self, cells: Tensor) -> Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         """(n, c) to (n, w), in operations that ONNX has."""
 
     @classmethod
-    def encode_together(cls, features: Sequence[Self], cells: Tensor) -> Tensor:
+    def encode_together(cls, features: Sequence[Self], cells: torch.Tensor) -> torch.Tensor:
         """Of several of this kind, side by side."""
         blocks = cells.split([feature.cell_width for feature in features], 1)
         return torch.cat([feature.encode(block) for feature, block in zip(features, blocks, strict=True)], 1)
@@ -66,7 +67,7 @@ class Feature(Stored, ABC):
         return {self.name: table[self.name].texts(rows)}
 
     @abstractmethod
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         """Made-up cells (count, c)."""
 
     @abstractmethod
@@ -77,7 +78,7 @@ class Feature(Stored, ABC):
         return None
 
 
-def standardised(values: Tensor, centre: Sequence[float], scale: Sequence[float]) -> Tensor:
+def standardised(values: torch.Tensor, centre: Sequence[float], scale: Sequence[float]) -> torch.Tensor:
     """(n, k), in which NaN stays NaN."""
     values = (values - torch.tensor(centre, dtype=values.dtype)) / torch.tensor(scale, dtype=values.dtype)
     return torch.where(values.isnan(), torch.nan, values.clamp(-FARTHEST, FARTHEST))

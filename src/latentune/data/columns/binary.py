@@ -1,13 +1,15 @@
 """One of two names."""
 
+from __future__ import annotations
+
 from typing import ClassVar, Literal
 
 import numpy as np
-from torch import Tensor
 
 from latentune.data.columns.base import Law
 from latentune.data.columns.category import OneOf
 from latentune.data.readers.cells import TRUTHS, category_key
+from latentune.deferred import torch
 
 
 def truth_of(cell: str) -> bool | None:
@@ -25,7 +27,7 @@ class Binary(OneOf):
         is_yes_or_no = set(map(truth_of, self.categories)) == {False, True}
         return truth_of(cell) if is_yes_or_no else category_key(cell)
 
-    def encode(self, cells: Tensor) -> Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         one_hot = self._one_hot(cells)
         return one_hot[:, 1:] - one_hot[:, :1]
 

@@ -6,12 +6,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
-import torch
 from pydantic import Field
-from torch import Tensor
 
 from latentune.data.columns.base import Feature, Law, Table
 from latentune.data.readers.cells import category_key, spelling_key
+from latentune.deferred import torch
 from latentune.errors import some_of
 
 
@@ -31,11 +30,11 @@ class OneOf(Feature):
         places = [spelt.get(spelling_key(cell), meant.get(self._key(cell), np.nan)) for cell in distinct]
         return np.array(places, dtype=float)[codes, None]
 
-    def _one_hot(self, cells: Tensor) -> Tensor:
+    def _one_hot(self, cells: torch.Tensor) -> torch.Tensor:
         one_hot = (cells == torch.arange(len(self.categories))).to(cells.dtype)
         return torch.where(one_hot.sum(1, keepdim=True) > 0, one_hot, torch.nan)
 
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         return torch.randint(len(self.categories), (count, 1)).float()
 
     def difference(self, table: Table, rows: np.ndarray) -> str | None:
@@ -58,7 +57,7 @@ class Category(OneOf):
     def width(self) -> int:
         return len(self.categories)
 
-    def encode(self, cells: Tensor) -> Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         return self._one_hot(cells)
 
     def restore(self, outputs: np.ndarray) -> dict[str, np.ndarray]:

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
-import torch
 from pydantic import PositiveFloat
-from torch import Tensor
 
 from latentune.data.columns.base import Feature, Law, Table
 from latentune.data.table import Column
+from latentune.deferred import torch
 from latentune.errors import LatentuneError
 
 ROWS_SURVEYED = 5000
@@ -66,7 +65,7 @@ class Counts(Feature):
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
         return _counts([table[name] for name in self.names], rows)
 
-    def encode(self, cells: Tensor) -> Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         totals = torch.where(cells.isnan(), 0, cells).sum(1, keepdim=True)
         depth = torch.where(totals > 0, totals / self.total, 1)
         logs = (1 + cells / depth).log() - torch.tensor(self.centre, dtype=cells.dtype)
@@ -79,7 +78,7 @@ class Counts(Feature):
     def given(self, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
         return {name: table[name].numbers[rows] for name in self.names}
 
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         return torch.poisson(torch.tensor(self.centre).expm1().expand(count, -1) + 0.1)
 
     def describe(self) -> str:

@@ -7,15 +7,14 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import torch
 from pydantic import PositiveFloat
-from torch import Tensor
 
 from latentune.data.columns.base import MANY, Feature, Table, standardised
 from latentune.data.readers.cells import is_filled
 from latentune.data.readers.dates import Order, days_in, is_in_either_order, possible_orders
 from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.data.table import Column
+from latentune.deferred import torch
 from latentune.errors import LatentuneError
 from latentune.events import notice
 
@@ -53,7 +52,7 @@ class Date(Feature):
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
         return _days(table[self.name], rows, self.order)[:, None]
 
-    def encode(self, cells: Tensor) -> Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         angles = [math.tau * (cells / cycle - (cells / cycle).floor()) for cycle in self.cycles]
         waves = [wave for angle in angles for wave in (angle.sin(), angle.cos())]
         return torch.cat([standardised(cells, [self.centre], [self.scale]), *waves], 1)
@@ -66,7 +65,7 @@ class Date(Feature):
         ticks = np.round(days * 24 * 60 if unit == "m" else days).astype("int64")
         return np.char.replace(ticks.astype(f"datetime64[{unit}]").astype(str), "T", " ")
 
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         return (torch.rand(count, 1) * self.scale + self.centre).round()
 
     def describe(self) -> str:

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-import torch
 from pydantic import PositiveFloat
-from torch import Tensor
 
 from latentune.data.columns.base import MANY, Feature, Table, standardised
 from latentune.data.readers.quantities import HOURS
 from latentune.data.scaling import centre_and_scale
 from latentune.data.table import Column
+from latentune.deferred import torch
 from latentune.errors import LatentuneError, counted, some_of
 from latentune.events import notice
 
@@ -45,11 +44,11 @@ class Number(Feature):
             raise LatentuneError(f"{column.place}, column '{column.name}' mixes the units {some_of(units)}. Use one.")
         return column.checked_numbers()[rows, None]
 
-    def encode(self, cells: Tensor) -> Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         return self.encode_together([self], cells)
 
     @classmethod
-    def encode_together(cls, features: Sequence[Number], cells: Tensor) -> Tensor:
+    def encode_together(cls, features: Sequence[Number], cells: torch.Tensor) -> torch.Tensor:
         return standardised(cells, [each.centre for each in features], [each.scale for each in features])
 
     def restore(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
@@ -58,7 +57,7 @@ class Number(Feature):
     def given(self, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
         return {self.name: table[self.name].numbers[rows]}
 
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         return torch.rand(count, 1) * self.scale + self.centre
 
     def describe(self) -> str:

@@ -9,13 +9,12 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import torch
 from pydantic import PositiveFloat
-from torch import Tensor
 
 from latentune.data.columns.base import Feature, Table
 from latentune.data.pretrained.sentences import embeddings
 from latentune.data.table import Column
+from latentune.deferred import torch
 
 TEXTS_SURVEYED = 5000
 #: Beside other columns, a text counts for this many times all of them. Unweighted, its hundreds of numbers drown them.
@@ -64,7 +63,7 @@ class Text(Feature):
             cells[is_filled] = embeddings(self.encoder, self.revision, distinct.tolist())[codes]
         return cells
 
-    def encode(self, cells: Tensor) -> Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         return (cells - torch.tensor(self.centre, dtype=cells.dtype)) / self.scale
 
     def restore(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
@@ -74,7 +73,7 @@ class Text(Feature):
         nearest = np.argsort(-outputs @ (vectors - vectors.mean(0)).T, 1)[:, :WORDS_SHOWN]
         return {self.name: np.array([", ".join(words) for words in np.array(self.words)[nearest]], dtype=object)}
 
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         return torch.randn(count, self.cell_width) * self.scale + torch.tensor(self.centre)
 
     def describe(self) -> str:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from latentune.data.dataset import Dataset
 from latentune.data.preprocessing.backbones import BackbonePreprocessing
+from latentune.data.preprocessing.frozen import FrozenPreprocessing
 from latentune.data.preprocessing.images import ImagePreprocessing
 from latentune.data.preprocessing.tables import TablePreprocessing
 from latentune.data.preprocessing.vectors import VectorPreprocessing
@@ -14,9 +15,12 @@ from latentune.errors import LatentuneError
 from latentune.events import notice
 
 DIFFERENCES_NAMED = 10
+#: The kinds whose inputs are another model's features of an item.
+OF_FEATURES = ("backbone", "frozen")
 
 Preprocessing = Annotated[
-    ImagePreprocessing | VectorPreprocessing | TablePreprocessing | BackbonePreprocessing, Field(discriminator="kind")
+    ImagePreprocessing | VectorPreprocessing | TablePreprocessing | BackbonePreprocessing | FrozenPreprocessing,
+    Field(discriminator="kind"),
 ]
 
 

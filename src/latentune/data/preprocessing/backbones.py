@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import closing
-from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.image_files import ImageFiles
 from latentune.data.preprocessing.images import ImagePreprocessing, differences_in
 from latentune.data.preprocessing.vectors import Standardising
-from latentune.data.pretrained.features import FeatureCache
-from latentune.data.pretrained.hub import frozen, pinned
+from latentune.data.pretrained.hub import pinned
+from latentune.data.pretrained.vision import EXAMPLE, Pooling, features_of
 from latentune.data.readers.pixels import Decoding, as_picture
+from latentune.deferred import torch
 from latentune.errors import LatentuneError, warn
 from latentune.events import in_chunks
 
-EXAMPLE = "facebook/dinov2-small"
 IMAGES_AT_ONCE = 8
 IMAGES_FOR_SCALING = 5000
 
@@ -34,13 +30,14 @@ class BackbonePreprocessing(Standardising):
     kind: Literal["backbone"] = "backbone"
     name: str
     revision: str
+    pooling: Pooling = "own"
     decoding: Decoding = Decoding()
 
     @staticmethod
     def fit(data: Dataset, name: str) -> BackbonePreprocessing:
         _check_images(data)
         name, revision = pinned(name, EXAMPLE)
-        features = _features(name, revision, data, slice(None, None, math.ceil(len(data) / IMAGES_FOR_SCALING)))
+        features = _features(name, revision, "own", data, slice(None, None, math.ceil(len(data) / IMAGES_FOR_SCALING)))
         # One scale for all, since distances between a backbone's features already mean something.
         scale = float((features - features.mean(0)).std()) or 1.0
         return BackbonePreprocessing(
@@ -51,10 +48,10 @@ class BackbonePreprocessing(Standardising):
             scale=(scale,) * features.shape[1],
         )
 
-    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+    def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, D)."""
         _check_images(data)
-        features = _features(self.name, self.revision, data.decoded_by(self.decoding), positions)
+        features = _features(self.name, self.revision, self.pooling, data.decoded_by(self.decoding), positions)
         return self.encode(torch.from_numpy(features).double()).float()
 
     def differences(self, data: Dataset) -> list[str]:
@@ -80,30 +77,7 @@ def _in_colour(planes: list[Image.Image]) -> Image.Image:
     return as_picture(planes).convert("RGB")
 
 
-def _features(name: str, revision: str, data: Dataset, positions: Any) -> np.ndarray:
+def _features(name: str, revision: str, pooling: Pooling, data: Dataset, positions: Any) -> np.ndarray:
     positions = np.arange(len(data))[positions]
     batches = (list(_images(data, positions[chunk])) for chunk in in_chunks(len(positions), IMAGES_AT_ONCE, "Backbone"))
-    with closing(FeatureCache(name, revision)) as known:
-        return np.concatenate([known.get(images, _content, partial(_compute, name, revision)) for images in batches])
-
-
-def _content(image: Image.Image) -> bytes:
-    return repr(image.size).encode() + image.tobytes()
-
-
-@cache
-def _load(name: str, revision: str) -> tuple[Any, Any]:
-    processor, network = frozen(name, revision, "AutoImageProcessor", EXAMPLE)
-    return processor, getattr(network, "vision_model", network)
-
-
-@torch.no_grad()
-def _compute(name: str, revision: str, images: list[Image.Image]) -> np.ndarray:
-    """The class token where there is one, and otherwise the mean over the image: (n, D)."""
-    processor, network = _load(name, revision)
-    pixels = processor(images=images, return_tensors="pt")["pixel_values"].to(next(network.parameters()).device)
-    hidden = network(pixel_values=pixels).last_hidden_state
-    if hidden.ndim == 4:
-        return hidden.mean((2, 3)).numpy(force=True)
-    only_patches = math.isqrt(hidden.shape[1]) ** 2 == hidden.shape[1]
-    return (hidden.mean(1) if only_patches else hidden[:, 0]).numpy(force=True)
+    return features_of(name, revision, pooling, batches)

@@ -5,15 +5,14 @@ from __future__ import annotations
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from PIL import Image
 from pydantic import PositiveInt
-from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
 from latentune.data.readers.pixels import Decoding, resized
 from latentune.data.stored import Stored, wrong_shape
+from latentune.deferred import torch
 from latentune.errors import LatentuneError, warn
 from latentune.events import notice
 
@@ -55,7 +54,7 @@ class ImagePreprocessing(Stored):
         height, width, channels = self.shape
         return channels, height, width
 
-    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+    def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, C, H, W), as bytes where that loses nothing, and otherwise as floats in [0, 1]."""
         if not data.items.are_files and data.items.shape not in (self.shape, self.source_shape):
             raise wrong_shape(
@@ -75,11 +74,11 @@ class ImagePreprocessing(Stored):
     def differences(self, data: Dataset) -> list[str]:
         return differences_in(data, self.decoding)
 
-    def encode(self, images: Tensor) -> Tensor:
+    def encode(self, images: torch.Tensor) -> torch.Tensor:
         """Images (n, C, H, W) from 0 to 1 are what a network reads already."""
         return images
 
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         """Made-up input for `encode`."""
         return torch.rand(count, *self.input_shape)
 
@@ -102,7 +101,7 @@ class ImagePreprocessing(Stored):
         planes = [resized(Image.fromarray(plane), *self.shape[:2]) for plane in image.transpose(2, 0, 1)]
         return np.stack(planes, axis=-1).clip(0, 255 if image.dtype == np.uint8 else 1)
 
-    def restore(self, outputs: Tensor) -> np.ndarray:
+    def restore(self, outputs: torch.Tensor) -> np.ndarray:
         """(n, C, H, W) from a decoder to (n, H, W, C) in [0, 1]."""
         return outputs.clamp(0, 1).permute(0, 2, 3, 1).numpy(force=True)
 

@@ -8,9 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import torch
 from pydantic import Field
-from torch import Tensor
 
 from latentune.data.columns import KINDS, AnyFeature
 from latentune.data.columns.base import Feature, Table
@@ -20,6 +18,7 @@ from latentune.data.items import Shape
 from latentune.data.readers.cells import column_key
 from latentune.data.stored import Stored, wrong_shape
 from latentune.data.table import TableItems
+from latentune.deferred import torch
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
 
@@ -65,13 +64,13 @@ class TablePreprocessing(Stored):
         """The name of the column that each input comes from."""
         return [name for feature in self.in_network_order for name in feature.sources]
 
-    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+    def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, D), with NaN for what is missing."""
         table, rows = self._table(data, positions)
         cells = np.hstack([feature.cells(table, rows) for feature in self.features])
         return self.encode(torch.from_numpy(cells)).float()
 
-    def encode(self, cells: Tensor) -> Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         """From (n, C), as the features give their `cells`, to (n, D)."""
         ends = accumulate(feature.cell_width for feature in self.features)
         places = {id(f): range(end - f.cell_width, end) for f, end in zip(self.features, ends, strict=True)}
@@ -83,7 +82,7 @@ class TablePreprocessing(Stored):
             )
         return torch.cat(blocks, 1)
 
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         """Made-up input for `encode`, with one empty row."""
         cells = torch.cat([feature.examples(count) for feature in self.features], 1)
         cells[0] = torch.nan
@@ -94,7 +93,7 @@ class TablePreprocessing(Stored):
         table, rows = self._table(data, positions)
         return pd.DataFrame({name: cells for each in self.features for name, cells in each.given(table, rows).items()})
 
-    def restore(self, outputs: Tensor) -> pd.DataFrame:
+    def restore(self, outputs: torch.Tensor) -> pd.DataFrame:
         """(n, D) from a decoder to the table's own columns and units."""
         ordered = self.in_network_order
         blocks = outputs.cpu().double().split([feature.width for feature in ordered], 1)

@@ -6,9 +6,7 @@ import math
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from pydantic import PositiveFloat
-from torch import Tensor
 
 from latentune.data.columns.base import MANY
 from latentune.data.dataset import Dataset
@@ -16,6 +14,7 @@ from latentune.data.items import Shape
 from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.data.stored import Stored, wrong_shape
 from latentune.data.table import TableItems
+from latentune.deferred import torch
 
 ROWS_FOR_SCALING = 100_000
 ROWS_COMPARED = 2000
@@ -31,15 +30,15 @@ class Standardising(Stored):
     def input_shape(self) -> Shape:
         return (len(self.centre),)
 
-    def encode(self, rows: Tensor) -> Tensor:
+    def encode(self, rows: torch.Tensor) -> torch.Tensor:
         """(n, D) in the rows' own units to what a network reads."""
         return (rows - torch.tensor(self.centre, dtype=rows.dtype)) / torch.tensor(self.scale, dtype=rows.dtype)
 
-    def examples(self, count: int) -> Tensor:
+    def examples(self, count: int) -> torch.Tensor:
         """Made-up input for `encode`."""
         return torch.rand(count, len(self.centre)) * torch.tensor(self.scale) + torch.tensor(self.centre)
 
-    def restore(self, outputs: Tensor) -> np.ndarray:
+    def restore(self, outputs: torch.Tensor) -> np.ndarray:
         """(n, D) from a decoder to the rows' own units."""
         return outputs.numpy(force=True) * np.array(self.scale) + np.array(self.centre)
 
@@ -74,11 +73,11 @@ class VectorPreprocessing(Standardising):
             raise wrong_shape(data, self.input_shape)
         return items.read(data.rows[positions], self.input_shape).astype(float)
 
-    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+    def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, D)."""
         return self.encode(torch.from_numpy(self.given(data, positions))).float()
 
-    def encode(self, rows: Tensor) -> Tensor:
+    def encode(self, rows: torch.Tensor) -> torch.Tensor:
         rows = super().encode(rows).nan_to_num()  # NaN is a table's empty cell
         return rows.clamp(-self.farthest, self.farthest) if self.farthest else rows
 

@@ -1,11 +1,13 @@
 """Finding a Hugging Face model, on the hub or in a folder, and holding it to one revision."""
 
+from __future__ import annotations
+
 import hashlib
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import torch
-
+from latentune.deferred import torch
 from latentune.errors import LatentuneError, require_extra
 from latentune.files import as_path
 
@@ -16,6 +18,12 @@ class CannotLoadError(LatentuneError):
             f"Cannot load the backbone {name}: {str(error).strip().splitlines()[0]} Give the name of a Hugging Face "
             f"model with safetensors weights, such as {example}, or a folder that holds one."
         )
+
+
+class Frozen(NamedTuple):
+    prepare: Any  # an image processor or a tokenizer
+    network: Any
+    untrained: list[str]  # the parameters that came without weights
 
 
 def pinned(name: str, example: str) -> tuple[str, str]:
@@ -31,8 +39,8 @@ def pinned(name: str, example: str) -> tuple[str, str]:
         raise CannotLoadError(name, error, example) from error
 
 
-def frozen(name: str, revision: str, preparer: str, example: str) -> tuple[Any, Any]:
-    """The model's `preparer`, a class of `transformers`, and its network. None of its own code runs."""
+def frozen(name: str, revision: str, preparer: str, example: str) -> Frozen:
+    """`preparer` names a class of `transformers`. None of the model's own code runs."""
     transformers = require_extra("transformers", "backbones")
     is_local = Path(name).is_absolute()
     if is_local and not (Path(name).is_dir() and _digest(Path(name)) == revision):
@@ -40,11 +48,17 @@ def frozen(name: str, revision: str, preparer: str, example: str) -> tuple[Any, 
     source = {"revision": None if is_local else revision, "trust_remote_code": False}
     try:
         with torch.random.fork_rng(devices=[]):  # loading draws random numbers, and happens only when the cache misses
-            network = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **source)
+            network, report = transformers.AutoModel.from_pretrained(
+                name, use_safetensors=True, output_loading_info=True, **source
+            )
         prepare = getattr(transformers, preparer).from_pretrained(name, **source)
+    except ImportError as error:
+        lacking = [library for library in ("timm", "torchvision") if not find_spec(library)]
+        needs = " and ".join(lacking) or str(error).strip().splitlines()[0]
+        raise LatentuneError(f"The backbone {name} needs {needs}. Install that, or choose {example}.") from error
     except (OSError, ValueError, KeyError) as error:
         raise CannotLoadError(name, error, example) from error
-    return prepare, network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+    return Frozen(prepare, network.float().eval(), list(report["missing_keys"]))
 
 
 def _digest(folder: Path) -> str:

@@ -1,15 +1,18 @@
 """Texts as vectors: by a sentence encoder, or by their character n-grams."""
 
+from __future__ import annotations
+
 import unicodedata
 from contextlib import closing
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from latentune.data.pretrained.features import FeatureCache
 from latentune.data.pretrained.hub import CannotLoadError, frozen, pinned
+from latentune.data.pretrained.running import current_device
+from latentune.deferred import torch
 from latentune.errors import LatentuneError
 from latentune.events import in_chunks, notice
 
@@ -60,16 +63,17 @@ def _ngrams(texts: list[str]) -> np.ndarray:
 
 @cache
 def _load(name: str, revision: str) -> tuple[Any, Any]:
-    tokenizer, network = frozen(name, revision, "AutoTokenizer", DEFAULT_ENCODER)
+    tokenizer, network, _ = frozen(name, revision, "AutoTokenizer", DEFAULT_ENCODER)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return tokenizer, network.get_encoder() if network.config.is_encoder_decoder else network
 
 
-@torch.no_grad()
 def _compute(name: str, revision: str, texts: list[str]) -> np.ndarray:
     """The mean over the tokens: (n, D)."""
     tokenizer, network = _load(name, revision)
+    network.to(current_device())
     longest = min(MOST_TOKENS, tokenizer.model_max_length)
     tokens = tokenizer(texts, padding=True, truncation=True, max_length=longest, return_tensors="pt").to(network.device)
-    hidden = network(**tokens).last_hidden_state
+    with torch.no_grad():
+        hidden = network(**tokens).last_hidden_state
     return torch.nn.functional.normalize((hidden * tokens["attention_mask"][..., None]).sum(1)).numpy(force=True)

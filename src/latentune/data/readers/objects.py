@@ -1,19 +1,20 @@
 """Items that Python callers hold: arrays, tensors, sparse matrices, pictures, paths, and torch's data sets."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
-from scipy import sparse
 
 from latentune.data.dataset import Dataset
 from latentune.data.image_files import ImageFile, ImageFiles, Picture
 from latentune.data.items import ArrayItems, SparseItems
 from latentune.data.readers.arrays import label_texts
+from latentune.deferred import sparse, torch
 from latentune.errors import LatentuneError, some_of
 from latentune.events import Task
 from latentune.files import as_path

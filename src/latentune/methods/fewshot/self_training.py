@@ -4,12 +4,12 @@ from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, normalize, one_hot
+from torch.nn.functional import normalize, one_hot
 
 from latentune.data.inputs import Inputs
 from latentune.distributions.clustering import floored_softmax, soft_k_means
 from latentune.distributions.gaussian import full_precision
-from latentune.models.encoder import Encoder
+from latentune.networks.encoder import Encoder
 
 #: At these fractions of the run, this share of the unlabelled items of known classes joins one.
 ROUNDS = ((0.25, 0.55), (0.45, 0.7), (0.65, 0.8))
@@ -109,8 +109,9 @@ def assign(means: Tensor, given: Tensor) -> Tensor:
     count = min(NEIGHBOURS, len(points))
     neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in unlabelled.split(512)])
     for _ in range(VOTING_ROUNDS):
-        votes = embedding_bag(neighbours, torch.cat([known, probabilities]), mode="mean")
-        probabilities = floored_softmax((votes + 1e-3).log() + closeness / 2)
+        voters = torch.cat([known, probabilities])
+        votes = torch.cat([voters[chunk].mean(1) for chunk in neighbours.split(512)])  # MPS lacks embedding_bag
+        probabilities = floored_softmax(torch.log(votes + 1e-3) + closeness / 2)
     return probabilities
 
 

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from latentune.data.inputs import Inputs
 from latentune.distributions import Gaussian, kl_to_prior
-from latentune.models.model import Model
-from latentune.models.networks import NORMALISED
+from latentune.networks.architectures import NORMALISED
+from latentune.networks.vae import VAE
 from latentune.training.method import Method, Parts
 
 
@@ -28,10 +28,10 @@ class PlainVAE(Method):
     #: The six strengths that the study tries.
     strengths: tuple[float, ...] = ()
 
-    def __init__(self, model: Model, inputs: Inputs, batch_size: int, strength: float) -> None:
+    def __init__(self, vae: VAE, inputs: Inputs, batch_size: int, strength: float) -> None:
         super().__init__()
-        self.vae, self.inputs, self.batch_size, self.strength = model.vae, inputs, batch_size, strength
-        self.learning_rate = (dict.fromkeys(NORMALISED, 3e-3) | {"conv64": 5e-4}).get(model.config.architecture, 2e-3)
+        self.vae, self.inputs, self.batch_size, self.strength = vae, inputs, batch_size, strength
+        self.learning_rate = (dict.fromkeys(NORMALISED, 3e-3) | {"conv64": 5e-4}).get(vae.architecture, 2e-3)
 
     def draw(self, progress: float) -> Batch:
         return Batch(self.inputs.random(self.batch_size), torch.full((), progress, device=self.inputs.device))

@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 
 from latentune.data.inputs import Inputs
 from latentune.methods.objectives.beta import Encoded, PlainVAE
-from latentune.models.model import Model
+from latentune.networks.vae import VAE
 from latentune.training.method import Parts
 from latentune.training.optimisers import optimisers_for
 
@@ -23,13 +23,13 @@ class FactorVAE(PlainVAE):
 
     strengths = (10, 20, 30, 40, 50, 100)
 
-    def __init__(self, model: Model, inputs: Inputs, batch_size: int, strength: float) -> None:
-        super().__init__(model, inputs, batch_size, strength)
+    def __init__(self, vae: VAE, inputs: Inputs, batch_size: int, strength: float) -> None:
+        super().__init__(vae, inputs, batch_size, strength)
         # The study's discriminator would cost twice as much as any of our own networks.
-        hidden = [1000] * 6 if model.config.architecture == "conv64" else [256] * 4
-        sizes = pairwise([model.config.latents, *hidden])
+        hidden = [1000] * 6 if vae.architecture == "conv64" else [256] * 4
+        sizes = pairwise([vae.latents, *hidden])
         layers = [layer for size in sizes for layer in (nn.Linear(*size), nn.LeakyReLU(0.2))]
-        self.discriminator = nn.Sequential(*layers, nn.Linear(hidden[-1], 1)).to(model.device)
+        self.discriminator = nn.Sequential(*layers, nn.Linear(hidden[-1], 1)).to(vae.device)
 
     def regulariser(self, encoded: Encoded) -> tuple[Tensor, Parts]:
         frozen = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}

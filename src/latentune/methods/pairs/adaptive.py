@@ -8,7 +8,7 @@ from torch import Tensor
 from latentune.data.inputs import Inputs, sent
 from latentune.data.pairs import Pairs
 from latentune.methods.pairs.sharing import Sharing
-from latentune.models.model import Model
+from latentune.networks.vae import VAE
 from latentune.training.method import Method, Parts
 from latentune.training.ranks import pooled
 
@@ -32,15 +32,15 @@ class Penalties(NamedTuple):
 
 class Adaptive(Method):
     def __init__(
-        self, model: Model, inputs: Inputs, pairs: Pairs, batch_size: int, penalties: Penalties, sharing: Sharing
+        self, vae: VAE, inputs: Inputs, pairs: Pairs, batch_size: int, penalties: Penalties, sharing: Sharing
     ) -> None:
         """The known-k rule is used if `pairs` says how many factors changed."""
         super().__init__()
-        self.vae, self.inputs, self.sharing, self.penalties = model.vae, inputs, sharing, penalties
+        self.vae, self.inputs, self.sharing, self.penalties = vae, inputs, sharing, penalties
         self.positions = torch.from_numpy(pairs.positions)
         self.k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
         self.pairs_a_step = batch_size // 2
-        self.learning_rate = 5e-4 if model.config.architecture in ("conv64", "imported") else 2e-3
+        self.learning_rate = 5e-4 if vae.architecture in ("conv64", "imported") else 2e-3
 
     def draw(self, progress: float) -> Batch:
         rows = torch.randint(len(self.positions), (self.pairs_a_step,))

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from latentune.methods.rotations import pair_rotation
-from latentune.models.vae import VAE
+from latentune.networks.vae import VAE
 
 SLOW_FEATURES = 12
 RIDGE = 0.01

@@ -10,8 +10,9 @@ from torch.nn.functional import cross_entropy
 from latentune.distributions import pairwise
 from latentune.methods.comparing import ITEMS_FOR_THE_ELBO, Comparing
 from latentune.methods.views.partners import Partners
-from latentune.models.encoder import Encoder
-from latentune.models.model import Model
+from latentune.networks.encoder import Encoder
+from latentune.networks.head import Head
+from latentune.networks.vae import VAE
 from latentune.training.method import Parts
 
 #: Lower, and the loss dwells on the nearest wrong partners, which are often of the item's own kind.
@@ -35,8 +36,8 @@ class Batch(NamedTuple):
 class ViewsVAE(Comparing):
     """Minimises C/(C+1) × the agreement loss + 1/(C+1) × -ELBO per input dimension."""
 
-    def __init__(self, model: Model, partners: Partners, C: float) -> None:
-        super().__init__(model, C)
+    def __init__(self, vae: VAE, head: Head, partners: Partners, C: float) -> None:
+        super().__init__(vae, head, C)
         self.partners = partners
         self.head.log_temperature.data.fill_(math.log(TEMPERATURE))
         # A whole image costs as much as several windows.

@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 from latentune.data.augmentation import Augmentation
 from latentune.data.inputs import Inputs, sent
 from latentune.distributions.gaussian import full_precision
-from latentune.models.encoder import Encoder
+from latentune.networks.encoder import Encoder
 from latentune.training.ranks import from_first
 
 #: More neighbours join a class's styles sooner, and join two classes more often.
@@ -22,6 +22,8 @@ SETTLING = 0.3
 ROUNDS = 10
 #: A round draws its pairs from this many items, which bounds the cost of its search however many there are.
 LARGEST_POOL = 2**15
+#: Rows train so quickly that a larger search would take most of the time.
+LARGEST_POOL_OF_ROWS = 2**13
 
 
 class Partners(nn.Module):
@@ -41,7 +43,8 @@ class Partners(nn.Module):
         self.pairs = pairs
         self.mutual = mutual
         self.start = start if len(inputs) >= FEWEST_FOR_NEIGHBOURS else 1
-        self.register_buffer("pool", torch.arange(min(len(inputs), LARGEST_POOL)))
+        largest = LARGEST_POOL if len(inputs.data.items.shape) == 3 else LARGEST_POOL_OF_ROWS
+        self.register_buffer("pool", torch.arange(min(len(inputs), largest)))
         count = NEIGHBOURS if mutual else min(max(len(inputs) // ITEMS_A_NEIGHBOUR, NEIGHBOURS), MOST_NEIGHBOURS)
         self.register_buffer("neighbours", self.pool[:, None].repeat(1, count))
         self.register_buffer("round", torch.tensor(-1))

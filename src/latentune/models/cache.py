@@ -10,8 +10,8 @@ from safetensors import SafetensorError
 from latentune.data.cache import check_room, forget_unused
 from latentune.data.dataset import Dataset
 from latentune.files import atomically, cache_folder
-from latentune.models.config import Step
 from latentune.models.model import Model
+from latentune.networks.config import Step
 from latentune.version import __version__
 
 #: Part of each key. Raise it when the same settings come to train another model.

@@ -12,7 +12,7 @@ FORMAT_VERSION = 2
 
 
 class HeadConfig(Stored):
-    kind: Literal["barycentre", "reasoning", "matching", "relation"] = "barycentre"
+    kind: Literal["barycentre", "reasoning", "matching", "relation", "context"] = "barycentre"
     similarity: Similarity = "logbc"
     monte_carlo: PositiveInt | None = None
 
@@ -26,8 +26,18 @@ class Origin(Stored):
     latent_shape: tuple[PositiveInt, ...]
     latent_scale: PositiveFloat = 1.0
     latent_shift: float = 0.0
+    #: Of each latent channel, in place of the shift. Our latents are then divided by the deviations.
+    latent_means: tuple[float, ...] | None = None
+    latent_deviations: tuple[PositiveFloat, ...] | None = None
     logits: bool = False
+    diffusers_class: Literal["AutoencoderKL", "AutoencoderTiny"] = "AutoencoderKL"
     diffusers_config: dict[str, Any] | None = None
+
+    @property
+    def how_to_open(self) -> str | None:
+        """If that takes the user's own code."""
+        wanted = {"pythae": "a pythae model of the same build", "torch": "(encoder, decoder)"}.get(self.library)
+        return wanted and f"Open it from Python, with latentune.load_model(path, modules=...), giving {wanted}."
 
 
 class Step(Stored):
@@ -73,6 +83,13 @@ class ModelConfig(Stored):
     def hashed_preprocessing(self) -> str:
         """Without defaults, so that a new field never orphans stored posteriors."""
         return self.preprocessing_in_format_1 or self.preprocessing.model_dump_json(exclude_defaults=True)
+
+    @property
+    def base(self) -> str | None:
+        """The frozen model whose features it reads, if any."""
+        if self.preprocessing.kind == "backbone" or self.preprocessing.kind == "frozen":
+            return self.preprocessing.name or "the model saved within it"
+        return None
 
     @property
     def pretraining(self) -> dict[str, Any]:

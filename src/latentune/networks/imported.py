@@ -1,7 +1,9 @@
 """Networks trained elsewhere, wrapped to behave as our own: plain torch modules, pythae's and diffusers'."""
 
+import math
 from collections.abc import Mapping
 from copy import deepcopy
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,34 +12,59 @@ from torch import Tensor, nn
 
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError, require_extra
-from latentune.models.config import ModelConfig, Origin
-from latentune.models.encoder import Encoder
+from latentune.networks.config import ModelConfig, Origin
+from latentune.networks.encoder import Encoder
 
-#: `(encoder, decoder)`, a pythae VAE, or an AutoencoderKL.
+#: `(encoder, decoder)`, a pythae VAE, or one of diffusers' autoencoders.
 Modules = Any
+
+AUTOENCODERS = ("AutoencoderKL", "AutoencoderTiny")
+#: AutoencoderTiny has no variances. They start at this, and are learned for each channel.
+TINY_VARIANCE = 0.01
 
 # Their posteriors are not the diagonal Gaussians that their encoders give, or their priors are not N(0, I).
 UNSUITED_PYTHAE = {"HVAE", "PoincareVAE", "RHVAE", "SVAE", "VAE_IAF", "VAE_LinNF", "VAMP"}
 
 
+def _ancestors(modules: Modules) -> set[tuple[str, str]]:
+    return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(modules).__mro__}
+
+
+def autoencoder_class(modules: Modules) -> str | None:
+    return next((name for name in AUTOENCODERS if ("diffusers", name) in _ancestors(modules)), None)
+
+
 def library_of(modules: Modules) -> str:
-    ancestors = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(modules).__mro__}
-    if ("diffusers", "AutoencoderKL") in ancestors:
+    ancestors = _ancestors(modules)
+    if autoencoder_class(modules):
         return "diffusers"
     if ("pythae", "VAE") in ancestors and not UNSUITED_PYTHAE & {name for _, name in ancestors}:
         return "pythae"
     if isinstance(modules, tuple | list) and len(modules) == 2 and all(isinstance(m, nn.Module) for m in modules):
         return "torch"
     raise LatentuneError(
-        f"Cannot adapt a {type(modules).__name__}. Give (encoder, decoder) as two torch modules, an AutoencoderKL, "
-        "or a pythae VAE with a Gaussian posterior and prior."
+        f"Cannot adapt a {type(modules).__name__}. Give (encoder, decoder) as two torch modules, an AutoencoderKL "
+        "or AutoencoderTiny, or a pythae VAE with a Gaussian posterior and prior."
     )
+
+
+class WithVariances(nn.Module):
+    """Gives a deterministic encoder's latents (n, C, H, W) a log-variance."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.log_variance = nn.Parameter(torch.full((channels, 1, 1), math.log(TINY_VARIANCE)))
+
+    def forward(self, mean: Tensor) -> tuple[Tensor, Tensor]:
+        return mean, self.log_variance.expand_as(mean)
 
 
 def halves(modules: Modules) -> tuple[nn.Module, nn.Module]:
     """Copies of the encoder and the decoder, in float32 on the CPU."""
     library = library_of(modules)
-    if library == "diffusers":
+    if autoencoder_class(modules) == "AutoencoderTiny":
+        pair = (nn.Sequential(modules.encoder, WithVariances(modules.config.latent_channels)), modules.decoder)
+    elif library == "diffusers":
         pair = (
             nn.Sequential(modules.encoder, modules.quant_conv or nn.Identity()),
             nn.Sequential(modules.post_quant_conv or nn.Identity(), modules.decoder),
@@ -51,26 +78,21 @@ def halves(modules: Modules) -> tuple[nn.Module, nn.Module]:
     return encoder, decoder
 
 
-def autoencoder_folder(path: Path) -> Path | None:
-    """`path` or a pipeline's `vae` in it, if that is an AutoencoderKL."""
-    configs = (path / "config.json", path / "vae" / "config.json")
-    found = (
-        c
-        for c in configs
-        if c.is_file() and b'"AutoencoderKL"' in (text := c.read_bytes()) and b'"format_version"' not in text
-    )
-    return next((config.parent for config in found), None)
-
-
-def read_autoencoder(folder: Path) -> nn.Module:
-    diffusers = require_extra("diffusers", "adapters")
-    try:
-        return diffusers.AutoencoderKL.from_pretrained(folder, use_safetensors=True, low_cpu_mem_usage=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise LatentuneError(
-            f"Cannot read the AutoencoderKL in {folder}: {str(error).splitlines()[0]} Its weights must be in "
-            "safetensors, since pickles run code when loaded."
-        ) from error
+def read_autoencoder(path: Path) -> nn.Module | None:
+    """That in `path` or in a pipeline's `vae` there, if there is one."""
+    for folder, name in product((path, path / "vae"), AUTOENCODERS):
+        config = (folder / "config.json").read_bytes() if (folder / "config.json").is_file() else b""
+        if f'"{name}"'.encode() not in config or b'"format_version"' in config:
+            continue
+        kind = getattr(require_extra("diffusers", "adapters"), name)
+        try:
+            return kind.from_pretrained(folder, use_safetensors=True, low_cpu_mem_usage=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise LatentuneError(
+                f"Cannot read the {name} in {folder}: {str(error).splitlines()[0]} Its weights must be in "
+                "safetensors, since pickles run code when loaded."
+            ) from error
+    return None
 
 
 def posterior_of(output: Any) -> tuple[Tensor, Tensor]:
@@ -81,6 +103,15 @@ def posterior_of(output: Any) -> tuple[Tensor, Tensor]:
         return output.mean, output.variance.log()
     mean, log_variance = output.chunk(2, 1) if isinstance(output, Tensor) else output
     return mean, log_variance
+
+
+def _shift_and_scale(origin: Origin, like: Tensor) -> tuple[Tensor | float, Tensor | float]:
+    """From their latents to ours: numbers, or (d,) where each channel has its own."""
+    if not (origin.latent_means and origin.latent_deviations):
+        return origin.latent_shift, origin.latent_scale
+    of_channels = torch.tensor([origin.latent_means, origin.latent_deviations], device=like.device)
+    means, deviations = of_channels.repeat_interleave(math.prod(origin.latent_shape[1:]), 1)
+    return means, origin.latent_scale / deviations
 
 
 class ImportedEncoder(Encoder):
@@ -96,8 +127,8 @@ class ImportedEncoder(Encoder):
         # Not channels-last, on which a network's `view` would fail.
         given = given.clone(memory_format=torch.contiguous_format)
         mean, log_variance = (part.float().flatten(1) for part in posterior_of(self.network(given)))
-        variance = log_variance.clamp(-30, 20).exp() * origin.latent_scale**2
-        return Gaussian((mean - origin.latent_shift) * origin.latent_scale * self.gain, variance)
+        shift, scale = _shift_and_scale(origin, mean)
+        return Gaussian((mean - shift) * scale * self.gain, log_variance.clamp(-30, 20).exp() * scale**2)
 
     def reset_variances(self, variance: float) -> None:
         """There is no telling which of a stranger's weights give them."""
@@ -114,7 +145,8 @@ class ImportedDecoder(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         origin, (low, high) = self.origin, self.origin.input_range
-        output = self.network((z / origin.latent_scale + origin.latent_shift).reshape(-1, *origin.latent_shape))
+        shift, scale = _shift_and_scale(origin, z)
+        output = self.network((z / scale + shift).reshape(-1, *origin.latent_shape))
         output = (
             (output["reconstruction"] if isinstance(output, Mapping) else output).float().reshape(len(z), *self.shape)
         )
@@ -127,12 +159,12 @@ class ImportedDecoder(nn.Module):
 def imported_networks(config: ModelConfig, modules: Modules | None) -> tuple[Encoder, nn.Module]:
     assert config.origin
     if modules is None and config.origin.library == "diffusers":
-        modules = require_extra("diffusers", "adapters").AutoencoderKL.from_config(config.origin.diffusers_config)
+        kind = getattr(require_extra("diffusers", "adapters"), config.origin.diffusers_class)
+        modules = kind.from_config(config.origin.diffusers_config)
     if modules is None:
-        wanted = "a pythae model of the same build" if config.origin.library == "pythae" else "(encoder, decoder)"
         raise LatentuneError(
-            "This model holds only the weights of your own networks, since code is never stored. Open it from "
-            f"Python, with latentune.load_model(path, modules=...), giving {wanted}."
+            "This model holds only the weights of your own networks, since code is never stored. "
+            f"{config.origin.how_to_open}"
         )
     encoder, decoder = halves(modules)
     return ImportedEncoder(encoder, config.origin), ImportedDecoder(decoder, config)

@@ -12,7 +12,7 @@ from latentune.data.columns import Counts
 from latentune.data.columns.base import Law
 from latentune.data.items import Shape
 from latentune.data.preprocessing.tables import TablePreprocessing
-from latentune.models.config import ModelConfig
+from latentune.networks.config import ModelConfig
 
 # Without a floor, a constant column or channel would earn an unbounded likelihood.
 SMALLEST_DEVIATION = 0.02

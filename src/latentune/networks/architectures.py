@@ -45,6 +45,12 @@ class Unfold(nn.Module):
         return unfold_pixels(images, self.fold)
 
 
+class BatchNorm(nn.BatchNorm2d):
+    def forward(self, images: Tensor) -> Tensor:
+        # On MPS, its gradient for channels-last images fails or is wrong (pytorch/pytorch#175189).
+        return super().forward(images.contiguous() if images.is_mps else images)
+
+
 class Normalised(nn.Sequential):
     """Batch normalisation follows each convolution, so the scale of its kernel means nothing."""
 
@@ -58,7 +64,7 @@ def _pooled(inputs: int, outputs: int, kernel: int, stride: int, pool: bool) -> 
     return [
         nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
         nn.MaxPool2d(2, ceil_mode=True) if pool else nn.Identity(),
-        nn.BatchNorm2d(outputs),
+        BatchNorm(outputs),
         nn.ReLU(inplace=True),
     ]
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from latentune.distributions import Gaussian, kl_to_prior
-from latentune.models.config import ModelConfig
-from latentune.models.encoder import Encoder
-from latentune.models.imported import Modules, imported_networks
-from latentune.models.likelihoods import likelihood_for
-from latentune.models.networks import ARCHITECTURES
+from latentune.networks.architectures import ARCHITECTURES
+from latentune.networks.config import ModelConfig
+from latentune.networks.encoder import Encoder
+from latentune.networks.imported import Modules, imported_networks
+from latentune.networks.likelihoods import likelihood_for
 
 COMPARED_GAIN = 0.12
 
@@ -21,6 +21,8 @@ class VAE(nn.Module):
     def __init__(self, config: ModelConfig, modules: Modules | None = None) -> None:
         super().__init__()
         self.latents = config.latents
+        self.architecture = config.architecture
+        self.input_shape = config.preprocessing.input_shape
         if config.origin:
             self.encoder, self.decoder = imported_networks(config, modules)
         else:
@@ -31,6 +33,10 @@ class VAE(nn.Module):
         self.private_encoder: Encoder | None = None
         if config.private:
             self.add_private_part()
+
+    @property
+    def device(self) -> torch.device:
+        return self.encoder.gain.device
 
     def start_from(self, items: Tensor) -> None:
         if items.ndim > 2:
@@ -43,7 +49,7 @@ class VAE(nn.Module):
         The decoder reads the compared latents through `mixing`. That starts at zero, so nothing is lost.
         """
         self.private_encoder = deepcopy(self.encoder)
-        self.mixing = nn.Linear(self.latents, self.latents, bias=False, device=self.encoder.gain.device)
+        self.mixing = nn.Linear(self.latents, self.latents, bias=False, device=self.device)
         nn.init.zeros_(self.mixing.weight)
         # A temperature makes comparing blind to the means' scale, but the KL pays for its square.
         self.encoder.gain.fill_(COMPARED_GAIN)

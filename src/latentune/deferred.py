@@ -1,0 +1,24 @@
+"""Libraries that take long to import, and that reading data or describing a model seldom needs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+
+class _Deferred:
+    """Stands for a module, which it imports when first used."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(import_module(self._name), attribute)
+
+
+if TYPE_CHECKING:
+    import torch
+    from scipy import sparse
+else:
+    torch = _Deferred("torch")
+    sparse = _Deferred("scipy.sparse")
+
+__all__ = ["sparse", "torch"]

@@ -1,0 +1,104 @@
+"""The Neural Statistician (Edwards and Storkey, 2017): a VAE of sets.
+
+A set shares a context c (d,), and each member has a style z (16,). The encoder gives q(c | set), and a query goes to
+the class with the least KL(q(c | class) ‖ q(c | query)). Labels only say which items make a set.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from latentune.distributions import Gaussian, kl_divergence, kl_to_prior
+from latentune.distributions.gaussian import full_precision
+from latentune.distributions.similarity import in_blocks
+from latentune.methods.fewshot.episodic import Batch, Encoded, Episodic, Variant
+from latentune.methods.fewshot.scoring import Scored
+from latentune.networks.config import HeadConfig
+from latentune.networks.encoder import bounded_variance
+from latentune.networks.head import Head
+from latentune.networks.vae import VAE
+from latentune.training.method import Parts
+from latentune.training.optimisers import optimisers_for
+
+STYLES = 16
+HIDDEN = 256
+GENERATOR_RATE = 0.25
+
+
+def _dense(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, outputs))
+
+
+def _gaussian(parameters: Tensor) -> Gaussian:
+    mean, logit = parameters.chunk(2, -1)
+    return Gaussian(mean, bounded_variance(logit))
+
+
+class ContextHead(Head):
+    kind = "context"
+
+    def __init__(self, config: HeadConfig, latents: int) -> None:
+        super().__init__(config, latents)
+        self.style_prior = _dense(latents, 2 * STYLES)
+        self.restyling = _dense(latents + STYLES, latents)
+
+    def summarise(self, sets: Gaussian) -> Gaussian:
+        variance = sets.variance.mean(-2, keepdim=True) / sets.shape[-2]
+        return Gaussian(sets.mean.mean(-2, keepdim=True), variance)
+
+    def _compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
+        with full_precision(queries.mean):
+            return in_blocks(lambda query, prototype: -kl_divergence(prototype, query).sum(-1), queries, prototypes)
+
+    def styles(self, contexts: Tensor) -> Gaussian:
+        """p(z | c): (n, d) -> (n, 16)."""
+        return _gaussian(self.style_prior(contexts))
+
+    def decode(self, vae: VAE, contexts: Tensor, styles: Tensor) -> Tensor:
+        """The parameters of p(x | z, c): (n, d), (n, 16) -> (n, *input_shape)."""
+        return vae.decode(contexts + self.restyling(torch.cat([contexts, styles], 1)))
+
+    def members(self, vae: VAE, examples: Gaussian, count: int) -> Tensor:
+        """As `decode`, for new members of the set of `examples` (S, d)."""
+        contexts = self.summarise(examples).mean.expand(count, -1)
+        return self.decode(vae, contexts, self.styles(contexts).sample())
+
+
+class NeuralStatistician(Episodic):
+    head: ContextHead
+    head_type = ContextHead
+    trains_decoder = True
+    items_a_class = 6
+
+    @classmethod
+    def head_config(cls, variant: Variant) -> HeadConfig:
+        return HeadConfig(kind="context")
+
+    def build_scaffolding(self) -> nn.Module:
+        """q(z | x, c)."""
+        return _dense(math.prod(self.vae.input_shape) + self.vae.latents, 2 * STYLES)
+
+    def score(self, queries: Gaussian) -> Scored:
+        """Classifying teaches only the temperature."""
+        return super().score(queries.map(Tensor.detach))
+
+    def with_generative(self, loss: Tensor, batch: Batch, encoded: Encoded, scored: Scored) -> tuple[Tensor, Parts]:
+        sets = encoded.episode.map(lambda t: t.movedim(0, 1).flatten(1, 2))
+        items = batch.episode.items.movedim(0, 1).flatten(0, 2)
+        context = self.head.summarise(sets)
+        contexts = context.sample().expand_as(sets.mean).flatten(0, 1)
+        seen = items.nan_to_num().flatten(1) - self.vae.encoder.background
+        style = _gaussian(self.scaffolding(torch.cat([seen, contexts], 1)))
+        parts = {
+            "reconstruction": self.vae.likelihood(self.head.decode(self.vae, contexts, style.sample()), items).mean(),
+            "style_kl": kl_divergence(style, self.head.styles(contexts)).sum(-1).mean(),
+            "context_kl": kl_to_prior(context).sum() / len(items),
+        }
+        return loss + sum(parts.values()), parts
+
+    def optimisers(self, learning_rate: float) -> list[Optimizer]:
+        generator = nn.ModuleList([self.vae.decoder, self.vae.likelihood, self.head, self.scaffolding])
+        of_encoder = optimisers_for(self.vae.encoder, learning_rate, self.weight_decay)
+        return of_encoder + optimisers_for(generator, learning_rate * GENERATOR_RATE)

@@ -1,0 +1,48 @@
+"""A small adapter over a frozen encoder, in place of training all of a large model."""
+
+from latentune.data.dataset import Dataset
+from latentune.data.preprocessing.frozen import FrozenPreprocessing
+from latentune.data.pretrained.running import running_on
+from latentune.events import notice
+from latentune.models.frozen import FrozenBase
+from latentune.models.model import Model
+from latentune.networks.config import ModelConfig
+from latentune.training.hardware import choose_device, seeded
+from latentune.training.settings import Training
+from latentune.workflows.fitting import Network
+from latentune.workflows.pretraining import Pretraining, pretrained
+
+LATENTS = 64
+#: With more, training all of a model takes hours on a processor.
+MOST_PARAMETERS = 10_000_000
+#: A larger map of latents tells where things are, more than what they are.
+MOST_SPATIAL_LATENTS = 200
+
+
+def needs_adapter(model: Model) -> bool:
+    """Whether it is borrowed, has not been trained here, and is too large to train or to compare items with."""
+    config = model.config
+    if config.origin is None or config.history:
+        return False
+    parameters = sum(parameter.numel() for parameter in model.vae.parameters())
+    is_map = len(config.origin.latent_shape) == 3 and config.latents > MOST_SPATIAL_LATENTS
+    return is_map or parameters > MOST_PARAMETERS
+
+
+def new_adapter(base: Model, data: Dataset, run: Training, latents: int | None = None) -> Model:
+    """Untrained, and scaled for the features of `data`."""
+    notice("The model's encoder stays frozen, and a small adapter learns from its features.")
+    frozen = FrozenBase(base)
+    with running_on(choose_device(run.device)):
+        preprocessing = FrozenPreprocessing.fit(data, frozen, base.source, frozen.fingerprint)
+    config = ModelConfig(
+        preprocessing=preprocessing, architecture="mlp", latents=latents or LATENTS, likelihood="gaussian"
+    )
+    with seeded(run.seed):
+        return Model(config)
+
+
+def adapter_for(base: Model, data: Dataset, seed: int, device: str, latents: int | None = None) -> Model:
+    """One that has learned from views of the items, which needs no labels and is cached."""
+    run = Training(seed=seed, device=device)
+    return pretrained(data, new_adapter(base, data, run, latents), Pretraining("views", cached=True), Network(), run)

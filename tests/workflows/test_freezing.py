@@ -1,0 +1,111 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from conftest import same_weights
+from diffusers import AutoencoderKL
+from huggingface_hub import constants
+from torch import nn
+
+import latentune as lt
+from latentune.models.frozen import FrozenBase
+from latentune.workflows import freezing, pretraining
+
+COMMIT = "0123456789abcdef0123456789abcdef01234567"
+
+
+@pytest.fixture(autouse=True)
+def briefly(monkeypatch):
+    monkeypatch.setattr(pretraining, "USUAL_VIEW_STEPS", 30)
+
+
+def autoencoder(seed=0):
+    torch.manual_seed(seed)
+    blocks = {"down_block_types": ["DownEncoderBlock2D"] * 2, "up_block_types": ["UpDecoderBlock2D"] * 2}
+    return AutoencoderKL(1, 1, block_out_channels=(8, 16), norm_num_groups=2, sample_size=8, **blocks)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Offline, with someone/vae in the cache."""
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    repository = tmp_path / "hub" / "models--someone--vae"
+    autoencoder().save_pretrained(repository / "snapshots" / COMMIT)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(COMMIT)
+    return repository
+
+
+def test_an_adapter_refers_to_one_commit_of_its_base(cli, saved, hub, tmp_path):
+    cli("finetune", saved.support, "-m", "someone/vae", "--freeze", "--steps", 40, "-o", "tuned")
+    assert cli("info", "tuned", "--json")["base"] == f"someone/vae@{COMMIT}"
+    assert {path.name for path in (tmp_path / "tuned").iterdir()} == {"config.json", "model.safetensors", "README.md"}
+    guessed = lt.classify("tuned", saved.queries)
+    assert np.mean(guessed["label"] == guessed["id"].str[0]) > 0.5
+
+    autoencoder(seed=1).save_pretrained(hub / "snapshots" / COMMIT[::-1])
+    (hub / "refs" / "main").write_text(COMMIT[::-1])
+    assert lt.classify("tuned", saved.queries).equals(guessed)
+
+
+def test_names_that_cannot_be_fetched(cli, hub, tmp_path):
+    assert "cannot be reached, and it is not in the cache" in cli("embed", "digits", "-m", "someone/other", status=2)
+    (tmp_path / "runs").mkdir()
+    assert "Hub" not in cli("embed", "digits", "-m", "runs/mistyped", status=2)
+
+
+def test_items_are_encoded_once_and_the_base_is_untouched(saved, base, few, monkeypatch, tmp_path):
+    first = lt.finetune(saved.base, few, freeze=True, steps=3, latents=7)
+    monkeypatch.setattr(FrozenBase, "_compute", lambda *_: pytest.fail("encoded again"))
+    assert same_weights(lt.finetune(saved.base, few, freeze=True, steps=3, latents=7), first)
+    assert first.embed(few).mean.shape == (len(few), 7)
+    assert same_weights(first.config.preprocessing.base.model, base)
+
+
+def test_a_base_that_is_gone_or_changed_is_named(saved, tuned, tmp_path):
+    folder = shutil.copytree(saved.base, tmp_path / "borrowed")
+    lt.finetune(folder, saved.support, freeze=True, steps=1).save(tmp_path / "adapter")
+    tuned.save(folder, force=True)
+    with pytest.raises(lt.LatentuneError, match="borrowed, which has changed"):
+        lt.load_model(tmp_path / "adapter")
+    shutil.rmtree(folder)
+    with pytest.raises(lt.LatentuneError, match=r"its base cannot be opened.*no such folder"):
+        lt.load_model(tmp_path / "adapter")
+
+
+def test_a_base_with_no_place_is_saved_within(blobs, tmp_path):
+    def networks():
+        return nn.Linear(10, 8), nn.Linear(4, 10)
+
+    tuned = lt.finetune(lt.adapt(networks(), input_shape=(10,)), blobs, freeze=True, steps=2)
+    tuned.save(tmp_path / "adapter")
+    tuned.save(tmp_path / "adapter", force=True)
+    assert lt.classify(lt.load_model(tmp_path / "adapter", networks()), blobs).equals(lt.classify(tuned, blobs))
+
+
+def test_force_spares_a_model_that_only_has_the_bases_name(base, tmp_path):
+    base.save(tmp_path / "model")
+    base.save(tmp_path / "model" / "base")
+    with pytest.raises(lt.LatentuneError, match="not a latentune model's"):
+        base.save(tmp_path / "model", force=True)
+
+
+def test_label_and_search_adapt_a_borrowed_model_by_themselves(cli, saved, hub, monkeypatch):
+    monkeypatch.setattr(freezing, "MOST_SPATIAL_LATENTS", 50)
+    cli("label", saved.support, "-m", "someone/vae", "--labelled-fraction", 0.5, "--save-model", "labeller")
+    assert cli("info", "labeller", "--json")["base"] == f"someone/vae@{COMMIT}"
+    cli("report", saved.support, "-m", "labeller")
+    notices = []
+    with lt.listening(notices.append):
+        found = lt.search("someone/vae", saved.queries, saved.support / "0", top=5)
+    assert any("adapter" in str(each) for each in notices)
+    assert np.mean(found["id"].str[0] == "0") > 0.5
+
+
+def test_mistakes(saved):
+    with pytest.raises(lt.LatentuneError, match="--freeze adapts a trained model"):
+        lt.finetune(None, saved.support, freeze=True, method="protonet")
+    with pytest.raises(lt.LatentuneError, match="fixes --size"):
+        lt.finetune(saved.base, saved.support, freeze=True, size=16)
