@@ -56,7 +56,7 @@ BUDGETS = {
     ),
     "cpu": Budget(
         pretraining_steps=1500,
-        steps=500,
+        steps=4000,
         seeds=1,
         trial_steps=150,
         trial_Cs=(10, 1000),

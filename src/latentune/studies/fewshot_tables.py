@@ -10,12 +10,16 @@ from latentune.studies.workspace import Workspace, each
 
 LRN = {"method": "lrn"}
 ORIGINAL_LRN = {"method": "lrn", "loss": "margin", "monte_carlo": 32}
-PROTONET, MATCHING, RELATION = ({"method": name} for name in ("protonet", "matching", "relation"))
+PROTONET = {"method": "protonet"}
+MATCHING = {"method": "matching"}
+RELATION = {"method": "relation"}
+STATISTICIAN = {"method": "statistician"}
+METAGAN = {"method": "metagan"}
 
 
 class Row(NamedTuple):
     name: str
-    settings: dict[str, Any] | None  # None for a method that is only quoted
+    settings: dict[str, Any]
     published: tuple[float, ...] = ()  # at 1 shot and at 5
 
 
@@ -43,10 +47,10 @@ TABLES = {
             Row("LRN", LRN, (98.0, 99.3)),
             Row("LRN, original", ORIGINAL_LRN, (93.6, 98.2)),
             Row("Matching Networks", MATCHING, (98.1, 98.9)),
-            Row("Neural Statistician", None, (98.1, 99.5)),
+            Row("Neural Statistician", STATISTICIAN, (98.1, 99.5)),
             Row("Prototypical Networks", PROTONET, (98.8, 99.7)),
             Row("Relation Networks", RELATION, (99.6, 99.8)),
-            Row("MetaGAN", None, (99.7, 99.9)),
+            Row("MetaGAN", METAGAN, (99.7, 99.9)),
         ],
     ),
     "table-3.3": Table(
@@ -55,7 +59,7 @@ TABLES = {
         [
             Row("LRN", LRN, (96.8,)),
             Row("LRN, original", ORIGINAL_LRN, (92.4,)),
-            Row("MetaGAN", None, (97.1,)),
+            Row("MetaGAN", METAGAN, (97.1,)),
             Row("Relation Networks", RELATION, (93.8,)),
             Row("Prototypical Networks", PROTONET, (93.7,)),
         ],
@@ -71,7 +75,7 @@ TABLES = {
             Row("GCN, LVBF", {"method": "gcn", "similarity": "lvbf"}, (95.9, 98.5)),
             Row("LRN", LRN, (96.7, 99.0)),
             Row("LRN, original", ORIGINAL_LRN, (92.4, 97.2)),
-            Row("MetaGAN", None, (97.1,)),
+            Row("MetaGAN", METAGAN, (97.1,)),
             Row("Relation Networks", RELATION, (93.8,)),
             Row("Prototypical Networks", PROTONET, (93.7,)),
         ],
@@ -91,8 +95,6 @@ def fewshot_table(name: str, workspace: Workspace) -> Result:
 
 def _row(row: Row, labels: float, omniglot: Omniglot) -> dict[str, Any]:
     quoted = {"Thesis (quoted)": " / ".join(map(str, row.published))}
-    if row.settings is None:
-        return {"Model": f"{row.name} (quoted only)", "C": None, "1-shot": None, "5-shot": None} | quoted
     settings, budget = row.settings | THESIS_FORM, omniglot.budget
     if settings["method"] == "gcn":
         settings["C"] = omniglot.best_C(**settings)
