@@ -15,6 +15,7 @@ Rotation = Literal["none", "posterior", "labels", "pairs"]
 Aggregate = Literal["gvae", "mlvae"]
 Divergence = Literal["one-way", "symmetric"]
 SharingRule = Literal["hard", "soft"]
+Estimator = Literal["evidence", "threshold"]
 Changed = int | Literal["random"]
 Precision = Literal["auto", "fp32", "bf16"]
 Schedule = Literal["anneal", "constant"]
@@ -29,15 +30,18 @@ Study = Literal[
     "table-4.1",
     "figure-4-1",
     "c-sweep",
+    "all-labels",
     "unlabelled",
     "figure-5-2",
     "figure-5-3",
     "figure-5-4",
     "identifiability",
     "pairs",
+    "pair-lengths",
     "changed-factors",
     "downstream",
     "drift",
+    "estimated-k",
     "warm-start",
 ]
 Budget = Literal["smoke", "cpu", "gpu"]

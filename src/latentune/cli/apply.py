@@ -103,6 +103,9 @@ def changes(
     model: flags.Model,
     output: flags.TableOut = None,
     pairing: flags.Pairing,
+    estimator: Annotated[
+        options.Estimator, Option(help="evidence weighs each axis by itself; threshold is the paper's rule.")
+    ] = "evidence",
     reading: flags.Reading,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
@@ -111,7 +114,8 @@ def changes(
 ) -> None:
     """List how many axes differ within each pair, and which."""
     check_table(output, force, data, model, pairing.pairs, reading.labels)
-    table = lt.changes(open_model(model, device), reading.load(data, seed), seed=seed, **pairing.settings())
+    settings = pairing.settings() | {"seed": seed, "estimator": estimator}
+    table = lt.changes(open_model(model, device), reading.load(data, seed), **settings)
     show_table(table, output, force, json)
 
 

@@ -92,9 +92,11 @@ def disentangle(
         list[float] | None, Option(help="β. Repeat it to keep the best on held-out pairs. [default: 1]")
     ] = None,
     sparsity: Annotated[
-        float | None, Option(help="Weighs the L1 norm of changes; 0 is the paper's loss. [default: inputs / 400 / K]")
+        float | None, Option(help="Weighs the penalties on changes; 0 is the paper's loss. [default: inputs / 400 / K]")
     ] = None,
-    keep_axes: Annotated[bool, Option("--keep-axes", help="With -m: start from its axes, not new ones.")] = False,
+    keep_axes: Annotated[
+        bool, Option("--keep-axes", help="Do not solve for new axes: train on from those there are.")
+    ] = False,
     tries: Annotated[int, Option(help="Train this many seeds, and keep the best on held-out pairs.")] = 1,
     network: flags.Network,
     reading: flags.Reading,

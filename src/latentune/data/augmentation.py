@@ -115,6 +115,13 @@ def sampled_within(images: Tensor, grid: Tensor) -> Tensor:
     return grid_sample(images, torch.stack(within, -1), align_corners=False)
 
 
+def bent(images: Tensor, pushes: Tensor) -> Tensor:
+    """Images (n, C, H, W), moved by a coarse field of `pushes` (n, 2, h, w) in half sides."""
+    y, x = (_pixel_centres(side, side, images.device) for side in images.shape[-2:])
+    field = interpolate(pushes, images.shape[-2:], mode="bilinear", align_corners=True)
+    return sampled_within(images, (torch.stack(torch.meshgrid(x, y, indexing="xy")) + field).movedim(1, -1))
+
+
 def _pixel_centres(count: int, side: int, device: torch.device) -> Tensor:
     """Of the middle `count` pixels along a `side` that runs from -1 to 1."""
     return (2 * torch.arange(count, device=device) + 1) / side - count / side

@@ -4,17 +4,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import as_floats
 from latentune.data.pairs import Pairs
 from latentune.distributions import Gaussian
 from latentune.events import in_chunks
-from latentune.methods.pairs.sharing import Sharing
+from latentune.methods.pairs.sharing import Sharing, evidently_changed
 from latentune.models.model import Model
+from latentune.options import Estimator
 
 #: An axis is called changing if it changes at least this often, relative to the one that changes most.
 OFTEN = 0.5
+#: No axis's rate of change is more than doubled for the changes that it misses.
+LEAST_SEEN = 0.5
 
 
 def pair_posteriors(model: Model, data: Dataset, pairs: Pairs) -> Gaussian:
@@ -23,10 +27,20 @@ def pair_posteriors(model: Model, data: Dataset, pairs: Pairs) -> Gaussian:
     return model.posteriors(data.subset(items))[torch.from_numpy(places.reshape(2, -1))]
 
 
-def changed_axes(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) -> np.ndarray:
-    """A mask (P, d) over the axes that `embed` gives, by the adaptive threshold."""
+def changed_axes(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing, estimator: Estimator) -> np.ndarray:
+    """A mask (P, d) over the axes that `embed` gives."""
     posteriors = pair_posteriors(model, data, pairs)
-    return ~sharing.shared(model.latent_map.marginals(posteriors) if model.latent_map else posteriors).numpy()
+    if model.latent_map:
+        posteriors = model.latent_map.marginals(posteriors)
+    return (evidently_changed(posteriors) if estimator == "evidence" else ~sharing.shared(posteriors)).numpy()
+
+
+def _mean_k(pairs: Gaussian, rates: Tensor) -> float:
+    """From how often each axis evidently changed (d,). Small changes go unseen, as items paired at random show."""
+    order = torch.randperm(pairs.shape[1], generator=torch.Generator().manual_seed(0))
+    strangers = pairs.map(lambda t: torch.stack([t[0], t[1, order]]))
+    seen = evidently_changed(strangers).double().mean(0).clamp(min=LEAST_SEEN)
+    return (rates / seen).clamp(max=1).sum().item()
 
 
 @torch.no_grad()
@@ -39,10 +53,11 @@ def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) 
     for chunk in in_chunks(len(order), 128, "Judging"):
         items = as_floats(model.config.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
         total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
-    rates = (~sharing.shared(posteriors)).double().mean(0)
+    rates = evidently_changed(posteriors).double().mean(0)
     return {
         "held_out_reconstruction": round(total / len(order), 3),
-        "estimated_k": round(rates.sum().item(), 3),
+        "estimated_k": round(_mean_k(posteriors, rates), 3),
+        "threshold_k": round((~sharing.shared(posteriors)).sum(1).double().mean().item(), 3),
         "change_rates": rates.round(decimals=3).tolist(),
         "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
     }

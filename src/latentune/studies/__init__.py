@@ -15,7 +15,7 @@ from latentune.reporting.figures import save_figure
 from latentune.studies import toy, weak_supervision
 from latentune.studies.budgets import BUDGETS
 from latentune.studies.factor_figures import FIGURES, factor_figure
-from latentune.studies.fewshot_tables import TABLES, fewshot_table
+from latentune.studies.fewshot_tables import TABLES, all_labels, fewshot_table
 from latentune.studies.results import Result
 from latentune.studies.trade_off import reconstructions, sweep
 from latentune.studies.unlabelled import unlabelled
@@ -25,13 +25,16 @@ WITH_THEIR_OWN_DATA: dict[str, Callable[[Workspace], Result]] = {
     **{name: partial(fewshot_table, name) for name in TABLES},
     "figure-4-1": reconstructions,
     "c-sweep": sweep,
+    "all-labels": all_labels,
     "unlabelled": unlabelled,
     "identifiability": toy.identifiability,
     "drift": toy.drift,
+    "estimated-k": toy.estimated_k,
 }
 ON_A_FACTOR_GRID: dict[str, Callable[[Workspace, Dataset], Result]] = {
     **{name: partial(factor_figure, name) for name in FIGURES},
     "pairs": weak_supervision.against_unsupervised,
+    "pair-lengths": weak_supervision.lengths,
     "changed-factors": weak_supervision.changed_factors,
     "downstream": weak_supervision.downstream,
     "warm-start": weak_supervision.warm_start,

@@ -15,6 +15,7 @@ class Budget:
     swept_Cs: tuple[float, ...]
     long_steps: int  # for the `unlabelled` study
     long_seeds: int
+    best_steps: int  # for our best with all labels
     view_steps: int | None  # for its pretraining on views and each fine-tuning; None for the verbs' defaults
     episodes: int
     # dSprites
@@ -24,7 +25,9 @@ class Budget:
     factor_rows: int  # items to score on, split two to one
     dci_rows: int  # the same for DCI, which takes far longer
     # Pairs
-    pair_seeds: int  # for the toy mixture, and for the start from a trained model
+    pair_seeds: int  # for the toy mixture, the lengths of run, and the start from a trained model
+    pair_strengths: tuple[float, ...]  # of the paper's loss, which is given its best
+    pair_steps: tuple[int, ...]
     toy_steps: int
     warm_steps: tuple[int, ...]
     reasoning_steps: int
@@ -42,6 +45,7 @@ BUDGETS = {
         swept_Cs=(0, INFINITY),
         long_steps=2,
         long_seeds=2,
+        best_steps=2,
         view_steps=2,
         episodes=4,
         factor_training={"arch": "folded", "steps": 2},
@@ -50,6 +54,8 @@ BUDGETS = {
         factor_rows=150,
         dci_rows=15,
         pair_seeds=1,
+        pair_strengths=(4,),
+        pair_steps=(2,),
         toy_steps=2,
         warm_steps=(1,),
         reasoning_steps=2,
@@ -63,6 +69,7 @@ BUDGETS = {
         swept_Cs=(0, 0.1, 1, 10, 1000, INFINITY),
         long_steps=3000,
         long_seeds=3,
+        best_steps=12_000,
         view_steps=None,
         episodes=2000,
         factor_training={"arch": "folded", "steps": 1500},
@@ -71,8 +78,10 @@ BUDGETS = {
         factor_rows=15_000,
         dci_rows=1500,
         pair_seeds=3,
+        pair_strengths=(1, 2, 4, 8),
+        pair_steps=(1500, 6000),
         toy_steps=1500,
-        warm_steps=(400, 800),
+        warm_steps=(400, 1500),
         reasoning_steps=2000,
     ),
     "gpu": Budget(
@@ -84,6 +93,7 @@ BUDGETS = {
         swept_Cs=(0, 0.01, 0.1, 1, 10, 100, 1000, INFINITY),
         long_steps=60_000,
         long_seeds=3,
+        best_steps=100_000,
         view_steps=30_000,
         episodes=10_000,
         factor_training={"arch": "conv64", "steps": 300_000, "learning_rate": 1e-4, "schedule": "constant"},
@@ -92,6 +102,8 @@ BUDGETS = {
         factor_rows=15_000,
         dci_rows=15_000,
         pair_seeds=10,
+        pair_strengths=(1, 2, 4, 6, 8, 16),
+        pair_steps=(30_000, 300_000),
         toy_steps=20_000,
         warm_steps=(1000, 4000, 16_000, 64_000),
         reasoning_steps=50_000,

@@ -93,6 +93,27 @@ def fewshot_table(name: str, workspace: Workspace) -> Result:
     return Result(table.title, rows, f"{protocol} {method}")
 
 
+def all_labels(workspace: Workspace) -> Result:
+    """With our additions to the thesis: hard episodes, and flips."""
+    omniglot, budget = Omniglot(workspace), workspace.budget
+    runs = {
+        "GCN": {"method": "gcn", "C": math.inf, "steps": budget.best_steps},
+        "Neural Statistician": STATISTICIAN | {"steps": budget.steps},
+    }
+
+    def row(name: str) -> dict[str, Any]:
+        models = each(partial(omniglot.tuned, "trainval", 1.0, **runs[name]), range(budget.seeds))
+        measured = {
+            f"{ways}-way": percentage(each(partial(omniglot.measure, split="test", ways=ways), models))
+            for ways in (5, 20)
+        }
+        return {"Model": name, "Steps": runs[name]["steps"]} | measured
+
+    rows = each(row, runs)
+    method = omniglot.method(budget.best_steps, budget.seeds)
+    return Result("All labels, with the defaults", rows, f"1-shot accuracy on the test characters. {method}")
+
+
 def _row(row: Row, labels: float, omniglot: Omniglot) -> dict[str, Any]:
     quoted = {"Thesis (quoted)": " / ".join(map(str, row.published))}
     settings, budget = row.settings | THESIS_FORM, omniglot.budget

@@ -25,12 +25,16 @@ SETTING = (
 )
 
 
-def mixture(seed: int, drift: float = 0.0, pairs: int = PAIRS) -> tuple[Dataset, np.ndarray]:
-    """Rows with their factors, and pairs of ids (P, 2). Within a pair every factor moves by `drift` of its range."""
+def mixture(seed: int, drift: float = 0.0, pairs: int = PAIRS, changed: int = 1) -> tuple[Dataset, np.ndarray]:
+    """Rows with their factors, and pairs of ids (P, 2).
+
+    Within a pair, `changed` factors are drawn again, and the others move by `drift` of their range.
+    """
     random = np.random.default_rng(seed)
     first = random.uniform(-1, 1, (pairs, FACTORS))
     second = first + 2 * drift * random.standard_normal(first.shape)
-    second[np.arange(pairs), random.integers(FACTORS, size=pairs)] = random.uniform(-1, 1, pairs)
+    is_redrawn = random.random(first.shape).argsort(1) < changed
+    second = np.where(is_redrawn, random.uniform(-1, 1, first.shape), second)
     factors = np.vstack([first, second])
     hidden = np.tanh(factors @ random.normal(0, 0.8, (FACTORS, COLUMNS)) + random.normal(0, 0.5, COLUMNS))
     rows = hidden @ random.normal(0, COLUMNS**-0.5, (COLUMNS, COLUMNS)) + random.normal(0, NOISE, hidden.shape)
@@ -43,8 +47,9 @@ def recovery(model: Model, data: Dataset) -> float:
     from scipy.stats import spearmanr
 
     codes = model.embed(data).mean
-    likeness = np.nan_to_num(np.abs(spearmanr(data.factors, codes).statistic))[:FACTORS, FACTORS:]
-    return float(likeness[linear_sum_assignment(likeness, maximize=True)].mean())
+    varying = codes[:, np.ptp(codes, axis=0) > 0]
+    likeness = np.abs(spearmanr(data.factors, varying).statistic)[:FACTORS, FACTORS:]
+    return float(likeness[linear_sum_assignment(likeness, maximize=True)].sum() / FACTORS)
 
 
 def _recoveries(workspace: Workspace, used: list[Model], drift: float, paired: bool, **settings: Any) -> str:
@@ -88,3 +93,24 @@ def drift(workspace: Workspace) -> Result:
     rows = each(lambda choice: row(*choice), product(losses, ("hard", "soft")))
     meaning = "Drift is the deviation of every other factor's change, as a share of its range."
     return Result("Hard and soft sharing on drifting pairs", rows, f"{meaning} {_method(workspace, used)}")
+
+
+def estimates_of_k(models: list[Model]) -> dict[str, float]:
+    """Medians over the `models`, each on its held-out pairs."""
+    keys = {"Our estimate": "estimated_k", "The paper's threshold": "threshold_k"}
+    results = [model.config.history[-1].results for model in models]
+    return {title: float(np.median([each[key] for each in results])) for title, key in keys.items()}
+
+
+def estimated_k(workspace: Workspace) -> Result:
+    budget, used = workspace.budget, list[Model]()
+
+    def trained(k: int, seed: int) -> Model:
+        data, pairs = mixture(seed, changed=k)
+        train = partial(disentangle, None, data, pairs=pairs)
+        used.append(workspace.model("toy", train, ("changed", k), latents=10, steps=budget.toy_steps, seed=seed))
+        return used[-1]
+
+    rows = each(lambda k: {"k": k} | estimates_of_k(each(partial(trained, k), range(budget.pair_seeds))), (1, 2, 3))
+    method = f"k of the toy mixture's {FACTORS} factors are drawn again. Medians; {budget.toy_steps:,} steps."
+    return Result("Estimating k", rows, f"{method} {provenance(used, budget.pair_seeds)}")

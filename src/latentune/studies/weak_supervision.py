@@ -1,18 +1,25 @@
 """The claims of Locatello et al. (2020) on a factor grid, and our start from a trained model."""
 
+from copy import deepcopy
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from latentune.data.dataset import Dataset
+from latentune.data.inputs import Inputs
+from latentune.data.pairs import Pairing
+from latentune.methods.pairs.idle_axes import silence_idle_axes
 from latentune.models.model import Model
+from latentune.options import Changed
 from latentune.studies.factor_figures import measured_on_some, unsupervised_model, unsupervised_models
 from latentune.studies.results import Result, provenance
+from latentune.studies.toy import estimates_of_k
 from latentune.studies.workspace import Workspace, each
+from latentune.training.hardware import seeded
 from latentune.workflows.disentangling import disentangle
 
-PAPER: dict[str, Any] = {"sparsity": 0, "strength": 4}
 DOWNSTREAM = {
     "accuracy_10": "10 rows",
     "accuracy_100": "100 rows",
@@ -45,15 +52,29 @@ class Runs:
         models: dict[str, list[Model]] = {}
         for runs in each(partial(unsupervised_models, self.workspace, self.data), range(self.budget.factor_seeds)):
             for row, model in runs:
-                models.setdefault(f"{row['Model']} {row['Strength']}".strip(), []).append(model)
+                models.setdefault(f"{row['Model']} {row['Strength']}".strip(), []).append(self._silenced(model))
         best = max(models, key=lambda name: self.median(models[name], "mig"))
         return {"VAE": models["vae"], f"Best unsupervised: {best}": models[best]}
 
+    def _silenced(self, model: Model) -> Model:
+        """As `disentangle` leaves its own, which raises MIG."""
+        model = deepcopy(model)
+        with seeded(0):
+            silence_idle_axes(model.vae, Inputs(self.data, model.config.preprocessing, model.device))
+        return model
+
+    def papers_loss(self, **settings: Any) -> dict[str, Any]:
+        """Its settings, at the strength with the best MIG on the first seed."""
+        choices = [settings | {"sparsity": 0, "strength": strength} for strength in self.budget.pair_strengths]
+        scores = each(lambda choice: self.median(self.paired(1, **choice), "mig"), choices)
+        return choices[int(np.argmax(scores))]
+
     def compared(self) -> dict[str, list[Model]]:
         seeds = self.budget.factor_seeds
+        paper = self.papers_loss()
         losses = {
-            "Ada-GVAE, the paper's loss": PAPER,
-            "Ada-ML-VAE, the paper's loss": PAPER | {"aggregate": "mlvae"},
+            f"Ada-GVAE, the paper's loss, β = {paper['strength']}": paper,
+            f"Ada-ML-VAE, the paper's loss, β = {paper['strength']}": paper | {"aggregate": "mlvae"},
             "Ada-GVAE, default": {},
         }
         paired = each(lambda name: (name, self.paired(seeds, **losses[name])), losses)
@@ -69,7 +90,7 @@ class Runs:
     def method(self, seeds: int) -> str:
         return (
             f"Medians over seeds, on {self.data.name.rpartition('/')[2]}; 10 latents, 64 images a step. The paper's "
-            f"loss is `--sparsity 0 --strength 4`. {provenance(self._used, seeds)}"
+            f"loss is `--sparsity 0`, at its best strength. {provenance(self._used, seeds)}"
         )
 
 
@@ -83,17 +104,35 @@ def against_unsupervised(workspace: Workspace, data: Dataset) -> Result:
     return Result("Pairs against the best unsupervised objective", rows, method)
 
 
+def lengths(workspace: Workspace, data: Dataset) -> Result:
+    runs, seeds = Runs(workspace, data), workspace.budget.pair_seeds
+
+    def row(steps: int, is_default: bool) -> dict[str, Any]:
+        settings = {"steps": steps} if is_default else runs.papers_loss(steps=steps)
+        scores = [runs.median([model], "mig") for model in runs.paired(seeds, **settings)]
+        return {
+            "Steps": steps,
+            "Loss": "default" if is_default else f"the paper's, β = {settings['strength']}",
+            "MIG": float(np.median(scores)),
+            "By seed": ", ".join(f"{score:.3f}" for score in scores),
+        }
+
+    rows = each(lambda choice: row(*choice), product(workspace.budget.pair_steps, (True, False)))
+    return Result("Our loss against the paper's, on short runs and long", rows, f"k = 1. {runs.method(seeds)}")
+
+
 def changed_factors(workspace: Workspace, data: Dataset) -> Result:
     runs = Runs(workspace, data)
 
-    def row(k: int | str) -> dict[str, Any]:
+    def row(k: Changed) -> dict[str, Any]:
         estimated = runs.paired(runs.budget.factor_seeds, changed=k)
         known = runs.paired(runs.budget.factor_seeds, changed=k, known_k=True)
-        estimate = float(np.median([model.config.history[-1].results["estimated_k"] for model in estimated]))
+        first, second = np.asarray(data.factors)[Pairing(changed=k).of(data, 0).positions.T]
+        truth = {"Really changed": float((first != second).sum(1).mean())}
         scores = {"MIG, k estimated": runs.median(estimated, "mig"), "MIG, k known": runs.median(known, "mig")}
-        return {"k": k, **scores, "Mean estimate of k": estimate}
+        return {"k": k} | scores | truth | estimates_of_k(estimated)
 
-    ks: list[int | str] = [*range(1, min(5, len(data.factor_names))), "random"]
+    ks: list[Changed] = [*range(1, min(5, len(data.factor_names))), "random"]
     rows = each(row, ks)
     method = f"The default loss; {runs.steps:,} steps. {runs.method(runs.budget.factor_seeds)}"
     return Result("How many factors change, and whether the model is told", rows, method)

@@ -17,11 +17,21 @@ from latentune.evaluation.pairs import changed_axes, judge_on_pairs
 from latentune.events import notice
 from latentune.files import PathLike
 from latentune.methods.pairs.adaptive import Adaptive, Penalties
+from latentune.methods.pairs.idle_axes import silence_idle_axes
 from latentune.methods.pairs.sharing import Sharing
 from latentune.methods.pairs.warm_start import refit_heads
 from latentune.models.loading import load_model
 from latentune.models.model import Model
-from latentune.options import Aggregate, Architecture, Changed, Divergence, SharingRule, check_at_least
+from latentune.options import (
+    Aggregate,
+    Architecture,
+    Changed,
+    Divergence,
+    Estimator,
+    SharingRule,
+    check_at_least,
+    check_choice,
+)
 from latentune.training.hardware import seeded
 from latentune.training.settings import Training
 from latentune.workflows.fitting import Fitting, Network
@@ -31,8 +41,7 @@ LATENTS = 10
 STRENGTH = 1.0
 # The reconstruction loss grows with an item's size, and a penalty that outweighs it switches every axis off.
 SPARSITY_AN_INPUT = 0.0025
-CARRY_OVER = 20  # times the sparsity
-PAIRS_FOR_NEW_HEADS = 4000
+JITTER, CARRY_OVER = 1.2, 20  # times the sparsity
 PAIRS_LISTED_FROM_A_GRID = 10_000
 
 
@@ -61,9 +70,10 @@ def disentangle(
 ) -> Model:
     """Learns axes that each follow one factor, from pairs of items that differ in a few (Ada-GVAE).
 
-    Starts from scratch if `model` is None, and otherwise from a copy of it with new latent heads, unless
-    `keep_axes`. The pairs come from `pairs` (a table or an
-    array of two ids a row), from `sequence` (items at most `gap` apart), or else from the data's factors.
+    Starts from scratch if `model` is None, and otherwise from a copy of it. Unless `keep_axes`, the latent heads
+    are solved for anew from the pairs, at once or a fifth of the way in.
+    The pairs come from `pairs` (a table or an array of two ids a row),
+    from `sequence` (items at most `gap` apart), or else from the data's factors.
     `known_k` tells the model that `changed` factors differ. `strength` is β, and `sparsity=0` gives the
     paper's own loss. With several strengths or `tries`
     seeds, the run that best reconstructs held-out pairs is returned.
@@ -82,7 +92,7 @@ def disentangle(
     run = run.or_else(steps=min(max(len(data), 2000), 6000), batch_size=BATCH_SIZE)
     candidates = list(product(strengths, range(run.seed, run.seed + tries)))
     settings = pairing.describe() | {"known_k": known_k, "aggregate": aggregate, "divergence": divergence}
-    settings |= {"sharing": sharing} | ({} if base is None else {"keep_axes": keep_axes})
+    settings |= {"sharing": sharing, "keep_axes": keep_axes}
     network = Network(latents, size, arch, backbone)
 
     def trained(beta: float, run: Training) -> Model:
@@ -99,9 +109,13 @@ def disentangle(
             factors = 1 if found.changed is None else float(found.changed.mean())
             usual = SPARSITY_AN_INPUT * math.prod(model.config.preprocessing.input_shape) / factors
             l1 = usual if sparsity is None else sparsity
-            penalties = Penalties(beta, l1, CARRY_OVER * l1 * sequence)
-            method = Adaptive(model.vae, inputs, training_pairs, run.batch_size or BATCH_SIZE, penalties, rule)
+            penalties = Penalties(beta, l1, JITTER * l1, CARRY_OVER * l1 * sequence)
+            new_heads = base is None and l1 > 0 and not keep_axes
+            batch_size = run.batch_size or BATCH_SIZE
+            method = Adaptive(model.vae, inputs, training_pairs, batch_size, penalties, rule, new_heads)
             fitting.run(method, "disentangle", settings | {"strength": beta, "sparsity": float(l1)}, found.positions)
+            if not model.config.origin:
+                silence_idle_axes(model.vae, inputs)
             judged = judge_on_pairs(model, data, held_out if len(held_out) else training_pairs.some(100), rule)
             model.add_results({"held_out_pairs": len(held_out), **judged})
         return model
@@ -119,8 +133,7 @@ def _ready_for_pairs(model: Model, inputs: Inputs, pairs: Pairs, keep_axes: bool
     model.require_decoder()
     model.make_plain()
     if not (keep_axes or model.config.origin):
-        positions = torch.from_numpy(pairs.some(PAIRS_FOR_NEW_HEADS).positions.T.copy())
-        refit_heads(model.vae, (inputs[part.flatten()].unflatten(0, (2, -1)) for part in positions.split(64, 1)))
+        refit_heads(model.vae, inputs, pairs)
 
 
 def _best(models: list[Model]) -> Model:
@@ -146,11 +159,15 @@ def changes(
     changed: Changed | None = None,
     coin_flip: bool = False,
     seed: int = 0,
+    estimator: Estimator = "evidence",
 ) -> pd.DataFrame:
     """What differs within each pair: a table of ids `first` and `second`, the estimated `k`, and a column an axis.
 
-    The pairs are made as for `disentangle`. From a factor grid, 10,000 are drawn.
+    The pairs are made as for `disentangle`. From a factor grid, 10,000 are drawn. By `evidence`, an axis changed if
+    its Bayes factor speaks against one value for both items. `threshold` is the paper's rule, which seldom finds
+    more than one change.
     """
+    check_choice("estimator", estimator, Estimator)
     check_at_least(0, seed=seed)
     pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
     model, data = load_model(model), load_data(data)
@@ -158,7 +175,8 @@ def changes(
     found = pairing.of(data, seed)
     found = found.some(PAIRS_LISTED_FROM_A_GRID) if pairing.by_factors else found
     trained = [step.settings for step in model.config.history if step.verb == "disentangle"]
-    mask = changed_axes(model, data, found, Sharing(divergence=trained[-1]["divergence"] if trained else "one-way"))
+    sharing = Sharing(divergence=trained[-1]["divergence"] if trained else "one-way")
+    mask = changed_axes(model, data, found, sharing, estimator)
     first, second = data.ids[found.positions.T]
     axes = {f"axis_{axis}": column.astype(int) for axis, column in enumerate(mask.T)}
     return pd.DataFrame({"first": first, "second": second, "k": mask.sum(1), **axes})

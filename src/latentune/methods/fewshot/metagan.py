@@ -21,6 +21,8 @@ from latentune.training.optimisers import optimisers_for
 #: Of fakes, and of items from all the data. More steady the contest, and each fake is encoded twice.
 CONTESTANTS = 12
 GENERATOR_RATE = 1e-3
+#: At full weight, telling real from fake crowds out telling the classes apart.
+CONTEST_WEIGHT = 0.1
 
 
 class Generator(nn.Module):
@@ -54,7 +56,7 @@ class MetaGAN(RelationNetwork):
             "discriminator": softplus(-real).mean() + softplus(fake).mean(),
             "generator": softplus(-fooling).mean(),
         }
-        return loss + parts["discriminator"] + parts["generator"], parts
+        return loss + CONTEST_WEIGHT * parts["discriminator"] + parts["generator"], parts
 
     def _frozen_logits(self, items: Tensor, sets: Gaussian) -> Tensor:
         """(n, K), with a gradient for the `items` alone."""

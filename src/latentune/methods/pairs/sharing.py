@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from latentune.distributions import Gaussian, kl_divergence
+from latentune.distributions import Gaussian, kl_divergence, similarity
 from latentune.options import Aggregate, Divergence, SharingRule, check_choice
+
+#: The log Bayes factor below which an axis has changed.
+EVIDENCE_OF_CHANGE = -1.0
 
 
 def mean_of_moments(p: Gaussian, q: Gaussian) -> Gaussian:
@@ -21,6 +24,16 @@ def product(p: Gaussian, q: Gaussian) -> Gaussian:
 
 
 AVERAGES: dict[str, Callable[[Gaussian, Gaussian], Gaussian]] = {"gvae": mean_of_moments, "mlvae": product}
+
+
+def evidently_changed(pairs: Gaussian) -> Tensor:
+    """A mask (n, d) of the axes of `pairs` (2, n, d) on which two values are likelier than one.
+
+    The paper's threshold is half of a pair's largest divergence, so one large change hides the others. Here each
+    axis is weighed by itself.
+    """
+    axes = Gaussian(pairs.mean, pairs.variance.clamp(max=1))[..., None]
+    return similarity("lvbf", axes[0], axes[1]) < EVIDENCE_OF_CHANGE
 
 
 @dataclass(frozen=True)

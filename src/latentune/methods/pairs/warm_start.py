@@ -13,9 +13,13 @@ from scipy.cluster.hierarchy import fclusterdata
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from latentune.data.inputs import Inputs
+from latentune.data.pairs import Pairs
 from latentune.methods.rotations import pair_rotation
 from latentune.networks.vae import VAE
+from latentune.training.ranks import from_first
 
+PAIRS_READ = 4000
 SLOW_FEATURES = 12
 RIDGE = 0.01
 CHANGE_TOGETHER = 0.2  # the correlation between the sizes of two features' changes
@@ -61,17 +65,26 @@ def _ridged(matrix: Tensor, like: Tensor, ridge: float = RIDGE) -> Tensor:
     return matrix + (ridge * like.diagonal().mean() + 1e-12) * torch.eye(len(matrix), dtype=matrix.dtype)
 
 
-def _dense_layers(network: nn.Module) -> list[nn.Linear]:
+def dense_layers(network: nn.Module) -> list[nn.Linear]:
     return [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
 
 
 @torch.no_grad()
-def refit_heads(vae: VAE, batches: Iterable[Tensor]) -> None:
-    """Replaces the layers on either side of the latents. Each of `batches` holds pairs: (2, n, *input_shape)."""
-    head, (first, second) = _dense_layers(vae.encoder)[-1], _dense_layers(vae.decoder)[:2]
+def refit_heads(vae: VAE, inputs: Inputs, pairs: Pairs) -> None:
+    """Replaces the layers on either side of the latents, alike in every process."""
+    positions = torch.from_numpy(pairs.some(PAIRS_READ).positions.T.copy())
+    with torch.autocast(vae.device.type, enabled=False), vae.encoder.evaluating():
+        _refit(vae, (inputs[part.flatten()] for part in positions.split(64, 1)))
+    for parameter in vae.parameters():
+        from_first(parameter.data)
+
+
+def _refit(vae: VAE, batches: Iterable[Tensor]) -> None:
+    """Each of `batches` holds some pairs' first items, and then their second ones: (2n, *input_shape)."""
+    head, (first, second) = dense_layers(vae.encoder)[-1], dense_layers(vae.decoder)[:2]
     seen: list[Tensor] = []
     with head.register_forward_pre_hook(lambda _, given: seen.append(given[0].unflatten(0, (2, -1)))):
-        means = torch.cat([vae.encoder(batch.flatten(0, 1)).mean.unflatten(0, (2, -1)) for batch in batches], 1)
+        means = torch.cat([vae.encoder(batch).mean.unflatten(0, (2, -1)) for batch in batches], 1)
     features, wanted = torch.cat(seen, 1).cpu().double(), second(first(means.flatten(0, 1)).relu()).cpu().double()
     centre = features.mean((0, 1))
     directions = factor_directions(features - centre, math.ceil(SHARE_OF_AXES * vae.latents))

@@ -1,0 +1,29 @@
+"""Axes that training has switched off."""
+
+import torch
+
+from latentune.data.inputs import Inputs
+from latentune.distributions import Gaussian
+from latentune.methods.pairs.warm_start import dense_layers
+from latentune.networks.vae import VAE
+from latentune.training.ranks import from_first
+
+ITEMS_READ = 1024
+#: The variance of an idle axis's means is under this share of its posteriors' own, which is under 0.01 bits.
+IDLE_BELOW = 0.01
+
+
+@torch.no_grad()
+def silence_idle_axes(vae: VAE, inputs: Inputs) -> None:
+    """Sets their means to zero, unless every axis is idle.
+
+    The decoder cannot hear an idle axis. But its means are a faint echo of the others, which any reader who
+    standardises or bins the axes would take for a signal.
+    """
+    with vae.encoder.evaluating():
+        posteriors = Gaussian.cat([vae.encoder(items) for items in inputs.random(ITEMS_READ).split(128)])
+    is_idle = from_first(posteriors.mean.var(0) < IDLE_BELOW * posteriors.variance.mean(0))
+    if not is_idle.all():
+        head = dense_layers(vae.encoder)[-1]
+        head.weight[: vae.latents][is_idle] = 0
+        head.bias[: vae.latents][is_idle] = 0
