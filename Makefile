@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
+LOWEST ?= .venv-lowest
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: setup demo test lint check-install bench-peers
+.PHONY: setup demo test test-lowest lint check-install bench-peers
 
 setup: $(READY)
 
@@ -18,6 +19,15 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+test-lowest: $(LOWEST)/.ready
+	$(LOWEST)/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+$(LOWEST)/.ready: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -nE '/^dependencies/,/^all/p' pyproject.toml | grep -oE '[a-z-]+>=[0-9.]+' | sed 's/>=/==/' > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/python -m pip install --quiet -c $(LOWEST)/lowest.txt -r requirements-dev.txt -e ".[all]"
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

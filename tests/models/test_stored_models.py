@@ -17,7 +17,7 @@ KINDS = [
     *("vector", "table", "backbone", "torch", "pythae", "diffusers"),
 ]
 LABELLERS = ["table-labeller", "image-labeller"]
-FROM_FORMAT_2 = ["kinds", *LABELLERS]
+FROM_FORMAT_2 = ["kinds", "statistician", "adapter", *LABELLERS]
 
 
 def from_pythae():

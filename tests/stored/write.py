@@ -20,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "models"))
 from test_stored_models import OWN_NETWORKS, input_of, outputs_of
 
 PERIOD = 251
+FROM_SCRATCH = ("protonet", "matching", "relation", "statistician")
 SHORT = {"steps": 3, "device": "cpu", "precision": "fp32"}
 
 
@@ -43,7 +44,8 @@ def models(images, rows, table):
         "vae": vae,
         "gcn": lt.finetune(vae, images, private=True, views=4, **SHORT),
         "lrn": lt.finetune(vae, images, method="lrn", **SHORT),
-        **{m: lt.finetune(None, images, method=m, latents=4, **SHORT) for m in ("protonet", "matching", "relation")},
+        **{method: lt.finetune(None, images, method=method, latents=4, **SHORT) for method in FROM_SCRATCH},
+        "adapter": lt.finetune(lt.adapt(autoencoder), images, freeze=True, latents=4, **SHORT),
         "pairs": pairs,
         "decorrelated": lt.decorrelate(pairs, images, rotate="posterior"),
         "conv64": lt.pretrain(images, arch="conv64", size=64, **SHORT),

@@ -51,7 +51,7 @@ def test_study_runs_once(name, root, cli, monkeypatch):
         assert Path(result["figure"]).stat().st_size > 10_000
     if name == "table-4.1":
         rows = {row["Model"]: row for row in result["rows"]}
-        assert rows["MetaGAN (quoted only)"]["1-shot"] is None
+        assert all(row["1-shot"]["percent"] > 0 for row in rows.values())
         assert rows["GCN, logBC"]["Thesis (quoted)"] == "96.3 / 98.7"
         assert 0 < rows["GCN, logBC"]["1-shot"]["percent"] < 50  # the stand-in is noise
     monkeypatch.setattr("latentune.workflows.fitting.train", None)

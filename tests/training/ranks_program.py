@@ -13,11 +13,11 @@ import latentune as lt
 from latentune.distributions import Gaussian
 from latentune.methods.objectives import OBJECTIVES
 from latentune.methods.objectives.beta import Encoded
-from latentune.options import Objective
+from latentune.options import FewShotMethod, Objective
 from latentune.training import step
 
 SHORT = {"steps": 5, "batch_size": 12, "device": "cpu"}
-TUNINGS = {name: {"method": name} for name in ("gcn", "lrn", "protonet", "matching", "relation")}
+TUNINGS = {name: {"method": name} for name in get_args(FewShotMethod)}
 TUNINGS["private"] = {"private": True}
 PAIRINGS = ("gvae", "mlvae")
 STATISTICS = ("tc", "dip-i", "dip-ii")

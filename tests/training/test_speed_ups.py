@@ -14,7 +14,7 @@ import latentune as lt
 from latentune.data.inputs import Inputs
 from latentune.networks.architectures import ARCHITECTURES, unfold_pixels
 from latentune.networks.likelihoods import Bernoulli
-from latentune.options import Objective
+from latentune.options import FewShotMethod, Objective
 from latentune.training import convolutions
 from latentune.workflows import fitting
 
@@ -133,7 +133,7 @@ def test_unfolding():
     assert torch.equal(unfold_pixels(images, 3), pixel_shuffle(images, 3))
 
 
-@pytest.fixture(params=[*get_args(Objective), "gcn", "lrn", "protonet", "matching", "relation", "pairs"])
+@pytest.fixture(params=[*get_args(Objective), *get_args(FewShotMethod), "pairs"])
 def method(request, base, few, monkeypatch):
     """As its verb would hand it to the loop."""
 

@@ -11,6 +11,9 @@ from conftest import same_weights
 from scipy.stats import ortho_group
 
 import latentune as lt
+from latentune.data.pairs import Pairs
+from latentune.evaluation.pairs import judge_on_pairs
+from latentune.methods.pairs.sharing import Sharing
 from latentune.methods.pairs.warm_start import factor_directions
 from latentune.methods.rotations import pair_rotation
 from latentune.studies.toy import mixture, recovery
@@ -39,6 +42,27 @@ def test_a_run_is_judged_without_labels(paired):
     assert changes["second"].tolist() == PAIRS[:, 1].astype(str).tolist()
     assert (changes["k"] == changes.filter(like="axis_").sum(axis=1)).all()
     np.testing.assert_allclose(changes.filter(like="axis_").mean(), results["change_rates"], atol=0.1)
+
+
+def test_the_estimate_of_k_sees_changes_that_the_threshold_misses(paired):
+    data, pairs = mixture(0, pairs=len(PAIRS), changed=3)
+    by_evidence, by_threshold = (lt.changes(paired, data, pairs=pairs, estimator=e) for e in ("evidence", "threshold"))
+    assert by_threshold["k"].mean() < 1.7 < 2.2 < by_evidence["k"].mean() < 3
+    assert judge_on_pairs(paired, data, Pairs(pairs), Sharing())["estimated_k"] == pytest.approx(3, abs=0.2)
+
+
+def test_idle_axes_are_silent(paired):
+    is_silent = (paired.embed(DATA).mean == 0).all(0)
+    assert is_silent.sum() >= 4
+    assert not is_silent[paired.config.history[-1].results["changing_axes"]].any()
+
+
+def test_a_penalty_that_outweighs_reconstruction_waits_for_the_new_heads():
+    def first_loss(**settings):
+        model = lt.disentangle(None, DATA, pairs=PAIRS, steps=150, device="cpu", **settings)
+        return model.config.history[-1].curves["loss"][0]
+
+    assert first_loss(sparsity=50) == first_loss(sparsity=0) < first_loss(sparsity=50, keep_axes=True)
 
 
 def test_factors_never_reach_the_model():

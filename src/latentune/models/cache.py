@@ -15,7 +15,7 @@ from latentune.networks.config import Step
 from latentune.version import __version__
 
 #: Part of each key. Raise it when the same settings come to train another model.
-TRAINING_VERSION = 1
+TRAINING_VERSION = 2
 DIGEST_BYTES = 32
 
 

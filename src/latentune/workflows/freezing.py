@@ -24,6 +24,8 @@ def needs_adapter(model: Model) -> bool:
     config = model.config
     if config.origin is None or config.history:
         return False
+    if config.preprocessing_in_format_1:  # it must give the answers that it gave
+        return False
     parameters = sum(parameter.numel() for parameter in model.vae.parameters())
     is_map = len(config.origin.latent_shape) == 3 and config.latents > MOST_SPATIAL_LATENTS
     return is_map or parameters > MOST_PARAMETERS
