@@ -1,4 +1,4 @@
-"""Training speed beside disent and pythae: whole steps, data included, in alternating rounds.
+"""Training speed beside disent, pythae and lightly: whole steps, data included, in alternating rounds.
 
 Each contender has a process of its own and runs as its documentation shows, with its own defaults. Ours runs
 through the public functions. The last line is JSON, with the median over the rounds of each ratio.
@@ -14,6 +14,7 @@ import time
 import timeit
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 
@@ -24,6 +25,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import latentune as lt
 from latentune.cli.memory import keep_freed_memory
+from latentune.networks.architectures import ARCHITECTURES
+from latentune.workflows import fitting
 
 PAIRS, IMAGES = 64, 128  # a step of Ada-GVAE, and as many images for one of β-VAE
 LATENTS, BETA, RATE = 10, 4, 5e-4
@@ -107,8 +110,50 @@ def pythae(steps):
         return steps / (time.perf_counter() - started)
 
 
-def ours(steps, *, paired, same_network, **settings):
+@cache
+def coloured():
+    """Images (N, 32, 32, 3) as bytes."""
+    images = grid()[0][:, ::2, ::2]
+    return (images * np.random.default_rng(0).random((len(images), 1, 1, 3))).astype(np.uint8)
+
+
+def simclr(steps, workers):
+    from lightly.loss import NTXentLoss
+    from lightly.transforms import SimCLRTransform
+    from PIL import Image
+
+    class Views(torch.utils.data.Dataset):
+        def __getitem__(self, item):
+            return transform(Image.fromarray(coloured()[item]))
+
+    transform = SimCLRTransform(input_size=32, gaussian_blur=0.0)
+    encoder, contrast = ARCHITECTURES["slim"]((3, 32, 32), 64)[0], NTXentLoss()
+    optimiser = torch.optim.SGD(encoder.parameters(), 0.06)
+    items = np.random.default_rng(0).integers(len(coloured()), size=steps * PAIRS).tolist()
+    batches = iter(
+        torch.utils.data.DataLoader(
+            Views(), PAIRS, sampler=items, num_workers=workers, multiprocessing_context="fork" if workers else None
+        )
+    )
+    started = time.perf_counter()
+    for first, second in batches:
+        contrast(encoder(first), encoder(second)).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    return steps / (time.perf_counter() - started)
+
+
+def our_views(steps):
+    keep_freed_memory()
+    settings = {"augment": "photos", "arch": "slim", "size": 32, "batch_size": IMAGES, "device": "cpu"}
+    trained = lt.pretrain(coloured(), objective="views", steps=steps, **settings)
+    return steps / trained.config.history[-1].results["seconds"]
+
+
+def ours(steps, *, paired, same_network, plain_convolutions=False, **settings):
     keep_freed_memory()  # as the command line does
+    if plain_convolutions:
+        fitting.fast_convolutions = nullcontext
     images, factors = grid()
     data = replace(lt.load_data(images), factors=factors, factor_names=tuple("abcde"))
     model = lt.adapt(conv64(), input_shape=(1, 64, 64), logits=True) if same_network else None
@@ -149,9 +194,13 @@ CONTENDERS = {
     "disent": (disent, 20),
     "ours, disent's network": (partial(same, paired=True), 60),
     "ours, disent's network, fp32": (partial(same, paired=True, precision="fp32"), 30),
+    "ours, disent's network, plain convolutions": (partial(same, paired=True, plain_convolutions=True), 40),
     "ours, default network": (partial(paired, same_network=False), 150),
     "pythae": (pythae, 20),
     "ours, beta-VAE": (partial(same, paired=False), 60),
+    "lightly": (partial(simclr, workers=0), 30),
+    "lightly, two workers": (partial(simclr, workers=2), 30),
+    "ours, views": (our_views, 200),
     "convolution peak": (peak, 100),
 }
 RATIOS = {
@@ -159,6 +208,9 @@ RATIOS = {
     "disent_same_network_fp32": ("ours, disent's network, fp32", "disent"),
     "disent_default_network": ("ours, default network", "disent"),
     "pythae_same_network": ("ours, beta-VAE", "pythae"),
+    "lightly": ("ours, views", "lightly"),
+    "lightly_two_workers": ("ours, views", "lightly, two workers"),
+    "gain_of_our_convolutions": ("ours, disent's network", "ours, disent's network, plain convolutions"),
     "share_of_peak": ("ours, disent's network", "convolution peak"),
 }
 

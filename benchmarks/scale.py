@@ -5,6 +5,8 @@ python benchmarks/scale.py update
 python benchmarks/scale.py reading 10000 100000 1000000
 python benchmarks/scale.py text banking77.csv trec.csv
 python benchmarks/scale.py label_images mnist.npz 4000 40000
+python benchmarks/scale.py backbone flowers17.zip facebook/dinov2-small
+python benchmarks/scale.py start
 python benchmarks/scale.py images
 python benchmarks/scale.py million
 python benchmarks/scale.py report
@@ -113,6 +115,34 @@ def text(scratch, *paths):
         table.to_csv(scratch / path.name, index=False)
         run(f"{path.name}, embedding", "pretrain", scratch / path.name, "-o", scratch / path.stem, "--steps", 1)
         run(f"{path.name}, label", "label", scratch / path.name)
+
+
+def backbone(_, source, name):
+    """Format 1's features, which are computed in fp32, and today's. Files are decoded in the time."""
+    from scoring import a_class
+    from sklearn.linear_model import LogisticRegression
+
+    import latentune as lt
+    from latentune.data.preprocessing.backbones import BackbonePreprocessing
+
+    data = lt.load_data(source)
+    fitted = BackbonePreprocessing.fit(lt.load_data("digits").subset(slice(8)), name)
+    for title, pooling in {"fp32": "by shape", "today": "own"}.items():
+        started = time.monotonic()
+        features = fitted.model_copy(update={"pooling": pooling}).prepare(data, slice(None)).numpy()
+        rate, scores = len(data) / (time.monotonic() - started), []
+        for seed in range(20):
+            is_given = a_class(data, seed, 1).labels >= 0
+            probe = LogisticRegression(max_iter=1000).fit(features[is_given], data.labels[is_given])
+            scores.append(probe.score(features[~is_given], data.labels[~is_given]))
+        print(f"{title}: {rate:.1f} images a second; {np.mean(scores):.2%} right from one label a class")
+
+
+def start(scratch):
+    run("pretrain, one step", "pretrain", "digits", "--steps", 1, "-o", scratch / "model")
+    for arguments in (["--help"], ["info", "-m", scratch / "model"], ["info", "digits"]):
+        command = partial(subprocess.check_output, [sys.executable, "-m", "latentune", *arguments])
+        print(f"{' '.join(map(str, arguments[:2]))}: {np.median(timeit.repeat(command, number=1, repeat=7)):.2f} s")
 
 
 def label_images(scratch, source, *counts):
@@ -229,7 +259,8 @@ def million(scratch):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     benchmarks = {
-        each.__name__: each for each in (label, update, reading, text, label_images, images, million, report, dsprites)
+        each.__name__: each
+        for each in (label, update, reading, text, backbone, start, label_images, images, million, report, dsprites)
     }
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("paths", nargs="*")
