@@ -36,7 +36,8 @@ def test_pairs_recover_what_a_plain_vae_mixes(plain, paired):
 
 
 def test_a_run_is_judged_without_labels(paired):
-    results, changes = paired.config.history[-1].results, lt.changes(paired, DATA, pairs=PAIRS)
+    results = paired.config.history[-1].results
+    changes = lt.changes(paired, DATA, pairs=PAIRS, estimator="threshold")
     assert results["estimated_k"] == pytest.approx(1, abs=0.25)
     assert len(results["changing_axes"]) == 4
     assert changes["second"].tolist() == PAIRS[:, 1].astype(str).tolist()

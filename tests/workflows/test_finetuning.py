@@ -141,7 +141,7 @@ def test_the_surest_are_kept_and_no_class_starves():
         ({"steps": 0}, "--steps"),
         ({"method": "best"}, "Choose from"),
         ({"loss": "margin"}, "--loss is for --method lrn"),
-        ({"method": "protonet", "private": True}, "no ELBO"),
+        ({"method": "protonet", "private": True}, "do not apply"),
         ({"augment": "characters"}, "is for images"),
         ({"latents": 3}, "fixes --latents"),
     ],

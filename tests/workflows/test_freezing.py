@@ -10,6 +10,7 @@ from torch import nn
 
 import latentune as lt
 from latentune.models.frozen import FrozenBase
+from latentune.models.taught import was_taught
 from latentune.workflows import freezing, pretraining
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
@@ -71,7 +72,7 @@ def test_a_base_that_is_gone_or_changed_is_named(saved, tuned, tmp_path):
     with pytest.raises(lt.LatentuneError, match="borrowed, which has changed"):
         lt.load_model(tmp_path / "adapter")
     shutil.rmtree(folder)
-    with pytest.raises(lt.LatentuneError, match=r"its base cannot be opened.*no such folder"):
+    with pytest.raises(lt.LatentuneError, match="borrowed, which is gone"):
         lt.load_model(tmp_path / "adapter")
 
 
@@ -109,3 +110,25 @@ def test_mistakes(saved):
         lt.finetune(None, saved.support, freeze=True, method="protonet")
     with pytest.raises(lt.LatentuneError, match="fixes --size"):
         lt.finetune(saved.base, saved.support, freeze=True, size=16)
+
+
+def test_an_adapter_knows_the_labels_that_its_base_was_taught(tuned, few):
+    others = few.with_labels(np.where(np.isin(np.arange(len(few)), np.flatnonzero(few.labels < 0)[:4]), "x", ""))
+    others = others.with_labels(np.where(np.arange(len(few)) == others.labelled[0], "y", others.label_names))
+    adapter = lt.finetune(tuned, others, freeze=True, steps=2)
+    assert was_taught(adapter, few.subset(few.labelled)).all()
+
+
+def test_an_adapter_moves_with_its_base_and_never_replaces_it(cli, saved, tmp_path):
+    autoencoder().save_pretrained("borrowed")
+    (tmp_path / "old").mkdir()
+    lt.load_model("borrowed").save("old/base")
+    cli("finetune", saved.support, "-m", "old/base", "--freeze", "--steps", 2, "-o", "old/adapter")
+    again = ("finetune", saved.support, "-m", "old/adapter", "--steps", 2, "--force")
+    assert "this adapter's base" in cli(*again, "-o", "old/base", status=2)
+    before = lt.classify("old/adapter", saved.queries)
+    shutil.move("old", "new")
+    assert lt.classify("new/adapter", saved.queries).equals(before)
+    shutil.rmtree("new/base")
+    shutil.move("new/adapter", "new/base")
+    assert "which is gone" in cli("classify", saved.queries, "-m", "new/base", status=2)

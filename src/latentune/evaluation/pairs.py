@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.inputs import as_floats
@@ -35,11 +34,12 @@ def changed_axes(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing, es
     return (evidently_changed(posteriors) if estimator == "evidence" else ~sharing.shared(posteriors)).numpy()
 
 
-def _mean_k(pairs: Gaussian, rates: Tensor) -> float:
-    """From how often each axis evidently changed (d,). Small changes go unseen, as items paired at random show."""
+def _mean_k(pairs: Gaussian) -> float:
+    """Of `pairs` (2, P, d). Small changes go unseen, and items paired at random show how many."""
     order = torch.randperm(pairs.shape[1], generator=torch.Generator().manual_seed(0))
     strangers = pairs.map(lambda t: torch.stack([t[0], t[1, order]]))
     seen = evidently_changed(strangers).double().mean(0).clamp(min=LEAST_SEEN)
+    rates = evidently_changed(pairs).double().mean(0)
     return (rates / seen).clamp(max=1).sum().item()
 
 
@@ -53,11 +53,11 @@ def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) 
     for chunk in in_chunks(len(order), 128, "Judging"):
         items = as_floats(model.config.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
         total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
-    rates = evidently_changed(posteriors).double().mean(0)
+    rates = (~sharing.shared(posteriors)).double().mean(0)
     return {
         "held_out_reconstruction": round(total / len(order), 3),
-        "estimated_k": round(_mean_k(posteriors, rates), 3),
-        "threshold_k": round((~sharing.shared(posteriors)).sum(1).double().mean().item(), 3),
+        "estimated_k": round(_mean_k(posteriors), 3),
+        "threshold_k": round(rates.sum().item(), 3),
         "change_rates": rates.round(decimals=3).tolist(),
         "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
     }

@@ -1,6 +1,7 @@
 """Making a `Model` of a folder, or of networks trained elsewhere."""
 
 import os
+from pathlib import Path
 
 import torch
 
@@ -94,7 +95,7 @@ def _opened(path: PathLike, modules: Modules | None) -> Model:
 
 
 def _base_of(adapter: FrozenPreprocessing, path: PathLike, modules: Modules | None) -> FrozenBase:
-    place = adapter.name or as_path(path) / BASE
+    place = _place_of_base(adapter.name, as_path(path).resolve())
     try:
         base = FrozenBase(load_model(place, modules))
     except LatentuneError as error:
@@ -102,6 +103,19 @@ def _base_of(adapter: FrozenPreprocessing, path: PathLike, modules: Modules | No
     if base.fingerprint != adapter.fingerprint:
         raise LatentuneError(f"{path} is an adapter for {place}, which has changed since. Restore that.")
     return base
+
+
+def _place_of_base(name: str | None, adapter: Path) -> PathLike:
+    """A folder that has left its place is looked for beside the adapter."""
+    if name is None:
+        return adapter / BASE
+    if not Path(name).is_absolute():
+        return name
+    beside = adapter.with_name(Path(name).name)
+    for place in (Path(name), beside):
+        if place.is_dir() and place != adapter:
+            return place
+    raise LatentuneError(f"{adapter} is an adapter for {name}, which is gone. Put that back, or beside the adapter.")
 
 
 def _try_out(committee: Committee, classes: int) -> None:

@@ -15,7 +15,7 @@ from latentune.data.loading import Data, load_data
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
 from latentune.events import in_chunks
-from latentune.files import PathLike
+from latentune.files import PathLike, as_path
 from latentune.labelling.committee import Committee
 from latentune.methods.fewshot import HEADS
 from latentune.models.descriptions import descriptions_of
@@ -106,6 +106,8 @@ class Model(nn.Module):
         base = None
         if preprocessing.kind == "frozen" and preprocessing.name is None:
             base = preprocessing.base.model._contents()
+        elif preprocessing.kind == "frozen" and as_path(path).resolve().is_relative_to(preprocessing.name or ""):
+            raise LatentuneError(f"{path} is this adapter's base, which it needs in order to run. Choose another name.")
         write_folder(path, self._contents(), base, force)
 
     def _contents(self) -> Contents:

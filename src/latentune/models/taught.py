@@ -24,6 +24,12 @@ def with_labels_of(model: Model, data: Dataset) -> Tensor:
 
 def was_taught(model: Model, examples: Dataset) -> np.ndarray:
     """Which of the labelled `examples` the model may have been trained on: (n,)."""
+    preprocessing = model.config.preprocessing
+    is_taught = _was_itself_taught(model, examples)
+    return is_taught | was_taught(preprocessing.base.model, examples) if preprocessing.kind == "frozen" else is_taught
+
+
+def _was_itself_taught(model: Model, examples: Dataset) -> np.ndarray:
     config = model.config
     unrecorded = [step for step in config.history if step.verb == "finetune" and RECORDED not in step.settings]
     # Of such a step only the classes are known, and only until the model is trained again.

@@ -82,6 +82,9 @@ class Checkpoint:
         return position
 
     def _restore(self, tensors: dict[str, Tensor]) -> None:
+        # A buffer that an earlier release did not have starts at zero.
+        zeros = {f"method.{name}": torch.zeros_like(buffer) for name, buffer in self._method.named_buffers()}
+        tensors = zeros | tensors
         self._method.load_state_dict({name: tensors[f"method.{name}"] for name in self._method.state_dict()})
         parameters = dict(self._method.named_parameters())
         owners = {p: each for each in self._optimisers for group in each.param_groups for p in group["params"]}

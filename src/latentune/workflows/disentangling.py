@@ -92,7 +92,7 @@ def disentangle(
     run = run.or_else(steps=min(max(len(data), 2000), 6000), batch_size=BATCH_SIZE)
     candidates = list(product(strengths, range(run.seed, run.seed + tries)))
     settings = pairing.describe() | {"known_k": known_k, "aggregate": aggregate, "divergence": divergence}
-    settings |= {"sharing": sharing, "keep_axes": keep_axes}
+    settings |= {"sharing": sharing} | ({"keep_axes": keep_axes} if base or keep_axes else {})
     network = Network(latents, size, arch, backbone)
 
     def trained(beta: float, run: Training) -> Model:
@@ -109,8 +109,9 @@ def disentangle(
             factors = 1 if found.changed is None else float(found.changed.mean())
             usual = SPARSITY_AN_INPUT * math.prod(model.config.preprocessing.input_shape) / factors
             l1 = usual if sparsity is None else sparsity
-            penalties = Penalties(beta, l1, JITTER * l1, CARRY_OVER * l1 * sequence)
-            new_heads = base is None and l1 > 0 and not keep_axes
+            # In a sequence, small changes are the signal.
+            penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)
+            new_heads = base is None and l1 > 0 and not (keep_axes or sequence)
             batch_size = run.batch_size or BATCH_SIZE
             method = Adaptive(model.vae, inputs, training_pairs, batch_size, penalties, rule, new_heads)
             fitting.run(method, "disentangle", settings | {"strength": beta, "sparsity": float(l1)}, found.positions)

@@ -94,6 +94,7 @@ def finetune(
     network = Network(latents, size, arch, backbone)
     if freeze:
         check_two_classes(data)
+        augmentation_for(augment, (1,))  # an adapter reads rows
         base = _frozen(base, data, run, network)
         network = Network()
     run = run.or_else(steps=_steps(data, base), batch_size=BATCH_SIZE)
@@ -170,7 +171,7 @@ def _frozen(base: Model | None, data: Dataset, run: Training, network: Network) 
         network.refuse()
         return base
     replace(network, latents=None).refuse()
-    return adapter_for(base, data, run.seed, run.device, network.latents)
+    return adapter_for(base, data, run.seed, run.device, network.latents, run.precision)
 
 
 def _steps(data: Dataset, base: Model | None) -> int:
@@ -201,7 +202,7 @@ def _weight(method: str, C: float | None, private: bool) -> float:
     weighs_elbo = METHODS[method].weighs_elbo
     if not weighs_elbo and (C not in (None, math.inf) or private):
         raise LatentuneError(
-            f"--method {method} has no ELBO to weigh, so -C and --private do not apply. Use gcn or lrn."
+            f"--method {method} has a loss of its own, so -C and --private do not apply. Use gcn or lrn."
         )
     if C is not None:
         return C

@@ -7,6 +7,7 @@ from latentune.events import notice
 from latentune.models.frozen import FrozenBase
 from latentune.models.model import Model
 from latentune.networks.config import ModelConfig
+from latentune.options import Precision
 from latentune.training.hardware import choose_device, seeded
 from latentune.training.settings import Training
 from latentune.workflows.fitting import Network
@@ -44,7 +45,9 @@ def new_adapter(base: Model, data: Dataset, run: Training, latents: int | None =
         return Model(config)
 
 
-def adapter_for(base: Model, data: Dataset, seed: int, device: str, latents: int | None = None) -> Model:
+def adapter_for(
+    base: Model, data: Dataset, seed: int, device: str, latents: int | None = None, precision: Precision = "auto"
+) -> Model:
     """One that has learned from views of the items, which needs no labels and is cached."""
-    run = Training(seed=seed, device=device)
+    run = Training(seed=seed, device=device, precision=precision)
     return pretrained(data, new_adapter(base, data, run, latents), Pretraining("views", cached=True), Network(), run)

@@ -14,6 +14,7 @@ from latentune.data.image_files import ImageFile, ImageFiles
 from latentune.data.loading import Data, load_data
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError, some_of
+from latentune.events import notice
 from latentune.files import PathLike, as_path
 from latentune.models.embedding import Embedding, is_embedding_file
 from latentune.models.loading import load_model
@@ -37,6 +38,8 @@ def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: i
     if isinstance(collection, Dataset) and needs_adapter(model):
         with torch.enable_grad():
             model = adapter_for(model, collection, seed=0, device=str(model.device))
+    elif needs_adapter(model):
+        notice("These posteriors hold a borrowed model's raw latents, which compare poorly. Give the items themselves.")
     ids = collection.id if isinstance(collection, Embedding) else collection.ids
     return _ranked(model, collection, ids, like, top)
 

@@ -76,7 +76,8 @@ class ContextHead(Head):
     def decode(self, vae: VAE, contexts: Tensor, styles: Tensor) -> Tensor:
         """The parameters of p(x | z, c): (n, d), (n, 16) -> (n, *input_shape)."""
         if len(vae.input_shape) == 1:
-            return vae.decode(contexts + self.restyling(torch.cat([contexts, styles], 1)))
+            own, usual = (self.restyling(torch.cat([contexts, z], 1)) for z in (styles, self.styles(contexts).mean))
+            return vae.decode(contexts + own - usual)  # so that a context by itself decodes to a usual member
         pushes = BEND * self.bending(styles).float().unflatten(1, (2, BEND_POINTS, BEND_POINTS))
         return bent(vae.decode(contexts).float(), pushes)
 
