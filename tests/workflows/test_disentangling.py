@@ -58,12 +58,12 @@ def test_idle_axes_are_silent(paired):
     assert not is_silent[paired.config.history[-1].results["changing_axes"]].any()
 
 
-def test_a_penalty_that_outweighs_reconstruction_waits_for_the_new_heads():
+def test_a_penalty_that_outweighs_reconstruction_waits_until_the_encoder_has_learned():
     def first_loss(**settings):
         model = lt.disentangle(None, DATA, pairs=PAIRS, steps=150, device="cpu", **settings)
         return model.config.history[-1].curves["loss"][0]
 
-    assert first_loss(sparsity=50) == first_loss(sparsity=0) < first_loss(sparsity=50, keep_axes=True)
+    assert first_loss(sparsity=50) == first_loss(sparsity=50, keep_axes=True) == first_loss(sparsity=0)
 
 
 def test_factors_never_reach_the_model():

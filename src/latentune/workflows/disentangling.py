@@ -16,7 +16,7 @@ from latentune.errors import LatentuneError
 from latentune.evaluation.pairs import changed_axes, judge_on_pairs
 from latentune.events import notice
 from latentune.files import PathLike
-from latentune.methods.pairs.adaptive import Adaptive, Penalties
+from latentune.methods.pairs.adaptive import Adaptive, Penalties, Start
 from latentune.methods.pairs.idle_axes import silence_idle_axes
 from latentune.methods.pairs.sharing import Sharing
 from latentune.methods.pairs.warm_start import refit_heads
@@ -42,6 +42,7 @@ STRENGTH = 1.0
 # The reconstruction loss grows with an item's size, and a penalty that outweighs it switches every axis off.
 SPARSITY_AN_INPUT = 0.0025
 JITTER, CARRY_OVER = 1.2, 20  # times the sparsity
+PENALTIES_FROM = 0.2  # of a new model's run
 PAIRS_LISTED_FROM_A_GRID = 10_000
 
 
@@ -111,9 +112,9 @@ def disentangle(
             l1 = usual if sparsity is None else sparsity
             # In a sequence, small changes are the signal.
             penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)
-            new_heads = base is None and l1 > 0 and not (keep_axes or sequence)
+            start = Start() if base or sequence else Start(PENALTIES_FROM, new_heads=l1 > 0 and not keep_axes)
             batch_size = run.batch_size or BATCH_SIZE
-            method = Adaptive(model.vae, inputs, training_pairs, batch_size, penalties, rule, new_heads)
+            method = Adaptive(model.vae, inputs, training_pairs, batch_size, penalties, rule, start)
             fitting.run(method, "disentangle", settings | {"strength": beta, "sparsity": float(l1)}, found.positions)
             if not model.config.origin:
                 silence_idle_axes(model.vae, inputs)

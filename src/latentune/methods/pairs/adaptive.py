@@ -13,8 +13,6 @@ from latentune.networks.vae import VAE
 from latentune.training.method import Method, Parts
 from latentune.training.ranks import pooled
 
-#: The share of a run after which the latent heads of a new model are solved for anew.
-NEW_HEADS_AT = 0.2
 #: The shares of a run over which the L1 and the logarithmic penalty come in. At once, they kill the encoder's units.
 CHANGE_RAMP, JITTER_RAMP = 0.05, 0.6
 JITTER_SCALE = 0.05  # of an axis's deviation
@@ -42,6 +40,13 @@ class Penalties(NamedTuple):
     carry_over: float
 
 
+class Start(NamedTuple):
+    """A run has the paper's loss alone until the share `penalties_from` of it, and may then refit the latent heads."""
+
+    penalties_from: float = 0.0
+    new_heads: bool = False
+
+
 class Adaptive(Method):
     awaits_new_heads: Tensor
 
@@ -53,12 +58,9 @@ class Adaptive(Method):
         batch_size: int,
         penalties: Penalties,
         sharing: Sharing,
-        new_heads: bool,
+        start: Start,
     ) -> None:
-        """The known-k rule is used if `pairs` says how many factors changed.
-
-        With `new_heads`, the run starts on the paper's loss alone, and then refits the heads to what it has learned.
-        """
+        """The known-k rule is used if `pairs` says how many factors changed."""
         super().__init__()
         self.vae, self.inputs, self.sharing, self.penalties = vae, inputs, sharing, penalties
         self.pairs = pairs
@@ -66,8 +68,8 @@ class Adaptive(Method):
         self.k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
         self.pairs_a_step = batch_size // 2
         self.learning_rate = 5e-4 if vae.architecture in ("conv64", "imported") else 2e-3
-        self.penalties_from = NEW_HEADS_AT if new_heads else 0
-        self.register_buffer("awaits_new_heads", torch.tensor(new_heads))
+        self.penalties_from = start.penalties_from
+        self.register_buffer("awaits_new_heads", torch.tensor(start.new_heads))
 
     def draw(self, progress: float) -> Batch:
         if self.training and progress >= self.penalties_from and self.awaits_new_heads:
