@@ -5,7 +5,6 @@ import shutil
 
 import numpy as np
 import pytest
-import timm
 import torch
 import transformers
 from conftest import same_weights, write_image
@@ -136,6 +135,7 @@ def test_each_family_gives_its_own_summary(family, pictures, tmp_path):
 
 
 def test_timm_pools_its_channels_last_swin(pictures, tmp_path):
+    timm = pytest.importorskip("timm")  # it needs torchvision, which the pinned torch cannot take
     sizes = {"img_size": 16, "embed_dim": 8, "depths": (1,), "num_heads": (2,), "window_size": 2}
     network = timm.create_model(
         "swin_tiny_patch4_window7_224", pretrained_cfg_overlay={"input_size": (3, 16, 16)}, **sizes

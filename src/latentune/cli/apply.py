@@ -114,8 +114,8 @@ def changes(
 ) -> None:
     """List how many axes differ within each pair, and which."""
     check_table(output, force, data, model, pairing.pairs, reading.labels)
-    settings = pairing.settings() | {"seed": seed, "estimator": estimator}
-    table = lt.changes(open_model(model, device), reading.load(data, seed), **settings)
+    opened = open_model(model, device)
+    table = lt.changes(opened, reading.load(data, seed), seed=seed, estimator=estimator, **pairing.settings())
     show_table(table, output, force, json)
 
 

@@ -96,7 +96,7 @@ def fewshot_table(name: str, workspace: Workspace) -> Result:
 def all_labels(workspace: Workspace) -> Result:
     """With our additions to the thesis: hard episodes, and flips."""
     omniglot, budget = Omniglot(workspace), workspace.budget
-    runs = {
+    runs: dict[str, dict[str, Any]] = {
         "GCN": {"method": "gcn", "C": math.inf, "steps": budget.best_steps},
         "Neural Statistician": STATISTICIAN | {"steps": budget.steps},
     }

@@ -65,7 +65,9 @@ class Runs:
 
     def papers_loss(self, **settings: Any) -> dict[str, Any]:
         """Its settings, at the strength with the best MIG on the first seed."""
-        choices = [settings | {"sparsity": 0, "strength": strength} for strength in self.budget.pair_strengths]
+        choices: list[dict[str, Any]] = [
+            settings | {"sparsity": 0, "strength": strength} for strength in self.budget.pair_strengths
+        ]
         scores = each(lambda choice: self.median(self.paired(1, **choice), "mig"), choices)
         return choices[int(np.argmax(scores))]
 
