@@ -111,6 +111,10 @@ def ablation(name, data, draws):
 
 
 def command(name, data, draws):
+    if not Path(data.name).exists():
+        np.savez(RUNS / f"{name}.npz", x=data.read(slice(None), data.items.shape), y=data.label_names.astype(str))
+        data = lt.load_data(RUNS / f"{name}.npz")
+        draws = [data.with_labels(few.label_names) for few in draws]
     return {"command": once(RUNS / f"{name}-command.json", lambda: [scores_of_command(data, few) for few in draws])}
 
 

@@ -51,6 +51,19 @@ def test_an_adapter_refers_to_one_commit_of_its_base(cli, saved, hub, tmp_path):
     assert lt.classify("tuned", saved.queries).equals(guessed)
 
 
+def test_a_pipelines_autoencoder_and_our_own_models_are_fetched_too(hub, base, blobs):
+    def published(name):
+        repository = shutil.copytree(hub / "refs", hub.with_name(f"models--someone--{name}") / "refs").parent
+        return repository / "snapshots" / COMMIT
+
+    autoencoder().save_pretrained(published("pipeline") / "vae")
+    assert same_weights(lt.load_model("someone/pipeline"), lt.load_model("someone/vae"))
+    folder = published("ours")
+    folder.parent.mkdir()
+    base.save(folder)
+    assert same_weights(lt.load_model("someone/ours"), base)
+
+
 def test_names_that_cannot_be_fetched(cli, hub, tmp_path):
     assert "cannot be reached, and it is not in the cache" in cli("embed", "digits", "-m", "someone/other", status=2)
     (tmp_path / "runs").mkdir()
@@ -129,6 +142,8 @@ def test_an_adapter_moves_with_its_base_and_never_replaces_it(cli, saved, tmp_pa
     before = lt.classify("old/adapter", saved.queries)
     shutil.move("old", "new")
     assert lt.classify("new/adapter", saved.queries).equals(before)
+    moved = ("finetune", saved.support, "-m", "new/adapter", "--steps", 2, "--force")
+    assert "this adapter's base" in cli(*moved, "-o", "new/base", status=2)
     shutil.rmtree("new/base")
     shutil.move("new/adapter", "new/base")
     assert "which is gone" in cli("classify", saved.queries, "-m", "new/base", status=2)

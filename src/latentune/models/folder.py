@@ -50,7 +50,7 @@ def check_model_output(path: PathLike, force: bool) -> None:
     folder = as_path(path)
     if folder.is_dir():
         ours = SYSTEM_FILES | ({CONFIG, WEIGHTS, CARD} if has_our_config(folder) else set())
-        if has_our_config(folder) and has_our_config(folder / BASE) and _holds_its_base(folder):
+        if has_our_config(folder) and has_our_config(folder / BASE) and holds_its_base(folder):
             ours.add(BASE)
         if others := sorted({entry.name for entry in folder.iterdir()} - ours):
             raise LatentuneError(
@@ -60,7 +60,7 @@ def check_model_output(path: PathLike, force: bool) -> None:
     check_output(path, force, folder=True)
 
 
-def _holds_its_base(folder: Path) -> bool:
+def holds_its_base(folder: Path) -> bool:
     """A user may have saved a model of her own under that name."""
     with suppress(ValueError):
         preprocessing = _parse_config(folder / CONFIG).preprocessing

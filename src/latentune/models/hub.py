@@ -1,14 +1,18 @@
 """Models on the Hugging Face Hub. Only their configuration and safetensors are fetched, so none of their code runs."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from latentune.errors import LatentuneError, require_extra
 from latentune.events import notice
 from latentune.files import PathLike, as_path
+from latentune.models.folder import BASE, CONFIG, WEIGHTS, has_our_config, holds_its_base
 
 NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?", re.ASCII)
-FILES = ("config.json", "model.safetensors", "diffusion_pytorch_model.safetensors")
+DIFFUSERS_WEIGHTS = "diffusion_pytorch_model.safetensors"
 
 
 def is_hub_name(path: PathLike) -> bool:
@@ -21,10 +25,11 @@ def fetched(path: PathLike) -> tuple[Path, str]:
     match = NAME.fullmatch(Path(path).as_posix())
     assert match
     repository = match["repository"]
-    hub = require_extra("huggingface_hub", "adapters")
-    patterns = [folder + name for folder in ("", "vae/", "base/") for name in FILES]
+    download = partial(require_extra("huggingface_hub", "adapters").hf_hub_download, repository)
     try:
-        folder = Path(hub.snapshot_download(repository, revision=match["revision"], allow_patterns=patterns))
+        folder, place = _configuration(partial(download, revision=match["revision"]))
+        for name in _other_files(folder / place):
+            download(place + name, revision=folder.name)
     except Exception as error:  # the hub's client raises its transport's errors as well as its own
         raise LatentuneError(f"{path} is not a model: there is no such folder, and {_cause(error)}.") from error
     source = f"{repository}@{folder.name}"
@@ -33,12 +38,27 @@ def fetched(path: PathLike) -> tuple[Path, str]:
     return folder, source
 
 
+def _configuration(download: Callable[[str], str]) -> tuple[Path, str]:
+    """The commit's folder, and the model's place in it. Files are asked for by name, since mirrors may list none."""
+    from huggingface_hub.utils import EntryNotFoundError
+
+    with suppress(EntryNotFoundError):
+        return Path(download(CONFIG)).parent, ""
+    return Path(download(f"vae/{CONFIG}")).parents[1], "vae/"
+
+
+def _other_files(folder: Path) -> list[str]:
+    if not has_our_config(folder):
+        return [DIFFUSERS_WEIGHTS] if b'"Autoencoder' in (folder / CONFIG).read_bytes() else []
+    return [WEIGHTS, f"{BASE}/{CONFIG}", f"{BASE}/{WEIGHTS}"] if holds_its_base(folder) else [WEIGHTS]
+
+
 def _cause(error: Exception) -> str:
     from huggingface_hub import errors
 
     refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
     if isinstance(refusal, errors.HfHubHTTPError):
-        return "the Hugging Face Hub has no such model that you may read"
+        return "the Hugging Face Hub has no such model, in safetensors, that you may read"
     if isinstance(error, errors.LocalEntryNotFoundError):
         return "the Hugging Face Hub cannot be reached, and it is not in the cache. Fetch it once while online"
     return f"fetching it from the Hugging Face Hub failed: {str(error).strip().splitlines()[0]}"

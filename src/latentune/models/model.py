@@ -106,9 +106,12 @@ class Model(nn.Module):
         base = None
         if preprocessing.kind == "frozen" and preprocessing.name is None:
             base = preprocessing.base.model._contents()
-        elif preprocessing.kind == "frozen" and as_path(path).resolve().is_relative_to(preprocessing.name or ""):
+        elif preprocessing.kind == "frozen" and preprocessing.base.model._was_opened_from(path):
             raise LatentuneError(f"{path} is this adapter's base, which it needs in order to run. Choose another name.")
         write_folder(path, self._contents(), base, force)
+
+    def _was_opened_from(self, path: PathLike) -> bool:
+        return self.source is not None and as_path(path).resolve().is_relative_to(self.source)
 
     def _contents(self) -> Contents:
         return Contents(self.config, {name: tensor.numpy() for name, tensor in self.tensors().items()})
