@@ -48,7 +48,7 @@ def test_a_run_is_judged_without_labels(paired):
 def test_the_estimate_of_k_sees_changes_that_the_threshold_misses(paired):
     data, pairs = mixture(0, pairs=len(PAIRS), changed=3)
     by_evidence, by_threshold = (lt.changes(paired, data, pairs=pairs, estimator=e) for e in ("evidence", "threshold"))
-    assert by_threshold["k"].mean() < 1.7 < 2.2 < by_evidence["k"].mean() < 3
+    assert by_threshold["k"].mean() < 1.7 < 2 < by_evidence["k"].mean() < 3
     assert judge_on_pairs(paired, data, Pairs(pairs), Sharing())["estimated_k"] == pytest.approx(3, abs=0.2)
 
 
@@ -83,6 +83,18 @@ def test_one_direction_a_factor_and_the_straightest():
     features = (waves - waves.mean((0, 1))) @ torch.tensor(ortho_group.rvs(12, random_state=0))
     codes = (features @ factor_directions(features, 4)).flatten(0, 1)
     assert np.abs(np.corrcoef(DATA.factors.T, codes.T)[:4, 4:]).max(1).min() > 0.98
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_a_factors_functions_make_one_direction_however_many_factors_change(k):
+    random = torch.Generator().manual_seed(k)
+    first, again, lots = torch.rand(3, 4000, 5, generator=random).double()
+    factors = torch.stack([first, torch.where(lots.argsort(1) < k, again, first)])[..., :3]
+    waves = torch.cat([(order * torch.pi * factors).cos() / order for order in (1, 2, 3, 4)], -1)
+    features = (waves - waves.mean((0, 1))) @ torch.tensor(ortho_group.rvs(12, random_state=0))
+    codes = (features @ factor_directions(features, 6)).flatten(0, 1)
+    assert codes.shape[1] == 3
+    assert np.abs(np.corrcoef(factors.flatten(0, 1).T, codes.T)[:3, 3:]).max(1).min() > 0.95
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
 
 from latentune.data.items import Shape
+from latentune.distributions.gaussian import full_precision
 from latentune.errors import LatentuneError
 from latentune.options import Augment
 
@@ -101,7 +102,7 @@ class Augmentation:
         if self.bend:
             pushes = self.bend * torch.randn(len(images), 2, BEND_POINTS, BEND_POINTS, device=images.device)
             pushes *= (kept * columns / width)[:, None, None, None]
-            grid += interpolate(pushes, (rows, columns), mode="bilinear", align_corners=True)
+            grid += _smooth_field(pushes, rows, columns)
         if images.is_mps:
             return sampled_within(images, grid.movedim(1, -1))
         mode = "bicubic" if self.sharp else "bilinear"
@@ -118,8 +119,18 @@ def sampled_within(images: Tensor, grid: Tensor) -> Tensor:
 def bent(images: Tensor, pushes: Tensor) -> Tensor:
     """Images (n, C, H, W), moved by a coarse field of `pushes` (n, 2, h, w) in half sides."""
     y, x = (_pixel_centres(side, side, images.device) for side in images.shape[-2:])
-    field = interpolate(pushes, images.shape[-2:], mode="bilinear", align_corners=True)
+    field = _smooth_field(pushes, *images.shape[-2:])
     return sampled_within(images, (torch.stack(torch.meshgrid(x, y, indexing="xy")) + field).movedim(1, -1))
+
+
+def _smooth_field(pushes: Tensor, rows: int, columns: int) -> Tensor:
+    """(n, 2, h, w) to (n, 2, rows, columns), bilinearly. Two small products are quicker than `interpolate`."""
+    down, across = (
+        interpolate(torch.eye(few, device=pushes.device)[None], many, mode="linear", align_corners=True)[0]
+        for few, many in zip(pushes.shape[-2:], (rows, columns), strict=True)
+    )
+    with full_precision(pushes):
+        return down.T @ pushes @ across
 
 
 def _pixel_centres(count: int, side: int, device: torch.device) -> Tensor:

@@ -42,6 +42,10 @@ class Gaussian:
     def cat(parts: Sequence[Gaussian], dim: int = 0) -> Gaussian:
         return Gaussian(torch.cat([p.mean for p in parts], dim), torch.cat([p.variance for p in parts], dim))
 
+    def capped(self) -> Gaussian:
+        """With variances of at most 1. An imported model's may be larger, where a Bayes factor can diverge."""
+        return Gaussian(self.mean, self.variance.clamp(max=1))
+
     def sample(self) -> Tensor:
         """One reparameterised draw from each: (..., d)."""
         return self.mean + self.variance.sqrt() * torch.randn_like(self.mean)

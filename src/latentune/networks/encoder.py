@@ -35,6 +35,11 @@ class Encoder(nn.Module):
         mean, logit = self.network(self._centred(items)).chunk(2, -1)
         return Gaussian(mean.float() * self.gain, bounded_variance(logit))
 
+    @property
+    def last_layer(self) -> nn.Linear:
+        """Of a built-in network."""
+        return [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)][-1]
+
     def features(self, items: Tensor) -> Tensor:
         """What the last layer of a built-in network reads: (n, F)."""
         assert isinstance(self.network, nn.Sequential)
@@ -65,6 +70,5 @@ class Encoder(nn.Module):
     @torch.no_grad()
     def reset_variances(self, variance: float) -> None:
         """Gives every posterior one variance, from which training can move it either way."""
-        last = [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)][-1]
-        last.weight.chunk(2)[1].zero_()
-        last.bias.chunk(2)[1].fill_(math.log(variance / (1 - variance)))
+        self.last_layer.weight.chunk(2)[1].zero_()
+        self.last_layer.bias.chunk(2)[1].fill_(math.log(variance / (1 - variance)))

@@ -9,11 +9,6 @@ from latentune.distributions import Gaussian, barycentre, pairwise
 from latentune.networks.config import HeadConfig
 
 
-def _capped(posteriors: Gaussian) -> Gaussian:
-    """An imported model's variances may pass 1, where the Bayes factor can diverge."""
-    return Gaussian(posteriors.mean, posteriors.variance.clamp(max=1))
-
-
 class Head(nn.Module):
     """Compares a query with the set's barycentre (thesis 4.2). Other few-shot methods' heads change parts of it.
 
@@ -30,7 +25,7 @@ class Head(nn.Module):
 
     def summarise(self, sets: Gaussian) -> Gaussian:
         """What is kept of each set: (..., S, d) -> (..., P, d)."""
-        return barycentre(_capped(sets))[..., None, :]
+        return barycentre(sets.capped())[..., None, :]
 
     def compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
         """Likeness before the temperature, averaged over the views: (..., Q, d), (..., R, d) -> (..., Q, R)."""
@@ -38,7 +33,7 @@ class Head(nn.Module):
         return torch.stack(each).mean(0) if len(each) > 1 else each[0]
 
     def _views(self, posteriors: Gaussian) -> list[Gaussian]:
-        posteriors = _capped(posteriors)
+        posteriors = posteriors.capped()
         return [posteriors[..., at : at + self.latents] for at in range(0, posteriors.shape[-1], self.latents)]
 
     def _compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:

@@ -21,6 +21,8 @@ from latentune.training import ranks
 
 #: Names a run, so that only its own checkpoint is resumed. It is called only when needed, since it reads the data.
 Identity = Callable[[], dict[str, str]]
+#: Release 1's checkpoints lack some buffers. Those keep their first values, unless they are named here.
+IN_RELEASE_1 = {"method.awaits_new_heads": torch.tensor(False)}
 
 
 @dataclass
@@ -82,9 +84,7 @@ class Checkpoint:
         return position
 
     def _restore(self, tensors: dict[str, Tensor]) -> None:
-        # A buffer that an earlier release did not have starts at zero.
-        zeros = {f"method.{name}": torch.zeros_like(buffer) for name, buffer in self._method.named_buffers()}
-        tensors = zeros | tensors
+        tensors = {f"method.{name}": buffer for name, buffer in self._method.named_buffers()} | IN_RELEASE_1 | tensors
         self._method.load_state_dict({name: tensors[f"method.{name}"] for name in self._method.state_dict()})
         parameters = dict(self._method.named_parameters())
         owners = {p: each for each in self._optimisers for group in each.param_groups for p in group["params"]}

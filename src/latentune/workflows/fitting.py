@@ -21,6 +21,7 @@ from latentune.models.axes import mention_lost_names
 from latentune.models.cache import CachedRun
 from latentune.models.loading import load_model
 from latentune.models.model import Model
+from latentune.models.taught import RECORDED
 from latentune.networks.architectures import LARGEST_UNFOLDED_SIDE
 from latentune.networks.config import ModelConfig
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
@@ -102,13 +103,14 @@ class Fitting:
         }
 
         def identity() -> dict[str, str]:
+            """The data's digest covers the labels, whose count release 1's checkpoints do not hold."""
             flags = settings | {name: getattr(training, name) for name in ("steps", "minutes", "precision")}
             return {
                 "data": inputs.digest(),
                 "pairs": hashlib.sha256(b"" if pairs is None else pairs.tobytes()).hexdigest(),
                 **{name: str(value) for name, value in self._origin.items()},
                 "number of processes": str(ranks.count()),
-                **{flag_of(name): json.dumps(value) for name, value in flags.items()},
+                **{flag_of(name): json.dumps(value) for name, value in flags.items() if name != RECORDED},
             }
 
         method.fixed_graph = self.model.config.origin is None  # an imported network may skip layers at random

@@ -25,5 +25,4 @@ def _posteriors(rows: np.ndarray) -> Gaussian:
         raise LatentuneError(
             "Each row must be d means, then d variances above 0: numpy.hstack([embedding.mean, embedding.variance])."
         )
-    mean, variance = torch.tensor(rows).chunk(2, 1)
-    return Gaussian(mean, variance.clamp(max=1))  # past 1 the integral may diverge
+    return Gaussian(*torch.tensor(rows).chunk(2, 1)).capped()

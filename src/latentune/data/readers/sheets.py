@@ -104,7 +104,7 @@ def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: n
         empty = empty[_is_empty(cells[empty])]
         if name and not is_ours(name) and (cells.dtype == object or not looks_numeric(name)):
             repeats = repeats[tidied(cells[repeats]).astype(object) == name]
-    kept = np.setdiff1d(np.arange(len(lines)), [*empty, *(repeats if len(repeats) < len(lines) else ())])
+    kept = np.delete(np.arange(len(lines)), [*empty, *(repeats if len(repeats) < len(lines) else ())])
     last = kept[max(len(kept) - LONGEST_FOOTER, 2) :]
     rows = [[text for cells in columns[: len(names)] if (text := as_text(cells[row]).strip())] for row in last]
     start = _start_of_footer(rows)

@@ -4,7 +4,6 @@ import torch
 
 from latentune.data.inputs import Inputs
 from latentune.distributions import Gaussian
-from latentune.methods.pairs.warm_start import dense_layers
 from latentune.networks.vae import VAE
 from latentune.training.ranks import from_first
 
@@ -24,6 +23,6 @@ def silence_idle_axes(vae: VAE, inputs: Inputs) -> None:
         posteriors = Gaussian.cat([vae.encoder(items) for items in inputs.random(ITEMS_READ).split(128)])
     is_idle = from_first(posteriors.mean.var(0) < IDLE_BELOW * posteriors.variance.mean(0))
     if not is_idle.all():
-        head = dense_layers(vae.encoder)[-1]
+        head = vae.encoder.last_layer
         head.weight[: vae.latents][is_idle] = 0
         head.bias[: vae.latents][is_idle] = 0

@@ -32,7 +32,7 @@ def evidently_changed(pairs: Gaussian) -> Tensor:
     The paper's threshold is half of a pair's largest divergence, so one large change hides the others. Here each
     axis is weighed by itself.
     """
-    axes = Gaussian(pairs.mean, pairs.variance.clamp(max=1))[..., None]
+    axes = pairs.capped()[..., None]
     return similarity("lvbf", axes[0], axes[1]) < EVIDENCE_OF_CHANGE
 
 

@@ -9,7 +9,8 @@ import math
 from collections.abc import Iterable
 
 import torch
-from scipy.cluster.hierarchy import fclusterdata
+from scipy.cluster.hierarchy import average, fcluster
+from scipy.spatial.distance import pdist
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
@@ -22,7 +23,8 @@ from latentune.training.ranks import from_first
 PAIRS_READ = 4000
 SLOW_FEATURES = 12
 RIDGE = 0.01
-CHANGE_TOGETHER = 0.2  # the correlation between the sizes of two features' changes
+#: The sizes of two features' changes correlate by chance below the first, and by a common factor above the second.
+CHANGE_TOGETHER = 0.06, 0.4
 SHARE_OF_AXES = 0.6  # the rest stay idle, for training to fill
 ACTIVE_VARIANCE, IDLE_VARIANCE = 0.01, 0.9
 
@@ -53,20 +55,20 @@ def factor_directions(features: Tensor, most: int) -> Tensor:
 
 
 def _changing_together(changes: Tensor) -> Tensor:
-    """A group (m,) for each column of `changes` (n, m)."""
+    """A group (m,) for each column of `changes` (n, m).
+
+    The more factors change in a pair, the weaker all correlations are. So each is judged against their mean.
+    """
     if changes.shape[1] == 1:
         return torch.zeros(1)
-    sizes = normalize(changes.abs() - changes.abs().mean(0), dim=0).T.numpy()
-    # Between unit vectors, the squared distance is twice one less the correlation.
-    return torch.from_numpy(fclusterdata(sizes, 2 * (1 - CHANGE_TOGETHER), "distance", "sqeuclidean", method="average"))
+    sizes = changes.abs().sqrt()  # whether a feature changed says more than by how much
+    correlations = 1 - pdist(normalize(sizes - sizes.mean(0), dim=0).T.numpy(), "sqeuclidean") / 2
+    least = correlations.mean().clip(*CHANGE_TOGETHER)
+    return torch.from_numpy(fcluster(average((1 - correlations).clip(0)), 1 - least, "distance"))
 
 
 def _ridged(matrix: Tensor, like: Tensor, ridge: float = RIDGE) -> Tensor:
     return matrix + (ridge * like.diagonal().mean() + 1e-12) * torch.eye(len(matrix), dtype=matrix.dtype)
-
-
-def dense_layers(network: nn.Module) -> list[nn.Linear]:
-    return [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
 
 
 @torch.no_grad()
@@ -81,7 +83,8 @@ def refit_heads(vae: VAE, inputs: Inputs, pairs: Pairs) -> None:
 
 def _refit(vae: VAE, batches: Iterable[Tensor]) -> None:
     """Each of `batches` holds some pairs' first items, and then their second ones: (2n, *input_shape)."""
-    head, (first, second) = dense_layers(vae.encoder)[-1], dense_layers(vae.decoder)[:2]
+    head = vae.encoder.last_layer
+    first, second, *_ = (layer for layer in vae.decoder.modules() if isinstance(layer, nn.Linear))
     seen: list[Tensor] = []
     with head.register_forward_pre_hook(lambda _, given: seen.append(given[0].unflatten(0, (2, -1)))):
         means = torch.cat([vae.encoder(batch).mean.unflatten(0, (2, -1)) for batch in batches], 1)
