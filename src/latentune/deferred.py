@@ -15,10 +15,12 @@ class _Deferred:
 
 
 if TYPE_CHECKING:
+    import pandas as pd
     import torch
     from scipy import sparse
 else:
+    pd = _Deferred("pandas")
     torch = _Deferred("torch")
     sparse = _Deferred("scipy.sparse")
 
-__all__ = ["sparse", "torch"]
+__all__ = ["pd", "sparse", "torch"]

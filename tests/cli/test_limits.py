@@ -61,5 +61,7 @@ def test_info_does_not_import_torch(saved, tuned, tmp_path):
         command = [sys.executable, "-c", program, "info", data, "-m", saved.tuned, "--json"]
         facts, has_torch = subprocess.check_output(command, text=True).splitlines()
         assert has_torch == "False"
+    of_model = [sys.executable, "-c", program.replace("'torch'", "'pandas'"), "info", "-m", saved.tuned]
+    assert subprocess.check_output(of_model, text=True).splitlines()[-1] == "False"
     assert json.loads(facts)["model"]["fingerprint"] == tuned.fingerprint()
     assert json.loads(facts)["model"]["parameters"] == sum(each.numel() for each in tuned.parameters())

@@ -17,10 +17,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from latentune.data.items import Shape
 from latentune.data.mapping import MappedArray
+from latentune.deferred import pd
 from latentune.events import in_chunks
 from latentune.files import BusyError, PathLike, cache_folder, claimed
 

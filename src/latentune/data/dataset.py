@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from latentune.data.items import Items, Shape
 from latentune.data.readers.pixels import Decoding
+from latentune.deferred import pd
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
 

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from latentune.data.items import Items, Shape
 from latentune.data.readers.cells import (
@@ -25,6 +24,7 @@ from latentune.data.readers.cells import (
 from latentune.data.readers.dates import Order, possible_orders
 from latentune.data.readers.originals import Original
 from latentune.data.readers.quantities import PERCENT, Quantity, digits_of, quantity, reconciled
+from latentune.deferred import pd
 from latentune.errors import LatentuneError, some_of
 
 CELLS_SURVEYED = 100

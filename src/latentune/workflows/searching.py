@@ -35,13 +35,26 @@ def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: i
     check_at_least(1, top=top)
     model = load_model(model)
     collection = _open_collection(model, data)
+    ids = collection.id if isinstance(collection, Embedding) else collection.ids
+    like = load_data(like) if isinstance(like, Dataset) or np.ndim(like) > 1 else _ids_or_files(like, ids)
     if isinstance(collection, Dataset) and needs_adapter(model):
         with torch.enable_grad():
             model = adapter_for(model, collection, seed=0, device=str(model.device))
     elif needs_adapter(model):
         notice("These posteriors hold a borrowed model's raw latents, which compare poorly. Give the items themselves.")
-    ids = collection.id if isinstance(collection, Embedding) else collection.ids
     return _ranked(model, collection, ids, like, top)
+
+
+def _ids_or_files(like: Any, ids: np.ndarray) -> list[str]:
+    names = list(dict.fromkeys(str(name) for name in ([like] if np.ndim(like) == 0 else like)))
+    if not names:
+        raise LatentuneError("Give at least one example to search for, with --like ID_OR_FILE.")
+    for name in names:
+        if name.replace(os.sep, "/") not in ids and not as_path(name).exists():
+            raise LatentuneError(
+                f"--like {name} is neither a file nor an id in the data, whose ids look like {some_of(ids[:2])}."
+            )
+    return names
 
 
 @torch.no_grad()
@@ -82,26 +95,19 @@ def _chunks(model: Model, collection: Dataset | Embedding) -> Iterator[Gaussian]
 
 def _examples(model: Model, collection: Dataset | Embedding, ids: np.ndarray, like: Any) -> tuple[Gaussian, list[int]]:
     """The examples' posteriors (S, d), and the positions of those that are in the collection."""
-    if isinstance(like, Dataset) or np.ndim(like) > 1:
-        like = load_data(like)
+    if isinstance(like, Dataset):
         within = isinstance(collection, Dataset) and collection.items is like.items
         return model.compared(like), np.flatnonzero(np.isin(collection.rows, like.rows)).tolist() if within else []  # type: ignore[union-attr]
     found, positions = [], []
-    for name in dict.fromkeys(str(name) for name in ([like] if np.ndim(like) == 0 else like)):
+    for name in like:
         matches = np.flatnonzero(ids == name.replace(os.sep, "/"))[:1]
         if len(matches):
             positions += matches.tolist()
             found.append(_posteriors_at(model, collection, matches))
-        elif as_path(name).exists():
+        else:
             outside = load_data(as_path(name))
             found.append(model.compared(outside))
             positions += _copies(model, collection, ids, outside, found[-1])
-        else:
-            raise LatentuneError(
-                f"--like {name} is neither a file nor an id in the data, whose ids look like {some_of(ids[:2])}."
-            )
-    if not found:
-        raise LatentuneError("Give at least one example to search for, with --like ID_OR_FILE.")
     return Gaussian.cat(found), positions
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import ClassVar, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from latentune.data.columns.base import Feature, Law, Table
 from latentune.data.readers.cells import category_key, spelling_key
-from latentune.deferred import torch
+from latentune.deferred import pd, torch
 from latentune.errors import some_of
 
 

@@ -6,7 +6,6 @@ import math
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import PositiveFloat
 
 from latentune.data.columns.base import MANY, Feature, Table, standardised
@@ -14,7 +13,7 @@ from latentune.data.readers.cells import is_filled
 from latentune.data.readers.dates import Order, days_in, is_in_either_order, possible_orders
 from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.data.table import Column
-from latentune.deferred import torch
+from latentune.deferred import pd, torch
 from latentune.errors import LatentuneError
 from latentune.events import notice
 

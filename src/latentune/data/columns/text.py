@@ -8,13 +8,12 @@ from collections import Counter
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import PositiveFloat
 
 from latentune.data.columns.base import Feature, Table
 from latentune.data.pretrained.sentences import embeddings
 from latentune.data.table import Column
-from latentune.deferred import torch
+from latentune.deferred import pd, torch
 
 TEXTS_SURVEYED = 5000
 #: Beside other columns, a text counts for this many times all of them. Unweighted, its hundreds of numbers drown them.

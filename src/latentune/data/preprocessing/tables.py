@@ -7,7 +7,6 @@ from itertools import accumulate, groupby
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from latentune.data.columns import KINDS, AnyFeature
@@ -18,7 +17,7 @@ from latentune.data.items import Shape
 from latentune.data.readers.cells import column_key
 from latentune.data.stored import Stored, wrong_shape
 from latentune.data.table import TableItems
-from latentune.deferred import torch
+from latentune.deferred import pd, torch
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
 

@@ -4,9 +4,9 @@ import re
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from latentune.data.readers.cells import in_plain_characters
+from latentune.deferred import pd
 
 #: Which comes first in 01/02/2024.
 Order = Literal["day", "month"]
@@ -24,7 +24,6 @@ _IN_ONE_ORDER = re.compile(
 )
 #: A year of two digits that would lie past this one is of the century before.
 LAST_SHORT_YEAR = 2039
-EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
 
 
 def looks_like_a_date(cell: str) -> bool:
@@ -60,7 +59,7 @@ def days_in(cells: np.ndarray, order: Order) -> np.ndarray:
         dates = pd.to_datetime(texts[part], errors="coerce", format="mixed", dayfirst=day_first, utc=True)
         is_too_late = (dates.dt.year > LAST_SHORT_YEAR) & ~texts[part].str.contains(r"\d{4}", na=False)
         dates = dates.mask(is_too_late, dates - pd.DateOffset(years=100))
-        days[part] = (dates - EPOCH) / pd.Timedelta(days=1)
+        days[part] = (dates - pd.Timestamp("1970-01-01", tz="UTC")) / pd.Timedelta(days=1)
     return days
 
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import pandas as pd
-
 from latentune.data.readers.headers import Header
 from latentune.data.readers.pages import Page
+from latentune.deferred import pd
 
 
 @dataclass(frozen=True)
@@ -15,4 +14,4 @@ class OnPage:
     header: Header
 
 
-Original: TypeAlias = OnPage | pd.DataFrame
+Original: TypeAlias = "OnPage | pd.DataFrame"

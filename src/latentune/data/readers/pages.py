@@ -1,13 +1,15 @@
 """A page of cells, before anything is known of its header."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from latentune.data.readers.cells import as_text, trimmed
+from latentune.deferred import pd
 from latentune.errors import LatentuneError
 
 MOST_COLUMNS = 100_000
