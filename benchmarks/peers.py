@@ -7,6 +7,7 @@ through the public functions. The last line is JSON, with the median over the ro
 import argparse
 import json
 import logging
+import math
 import multiprocessing
 import statistics
 import tempfile
@@ -25,6 +26,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import latentune as lt
 from latentune.cli.memory import keep_freed_memory
+from latentune.methods.views import partners
 from latentune.networks.architectures import ARCHITECTURES
 from latentune.workflows import fitting
 
@@ -143,8 +145,10 @@ def simclr(steps, workers):
     return steps / (time.perf_counter() - started)
 
 
-def our_views(steps):
+def our_views(steps, neighbours=True):
     keep_freed_memory()
+    if not neighbours:
+        partners.FEWEST_FOR_NEIGHBOURS = math.inf
     settings = {"augment": "photos", "arch": "slim", "size": 32, "batch_size": IMAGES, "device": "cpu"}
     trained = lt.pretrain(coloured(), objective="views", steps=steps, **settings)
     return steps / trained.config.history[-1].results["seconds"]
@@ -189,26 +193,31 @@ def native_precision():
 
 
 same, paired = partial(ours, same_network=True), partial(ours, paired=True)
-#: Each with the steps that make a round of a few seconds.
+#: Each with the steps that make a round of a few seconds. "Steps alone" leaves out what a run does a fixed number of
+#: times, however long it is: solving for new heads, and searching for neighbours.
 CONTENDERS = {
     "disent": (disent, 20),
     "ours, disent's network": (partial(same, paired=True), 60),
     "ours, disent's network, fp32": (partial(same, paired=True, precision="fp32"), 30),
     "ours, disent's network, plain convolutions": (partial(same, paired=True, plain_convolutions=True), 40),
     "ours, default network": (partial(paired, same_network=False), 150),
+    "ours, default network, steps alone": (partial(paired, same_network=False, keep_axes=True), 150),
     "pythae": (pythae, 20),
     "ours, beta-VAE": (partial(same, paired=False), 60),
     "lightly": (partial(simclr, workers=0), 30),
     "lightly, two workers": (partial(simclr, workers=2), 30),
     "ours, views": (our_views, 200),
+    "ours, views, steps alone": (partial(our_views, neighbours=False), 100),
     "convolution peak": (peak, 100),
 }
 RATIOS = {
     "disent_same_network": ("ours, disent's network", "disent"),
     "disent_same_network_fp32": ("ours, disent's network, fp32", "disent"),
     "disent_default_network": ("ours, default network", "disent"),
+    "disent_default_network_steps_alone": ("ours, default network, steps alone", "disent"),
     "pythae_same_network": ("ours, beta-VAE", "pythae"),
     "lightly": ("ours, views", "lightly"),
+    "lightly_steps_alone": ("ours, views, steps alone", "lightly"),
     "lightly_two_workers": ("ours, views", "lightly, two workers"),
     "gain_of_our_convolutions": ("ours, disent's network", "ours, disent's network, plain convolutions"),
     "share_of_peak": ("ours, disent's network", "convolution peak"),

@@ -68,11 +68,12 @@ def update(_):
 def timed(title, statement):
     """In a process of its own, and without its imports."""
     program = (
-        "import resource, time, pandas; from latentune import LatentuneError, load_data\n"
-        "started = time.monotonic()\n"
+        "import os, resource, time, pandas; from latentune import LatentuneError, load_data\n"
+        "started, before = time.monotonic(), os.times().system\n"
         f"try: {statement}\n"
         "except LatentuneError: print('refused in', end=' ')\n"
-        "print(f'{time.monotonic() - started:.2f} s, {resource.getrusage(0).ru_maxrss / 1024:.0f} MB')"
+        "print(f'{time.monotonic() - started:.2f} s ({os.times().system - before:.2f} in the kernel),', end=' ')\n"
+        "print(f'{resource.getrusage(0).ru_maxrss / 1024:.0f} MB')"
     )
     print(f"{title}:", subprocess.check_output([sys.executable, "-c", program], text=True), end="", flush=True)
 

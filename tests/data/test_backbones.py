@@ -140,7 +140,10 @@ def test_timm_pools_its_channels_last_swin(pictures, tmp_path):
     network = timm.create_model(
         "swin_tiny_patch4_window7_224", pretrained_cfg_overlay={"input_size": (3, 16, 16)}, **sizes
     ).eval()
-    timm.models._hub.save_for_hf(network, tmp_path, model_args=sizes, safe_serialization=True)
+    timm.models._hub.save_for_hf(network, tmp_path, safe_serialization=True)
+    config = json.loads((tmp_path / "config.json").read_text())
+    # timm also writes the number of classes there, which transformers cannot take.
+    (tmp_path / "config.json").write_text(json.dumps(config | {"model_args": sizes}))
     pixels = transformers.AutoImageProcessor.from_pretrained(tmp_path)(pictures)["pixel_values"]
     with torch.no_grad():
         expected = network.forward_features(pixels).mean((1, 2))

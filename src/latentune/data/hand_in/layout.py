@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentune.data.readers.cells import OUR_PREFIX
+from latentune.data.readers.cells import is_ours
 from latentune.data.readers.originals import OnPage
 
 
@@ -35,7 +35,7 @@ class Layout:
 
     @cached_property
     def our_places(self) -> list[int]:
-        return [place for place, name in enumerate(self.names) if name.startswith(OUR_PREFIX)]
+        return [place for place, name in enumerate(self.names) if is_ours(name)]
 
 
 def _as_cell(value: Any) -> Any:

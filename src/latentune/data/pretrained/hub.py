@@ -56,7 +56,7 @@ def frozen(name: str, revision: str, preparer: str, example: str) -> Frozen:
         lacking = [library for library in ("timm", "torchvision") if not find_spec(library)]
         needs = " and ".join(lacking) or str(error).strip().splitlines()[0]
         raise LatentuneError(f"The backbone {name} needs {needs}. Install that, or choose {example}.") from error
-    except (OSError, ValueError, KeyError) as error:
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise CannotLoadError(name, error, example) from error
     return Frozen(prepare, network.float().eval(), list(report["missing_keys"]))
 
