@@ -25,7 +25,7 @@ test-lowest: $(LOWEST)/.ready
 
 $(LOWEST)/.ready: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv --clear $(LOWEST)
-	sed -nE '/^dependencies/,/^all/p' pyproject.toml | grep -oE '[a-z-]+>=[0-9.]+' | sed 's/>=/==/' > $(LOWEST)/lowest.txt
+	sed -nE '/^dependencies/,/^all/p' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > $(LOWEST)/lowest.txt
 	$(LOWEST)/bin/python -m pip install --quiet -c $(LOWEST)/lowest.txt -r requirements-dev.txt -e ".[all]"
 	touch $@
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.integrate import trapezoid
 from scipy.special import log_softmax
 from scipy.stats import norm
 
@@ -37,7 +38,7 @@ def test_the_loss_is_a_cross_entropy_of_bhattacharyya_coefficients(blob_base):
     with torch.no_grad():
         first, second = (norm.pdf(grid, q.mean, q.variance.sqrt()) for q in map(encoder, pairs))
         loss, matched = agreement(encoder, pairs)
-    overlaps = np.trapezoid(np.sqrt(first[:, :, None] * second[:, None]), grid.ravel(), axis=0)
+    overlaps = trapezoid(np.sqrt(first[:, :, None] * second[:, None]), grid.ravel(), axis=0)
     logits = np.log(overlaps).sum(2) / TEMPERATURE
     assert loss == pytest.approx(-np.mean([log_softmax(logits, axis).diagonal() for axis in (0, 1)]), rel=1e-3)
     assert matched == np.mean(logits.argmax(1) == np.arange(4))

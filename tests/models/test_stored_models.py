@@ -46,7 +46,8 @@ def outputs_of(model, data):
         made = made.select_dtypes("number").to_numpy() if isinstance(made, pd.DataFrame) else made
         outputs["traversal"] = made.ravel()[:: made.size // 500 + 1]
     if data:
-        outputs["scores"] = lt.search(model, data, ["0", "4"]).sort_values("id")["score"].to_numpy()
+        posteriors = model.embed(data)  # given the items, a search may train an adapter, which no two machines do alike
+        outputs["scores"] = lt.search(model, posteriors, ["0", "4"]).sort_values("id")["score"].to_numpy()
     if model.config.classes:
         outputs["confidence"] = lt.classify(model, data)["confidence"].to_numpy()
     return outputs

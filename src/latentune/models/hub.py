@@ -56,9 +56,9 @@ def _other_files(folder: Path) -> list[str]:
 def _cause(error: Exception) -> str:
     from huggingface_hub import errors
 
-    refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
-    if isinstance(refusal, errors.HfHubHTTPError):
+    is_uncached = isinstance(error, errors.LocalEntryNotFoundError)
+    if isinstance(error.__cause__ if is_uncached else error, errors.HfHubHTTPError):
         return "the Hugging Face Hub has no such model, in safetensors, that you may read"
-    if isinstance(error, errors.LocalEntryNotFoundError):
+    if is_uncached:
         return "the Hugging Face Hub cannot be reached, and it is not in the cache. Fetch it once while online"
     return f"fetching it from the Hugging Face Hub failed: {str(error).strip().splitlines()[0]}"

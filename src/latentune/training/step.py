@@ -46,7 +46,9 @@ class Stepper:
         if self._training.compile:
             torch.compiler.cudagraph_mark_step_begin()
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
-            loss, parts = self._loss(self._method.draw(done))
+            batch = self._method.draw(done)
+            torch.clear_autocast_cache()  # older releases would train on weights that drawing cast without gradients
+            loss, parts = self._loss(batch)
         # Copies, since a CUDA graph writes its next outputs over these.
         watched = {name: part.detach().clone() for name, part in ({"loss": loss} | parts).items()}
         loss.backward()
