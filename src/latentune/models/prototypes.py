@@ -45,7 +45,7 @@ class Prototypes:
         each = head.logits(queries, self.gaussians).softmax(1)
         if len(self.owners) == self.classes:
             return each
-        return each @ one_hot(self.owners, self.classes).to(each)
+        return each @ (self.owners[:, None] == torch.arange(self.classes)).to(each)
 
     def refined(self, head: Head, queries: Gaussian) -> Prototypes:
         """Soft k-means: each of `queries` (Q, d) pulls on each class as far as it seems to belong."""
