@@ -205,7 +205,8 @@ def test_every_kind_is_exported(tickets, tmp_path):
 def encoder(tmp_path):
     """A small random BERT in a folder stands for a model from the hub."""
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *" ".join(TOPICS.values()).split()]
-    transformers.BertTokenizer({word: place for place, word in enumerate(words)}).save_pretrained(tmp_path / "bert")
+    (tmp_path / "vocab.txt").write_text("\n".join(words))
+    transformers.BertTokenizer(str(tmp_path / "vocab.txt")).save_pretrained(tmp_path / "bert")
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
     transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(tmp_path / "bert")
     return tmp_path / "bert"

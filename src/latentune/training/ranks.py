@@ -1,5 +1,6 @@
 """Working as one with the other processes of torch.distributed's default group. Alone, all of this does nothing."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -23,7 +24,13 @@ def own() -> int:
 def joined() -> Iterator[None]:
     """Forms the group, from the settings that torchrun gives."""
     has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
+    output = os.dup(1)
+    os.dup2(2, 1)  # some releases of gloo greet on standard output, which is for results
+    try:
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
+    finally:
+        os.dup2(output, 1)
+        os.close(output)
     try:
         yield
     except RuntimeError as error:
