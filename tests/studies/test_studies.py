@@ -43,6 +43,7 @@ def test_study_runs_once(name, root, cli, monkeypatch):
     monkeypatch.setenv("LATENTUNE_DATA", str(root))
     monkeypatch.setattr("latentune.studies.omniglot.SIZE", 8)
     monkeypatch.setattr(sys.modules["latentune.studies.unlabelled"], "SIZE", 8)  # its function hides the module
+    monkeypatch.setattr("latentune.methods.pairs.warm_start.SLOW_FEATURES", 3)  # twelve take a second a model
     data = root / "factors.npz" if name in ON_A_FACTOR_GRID else None
     result = cli("reproduce", name, "-o", root / "runs", "--budget", "smoke", "--json", *["--data", data] * bool(data))
     assert len(result["rows"]) >= 2

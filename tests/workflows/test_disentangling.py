@@ -1,5 +1,6 @@
 """Learning from pairs, and judging the result."""
 
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from conftest import same_weights
 from scipy.stats import ortho_group
 
 import latentune as lt
+from latentune.data.inputs import Inputs
 from latentune.data.pairs import Pairs
 from latentune.evaluation.pairs import judge_on_pairs
+from latentune.methods.pairs.idle_axes import silence_idle_axes
 from latentune.methods.pairs.sharing import Sharing
 from latentune.methods.pairs.warm_start import factor_directions
 from latentune.methods.rotations import pair_rotation
@@ -53,9 +56,20 @@ def test_the_estimate_of_k_sees_changes_that_the_threshold_misses(paired):
 
 
 def test_idle_axes_are_silent(paired):
-    is_silent = (paired.embed(DATA).mean == 0).all(0)
+    is_silent = np.ptp(paired.embed(DATA).mean, axis=0) == 0
     assert is_silent.sum() >= 4
     assert not is_silent[paired.config.history[-1].results["changing_axes"]].any()
+
+
+def test_silencing_an_axis_keeps_the_value_that_the_decoder_is_used_to(plain):
+    model = deepcopy(plain)
+    head = model.vae.encoder.last_layer
+    head.weight.data[0] *= 1e-4
+    head.bias.data[0] = 2
+    silence_idle_axes(model.vae, Inputs(DATA, model.config.preprocessing, model.device))
+    means = model.embed(DATA).mean[:, 0]
+    assert np.ptp(means) == 0
+    assert means[0] == pytest.approx(2, abs=0.01)
 
 
 def test_a_penalty_that_outweighs_reconstruction_waits_until_the_encoder_has_learned():
@@ -95,6 +109,17 @@ def test_a_factors_functions_make_one_direction_however_many_factors_change(k):
     codes = (features @ factor_directions(features, 6)).flatten(0, 1)
     assert codes.shape[1] == 3
     assert np.abs(np.corrcoef(factors.flatten(0, 1).T, codes.T)[:3, 3:]).max(1).min() > 0.95
+
+
+def test_an_angle_gets_two_directions_and_a_line_one():
+    first, again, lots = torch.rand(3, 4000, 2, generator=torch.Generator().manual_seed(0)).double()
+    angle, line = torch.stack([first, torch.where(lots.argsort(1) < 1, again, first)]).unbind(-1)
+    turn = 2 * torch.pi * angle
+    waves = torch.stack([turn.cos(), 0.8 * turn.sin(), 3 * line, (line - 0.5).square() * 6], -1)
+    features = waves - waves.mean((0, 1))
+    codes = (features @ factor_directions(features, 6)).flatten(0, 1)
+    assert codes.shape[1] == 3
+    assert np.abs(np.corrcoef(waves.flatten(0, 1).T, codes.T)[:3, 4:]).max(1).min() > 0.95
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -40,7 +40,7 @@ BATCH_SIZE = 64
 LATENTS = 10
 STRENGTH = 1.0
 # The reconstruction loss grows with an item's size, and a penalty that outweighs it switches every axis off.
-SPARSITY_AN_INPUT = 0.0025
+SPARSITY_A_PLACE = 0.0025  # for each column, or each pixel whatever its channels
 JITTER, CARRY_OVER = 1.2, 20  # times the sparsity
 PENALTIES_FROM = 0.2  # of a new model's run
 PAIRS_LISTED_FROM_A_GRID = 10_000
@@ -108,7 +108,7 @@ def disentangle(
                 )
             # The norm of a change grows with the number of factors in it.
             factors = 1 if found.changed is None else float(found.changed.mean())
-            usual = SPARSITY_AN_INPUT * math.prod(model.config.preprocessing.input_shape) / factors
+            usual = SPARSITY_A_PLACE * math.prod(model.config.preprocessing.input_shape[-2:]) / factors
             l1 = usual if sparsity is None else sparsity
             # In a sequence, small changes are the signal.
             penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)

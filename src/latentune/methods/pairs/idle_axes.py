@@ -14,15 +14,16 @@ IDLE_BELOW = 0.01
 
 @torch.no_grad()
 def silence_idle_axes(vae: VAE, inputs: Inputs) -> None:
-    """Sets their means to zero, unless every axis is idle.
+    """Holds their means at their average, unless every axis is idle.
 
-    The decoder cannot hear an idle axis. But its means are a faint echo of the others, which any reader who
-    standardises or bins the axes would take for a signal.
+    An idle axis's means are a faint echo of the others. The decoder cannot hear that, but any reader who
+    standardises or bins the axes would take it for a signal.
     """
     with vae.encoder.evaluating():
         posteriors = Gaussian.cat([vae.encoder(items) for items in inputs.random(ITEMS_READ).split(128)])
+    averages = from_first(posteriors.mean.mean(0))
     is_idle = from_first(posteriors.mean.var(0) < IDLE_BELOW * posteriors.variance.mean(0))
     if not is_idle.all():
         head = vae.encoder.last_layer
         head.weight[: vae.latents][is_idle] = 0
-        head.bias[: vae.latents][is_idle] = 0
+        head.bias[: vae.latents][is_idle] = averages[is_idle] / vae.encoder.gain

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 import torch
 from scipy.cluster.hierarchy import average, fcluster
+from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -25,12 +26,15 @@ SLOW_FEATURES = 12
 RIDGE = 0.01
 #: The sizes of two features' changes correlate by chance below the first, and by a common factor above the second.
 CHANGE_TOGETHER = 0.06, 0.4
+#: A factor's further direction has this share of its first one's strength, and this share of its variance is new.
+STRONG, NEW = 0.3, 0.85
+NEIGHBOURS = 8
 SHARE_OF_AXES = 0.6  # the rest stay idle, for training to fill
 ACTIVE_VARIANCE, IDLE_VARIANCE = 0.01, 0.9
 
 
 def factor_directions(features: Tensor, most: int) -> Tensor:
-    """From centred `features` (2, n, F) of pairs, a direction for each factor that shows: (F, ≤ most).
+    """From centred `features` (2, n, F) of pairs, directions for each factor that shows: (F, ≤ most).
 
     Each gives codes of unit variance.
     """
@@ -45,13 +49,30 @@ def factor_directions(features: Tensor, most: int) -> Tensor:
     slow = whitening.T @ (vectors[:, -count:] * values[-count:].rsqrt())
     slow = slow @ pair_rotation(changes @ slow, torch.eye(count).double()).T
     groups = _changing_together(changes @ slow)
-    # Among one factor's functions, the one that explains most of the features is the straightest.
-    found = []
-    for group in groups.unique():
-        own = slow[:, groups == group]
-        _, strengths, turns = torch.linalg.svd(covariance @ own, full_matrices=False)
-        found.append((float(strengths[0]), own @ turns[0]))
+    found = [each for group in groups.unique() for each in _spanning(slow[:, groups == group], features[0], covariance)]
     return torch.stack([direction for _, direction in sorted(found, key=lambda each: -each[0])[:most]], 1)
+
+
+def _spanning(own: Tensor, features: Tensor, covariance: Tensor) -> list[tuple[float, Tensor]]:
+    """Of one factor's functions `own` (F, m), the directions (F,) that it needs, each with its strength.
+
+    The strongest, which explains most of the `features` (n, F), is the straightest, and is enough for a position.
+    An angle or an object's identity needs more: other strong ones, which those before them do not foretell.
+    """
+    _, strengths, turns = torch.linalg.svd(covariance @ own, full_matrices=False)
+    directions = own @ turns.T
+    codes = features @ directions
+    kept = [0]
+    for place in range(1, int((strengths > STRONG * strengths[0]).sum())):
+        if _unforetold(codes[:, place], codes[:, kept]) > NEW:
+            kept.append(place)
+    return [(float(strengths[place]), directions[:, place]) for place in kept]
+
+
+def _unforetold(code: Tensor, known: Tensor) -> float:
+    """The variance of `code` (n,) about that of the items nearest in `known` (n, m)."""
+    nearest = KDTree(known).query(known, min(NEIGHBOURS + 1, len(known)))[1].reshape(len(known), -1)
+    return float((code - code[nearest[:, 1:]].mean(1)).var())
 
 
 def _changing_together(changes: Tensor) -> Tensor:
