@@ -12,11 +12,12 @@ import pytest
 import latentune as lt
 
 DIGITS = lt.load_data("digits").subset(slice(300))
+COLOURED = np.random.default_rng(0).integers(256, size=(300, 8, 8, 3), dtype=np.uint8)
 SHORT = {"steps": 4, "checkpoint_every": 2, "device": "cpu", "precision": "fp32"}
 RUNS = {
     "pretrain": lambda _, **run: lt.pretrain(DIGITS, **run),
     "finetune": lambda base, **run: lt.finetune(base, DIGITS.keep_labels(0.3, 0), **run),
-    "disentangle": lambda _, **run: lt.disentangle(None, DIGITS, pairs=np.arange(300).reshape(-1, 2), **run),
+    "disentangle": lambda _, **run: lt.disentangle(None, COLOURED, pairs=np.arange(300).reshape(-1, 2), **run),
 }
 
 

@@ -56,7 +56,9 @@ def test_a_pipelines_autoencoder_and_our_own_models_are_fetched_too(hub, base, b
         repository = shutil.copytree(hub / "refs", hub.with_name(f"models--someone--{name}") / "refs").parent
         return repository / "snapshots" / COMMIT
 
-    autoencoder().save_pretrained(published("pipeline") / "vae")
+    pipeline = published("pipeline")
+    autoencoder().save_pretrained(pipeline / "vae")
+    (pipeline / "config.json").write_text('{"_class_name": "Pipeline"}')
     assert same_weights(lt.load_model("someone/pipeline"), lt.load_model("someone/vae"))
     folder = published("ours")
     folder.parent.mkdir()

@@ -92,7 +92,8 @@ def disentangle(
         list[float] | None, Option(help="β. Repeat it to keep the best on held-out pairs. [default: 1]")
     ] = None,
     sparsity: Annotated[
-        float | None, Option(help="Weighs the penalties on changes; 0 is the paper's loss. [default: inputs / 400 / K]")
+        float | None,
+        Option(help="Weighs the penalties on changes; 0 is the paper's loss. [default: pixels or columns / 400 / K]"),
     ] = None,
     keep_axes: Annotated[
         bool, Option("--keep-axes", help="Do not solve for new axes: train on from those there are.")

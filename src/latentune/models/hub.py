@@ -12,6 +12,7 @@ from latentune.files import PathLike, as_path
 from latentune.models.folder import BASE, CONFIG, WEIGHTS, has_our_config, holds_its_base
 
 NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?", re.ASCII)
+AUTOENCODER = re.compile(rb'"_class_name":\s*"Autoencoder')
 DIFFUSERS_WEIGHTS = "diffusion_pytorch_model.safetensors"
 
 
@@ -43,13 +44,14 @@ def _configuration(download: Callable[[str], str]) -> tuple[Path, str]:
     from huggingface_hub.utils import EntryNotFoundError
 
     with suppress(EntryNotFoundError):
-        return Path(download(CONFIG)).parent, ""
+        if _other_files(folder := Path(download(CONFIG)).parent):
+            return folder, ""
     return Path(download(f"vae/{CONFIG}")).parents[1], "vae/"
 
 
 def _other_files(folder: Path) -> list[str]:
     if not has_our_config(folder):
-        return [DIFFUSERS_WEIGHTS] if b'"Autoencoder' in (folder / CONFIG).read_bytes() else []
+        return [DIFFUSERS_WEIGHTS] if AUTOENCODER.search((folder / CONFIG).read_bytes()) else []
     return [WEIGHTS, f"{BASE}/{CONFIG}", f"{BASE}/{WEIGHTS}"] if holds_its_base(folder) else [WEIGHTS]
 
 

@@ -40,7 +40,7 @@ BATCH_SIZE = 64
 LATENTS = 10
 STRENGTH = 1.0
 # The reconstruction loss grows with an item's size, and a penalty that outweighs it switches every axis off.
-SPARSITY_A_PLACE = 0.0025  # for each column, or each pixel whatever its channels
+SPARSITY_AN_INPUT = 0.0025
 JITTER, CARRY_OVER = 1.2, 20  # times the sparsity
 PENALTIES_FROM = 0.2  # of a new model's run
 PAIRS_LISTED_FROM_A_GRID = 10_000
@@ -108,14 +108,17 @@ def disentangle(
                 )
             # The norm of a change grows with the number of factors in it.
             factors = 1 if found.changed is None else float(found.changed.mean())
-            usual = SPARSITY_A_PLACE * math.prod(model.config.preprocessing.input_shape[-2:]) / factors
-            l1 = usual if sparsity is None else sparsity
+            shape = model.config.preprocessing.input_shape
+            asked = SPARSITY_AN_INPUT * math.prod(shape) / factors if sparsity is None else float(sparsity)
+            # A pixel's channels mostly repeat one another, so they do not earn a larger penalty.
+            l1 = asked / shape[0] if sparsity is None and len(shape) == 3 else asked
             # In a sequence, small changes are the signal.
             penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)
             start = Start() if base or sequence else Start(PENALTIES_FROM, new_heads=l1 > 0 and not keep_axes)
             batch_size = run.batch_size or BATCH_SIZE
             method = Adaptive(model.vae, inputs, training_pairs, batch_size, penalties, rule, start)
-            fitting.run(method, "disentangle", settings | {"strength": beta, "sparsity": float(l1)}, found.positions)
+            chosen = settings | {"strength": beta, "sparsity": asked}
+            fitting.run(method, "disentangle", chosen, found.positions, sparsity=l1)
             if not model.config.origin:
                 silence_idle_axes(model.vae, inputs)
             judged = judge_on_pairs(model, data, held_out if len(held_out) else training_pairs.some(100), rule)

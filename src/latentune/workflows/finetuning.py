@@ -158,7 +158,7 @@ def finetune(
             "ways": sampler.ways,
         }
         tuned.taught = with_labels_of(tuned, data)
-        fitting.run(episodic, "finetune", settings | {RECORDED: len(data.labelled)})
+        fitting.run(episodic, "finetune", settings, None, **{RECORDED: len(data.labelled)})
     tuned.prototypes = prototypes_of(tuned, data).to("cpu")
     tuned.configure(classes=data.classes)
     return tuned

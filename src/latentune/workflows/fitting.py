@@ -21,7 +21,6 @@ from latentune.models.axes import mention_lost_names
 from latentune.models.cache import CachedRun
 from latentune.models.loading import load_model
 from latentune.models.model import Model
-from latentune.models.taught import RECORDED
 from latentune.networks.architectures import LARGEST_UNFOLDED_SIDE
 from latentune.networks.config import ModelConfig
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
@@ -92,8 +91,13 @@ class Fitting:
             self.inputs = Inputs(data, self.model.config.preprocessing, device)
             self._origin = {"starting model": self.model.fingerprint()}
 
-    def run(self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None) -> None:
-        """Trains the model through `method`, and writes the step into its history."""
+    def run(
+        self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None, **derived: Any
+    ) -> None:
+        """Trains the model through `method`, and writes the step into its history.
+
+        A checkpoint is known by `settings`, in every release. What is `derived` from them goes only into the history.
+        """
         training, inputs = self._training, self.inputs
         settings = settings | {
             "seed": training.seed,
@@ -103,14 +107,13 @@ class Fitting:
         }
 
         def identity() -> dict[str, str]:
-            """The data's digest covers the labels, whose count release 1's checkpoints do not hold."""
             flags = settings | {name: getattr(training, name) for name in ("steps", "minutes", "precision")}
             return {
                 "data": inputs.digest(),
                 "pairs": hashlib.sha256(b"" if pairs is None else pairs.tobytes()).hexdigest(),
                 **{name: str(value) for name, value in self._origin.items()},
                 "number of processes": str(ranks.count()),
-                **{flag_of(name): json.dumps(value) for name, value in flags.items() if name != RECORDED},
+                **{flag_of(name): json.dumps(value) for name, value in flags.items()},
             }
 
         method.fixed_graph = self.model.config.origin is None  # an imported network may skip layers at random
@@ -122,7 +125,7 @@ class Fitting:
             "hardware": describe_hardware(inputs.device),
             "precision": "bf16" if uses_bf16(training.precision, inputs.device) else "fp32",
         } | ({"diverged": True} if outcome.failure else {})
-        self.model.record(verb, inputs.data, settings=settings, results=results, curves=outcome.curves)
+        self.model.record(verb, inputs.data, settings=settings | derived, results=results, curves=outcome.curves)
         if outcome.failure:
             raise TrainingDivergedError(outcome.failure, self.model)
 
