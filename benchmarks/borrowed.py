@@ -56,11 +56,10 @@ def without_adapter(name, data, draws):
     ]
 
 
-def searches(name, data, draws):
+def search(name, data, few, adapted):
     base = lt.load_model(name)
-    models = {"search, raw latents": base, "search, adapted with no labels": adapter_for(base, data, 0, "auto")}
-    hidden = data.subset(draws[0].labels < 0)
-    return [{"method": method, "search": precision(model, hidden)} for method, model in models.items()]
+    model = adapter_for(base, data, 0, "auto") if adapted else base
+    return {"search": precision(model, data.subset(few.labels < 0))}
 
 
 def main():
@@ -72,7 +71,8 @@ def main():
     draws = [a_class(data, seed, LABELS_A_CLASS) for seed in DRAWS]
     kept = RUNS / f"{Path(given.data).stem}, {Path(name).name}"
     runs = once(kept / "baselines.json", partial(without_adapter, name, data, draws))
-    runs += once(kept / "searches.json", partial(searches, name, data, draws))
+    for method, adapted in {"raw latents": False, "adapted with no labels": True}.items():
+        runs += [{"method": method, **once(kept / f"{method}.json", partial(search, name, data, draws[0], adapted))}]
     for seed, few in zip(DRAWS, draws, strict=True):
         runs += [
             {"method": "finetune --freeze", **once(kept / f"freeze {seed}.json", partial(frozen, name, data, few))},

@@ -11,6 +11,7 @@ from torch import nn
 import latentune as lt
 from latentune.models.frozen import FrozenBase
 from latentune.models.taught import was_taught
+from latentune.networks.architectures import Components
 from latentune.workflows import freezing, pretraining
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
@@ -149,3 +150,24 @@ def test_an_adapter_moves_with_its_base_and_never_replaces_it(cli, saved, tmp_pa
     shutil.rmtree("new/base")
     shutil.move("new/adapter", "new/base")
     assert "which is gone" in cli("classify", saved.queries, "-m", "new/base", status=2)
+
+
+def test_components_keep_a_class_that_a_loud_feature_would_drown():
+    random = torch.Generator().manual_seed(0)
+    classes = torch.arange(200) % 2
+    loud, others = torch.randn(200, 1, generator=random), torch.randn(200, 40, generator=random)
+    features = torch.cat([8 * loud, 4 * classes[:, None], 0.1 * others], 1)
+    components = Components(42, 8)
+    components.fit(features)
+
+    def agreement(points):
+        return (classes[torch.cdist(points, points).topk(40, largest=False).indices] == classes[:, None]).float().mean()
+
+    assert agreement(features) < 0.85 < 0.9 < agreement(components(features))
+
+
+@pytest.mark.parametrize("features", [torch.ones(5, 4), torch.eye(4)[:2], torch.ones(1, 4)])
+def test_components_of_too_few_or_equal_items_are_finite(features):
+    components = Components(4, 8)
+    components.fit(features)
+    assert components(torch.rand(3, 4)).isfinite().all()

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from latentune.data.items import Shape
 from latentune.errors import LatentuneError
@@ -182,6 +184,36 @@ def mlp(shape: Shape, latents: int) -> Networks:
     return encoder, decoder
 
 
+class Components(nn.Linear):
+    """Features (n, F) to their first d principal components (n, d), at one length. It is solved for, and never trained.
+
+    A few components, such as a photograph's colour, hold most of the variance, and a network that trains on the
+    features themselves learns little else. So each is shrunk by the root of its deviation.
+    """
+
+    def __init__(self, features: int, components: int) -> None:
+        super().__init__(features, components)
+        self.requires_grad_(False)
+
+    def fit(self, features: Tensor) -> None:
+        centre = features.mean(0)
+        _, sizes, axes = torch.linalg.svd(features - centre, full_matrices=False)
+        count = min(self.out_features, int((sizes > 1e-4 * sizes[0]).sum()))
+        self.weight.zero_()[:count] = axes[:count] / sizes[:count, None].sqrt()
+        self.bias.copy_(-self.weight @ centre)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return normalize(super().forward(features)) * self.out_features**0.5
+
+
+def adapter(shape: Shape, latents: int) -> Networks:
+    """Over another model's features. Its means start as their components."""
+    head = nn.Linear(latents, 2 * latents)
+    nn.init.eye_(head.weight)
+    nn.init.zeros_(head.bias)
+    return nn.Sequential(Components(shape[0], latents), head), mlp(shape, latents)[1]
+
+
 ARCHITECTURES: dict[str, Callable[[Shape, int], Networks]] = {
     "conv": conv,
     "slim": partial(conv, widths=SLIM_WIDTHS),
@@ -189,4 +221,5 @@ ARCHITECTURES: dict[str, Callable[[Shape, int], Networks]] = {
     "folded": folded,
     "conv64": conv64,
     "mlp": mlp,
+    "adapter": adapter,
 }

@@ -66,7 +66,7 @@ class ModelConfig(Stored):
     preprocessing: Preprocessing
     #: The JSON that a model of format 1 hashed into its fingerprint.
     preprocessing_in_format_1: str | None = None
-    architecture: Architecture | Literal["imported"]
+    architecture: Architecture | Literal["imported", "adapter"]
     origin: Origin | None = None
     latents: PositiveInt
     likelihood: Likelihood | Literal["mixed"]

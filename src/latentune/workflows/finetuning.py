@@ -39,7 +39,7 @@ from latentune.workflows.freezing import adapter_for
 from latentune.workflows.viewing import partners_for
 
 BATCH_SIZE = 120
-FEWEST_STEPS, STEPS_AFTER_VIEWS, MOST_STEPS = 200, 1000, 4000
+FEWEST_STEPS, STEPS_OF_AN_ADAPTER, STEPS_AFTER_VIEWS, MOST_STEPS = 200, 300, 1000, 4000
 #: So many labelled classes teach all that views of their own items would, which would double the time of a step.
 MANY_CLASSES = 500
 
@@ -177,7 +177,8 @@ def _frozen(base: Model | None, data: Dataset, run: Training, network: Network) 
 def _steps(data: Dataset, base: Model | None) -> int:
     steps = 2 * len(data)
     if base and base.config.learned_views:  # it has had most of what the unlabelled items can give
-        steps = min(steps, max(2 * len(data.labelled), STEPS_AFTER_VIEWS))
+        usual = STEPS_OF_AN_ADAPTER if base.config.base else STEPS_AFTER_VIEWS
+        steps = min(steps, max(2 * len(data.labelled), usual))
     return min(max(steps, FEWEST_STEPS), MOST_STEPS)
 
 

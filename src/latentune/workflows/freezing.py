@@ -1,11 +1,14 @@
 """A small adapter over a frozen encoder, in place of training all of a large model."""
 
+import math
+
 from latentune.data.dataset import Dataset
-from latentune.data.preprocessing.frozen import FrozenPreprocessing
+from latentune.data.preprocessing.frozen import ITEMS_FOR_SCALING, FrozenPreprocessing
 from latentune.data.pretrained.running import running_on
 from latentune.events import notice
 from latentune.models.frozen import FrozenBase
 from latentune.models.model import Model
+from latentune.networks.architectures import Components
 from latentune.networks.config import ModelConfig
 from latentune.options import Precision
 from latentune.training.hardware import choose_device, seeded
@@ -14,6 +17,8 @@ from latentune.workflows.fitting import Network
 from latentune.workflows.pretraining import Pretraining, pretrained
 
 LATENTS = 64
+#: An adapter starts from a good answer, which longer training without labels only wears away.
+VIEW_STEPS = 200
 #: With more, training all of a model takes hours on a processor.
 MOST_PARAMETERS = 10_000_000
 #: A larger map of latents tells where things are, more than what they are.
@@ -33,21 +38,24 @@ def needs_adapter(model: Model) -> bool:
 
 
 def new_adapter(base: Model, data: Dataset, run: Training, latents: int | None = None) -> Model:
-    """Untrained, and scaled for the features of `data`."""
+    """Untrained, but fitted to the features of `data`."""
     notice("The model's encoder stays frozen, and a small adapter learns from its features.")
     frozen = FrozenBase(base)
     with running_on(choose_device(run.device)):
         preprocessing = FrozenPreprocessing.fit(data, frozen, base.source, frozen.fingerprint)
+        features = preprocessing.prepare(data, slice(None, None, math.ceil(len(data) / ITEMS_FOR_SCALING)))
     config = ModelConfig(
-        preprocessing=preprocessing, architecture="mlp", latents=latents or LATENTS, likelihood="gaussian"
+        preprocessing=preprocessing, architecture="adapter", latents=latents or LATENTS, likelihood="gaussian"
     )
     with seeded(run.seed):
-        return Model(config)
+        adapter = Model(config)
+    next(layer for layer in adapter.modules() if isinstance(layer, Components)).fit(features)
+    return adapter
 
 
 def adapter_for(
     base: Model, data: Dataset, seed: int, device: str, latents: int | None = None, precision: Precision = "auto"
 ) -> Model:
     """One that has learned from views of the items, which needs no labels and is cached."""
-    run = Training(seed=seed, device=device, precision=precision)
+    run = Training(steps=VIEW_STEPS, seed=seed, device=device, precision=precision)
     return pretrained(data, new_adapter(base, data, run, latents), Pretraining("views", cached=True), Network(), run)

@@ -29,7 +29,7 @@ CHANGE_TOGETHER = 0.06, 0.4
 #: A factor's further direction has this share of its first one's strength, and this share of its variance is new.
 STRONG, NEW = 0.3, 0.85
 NEIGHBOURS = 8
-SHARE_OF_AXES = 0.6  # the rest stay idle, for training to fill
+SHARE_OF_AXES = 0.8  # the rest stay idle, for training to fill
 ACTIVE_VARIANCE, IDLE_VARIANCE = 0.01, 0.9
 
 
