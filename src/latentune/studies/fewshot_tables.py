@@ -98,7 +98,7 @@ def all_labels(workspace: Workspace) -> Result:
     omniglot, budget = Omniglot(workspace), workspace.budget
     runs: dict[str, dict[str, Any]] = {
         "GCN": {"method": "gcn", "C": math.inf, "steps": budget.best_steps},
-        "Neural Statistician": STATISTICIAN | {"steps": budget.steps},
+        "Neural Statistician": STATISTICIAN | {"steps": 2 * budget.steps},
     }
 
     def row(name: str) -> dict[str, Any]:

@@ -136,7 +136,6 @@ def finetune(
             ways=ways,
             batch_size=run.batch_size or BATCH_SIZE,
             varied_sets=method_type.varied_sets,
-            items_a_class=method_type.items_a_class,
             hard=hard_episodes,
         )
         self_training = _self_training(fitting, views) if self_train else None

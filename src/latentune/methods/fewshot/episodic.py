@@ -73,8 +73,6 @@ class Episodic(Comparing):
     trains_decoder: ClassVar[bool] = False
     #: Whether the sets vary in size even when there are classes enough to fill a batch with single items.
     varied_sets: ClassVar[bool] = False
-    #: An episode has room for at least so many items of each class.
-    items_a_class: ClassVar[int] = 2
 
     def __init__(
         self,

@@ -41,14 +41,13 @@ class EpisodeSampler(nn.Module):
         batch_size: int,
         varied_sets: bool,
         hard: bool,
-        items_a_class: int = 2,
     ) -> None:
         super().__init__()
         self.inputs, self.augmentation = inputs, augmentation
         self.batch_size, self.varied_sets, self.hard = batch_size, varied_sets, hard
         self.class_count = len(inputs.data.classes)
         self.total = self.class_count * augmentation.turns
-        self.ways = min(ways or max(2, batch_size // items_a_class), self.total)
+        self.ways = min(ways or max(2, batch_size // 2), self.total)
         self._fixed_ways, self._draws = ways is not None, 0
         self.register_buffer("labels", torch.tensor(inputs.data.labels))
         self.register_buffer("centres", torch.randn(self.total, latents, device=inputs.device))

@@ -30,7 +30,7 @@ from latentune.training.optimisers import optimisers_for
 STYLES = 16
 HIDDEN = 256
 GENERATOR_RATE = 0.6
-CONTEXT_VARIANCE = 0.5  # given one item
+CONTEXT_VARIANCE = 0.15  # given one item
 STYLE_KL_WEIGHT = 0.3
 ITEMS_A_CONTEXT = 20  # a context's KL is shared by its whole class, of which an episode shows a few
 BEND_POINTS, BEND = 4, 0.3
@@ -91,7 +91,6 @@ class NeuralStatistician(Episodic):
     head: ContextHead
     head_type = ContextHead
     trains_decoder = True
-    items_a_class = 4
 
     @classmethod
     def head_config(cls, variant: Variant) -> HeadConfig:
