@@ -16,11 +16,13 @@ class _Deferred:
 
 if TYPE_CHECKING:
     import pandas as pd
+    import tifffile
     import torch
     from scipy import sparse
 else:
     pd = _Deferred("pandas")
+    tifffile = _Deferred("tifffile")
     torch = _Deferred("torch")
     sparse = _Deferred("scipy.sparse")
 
-__all__ = ["pd", "sparse", "torch"]
+__all__ = ["pd", "sparse", "tifffile", "torch"]

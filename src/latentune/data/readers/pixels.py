@@ -1,5 +1,7 @@
 """Bringing any image to bytes."""
 
+from __future__ import annotations
+
 import io
 import zipfile
 import zlib
@@ -8,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import tifffile
 from PIL import Image
 
+from latentune.deferred import tifffile
 from latentune.errors import LatentuneError, warn
 
 MOST_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
@@ -53,7 +55,7 @@ class Decoding:
     ground: int = WHITE
 
     @staticmethod
-    def fit(images: Iterable[Raw]) -> "Decoding":
+    def fit(images: Iterable[Raw]) -> Decoding:
         ranges = []
         full_ranges = set()
         ground = WHITE
