@@ -1,5 +1,7 @@
 """The command line: a thin skin on the Python functions. Heavy imports wait until a verb runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -69,6 +71,7 @@ def _run(arguments: list[str] | None) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     keep_freed_memory()
+    atexit.register(gc.freeze)  # spares a last search for garbage through every imported library
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # Windows would use its code page for a pipe
     with warnings.catch_warnings(), listening(printed):
