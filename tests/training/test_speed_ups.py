@@ -16,6 +16,7 @@ from latentune.networks.architectures import ARCHITECTURES, unfold_pixels
 from latentune.networks.likelihoods import Bernoulli
 from latentune.options import FewShotMethod, Objective
 from latentune.training import convolutions
+from latentune.training.optimisers import orthogonalised
 from latentune.workflows import fitting
 
 
@@ -176,3 +177,11 @@ def test_a_compiled_step_is_one_graph_and_trains_alike(blobs, monkeypatch):
     plain, compiled = (lt.pretrain(blobs, objective="annealed", steps=4, compile=flag) for flag in (False, True))
     assert len(graphs) == 1
     torch.testing.assert_close(compiled.tensors(), plain.tensors())
+
+
+def test_a_faded_row_is_left_out_of_the_orthogonalised_momentum():
+    momentum = torch.randn(8, 30, generator=torch.Generator().manual_seed(0))
+    momentum[0] *= 1e-40
+    step = orthogonalised(momentum)
+    assert not step[0].any()
+    torch.testing.assert_close(step[1:], orthogonalised(momentum[1:]))

@@ -14,6 +14,7 @@ MUON_RATE = 4  # as a multiple of AdamW's
 MOMENTUM = 0.9
 NEWTON_SCHULZ_STEPS = 3
 NEWTON_SCHULZ_COEFFICIENTS = 3.4445, -4.7750, 2.0315
+NEGLIGIBLE = 1e-10  # of a matrix's norm
 
 
 def optimisers_for(module: nn.Module, learning_rate: float, weight_decay: float = 0.0, **adam: Any) -> list[Optimizer]:
@@ -67,6 +68,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     """(rows, columns) with the same singular vectors, and singular values raised towards 1."""
     a, b, c = NEWTON_SCHULZ_COEFFICIENTS
     matrix = matrix / (matrix.norm() + 1e-20)
+    # A dead channel's momentum fades into subnormal numbers, on which Intel's processors are many times slower.
+    matrix = matrix.where(matrix.abs() > NEGLIGIBLE, 0)
     for _ in range(NEWTON_SCHULZ_STEPS):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
