@@ -65,17 +65,18 @@ def update(_):
         print(f"update and predict, 5,000 rows, {labels} labels: {np.median(seconds):.2f} s")
 
 
-def timed(title, statement):
-    """In a process of its own, and without its imports."""
+def timed(title, statement, runs=1):
+    """The median run, each in a process of its own and without its imports."""
     program = (
-        "import os, resource, time, pandas; from latentune import LatentuneError, load_data\n"
-        "started, before = time.monotonic(), os.times().system\n"
+        "import resource, time, pandas; from latentune import LatentuneError, load_data\n"
+        "started, outcome = time.monotonic(), 'read'\n"
         f"try: {statement}\n"
-        "except LatentuneError: print('refused in', end=' ')\n"
-        "print(f'{time.monotonic() - started:.2f} s ({os.times().system - before:.2f} in the kernel),', end=' ')\n"
-        "print(f'{resource.getrusage(0).ru_maxrss / 1024:.0f} MB')"
+        "except LatentuneError: outcome = 'refused'\n"
+        "print(time.monotonic() - started, resource.getrusage(0).ru_maxrss // 1024, outcome)"
     )
-    print(f"{title}:", subprocess.check_output([sys.executable, "-c", program], text=True), end="", flush=True)
+    found = [subprocess.check_output([sys.executable, "-c", program], text=True).split() for _ in range(runs)]
+    seconds, megabytes, outcome = sorted(found, key=lambda each: float(each[0]))[runs // 2]
+    print(f"{title}: {outcome} in {float(seconds):.2f} s, {megabytes} MB", flush=True)
 
 
 def write_sheets(scratch, sizes):
@@ -102,10 +103,11 @@ def reading(scratch, *sizes):
     with ProcessPoolExecutor(1) as pool:
         pool.submit(write_sheets, scratch, list(map(int, sizes))).result()
     for path in sorted(scratch.glob("*.*")):
-        timed(f"{path.name}, latentune", f"load_data({str(path)!r}).describe()")
-        if path.stem == "100000":
+        runs = 7 if path.suffix == ".csv" else 1
+        timed(f"{path.name}, latentune", f"load_data({str(path)!r}).describe()", runs)
+        if path.stem == "100000" or path.suffix == ".csv":
             call = "read_csv({!r})" if path.suffix == ".csv" else "read_excel({!r}, engine='calamine')"
-            timed(f"{path.name}, pandas", f"pandas.{call.format(str(path))}")
+            timed(f"{path.name}, pandas", f"pandas.{call.format(str(path))}", runs)
 
 
 def text(scratch, *paths):

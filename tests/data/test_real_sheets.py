@@ -241,3 +241,23 @@ def test_one_long_label_is_held_once():
 def test_the_hint_for_missing_labels_is_true(frame, hint):
     with pytest.raises(lt.LatentuneError, match=hint):
         lt.label(frame)
+
+
+@pytest.mark.parametrize(
+    "late_row",
+    ["", "id,weight,note", 'x,1,"two\nlines"', "x,n/a,a", "x,1", "x,1,a,2", "x,1,a,NA", "x,1,a,b,c", 'x,1,"a', "7,1,a"],
+)
+def test_a_file_that_pandas_reads_in_parts_gives_what_it_does_whole(late_row):
+    """pandas splits a file of over 5 MB among threads, but never a packed one."""
+    note = np.random.default_rng(0).bytes(80).hex()
+    rows = [f"{row},{row / 8},{note}" for row in range(36_000)]
+    content = "\r\n".join(["\ufeffid,weight,note", *rows[:30_000], late_row, *rows[30_000:]]).encode()
+
+    def outcome(content, name):
+        try:
+            data = read(content, name)
+        except lt.LatentuneError as error:
+            return str(error).replace(name, "")
+        return data.ids.tolist(), [(list(each.lines), list(each.texts())) for each in data.items.columns.values()]
+
+    assert outcome(content, "t.csv") == outcome(gzip.compress(content, 0), "t.csv.gz")

@@ -101,10 +101,10 @@ class Column:
         """Whether it is a column of numbers in one unit, if perhaps with a mistyped cell."""
         if self.cells.dtype != object or not (self.read.is_word.any() or self.read.units or self.read.limits):
             return True
-        words = Counter(self.texts(self.read.is_word).tolist())
-        ambiguous = sum(count for word, count in words.items() if looks_numeric(word))
+        words = np.bincount(self._distinct[0][self.read.is_word])
+        ambiguous = sum(words[place] for place in words.nonzero()[0] if looks_numeric(self._texts[place]))
         numbers = np.count_nonzero(~np.isnan(self.read.values)) + ambiguous
-        return bool(numbers > words.total() - ambiguous) and len(self.read.units) < 2 and not self._is_code
+        return bool(numbers > words.sum() - ambiguous) and len(self.read.units) < 2 and not self._is_code
 
     @property
     def _is_code(self) -> bool:

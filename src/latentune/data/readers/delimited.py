@@ -1,5 +1,6 @@
 """CSV and its like, read as people save and paste them."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -29,14 +30,15 @@ MOST_BYTES = 2**32
 LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030"]
 
 # Blanked and not removed, so that the rows keep their numbers.
-_ABOVE = re.compile(r"\A(\s*)sep=.[ \t]*(?=[\r\n])")
-_FENCE = re.compile(r'\A((?:[^\n"]*\n){0,9}?)```\w*[ \t]*(?=[\r\n])')
-_MARKDOWN_RULE = re.compile(r"^ *\|?( *:?-{3,}:? *\|)+( *:?-{3,}:?)? *(?=[\r\n])", re.MULTILINE)
+_ABOVE = re.compile(rb"\A(\s*)sep=.[ \t]*(?=[\r\n])")
+_FENCE = re.compile(rb'\A((?:[^\n"]*\n){0,9}?)```\w*[ \t]*(?=[\r\n])')
+_MARKDOWN_RULE = re.compile(rb"^ *\|?( *:?-{3,}:? *\|)+( *:?-{3,}:?)? *(?=[\r\n])", re.MULTILINE)
 
 
 class Text(NamedTuple):
-    content: str
-    is_plain: bool  # UTF-8 with no byte order mark
+    content: bytes  # in UTF-8
+    is_plain: bool  # the file is UTF-8 with no byte order mark
+    is_as_stored: bool  # but for such a mark, the file holds just these bytes
 
 
 def read_text(path: Path, encoding: str | None) -> Text:
@@ -54,7 +56,10 @@ def read_text(path: Path, encoding: str | None) -> Text:
         raise LatentuneError(f"{path} is not text in {encoding or 'a usual encoding'}. Give its --encoding.")
     if not encoding and not best.encoding.startswith("utf"):
         notice(f"{path} is not UTF-8, so it is read as {best.encoding}. If its text looks wrong, give its --encoding.")
-    return Text(str(best).replace("\0", ""), "utf_8" in best.could_be_from_charset and not best.bom)
+    is_utf8 = "utf_8" in best.could_be_from_charset
+    content = raw.removeprefix(codecs.BOM_UTF8) if is_utf8 else str(best).encode()
+    is_as_stored = is_utf8 and not is_packed and b"\0" not in content
+    return Text(content.replace(b"\0", b""), is_utf8 and not best.bom, is_as_stored)
 
 
 class Delimited(Page):
@@ -62,9 +67,10 @@ class Delimited(Page):
 
     def __init__(self, path: Path, text: Text) -> None:
         self._path = path
-        self._content = _without_wrapping(text.content).encode()
+        self._content = _without_wrapping(text.content)
+        self._has_quotes = b'"' in self._content
         self.needs_mark = not text.is_plain
-        self.line_end = "\r\n" if "\r\n" in text.content[:4096] else "\n"
+        self.line_end = "\r\n" if b"\r\n" in text.content[:4096] else "\n"
         self.delimiter, head = self._split()
         if _is_quoted_whole(head):
             self._content = "\n".join(row[0] if row else "" for row in self._rows(",")).encode()
@@ -76,7 +82,7 @@ class Delimited(Page):
         self._width = max(map(len, head), default=0)
         check_width(path, self._width)
         self.head = [list(map(trimmed, row)) for row in head]
-        self.length = self._content.count(b"\n")
+        self._is_as_stored = text.is_as_stored and self._content is text.content
         self.usual_mark = USUAL_MARKS[self.delimiter] if self._width > 1 else ""
 
     @cached_property
@@ -99,19 +105,22 @@ class Delimited(Page):
         return delimiter, heads[delimiter]
 
     def body(self, first: int, numeric: Collection[int] = (), mark: str = ".") -> pd.DataFrame:
-        places = range(self._width + 1)  # with none to spare, pandas would take a longer row's first cell for its name
+        spare = self._width  # with no column to spare, pandas would take a longer row's first cell for its name
+        # pandas reads a path on every core, but bytes in memory on one.
+        source = self._path.absolute() if self._is_as_stored else io.BytesIO(self._content)
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 body = pd.read_csv(
-                    io.BytesIO(self._content),
+                    source,
+                    compression=None,
                     sep=self.delimiter,
                     header=None,
-                    names=places,
+                    names=range(spare + 1),
                     skiprows=first,
-                    dtype={place: object for place in places if place not in numeric},
+                    dtype={place: object for place in range(spare) if place not in numeric},
                     decimal=mark,
                     keep_default_na=False,
-                    na_values={place: ["", "NA", "NaN", "nan"] for place in numeric},
+                    na_values={place: ["", "NA", "NaN", "nan"] for place in numeric} | {spare: [""]},
                     skip_blank_lines=False,
                     skipinitialspace=self._has_padded_quotes,
                 )
@@ -122,15 +131,16 @@ class Delimited(Page):
             self._width = widest
             return self.body(first, numeric, mark)
         body.index += first + 1
-        if b'"' in self._content:
+        if self._has_quotes:
             self._check_quotes(body)
         return body
 
     @cached_property
     def _has_padded_quotes(self) -> bool:
         """As in `a, "b"`."""
-        rows = self._rows(self.delimiter, is_padded=False) if f'{self.delimiter} "'.encode() in self._content else ()
-        return any(cell.startswith(' "') for row in rows for cell in row)
+        if not (self._has_quotes and f'{self.delimiter} "'.encode() in self._content):
+            return False
+        return any(cell.startswith(' "') for row in self._rows(self.delimiter, is_padded=False) for cell in row)
 
     def _explained(self, error: Exception) -> LatentuneError:
         if unclosed := re.search(r"string starting at row (\d+)", str(error)):
@@ -141,9 +151,9 @@ class Delimited(Page):
         """Two stray quotes are valid CSV, in which the rows between them are one cell."""
         width = Counter(map(len, filter(None, self.head))).most_common(1)[0][0]
         for place, column in body.select_dtypes(object).items():
-            for line, cell in zip(body.index, column.to_numpy(), strict=True):
+            for cell in dict.fromkeys(column.tolist()):
                 if isinstance(cell, str) and "\n" in cell and _holds_rows(cell, self.delimiter, place, width):
-                    raise self._stray_quote(line)
+                    raise self._stray_quote((column == cell).idxmax())
 
     def _stray_quote(self, line: int) -> LatentuneError:
         return LatentuneError(
@@ -151,14 +161,14 @@ class Delimited(Page):
         )
 
 
-def _without_wrapping(text: str) -> str:
+def _without_wrapping(text: bytes) -> bytes:
     """Less a Markdown fence, a Markdown table's rule, and Excel's line that names the separator."""
-    if "\n" not in text[:4096]:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")  # pandas miscounts rows that end in a lone return
+    if b"\n" not in text[:4096]:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # pandas miscounts rows that end in a lone return
     start = text[:4096]
     if _FENCE.match(start):
-        return _without_wrapping(_FENCE.sub(r"\1", start) + text[len(start) :]).partition("\n```")[0]
-    bare = _MARKDOWN_RULE.sub("", _ABOVE.sub(r"\1", start), count=1)
+        return _without_wrapping(_FENCE.sub(rb"\1", start) + text[len(start) :]).partition(b"\n```")[0]
+    bare = _MARKDOWN_RULE.sub(b"", _ABOVE.sub(rb"\1", start), count=1)
     return text if bare == start else bare + text[len(start) :]
 
 

@@ -19,10 +19,11 @@ Rows = list[list[str]]
 
 
 class Page(ABC):
-    """`head` is its first rows, as trimmed text. `length` is about how many it has in all."""
+    """`head` is its first rows, as trimmed text."""
 
     head: Rows
-    length: int
+    #: Its filled rows, where a file may have several pages to choose from.
+    length = 0
     name = ""
     #: The .xlsx that it is in.
     workbook = b""

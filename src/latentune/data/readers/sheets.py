@@ -47,7 +47,7 @@ class Sheet:
         """(N,), of the column called `name` in any case or spacing."""
         heading = name if name in self.columns else next(h for h in self.columns if column_key(h) == column_key(name))
         codes, distinct = pd.factorize(self.columns[heading])
-        return np.array([*(self.trim(as_text(cell)) for cell in distinct.tolist()), ""], dtype=object)[codes]
+        return np.array([*map(self.trim, map(as_text, distinct.tolist())), ""], dtype=object)[codes]
 
 
 def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) -> Sheet:
@@ -97,13 +97,13 @@ def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: n
                 f"{path}, row {lines[is_empty.argmin()]}: more cells than the header has. Put quotes round text with "
                 "a separator."
             )
-    # Each column rules out more of the rows that may be either.
+    # Each column rules out more of the rows that may be either, and one of numbers does so quickest.
     empty = np.arange(len(lines))
     repeats = np.arange(len(lines))
-    for name, cells in zip(names, columns, strict=False):
+    for name, cells in sorted(zip(names, columns, strict=False), key=lambda each: each[1].dtype == object):
         empty = empty[_is_empty(cells[empty])]
         if name and not is_ours(name) and (cells.dtype == object or not looks_numeric(name)):
-            repeats = repeats[tidied(cells[repeats]).astype(object) == name]
+            repeats = repeats[tidied(cells[repeats]) == name]
     kept = np.delete(np.arange(len(lines)), [*empty, *(repeats if len(repeats) < len(lines) else ())])
     last = kept[max(len(kept) - LONGEST_FOOTER, 2) :]
     rows = [[text for cells in columns[: len(names)] if (text := as_text(cells[row]).strip())] for row in last]

@@ -46,7 +46,7 @@ def read_frame_file(path: Path, encoding: str | None) -> pd.DataFrame | None:
     """None if it is of a kind whose header has to be found."""
     with _reading(path):
         if suffix_of(path) in JSON_SUFFIXES:
-            return parse_json_lines(path, read_text(path, encoding).content)
+            return parse_json_lines(path, read_text(path, encoding).content.decode())
         return read_parquet(path) if suffix_of(path) == ".parquet" else None
 
 

@@ -69,9 +69,10 @@ def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None
     left_out = {*special.values(), *(named("drop", name) for name in roles.drop)}
     if not (measured := [name for name in names if name not in left_out]):
         raise LatentuneError(f"{place} has only the columns {some_of(names)}, so nothing describes its items.")
-    ids, labels, sequence, groups = (text_array(sheet.texts(name)) if name else None for name in special.values())
+    ids, labels, *others = (sheet.texts(name) if name else None for name in special.values())
     if ids is not None:
         _check_ids(place, special["id"], ids, sheet.lines)
+    sequence, groups = (None if texts is None else text_array(texts) for texts in others)
     items = _items(place, sheet, measured, special["label"])
     data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
     return data if labels is None else data.with_labels(labels)
@@ -118,11 +119,12 @@ def _vectors_in(cells: np.ndarray) -> np.ndarray | None:
 
 
 def _check_ids(place: str, name: str | None, ids: np.ndarray, lines: np.ndarray) -> None:
+    if len({"", *ids}) > len(ids):
+        return
     wrong = pd.Index(ids, dtype=object).duplicated() | (ids == "")
-    if wrong.any():
-        row = wrong.argmax()
-        cause = f"the id '{ids[row]}' is also in row {lines[(ids == ids[row]).argmax()]}" if ids[row] else "no id"
-        raise LatentuneError(
-            f"{place}, row {lines[row]}, column '{name}': {cause}. Give each row an id of its own, or rename the "
-            "column to have the rows numbered."
-        )
+    row = wrong.argmax()
+    cause = f"the id '{ids[row]}' is also in row {lines[(ids == ids[row]).argmax()]}" if ids[row] else "no id"
+    raise LatentuneError(
+        f"{place}, row {lines[row]}, column '{name}': {cause}. Give each row an id of its own, or rename the "
+        "column to have the rows numbered."
+    )
