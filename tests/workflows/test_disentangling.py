@@ -15,6 +15,7 @@ import latentune as lt
 from latentune.data.inputs import Inputs
 from latentune.data.pairs import Pairs
 from latentune.evaluation.pairs import judge_on_pairs
+from latentune.methods.pairs.echoes import drop_echoes, echoes
 from latentune.methods.pairs.idle_axes import silence_idle_axes
 from latentune.methods.pairs.sharing import Sharing
 from latentune.methods.pairs.warm_start import factor_directions
@@ -70,6 +71,25 @@ def test_silencing_an_axis_keeps_the_value_that_the_decoder_is_used_to(plain):
     means = model.embed(DATA).mean[:, 0]
     assert np.ptp(means) == 0
     assert means[0] == pytest.approx(2, abs=0.01)
+
+
+def test_a_function_of_one_other_axis_is_an_echo_and_an_angles_second_axis_is_not():
+    random = torch.Generator().manual_seed(0)
+    line, turn, copied = 2 * torch.rand(3, 1000, generator=random) - 1
+    means = torch.stack([line.square(), line, (torch.pi * turn).cos(), (torch.pi * turn).sin(), copied, copied], 1)
+    noise = torch.tensor([0.01, 0.02, 0.02, 0.02, 0.1, 0.02]) * torch.randn(means.shape, generator=random)
+    assert sorted(echoes(means, means + noise, list(range(6)))) == [0, 4]
+
+
+def test_dropping_an_echo_leaves_it_idle_and_the_other_axes_alone(paired):
+    model = deepcopy(paired)
+    before = model.embed(DATA).mean
+    source, echo = before.var(0).argmax(), before.var(0).argmin()
+    model.vae.encoder.last_layer.weight.data[echo] = model.vae.encoder.last_layer.weight.data[source]
+    drop_echoes(model.vae, Inputs(DATA, model.config.preprocessing, model.device))
+    after = model.embed(DATA).mean
+    assert not after[:, echo].any()
+    np.testing.assert_array_equal(np.delete(after, echo, 1), np.delete(before, echo, 1))
 
 
 def test_a_penalty_that_outweighs_reconstruction_waits_until_the_encoder_has_learned():

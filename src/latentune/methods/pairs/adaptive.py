@@ -7,6 +7,7 @@ from torch import Tensor
 
 from latentune.data.inputs import Inputs, sent
 from latentune.data.pairs import Pairs
+from latentune.methods.pairs.echoes import drop_echoes
 from latentune.methods.pairs.sharing import Sharing
 from latentune.methods.pairs.warm_start import refit_heads
 from latentune.networks.vae import VAE
@@ -15,6 +16,7 @@ from latentune.training.ranks import pooled
 
 #: The shares of a run over which the L1 and the logarithmic penalty come in. At once, they kill the encoder's units.
 CHANGE_RAMP, JITTER_RAMP = 0.05, 0.6
+ECHOES_AT = 0.5  # of a run: late enough for the axes to be clean, and early enough for the decoder to recover
 JITTER_SCALE = 0.05  # of an axis's deviation
 IDLE_SPREAD = 0.01  # keeps an idle axis's changes from counting as large
 
@@ -45,10 +47,12 @@ class Start(NamedTuple):
 
     penalties_from: float = 0.0
     new_heads: bool = False
+    drops_echoes: bool = False  # which new heads may bring
 
 
 class Adaptive(Method):
     awaits_new_heads: Tensor
+    may_echo: Tensor
 
     def __init__(
         self,
@@ -70,11 +74,15 @@ class Adaptive(Method):
         self.learning_rate = 5e-4 if vae.architecture in ("conv64", "imported") else 2e-3
         self.penalties_from = start.penalties_from
         self.register_buffer("awaits_new_heads", torch.tensor(start.new_heads))
+        self.register_buffer("may_echo", torch.tensor(start.drops_echoes))
 
     def draw(self, progress: float) -> Batch:
         if self.training and progress >= self.penalties_from and self.awaits_new_heads:
             refit_heads(self.vae, self.inputs, self.pairs)
             self.awaits_new_heads.fill_(False)
+        if self.training and progress >= ECHOES_AT and self.may_echo:
+            drop_echoes(self.vae, self.inputs)
+            self.may_echo.fill_(False)
         rows = torch.randint(len(self.positions), (self.pairs_a_step,))
         # In either order, since the one-way KL treats the two items differently.
         first = torch.randint(2, rows.shape)

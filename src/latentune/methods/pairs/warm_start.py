@@ -10,13 +10,14 @@ from collections.abc import Iterable
 
 import torch
 from scipy.cluster.hierarchy import average, fcluster
-from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from latentune.data.inputs import Inputs
 from latentune.data.pairs import Pairs
+from latentune.methods.pairs.echoes import unforetold
+from latentune.methods.pairs.idle_axes import IDLE_VARIANCE
 from latentune.methods.rotations import pair_rotation
 from latentune.networks.vae import VAE
 from latentune.training.ranks import from_first
@@ -28,9 +29,8 @@ RIDGE = 0.01
 CHANGE_TOGETHER = 0.06, 0.4
 #: A factor's further direction has this share of its first one's strength, and this share of its variance is new.
 STRONG, NEW = 0.3, 0.85
-NEIGHBOURS = 8
 SHARE_OF_AXES = 0.8  # the rest stay idle, for training to fill
-ACTIVE_VARIANCE, IDLE_VARIANCE = 0.01, 0.9
+ACTIVE_VARIANCE = 0.01
 
 
 def factor_directions(features: Tensor, most: int) -> Tensor:
@@ -64,15 +64,9 @@ def _spanning(own: Tensor, features: Tensor, covariance: Tensor) -> list[tuple[f
     codes = features @ directions
     kept = [0]
     for place in range(1, int((strengths > STRONG * strengths[0]).sum())):
-        if _unforetold(codes[:, place], codes[:, kept]) > NEW:
+        if unforetold(codes[:, place], codes[:, kept]) > NEW:
             kept.append(place)
     return [(float(strengths[place]), directions[:, place]) for place in kept]
-
-
-def _unforetold(code: Tensor, known: Tensor) -> float:
-    """The variance of `code` (n,) about that of the items nearest in `known` (n, m)."""
-    nearest = KDTree(known).query(known, min(NEIGHBOURS + 1, len(known)))[1].reshape(len(known), -1)
-    return float((code - code[nearest[:, 1:]].mean(1)).var())
 
 
 def _changing_together(changes: Tensor) -> Tensor:
