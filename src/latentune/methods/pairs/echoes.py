@@ -50,7 +50,7 @@ def drop_echoes(vae: VAE, inputs: Inputs) -> None:
     head = vae.encoder.last_layer
     first = next(layer for layer in vae.decoder.modules() if isinstance(layer, nn.Linear))
     for axis in echoes(posteriors.mean, posteriors.sample(), active):
-        first.bias += first.weight[:, axis] * float(posteriors.mean[:, axis].mean())
+        first.bias.add_(first.weight[:, axis] * float(posteriors.mean[:, axis].mean()))
         first.weight[:, axis] = 0
         head.weight[axis :: vae.latents] = 0
         head.bias[axis] = 0
