@@ -195,3 +195,10 @@ def test_from_the_command_line(cli):
     assert "go together" in cli(*train, "-o", "c", "--sequence", "--known-k", status=2)
     assert "for --rotate pairs" in cli("decorrelate", "grid.npz", "-m", "a", "-o", "c", "--sequence", status=2)
     assert sorted(path.name for path in Path().iterdir()) == ["a", "b", "grid.npz"]
+
+
+@pytest.mark.parametrize("from_scratch", [False, True])
+def test_a_run_that_diverges_before_its_axes_are_solved_for_says_so(blob_base, blobs, from_scratch):
+    pairs = np.arange(len(blobs)).reshape(-1, 2)
+    with pytest.raises(lt.TrainingDivergedError, match="between steps 1 and 25"):
+        lt.disentangle(None if from_scratch else blob_base, blobs, pairs=pairs, steps=40, learning_rate=1e30)

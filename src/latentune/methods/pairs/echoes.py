@@ -25,6 +25,8 @@ def echoes(means: Tensor, samples: Tensor, active: list[int]) -> list[int]:
 
     Samples are all that the decoder hears, so of two copies of a factor the vaguer one is the echo.
     """
+    if not samples.isfinite().all():  # training has diverged, which its next check reports
+        return []
     shares = {
         (axis, source): unforetold(means[:, axis], samples[:, [source]]) / float(means[:, axis].var())
         for axis in active

@@ -104,6 +104,8 @@ def _refit(vae: VAE, batches: Iterable[Tensor]) -> None:
     with head.register_forward_pre_hook(lambda _, given: seen.append(given[0].unflatten(0, (2, -1)))):
         means = torch.cat([vae.encoder(batch).mean.unflatten(0, (2, -1)) for batch in batches], 1)
     features, wanted = torch.cat(seen, 1).cpu().double(), second(first(means.flatten(0, 1)).relu()).cpu().double()
+    if not features.isfinite().all():  # training has diverged, which its next check reports
+        return
     centre = features.mean((0, 1))
     directions = factor_directions(features - centre, math.ceil(SHARE_OF_AXES * vae.latents))
     active = directions.shape[1]
