@@ -27,3 +27,9 @@ def test_a_checkpoint_of_release_1_resumes(verb, tmp_path):
     model = RUNS[verb](tmp_path / "base", checkpoint=tmp_path / verb, resume=True, **SHORT)
     assert model.config.history[-1].curves["step"] == [2, 4]
     assert model.vae.encoder.last_layer.weight.median().item() == pytest.approx(0.01, abs=0.005)
+
+
+def test_a_run_of_release_1_is_not_made_to_drop_axes_when_it_resumes(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "checkpoints-1.zip", tmp_path)
+    monkeypatch.setattr("latentune.methods.pairs.adaptive.drop_echoes", lambda *_: pytest.fail("axes were dropped"))
+    RUNS["disentangle"](tmp_path / "base", checkpoint=tmp_path / "disentangle", resume=True, **SHORT)

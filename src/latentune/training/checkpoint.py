@@ -22,7 +22,7 @@ from latentune.training import ranks
 #: Names a run, so that only its own checkpoint is resumed. It is called only when needed, since it reads the data.
 Identity = Callable[[], dict[str, str]]
 #: Release 1's checkpoints lack some buffers. Those keep their first values, unless they are named here.
-IN_RELEASE_1 = {"method.awaits_new_heads": torch.tensor(False)}
+IN_RELEASE_1 = {"method.awaits_new_heads": torch.tensor(False), "method.may_echo": torch.tensor(False)}
 
 
 @dataclass

@@ -115,7 +115,9 @@ def disentangle(
             # In a sequence, small changes are the signal.
             penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)
             reshapes = l1 > 0 and not (keep_axes or sequence or model.config.origin)
-            start = Start(drops_echoes=reshapes) if base or sequence else Start(PENALTIES_FROM, reshapes, reshapes)
+            start = Start(drops_echoes=reshapes)
+            if not (base or sequence):
+                start = Start(PENALTIES_FROM, new_heads=reshapes, drops_echoes=reshapes)
             batch_size = run.batch_size or BATCH_SIZE
             method = Adaptive(model.vae, inputs, training_pairs, batch_size, penalties, rule, start)
             chosen = settings | {"strength": beta, "sparsity": asked}

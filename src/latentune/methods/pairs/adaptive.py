@@ -47,7 +47,7 @@ class Start(NamedTuple):
 
     penalties_from: float = 0.0
     new_heads: bool = False
-    drops_echoes: bool = False  # which new heads may bring
+    drops_echoes: bool = False  # at ECHOES_AT
 
 
 class Adaptive(Method):

@@ -1,5 +1,7 @@
 """Axes that only repeat another."""
 
+from itertools import permutations
+
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor, nn
@@ -14,27 +16,22 @@ NEIGHBOURS = 8
 ECHO_BELOW = 0.1
 
 
-def unforetold(code: Tensor, known: Tensor) -> float:
-    """The variance of `code` (n,) about that of the items nearest in `known` (n, m)."""
+def unforetold(codes: Tensor, known: Tensor) -> Tensor:
+    """The variances (...) of `codes` (n, ...) about those of the items nearest in `known` (n, m)."""
     nearest = KDTree(known).query(known, min(NEIGHBOURS + 1, len(known)))[1].reshape(len(known), -1)
-    return float((code - code[nearest[:, 1:]].mean(1)).var())
+    return (codes - codes[nearest[:, 1:]].mean(1)).var(0)
 
 
 def echoes(means: Tensor, samples: Tensor, active: list[int]) -> list[int]:
-    """Those of the `active` axes whose `means` (n, d) are a function of the `samples` (n, d) of one that stays.
+    """Those of the `active` axes whose `means` (n, d) are a function of the `samples` (n, d) of one not yet dropped.
 
     Samples are all that the decoder hears, so of two copies of a factor the vaguer one is the echo.
     """
     if not samples.isfinite().all():  # training has diverged, which its next check reports
         return []
-    shares = {
-        (axis, source): unforetold(means[:, axis], samples[:, [source]]) / float(means[:, axis].var())
-        for axis in active
-        for source in active
-        if source != axis
-    }
+    left = {source: (unforetold(means, samples[:, [source]]) / means.var(0)).tolist() for source in active}
     found: list[int] = []
-    for (axis, source), share in sorted(shares.items(), key=lambda each: each[1]):
+    for share, axis, source in sorted((left[source][axis], axis, source) for axis, source in permutations(active, 2)):
         if share < ECHO_BELOW and axis not in found and source not in found:
             found.append(axis)
     return found
