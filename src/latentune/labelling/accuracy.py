@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.stats import binomtest
 
 #: The committee's own confidence counts for so many held-out labels. Fewer, and the estimate jumps with each label.
 TRUST_IN_CONFIDENCE = 15
@@ -52,6 +51,8 @@ def proven_accuracy(probabilities: np.ndarray, truth: np.ndarray) -> float:
 
 def interval(share: float, count: float) -> list[float]:
     """Wilson's, at 95%, for a `share` of `count` independent trials. Neither need be whole."""
+    from scipy.stats import binomtest  # slow to import, and not needed to load a model
+
     trials = max(round(count), 1)
     fewer, more = (binomtest(whole(share * trials), trials) for whole in (math.floor, math.ceil))
     return [float(fewer.proportion_ci(method="wilson").low), float(more.proportion_ci(method="wilson").high)]

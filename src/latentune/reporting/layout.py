@@ -16,5 +16,6 @@ def laid_out(means: np.ndarray, seed: int) -> np.ndarray:
         points = means @ np.linalg.svd(means)[2][:2].T
     else:
         perplexity = min(30, len(means) / 4)
-        points = TSNE(perplexity=perplexity, max_iter=500, random_state=seed % 2**32).fit_transform(means)
+        # The wider angle is a quarter quicker, and keeps neighbours as well.
+        points = TSNE(perplexity=perplexity, max_iter=500, angle=0.8, random_state=seed % 2**32).fit_transform(means)
     return 0.5 + (points - (points.min(0) + points.max(0)) / 2) / (np.ptp(points, axis=0).max() or 1)

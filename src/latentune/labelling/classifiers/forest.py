@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import sklearn
 import torch
-from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from torch import Tensor
 
 from latentune.labelling.classifiers.base import Classifier, Evidence
@@ -38,6 +36,9 @@ class Forest(Classifier):
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
+        import sklearn  # slow to import, and not needed to load a model
+        from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+
         values = _splittable(evidence.examples).numpy()
         tried = min(max(round(SHARE_TRIED * values.shape[1]), 1), MOST_TRIED)
         is_small = evidence.one_hot.numel() <= MOST_REGRESSED

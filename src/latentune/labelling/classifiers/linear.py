@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import torch
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from latentune.distributions.clustering import soft_k_means
@@ -114,6 +112,9 @@ def _settled(
 
 def _logistic(points: Tensor, labels: Tensor, C: float) -> tuple[Tensor, Tensor]:
     """The weight (D, K) and the bias (K,)."""
+    from sklearn.exceptions import ConvergenceWarning  # slow to import, and not needed to load a model
+    from sklearn.linear_model import LogisticRegression
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         fitted = LogisticRegression(C=C, tol=1e-3).fit(points.numpy(), labels.numpy())
