@@ -298,10 +298,15 @@ def test_every_doubtful_item_is_in_one_table(visit, troubled, troubled_page):
 def test_the_keyboard_shows_all_that_a_pointer_does(visit, troubled_page):
     tab, seen = visit(troubled_page), []
     tab_to(tab, "canvas")
-    for key in ("ArrowLeft", "ArrowDown", "PageDown"):
-        seen.append(tab.locator("#tip b").inner_text())
+    for key in ("ArrowLeft", "ArrowDown", "PageDown", "PageUp"):
+        seen.append(int(tab.locator("#tip b").inner_text().removeprefix("=row ")))
         tab.keyboard.press(key)
-    assert len({*seen, tab.locator("#tip b").inner_text()}) == 4
+    first, left, below, following = seen
+    points = json.loads(tab.locator("#contents").text_content())["maps"][0]["points"]
+    assert points[left][0] < points[first][0]
+    assert points[below][1] > points[left][1]
+    assert following == (below + 1) % len(points)
+    assert tab.locator("#tip b").inner_text() == f"=row {below}"
     tab_to(tab, ".tile")
     tab.wait_for_timeout(100)  # the page scrolls to it
     assert tab.locator("#tip").is_visible()
