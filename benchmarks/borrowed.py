@@ -18,7 +18,7 @@ from scoring import a_class, baselines, once, scores_of_command, scores_of_table
 from sklearn.preprocessing import StandardScaler
 
 import latentune as lt
-from latentune.workflows.freezing import adapter_for
+from latentune.vae.adapter import adapter_for
 
 RUNS = Path("runs/borrowed")
 DRAWS = range(5)

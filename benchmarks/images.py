@@ -20,10 +20,10 @@ from scoring import a_class, baselines, once, scores_of, scores_of_command
 from sklearn.preprocessing import StandardScaler
 
 import latentune as lt
-from latentune.data.inputs import as_floats
-from latentune.data.preprocessing import fit_preprocessing
-from latentune.methods.views import partners
-from latentune.workflows.viewing import qualities_in_labels
+from latentune.preprocessing import fit_preprocessing
+from latentune.preprocessing.inputs import as_floats
+from latentune.vae.contrastive import partners
+from latentune.vae.contrastive.planning import qualities_in_labels
 
 RUNS = Path("runs/images")
 DRAWS = range(5)

@@ -126,7 +126,7 @@ def backbone(_, source, name):
     from sklearn.linear_model import LogisticRegression
 
     import latentune as lt
-    from latentune.data.preprocessing.backbones import BackbonePreprocessing
+    from latentune.preprocessing.backbones import BackbonePreprocessing
 
     data = lt.load_data(source)
     fitted = BackbonePreprocessing.fit(lt.load_data("digits").subset(slice(8)), name)

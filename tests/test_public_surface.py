@@ -13,7 +13,7 @@ import typer
 
 import latentune as lt
 from latentune.cli import app
-from latentune.training.settings import Training
+from latentune.vae.training.settings import Training
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 #: The members that the manual names. The classes' other members are internal.

@@ -9,67 +9,67 @@ from latentune.version import __version__
 if TYPE_CHECKING:
     from latentune import distributions, metrics
     from latentune.data.dataset import Dataset
-    from latentune.data.loading import load_data
+    from latentune.distributions.kernel import bayes_factor_kernel
     from latentune.estimators import FewShotClassifier, LatentTransformer
     from latentune.events import Notice, Progress, listening
-    from latentune.models.embedding import Embedding
-    from latentune.models.loading import adapt, load_model
-    from latentune.models.model import Model
+    from latentune.io.loading import load_data
+    from latentune.labelling.labeller import Labeller
     from latentune.studies import reproduce
-    from latentune.workflows.axes import axes, name_axes
-    from latentune.workflows.checking import audit, suggest
-    from latentune.workflows.classifying import classify
-    from latentune.workflows.decorrelating import decorrelate
-    from latentune.workflows.disentangling import changes, disentangle
-    from latentune.workflows.evaluating import evaluate
-    from latentune.workflows.exporting import export
-    from latentune.workflows.finetuning import finetune
-    from latentune.workflows.fitting import TrainingDivergedError
-    from latentune.workflows.generating import generate
-    from latentune.workflows.kernel import bayes_factor_kernel
-    from latentune.workflows.labeller import Labeller
-    from latentune.workflows.labelling import Labelling, label
-    from latentune.workflows.pretraining import pretrain
-    from latentune.workflows.reporting import Report, report
-    from latentune.workflows.scoring import score
-    from latentune.workflows.searching import search
+    from latentune.vae.embedding import Embedding
+    from latentune.vae.fitting import TrainingDivergedError
+    from latentune.vae.loading import adapt, load_model
+    from latentune.vae.model import Model
+    from latentune.verbs.axes import axes, name_axes
+    from latentune.verbs.checking import audit, suggest
+    from latentune.verbs.classifying import classify
+    from latentune.verbs.decorrelating import decorrelate
+    from latentune.verbs.disentangling import changes, disentangle
+    from latentune.verbs.evaluating import evaluate
+    from latentune.verbs.exporting import export
+    from latentune.verbs.finetuning import finetune
+    from latentune.verbs.generating import generate
+    from latentune.verbs.labelling import Labelling, label
+    from latentune.verbs.pretraining import pretrain
+    from latentune.verbs.reporting import Report, report
+    from latentune.verbs.scoring import score
+    from latentune.verbs.searching import search
 
 # Each is imported on first use, so that `latentune --help` does not wait for torch.
 _HOMES = {
     "Dataset": "data.dataset",
-    "Embedding": "models.embedding",
+    "Embedding": "vae.embedding",
     "FewShotClassifier": "estimators",
-    "Labeller": "workflows.labeller",
-    "Labelling": "workflows.labelling",
+    "Labeller": "labelling.labeller",
+    "Labelling": "verbs.labelling",
     "LatentTransformer": "estimators",
-    "Model": "models.model",
+    "Model": "vae.model",
     "Notice": "events",
     "Progress": "events",
-    "Report": "workflows.reporting",
-    "TrainingDivergedError": "workflows.fitting",
-    "adapt": "models.loading",
-    "audit": "workflows.checking",
-    "axes": "workflows.axes",
-    "bayes_factor_kernel": "workflows.kernel",
-    "changes": "workflows.disentangling",
-    "classify": "workflows.classifying",
-    "decorrelate": "workflows.decorrelating",
-    "disentangle": "workflows.disentangling",
-    "evaluate": "workflows.evaluating",
-    "export": "workflows.exporting",
-    "finetune": "workflows.finetuning",
-    "generate": "workflows.generating",
-    "label": "workflows.labelling",
+    "Report": "verbs.reporting",
+    "TrainingDivergedError": "vae.fitting",
+    "adapt": "vae.loading",
+    "audit": "verbs.checking",
+    "axes": "verbs.axes",
+    "bayes_factor_kernel": "distributions.kernel",
+    "changes": "verbs.disentangling",
+    "classify": "verbs.classifying",
+    "decorrelate": "verbs.decorrelating",
+    "disentangle": "verbs.disentangling",
+    "evaluate": "verbs.evaluating",
+    "export": "verbs.exporting",
+    "finetune": "verbs.finetuning",
+    "generate": "verbs.generating",
+    "label": "verbs.labelling",
     "listening": "events",
-    "load_data": "data.loading",
-    "load_model": "models.loading",
-    "name_axes": "workflows.axes",
-    "pretrain": "workflows.pretraining",
-    "report": "workflows.reporting",
+    "load_data": "io.loading",
+    "load_model": "vae.loading",
+    "name_axes": "verbs.axes",
+    "pretrain": "verbs.pretraining",
+    "report": "verbs.reporting",
     "reproduce": "studies",
-    "score": "workflows.scoring",
-    "search": "workflows.searching",
-    "suggest": "workflows.checking",
+    "score": "verbs.scoring",
+    "search": "verbs.searching",
+    "suggest": "verbs.checking",
 }
 
 __all__ = [

@@ -11,16 +11,16 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from latentune.data.dataset import Dataset
-from latentune.data.loading import load_data
-from latentune.data.readers.frames import as_pandas
-from latentune.data.readers.tables import Roles, read_frame
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
-from latentune.models.loading import load_model
-from latentune.models.model import Model
-from latentune.models.predicting import probabilities_of, with_support
-from latentune.workflows.labeller import Labeller
-from latentune.workflows.pretraining import pretrain
+from latentune.io.loading import load_data
+from latentune.io.readers.frames import as_pandas
+from latentune.io.readers.tables import Roles, read_frame
+from latentune.labelling.labeller import Labeller
+from latentune.labelling.predicting import probabilities_of, with_support
+from latentune.vae.loading import load_model
+from latentune.vae.model import Model
+from latentune.verbs.pretraining import pretrain
 
 
 class _Estimator(BaseEstimator):

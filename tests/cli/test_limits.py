@@ -12,7 +12,7 @@ import pytest
 from conftest import installed
 
 import latentune as lt
-from latentune.data import writing
+from latentune.io.writers import tables as writing
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

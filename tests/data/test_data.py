@@ -15,9 +15,9 @@ from conftest import write_image
 from PIL import Image
 
 import latentune as lt
-from latentune.data import named
-from latentune.data.factors import FactorSampler
-from latentune.data.preprocessing import fit_preprocessing
+from latentune.data.sampling.factors import FactorSampler
+from latentune.io import named
+from latentune.preprocessing import fit_preprocessing
 
 GREY = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
 
@@ -233,7 +233,7 @@ def test_skip_bad_names_a_corrupt_image_and_goes_on(cli, tmp_path, capsys):
 
 
 def test_limits_are_refused_before_anything_is_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr("latentune.data.readers.archives.ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr("latentune.io.readers.archives.ALWAYS_ALLOWED", 1000)
     np.savez_compressed(tmp_path / "zeros.npz", x=np.zeros((1000, 1000)))
     (tmp_path / "zeros.zip").write_bytes((tmp_path / "zeros.npz").read_bytes())
     (tmp_path / "huge.pbm").write_bytes(b"P4 13100 13100 ")

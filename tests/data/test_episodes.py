@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import latentune as lt
-from latentune.data.augmentation import AUGMENTATIONS, Augmentation
-from latentune.data.episodes import Classes
-from latentune.data.inputs import Inputs
-from latentune.data.preprocessing import fit_preprocessing
-from latentune.methods.fewshot.sampler import EpisodeSampler
+from latentune.data.sampling.augmentation import AUGMENTATIONS, Augmentation
+from latentune.data.sampling.episodes import Classes
+from latentune.preprocessing import fit_preprocessing
+from latentune.preprocessing.inputs import Inputs
+from latentune.vae.fewshot.sampler import EpisodeSampler
 
 LABELS = torch.tensor([3, -1, 0, 1, 3, 2, 1, 2, -1, 2, 3, 3, 3, 3, 3])  # classes of 1, 2, 3 and 7
 

@@ -10,8 +10,11 @@ import pytest
 from conftest import disk_full_at, same_weights, write_image
 
 import latentune as lt
-from latentune.data import cache, image_files, inputs, mapping
-from latentune.data.readers import arrays
+from latentune.data import mapping
+from latentune.data.images import cache
+from latentune.data.images import files as image_files
+from latentune.io.readers import arrays
+from latentune.preprocessing import inputs
 
 SHAPE = (8, 8, 1)
 

@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from latentune.data.sampling.folds import hold_out, replicate_sets
 from latentune.labelling import accuracy, learning
-from latentune.labelling.folds import hold_out, replicate_sets
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -14,9 +14,9 @@ import torch
 from diffusers import AutoencoderKL
 
 import latentune as lt
-from latentune.networks.config import FORMAT_VERSION
+from latentune.vae.config import FORMAT_VERSION
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "models"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "store"))
 from test_stored_models import OWN_NETWORKS, input_of, outputs_of
 
 PERIOD = 251

@@ -43,7 +43,7 @@ def test_study_runs_once(name, root, cli, monkeypatch):
     monkeypatch.setenv("LATENTUNE_DATA", str(root))
     monkeypatch.setattr("latentune.studies.omniglot.SIZE", 8)
     monkeypatch.setattr(sys.modules["latentune.studies.unlabelled"], "SIZE", 8)  # its function hides the module
-    monkeypatch.setattr("latentune.methods.pairs.warm_start.SLOW_FEATURES", 3)  # twelve take a second a model
+    monkeypatch.setattr("latentune.vae.pairs.warm_start.SLOW_FEATURES", 3)  # twelve take a second a model
     data = root / "factors.npz" if name in ON_A_FACTOR_GRID else None
     result = cli("reproduce", name, "-o", root / "runs", "--budget", "smoke", "--json", *["--data", data] * bool(data))
     assert len(result["rows"]) >= 2
@@ -55,7 +55,7 @@ def test_study_runs_once(name, root, cli, monkeypatch):
         assert all(row["1-shot"]["percent"] > 0 for row in rows.values())
         assert rows["GCN, logBC"]["Thesis (quoted)"] == "96.3 / 98.7"
         assert 0 < rows["GCN, logBC"]["1-shot"]["percent"] < 50  # the stand-in is noise
-    monkeypatch.setattr("latentune.workflows.fitting.train", None)
+    monkeypatch.setattr("latentune.vae.fitting.train", None)
     assert lt.reproduce(name, root / "runs", budget="smoke", data=data) == result
 
 

@@ -32,8 +32,9 @@ def classify(
     """Label every item: a table of id, label and confidence."""
     import numpy as np
 
-    from latentune.data.hand_in import check_into, copy_into, full_frame, write_full
-    from latentune.workflows.classifying import classified
+    from latentune.io.writers.folders import check_into, copy_into
+    from latentune.io.writers.sheets import full_frame, write_full
+    from latentune.verbs.classifying import classified
 
     check_table(output, force, data, model, support, reading.labels)
     check_apart(hand_in.into, model)
@@ -69,7 +70,7 @@ def classify(
 
 def _for_later(reading: flags.Reading, data: str, with_labels: bool) -> flags.Reading:
     """What concerns labels is about the examples: the items to label may have no such column."""
-    from latentune.data.loading import is_table
+    from latentune.io.loading import is_table
 
     reading = replace(reading, labels=None, labelled_fraction=None, drop_columns=None)
     if not with_labels:
@@ -90,7 +91,7 @@ def search(
     json: flags.Json = False,
 ) -> None:
     """Rank items by likeness to a few examples."""
-    from latentune.models.embedding import is_embedding_file
+    from latentune.vae.embedding import is_embedding_file
 
     check_table(output, force, data, model, reading.labels, *like)
     opened, collection = open_model(model, device), data if is_embedding_file(data) else reading.load(data)
@@ -133,7 +134,7 @@ def embed(
     json: flags.Json = False,
 ) -> None:
     """Write each item's posterior."""
-    from latentune.models.embedding import check_embedding_output
+    from latentune.vae.embedding import check_embedding_output
 
     check_apart(output, data, model, reading.labels)
     if output or covariance:
@@ -204,7 +205,7 @@ def generate(
     json: flags.Json = False,
 ) -> None:
     """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
-    from latentune.workflows.generating import write_generated
+    from latentune.verbs.generating import write_generated
 
     check_apart(output, data, model, reading.labels)
     try:

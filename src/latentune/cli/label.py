@@ -30,8 +30,8 @@ def label(
     json: flags.Json = False,
 ) -> None:
     """Label every unlabelled item from the labelled ones."""
-    from latentune.data.hand_in import check_into
-    from latentune.data.writing import write_table
+    from latentune.io.writers.folders import check_into
+    from latentune.io.writers.tables import write_table
 
     check_table(output, force, data, model, reading.labels)
     check_apart(hand_in.into, model)

@@ -18,7 +18,7 @@ def demo(
     json: flags.Json = False,
 ) -> None:
     """Label, search, decorrelate and disentangle bundled data, in about three minutes."""
-    from latentune.workflows import demonstrating
+    from latentune.verbs import demonstrating
 
     facts = demonstrating.demo(output, steps, seed, device, force)
     show(facts, json, demonstrating.in_words(facts))
@@ -37,7 +37,7 @@ def report(
     json: flags.Json = False,
 ) -> None:
     """Write one HTML page that shows what a model learned."""
-    from latentune.workflows.reporting import name_of, named_report
+    from latentune.verbs.reporting import name_of, named_report
 
     check_page(output, force, data, model, compare)
     models = [(name_of(path), open_model(path, device)) for path in filter(None, (model, compare))]

@@ -15,8 +15,8 @@ COLUMNS_LISTED = 100
 
 def _facts_of(model: Path) -> dict[str, Any]:
     """Our own folders are described without torch, which takes seconds to import."""
-    from latentune.models.facts import facts_of
-    from latentune.models.folder import has_our_config, read_folder
+    from latentune.store.folder import has_our_config, read_folder
+    from latentune.vae.facts import facts_of
 
     if not has_our_config(model):
         return lt.load_model(model).describe()
@@ -33,7 +33,7 @@ def info(
     json: flags.Json = False,
 ) -> None:
     """Say what a model or a data set holds."""
-    from latentune.models.folder import looks_like_a_model
+    from latentune.store.folder import looks_like_a_model
 
     if source and model is None and looks_like_a_model(source):
         model, source = Path(source), None
@@ -41,7 +41,7 @@ def info(
         raise lt.LatentuneError("Give DATA, or a model folder.")
     facts: dict[str, Any] = {}
     if source:
-        from latentune.data.columns.choice import kinds_in
+        from latentune.preprocessing.columns.choice import kinds_in
 
         data = reading.load(source, seed)
         facts = data.describe() | kinds_in(data)

@@ -45,11 +45,11 @@ def review(
     check_apart(output, data, model)
     check_output(output, force=True)
     with claimed(output):
-        from latentune.review.desk import Desk
-        from latentune.review.finishing import Finisher
-        from latentune.review.learner import Learner
-        from latentune.review.serving import served
-        from latentune.review.store import Store
+        from latentune.ui.review.desk import Desk
+        from latentune.ui.review.finishing import Finisher
+        from latentune.ui.review.learner import Learner
+        from latentune.ui.review.serving import served
+        from latentune.ui.review.store import Store
 
         # Without a checkpoint an interrupted run leaves nothing behind, and a finished one is in the cache.
         checkpoint = beside(output, "checkpoint") if training.checkpoint_every or training.resume else None

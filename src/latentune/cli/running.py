@@ -25,7 +25,7 @@ def on_ranks(verb: Callable[..., None], together: bool) -> Callable[..., None]:
     @functools.wraps(verb)
     def run(**given: Any) -> None:
         if together and torchrun.launched() > 1:
-            from latentune.training.ranks import joined
+            from latentune.vae.training.ranks import joined
 
             with joined():
                 verb(**given)

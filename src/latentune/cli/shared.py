@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def open_model(path: Path, device: str) -> lt.Model:
-    from latentune.training.hardware import choose_device
+    from latentune.vae.training.hardware import choose_device
 
     return lt.load_model(path).to(choose_device(device))
 
@@ -43,13 +43,13 @@ def _up_from(path: Path) -> list[Path]:
 
 
 def _is_picture(path: Path) -> bool:
-    from latentune.data.readers.images import IMAGE_SUFFIXES
+    from latentune.io.readers.images import IMAGE_SUFFIXES
 
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def check_model(output: Path, force: bool, *inputs: str | Path | None) -> None:
-    from latentune.models.folder import check_model_output
+    from latentune.store.folder import check_model_output
 
     check_apart(output, *inputs)
     if torchrun.is_first():
@@ -78,7 +78,7 @@ def _readable(value: Any) -> str:
 
 
 def check_table(output: Path | None, force: bool, *inputs: str | Path | None) -> None:
-    from latentune.data.writing import check_table_output
+    from latentune.io.writers.tables import check_table_output
 
     check_apart(output, *inputs)
     if output and torchrun.is_first():
@@ -86,7 +86,7 @@ def check_table(output: Path | None, force: bool, *inputs: str | Path | None) ->
 
 
 def check_page(output: Path, force: bool, *inputs: str | Path | None) -> None:
-    from latentune.workflows.reporting import check_page_output
+    from latentune.verbs.reporting import check_page_output
 
     check_apart(output, *inputs)
     if torchrun.is_first():
@@ -99,7 +99,7 @@ def as_records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def show_table(table: pd.DataFrame, output: Path | None, force: bool, as_json: bool) -> None:
-    from latentune.data.writing import inert, write_table
+    from latentune.io.writers.tables import inert, write_table
 
     if output:
         write_table(table, output, force)

@@ -1,1 +1,1 @@
-"""Reading data, preparing it for a network, augmenting it and drawing from it."""
+"""A data set and its items, and ways to draw from them."""

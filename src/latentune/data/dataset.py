@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from latentune.data.images.pixels import Decoding
 from latentune.data.items import Items, Shape
-from latentune.data.readers.pixels import Decoding
 from latentune.deferred import pd
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from latentune.data.images.pixels import Decoding
 from latentune.data.mapping import MappedArray, in_blocks
-from latentune.data.readers.pixels import Decoding
 from latentune.deferred import sparse
 from latentune.errors import LatentuneError
 

@@ -8,10 +8,9 @@ from typing import Any
 
 from latentune import options
 from latentune.data.dataset import Dataset
-from latentune.data.loading import Data, load_data
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path, check_output, write_text
-from latentune.reporting.figures import save_figure
+from latentune.io.loading import Data, load_data
 from latentune.studies import toy, weak_supervision
 from latentune.studies.budgets import BUDGETS
 from latentune.studies.factor_figures import FIGURES, factor_figure
@@ -20,6 +19,7 @@ from latentune.studies.results import Result
 from latentune.studies.trade_off import reconstructions, sweep
 from latentune.studies.unlabelled import unlabelled
 from latentune.studies.workspace import Workspace, patiently
+from latentune.ui.report.figures import save_figure
 
 WITH_THEIR_OWN_DATA: dict[str, Callable[[Workspace], Result]] = {
     **{name: partial(fewshot_table, name) for name in TABLES},

@@ -9,15 +9,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from latentune.data.dataset import Dataset
-from latentune.methods.objectives import OBJECTIVES
 from latentune.metrics import MetricWarning
-from latentune.models.model import Model
 from latentune.options import Rotation
 from latentune.studies.results import Result, provenance
 from latentune.studies.workspace import Workspace, each
-from latentune.workflows.decorrelating import decorrelate
-from latentune.workflows.evaluating import evaluate
-from latentune.workflows.pretraining import pretrain
+from latentune.vae.model import Model
+from latentune.vae.objectives import OBJECTIVES
+from latentune.verbs.decorrelating import decorrelate
+from latentune.verbs.evaluating import evaluate
+from latentune.verbs.pretraining import pretrain
 
 #: A model, with the cells that name it in a table.
 Run = tuple[dict[str, Any], Model]

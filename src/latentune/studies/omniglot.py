@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from latentune.data.loading import load_data
-from latentune.models.model import Model
+from latentune.io.loading import load_data
 from latentune.studies.results import provenance
 from latentune.studies.workspace import Workspace, each
-from latentune.workflows.evaluating import evaluate
-from latentune.workflows.finetuning import finetune
-from latentune.workflows.pretraining import pretrain
+from latentune.vae.model import Model
+from latentune.verbs.evaluating import evaluate
+from latentune.verbs.finetuning import finetune
+from latentune.verbs.pretraining import pretrain
 
 SIZE = 28
 FEW_LABELS = 0.1

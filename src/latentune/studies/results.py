@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from latentune.evaluation.intervals import mean_and_interval
-from latentune.models.model import Model
+from latentune.metrics.evaluation.intervals import mean_and_interval
+from latentune.vae.model import Model
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from latentune.data.dataset import Dataset
-from latentune.data.loading import load_data
-from latentune.models.model import Model
+from latentune.io.loading import load_data
 from latentune.studies.results import Result, provenance
 from latentune.studies.workspace import Workspace, each
-from latentune.workflows.disentangling import disentangle
-from latentune.workflows.pretraining import pretrain
+from latentune.vae.model import Model
+from latentune.verbs.disentangling import disentangle
+from latentune.verbs.pretraining import pretrain
 
 FACTORS, COLUMNS, PAIRS = 4, 32, 10_000
 NOISE = 0.05

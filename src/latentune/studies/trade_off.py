@@ -5,13 +5,13 @@ from typing import Any, get_args
 import numpy as np
 from matplotlib.figure import Figure
 
-from latentune.models.model import Model
 from latentune.options import Similarity
-from latentune.reporting.figures import draw_image_rows
 from latentune.studies.omniglot import FEW_LABELS, THESIS_FORM, Omniglot
 from latentune.studies.results import Result, percentage
 from latentune.studies.workspace import Workspace, each
-from latentune.workflows.generating import generate
+from latentune.ui.report.figures import draw_image_rows
+from latentune.vae.model import Model
+from latentune.verbs.generating import generate
 
 FIGURE_C = 50
 SHOWN_A_SPLIT = 6

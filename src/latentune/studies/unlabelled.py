@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from latentune.data.dataset import Dataset
-from latentune.models.model import Model
 from latentune.studies.omniglot import FEW_LABELS, SIZE, Omniglot
 from latentune.studies.results import Result, percentage, provenance
 from latentune.studies.workspace import Workspace, each
-from latentune.workflows.finetuning import finetune
-from latentune.workflows.pretraining import pretrain
+from latentune.vae.model import Model
+from latentune.verbs.finetuning import finetune
+from latentune.verbs.pretraining import pretrain
 
 EVERY_CLASS = {
     "ProtoNet, 10% of the labels": (FEW_LABELS, "protonet"),

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from latentune.data.dataset import Dataset
-from latentune.data.inputs import Inputs
-from latentune.data.pairs import Pairing
-from latentune.methods.pairs.idle_axes import silence_idle_axes
-from latentune.models.model import Model
 from latentune.options import Changed
+from latentune.preprocessing.inputs import Inputs
 from latentune.studies.factor_figures import measured_on_some, unsupervised_model, unsupervised_models
 from latentune.studies.results import Result, provenance
 from latentune.studies.toy import estimates_of_k
 from latentune.studies.workspace import Workspace, each
-from latentune.training.hardware import seeded
-from latentune.workflows.disentangling import disentangle
+from latentune.vae.model import Model
+from latentune.vae.pairs.idle_axes import silence_idle_axes
+from latentune.vae.pairs.pairing import Pairing
+from latentune.vae.training.hardware import seeded
+from latentune.verbs.disentangling import disentangle
 
 DOWNSTREAM = {
     "accuracy_10": "10 rows",

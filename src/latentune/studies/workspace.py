@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from latentune.events import notice
 from latentune.files import BusyError, claimed, write_text
-from latentune.models.loading import load_model
-from latentune.models.model import Model
 from latentune.studies.budgets import Budget
-from latentune.training.hardware import choose_device
+from latentune.vae.loading import load_model
+from latentune.vae.model import Model
+from latentune.vae.training.hardware import choose_device
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")

@@ -1,0 +1,1 @@
+"""Items that are images: their files, pixels, video frames and cache."""

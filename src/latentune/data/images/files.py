@@ -1,0 +1,211 @@
+"""Items that are image files, members of a zip, or frames."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import math
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from latentune.data.images.cache import ImageCache
+from latentune.data.images.pixels import (
+    UNREADABLE,
+    Decoding,
+    Raw,
+    UnreadableError,
+    as_picture,
+    channels_in,
+    check_size,
+    has_colour,
+    resized,
+)
+from latentune.data.images.videos import TIFF_SUFFIXES, Frame
+from latentune.data.items import ArrayItems, Items, Shape
+from latentune.deferred import torch
+from latentune.errors import LatentuneError, warn
+from latentune.events import notice
+from latentune.store.cache import identity_of, stamp_of
+
+FILES_SURVEYED = 200
+FEWEST_FILES_CACHED = 32
+FAINTEST = 2
+MOST_THREADS = 16
+#: Smaller images spend their time in Python, where threads only get in each other's way.
+FEWEST_PIXELS_FOR_THREADS = 100**2
+
+
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    """A file on disk, or a member of a zip."""
+
+    path: str
+    archive: zipfile.ZipFile | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path} in {self.archive.filename}" if self.archive else self.path
+
+    def identity(self) -> tuple[object, ...]:
+        if not self.archive:
+            return identity_of(self.path)
+        member = self.archive.getinfo(self.path)
+        return self.path, member.CRC, member.file_size
+
+    def content(self) -> bytes:
+        return self.archive.read(self.path) if self.archive else Path(self.path).read_bytes()
+
+    def open(self, side: int | None = None) -> Raw:
+        """Whole, and upright. If it is to be shrunk to `side`, a JPEG is spared its detail."""
+        channels = channels_in(self._source()) if self.path.lower().endswith(TIFF_SUFFIXES) else None
+        return self.as_picture(side) if channels is None else channels
+
+    def _source(self) -> Path | io.BytesIO:
+        return io.BytesIO(self.content()) if self.archive else Path(self.path)
+
+    def as_picture(self, side: int | None = None) -> Image.Image:
+        with Image.open(self._source()) as image:
+            check_size(*image.size)
+            if image.format == "TIFF" and getattr(image, "is_animated", False):
+                warn("Only the first page of a TIFF stack is read where it stands among other images.")
+            if side:
+                image.draft(None, (2 * side, 2 * side))
+            ImageOps.exif_transpose(image, in_place=True)
+            return image
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An image that a caller holds in memory."""
+
+    image: Image.Image
+
+    @staticmethod
+    def of(image: object) -> Picture:
+        if not isinstance(image, Image.Image):
+            raise LatentuneError(f"A list of images holds a {type(image).__name__}. Give only images.")
+        return Picture(ImageOps.exif_transpose(image))  # a copy, which outlives the caller's file
+
+    def identity(self) -> tuple[object, ...]:
+        image = self.image
+        return image.mode, image.size, image.getpalette(), hashlib.sha256(image.tobytes()).digest()
+
+    def open(self, side: int | None = None) -> Raw:
+        return self.image
+
+
+#: From ids to images.
+Listing = Mapping[str, ImageFile | Frame | Picture]
+
+
+class ImageFiles(Items):
+    """The files of `listing` that `names` (N,) gives, in that order. `source` tells collections apart in the cache."""
+
+    are_files = True
+
+    def __init__(self, source: str, listing: Listing, names: np.ndarray, decoding: Decoding | None = None) -> None:
+        self.source, self.listing, self.names = source, listing, names
+        self._decoding = decoding
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def file(self, row: int) -> ImageFile | Frame | Picture:
+        return self.listing[str(self.names[row])]
+
+    @property
+    def _surveyed(self) -> range:
+        return range(0, len(self), math.ceil(len(self) / FILES_SURVEYED))
+
+    @cached_property
+    def decoding(self) -> Decoding:
+        return self._decoding or Decoding.fit(self._readable_of_survey())
+
+    def _readable_of_survey(self) -> Iterator[Raw]:
+        for row in self._surveyed:
+            with suppress(LatentuneError, *UNREADABLE):  # it is named when it is read
+                yield self.file(row).open(side=32)
+
+    def decoded_by(self, decoding: Decoding) -> ImageFiles:
+        return self if decoding == self._decoding else ImageFiles(self.source, self.listing, self.names, decoding)
+
+    @contextmanager
+    def _naming(self, row: int) -> Iterator[None]:
+        try:
+            yield
+        except LatentuneError:
+            raise
+        except UNREADABLE as error:
+            cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+            raise UnreadableError(f"Cannot read the image {self.file(row)}: {cause}.") from error
+
+    def planes(self, row: int, side: int | None = None) -> list[Image.Image]:
+        """As bytes: one grey or RGB image, or else a grey one for each channel."""
+        with self._naming(row):
+            file = self.file(row)
+            raw = file.open(side)
+            if isinstance(raw, np.ndarray) and isinstance(file, ImageFile) and not self.decoding.levels:
+                warn("Some images have channels or bits that the model does not read. Train one on them.")
+                with suppress(Image.UnidentifiedImageError):
+                    raw = file.as_picture(side)  # as a model of format 1 saw it in training
+            return self.decoding.planes(raw)
+
+    @cached_property
+    def shape(self) -> Shape:
+        facts = np.array([_facts_of(self.planes(row)) for row in self._surveyed])
+        if len(facts) > 1 and facts[:, 3].max() <= FAINTEST:
+            notice("The images come out blank or nearly so. If they are 16-bit colour PNGs, save them as TIFF.")
+        height, width = np.median(facts[:, :2], axis=0)
+        return int(height), int(width), int(facts[:, 2].max())
+
+    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
+        return np.stack([self._read(row, *shape) for row in rows]).reshape(len(rows), *shape)
+
+    def _read(self, row: int, height: int, width: int, channels: int) -> np.ndarray:
+        planes = self.planes(row, max(height, width))
+        if channels in (1, 3):
+            if len(planes) > 1:
+                warn(f"The model takes {channels} of the channels, but some images have {len(planes)}.")
+            picture = planes[0] if channels == 1 else as_picture(planes)
+            return resized(picture.convert("L" if channels == 1 else "RGB"), height, width)
+        if len(planes) != channels:
+            found = len(planes) * len(planes[0].getbands())
+            raise LatentuneError(
+                f"The model takes {channels} channels, but {self.file(row)} has {found}. Leave it out."
+            )
+        return np.stack([resized(plane, height, width) for plane in planes], -1)
+
+    def decoded(self, rows: np.ndarray, shape: Shape) -> tuple[Items, np.ndarray]:
+        if len(self) < FEWEST_FILES_CACHED:
+            return self, rows
+        stamps = np.fromiter((stamp_of(*self.file(row).identity()) for row in rows), np.int64, len(rows))
+        try:
+            pixels, places = ImageCache(f"{self.source} {self.decoding}", shape).get(
+                stamps, lambda positions: self.read(rows[positions], shape), len(self), self._threads(rows[0])
+            )
+        except OSError as error:
+            warn(f"Images are decoded each time, since the cache failed: {error}. $LATENTUNE_CACHE moves it.")
+            return self, rows
+        return _Decoded(pixels, self.source), places
+
+    def _threads(self, row: int) -> int:
+        """A video can be read only in order."""
+        if isinstance(self.file(row), Frame) or np.prod(self.planes(row)[0].size) < FEWEST_PIXELS_FOR_THREADS:
+            return 1
+        return min(torch.get_num_threads(), MOST_THREADS)
+
+
+def _facts_of(planes: list[Image.Image]) -> tuple[int, int, int, int]:
+    """The height, width and channels, and the difference between the darkest and the brightest pixel."""
+    contrast = max(int(np.ptp(np.reshape(plane.getextrema(), (-1, 2)), axis=1).max()) for plane in planes)
+    return planes[0].height, planes[0].width, 3 if has_colour(planes[0]) else len(planes), contrast
+
+
+class _Decoded(ArrayItems):
+    are_files = True

@@ -1,0 +1,1 @@
+"""Items that are rows of a table: their cells, and how those are parsed."""

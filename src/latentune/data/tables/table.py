@@ -1,0 +1,234 @@
+"""A table's items: named columns of cells, which can be read as numbers or as text."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latentune.data.items import Items, Shape
+from latentune.data.tables.cells import (
+    as_text,
+    column_key,
+    decimal_mark,
+    is_filled,
+    looks_numeric,
+    missing_spellings,
+    number,
+)
+from latentune.data.tables.dates import Order, possible_orders
+from latentune.data.tables.originals import Original
+from latentune.data.tables.quantities import PERCENT, Quantity, digits_of, quantity, reconciled
+from latentune.deferred import pd
+from latentune.errors import LatentuneError, some_of
+
+CELLS_SURVEYED = 100
+LARGEST_NUMBER = float(np.finfo("f4").max)
+
+
+class Numbers(NamedTuple):
+    """A column read as numbers. Each array is (N,)."""
+
+    values: np.ndarray  # NaN where a cell is missing or a word
+    is_word: np.ndarray
+    units: Counter[str]
+    limits: int = 0  # cells such as <0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`cells` (N,) are floats, or floats and text. `place` and `lines` (N,) say where they came from.
+
+    `mark` is the table's decimal mark, for cells that do not tell. A column `of_format_1` reads 45% as 45, and takes a
+    workbook's numbers for text, as the models of that format were trained to.
+    """
+
+    name: str
+    place: str
+    lines: np.ndarray
+    cells: np.ndarray
+    mark: str | None = "."
+    of_format_1: bool = False
+
+    @cached_property
+    def as_in_format_1(self) -> Column:
+        return replace(self, of_format_1=True)
+
+    @cached_property
+    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's place (N,) among the distinct ones, in which a missing one is ""."""
+        codes, distinct = pd.factorize(self.cells)
+        missing = missing_spellings([cell for cell in distinct if isinstance(cell, str)])
+        return codes, np.array(["" if cell in missing else cell for cell in [*distinct.tolist(), ""]], dtype=object)
+
+    @cached_property
+    def read(self) -> Numbers:
+        if self.cells.dtype != object:
+            return Numbers(self.cells, np.zeros(len(self.cells), bool), Counter())
+        codes, distinct = self._distinct
+        surveyed = self.cells[:CELLS_SURVEYED] if self.of_format_1 else distinct[:CELLS_SURVEYED]
+        texts = [as_text(cell) for cell in surveyed if self.of_format_1 or isinstance(cell, str)]
+        mark = decimal_mark(map(digits_of, texts)) or self.mark
+        counts = np.bincount(codes % len(distinct), minlength=len(distinct)).tolist()
+        found = reconciled(distinct.tolist(), [self._quantity(cell, mark) for cell in distinct], counts)
+        values = np.array([each.value if each else np.nan for each in found])
+        is_word = np.array([not each and is_filled(cell) for each, cell in zip(found, distinct, strict=True)])
+        units = Counter[str]()
+        for each, count in zip(found, counts, strict=True):
+            if each and each.unit not in ("", PERCENT):
+                units[each.unit] += count
+        limits = sum(count for each, count in zip(found, counts, strict=True) if each and each.is_limit)
+        return Numbers(values[codes], is_word[codes], units, limits)
+
+    def _quantity(self, cell: str | float, mark: str | None) -> Quantity | None:
+        if self.of_format_1 and (value := number(as_text(cell), mark)) is not None:
+            return Quantity(value)
+        return quantity(cell, mark) if isinstance(cell, str) else Quantity(cell)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """(N,), with NaN where a cell is missing, infinite or a word."""
+        is_infinite = np.isinf(self.read.values)
+        return np.where(is_infinite, np.nan, self.read.values) if is_infinite.any() else self.read.values
+
+    @cached_property
+    def mostly_numbers(self) -> bool:
+        """Whether it is a column of numbers in one unit, if perhaps with a mistyped cell."""
+        if self.cells.dtype != object or not (self.read.is_word.any() or self.read.units or self.read.limits):
+            return True
+        words = np.bincount(self._distinct[0][self.read.is_word])
+        ambiguous = sum(words[place] for place in words.nonzero()[0] if looks_numeric(self._texts[place]))
+        numbers = np.count_nonzero(~np.isnan(self.read.values)) + ambiguous
+        return bool(numbers > words.sum() - ambiguous) and len(self.read.units) < 2 and not self._is_code
+
+    @property
+    def _is_code(self) -> bool:
+        """A few codes, such as 1, 2, 3 and 3+, are categories."""
+        count = len(self._distinct[1]) - 1
+        return count <= 12 and 4 * count < len(self.cells)
+
+    @cached_property
+    def _first_wrong(self) -> np.ndarray:
+        return np.flatnonzero(self.read.is_word | (abs(self.numbers) > LARGEST_NUMBER))[:1]
+
+    def checked_numbers(self) -> np.ndarray:
+        """(N,), or an error that names the first cell which is not a number."""
+        for row in self._first_wrong:
+            cell = self.texts([row])[0]
+            is_ambiguous = looks_numeric(digits := digits_of(cell)) and number(digits, None) is None
+            cause = "could be read as either of two numbers" if is_ambiguous else "is not a number"
+            raise LatentuneError(
+                f"{self.at(row)}: '{cell}' {cause if self.read.is_word[row] else 'is too large'}. "
+                "Write a plain number such as 1234.5, empty the cell, or leave the column out."
+            )
+        return self.numbers
+
+    @cached_property
+    def date_orders(self) -> list[Order]:
+        """Whether the day or the month may come first, going by all of its cells."""
+        return possible_orders(self._texts)
+
+    def at(self, row: int) -> str:
+        """Where a cell is, for a message."""
+        return f"{self.place}, row {self.lines[row]}, column '{self.name}'"
+
+    def texts(self, rows: Any = slice(None)) -> np.ndarray:
+        """(n,), empty where a cell is missing."""
+        return self._texts[self._distinct[0][rows]]
+
+    @cached_property
+    def _texts(self) -> np.ndarray:
+        return np.array([cell if isinstance(cell, str) else f"{cell:.15g}" for cell in self._distinct[1]], dtype=object)
+
+
+def find_name(wanted: str, names: Sequence[str]) -> str | None:
+    """The one of `names` that is `wanted`, in another case or spacing if need be."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if column_key(name) == column_key(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user said of a table's columns, for a model that is yet to be made."""
+
+    text_columns: tuple[str, ...] = ()
+    text_backbone: str | None = None
+    counts: bool = False
+
+
+class TableItems(Items):
+    """`packed` columns hold vectors, whose numbers are among the `columns`. A model may still ask for them whole."""
+
+    hints = Hints()
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        packed: Sequence[Column] = (),
+        label_column: str | None = None,
+        original: Original | None = None,
+    ) -> None:
+        self.columns = {column.name: column for column in columns}
+        self.label_column = label_column
+        self.original = original
+        self._findable = self.columns | {column.name: column for column in packed}
+        keys = Counter(map(column_key, self._findable))
+        self._by_key = {column_key(name): name for name in self._findable if keys[column_key(name)] == 1}
+
+    @staticmethod
+    def of_rows(values: np.ndarray, place: str, names: Sequence[str] = ()) -> TableItems:
+        """From (N, D)."""
+        lines = np.arange(len(values))
+        names = names or [f"x{column}" for column in range(values.shape[1])]
+        return TableItems(
+            [Column(n, place, lines, cells) for n, cells in zip(names, values.astype(float).T, strict=True)]
+        )
+
+    def with_hints(self, hints: Hints, place: str) -> TableItems:
+        if absent := [name for name in hints.text_columns if not self.find(name)]:
+            raise LatentuneError(
+                f"--text-column: {place} has no column '{absent[0]}'. It has {some_of(self.columns, 12)}."
+            )
+        hinted = copy(self)
+        hinted.hints = replace(
+            hints, text_columns=tuple(c.name for c in self.named(hints.text_columns, place).values())
+        )
+        return hinted
+
+    def find(self, name: str) -> Column | None:
+        return self._findable.get(name if name in self._findable else self._by_key.get(column_key(name), ""))
+
+    def named(self, names: Sequence[str], place: str, of_format_1: bool = False) -> dict[str, Column]:
+        found = {name: column for name in names if (column := self.find(name))}
+        if absent := [name for name in names if name not in found]:
+            raise LatentuneError(
+                f"{place} lacks columns that the model reads: {some_of(absent)}. Add them, empty if need be."
+            )
+        return {name: column.as_in_format_1 for name, column in found.items()} if of_format_1 else found
+
+    @property
+    def shape(self) -> Shape:
+        return (len(self.columns),)
+
+    def describe(self) -> dict[str, Any]:
+        columns = self.columns.values()
+        return {
+            "holds": f"rows of {len(columns)} columns",
+            "numeric_columns": [column.name for column in columns if column.mostly_numbers],
+            "text_columns": [column.name for column in columns if not column.mostly_numbers],
+            "missing_cells": sum(int((np.isnan(each.numbers) & ~each.read.is_word).sum()) for each in columns),
+        }
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())).cells)
+
+    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
+        """For a model that was made from an array, and so knows no names."""
+        return np.stack([column.checked_numbers()[rows] for column in self.columns.values()], 1)

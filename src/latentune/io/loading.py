@@ -1,0 +1,146 @@
+"""From whatever the user has to a `Dataset`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latentune.data.dataset import Dataset
+from latentune.data.tables.table import Hints, TableItems
+from latentune.errors import LatentuneError
+from latentune.files import as_path
+from latentune.io.named import NAMED
+from latentune.io.readers.annotations import read_labels
+from latentune.io.readers.arrays import label_texts, read_arrays
+from latentune.io.readers.frames import as_pandas
+from latentune.io.readers.images import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
+from latentune.io.readers.labels import by_one_folder, mention_doubtful, mention_folders, without_placeholders
+from latentune.io.readers.objects import read_object
+from latentune.io.readers.table_files import READ_SUFFIXES, suffix_of
+from latentune.io.readers.tables import Roles, read_frame, read_table
+from latentune.options import ClassFolder, check_at_least, check_choice
+
+#: A `Dataset`, a path, the name of a data set, a data frame, or items in memory.
+Data = Any
+Names = Sequence[str] | str | None
+
+
+def load_data(
+    source: Data,
+    *,
+    labels: Any = None,
+    labelled_fraction: float | None = None,
+    seed: int = 0,
+    id_column: str | None = None,
+    label_column: str | None = None,
+    sequence_column: str | None = None,
+    group_column: str | None = None,
+    drop_columns: Names = None,
+    skip_bad: bool = False,
+    unlabelled: Names = None,
+    class_folder: ClassFolder | None = None,
+    text_columns: Names = None,
+    text_backbone: str | None = None,
+    counts: bool = False,
+    encoding: str | None = None,
+) -> Dataset:
+    """Reads a folder or zip of images, a table, a video, an .npz or .npy, a named set, or data in memory.
+
+    `labels` replaces the data's own: the path of a table with columns `id` and `label`, or one label an
+    item. `labelled_fraction` hides the rest of each class's labels, chosen by `seed`. The `*_column` arguments
+    name a table's columns. `skip_bad` leaves out images and videos that cannot be read. The `unlabelled` texts mean no
+    label. In nested folders, `class_folder` picks the one that names the class. `text_columns`, `text_backbone` and
+    `counts` say how a new model is to read a table. `encoding` is that of a text file, where the guess is wrong.
+    """
+    check_at_least(0, seed=seed)
+    check_choice("class-folder", class_folder, ClassFolder)
+    sheet = as_path(labels) if isinstance(labels, str | os.PathLike) else None
+    roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
+    roles = replace(roles, is_label_elsewhere=bool(sheet))
+    ids = [*_names(id_column), "id"]
+    if is_table(source):
+        data = read_table(as_path(source), roles, encoding)
+    elif not isinstance(source, Dataset) and (frame := as_pandas(source)) is not None:
+        data = read_frame(frame, roles)
+    else:
+        data = _read(source, skip_bad)
+        # Of data that has no columns, these name those of the table of labels.
+        unusable = ("sequence", "drop") if sheet else ("id", "label", "sequence", "group", "drop")
+        if given := [role for role in unusable if getattr(roles, role)]:
+            raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
+        if sheet and group_column:
+            data = replace(data, groups=np.array(read_labels(sheet, data, ids, [group_column], encoding)))
+    is_new = data is not source and not (isinstance(source, str) and source in NAMED)
+    if sheet:
+        data = data.with_labels(read_labels(sheet, data, ids, [*_names(label_column), "label"], encoding))
+    elif labels is not None:
+        data = data.with_labels(label_texts(labels, len(data), "labels"))
+    elif class_folder:
+        data = by_one_folder(_in_folders(data), class_folder)
+    elif is_new and data.items.are_files:
+        mention_folders(data)
+    data = without_placeholders(data, _names(unlabelled))
+    if is_new:
+        mention_doubtful(data)
+    data = _hinted(data, Hints(_names(text_columns), text_backbone, counts))
+    if skip_bad:
+        data = without_unreadable(data)
+    return data if labelled_fraction is None else data.keep_labels(labelled_fraction, seed)
+
+
+def is_table(source: Data) -> bool:
+    """Whether it is the path of one."""
+    is_path = isinstance(source, str | os.PathLike)
+    return is_path and suffix_of(Path(source)) in READ_SUFFIXES and not as_path(source).is_dir()
+
+
+def _names(given: Names) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given or ()))
+
+
+def _in_folders(data: Dataset) -> Dataset:
+    if not data.items.are_files:
+        raise LatentuneError(f"--class-folder is for folders of images, and {data.name} is not one. Leave it out.")
+    return data
+
+
+def _hinted(data: Dataset, hints: Hints) -> Dataset:
+    if hints == Hints():
+        return data
+    items = data.items
+    if hints.counts and len(items.shape) == 1 and not isinstance(items, TableItems):
+        items = TableItems.of_rows(items.read(np.arange(len(items)), items.shape), data.name)
+    if not isinstance(items, TableItems):
+        raise LatentuneError(f"--counts, --text-column and --text-backbone are for tables, and {data.name} is not one.")
+    return replace(data, items=items.with_hints(hints, data.name))
+
+
+def _read(source: Data, skip_bad: bool) -> Dataset:
+    if isinstance(source, Dataset):
+        if not len(source):
+            raise LatentuneError(f"This subset of {source.name} is empty. Give at least one item.")
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return read_object(source)
+    path = as_path(source)
+    is_named = isinstance(source, str) and source in NAMED
+    # A folder called `digits` may be the user's images, or a model named after the data set.
+    if path.is_dir() and ((files := list_folder(path, skip_bad)) or not is_named):
+        return dataset_of_files(str(path), files)
+    if is_named:
+        return NAMED[str(source)]()
+    if not path.exists():
+        raise LatentuneError(f"There is no file or folder {path}. The named data sets are: {', '.join(NAMED)}.")
+    if path.suffix.lower() in (".npz", ".npy"):
+        return read_arrays(path)
+    if path.suffix.lower() == ".zip":
+        return dataset_of_files(str(path), list_zip(path))
+    if files := list_file(path):
+        return dataset_of_files(str(path), files)
+    raise LatentuneError(
+        f"Cannot read {path} as data. Give a folder or .zip of images, a video, an .npz or .npy, or a table "
+        f"({', '.join(READ_SUFFIXES)})."
+    )

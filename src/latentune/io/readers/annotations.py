@@ -1,0 +1,125 @@
+"""Small tables that say something about a data set's items: their labels, factors or pairs."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latentune.data.dataset import Dataset
+from latentune.data.tables.cells import as_text, category_key, column_key, trimmed
+from latentune.data.tables.table import Column, find_name
+from latentune.errors import LatentuneError, some_of
+from latentune.events import notice
+from latentune.io.readers.table_files import read_pages, read_sheet
+
+
+def read_labels(
+    path: Path,
+    data: Dataset,
+    ids: Sequence[str] = ("id",),
+    labels: Sequence[str] = ("label",),
+    encoding: str | None = None,
+) -> list[str]:
+    """One for each item of `data`, empty where the table gives none. `ids` and `labels` are headings to look for."""
+    sheet = read_sheet(path, required=(ids, labels), encoding=encoding)
+    ids, labels = (
+        sheet.texts(next(n for n in names if find_name(n, list(sheet.columns)))).tolist() for names in (ids, labels)
+    )
+    if list(sheet.columns) == ["id", "label", "confidence"]:
+        notice(f"{path} looks like latentune's own guesses. As labels they count as true, and inflate the estimate.")
+    names = [""] * len(data)
+    positions = data.positions_of(_completed(ids, data, path), str(path))
+    for position, label, line in zip(positions, labels, sheet.lines, strict=True):
+        if label and names[position] not in ("", label):
+            raise LatentuneError(
+                f"{path}, row {line}: '{data.ids[position]}' is labelled both '{names[position]}' and "
+                f"'{label}'. Keep one."
+            )
+        names[position] = label or names[position]
+    return names
+
+
+def _completed(names: Sequence[str], data: Dataset, path: Path) -> Sequence[str]:
+    """The ids of files that are named without their folders or suffix, or with further folders before them."""
+    is_known = data.find(names) >= 0
+    if is_known.all() or not data.items.are_files:
+        return names
+    owners = defaultdict(list)
+    for own in data.ids.tolist():
+        for ending in _endings(own):
+            for name in {ending, ending.rpartition(".")[0]}:
+                owners[name].append(own)
+
+    def completed(name: str) -> str:
+        name = unicodedata.normalize("NFC", name).replace("\\", "/")
+        found = owners.get(name) or [ending for ending in _endings(name) if ending in owners.get(ending, ())][:1]
+        # train.csv speaks of train/, where test/ has a file of the same name.
+        found = [own for own in found if path.stem in own.split("/")[:-1]] or found
+        if len(found) > 1:
+            raise LatentuneError(f"{path} names '{name}', which may be any of {some_of(found)}. Add its folder.")
+        return found[0] if found else name
+
+    return [name if known else completed(name) for name, known in zip(names, is_known, strict=True)]
+
+
+def _endings(name: str) -> list[str]:
+    """Of a path, the longest first."""
+    parts = unicodedata.normalize("NFC", name).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def read_factor_labels(path: Path, data: Dataset) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The labelled items' positions (n,), and each factor as numbers (n, 1) or one-hot categories (n, c).
+
+    A row is NaN where the factor is not known.
+    """
+    sheet = read_sheet(path, required=[["id"]])
+    return data.positions_of(sheet.texts("id").tolist(), str(path)), {
+        name: _factor(sheet.column(name, str(path))) for name in sheet.columns if column_key(name) != "id"
+    }
+
+
+def _factor(column: Column) -> np.ndarray:
+    known = column.texts() != ""
+    categories, codes = np.unique([category_key(cell) for cell in column.texts(known)], return_inverse=True)
+    if column.mostly_numbers or len(categories) == len(codes):
+        return column.checked_numbers()[:, None]
+    one_hot = np.full((len(known), len(categories)), np.nan)
+    one_hot[known] = np.eye(len(categories))[codes]
+    return one_hot
+
+
+def read_pair_ids(path: Path, data: Dataset) -> np.ndarray:
+    """The ids (n, 2) in the two columns that hold the data's. A header and a title may stand above."""
+    pages = sorted(read_pages(path), key=lambda page: page.length)
+    body = pages[-1].body(0) if pages else pd.DataFrame()
+    rows = [[trimmed(as_text(cell)) for cell in row] for row in body.to_numpy(object)]
+    filled = [(line, row) for line, row in zip(body.index, rows, strict=True) if any(row)]
+    while filled and sum(map(bool, filled[0][1])) < 2:
+        del filled[0]
+    if not filled:
+        raise LatentuneError(f"{path} holds no usable pair. It needs two columns of ids.")
+    cells, top = list({cell for _, row in filled for cell in row}), filled[0][1]
+    known = set(np.array(cells)[data.find(cells) >= 0].tolist())
+    # pandas saves its row numbers under an empty heading.
+    columns = [column for column, cell in enumerate(top) if cell]
+    named = [column for column in columns if column_key(top[column]) in ("first", "second")]
+    if len(named) == 2:
+        columns = sorted(named, key=lambda column: column_key(top[column]))
+    elif len(columns) > 2:
+        columns = [c for c in columns if any(row[c : c + 1] and row[c] in known for _, row in filled[1:])]
+    if len(columns) != 2:
+        raise LatentuneError(f"{path}: cannot tell which two columns hold the ids. Call them 'first' and 'second'.")
+    pairs = [(line, [row[column] if column < len(row) else "" for column in columns]) for line, row in filled]
+    if not top[0] or not known & set(pairs[0][1]):
+        notice(f"Pairing the columns {some_of(pairs[0][1])} of {path}.")
+        pairs = [(line, pair) for line, pair in pairs[1:] if pair != pairs[0][1] or pair[0] in known]
+    for line, pair in pairs:
+        for cell in pair:
+            if cell not in known:
+                cause = f"{data.name} has no id '{cell}'" if cell else "an id is missing"
+                raise LatentuneError(f"{path}, row {line}: {cause}. The data's ids look like '{data.ids[0]}'.")
+    return np.array([pair for _, pair in pairs], dtype=str)

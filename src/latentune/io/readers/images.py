@@ -1,0 +1,193 @@
+"""Image files, in folders and zips."""
+
+import io
+import os
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from PIL import Image
+
+from latentune.data.dataset import Dataset
+from latentune.data.images.files import ImageFile, ImageFiles, Listing
+from latentune.data.images.pixels import UNREADABLE, UnreadableError
+from latentune.data.images.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
+from latentune.errors import LatentuneError, counted, some_of
+from latentune.events import in_chunks, notice
+from latentune.io.readers.archives import check_expansion
+
+#: Pillow knows these, but they are not pictures, or it would start another program to draw them.
+NOT_PICTURES = {"BUFR", "EMF", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
+IMAGE_SUFFIXES = {
+    suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN and kind not in NOT_PICTURES
+}
+SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
+UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
+
+
+class _Folder(Mapping[str, ImageFile]):
+    """Makes each file as it is asked for, since a million of them would fill the memory."""
+
+    def __init__(self, folder: Path, names: list[str]) -> None:
+        self._folder, self.names = f"{folder.resolve()}{os.sep}", np.array(sorted(names))
+
+    def __getitem__(self, name: str) -> ImageFile:
+        return ImageFile(self._folder + name)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def _is_hidden(name: str) -> bool:
+    return (name.startswith(".") and name != ".") or name == "__MACOSX"
+
+
+def _is_shown(relative: str) -> bool:
+    parts = relative.split("/")
+    return bool(parts[-1]) and parts[-1].lower() not in SYSTEM_FILES and not any(map(_is_hidden, parts))
+
+
+def _suffix(relative: str) -> str:
+    _, point, ending = relative.rpartition("/")[2].rpartition(".")
+    return f".{ending.lower()}" if point else ""
+
+
+def _is_image(name: str, content: Callable[[str], Path | IO[bytes]]) -> bool:
+    """By its suffix, or where that says nothing, by the `content` of that name."""
+    suffix = _suffix(name)
+    if suffix[1:2].isalpha():
+        return suffix in IMAGE_SUFFIXES
+    with suppress(*UNREADABLE), Image.open(content(name), formats=["PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP"]):
+        return True
+    return False
+
+
+def _mention_unread(place: Path, names: Iterable[str], read: Iterable[str]) -> None:
+    if unread := sorted(set(names).difference(read)):
+        notice(f"{place}: leaving out {counted(len(unread), 'file')} not read as images: {some_of(unread, 3)}.")
+
+
+def _walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """Relative paths. Follows links, which people use to build a split, but never round in a circle."""
+    if folder.resolve() not in above:
+        for entry in os.scandir(folder):
+            if not entry.is_dir():
+                yield prefix + entry.name
+            elif not _is_hidden(entry.name):
+                yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {folder.resolve()})
+
+
+def list_folder(folder: Path, skip_bad: bool = False) -> Listing:
+    """Its images or, if it has only videos and stacks, their frames."""
+    found = list(filter(_is_shown, _walk(folder)))
+    images = [name for name in found if _is_image(name, folder.joinpath)]
+    videos = [name for name in found if _suffix(name) in VIDEO_SUFFIXES]
+    if images or videos:
+        _mention_unread(folder, found, images + videos)
+        _mention_empty(folder, images + videos)
+    if images and all(_suffix(name) in STACK_SUFFIXES and is_stack(folder / name) for name in images):
+        notice(f"{folder}: each page of a stack is an item. Pages that are channels need the axis C in their TIFF.")
+        videos += images
+    elif images:
+        if videos:
+            notice(f"Leaving out the videos in {folder}, such as {videos[0]}, since it also holds images.")
+        return _Folder(folder, images)
+    frames: dict[str, Frame] = {}
+    for name in videos:
+        try:
+            frames |= frames_of(name, folder / name)
+        except UnreadableError as error:
+            if not skip_bad:
+                raise
+            notice(f"Skipping a video. {error.cause}")
+    return frames
+
+
+def _mention_empty(folder: Path, read: list[str]) -> None:
+    filled = {name.partition("/")[0] for name in read} | UNLABELLED_FOLDERS
+    if empty := sorted(e.name for e in os.scandir(folder) if e.is_dir() and e.name not in filled and _is_shown(e.name)):
+        notice(f"{folder}: no class comes from {some_of(empty)}, since no image is there.")
+
+
+def list_file(path: Path) -> Listing:
+    """An image, or the frames of a video or of a stack. Nothing, if it is none of those."""
+    suffix = path.suffix.lower()
+    if suffix in VIDEO_SUFFIXES or (suffix in STACK_SUFFIXES and is_stack(path)):
+        return frames_of(path.name, path)
+    return {path.name: ImageFile(str(path))} if _is_image(path.name, path.with_name) else {}
+
+
+def list_zip(path: Path) -> dict[str, ImageFile]:
+    try:
+        check_expansion(path)
+        archive = zipfile.ZipFile(path)
+    except zipfile.BadZipFile:
+        raise LatentuneError(f"{path} is not a zip file, or is damaged. Pack or download it again.") from None
+    members = {_member_name(member): member.filename for member in archive.infolist()}
+    shown = list(filter(_is_shown, members))
+    images = [name for name in shown if _is_image(name, lambda name: io.BytesIO(archive.read(members[name])))]
+    _mention_unread(path, shown, images)
+    files = {name: ImageFile(members[name], archive) for name in images}
+    if len({name.partition("/")[0] for name in files}) == 1 and all("/" in name for name in files):
+        return {name.partition("/")[2]: file for name, file in files.items()}
+    return files
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 names without saying so, and old Windows tools write backslashes."""
+    try:
+        name = member.filename if member.flag_bits & 0x800 else member.filename.encode("cp437").decode()
+    except UnicodeError:
+        name = member.filename
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def _as_text(name: str) -> str:
+    """Bytes that are not UTF-8 become escapes such as \\xe9, since no table or page could hold them."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _label_in(folder: str) -> str:
+    return "" if UNLABELLED_FOLDERS.intersection(folder.lower().split("/")) else folder
+
+
+def dataset_of_files(name: str, files: Listing) -> Dataset:
+    """`files` maps relative paths, which become the ids, to images. Folders are the labels."""
+    if not files:
+        raise LatentuneError(
+            f"{name} holds no images (PNG, JPEG, TIFF and the like). "
+            "Put each class in a folder of its own, and the rest at the top or in unlabelled/."
+        )
+    ids = files.names if isinstance(files, _Folder) else np.array(sorted(files))
+    items = ImageFiles(str(Path(name).resolve()) if Path(name).exists() else name, files, ids)
+    data = Dataset.of(name, items, ids if all(map(str.isprintable, ids)) else [*map(_as_text, ids)])
+    if isinstance(files[ids[0]], Frame):
+        data = replace(data, sequence=np.char.rpartition(data.ids, "#")[:, 0])
+    label_in = cache(_label_in)
+    return data.with_labels([label_in(key.rpartition("/")[0]) for key in data.ids])
+
+
+def without_unreadable(data: Dataset) -> Dataset:
+    """Leaves out the image files that cannot be decoded, and names each."""
+    if not isinstance(data.items, ImageFiles):
+        return data
+    good = []
+    for chunk in in_chunks(len(data), 1, "Checking"):
+        try:
+            data.items.planes(data.rows[chunk.start], side=1)
+            good.append(chunk.start)
+        except UnreadableError as error:
+            notice(f"Skipping an image. {error.cause}")
+    if not good:
+        raise LatentuneError(f"No image of {data.name} can be read.")
+    kept = data.subset(good)
+    files = ImageFiles(data.items.source, data.items.listing, data.items.names[kept.rows])
+    return replace(kept, items=files, rows=np.arange(len(good)))

@@ -1,0 +1,141 @@
+"""The table on a page: the rows that are data, under their headings."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import takewhile, zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latentune.data.tables.cells import as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
+from latentune.data.tables.originals import OnPage, Original
+from latentune.data.tables.pages import Page
+from latentune.data.tables.table import Column
+from latentune.errors import LatentuneError, some_of
+from latentune.events import notice
+from latentune.io.readers.headers import Header, keys_of
+
+SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|avg)\W*( ?\(.*\)| ?±.*)?", re.IGNORECASE)
+#: These may be ids or categories, so they count only beside one of the above.
+MINOR_SUMMARY = re.compile(
+    r"(n|count|min(imum)?|max(imum)?|median|sd|se|sem|cv|rsd|iqr|var(iance)?|range|st(d|dev|andard)|\d+ ?%)(\W.*)?",
+    re.IGNORECASE,
+)
+LONGEST_FOOTER = 15
+CELLS_FOR_THE_MARK = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """`columns` of cells (N,) as they were stored. `lines` (N,) numbers the rows as a spreadsheet would.
+
+    `mark` is the decimal mark, for a column whose own cells do not tell.
+    """
+
+    columns: dict[str, np.ndarray]
+    lines: np.ndarray
+    original: Original
+    mark: str | None = "."
+    trim: Callable[[str], str] = trimmed
+
+    def column(self, name: str, place: str) -> Column:
+        return Column(name, place, self.lines, tidied(self.columns[name], self.trim), self.mark)
+
+    def texts(self, name: str) -> np.ndarray:
+        """(N,), of the column called `name` in any case or spacing."""
+        heading = name if name in self.columns else next(h for h in self.columns if column_key(h) == column_key(name))
+        codes, distinct = pd.factorize(self.columns[heading])
+        return np.array([*map(self.trim, map(as_text, distinct.tolist())), ""], dtype=object)[codes]
+
+
+def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) -> Sheet:
+    """Cells under the headings whose keys are `verbatim` stay text, so that 007 is not 7."""
+    names = header.names
+    surveyed = list(zip_longest(*page.head[header.first :], fillvalue=""))[: len(names)]
+    rows_surveyed = max(CELLS_FOR_THE_MARK // max(len(names), 1), 2)
+    voters = [
+        cells for name, cells in zip(names, surveyed, strict=False) if not (is_ours(name) or _may_be_choices(cells))
+    ]
+    mark = decimal_mark(cell for cells in voters for cell in cells[:rows_surveyed]) or page.usual_mark
+    measured = [place for place in range(len(surveyed)) if names[place] and column_key(names[place]) not in verbatim]
+    numeric = {place for place in measured if _are_plain_numbers(surveyed[place], mark)}
+    body = page.body(header.first, numeric, mark or ".")
+    columns = [column.to_numpy() for _, column in body.items()]
+    columns += [np.full(len(body), "", object)] * (len(names) - len(columns))
+    lines = body.index.to_numpy()
+    kept: np.ndarray | slice = _data_rows(path, names, columns, lines)
+    if len(lines[kept]) == len(lines):
+        kept = slice(None)  # which copies nothing
+    return Sheet(
+        _named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], OnPage(page, header), mark
+    )
+
+
+def _are_plain_numbers(cells: Sequence[str], mark: str | None) -> bool:
+    """Whether pandas may be left to read them, since they have nothing to be decided."""
+    if mark is None or (mark == "," and _may_be_choices(cells)):
+        return False
+    return all(re.fullmatch(rf"([+-]?\d+(\{mark or '.'}\d+)?([eE][+-]?\d+)?|NA|NaN|nan)?", cell) for cell in cells[:20])
+
+
+def _may_be_choices(cells: Collection[str]) -> bool:
+    """Such as 1,2 for the first and second answer, which only the text can show."""
+    return all(re.fullmatch(r"(\d\d?(,\d\d?)*)?", cell) for cell in cells) and len(set(cells)) < len(cells) / 2
+
+
+def _is_empty(cells: np.ndarray) -> np.ndarray:
+    return pd.isna(cells) if cells.dtype != object else pd.isna(own := tidied(cells)) | (own == "")
+
+
+def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: np.ndarray) -> np.ndarray:
+    """Positions of those that are not empty, the header again, or a summary."""
+    for cells in columns[len(names) :]:
+        if not (is_empty := _is_empty(cells)).all():
+            raise LatentuneError(
+                f"{path}, row {lines[is_empty.argmin()]}: more cells than the header has. Put quotes round text with "
+                "a separator."
+            )
+    # Each column rules out more of the rows that may be either, and one of numbers does so quickest.
+    empty = np.arange(len(lines))
+    repeats = np.arange(len(lines))
+    for name, cells in sorted(zip(names, columns, strict=False), key=lambda each: each[1].dtype == object):
+        empty = empty[_is_empty(cells[empty])]
+        if name and not is_ours(name) and (cells.dtype == object or not looks_numeric(name)):
+            repeats = repeats[tidied(cells[repeats]) == name]
+    kept = np.delete(np.arange(len(lines)), [*empty, *(repeats if len(repeats) < len(lines) else ())])
+    last = kept[max(len(kept) - LONGEST_FOOTER, 2) :]
+    rows = [[text for cells in columns[: len(names)] if (text := as_text(cells[row]).strip())] for row in last]
+    start = _start_of_footer(rows)
+    if start is None or rows[start][0] in columns[0][kept[kept < last[start]]]:
+        return kept
+    footer = some_of(row[0] for row in rows[start:])
+    notice(f"{path}, from row {lines[last[start]]}: leaving out {footer}, which sum up the rest.")
+    return kept[kept < last[start]]
+
+
+def _start_of_footer(rows: list[list[str]]) -> int | None:
+    """Among a table's last `rows`, each as its filled cells: summaries such as a mean, and perhaps a note below."""
+
+    def is_summary(row: list[str]) -> bool:
+        return bool(SUMMARY.fullmatch(row[0]) or MINOR_SUMMARY.fullmatch(row[0]))
+
+    start = len(rows) - len(list(takewhile(lambda row: len(row) < 2 or is_summary(row), reversed(rows))))
+    summaries = [place for place in range(start, len(rows)) if rows[place] and is_summary(rows[place])]
+    return summaries[0] if any(SUMMARY.fullmatch(rows[place][0]) for place in summaries) else None
+
+
+def _named(path: Path, names: list[str], columns: list[np.ndarray]) -> dict[str, np.ndarray]:
+    named = {}
+    for place, (name, cells) in enumerate(zip(names, columns, strict=True)):
+        if name:
+            named[name] = cells
+            continue
+        texts = [as_text(cell).strip() for cell in cells]
+        is_index = not place and len(set(texts)) == len(texts) and all(texts)
+        if is_index and "id" not in keys_of(names) and texts != list(map(str, range(len(texts)))):
+            named["id"] = cells
+        elif any(texts) and not is_index:
+            notice(f"{path}: leaving out column {place + 1}, which has no heading.")
+    return named

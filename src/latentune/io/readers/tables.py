@@ -1,0 +1,130 @@
+"""Tables and data frames as data sets: a row an item."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latentune.data.dataset import Dataset, text_array
+from latentune.data.tables.cells import column_key, is_filled, is_ours, looks_numeric
+from latentune.data.tables.table import Column, TableItems, find_name
+from latentune.errors import LatentuneError, some_of
+from latentune.io.readers.frames import ids_in_index, sheet_of_frame
+from latentune.io.readers.sheets import Sheet
+from latentune.io.readers.table_files import read_frame_file, read_sheet
+
+_VECTOR = re.compile(
+    r"[\[({]?\s*([-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?(?:[,;\s]+[-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?)+)\s*[\])}]?"
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not measurements. `id`, `label` and `sequence` are found by those names unless given."""
+
+    id: str | None = None
+    label: str | None = None
+    sequence: str | None = None
+    group: str | None = None
+    drop: tuple[str, ...] = ()
+    by_usual_names: bool = True
+    is_label_elsewhere: bool = False  # in a table of labels, so that this one need not have that column
+
+    @property
+    def names(self) -> list[str]:
+        """Under which they are looked for."""
+        usual = ("id", "label", "sequence", None) if self.by_usual_names else (None,) * 4
+        given = (self.id, self.label, self.sequence, self.group)
+        return [name for own, default in zip(given, usual, strict=True) if (name := own or default)]
+
+
+def read_table(path: Path, roles: Roles, encoding: str | None = None) -> Dataset:
+    if (frame := read_frame_file(path, encoding)) is not None:
+        return read_frame(frame, roles, str(path))
+    return _dataset(str(path), read_sheet(path, expected=roles.names, encoding=encoding), roles)
+
+
+def read_frame(frame: pd.DataFrame, roles: Roles, place: str = "the data frame") -> Dataset:
+    sheet = sheet_of_frame(frame, place, set(map(column_key, roles.names)))
+    needs_ids = roles.by_usual_names and not find_name(roles.id or "id", list(sheet.columns))
+    return _dataset(place, sheet, roles, ids_in_index(frame.index, place) if needs_ids else None)
+
+
+def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None = None) -> Dataset:
+    names = [name for name in sheet.columns if not is_ours(name)]
+
+    def named(role: str, wanted: str | None) -> str | None:
+        found = find_name(wanted or role, names) if wanted or (role != "group" and roles.by_usual_names) else None
+        if wanted and is_ours(wanted) and role != "drop":
+            raise LatentuneError(f"--{role}-column: '{wanted}' holds latentune's own results, which are never read.")
+        if wanted and not find_name(wanted, list(sheet.columns)) and not (role == "label" and roles.is_label_elsewhere):
+            raise LatentuneError(f"--{role}-column: {place} has no column '{wanted}'. It has {some_of(names, 12)}.")
+        return found
+
+    if not len(sheet.lines):
+        raise LatentuneError(f"{place} has no rows under its header. Give at least one item.")
+    special = {role: named(role, getattr(roles, role)) for role in ("id", "label", "sequence", "group")}
+    left_out = {*special.values(), *(named("drop", name) for name in roles.drop)}
+    if not (measured := [name for name in names if name not in left_out]):
+        raise LatentuneError(f"{place} has only the columns {some_of(names)}, so nothing describes its items.")
+    ids, labels, *others = (sheet.texts(name) if name else None for name in special.values())
+    if ids is not None:
+        _check_ids(place, special["id"], ids, sheet.lines)
+    sequence, groups = (None if texts is None else text_array(texts) for texts in others)
+    items = _items(place, sheet, measured, special["label"])
+    data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
+    return data if labels is None else data.with_labels(labels)
+
+
+def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None) -> TableItems:
+    """A column with a vector in each cell becomes a column for each of its numbers."""
+    columns = []
+    packed = []
+    for name in names:
+        vectors: np.ndarray | None = sheet.columns[name]
+        if sheet.columns[name].ndim == 1:
+            column = sheet.column(name, place)
+            vectors = _vectors_in(column.cells)
+            if vectors is None:
+                columns.append(column)
+            else:
+                packed.append(column)
+        if vectors is not None:
+            columns += [Column(f"{name}[{axis}]", place, sheet.lines, each) for axis, each in enumerate(vectors.T)]
+    return TableItems(columns, packed=packed, label_column=label_column, original=sheet.original)
+
+
+def _vectors_in(cells: np.ndarray) -> np.ndarray | None:
+    """(N, k), if every filled cell lists k numbers."""
+    if cells.dtype != object:
+        return None
+    rows, vectors = [], []
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, str) or is_filled(cell):
+            if not isinstance(cell, str) or not (found := _VECTOR.fullmatch(cell)) or looks_numeric(cell):
+                return None
+            rows.append(row)
+            vectors.append(np.array(re.split(r"[,;\s]+", found[1]), float))
+    if len({len(vector) for vector in vectors}) != 1:
+        return None
+    # Whole numbers side by side may be ticked answers, or a telephone number.
+    is_bracketed = cells[rows[0]][0] == "["
+    if not (is_bracketed or any("." in cells[row] for row in rows) or (len(vectors[0]) > 3 and "," in cells[rows[0]])):
+        return None
+    numbers = np.full((len(cells), len(vectors[0])), np.nan)
+    numbers[rows] = vectors
+    return numbers
+
+
+def _check_ids(place: str, name: str | None, ids: np.ndarray, lines: np.ndarray) -> None:
+    if len({"", *ids}) > len(ids):
+        return
+    wrong = pd.Index(ids, dtype=object).duplicated() | (ids == "")
+    row = wrong.argmax()
+    cause = f"the id '{ids[row]}' is also in row {lines[(ids == ids[row]).argmax()]}" if ids[row] else "no id"
+    raise LatentuneError(
+        f"{place}, row {lines[row]}, column '{name}': {cause}. Give each row an id of its own, or rename the "
+        "column to have the rows numbered."
+    )

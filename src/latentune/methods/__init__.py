@@ -1,1 +1,0 @@
-"""The methods: objectives for pretraining, few-shot fine-tuning, and decorrelation."""

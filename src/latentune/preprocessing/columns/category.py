@@ -1,0 +1,66 @@
+"""One of a few names."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from latentune.data.tables.cells import category_key, spelling_key
+from latentune.deferred import pd, torch
+from latentune.errors import some_of
+from latentune.preprocessing.columns.base import Feature, Law, Table
+
+
+class OneOf(Feature):
+    """A cell is its place among the `categories`. One that the model never saw counts as missing."""
+
+    categories: tuple[str, ...] = Field(min_length=2)
+
+    def _key(self, cell: str) -> object:
+        return category_key(cell)
+
+    def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        codes, distinct = pd.factorize(table[self.name].texts(rows))
+        # The closer match comes first, since format 1 told apart some spellings that now count as one.
+        spelt = {spelling_key(name): place for place, name in enumerate(self.categories)}
+        meant = {self._key(name): place for place, name in enumerate(self.categories)}
+        places = [spelt.get(spelling_key(cell), meant.get(self._key(cell), np.nan)) for cell in distinct]
+        return np.array(places, dtype=float)[codes, None]
+
+    def _one_hot(self, cells: torch.Tensor) -> torch.Tensor:
+        one_hot = (cells == torch.arange(len(self.categories))).to(cells.dtype)
+        return torch.where(one_hot.sum(1, keepdim=True) > 0, one_hot, torch.nan)
+
+    def examples(self, count: int) -> torch.Tensor:
+        return torch.randint(len(self.categories), (count, 1)).float()
+
+    def difference(self, table: Table, rows: np.ndarray) -> str | None:
+        texts = table[self.name].texts(rows)
+        unseen = texts[np.isnan(self.cells(table, rows)[:, 0]) & (texts != "")]
+        if not len(unseen) or 2 * len(unseen) < np.count_nonzero(texts != ""):
+            return None
+        return (
+            f"mostly holds {some_of(dict.fromkeys(unseen), 3)}, which count as missing: the model saw only "
+            f"{some_of(self.categories, 3)}"
+        )
+
+
+class Category(OneOf):
+    kind: Literal["category"] = "category"
+
+    likelihood: ClassVar[Law] = "categorical"
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
+
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
+        return self._one_hot(cells)
+
+    def restore(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        return {self.name: np.array(self.categories, dtype=object)[outputs.argmax(1)]}
+
+    def describe(self) -> str:
+        return f"category, of {some_of(self.categories, 3)}"

@@ -1,0 +1,173 @@
+"""Deciding what kind each column of a table is."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latentune.data.dataset import Dataset
+from latentune.data.tables.cells import category_key, is_filled, looks_numeric
+from latentune.data.tables.dates import days_in, looks_like_a_date
+from latentune.data.tables.table import Column, TableItems
+from latentune.errors import LatentuneError, some_of
+from latentune.events import notice
+from latentune.preprocessing.columns.base import Feature
+from latentune.preprocessing.columns.binary import Binary, truth_of
+from latentune.preprocessing.columns.category import Category
+from latentune.preprocessing.columns.count import Counts, look_like_counts
+from latentune.preprocessing.columns.date import Date
+from latentune.preprocessing.columns.number import Number
+from latentune.preprocessing.columns.text import Text
+from latentune.preprocessing.pretrained.sentences import choose_encoder
+
+MOST_CATEGORIES = 200
+#: Distinct whole numbers are serial numbers when this share of them follow on from another.
+IN_RUNS = 0.8
+ID_NAMES = re.compile(r"(?i:(.*[\s_.-])?(id|index|row)|unnamed: \d+)|.*[a-z](ID|Id)")
+MOST_ANSWERS = 20
+LIKE_IDS = "like ids"
+CONSTANT = "constant or empty"
+#: Prose has at least so many words a cell, on average.
+FEWEST_WORDS = 3
+CELLS_SURVEYED = 1000
+
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{2}|(?<!\S)\S*[^\W\d_]\S*")  # some scripts put no spaces between words
+_CHOICES = re.compile(r"\d\d?(,(?!0\d)\d\d?)*")
+
+
+class Decisions(NamedTuple):
+    features: list[Feature]
+    left_out: dict[str, str]  # from a column's name to the reason
+
+
+def decide(items: TableItems, rows: np.ndarray) -> Decisions:
+    """For the items at `rows`, with the features in the order of their columns."""
+    kinds = {name: kind_of(column, rows, items) for name, column in items.columns.items()}
+    kept = {name: kind for name, kind in kinds.items() if not isinstance(kind, str)}
+    counts = [items.columns[name] for name, kind in kept.items() if kind is Counts]
+    texts = [name for name, kind in kept.items() if kind is Text]
+    if items.hints.counts and len(counts) < 2:
+        raise LatentuneError("--counts needs at least two columns of counts. Leave it out.")
+    if not counts and look_like_counts([items.columns[name] for name, kind in kept.items() if kind is Number], rows):
+        notice("These columns look like raw counts. If they are, add --counts, which scales each row by its total.")
+    if texts:
+        encoder = choose_encoder(items.hints.text_backbone)
+        notice(f"Reading {some_of(texts)} as text, by {encoder[0]}.")
+    features: list[Feature] = []
+    for name, kind in kept.items():
+        column = items.columns[name]
+        if kind is Text:
+            features.append(Text.fit(column, rows, *encoder, len(kept) - len(texts)))
+        elif kind is Number or kind is Date:
+            features.append(kind.fit(column, rows))
+        elif kind is not Counts:
+            features.append(_of_categories(column, rows))
+    features += [Counts.fit(counts, rows)] if counts else []
+    return Decisions(features, {name: kind for name, kind in kinds.items() if isinstance(kind, str)})
+
+
+def kinds_in(data: Dataset) -> dict[str, Any]:
+    """What a new model would take each column for, if `data` is a table. Nothing is fitted or downloaded."""
+    if not isinstance(items := data.items, TableItems):
+        return {}
+
+    def in_words(column: Column) -> str:
+        try:
+            kind = kind_of(column, data.rows, items)
+        except LatentuneError as error:
+            return f"unreadable: {error}"
+        return f"left out: {kind}" if isinstance(kind, str) else kind.model_fields["kind"].default
+
+    return {"columns": {name: in_words(column) for name, column in items.columns.items()}}
+
+
+def kind_of(column: Column, rows: np.ndarray, items: TableItems) -> type[Feature] | str:
+    """Or the reason to leave the column out."""
+    if column.name in items.hints.text_columns:
+        return Text if len(set(column.texts(rows)) - {""}) > 1 else CONSTANT
+    if column.mostly_numbers and not _lists_choices(column, rows):
+        return _kind_of_numbers(column, rows, items.hints.counts)
+    spellings = Counter(column.texts(rows).tolist())
+    del spellings[""]
+    categories = len(_categories(spellings))
+    if categories < 3:
+        return Binary if categories == 2 else CONSTANT
+    are_dates = _are_dates(column, spellings)
+    if are_dates and len(column.date_orders) == 1:
+        return Date
+    is_varied = 2 * categories > spellings.total()
+    if not is_varied and categories <= MOST_CATEGORIES:
+        return Category
+    if are_dates:
+        return "dates in which day, month and year cannot be told apart. Write them as 2024-01-31"
+    if len(column.read.units) > 1 and not column.read.is_word.any():
+        return f"numbers in several units ({some_of(column.read.units, 3)}). Use one"
+    surveyed = list(spellings)[:CELLS_SURVEYED]
+    if all(re.fullmatch(r"[-+.,;\s\d\[\]()eE]+", cell) and re.search(r"\d[,;]|\d \d", cell) for cell in surveyed):
+        return "lists of numbers. Give each number a column, or all the lists one length"
+    if np.mean([len(_WORD.findall(cell)) for cell in surveyed]) >= FEWEST_WORDS:
+        return Text
+    if len(spellings) == len(rows) and not any(re.search(r"\d\.\d| ", cell) for cell in surveyed):
+        return LIKE_IDS
+    return "neither numbers nor a few categories. To read them as text, give --text-column"
+
+
+def _kind_of_numbers(column: Column, rows: np.ndarray, are_counts: bool) -> type[Feature] | str:
+    values = column.checked_numbers()[rows]
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) < 2:
+        return CONSTANT
+    if len(distinct) == len(rows) > 2 and not (distinct % 1).any():
+        # Measured values that came so close together would also repeat.
+        numbers_the_rows = len(rows) > 9 and np.mean(np.diff(distinct) == 1) >= (IN_RUNS if len(rows) >= 20 else 1)
+        if numbers_the_rows or ID_NAMES.fullmatch(column.name):
+            return LIKE_IDS
+    if are_counts:
+        return Counts
+    return Binary if distinct.tolist() == [0, 1] and len(_categories(Counter(column.texts(rows)))) == 2 else Number
+
+
+def _lists_choices(column: Column, rows: np.ndarray) -> bool:
+    """Whether cells such as 1,2 tick several answers, and are not decimals."""
+    if column.cells.dtype != object or len(rows) < 10:
+        return False
+    cells = set(column.texts(rows)) - {""}
+    if not all(map(_CHOICES.fullmatch, cells)):
+        return False
+    lists = [list(map(int, cell.split(","))) for cell in cells]
+    if any(len(each) > 2 for each in lists):
+        return True
+    pairs = [each for each in lists if len(each) == 2]
+    seconds = {second for _, second in pairs}
+    are_answers = seconds != {5} and bool(seconds & {each[0] for each in lists}) and max(seconds) <= MOST_ANSWERS
+    # Where decimal commas are to be expected, it takes more: decimals would not always rise across the comma.
+    if column.mark in (",", None):
+        return are_answers and len(seconds) > 1 and all(first < second for first, second in pairs)
+    return are_answers and all(first != second for first, second in pairs)
+
+
+def _are_dates(column: Column, cells: Collection[str]) -> bool:
+    """Mostly, so that a mistyped one is named in an error, and does not turn the rest into something else."""
+    surveyed = np.array(list(filter(is_filled, cells))[:CELLS_SURVEYED], dtype=object)
+    if np.mean(list(map(looks_like_a_date, surveyed))) < 0.9:
+        return False
+    return np.isnan(days_in(surveyed, (column.date_orders or ["day"])[0])).mean() <= 0.1
+
+
+def _categories(spellings: Counter[str]) -> tuple[str, ...]:
+    """Each in its most common spelling."""
+    cells = [cell for cell, _ in reversed(spellings.most_common()) if cell]
+    if all(truth_of(cell) is not None for cell in cells):
+        return tuple(cell for _, cell in sorted({bool(truth_of(cell)): cell for cell in cells}.items()))
+    return tuple(cell for _, cell in sorted({category_key(cell): cell for cell in cells}.items()))
+
+
+def _of_categories(column: Column, rows: np.ndarray) -> Binary | Category:
+    categories = _categories(Counter(column.texts(rows).tolist()))
+    if _lists_choices(column, rows):
+        notice(f"Reading '{column.name}' as categories, since its cells list answers: {some_of(categories)}.")
+    elif 0 < sum(map(looks_numeric, categories)) < len(categories):
+        notice(f"Reading '{column.name}' as categories, since it mixes numbers and text: {some_of(categories)}.")
+    return (Binary if len(categories) == 2 else Category)(name=column.name, categories=categories)

@@ -1,0 +1,118 @@
+"""Raw counts, such as a cell's reads of each gene, which mean something only beside their row's total."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from latentune.data.tables.table import Column
+from latentune.deferred import torch
+from latentune.errors import LatentuneError
+from latentune.preprocessing.columns.base import Feature, Law, Table
+
+ROWS_SURVEYED = 5000
+FEWEST_TO_SUGGEST = 20
+TOTAL = "the row's total"
+
+
+class Counts(Feature):
+    """All the columns of counts, `names`, at once.
+
+    A network reads log(1 + count), with each row brought to the usual `total`, less its `centre` and over its `scale`.
+    Last comes the logarithm of the row's own total over the usual one, so the counts can be had back.
+    """
+
+    kind: Literal["count"] = "count"
+    names: tuple[str, ...]
+    total: PositiveFloat
+    centre: tuple[float, ...]
+    scale: tuple[PositiveFloat, ...]
+
+    likelihood: ClassVar[Law] = "negative binomial"
+
+    @staticmethod
+    def fit(columns: Sequence[Column], rows: np.ndarray) -> Counts:
+        counts = np.nan_to_num(_counts(columns, _surveyed(rows)))
+        totals = counts.sum(1, keepdims=True)
+        total = float(np.median(totals[totals > 0]))
+        logs = np.log1p(counts * total / np.where(totals > 0, totals, 1))
+        deviations = logs.std(0)
+        # Between one scale for all, under which a few columns decide, and one each, which lifts the rare ones' noise.
+        scale = np.sqrt((deviations + 1e-3) * (deviations.mean() + 1e-3))
+        names = tuple(column.name for column in columns)
+        return Counts(name="counts", names=names, total=total, centre=logs.mean(0).tolist(), scale=scale.tolist())
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.names
+
+    @property
+    def cell_width(self) -> int:
+        return len(self.names)
+
+    @property
+    def width(self) -> int:
+        return len(self.names) + 1
+
+    @property
+    def sources(self) -> list[str]:
+        return [*self.names, TOTAL]
+
+    def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        return _counts([table[name] for name in self.names], rows)
+
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
+        totals = torch.where(cells.isnan(), 0, cells).sum(1, keepdim=True)
+        depth = torch.where(totals > 0, totals / self.total, 1)
+        logs = (1 + cells / depth).log() - torch.tensor(self.centre, dtype=cells.dtype)
+        return torch.cat([logs / torch.tensor(self.scale, dtype=cells.dtype), depth.log()], 1)
+
+    def restore(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        counts = np.expm1(outputs[:, :-1] * self.scale + self.centre).clip(min=0) * np.exp(outputs[:, -1:])
+        return dict(zip(self.names, counts.T, strict=True))
+
+    def given(self, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: table[name].numbers[rows] for name in self.names}
+
+    def examples(self, count: int) -> torch.Tensor:
+        return torch.poisson(torch.tensor(self.centre).expm1().expand(count, -1) + 0.1)
+
+    def describe(self) -> str:
+        return f"count, of about {self.total:,.0f} a row"
+
+    def difference(self, table: Table, rows: np.ndarray) -> str | None:
+        total = float(np.median(np.nansum(self.cells(table, _surveyed(rows)), 1)))
+        if self.total / 5 < total < self.total * 5:
+            return None
+        return (
+            f"add up to about {total:,.0f} a row, and the model saw {self.total:,.0f}. Check that they are raw counts"
+        )
+
+
+def look_like_counts(columns: Sequence[Column], rows: np.ndarray) -> bool:
+    """Many columns of whole numbers from 0 up, skewed, and with totals that differ widely between rows."""
+    if len(columns) < FEWEST_TO_SUGGEST:
+        return False
+    values = np.nan_to_num(np.column_stack([column.numbers[rows[:500]] for column in columns]))
+    if (values < 0).any() or (values % 1).any():
+        return False
+    totals = values.sum(1)
+    return bool(np.median(values) < values.mean() / 2 < values.max() / 20 and totals.std() > totals.mean() / 4)
+
+
+def _surveyed(rows: np.ndarray) -> np.ndarray:
+    return rows[:: math.ceil(len(rows) / ROWS_SURVEYED)]
+
+
+def _counts(columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
+    counts = np.column_stack([column.checked_numbers()[rows] for column in columns])
+    for row, place in np.argwhere(counts < 0)[:1]:
+        raise LatentuneError(
+            f"{columns[place].at(rows[row])}: {counts[row, place]:g} is not a count. With --counts, leave out the "
+            "other numeric columns by --drop-column."
+        )
+    return counts

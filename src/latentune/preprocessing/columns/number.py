@@ -1,0 +1,87 @@
+"""Measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from latentune.data.tables.quantities import HOURS
+from latentune.data.tables.table import Column
+from latentune.deferred import torch
+from latentune.errors import LatentuneError, counted, some_of
+from latentune.events import notice
+from latentune.preprocessing.columns.base import MANY, Feature, Table, standardised
+from latentune.preprocessing.scaling import centre_and_scale
+
+
+class Number(Feature):
+    """`seen` is the range of the training data, which format 1 did not keep. `unit` is any that its cells name."""
+
+    kind: Literal["number"] = "number"
+    centre: float
+    scale: PositiveFloat
+    seen: tuple[float, float] | None = None
+    unit: str = ""
+
+    @staticmethod
+    def fit(column: Column, rows: np.ndarray) -> Number:
+        values = column.checked_numbers()[rows]
+        values = values[~np.isnan(values)]
+        centre, scale = map(float, centre_and_scale(values))
+        unit = next(iter(column.read.units), "")
+        if unit:
+            notice(f"Reading '{column.name}' as {'hours and minutes' if unit == HOURS else f'numbers of {unit}'}.")
+        _mention_choices(column)
+        return Number(name=column.name, centre=centre, scale=scale, seen=(values.min(), values.max()), unit=unit)
+
+    def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        column = table[self.name]
+        units = sorted({*column.read.units, self.unit} - {""})
+        if len(units) > 1:
+            raise LatentuneError(f"{column.place}, column '{column.name}' mixes the units {some_of(units)}. Use one.")
+        return column.checked_numbers()[rows, None]
+
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
+        return self.encode_together([self], cells)
+
+    @classmethod
+    def encode_together(cls, features: Sequence[Number], cells: torch.Tensor) -> torch.Tensor:
+        return standardised(cells, [each.centre for each in features], [each.scale for each in features])
+
+    def restore(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        return {self.name: outputs[:, 0] * self.scale + self.centre}
+
+    def given(self, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {self.name: table[self.name].numbers[rows]}
+
+    def examples(self, count: int) -> torch.Tensor:
+        return torch.rand(count, 1) * self.scale + self.centre
+
+    def describe(self) -> str:
+        return f"number, around {self.centre:.4g} {self.unit}".rstrip()
+
+    def difference(self, table: Table, rows: np.ndarray) -> str | None:
+        values = table[self.name].numbers[rows]
+        values = values[~np.isnan(values)]
+        low, high = self.seen or (self.centre - 3 * self.scale, self.centre + 3 * self.scale)
+        margin = (high - low) / 2
+        # Values in a larger unit shrink towards 0, which may be well within the margin.
+        floor = max(low - margin, low / 5) if low > 0 else low - margin
+        is_far = (values < floor) | (values > high + margin)
+        has_shrunk = len(values) >= 20 and 0 < np.ptp(values) < self.scale / 20
+        if not len(values) or (is_far.mean() < MANY and not has_shrunk):
+            return None
+        return (
+            f"runs from {values.min():.4g} to {values.max():.4g}, and the model saw about {low:.4g} to {high:.4g}. "
+            "Check its unit"
+        )
+
+
+def _mention_choices(column: Column) -> None:
+    if limits := column.read.limits:
+        notice(f"'{column.name}' has {counted(limits, 'limit')}: <x is read as half of x, >x as x, and <LOD as 0.")
+    if infinite := int(np.isinf(column.read.values).sum()):
+        notice(f"'{column.name}' has {counted(infinite, 'infinite cell')}, read as missing.")

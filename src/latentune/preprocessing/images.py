@@ -1,0 +1,119 @@
+"""Images, brought to one size and range."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+from PIL import Image
+from pydantic import PositiveInt
+
+from latentune.data.dataset import Dataset
+from latentune.data.images.pixels import Decoding, resized
+from latentune.data.items import Shape
+from latentune.deferred import torch
+from latentune.errors import LatentuneError, warn
+from latentune.events import notice
+from latentune.preprocessing.base import Stored, wrong_shape
+
+LARGEST_DEFAULT_SIDE = 64
+
+ImageShape = tuple[PositiveInt, PositiveInt, PositiveInt]
+
+
+class ImagePreprocessing(Stored):
+    """Resizes to `shape` (H, W, C) and maps pixels to [0, 1].
+
+    `value_range` is set only for arrays in units of their own; 0 to 1 and 0 to 255 are recognised as met.
+    """
+
+    kind: Literal["image"] = "image"
+    shape: ImageShape
+    source_shape: ImageShape
+    value_range: tuple[float, float] | None = None
+    decoding: Decoding = Decoding()
+
+    @staticmethod
+    def fit(data: Dataset, size: int | None) -> ImagePreprocessing:
+        height, width, channels = data.items.shape
+        longer = max(height, width)
+        if size is None and longer > LARGEST_DEFAULT_SIDE:
+            notice(f"Shrinking the images to {LARGEST_DEFAULT_SIDE} pixels; --size chooses another size.")
+        scale = (size or min(longer, LARGEST_DEFAULT_SIDE)) / longer
+        low, high = data.items.value_range
+        usual = low == high or (low >= 0 and (0.5 <= high <= 1.01 or 128 <= high <= 255))
+        return ImagePreprocessing(
+            shape=(max(1, round(height * scale)), max(1, round(width * scale)), channels),
+            source_shape=(height, width, channels),
+            value_range=None if usual else (low, high),
+            decoding=data.items.decoding,
+        )
+
+    @property
+    def input_shape(self) -> Shape:
+        height, width, channels = self.shape
+        return channels, height, width
+
+    def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
+        """(n, C, H, W), as bytes where that loses nothing, and otherwise as floats in [0, 1]."""
+        if not data.items.are_files and data.items.shape not in (self.shape, self.source_shape):
+            raise wrong_shape(
+                data, self.source_shape, ", or image files, which are converted" * (self.shape[2] in (1, 3))
+            )
+        pixels = data.decoded_by(self.decoding).read(positions, self.shape)
+        low, high = self._range_of(data)
+        if pixels.dtype != np.uint8 or (low, high) != (0, 255):
+            pixels = ((pixels.astype(np.float32) - low) / (high - low)).clip(0, 1)
+        if pixels.shape[1:] != self.shape:
+            pixels = np.stack([self._resize(image) for image in pixels])
+        return torch.from_numpy(pixels).permute(0, 3, 1, 2)
+
+    def quick_to_read(self, data: Dataset) -> Dataset:
+        return data.decoded_by(self.decoding).decoded(self.shape)
+
+    def differences(self, data: Dataset) -> list[str]:
+        return differences_in(data, self.decoding)
+
+    def encode(self, images: torch.Tensor) -> torch.Tensor:
+        """Images (n, C, H, W) from 0 to 1 are what a network reads already."""
+        return images
+
+    def examples(self, count: int) -> torch.Tensor:
+        """Made-up input for `encode`."""
+        return torch.rand(count, *self.input_shape)
+
+    def _range_of(self, data: Dataset) -> tuple[float, float]:
+        if data.items.are_files:
+            return 0, 255
+        least, most = data.items.value_range
+        low, high = self.value_range or ((0, 1) if most < 2 else (0, 255))
+        found = f"{data.name} has values from {least:g} to {most:g}, but the model takes"
+        takes = f"{low:g} to {high:g}" if self.value_range else "pixels from 0 to 1 or from 0 to 255"
+        # Resampling overshoots a little, and new data may pass the range of the old.
+        slack = (high - low) * (1 if self.value_range else 0.25)
+        if least < low - slack or most > high + slack:
+            raise LatentuneError(f"{found} {takes}. Rescale them.")
+        if 0 < most - least < (high - low) / 8 and len(data.items) > 1:
+            warn(f"{found} {takes}. Unless they really are so faint, rescale them.")
+        return low, high
+
+    def _resize(self, image: np.ndarray) -> np.ndarray:
+        planes = [resized(Image.fromarray(plane), *self.shape[:2]) for plane in image.transpose(2, 0, 1)]
+        return np.stack(planes, axis=-1).clip(0, 255 if image.dtype == np.uint8 else 1)
+
+    def restore(self, outputs: torch.Tensor) -> np.ndarray:
+        """(n, C, H, W) from a decoder to (n, H, W, C) in [0, 1]."""
+        return outputs.clamp(0, 1).permute(0, 2, 3, 1).numpy(force=True)
+
+
+def differences_in(data: Dataset, decoding: Decoding) -> list[str]:
+    """How image files are unlike those that `decoding` was fitted on."""
+    own = data.items.decoding
+    if own.ground != decoding.ground == Decoding().ground:
+        return ["Some images are light shapes on a clear ground, which this model reads as blank"]
+    if not (own.levels and decoding.levels):
+        return []
+    (low, high), (lowest, highest) = own.levels[0], decoding.levels[0]
+    if 1 / 4 < (high - lowest) / (highest - lowest) < 2:
+        return []
+    return [f"The pixels run from {low:g} to {high:g}, and the model saw {lowest:g} to {highest:g}. Check the exposure"]

@@ -1,0 +1,66 @@
+"""Models on the Hugging Face Hub. Only their configuration and safetensors are fetched, so none of their code runs."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from latentune.errors import LatentuneError, require_extra
+from latentune.events import notice
+from latentune.files import PathLike, as_path
+from latentune.store.folder import BASE, CONFIG, WEIGHTS, has_our_config, holds_its_base
+
+NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?", re.ASCII)
+AUTOENCODER = re.compile(rb'"_class_name":\s*"Autoencoder')
+DIFFUSERS_WEIGHTS = "diffusion_pytorch_model.safetensors"
+
+
+def is_hub_name(path: PathLike) -> bool:
+    """OWNER/NAME, perhaps with @REVISION. Inside a folder that exists, it is a mistyped path."""
+    return bool(NAME.fullmatch(Path(path).as_posix())) and not as_path(path).parent.exists()
+
+
+def fetched(path: PathLike) -> tuple[Path, str]:
+    """Its folder in the hub's cache, and its name as OWNER/NAME@COMMIT."""
+    match = NAME.fullmatch(Path(path).as_posix())
+    assert match
+    repository = match["repository"]
+    download = partial(require_extra("huggingface_hub", "adapters").hf_hub_download, repository)
+    try:
+        folder, place = _configuration(partial(download, revision=match["revision"]))
+        for name in _other_files(folder / place):
+            download(place + name, revision=folder.name)
+    except Exception as error:  # the hub's client raises its transport's errors as well as its own
+        raise LatentuneError(f"{path} is not a model: there is no such folder, and {_cause(error)}.") from error
+    source = f"{repository}@{folder.name}"
+    if not match["revision"]:
+        notice(f"Using {source} from the Hugging Face Hub.")
+    return folder, source
+
+
+def _configuration(download: Callable[[str], str]) -> tuple[Path, str]:
+    """The commit's folder, and the model's place in it. Files are asked for by name, since mirrors may list none."""
+    from huggingface_hub.utils import EntryNotFoundError
+
+    with suppress(EntryNotFoundError):
+        if _other_files(folder := Path(download(CONFIG)).parent):
+            return folder, ""
+    return Path(download(f"vae/{CONFIG}")).parents[1], "vae/"
+
+
+def _other_files(folder: Path) -> list[str]:
+    if not has_our_config(folder):
+        return [DIFFUSERS_WEIGHTS] if AUTOENCODER.search((folder / CONFIG).read_bytes()) else []
+    return [WEIGHTS, f"{BASE}/{CONFIG}", f"{BASE}/{WEIGHTS}"] if holds_its_base(folder) else [WEIGHTS]
+
+
+def _cause(error: Exception) -> str:
+    from huggingface_hub import errors
+
+    is_uncached = isinstance(error, errors.LocalEntryNotFoundError)
+    if isinstance(error.__cause__ if is_uncached else error, errors.HfHubHTTPError):
+        return "the Hugging Face Hub has no such model, in safetensors, that you may read"
+    if is_uncached:
+        return "the Hugging Face Hub cannot be reached, and it is not in the cache. Fetch it once while online"
+    return f"fetching it from the Hugging Face Hub failed: {str(error).strip().splitlines()[0]}"

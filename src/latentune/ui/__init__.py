@@ -1,0 +1,1 @@
+"""The two pages, the report and the review, and the scripts that they share."""

@@ -1,0 +1,204 @@
+"""Matplotlib figures. They never touch pyplot, so they need no display and leave no global state."""
+
+import colorsys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import TABLEAU_COLORS, to_hex
+from matplotlib.figure import Figure, SubFigure
+
+from latentune.files import PathLike, atomically
+from latentune.ui.report.findings import Findings
+from latentune.ui.report.pictures import grid
+from latentune.ui.report.predictions import SHOWN
+from latentune.ui.report.rows import as_texts, deviations, shortened
+from latentune.ui.report.traversals import Traversal
+
+Panel = Figure | SubFigure
+
+WIDTH = 5.6
+ROWS_IN_A_FIGURE = 12
+MOST_NAMES_ON_A_MAP = 20
+CURVES_A_ROW = 3
+CURVE_HEIGHT = 1.9
+NO_LABEL = "#b4b8c0"
+#: So that none is taken for the accuracy of the labels.
+CURVE_NAMES = {"accuracy": "training accuracy", "matched": "training views matched"}
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    with atomically(path) as staged:
+        figure.savefig(staged, dpi=110)
+
+
+def colours_of(names: Sequence[str]) -> dict[str, str]:
+    """Past the usual ten, hues step by the golden angle, so that neighbours differ."""
+    usual = [colour for name, colour in TABLEAU_COLORS.items() if name != "tab:gray"] + ["#26304a"]
+    stepped = (to_hex(colorsys.hls_to_rgb(i * 0.382 % 1, 0.36 + 0.13 * (i % 3), 0.7)) for i in range(len(names)))
+    return dict(zip(names, map(str, usual) if len(names) <= len(usual) else stepped, strict=False)) | {"": NO_LABEL}
+
+
+def _plain(text: object, limit: int = 28) -> str:
+    """Matplotlib would read what stands between dollar signs as mathematics."""
+    return shortened(text, limit).replace("$", r"\$")
+
+
+def draw_image_rows(axes: Axes, rows: Iterable[tuple[str, np.ndarray]], title: str = "") -> None:
+    """Each row is a name, and images (n, H, W, C) from 0 to 1."""
+    names, images = zip(*rows, strict=True)
+    picture = grid(np.stack(images))
+    axes.imshow(picture)
+    axes.set_title(title, size=10)
+    axes.set(xticks=[], frame_on=False)
+    axes.set_yticks((np.arange(len(names)) + 0.5) * len(picture) / len(names), names)
+    axes.tick_params(length=0)
+
+
+def _draw_table(axes: Axes, frame: pd.DataFrame) -> None:
+    cells = [[_plain(value, 22) for value in row] for row in frame.to_numpy(object)]
+    names: Any = {"rowLabels": [*map(_plain, frame.index)], "colLabels": [*map(_plain, frame.columns)]}
+    axes.table(cells, **names, loc="center", edges="horizontal", rowLoc="right").set_in_layout(True)
+    axes.set_axis_off()
+
+
+def _map(panel: Panel, found: Findings) -> None:
+    axes, labels = panel.subplots(), found.labels[found.mapped]
+    colours = colours_of(sorted(set(labels) - {""}))
+    given = found.selection.data.labels[found.mapped] >= 0
+    rings = np.where(given & (not given.all()), "black", "none").tolist()
+    axes.scatter(
+        found.points[:, 0],
+        found.points[:, 1],
+        s=12,
+        c=[colours[label] for label in labels],
+        linewidths=0.6,
+        edgecolors=rings,
+    )
+    for label in set(labels) - {""} if len(set(labels)) <= MOST_NAMES_ON_A_MAP else ():
+        x, y = np.median(found.points[labels == label], axis=0)
+        axes.text(x, y, _plain(label, 16), fontsize=9, fontweight="bold", ha="center", va="center")
+    axes.set(xticks=[], yticks=[], aspect="equal")
+    axes.invert_yaxis()  # as on the page
+
+
+def _classes(panel: Panel, found: Findings) -> None:
+    views, selection = found.classes[:ROWS_IN_A_FIGURE], found.selection
+    groups = {"Examples": "examples", "Most certain": "surest", "Least certain": "doubtful"}
+    if not selection.has_images:
+        ids = {
+            title: ["".join(selection.data.ids[getattr(v, key)[:1]]) for v in views] for title, key in groups.items()
+        }
+        return _draw_table(panel.subplots(), pd.DataFrame(ids, [view.name for view in views]))
+    blank = np.ones((SHOWN, *selection.images(selection.order[:1]).shape[1:]))
+
+    def row(positions: np.ndarray) -> np.ndarray:
+        return np.concatenate([selection.images(positions) / 255, blank])[:SHOWN] if len(positions) else blank
+
+    for axes, (title, key) in zip(panel.subplots(1, 3, sharey=True), groups.items(), strict=True):
+        draw_image_rows(axes, [(_plain(view.name, 14), row(getattr(view, key))) for view in views], title)
+
+
+def _axes(panel: Panel, found: Findings) -> None:
+    shown = found.axes[:ROWS_IN_A_FIGURE]
+    if not found.selection.has_images:
+        ends = {name: pair for axis in shown for name, pair in _ends(axis, found).items()}
+        return _draw_table(panel.subplots(), pd.DataFrame(ends, ["low end", "high end"]).T)
+    draw_image_rows(panel.subplots(), [(f"axis {axis.title}", _strip(axis, found) / 255) for axis in shown])
+
+
+def _ends(axis: Traversal, found: Findings) -> dict[str, list[Any]]:
+    if axis.rows is None or found.rows is None:
+        return {f"axis {axis.title}": list(found.selection.data.ids[np.asarray(axis.items)[[0, -1], 0]])}
+    ends = as_texts(axis.rows.iloc[[0, -1], :2], deviations(found.rows))
+    return {f"axis {axis.title}: {name}": list(texts) for name, texts in ends.items()}
+
+
+def _strip(axis: Traversal, found: Findings) -> np.ndarray:
+    return found.selection.images(np.asarray(axis.items)[:, 0]) if axis.images is None else axis.images[:, 0]
+
+
+def _generated(panel: Panel, found: Findings) -> None:
+    if found.rows is None:
+        return draw_image_rows(panel.subplots(), found.generated.items())
+    first = {name: frame.iloc[0] for name, frame in found.generated.items()}
+    _draw_table(panel.subplots(), pd.DataFrame(first))
+
+
+def _heat_map(panel: Panel, frame: Any, **style: Any) -> Axes:
+    axes = panel.subplots()
+    panel.colorbar(axes.imshow(frame, interpolation="none", **style), shrink=0.85, aspect=30).ax.tick_params(
+        labelsize=8
+    )
+    down, across = (min(9, 260 / count) for count in frame.shape)
+    axes.set_xticks(range(frame.shape[1]), map(str, frame.columns), size=across, rotation=90 * (across < 9))
+    axes.set_yticks(range(len(frame)), [_plain(name, 20) for name in frame.index], size=down)
+    axes.set(xlabel="axis, most informative first", frame_on=False)
+    axes.tick_params(length=0)
+    return axes
+
+
+def _correlation(panel: Panel, found: Findings) -> None:
+    _heat_map(panel, found.correlation, cmap="RdBu_r", vmin=-1, vmax=1)
+
+
+def _factors(panel: Panel, found: Findings) -> None:
+    shares = np.asarray(found.factor_shares)
+    axes = _heat_map(panel, found.factor_shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), share in np.ndenumerate(shares) if max(shares.shape) <= 12 else ():
+        if share >= 0.1:
+            axes.text(column, row, f"{share:.2f}", ha="center", va="center", size=8, color="w" if share > 0.55 else "k")
+
+
+def _recorded(found: Findings) -> list[tuple[tuple[str, str], list[float], list[float]]]:
+    """Each curve's verb and name, steps and values."""
+    return [
+        ((step.verb, CURVE_NAMES.get(name, name)), step.curves["step"], values)
+        for step in found.model.config.history
+        for name, values in step.curves.items()
+        if name != "step"
+    ]
+
+
+def _curves(panel: Panel, found: Findings) -> None:
+    # By the figure's height, so that the curves of two models side by side are of one size.
+    rows = panel.subfigures(round(panel.figure.get_figheight() / CURVE_HEIGHT), squeeze=False)[:, 0]
+    for place, (title, steps, values) in enumerate(_recorded(found)):
+        axes = rows[place // CURVES_A_ROW].add_subplot(1, CURVES_A_ROW, place % CURVES_A_ROW + 1)
+        axes.plot(steps, values, linewidth=1.3, marker="." * (len(steps) < 9))
+        axes.set_title("\n".join(map(_plain, title)), fontsize=9)
+        axes.set_xlabel("step", fontsize=8)
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+
+
+class Drawing(NamedTuple):
+    draw: Callable[[Panel, Findings], None]
+    #: In inches, or 0 where it does not apply.
+    height: Callable[[Findings], float]
+
+
+DRAWINGS = {
+    "map": Drawing(_map, lambda found: WIDTH),
+    "classes": Drawing(_classes, lambda found: 4.5 * bool(found.classes)),
+    "axes": Drawing(_axes, lambda found: 6 * bool(found.axes)),
+    "reconstructions": Drawing(_generated, lambda found: 2.6 * found.generates),
+    "correlation": Drawing(_correlation, lambda found: 4.4 * (found.correlation is not None)),
+    "factors": Drawing(_factors, lambda found: 2.8 * (found.factor_shares is not None)),
+    "curves": Drawing(_curves, lambda found: CURVE_HEIGHT * -(-len(_recorded(found)) // CURVES_A_ROW)),
+}
+
+
+def figure_of(name: str, models: Sequence[Findings]) -> Figure | None:
+    """Side by side, for those of `models` to which it applies."""
+    drawing = DRAWINGS[name]
+    if not (shown := [found for found in models if drawing.height(found)]):
+        return None
+    figure = Figure((WIDTH * len(shown), max(map(drawing.height, shown))), layout="constrained")
+    for panel, found in zip(figure.subfigures(1, len(shown), squeeze=False)[0], shown, strict=True):
+        drawing.draw(panel, found)
+        if len(models) > 1:
+            panel.suptitle(_plain(found.name, 50))
+    return figure

@@ -1,0 +1,152 @@
+"""The HTML page. Users' text reaches it only through Jinja's escaping, or as JSON that the script sets as text."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+
+from latentune.errors import counted
+from latentune.ui.report.album import PICTURE_SIDES, Album
+from latentune.ui.report.comparison import changes_between, overlap_of
+from latentune.ui.report.figures import colours_of, figure_of
+from latentune.ui.report.findings import Findings
+from latentune.ui.report.pictures import as_bytes, data_url, picture_url
+from latentune.ui.report.rows import as_texts, cell, deviations, percent, shortened
+from latentune.ui.report.traversals import Traversal
+from latentune.version import __version__
+
+#: The first so many rows of the table of checks can show their items.
+MOST_CHECKS_SHOWN = 2000
+STATUS_COLOURS = {"given": "#3c4659", "sure": "#a9d3b8", "unsure": "#e59a0b", "novel": "#7535c4", "suspect": "#d12d2d"}
+
+
+def _map(found: Findings, colours: dict[str, str], album: Album) -> dict[str, Any]:
+    data, labels = found.selection.data, found.labels[found.mapped]
+    names, codes = np.unique(labels, return_inverse=True)
+    legend = [[shortened(name) or "no label", colours[name]] for name in names]
+    colourings = [{"name": "label", "values": codes.tolist(), "legend": legend}] if any(names) else []
+    positions = found.selection.kept[found.mapped]
+    if found.assessment:
+        statuses, codes = np.unique(found.assessment.items["status"][positions].to_numpy(str), return_inverse=True)
+        legend = [[status, STATUS_COLOURS[status]] for status in statuses]
+        colourings.append({"name": "status", "values": codes.tolist(), "legend": legend})
+    shares = (found.beside or found).factor_shares
+    if shares is not None and data.factors is not None:
+        factors = dict(zip(data.factor_names, data.factors[found.mapped].T * 1.0, strict=True))
+        clearest = shares.max(axis=1).sort_values(ascending=False).index
+        colourings += [
+            {"name": shortened(name), "values": [float(f"{each:.5g}") for each in factors[name]]} for name in clearest
+        ]
+    return {
+        "items": [album.item(position) for position in positions],
+        "points": found.points.astype(float).round(4).tolist(),
+        "colourings": colourings,
+    }
+
+
+def _axis(axis: Traversal, found: Findings, album: Album) -> dict[str, Any]:
+    """What its slider sets, at each stop."""
+    shown: dict[str, Any] = {"stops": [cell(stop) for stop in axis.stops]}
+    if axis.images is not None:
+        shown["pictures"] = [[album.picture(pixels) for pixels in stop] for stop in axis.images]
+    if axis.items is not None:
+        shown["items"] = [[album.item(position) for position in stop] for stop in found.selection.kept[axis.items]]
+    if axis.rows is None or found.rows is None:
+        return shown
+    columns, texts = [], as_texts(axis.rows, deviations(found.rows[axis.rows.columns]))
+    for name, values in axis.rows.items():
+        known = found.rows[name].dropna()
+        # A bar shows the share of the data that lies below the value.
+        shares = [round(float((known < v).mean()), 3) for v in values] if known.dtype.kind == "f" and len(known) else []
+        columns.append({"name": shortened(name, 40), "values": list(texts[name]), "shares": shares})
+    return shown | {"columns": columns}
+
+
+def _checks(found: Findings, album: Album) -> list[list[Any]]:
+    """Each row starts with its item's number in the album, if it has one."""
+    checks = found.checks.round(4).astype(object)
+    numbers = [album.item(position) for position in checks.index[:MOST_CHECKS_SHOWN]]
+    rows = checks.where(checks.notna(), None).to_numpy().tolist()
+    return [[number, *row] for number, row in zip_longest(numbers, rows)]
+
+
+def _modules() -> dict[str, str]:
+    """The scripts as addresses, by their files' names, since within one file there are no folders to import from."""
+    ui = Path(__file__).parents[1]
+    addresses = {}
+    for file in sorted([*ui.glob("shared/*.js"), *ui.glob("report/templates/*.js")]):
+        code = re.sub(r'from "[./\w]*/', 'from "', file.read_text("utf-8"))
+        addresses[file.name] = f"data:text/javascript;base64,{base64.b64encode(code.encode()).decode()}"
+    return addresses
+
+
+def _figure_url(name: str, found: Findings) -> str | None:
+    """An SVG whose text the browser sets, since it has fonts for every script."""
+    if not (figure := figure_of(name, [found])):
+        return None
+    content, style = io.BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "latentune"}
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(content, format="svg", transparent=True, metadata={"Date": None})
+    return data_url(content.getvalue(), "svg+xml")
+
+
+def _last_name(path: str) -> str:
+    """A page may be passed on, and the folders above the data are no business of its readers."""
+    return shortened(Path(path).name or path)
+
+
+def _fact(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_fact(each)}" for name, each in value.items())
+    if isinstance(value, list | tuple):
+        return shortened("; ".join(map(_fact, value)), 300)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else shortened(value) if isinstance(value, str) else cell(value)
+
+
+def render(models: Sequence[Findings], remarks: Sequence[str]) -> str:
+    selection = models[0].selection
+    album = Album(models)
+    on_maps = sorted({label for found in models for label in found.labels[found.mapped]} - {""})
+    colours = colours_of(on_maps)
+    script = {
+        "maps": [_map(found, colours, album) for found in models],
+        "axes": [[_axis(axis, found, album) for axis in found.axes] for found in models],
+        "checks": [_checks(found, album) for found in models],
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("latentune", "ui"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"counted": counted, "fact": _fact, "short": shortened, "name": _last_name}
+    environment.filters["percent"] = percent
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return environment.get_template("report/templates/page.html").render(
+        models=models,
+        selection=selection,
+        remarks=remarks,
+        changes=changes_between(*models) if len(models) > 1 else [],
+        overlap=overlap_of(*models) if len(models) > 1 else "",
+        modules=_modules(),
+        classes_mapped=len(set(models[0].labels[models[0].mapped]) - {""}),
+        classes_met=len(set(models[0].labels) - {""}),
+        item=album.item,
+        image=lambda image: picture_url(as_bytes(image), PICTURE_SIDES[0]),
+        figure=_figure_url,
+        # Called last, when the template has named every item that it shows.
+        contents=lambda: script | album.contents(),
+        version=__version__,
+    )

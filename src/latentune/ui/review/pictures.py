@@ -1,0 +1,49 @@
+"""An item's picture, read when the page asks for it."""
+
+import io
+import threading
+from functools import cache
+from pathlib import Path
+
+from PIL import Image
+
+from latentune.data.dataset import Dataset
+from latentune.data.images.files import ImageFiles
+from latentune.data.images.pixels import as_picture
+from latentune.data.images.videos import Frame, Video
+from latentune.preprocessing.images import ImagePreprocessing
+from latentune.preprocessing.inputs import as_floats
+from latentune.ui.report.pictures import as_bytes
+
+LARGEST_LOSSLESS_SIDE = 128
+
+_reading_a_video = threading.Lock()
+
+
+def picture_of(data: Dataset, position: int, side: int) -> bytes:
+    """As WebP, at most `side` pixels long."""
+    if isinstance(data.items, ImageFiles):
+        image = _of_file(data.items, data.rows[position], side)
+    else:
+        preprocessing = ImagePreprocessing.fit(data, max(data.items.shape[:2]))
+        pixels = as_bytes(preprocessing.restore(as_floats(preprocessing.prepare(data, [position]))))[0]
+        image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+    image.thumbnail((side, side))
+    content = io.BytesIO()
+    image.save(content, "webp", lossless=max(image.size) <= LARGEST_LOSSLESS_SIDE, quality=85, method=1)
+    return content.getvalue()
+
+
+def _of_file(files: ImageFiles, row: int, side: int) -> Image.Image:
+    """In its own proportions, which a model's input may not have."""
+    file = files.file(row)
+    if not isinstance(file, Frame):
+        return as_picture(files.planes(row, side))
+    with _reading_a_video:
+        return as_picture(files.decoding.planes(_own_video(file.video.path).frame(file.index)))
+
+
+@cache
+def _own_video(path: Path) -> Video:
+    """A reader keeps its place, so the one that the learner is using cannot be shared."""
+    return Video(path)

@@ -1,0 +1,107 @@
+"""A row as the page shows it: its text, and its telling values beside what is usual for a class."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from latentune.data.dataset import Dataset
+from latentune.data.tables.table import TableItems
+from latentune.preprocessing.columns.choice import kinds_in
+from latentune.ui.report.rows import cell, deviations, shortened
+
+LONGEST_TEXT = 5000
+#: Rows from which the usual values are taken: of all the data, and of one class.
+ROWS_SURVEYED = 1000
+MEMBERS_SURVEYED = 200
+#: A cell is as telling as its class is distinct in that column, plus so much of how unusual the cell itself is.
+ODDNESS = 0.3
+#: A category that only one class has is as telling as a number so many deviations off.
+OWN_CATEGORY = 2.0
+
+
+class _Usual(NamedTuple):
+    """The quartiles (C,) of each column of numbers, and the share of each word in the other columns."""
+
+    low: np.ndarray
+    middle: np.ndarray
+    high: np.ndarray
+    shares: list[dict[str, float]]
+
+
+def _quantiles(numbers: np.ndarray, shares: list[float]) -> np.ndarray:
+    """(len(shares), C), of the cells of `numbers` (n, C) that are filled. NumPy's own takes a column at a time."""
+    last = np.maximum((~np.isnan(numbers)).sum(0) - 1, 0)
+    return np.take_along_axis(np.sort(numbers, 0), np.outer(shares, last).round().astype(int), 0)
+
+
+class Rows:
+    """Describes the rows of a table or an array. Its columns of numbers are counted first, and then those of words."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        columns = list(data.items.columns.values()) if isinstance(data.items, TableItems) else []
+        kinds = kinds_in(data).get("columns", {})
+        self._prose = [column for column in columns if kinds[column.name] == "text"]
+        self._numeric = [column for column in columns if column.mostly_numbers and column not in self._prose]
+        self._worded = [column for column in columns if not column.mostly_numbers and column not in self._prose]
+        self._names = [shortened(column.name, 40) for column in (*self._numeric, *self._worded)]
+        if not columns:
+            self._names = [f"column {place}" for place in range(data.items.shape[0])]
+        sample = np.random.default_rng(0).permutation(len(data))[:ROWS_SURVEYED]
+        self._overall = self._usual(sample)
+        self._spread = deviations(pd.DataFrame(self._numbers(sample))).to_numpy()
+        self._ends = _quantiles(self._numbers(sample), [0.01, 0.99])
+
+    def describe(self, positions: np.ndarray, members: np.ndarray, count: int) -> list[dict[str, Any]]:
+        """The `text` of each row and its `count` most telling `cells`, beside the usual of a class's `members`."""
+        usual = self._usual(members[:MEMBERS_SURVEYED]) if len(members) else self._overall
+        numbers = self._numbers(positions)
+        orders = np.argsort(-self._telling(numbers, usual), 1, kind="stable")[:, :count]
+        return [
+            {"text": self._text(row), "cells": [self._cell(row, own, place, usual) for place in order]}
+            for row, own, order in zip(self._data.rows[positions], numbers, orders, strict=True)
+        ]
+
+    def _numbers(self, positions: np.ndarray) -> np.ndarray:
+        """(n, C)."""
+        if not isinstance(self._data.items, TableItems):
+            return self._data.read(positions, self._data.items.shape).astype(float)
+        rows = self._data.rows[positions]
+        return np.array([column.numbers[rows] for column in self._numeric], float).reshape(-1, len(rows)).T
+
+    def _usual(self, positions: np.ndarray) -> _Usual:
+        counts = [Counter(column.texts(self._data.rows[positions])) for column in self._worded]
+        shares = [{word: count / len(positions) for word, count in own.most_common()} for own in counts]
+        low, middle, high = _quantiles(self._numbers(positions), [0.25, 0.5, 0.75])
+        return _Usual(low, middle, high, shares)
+
+    def _telling(self, numbers: np.ndarray, usual: _Usual) -> np.ndarray:
+        """(n, columns), in deviations. An empty cell tells least."""
+        middle = self._overall.middle
+        of_numbers = (abs(usual.middle - middle) + ODDNESS * abs(numbers - middle)) / self._spread
+        of_words = [
+            OWN_CATEGORY * max(share - overall.get(word, 0) for word, share in own.items())
+            for own, overall in zip(usual.shares, self._overall.shares, strict=True)
+        ]
+        return np.hstack([np.nan_to_num(of_numbers, nan=-1), np.tile(of_words, (len(numbers), 1))])
+
+    def _text(self, row: int) -> str:
+        return "\n\n".join(filter(None, (column.texts([row])[0] for column in self._prose)))[:LONGEST_TEXT]
+
+    def _cell(self, row: int, numbers: np.ndarray, place: int, usual: _Usual) -> dict[str, Any]:
+        """A number's `scale` places it, and the usual range, between the column's ends."""
+        if (worded := place - len(numbers)) >= 0:
+            value = self._worded[worded].texts([row])[0]
+            return {"name": self._names[place], "value": cell(value), "usual": cell(next(iter(usual.shares[worded])))}
+        marks = np.array([numbers[place], usual.low[place], usual.high[place]])
+        value, *ends = (cell(mark, self._spread[place]) for mark in marks)
+        first, last = self._ends[:, place]
+        scale = ((marks - first) / (last - first or 1)).clip(0, 1).round(3)
+        return {
+            "name": self._names[place],
+            "value": value,
+            "usual": " to ".join(dict.fromkeys(ends)),
+            "scale": scale.tolist() if np.isfinite(scale).all() else None,
+        }

@@ -1,0 +1,164 @@
+"""The routes. Each checks what it is given, and passes it to the desk, the store or the finisher."""
+
+import asyncio
+import time
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, ValidationInfo
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import Mount, Route
+
+from latentune.errors import LatentuneError
+from latentune.ui.review.desk import MOST_LISTED, Desk
+from latentune.ui.review.finishing import Finisher, Result
+from latentune.ui.review.pictures import picture_of
+
+FOLDERS = {"page": Path(__file__).with_name("page"), "shared": Path(__file__).parents[1] / "shared"}
+MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}  # Windows may have been told otherwise
+PICTURE_SIDES = {"small": 192, "large": 768, "full": 2560}
+LONGEST_NAME = 200
+LONGEST_WAIT = 20.0
+SECONDS_BETWEEN_LOOKS = 0.02
+
+
+def _within_data(position: int, info: ValidationInfo) -> int:
+    assert info.context
+    if not 0 <= position < info.context["items"]:
+        raise ValueError(f"there is no item {position}")
+    return position
+
+
+def _as_read_back(name: str) -> str:
+    """A class's name must come back from the file as it went in."""
+    if any(unicodedata.category(each) in ("Cc", "Cs") for each in name):
+        raise ValueError("a class's name cannot hold control characters")
+    return unicodedata.normalize("NFC", name.strip())
+
+
+Item = Annotated[int, AfterValidator(_within_data)]
+Items = Annotated[list[Item], Field(min_length=1, max_length=MOST_LISTED)]
+Name = Annotated[str, Field(max_length=LONGEST_NAME), AfterValidator(_as_read_back)]
+
+
+class Nothing(BaseModel):
+    pass
+
+
+class Some(BaseModel):
+    items: Items
+
+
+class Labels(BaseModel):
+    labels: Annotated[list[tuple[Name, Items]], Field(max_length=MOST_LISTED)]
+
+
+class Renaming(BaseModel):
+    old: str
+    new: Annotated[Name, Field(min_length=1)]
+
+
+class Drawing(BaseModel):
+    count: Annotated[int, Field(ge=1, le=1000)]
+
+
+class Cards(BaseModel):
+    items: Annotated[list[Item], Field(max_length=500)]
+    cells: Annotated[int, Field(ge=0, le=500)] = 8
+    blind: bool = False
+
+
+class Listing(BaseModel):
+    view: Literal["unsure", "novel", "suspect", "skipped", "group", "class", "doubtful"]
+    name: str = ""
+
+
+class Finishing(BaseModel):
+    result: Result
+
+
+def application(desk: Desk, finisher: Finisher, token: str) -> Starlette:
+    store = desk.store
+
+    def question(path: str, kind: type[BaseModel], answer: Callable[[Any], Any]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            asked = kind.model_validate_json(await request.body(), context={"items": len(desk.data)})
+            return JSONResponse(await run_in_threadpool(answer, asked))
+
+        return Route(path, endpoint, methods=["POST"])
+
+    def change(path: str, kind: type[BaseModel], make: Callable[[Any], Any]) -> Route:
+        def answer(asked: BaseModel) -> dict[str, Any]:
+            touched = make(asked)
+            desk.learner.wake()
+            return {"touched": touched or [], "state": desk.state()}
+
+        return question(path, kind, answer)
+
+    def label(asked: Labels) -> None:
+        store.label({position: name for name, positions in asked.labels for position in positions})
+
+    def finish(asked: Finishing) -> dict[str, Any]:
+        path = finisher.write(asked.result)
+        return {"path": str(path), "command": finisher.command(asked.result, path), "isFile": path.is_file()}
+
+    async def state(request: Request) -> Response:
+        """Waits until there is something newer than the version that the page has."""
+        deadline = time.monotonic() + LONGEST_WAIT
+        while desk.version == request.query_params.get("after") and time.monotonic() < deadline:
+            if desk.is_closed:
+                raise HTTPException(503)
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+        return JSONResponse(await run_in_threadpool(desk.state))
+
+    def picture(request: Request) -> Response:
+        position, size = request.path_params["item"], request.path_params["size"]
+        if not desk.has_images or position >= len(desk.data) or size not in PICTURE_SIDES:
+            raise HTTPException(404)
+        content = picture_of(desk.data, position, PICTURE_SIDES[size])
+        return Response(content, headers={"Cache-Control": "private, max-age=3600"}, media_type="image/webp")
+
+    def download(request: Request) -> Response:
+        path = finisher.written.get(request.path_params["result"])
+        if not (path and path.is_file()):
+            raise HTTPException(404)
+        return FileResponse(path, filename=path.name)
+
+    routes = [
+        _file("/", FOLDERS["page"] / "index.html"),
+        *(_file(f"/{name}/{file.name}", file) for name, folder in FOLDERS.items() for file in folder.iterdir()),
+        Route("/state", state),
+        Route("/picture/{item:int}/{size}", picture),
+        Route("/download/{result}", download),
+        question("/cards", Cards, lambda asked: desk.cards(asked.items, asked.cells, asked.blind)),
+        question("/listing", Listing, lambda asked: desk.listing(asked.view, asked.name)),
+        question("/alike", Some, lambda asked: desk.alike(asked.items)),
+        question("/map", Nothing, lambda _: desk.map()),
+        question("/finish", Finishing, finish),
+        change("/label", Labels, label),
+        change("/skip", Some, lambda asked: store.skip(asked.items)),
+        change("/rename", Renaming, lambda asked: store.rename(asked.old, asked.new)),
+        change("/check", Drawing, lambda asked: desk.start_check(asked.count)),
+        change("/undo", Nothing, lambda _: store.undo()),
+    ]
+    handlers = {ValidationError: _malformed, LatentuneError: _not_now}
+    return Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers=handlers)
+
+
+def _file(path: str, file: Path) -> Route:
+    return Route(path, lambda _: FileResponse(file, media_type=MEDIA_TYPES.get(file.suffix, "text/html")))
+
+
+def _malformed(_: Request, error: Exception) -> Response:
+    assert isinstance(error, ValidationError)
+    return JSONResponse({"error": error.errors()[0]["msg"].removeprefix("Value error, ")}, 400)
+
+
+def _not_now(_: Request, error: Exception) -> Response:
+    return JSONResponse({"error": str(error)}, 409)

@@ -1,0 +1,1 @@
+"""The generative model, its networks, and every way to train it."""

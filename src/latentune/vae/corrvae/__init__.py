@@ -1,0 +1,1 @@
+"""CorrVAE (thesis chapter 5): decorrelating a trained VAE's latent space."""

@@ -1,0 +1,158 @@
+"""What the few-shot methods share: training on episodes."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from latentune.distributions import Gaussian
+from latentune.distributions.gaussian import full_precision
+from latentune.options import Loss, Similarity
+from latentune.vae.comparing import ITEMS_FOR_THE_ELBO, Comparing
+from latentune.vae.config import HeadConfig
+from latentune.vae.contrastive.agreement import agreement
+from latentune.vae.contrastive.partners import Partners
+from latentune.vae.fewshot.sampler import Episode, EpisodeSampler
+from latentune.vae.fewshot.scoring import Scored, Term, cross_entropy
+from latentune.vae.fewshot.self_training import SelfTraining
+from latentune.vae.networks.head import ComparisonHead
+from latentune.vae.networks.vae import VAE
+from latentune.vae.training.method import Parts
+from latentune.vae.training.ranks import from_first
+
+STARTING_LOGIT_SPREAD = 3.0
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The user's choices within a method."""
+
+    similarity: Similarity | None = None
+    loss: Loss | None = None
+    classification_term: bool = True
+    monte_carlo: int | None = None
+
+    def flags(self) -> list[str]:
+        """Those that were given."""
+        values = {
+            "--similarity": self.similarity,
+            "--loss": self.loss,
+            "--no-classification-term": not self.classification_term,
+            "--monte-carlo": self.monte_carlo,
+        }
+        return [flag for flag, value in values.items() if value]
+
+
+class Batch(NamedTuple):
+    episode: Episode
+    others: Tensor  # (n, *input_shape) from all the data, labelled or not
+    pairs: Tensor | None  # (2, m, *view_shape), likewise
+
+
+class Encoded(NamedTuple):
+    """Posteriors of a batch."""
+
+    episode: Gaussian  # (2, K, S, d)
+    others: Gaussian  # (n, d)
+
+
+class Episodic(Comparing):
+    """Minimises C/(C+1) × the discriminative loss + 1/(C+1) × -ELBO per input dimension.
+
+    With `partners`, the discriminative loss includes the agreement of their views, which needs no labels.
+    """
+
+    head_type: ClassVar[type[ComparisonHead]] = ComparisonHead
+    #: Those of a `Variant` that it takes.
+    flags: ClassVar[tuple[str, ...]] = ()
+    #: Whether it fine-tunes a VAE, and C applies. The other methods may start from scratch.
+    weighs_elbo: ClassVar[bool] = False
+    #: Whether it has a loss of its own that trains the decoder.
+    trains_decoder: ClassVar[bool] = False
+    #: Whether the sets vary in size even when there are classes enough to fill a batch with single items.
+    varied_sets: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        vae: VAE,
+        head: ComparisonHead,
+        sampler: EpisodeSampler,
+        variant: Variant,
+        C: float,
+        partners: Partners | None,
+        self_training: SelfTraining | None,
+    ) -> None:
+        super().__init__(vae, head, C)
+        self.sampler = sampler
+        self.terms = self.terms_of(variant)
+        self.partners = partners
+        self.self_training = self_training
+        self.other_items = ITEMS_FOR_THE_ELBO if self.elbo_weight else 0
+        self.scaffolding = self.build_scaffolding().to(vae.device)
+
+    @classmethod
+    @abstractmethod
+    def head_config(cls, variant: Variant) -> HeadConfig: ...
+
+    @staticmethod
+    def terms_of(variant: Variant) -> tuple[Term, ...]:
+        return (cross_entropy,)
+
+    def build_scaffolding(self) -> nn.Module:
+        """Networks that only training needs, and that the model does not keep."""
+        return nn.Identity()
+
+    def draw(self, progress: float) -> Batch:
+        if (
+            self.self_training
+            and self.training
+            and (labels := self.self_training.follow(self.vae.encoder, progress)) is not None
+        ):
+            self.sampler.relabel(from_first(labels))
+        if self.partners and self.training:
+            self.partners.follow(self.vae.encoder, progress)
+        others = self.sampler.inputs.random(self.other_items)
+        return Batch(self.sampler.draw(progress), others, self.partners.draw() if self.partners else None)
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
+        encoded = self.encode(batch)
+        scored = self.score(encoded.episode)
+        if self.training:
+            self.sampler.remember(batch.episode.classes, scored.set_means.mean(0))
+        with full_precision(scored.logits):
+            losses = torch.stack([term(scored) for term in self.terms]).mean((0, 1, 3))
+        asks = batch.episode.asks
+        loss = (losses * asks).sum() / asks.sum().clamp(min=1)
+        parts = {"accuracy": (scored.right >= scored.logits.amax(-1)).float().mean()}
+        if batch.pairs is not None:
+            disagreement, parts["matched"] = agreement(self.vae.encoder, batch.pairs)
+            loss = loss + disagreement
+        total, own_parts = self.with_generative(loss, batch, encoded, scored)
+        return total, parts | own_parts
+
+    def with_generative(self, loss: Tensor, batch: Batch, encoded: Encoded, scored: Scored) -> tuple[Tensor, Parts]:
+        """The whole loss, given the discriminative `loss`, and the parts that were added."""
+        if not self.elbo_weight:
+            return loss, {}
+        return self.with_elbo(loss, encoded.others, batch.others)
+
+    def encode(self, batch: Batch) -> Encoded:
+        shape = batch.episode.items.shape[:3]
+        posteriors = self.vae.encoder(torch.cat([batch.episode.items.flatten(0, 2), batch.others]))
+        return Encoded(posteriors[: shape.numel()].map(lambda t: t.unflatten(0, shape)), posteriors[shape.numel() :])
+
+    def score(self, queries: Gaussian) -> Scored:
+        """Each half of an episode's posteriors (2, K, S, d) queries the other's sets."""
+        sets = queries.map(lambda t: t.flip(0))
+        logits = self.head(queries.map(lambda t: t.flatten(1, 2)), sets).unflatten(1, queries.shape[1:3])
+        return Scored(logits, queries.mean, sets.mean.mean(2))
+
+    @torch.no_grad()
+    def set_temperature(self) -> None:
+        """Similarities differ in scale a thousandfold; this starts them all with logits of one spread."""
+        self.train()
+        spread = self.score(self.encode(self.draw(0)).episode).logits.std()
+        if spread > 0:
+            self.head.log_temperature.add_((spread / STARTING_LOGIT_SPREAD).log())

@@ -1,0 +1,21 @@
+"""Matching Networks (Vinyals et al., 2016): attention by cosine over every example (S, d), summed within a class."""
+
+from latentune.distributions import Gaussian
+from latentune.vae.config import HeadConfig
+from latentune.vae.fewshot.episodic import Episodic, Variant
+from latentune.vae.networks.head import ComparisonHead
+
+
+class MatchingHead(ComparisonHead):
+    kind = "matching"
+
+    def summarise(self, sets: Gaussian) -> Gaussian:
+        return sets
+
+
+class MatchingNetwork(Episodic):
+    head_type = MatchingHead
+
+    @classmethod
+    def head_config(cls, variant: Variant) -> HeadConfig:
+        return HeadConfig(kind="matching", similarity="mcs")

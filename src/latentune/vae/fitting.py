@@ -1,0 +1,187 @@
+"""What the verbs that train have in common."""
+
+import hashlib
+import json
+from contextlib import nullcontext
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from latentune.data.dataset import Dataset
+from latentune.errors import LatentuneError
+from latentune.events import notice
+from latentune.files import PathLike
+from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
+from latentune.preprocessing import fit_preprocessing
+from latentune.preprocessing.inputs import Inputs
+from latentune.preprocessing.pretrained.running import running_on
+from latentune.vae.axes import mention_lost_names
+from latentune.vae.config import ModelConfig
+from latentune.vae.loading import load_model
+from latentune.vae.model import Model
+from latentune.vae.networks.architectures import LARGEST_UNFOLDED_SIDE
+from latentune.vae.run_cache import CachedRun
+from latentune.vae.training import ranks
+from latentune.vae.training.convolutions import fast_convolutions
+from latentune.vae.training.hardware import choose_device, describe_hardware, uses_bf16
+from latentune.vae.training.loop import train
+from latentune.vae.training.method import Method
+from latentune.vae.training.settings import Training
+
+ITEMS_SURVEYED = 256
+FEW_LATENTS = 16
+MOST_LATENTS = 2**16
+
+
+class TrainingDivergedError(LatentuneError):
+    """The loss turned non-finite. `model` holds the last good weights."""
+
+    def __init__(self, message: str, model: Model) -> None:
+        super().__init__(message)
+        self.model = model
+
+
+@dataclass(frozen=True)
+class Network:
+    """What the user chose for a model that starts from scratch."""
+
+    latents: int | None = None
+    size: int | None = None
+    arch: Architecture | None = None
+    backbone: str | None = None
+    likelihood: Likelihood | None = None
+
+    def __post_init__(self) -> None:
+        check_at_least(1, latents=self.latents, size=self.size)
+        if (self.latents or 0) > MOST_LATENTS:
+            raise LatentuneError(f"--latents is {self.latents:,}, and the limit is {MOST_LATENTS:,}.")
+        check_choice("arch", self.arch, Architecture)
+        check_choice("likelihood", self.likelihood, Likelihood)
+
+    def refuse(self) -> None:
+        if given := [flag_of(name) for name, value in vars(self).items() if value is not None]:
+            raise LatentuneError(f"With -m, the model fixes {' and '.join(given)}. Leave that out.")
+
+
+class Fitting:
+    """A `model` to train, which is a copy of `base` or else new, and its data as `inputs`."""
+
+    def __init__(
+        self,
+        base: Model | PathLike | None,
+        data: Dataset,
+        training: Training,
+        network: Network,
+        default_latents: int = 64,
+        for_factors: bool = False,
+    ) -> None:
+        self._training, device = training, choose_device(training.device)
+        if base is None:
+            self.model, self.inputs = _new(data, device, network, network.latents or default_latents, for_factors)
+            # Not its weights, whose last bits depend on the machine.
+            config = self.model.config
+            self._origin: dict[str, Any] = {"--arch": config.architecture, "--latents": config.latents}
+            self._origin |= {"--likelihood": config.likelihood, "--size": config.preprocessing.input_shape}
+        else:
+            network.refuse()
+            self.model = _copy_for(load_model(base), data).to(device)
+            self.inputs = Inputs(data, self.model.config.preprocessing, device)
+            self._origin = {"starting model": self.model.fingerprint()}
+
+    def run(
+        self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None, **derived: Any
+    ) -> None:
+        """Trains the model through `method`, and writes the step into its history.
+
+        A checkpoint is known by `settings`, in every release. What is `derived` from them goes only into the history.
+        """
+        training, inputs = self._training, self.inputs
+        settings = settings | {
+            "seed": training.seed,
+            "batch_size": training.batch_size,
+            "learning_rate": training.learning_rate or method.learning_rate,
+            "schedule": training.schedule,
+        }
+
+        def identity() -> dict[str, str]:
+            flags = settings | {name: getattr(training, name) for name in ("steps", "minutes", "precision")}
+            return {
+                "data": inputs.digest(),
+                "pairs": hashlib.sha256(b"" if pairs is None else pairs.tobytes()).hexdigest(),
+                **{name: str(value) for name, value in self._origin.items()},
+                "number of processes": str(ranks.count()),
+                **{flag_of(name): json.dumps(value) for name, value in flags.items()},
+            }
+
+        method.fixed_graph = self.model.config.origin is None  # an imported network may skip layers at random
+        with nullcontext() if training.compile else fast_convolutions(self.model.vae):
+            outcome = train(method, training, inputs.device, verb.capitalize(), identity)
+        results = {
+            "steps": outcome.steps,
+            "seconds": round(outcome.seconds, 2),
+            "hardware": describe_hardware(inputs.device),
+            "precision": "bf16" if uses_bf16(training.precision, inputs.device) else "fp32",
+        } | ({"diverged": True} if outcome.failure else {})
+        self.model.record(verb, inputs.data, settings=settings | derived, results=results, curves=outcome.curves)
+        if outcome.failure:
+            raise TrainingDivergedError(outcome.failure, self.model)
+
+    def run_once(self, method: Method, verb: str, settings: dict[str, Any]) -> None:
+        """As `run`, for a method that reads no labels. If the same was run before, its result is in the cache."""
+        if ranks.count() > 1:  # they would have to agree on what their caches hold
+            return self.run(method, verb, settings)
+        training = replace(self._training, checkpoint=None, checkpoint_every=None, resume=False)
+        start = (self.model.fingerprint(), self.model.config.model_dump(exclude={"history"}))
+        cached = CachedRun(start, self.inputs.content_digest(), self.inputs.device.type, verb, settings, training)
+        if cached.restore(self.model, self.inputs.data):
+            notice("These items were learned from before, so training is skipped.")
+        else:
+            self.run(method, verb, settings)
+            cached.store(self.model)
+
+
+def _new(
+    data: Dataset, device: torch.device, network: Network, latents: int, for_factors: bool
+) -> tuple[Model, Inputs]:
+    with running_on(device):
+        preprocessing = fit_preprocessing(data, network.size, network.backbone)
+    shape, arch, likelihood = preprocessing.input_shape, network.arch, network.likelihood
+    if len(shape) == 1:
+        if arch not in (None, "mlp") or likelihood == "bernoulli":
+            flag = "--likelihood bernoulli" if likelihood == "bernoulli" else f"--arch {arch}"
+            raise LatentuneError(f"{flag} is for images, but {data.name} holds rows of numbers. Leave it out.")
+        arch, likelihood = "mlp", "gaussian"
+    # A few latents of large images are for reading factors off, which pooling would blur.
+    for_factors |= latents <= FEW_LATENTS and max(shape[1:], default=0) > LARGEST_UNFOLDED_SIDE
+    inputs = Inputs(data, preprocessing, device)
+    survey = inputs.random(ITEMS_SURVEYED)
+    config = ModelConfig(
+        preprocessing=preprocessing,
+        architecture=arch or ("folded" if for_factors else "conv"),
+        latents=latents,
+        likelihood="mixed" if preprocessing.kind == "table" else likelihood or _likelihood_of(survey),
+    )
+    model = Model(config).to(device)
+    model.vae.start_from(survey)
+    return model, inputs
+
+
+def _likelihood_of(images: torch.Tensor) -> Likelihood:
+    """Bernoulli pixels suit line drawings and masks. On shades of grey they leave most latents unused."""
+    return "bernoulli" if ((images - 0.5).abs() > 0.4).float().mean() > 0.75 else "gaussian"
+
+
+def _copy_for(base: Model, data: Dataset) -> Model:
+    model = deepcopy(base)
+    if model.latent_map:
+        notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
+    mention_lost_names(model)
+    model.latent_map = None
+    model.forget_classes()
+    model.configure(views=1, axis_names={})
+    if model.config.preprocessing.kind == "vector":
+        model.configure(preprocessing=model.config.preprocessing.named_after(data))
+    return model

@@ -1,0 +1,78 @@
+"""A model's encoder as a fixed source of features, for a small adapter to learn from."""
+
+from contextlib import closing
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d
+
+from latentune.data.dataset import Dataset
+from latentune.preprocessing.inputs import stream
+from latentune.preprocessing.pretrained.running import current_device
+from latentune.store.feature_cache import FeatureCache
+from latentune.vae.model import Model, check_finite
+
+#: These two are part of the format of a saved adapter. Convolutions are read at even depths.
+LAYERS_READ = 4
+LATENT_GRID = 2
+
+
+class FrozenBase:
+    """Each item's features are computed once, and cached under its content."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.fingerprint = model.fingerprint()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Copies of an adapter share it, since it may be large and is never trained."""
+        return self
+
+    def features(self, data: Dataset, positions: Any) -> np.ndarray:
+        """(n, D)."""
+        part = data.subset(positions)
+        chunks = stream(part, self.model.config.preprocessing, torch.device("cpu"), "Encoding")
+        with closing(FeatureCache("frozen encoder", self.fingerprint)) as known:
+            features = np.concatenate([known.get(items.unbind(), _content, self._compute) for items in chunks])
+        check_finite(torch.from_numpy(features), part)
+        return features
+
+    @torch.no_grad()
+    def _compute(self, items: list[Tensor]) -> np.ndarray:
+        """A spatial latent says where things are. Inner layers, pooled over the image, say what they are."""
+        device = current_device()
+        encoder = self.model.vae.encoder.to(device)
+        features: list[Tensor] = []
+        hooks = [
+            layer.register_forward_hook(lambda _, __, maps: features.extend(_moments(maps)))
+            for layer in _layers_to_read(encoder)
+        ]
+        try:
+            with encoder.evaluating():
+                mean = encoder(torch.stack(items).to(device)).mean
+        finally:
+            for hook in hooks:
+                hook.remove()
+            encoder.to(self.model.device)
+        origin = self.model.config.origin
+        if origin and len(origin.latent_shape) == 3:
+            mean = adaptive_avg_pool2d(mean.cpu().view(-1, *origin.latent_shape), LATENT_GRID).flatten(1)
+        return torch.cat([*features, mean.cpu()], 1).numpy()
+
+
+def _content(item: Tensor) -> bytes:
+    return item.numpy().tobytes()
+
+
+def _layers_to_read(encoder: nn.Module) -> list[nn.Conv2d]:
+    layers = [layer for layer in encoder.modules() if isinstance(layer, nn.Conv2d) and layer.kernel_size != (1, 1)]
+    if len(layers) <= LAYERS_READ:
+        return layers
+    return [layers[len(layers) * (2 * place + 1) // (2 * LAYERS_READ)] for place in range(LAYERS_READ)]
+
+
+def _moments(maps: Tensor) -> list[Tensor]:
+    """Each channel's mean and deviation: from (n, C, H, W), two of (n, C)."""
+    return [maps.mean((2, 3)).cpu(), maps.std((2, 3), correction=0).cpu()]

@@ -1,0 +1,87 @@
+"""The variational autoencoder inside every model."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+
+from latentune.distributions import Gaussian, kl_to_prior
+from latentune.vae.config import ModelConfig
+from latentune.vae.networks.architectures import ARCHITECTURES
+from latentune.vae.networks.encoder import Encoder
+from latentune.vae.networks.imported import Modules, imported_networks
+from latentune.vae.networks.likelihoods import likelihood_for
+
+COMPARED_GAIN = 0.12
+
+
+class VAE(nn.Module):
+    """`encoder` gives the d latents that are compared. With a private part, the decoder reads d more."""
+
+    def __init__(self, config: ModelConfig, modules: Modules | None = None) -> None:
+        super().__init__()
+        self.latents = config.latents
+        self.architecture = config.architecture
+        self.input_shape = config.preprocessing.input_shape
+        if config.origin:
+            self.encoder, self.decoder = imported_networks(config, modules)
+        else:
+            network, self.decoder = ARCHITECTURES[config.architecture](config.preprocessing.input_shape, config.latents)
+            self.encoder = Encoder(network)
+            self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.likelihood = likelihood_for(config)
+        self.private_encoder: Encoder | None = None
+        if config.private:
+            self.add_private_part()
+
+    @property
+    def device(self) -> torch.device:
+        return self.encoder.gain.device
+
+    def start_from(self, items: Tensor) -> None:
+        if items.ndim > 2:
+            self.encoder.background.fill_(items.median())
+        self.likelihood.start_from(items)
+
+    def add_private_part(self) -> None:
+        """Thesis 3.7. A copy of the encoder goes on serving the decoder, which frees this one to compare.
+
+        The decoder reads the compared latents through `mixing`. That starts at zero, so nothing is lost.
+        """
+        self.private_encoder = deepcopy(self.encoder)
+        self.mixing = nn.Linear(self.latents, self.latents, bias=False, device=self.device)
+        nn.init.zeros_(self.mixing.weight)
+        # A temperature makes comparing blind to the means' scale, but the KL pays for its square.
+        self.encoder.gain.fill_(COMPARED_GAIN)
+
+    def drop_private_part(self) -> None:
+        """Keeps the encoder that serves the decoder."""
+        if self.private_encoder is not None:
+            self.encoder, self.private_encoder = self.private_encoder, None
+            del self.mixing
+
+    def encode(self, items: Tensor) -> Gaussian:
+        """All that the decoder reads: (n, d), or (n, 2d) with the private part last."""
+        return self.with_private_part(self.encoder(items), items)
+
+    def with_private_part(self, compared: Gaussian, items: Tensor) -> Gaussian:
+        if self.private_encoder is None:
+            return compared
+        return Gaussian.cat([compared, self.private_encoder(items)], -1)
+
+    def decode(self, z: Tensor) -> Tensor:
+        """(n, d or 2d) to the likelihood's parameters (n, *input_shape)."""
+        if self.private_encoder is not None:
+            z = z[:, self.latents :] + self.mixing(z[:, : self.latents])
+        return self.decoder(z)
+
+    def reconstruction_loss(self, z: Tensor, items: Tensor) -> Tensor:
+        """-log p(x|z): (n,)."""
+        return self.likelihood(self.decode(z), items)
+
+    def elbo_terms(self, posterior: Gaussian, items: Tensor) -> dict[str, Tensor]:
+        """The two parts of -ELBO, as means over the batch."""
+        return {
+            "reconstruction": self.reconstruction_loss(posterior.sample(), items).mean(),
+            "kl": kl_to_prior(posterior).sum(-1).mean(),
+        }

@@ -1,0 +1,107 @@
+"""Ada-GVAE and Ada-ML-VAE: a β-VAE on pairs, in which the dimensions that differ least are made equal."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from latentune.preprocessing.inputs import Inputs, sent
+from latentune.vae.networks.vae import VAE
+from latentune.vae.pairs.echoes import drop_echoes
+from latentune.vae.pairs.pairing import Pairs
+from latentune.vae.pairs.sharing import Sharing
+from latentune.vae.pairs.warm_start import refit_heads
+from latentune.vae.training.method import Method, Parts
+from latentune.vae.training.ranks import pooled
+
+#: The shares of a run over which the L1 and the logarithmic penalty come in. At once, they kill the encoder's units.
+CHANGE_RAMP, JITTER_RAMP = 0.05, 0.6
+ECHOES_AT = 0.5  # of a run: late enough for the axes to be clean, and early enough for the decoder to recover
+JITTER_SCALE = 0.05  # of an axis's deviation
+IDLE_SPREAD = 0.01  # keeps an idle axis's changes from counting as large
+
+
+class Batch(NamedTuple):
+    items: Tensor  # (2n, *input_shape): every pair's first item, then every second
+    k: Tensor | None  # (n,)
+    ramps: Tensor  # (2,) from 0 to 1, for the change and the jitter
+
+
+class Penalties(NamedTuple):
+    """The weight of each term beside reconstruction. The paper has only the first."""
+
+    kl: float
+    #: The L1 norm of the change in the means, after SlowVAE (Klindt et al., 2021). Sharing alone costs nothing
+    #: when a factor moves two axes about equally, since both then count as changed.
+    change: float
+    #: The logarithm of the change, in the axis's own deviations. It presses hardest on small changes, and unlike
+    #: the L1 norm it cannot be met by shrinking the axis.
+    jitter: float
+    #: The covariance of the two means where an axis changed. A factor that is drawn again leaves none, but in a
+    #: sequence an axis can hold what lasts, and add what moves as a small offset.
+    carry_over: float
+
+
+class Start(NamedTuple):
+    """A run has the paper's loss alone until the share `penalties_from` of it, and may then refit the latent heads."""
+
+    penalties_from: float = 0.0
+    new_heads: bool = False
+    drops_echoes: bool = False  # at ECHOES_AT
+
+
+class Adaptive(Method):
+    awaits_new_heads: Tensor
+    may_echo: Tensor
+
+    def __init__(
+        self,
+        vae: VAE,
+        inputs: Inputs,
+        pairs: Pairs,
+        batch_size: int,
+        penalties: Penalties,
+        sharing: Sharing,
+        start: Start,
+    ) -> None:
+        """The known-k rule is used if `pairs` says how many factors changed."""
+        super().__init__()
+        self.vae, self.inputs, self.sharing, self.penalties = vae, inputs, sharing, penalties
+        self.pairs = pairs
+        self.positions = torch.from_numpy(pairs.positions)
+        self.k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
+        self.pairs_a_step = batch_size // 2
+        self.learning_rate = 5e-4 if vae.architecture in ("conv64", "imported") else 2e-3
+        self.penalties_from = start.penalties_from
+        self.register_buffer("awaits_new_heads", torch.tensor(start.new_heads))
+        self.register_buffer("may_echo", torch.tensor(start.drops_echoes))
+
+    def draw(self, progress: float) -> Batch:
+        if self.training and progress >= self.penalties_from and self.awaits_new_heads:
+            refit_heads(self.vae, self.inputs, self.pairs)
+            self.awaits_new_heads.fill_(False)
+        if self.training and progress >= ECHOES_AT and self.may_echo:
+            drop_echoes(self.vae, self.inputs)
+            self.may_echo.fill_(False)
+        rows = torch.randint(len(self.positions), (self.pairs_a_step,))
+        # In either order, since the one-way KL treats the two items differently.
+        first = torch.randint(2, rows.shape)
+        items = self.inputs[self.positions[rows, torch.stack([first, 1 - first])].flatten()]
+        ramps = ((progress - self.penalties_from) / torch.tensor([CHANGE_RAMP, JITTER_RAMP])).clamp(0, 1)
+        return Batch(items, None if self.k is None else sent(self.k[rows], items.device), sent(ramps, items.device))
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
+        pairs = self.vae.encoder(batch.items).map(lambda t: t.unflatten(0, (2, -1)))
+        parts = self.vae.elbo_terms(self.sharing(pairs, batch.k).map(lambda t: t.flatten(0, 1)), batch.items)
+        first, second = pairs.mean
+        changes = (first - second).abs()
+        parts["change"] = changes.sum(1).mean()
+        if self.penalties.jitter:
+            deviations = (pooled(pairs.mean.flatten(0, 1)).var(0) + IDLE_SPREAD).sqrt()
+            parts["jitter"] = (changes / (JITTER_SCALE * deviations)).log1p().sum(1).mean()
+        if self.penalties.carry_over:
+            parts["carry_over"] = pooled(first * second * ~self.sharing.shared(pairs, batch.k)).mean(0).relu().sum()
+        ramps = {"kl": 1, "change": batch.ramps[0], "jitter": batch.ramps[1], "carry_over": batch.ramps[0]}
+        weights = self.penalties._asdict()
+        penalty = sum(weight * ramps[name] * parts[name] for name, weight in weights.items() if weight)
+        return parts["reconstruction"] + penalty, parts

@@ -1,0 +1,165 @@
+"""A chain of small convolutions, laid out as a processor's kernels like it. Only the rounding changes.
+
+The kernels work along an image's rows, and a small image's are too short to fill them. So part of the batch becomes
+a third, innermost side: (n, C, H, W) is held as (groups, C, H, W, n / groups), channels-last, and each layer becomes a
+3-D one that does nothing along that side. Unless that is known to be safe and faster, a chain is just channels-last.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import product
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from latentune.vae.training.hardware import has_bf16_vectors
+
+#: Kernel, stride and padding. oneDNN's 3-D weight gradient is wrong for some others, and for maps near a kernel's size.
+USUAL_SHAPES = {(4, 2, 1), (4, 2, 2), (3, 1, 1), *((side, side, 0) for side in range(1, 5))}
+SMALLEST_MAP = 8
+#: Shorter rows waste the kernels' time, and far longer ones the cache.
+SHORTEST_ROW = 24
+#: With so few output channels, a transposed convolution leaves most of each vector register idle.
+FEW_CHANNELS = 4
+POINTWISE = (nn.Identity, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh)
+
+
+@contextmanager
+def fast_convolutions(module: nn.Module) -> Iterator[None]:
+    """For the block, in each `Sequential` of `module` whose convolutions have only activations between them."""
+    chains = [(chain, span) for chain in module.modules() if (span := _span(chain))]
+    for chain, span in chains:
+        layers = list(chain)  # type: ignore[call-overload]
+        chain.forward = partial(_forward, layers[: span.start], layers[span], layers[span.stop :])
+    try:
+        yield
+    finally:
+        for chain, _ in chains:
+            del chain.forward
+
+
+def _span(chain: Any) -> slice | None:
+    if not isinstance(chain, nn.Sequential) or getattr(chain.forward, "__func__", None) is not nn.Sequential.forward:
+        return None
+    places = [place for place, layer in enumerate(chain) if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d)]
+    span = slice(places[0], places[-1] + 1) if len(places) > 1 else None
+    return span if span and all(map(_is_usual, list(chain)[span])) else None
+
+
+def _is_usual(layer: Any) -> bool:
+    if layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks or layer._backward_pre_hooks:
+        return False
+    if type(layer) not in (nn.Conv2d, nn.ConvTranspose2d):
+        return type(layer) in POINTWISE
+    sides = set(zip(layer.kernel_size, layer.stride, layer.padding, strict=False))
+    dense = (layer.groups, layer.dilation, layer.output_padding, layer.padding_mode) == (1, (1, 1), (0, 0), "zeros")
+    return "forward" not in vars(layer) and dense and len(sides) == 1 and sides <= USUAL_SHAPES and layer.weight.is_cpu
+
+
+def _forward(before: list[nn.Module], span: list[nn.Module], after: list[nn.Module], x: Tensor) -> Tensor:
+    x = _plainly(before, x)
+    return _plainly(after, _quickly(span, x) if x.ndim == 4 and len(x) else _plainly(span, x))
+
+
+def _plainly(layers: list[nn.Module], x: Tensor) -> Tensor:
+    for layer in layers:
+        x = layer(x)
+    return x
+
+
+def _quickly(span: list[nn.Module], x: Tensor) -> Tensor:
+    x = _narrowed(x)
+    if _batch_last_pays(x) and _smallest_map(span, min(x.shape[2:])) >= SMALLEST_MAP:
+        groups = max(count for count in range(1, max(len(x) // SHORTEST_ROW, 1) + 1) if len(x) % count == 0)
+        x = x.unflatten(0, (groups, -1)).movedim(1, -1)
+    x = _channels_last(x)
+    for layer in span:
+        x = layer(x) if isinstance(layer, POINTWISE) else _convolution(layer, x)
+    return _AsUsual.apply(x)
+
+
+def _batch_last_pays(x: Tensor) -> bool:
+    """In fp32 it gains little with AVX-512, and loses with AVX2."""
+    return x.dtype == torch.bfloat16 and has_bf16_vectors()
+
+
+def _smallest_map(span: list[Any], side: int) -> int:
+    """The least, over the layers, of the larger of a layer's input and output."""
+    larger = []
+    for layer in (layer for layer in span if not isinstance(layer, POINTWISE)):
+        stride, overhang = layer.stride[0], 2 * layer.padding[0] - layer.kernel_size[0]
+        before, side = side, (side - 1) * stride - overhang if layer.transposed else (side + overhang) // stride + 1
+        larger.append(max(before, side))
+    return min(larger)
+
+
+def _narrowed(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else tensor
+
+
+def _channels_last(tensor: Tensor) -> Tensor:
+    """Even where a side is 1, at which PyTorch could not tell, and would choose the other layout."""
+    last = tensor.movedim(1, -1)
+    return last.contiguous().view(-1).view(last.shape).movedim(-1, 1)
+
+
+class _AsUsual(torch.autograd.Function):
+    """Back to a contiguous (n, C, H, W). Its gradient is laid out as its input was, since mixed layouts are slow."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.groups = len(x) if x.ndim == 5 else None
+        usual = (x.movedim(-1, 1) if context.groups else x).clone(memory_format=torch.contiguous_format)
+        return usual.flatten(0, -4).detach()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        groups = context.groups
+        return _channels_last(gradient.unflatten(0, (groups, -1)).movedim(1, -1) if groups else gradient)
+
+
+def _convolution(layer: Any, x: Tensor) -> Tensor:
+    idle = (1,) * (x.ndim - 4)
+    kernel = _channels_last(_narrowed(layer.weight).view(*layer.weight.shape, *idle))
+    bias = kernel.new_zeros(layer.out_channels) if layer.bias is None else _narrowed(layer.bias)
+    stride, padding = layer.stride + idle, layer.padding + (0,) * len(idle)
+    if layer.transposed:
+        return _Transposed.apply(x, kernel, bias, stride, padding)
+    return torch.convolution(x, kernel, bias, *_settings(stride, padding, False))
+
+
+def _settings(stride: tuple[int, ...], padding: tuple[int, ...], transposed: bool) -> Any:
+    return stride, padding, (1,) * len(stride), transposed, (0,) * len(stride), 1
+
+
+class _Transposed(torch.autograd.Function):
+    """Its gradients are those of the plain convolution, with input and output swapped, whose kernels are faster."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, kernel: Tensor, bias: Tensor, stride: Any, padding: Any) -> Tensor:
+        context.save_for_backward(x, kernel)
+        context.plain = _settings(stride, padding, False)
+        if len(bias) <= FEW_CHANNELS and (kernel.shape[2], stride[0], padding[0]) == (4, 2, 1):
+            return _folded(x, kernel, bias)
+        return torch.convolution(x, kernel, bias, *_settings(stride, padding, True))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x, kernel), gradient = context.saved_tensors, _channels_last(gradient)
+        of_kernel = torch.ops.aten.convolution_backward(x, gradient, kernel, None, *context.plain, (False, True, False))
+        of_bias = gradient.sum([0, *range(2, gradient.ndim)])
+        return torch.convolution(gradient, kernel, None, *context.plain), of_kernel[1], of_bias, None, None
+
+
+def _folded(x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    """A 4×4 transposed convolution of stride 2: one product gives all 16 taps, which are then shifted and added."""
+    n, inputs, height, width, *row = x.shape
+    taps = kernel.reshape(inputs, -1).T @ x.movedim(1, -1).reshape(-1, inputs).T
+    taps = taps.view(len(bias), 2, 2, 2, 2, n, height, width, -1)
+    pixels = bias.view(-1, 1, 1, 1, 1, 1, 1).expand(-1, 2, 2, n, height + 1, width + 1, taps.shape[-1]).contiguous()
+    for down, across in product((0, 1), repeat=2):
+        pixels[..., down : down + height, across : across + width, :] += taps[:, down, :, across]
+    whole = pixels.permute(3, 0, 4, 1, 5, 2, 6).reshape(n, len(bias), 2 * height + 2, 2 * width + 2, *row)
+    return whole[:, :, 1:-1, 1:-1].detach()

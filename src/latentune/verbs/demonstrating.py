@@ -1,0 +1,94 @@
+"""`demo`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latentune.events import notice
+from latentune.files import PathLike, as_path, check_output
+from latentune.io.loading import load_data
+from latentune.metrics import gaussian_tc, mig
+from latentune.verbs.classifying import classify
+from latentune.verbs.decorrelating import decorrelate
+from latentune.verbs.disentangling import disentangle
+from latentune.verbs.labelling import label
+from latentune.verbs.pretraining import pretrain
+from latentune.verbs.reporting import check_page_output, named_report
+from latentune.verbs.searching import search
+
+LABELS_A_CLASS = 3
+FOUND = 100
+
+DIGITS_STORY = (
+    "Labelling: from {labelled} examples, {accuracy_after:.1%} of the other {unlabelled:,} digits are labelled "
+    "correctly. The pretrained VAE alone gets {accuracy_before:.1%}.",
+    f"Search: of the {FOUND} digits most like three 4s, {{search_precision:.0%}} are 4s.",
+)
+SPRITES_STORY = (
+    "Decorrelation: with no training, the total correlation between a VAE's axes falls from {tc_before:.2f} to "
+    "{tc_after:.2f} nats.",
+    "Pairs: trained on pairs of sprites that differ in one factor, its axes become readable. MIG rises from "
+    "{mig_before:.2f} to {mig_after:.2f}.",
+)
+
+
+def demo(folder: PathLike, steps: int | None, seed: int, device: str, force: bool) -> dict[str, Any]:
+    """Labels and searches handwritten digits, then finds the axes of drawn sprites. Writes a report on each."""
+    pages = {name: as_path(folder) / f"{name}.html" for name in ("digits", "sprites")}
+    check_output(folder, force=True, folder=True)
+    for page in pages.values():
+        check_page_output(page, force)
+    training = {"seed": seed, "device": device, "batch_size": 64}
+    facts = _on_digits(pages["digits"], steps, training) | _on_sprites(pages["sprites"], steps, training)
+    return facts | {"reports": [str(page) for page in pages.values()]}
+
+
+def _told(story: tuple[str, ...], facts: dict[str, Any]) -> list[str]:
+    return [line.format(**facts) for line in story]
+
+
+def _on_digits(page: Path, steps: int | None, training: dict[str, Any]) -> dict[str, Any]:
+    digits = load_data("digits")
+    few = digits.keep_labels(LABELS_A_CLASS * len(digits.classes) / len(digits), training["seed"])
+    rest = digits.subset(few.labels < 0)
+    notice(f"1. Labelling. Pretraining a VAE on {len(few):,} digits, without their labels.")
+    base = pretrain(few, latents=16, steps=steps or 500, **training)
+    labelling = label(few, base, keep_model=True, steps=steps, **training)
+    assert labelling.model
+    notice("2. Searching.")
+    found = search(labelling.model, few, few.ids[few.members()[4]], top=FOUND)["id"].tolist()
+    facts = {
+        "labelled": len(few.labelled),
+        "unlabelled": len(rest),
+        "accuracy_before": float(np.mean(classify(base, rest, support=few)["label"] == rest.label_names)),
+        "accuracy_after": float(np.mean(labelling.table["label"] == rest.label_names)),
+        "search_precision": float(np.mean(digits.label_names[digits.find(found)] == "4")),
+    }
+    models = [("The labeller", labelling.model), ("The plain VAE", base)]
+    named_report(models, few, training["seed"], _told(DIGITS_STORY, facts)).save(page, force=True)
+    return facts
+
+
+def _on_sprites(page: Path, steps: int | None, training: dict[str, Any]) -> dict[str, Any]:
+    sprites = load_data("sprites")
+    assert sprites.factors is not None
+    # All upright, and at every other position, which a minute is enough to learn.
+    sprites = sprites.subset((sprites.factors[:, 2:] % [40, 2, 2] == 0).all(1))
+    assert sprites.factors is not None
+    notice(f"3. Decorrelating. Pretraining a VAE on {len(sprites):,} sprites.")
+    base = pretrain(sprites, latents=10, steps=steps or 1500, **training)
+    white = decorrelate(base, sprites, rotate="posterior")
+    notice("4. Learning axes from pairs.")
+    paired = disentangle(base, sprites, changed=1, steps=steps or 2000, **training)
+    before, decorrelated, after = (model.embed(sprites).mean for model in (base, white, paired))
+    factors = sprites.factors[:, np.ptp(sprites.factors, axis=0) > 0]
+    facts = {"tc_before": gaussian_tc(before), "tc_after": abs(gaussian_tc(decorrelated))}
+    facts |= {"mig_before": mig(before, factors), "mig_after": mig(after, factors)}
+    models = [("Trained on pairs", paired), ("Only decorrelated", white)]
+    named_report(models, sprites, training["seed"], _told(SPRITES_STORY, facts)).save(page, force=True)
+    return facts
+
+
+def in_words(facts: dict[str, Any]) -> str:
+    return "\n".join([*_told(DIGITS_STORY + SPRITES_STORY, facts), f"Open {' and '.join(facts['reports'])}."])

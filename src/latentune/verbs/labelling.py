@@ -1,0 +1,112 @@
+"""`label`."""
+
+import html
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from latentune.data.dataset import Dataset
+from latentune.errors import LatentuneError
+from latentune.files import PathLike
+from latentune.io.loading import Data, load_data
+from latentune.io.readers.labels import placeholders_among
+from latentune.io.writers.folders import copy_into
+from latentune.io.writers.sheets import full_frame, write_full
+from latentune.labelling.assessing import SURE
+from latentune.labelling.labeller import Labeller
+from latentune.labelling.summaries import in_words
+from latentune.options import Architecture, Augment
+from latentune.vae.model import Model
+from latentune.verbs.classifying import rejecting
+from latentune.verbs.finetuning import check_two_classes
+from latentune.verbs.reporting import Report, named_report
+
+ROWS_IN_A_NOTEBOOK = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """`table` has the `id`, `label` and `confidence` of each unlabelled item; `summary` says how far to trust it.
+
+    The `labeller` that gave them takes more labels, and labels later items.
+    """
+
+    table: pd.DataFrame
+    summary: dict[str, Any]
+    model: Model | None
+    labeller: Labeller = field(repr=False)
+    _data: Dataset = field(repr=False)
+    _shown: Labeller = field(repr=False)  # as it was before any update
+    _assessed: pd.DataFrame = field(repr=False)
+    _seed: int = field(repr=False)
+
+    def __str__(self) -> str:
+        return in_words(self.summary)
+
+    def _repr_html_(self) -> str:
+        lines = "<br>".join(map(html.escape, str(self).splitlines()))
+        return f"<p>{lines}</p>{self.table.to_html(max_rows=ROWS_IN_A_NOTEBOOK, index=False)}"
+
+    @property
+    def full(self) -> pd.DataFrame:
+        """Every item, under the data's own columns and then ours, which start with `latentune_`."""
+        return full_frame(self._data, self._assessed)
+
+    def save_full(self, path: PathLike, force: bool = False) -> None:
+        """Writes `full`. A sheet keeps its title, and a workbook its formats, formulas and other worksheets."""
+        write_full(self._data, self._assessed, path, force)
+
+    def copy_into(self, folder: PathLike, force: bool = False) -> None:
+        """Copies images into a folder for each class, with `unsure` and `novel` apart. `force` adds to one in use."""
+        copy_into(self._data, self._assessed, folder, force)
+
+    def report(self) -> Report:
+        """Shows these labels, in the latent space of the model that they were read from."""
+        models = [("the labeller", self._shown.model)]
+        return named_report(models, self._data, self._seed, str(self).splitlines(), self._shown)
+
+
+def label(
+    data: Data,
+    model: Model | PathLike | None = None,
+    *,
+    keep_model: bool = False,
+    sure: float = SURE,
+    reject: bool = False,
+    full: bool = False,
+    augment: Augment | None = None,
+    latents: int | None = None,
+    size: int | None = None,
+    arch: Architecture | None = None,
+    backbone: str | None = None,
+    **training: Any,
+) -> Labelling:
+    """Labels the unlabelled items of `data` from the labelled ones, by a `Labeller` with these arguments.
+
+    With `keep_model`, the result's `model` holds that labeller, and `classify` labels later data with it. `reject`
+    leaves the label of a novel item empty. With `full`, the result's `table` is its `full` one.
+    """
+    labeller = Labeller(
+        model, sure=sure, augment=augment, latents=latents, size=size, arch=arch, backbone=backbone, **training
+    )
+    data = load_data(data)
+    check_two_classes(data)
+    if len(data.labelled) == len(data) and not (keep_model or full):
+        raise LatentuneError(f"Every item of {data.name} has a label already. {_how_to_leave_open(data)}")
+    assessed = labeller.fit(data).assess()
+    assessed = rejecting(assessed) if reject else assessed
+    guessed = assessed.loc[data.labels < 0, ["id", "label", "confidence"]].astype({"confidence": float})
+    summary = labeller.summary | {"mean_confidence": float(guessed["confidence"].mean()) if len(guessed) else None}
+    table = full_frame(data, assessed) if full else guessed.reset_index(drop=True).round(4)
+    kept = labeller.model if keep_model else None
+    return Labelling(table, summary, kept, labeller, data, copy(labeller), assessed, training.get("seed", 0))
+
+
+def _how_to_leave_open(data: Dataset) -> str:
+    if placeholders := placeholders_among(data.classes):
+        return f"If {placeholders[0]!r} means none, add --unlabelled {placeholders[0]!r}."
+    return (
+        "Leave a label empty, or put an image under unlabelled/, to have it labelled. To check the labels, use `audit`."
+    )

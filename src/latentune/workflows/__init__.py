@@ -1,1 +1,0 @@
-"""The verbs. They check what the user gave, and put the layers below to work."""
