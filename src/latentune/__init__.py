@@ -13,12 +13,17 @@ if TYPE_CHECKING:
     from latentune.estimators import FewShotClassifier, LatentTransformer
     from latentune.events import Notice, Progress, listening
     from latentune.io.loading import load_data
+    from latentune.labelling.label_errors import label_error_scores
     from latentune.labelling.labeller import Labeller
+    from latentune.labelling.loading import load_model
+    from latentune.labelling.novelty import novelty_scores
+    from latentune.labelling.selection import select_to_label
     from latentune.studies import reproduce
+    from latentune.ui.report.report import Report
     from latentune.vae.embedding import Embedding
     from latentune.vae.fitting import TrainingDivergedError
-    from latentune.vae.loading import adapt, load_model
     from latentune.vae.model import Model
+    from latentune.verbs.adapting import adapt
     from latentune.verbs.axes import axes, name_axes
     from latentune.verbs.checking import audit, suggest
     from latentune.verbs.classifying import classify
@@ -30,7 +35,7 @@ if TYPE_CHECKING:
     from latentune.verbs.generating import generate
     from latentune.verbs.labelling import Labelling, label
     from latentune.verbs.pretraining import pretrain
-    from latentune.verbs.reporting import Report, report
+    from latentune.verbs.reporting import report
     from latentune.verbs.scoring import score
     from latentune.verbs.searching import search
 
@@ -45,9 +50,9 @@ _HOMES = {
     "Model": "vae.model",
     "Notice": "events",
     "Progress": "events",
-    "Report": "verbs.reporting",
+    "Report": "ui.report.report",
     "TrainingDivergedError": "vae.fitting",
-    "adapt": "vae.loading",
+    "adapt": "verbs.adapting",
     "audit": "verbs.checking",
     "axes": "verbs.axes",
     "bayes_factor_kernel": "distributions.kernel",
@@ -60,15 +65,18 @@ _HOMES = {
     "finetune": "verbs.finetuning",
     "generate": "verbs.generating",
     "label": "verbs.labelling",
+    "label_error_scores": "labelling.label_errors",
     "listening": "events",
     "load_data": "io.loading",
-    "load_model": "vae.loading",
+    "load_model": "labelling.loading",
     "name_axes": "verbs.axes",
+    "novelty_scores": "labelling.novelty",
     "pretrain": "verbs.pretraining",
     "report": "verbs.reporting",
     "reproduce": "studies",
     "score": "verbs.scoring",
     "search": "verbs.searching",
+    "select_to_label": "labelling.selection",
     "suggest": "verbs.checking",
 }
 
@@ -100,16 +108,19 @@ __all__ = [
     "finetune",
     "generate",
     "label",
+    "label_error_scores",
     "listening",
     "load_data",
     "load_model",
     "metrics",
     "name_axes",
+    "novelty_scores",
     "pretrain",
     "report",
     "reproduce",
     "score",
     "search",
+    "select_to_label",
     "suggest",
 ]
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -17,8 +16,8 @@ from latentune.io.loading import load_data
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.tables import Roles, read_frame
 from latentune.labelling.labeller import Labeller
-from latentune.labelling.predicting import probabilities_of, with_support
-from latentune.vae.loading import load_model
+from latentune.labelling.loading import load_model
+from latentune.labelling.model_with_head import ModelWithHead, with_support
 from latentune.vae.model import Model
 from latentune.verbs.pretraining import pretrain
 
@@ -103,14 +102,15 @@ class FewShotClassifier(ClassifierMixin, _Estimator):
         names[known] = np.char.zfill(codes.astype(str), 10)
         data = data.with_labels(names)
         if self.model is None:
-            self.model_ = Labeller(**self._training()).fit(data).model
+            self.model_ = Labeller(**self._training()).fit(data).in_use
         else:
             self.model_ = with_support(self.model_, data)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         queries = self._data(X, reset=False)
-        return torch.cat(list(probabilities_of(self.model_, queries))).numpy()
+        assert isinstance(self.model_, ModelWithHead)
+        return self.model_.predict_proba(queries).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)

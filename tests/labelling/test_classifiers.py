@@ -8,8 +8,8 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
-from latentune.labelling.classifiers import CLASSIFIERS, Evidence, forest, graph, kernel
-from latentune.labelling.columns import giveaways
+from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, forest, graph, kernel
+from latentune.labelling.relevance import Evidence, leaking_columns
 from latentune.labelling.spaces import Sample
 
 
@@ -39,7 +39,7 @@ def test_kernel_ridge_is_scikit_learns():
     evidence = evidence_of(*clouds(3), 40)
     x, y = (evidence.sample.points.values * evidence.scales).double().numpy(), evidence.one_hot.numpy()
     ridge = KernelRidge(alpha=kernel.RIDGE, kernel="rbf", gamma=1 / 12).fit(x[:40], y - y.mean(0))
-    expected = softmax(kernel.SHARPNESS * (ridge.predict(x) + y.mean(0)), 1)
+    expected = softmax(kernel.INVERSE_TEMPERATURE * (ridge.predict(x) + y.mean(0)), 1)
     np.testing.assert_allclose(probabilities("kernel ridge", evidence), expected, atol=5e-3)
 
 
@@ -48,7 +48,7 @@ def test_the_stored_forest_votes_as_scikit_learns_trees_do(monkeypatch, most_reg
     """A regression tree splits alike, but for ties that rounding decides."""
     monkeypatch.setattr(forest, "MOST_REGRESSED", most_regressed)
     evidence = evidence_of(*clouds(4, apart=0.5), 100)
-    x = forest._splittable(evidence.sample.points).numpy()
+    x = forest._splittable(evidence.sample.points, forest.LOCAL_AXES).numpy()
     tree = ExtraTreeClassifier(max_features=x.shape[1] // 2, random_state=np.random.RandomState(0))
     votes = [tree.fit(x[:100], evidence.labels).predict_proba(x) for _ in range(forest.TREES)]
     tolerance = votes_apart / forest.TREES + 1e-6
@@ -57,10 +57,10 @@ def test_the_stored_forest_votes_as_scikit_learns_trees_do(monkeypatch, most_reg
 
 def test_propagation_with_momentum_reaches_as_far_as_plain_rounds(monkeypatch):
     evidence = evidence_of(*clouds(3, apart=0.7), 9)
-    quick = probabilities("wide propagation", evidence)
+    quick = probabilities("label propagation", evidence)
     monkeypatch.setattr(graph.Propagation, "momentum", 0)
     monkeypatch.setattr(graph.Propagation, "rounds", 4 * graph.Propagation.rounds)
-    assert np.mean(quick.argmax(1) == probabilities("wide propagation", evidence).argmax(1)) > 0.95
+    assert np.mean(quick.argmax(1) == probabilities("label propagation", evidence).argmax(1)) > 0.95
 
 
 def test_propagation_follows_rings_that_no_flat_boundary_parts():
@@ -68,20 +68,20 @@ def test_propagation_follows_rings_that_no_flat_boundary_parts():
     angle = random.uniform(0, 2 * np.pi, 600)
     rings = np.column_stack([np.cos(angle), np.sin(angle)]) * (1 + truth[:, None]) + random.normal(0, 0.04, (600, 2))
     evidence = evidence_of(rings, truth, 10)
-    assert np.mean(probabilities("wide propagation", evidence).argmax(1) == truth) > 0.9
+    assert np.mean(probabilities("label propagation", evidence).argmax(1) == truth) > 0.9
     assert np.mean(probabilities("logistic regression", evidence).argmax(1) == truth) < 0.75
 
 
-@pytest.mark.parametrize("name", ["soft k-means", "smoothing"])
+@pytest.mark.parametrize("name", ["soft k-means", "graph smoothing"])
 def test_guesses_that_are_often_wrong_are_mended(name):
     values, truth = clouds(3, apart=3)
     evidence = evidence_of(values, truth, 6)
     is_wrong = np.random.default_rng(1).random(300) < 0.2
-    evidence.guesses = torch.eye(3)[np.where(is_wrong, (truth + 1) % 3, truth)]
+    evidence.pseudo_labels = torch.eye(3)[np.where(is_wrong, (truth + 1) % 3, truth)]
     assert np.mean(probabilities(name, evidence).argmax(1) == truth) > 0.97
 
 
-@pytest.mark.parametrize("name", ["logistic regression", "kernel ridge", "forest", "telling columns"])
+@pytest.mark.parametrize("name", ["logistic regression", "kernel ridge", "forest", "gaussian mixture"])
 def test_noise_columns_do_not_hide_the_one_that_tells(name):
     random, truth = np.random.default_rng(0), np.arange(300) % 2
     values = np.column_stack([6 * truth + random.normal(size=300), random.normal(size=(300, 60))])
@@ -90,17 +90,17 @@ def test_noise_columns_do_not_hide_the_one_that_tells(name):
     assert np.mean(probabilities(name, evidence).argmax(1) == truth) > 0.95
 
 
-def test_telling_columns_abstain_when_none_tells():
+def test_the_gaussian_mixture_abstains_when_none_tells():
     evidence = evidence_of(*clouds(3, apart=0), 30)
-    np.testing.assert_allclose(probabilities("telling columns", evidence), 1 / 3, atol=1e-6)
+    np.testing.assert_allclose(probabilities("gaussian mixture", evidence), 1 / 3, atol=1e-6)
 
 
 @pytest.mark.parametrize(("apart", "leaked", "expected"), [(0.5, True, [6]), (0.5, False, []), (30, True, [])])
-def test_a_giveaway_is_one_column_among_others_that_are_not(apart, leaked, expected):
+def test_a_leak_is_one_column_among_others_that_are_not(apart, leaked, expected):
     values, truth = clouds(3, apart=0)
     values += apart * truth[:, None]
     evidence = evidence_of(np.column_stack([values, truth * leaked + values[:, 0] / 1e3]), truth, 30, in_one_unit=False)
-    found = giveaways(evidence.examples.values, evidence.labels, evidence.sample.columns, evidence.column_weights)
+    found = leaking_columns(evidence.examples.values, evidence.labels, evidence.sample.columns, evidence.column_weights)
     assert found == expected
 
 
@@ -108,5 +108,5 @@ def test_an_item_is_its_own_nearest_node_however_often_it_is_repeated():
     values = torch.tensor(clouds(3)[0]).float()
     sample = Sample(values.repeat(15, 1))
     assert len(sample.space.nodes) == 300
-    later = sample.space.place(values)
+    later = sample.space.transform(values)
     torch.testing.assert_close(sample.space.nodes[later.neighbours[:, 0]], later.local)

@@ -6,7 +6,8 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from latentune.data.sampling.folds import hold_out, replicate_sets
-from latentune.labelling import accuracy, learning
+from latentune.labelling import accuracy
+from latentune.labelling.heads.ensemble.weights import MISTYPED, STIFFNESS, stacked_weights
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -22,7 +23,7 @@ def test_folds_keep_groups_whole_and_a_label_of_every_class(seed):
         assert set(groups[fold]) & set(groups[rest]) <= {""}
 
 
-def opinions_of(shares_right, count):
+def log_probabilities(shares_right, count):
     random = np.random.default_rng(0)
     truth = random.integers(4, size=count)
     guesses = [np.where(random.random(count) < share, truth, random.integers(4, size=count)) for share in shares_right]
@@ -31,20 +32,20 @@ def opinions_of(shares_right, count):
 
 def test_many_labels_find_the_right_member_and_a_few_move_little():
     usual = np.array([0.5, 0.5])
-    assert learning._weights(usual, *opinions_of((0.8, 0.0), 500))[0] > 0.8
-    assert 0.5 < learning._weights(usual, *opinions_of((0.8, 0.0), 4))[0] < 0.7
+    assert stacked_weights(usual, *log_probabilities((0.8, 0.0), 500))[0] > 0.8
+    assert 0.5 < stacked_weights(usual, *log_probabilities((0.8, 0.0), 4))[0] < 0.7
 
 
 def test_the_weights_minimise_their_loss():
     usual = np.array([0.6, 0.3, 0.4])
-    opinions, truth = opinions_of((0.6, 0.4, 0.5), 60)
+    held_out, truth = log_probabilities((0.6, 0.4, 0.5), 60)
 
     def loss(weights):
-        right = softmax(opinions @ weights, 1)[np.arange(60), truth]
-        return learning.STIFFNESS * np.square(weights - usual).sum() / 2 - np.log(right + learning.MISTYPED).sum()
+        right = softmax(held_out @ weights, 1)[np.arange(60), truth]
+        return STIFFNESS * np.square(weights - usual).sum() / 2 - np.log(right + MISTYPED).sum()
 
     best = minimize(loss, usual, method="Nelder-Mead").x
-    np.testing.assert_allclose(learning._weights(usual, opinions, truth), best * usual.sum() / best.sum(), atol=2e-3)
+    np.testing.assert_allclose(stacked_weights(usual, held_out, truth), best * usual.sum() / best.sum(), atol=2e-3)
 
 
 def test_the_estimate_weighs_the_classes_as_the_data_does():

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from latentune.labelling import novelty
+from latentune.labelling.label_errors import chance_of_error
 from latentune.labelling.selection import covering, pool_of
 from latentune.labelling.spaces import NEIGHBOURS, Sample
-from latentune.labelling.suspects import suspicion
 
 
 def test_a_pool_stands_for_all_the_weight():
@@ -42,4 +42,4 @@ def test_suspicion_is_the_share_of_such_labels_that_are_wrong():
     truth = random.choice(3, 200_000, p=[0.9, 0.09, 0.01])
     given = (truth + (random.random(len(truth)) < 0.05) * random.integers(1, 3, len(truth))) % 3
     shares = [np.mean(truth[given == each] != each) for each in range(3)]
-    assert suspicion(np.array([0.9, 0.09, 0.01]), 3) == pytest.approx(shares, abs=0.02)
+    assert chance_of_error(np.array([0.9, 0.09, 0.01]), 3) == pytest.approx(shares, abs=0.02)

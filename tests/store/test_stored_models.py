@@ -10,7 +10,7 @@ import pytest
 from torch import nn
 
 import latentune as lt
-from latentune.vae.config import FORMAT_VERSION
+from latentune.store.contents import FORMAT_VERSION
 
 KINDS = [
     *("vae", "gcn", "lrn", "protonet", "matching", "relation", "pairs", "decorrelated", "conv64"),
@@ -48,7 +48,7 @@ def outputs_of(model, data):
     if data:
         posteriors = model.embed(data)  # given the items, a search may train an adapter, which no two machines do alike
         outputs["scores"] = lt.search(model, posteriors, ["0", "4"]).sort_values("id")["score"].to_numpy()
-    if model.config.classes:
+    if model.describe()["classes"]:
         outputs["confidence"] = lt.classify(model, data)["confidence"].to_numpy()
     return outputs
 

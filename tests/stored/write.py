@@ -14,7 +14,7 @@ import torch
 from diffusers import AutoencoderKL
 
 import latentune as lt
-from latentune.vae.config import FORMAT_VERSION
+from latentune.store.contents import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "store"))
 from test_stored_models import OWN_NETWORKS, input_of, outputs_of
@@ -26,7 +26,7 @@ SHORT = {"steps": 3, "device": "cpu", "precision": "fp32"}
 
 def labeller(data, **settings):
     vae = lt.pretrain(data, objective="views", latents=4, **settings, **SHORT)
-    repeat_weights(vae)  # before the committee is fitted to them
+    repeat_weights(vae)  # before the ensemble is fitted to them
     return lt.Labeller(vae).fit(data).model
 
 

@@ -96,7 +96,7 @@ def test_tune_decorrelate_save_and_reload(kind, small, tmp_path):
     assert after > before + 0.05
     white = lt.decorrelate(tuned, small)
     white.save(tmp_path / "model")
-    assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".safetensors", ".md"}
+    assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".safetensors", ".md", ""}
     if kind != "diffusers":
         with pytest.raises(lt.LatentuneError, match="modules="):
             lt.load_model(tmp_path / "model")

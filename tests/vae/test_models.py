@@ -1,14 +1,8 @@
-"""Networks, likelihoods, heads and the model folder."""
-
-import json
-import shutil
-from pathlib import Path
+"""Networks, likelihoods and comparison heads."""
 
 import numpy as np
 import pytest
-import safetensors.torch
 import torch
-from conftest import same_weights
 from scipy import stats
 
 import latentune as lt
@@ -69,71 +63,3 @@ def test_bc_keeps_a_gradient_where_it_would_underflow():
         query, Gaussian(0 * query.mean.data, query.variance)
     ).backward()
     assert query.mean.grad.abs().min() > 1e-5
-
-
-def test_reloads_to_identical_outputs(saved, tuned, digits):
-    reloaded = lt.load_model(saved.tuned)
-    assert sorted(path.name for path in saved.tuned.iterdir()) == ["README.md", "config.json", "model.safetensors"]
-    assert json.loads((saved.tuned / "config.json").read_text())["format_version"] == 2
-    assert reloaded.config == tuned.config
-    np.testing.assert_equal(vars(reloaded.embed(digits)), vars(tuned.embed(digits)))
-    np.testing.assert_array_equal(lt.generate(reloaded), lt.generate(tuned))
-    assert lt.classify(reloaded, digits).equals(lt.classify(tuned, digits))
-
-
-def edit_config(**changes):
-    def edit(folder):
-        (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
-
-    return edit
-
-
-def poison(folder):
-    tensors = safetensors.torch.load((folder / "model.safetensors").read_bytes())
-    tensors["head.log_temperature"] = torch.tensor(torch.nan)
-    safetensors.torch.save_file(tensors, folder / "model.safetensors")
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (shutil.rmtree, "no such folder"),
-        (lambda folder: (folder / "model.safetensors").unlink(), "no model.safetensors"),
-        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut short"), "damaged: model.safetensors"),
-        (lambda folder: (folder / "config.json").write_text("{"), "damaged: config.json"),
-        (lambda folder: (folder / "config.json").write_text("[]"), "format_version"),
-        (edit_config(format_version=99, new_field=1), "newer.*Upgrade"),
-        (edit_config(latents=3), "damaged"),
-        (edit_config(classes=["one"]), "prototypes"),
-        (edit_config(architecture="unheard of"), "architecture"),
-        (poison, "NaN"),
-    ],
-)
-def test_damaged_or_newer_models(saved, tmp_path, damage, message):
-    damage(shutil.copytree(saved.tuned, tmp_path / "model"))
-    with pytest.raises(lt.LatentuneError, match=message):
-        lt.load_model(tmp_path / "model")
-
-
-def test_a_failed_save_leaves_the_old_model(base, tuned, tmp_path, monkeypatch):
-    base.save(tmp_path / "model")
-
-    def full_disk(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_text", full_disk)
-        with pytest.raises(lt.LatentuneError, match="No space left"):
-            tuned.save(tmp_path / "model", force=True)
-    assert same_weights(lt.load_model(tmp_path / "model"), base)
-    tuned.save(tmp_path / "model", force=True)
-    assert same_weights(lt.load_model(tmp_path / "model"), tuned)
-    assert [path.name for path in tmp_path.iterdir()] == ["model"]
-
-
-@pytest.mark.parametrize("name", ["thesis.tex", "README.md", "config.json"])
-def test_force_never_replaces_other_files(base, tmp_path, name):
-    (tmp_path / name).write_text("years of work")
-    with pytest.raises(lt.LatentuneError, match=name):
-        base.save(tmp_path, force=True)
-    assert (tmp_path / name).read_text() == "years of work"

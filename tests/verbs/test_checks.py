@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import latentune as lt
-from latentune.labelling import surveying
+from latentune.labelling import feature_index
 
 QUICK = {"steps": 15, "batch_size": 32, "latents": 8, "device": "cpu"}
 TRUTH = np.array([*"abc" * 130, *"d" * 10])  # d is rare
@@ -158,13 +158,13 @@ def test_a_check_goes_by_the_seed_and_not_by_the_labels(blank, without_c):
 
 
 def test_items_past_the_sample_get_the_same_answers_whether_or_not_they_are_kept(fitted, monkeypatch):
-    monkeypatch.setattr(surveying, "LARGEST_SAMPLE", 150)
-    monkeypatch.setattr(surveying, "ANSWERED_AT_ONCE", 128)
+    monkeypatch.setattr(feature_index, "LARGEST_SAMPLE", 150)
+    monkeypatch.setattr(feature_index, "ANSWERED_AT_ONCE", 128)
     kept = lt.Labeller(fitted.model).fit(rows_of(TRUTH)).update(first_of("ab", 6))
-    monkeypatch.setattr(surveying, "MOST_KEPT", 0)
+    monkeypatch.setattr(feature_index, "MOST_KEPT", 0)
     streamed = lt.Labeller(fitted.model).fit(rows_of(TRUTH)).update(first_of("ab", 6))
     expected = streamed.assess()
-    monkeypatch.setattr(surveying, "stream", None)  # nothing is encoded again
+    monkeypatch.setattr(feature_index, "featurised", None)  # nothing is encoded again
     pd.testing.assert_frame_equal(kept.update({}).assess(), expected, atol=1e-3)
     assert np.mean(expected["status"][TRUTH == "c"] == "novel") > 0.9
     assert len(kept.suggest()) == 10

@@ -10,10 +10,10 @@ from torch import nn
 
 import latentune as lt
 from latentune.vae import adapter as freezing
+from latentune.vae import pretraining
 from latentune.vae.frozen import FrozenBase
 from latentune.vae.networks.architectures import Components
-from latentune.vae.taught import was_taught
-from latentune.verbs import pretraining
+from latentune.vae.seen_labels import were_seen
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 
@@ -44,7 +44,14 @@ def hub(tmp_path, monkeypatch):
 def test_an_adapter_refers_to_one_commit_of_its_base(cli, saved, hub, tmp_path):
     cli("finetune", saved.support, "-m", "someone/vae", "--freeze", "--steps", 40, "-o", "tuned")
     assert cli("info", "tuned", "--json")["base"] == f"someone/vae@{COMMIT}"
-    assert {path.name for path in (tmp_path / "tuned").iterdir()} == {"config.json", "model.safetensors", "README.md"}
+    assert {path.name for path in (tmp_path / "tuned").iterdir()} == {
+        "config.json",
+        "model.safetensors",
+        "README.md",
+        "predictor.json",
+        "predictor.safetensors",
+        "SHA256SUMS",
+    }
     guessed = lt.classify("tuned", saved.queries)
     assert np.mean(guessed["label"] == guessed["id"].str[0]) > 0.5
 
@@ -79,7 +86,7 @@ def test_items_are_encoded_once_and_the_base_is_untouched(saved, base, few, monk
     monkeypatch.setattr(FrozenBase, "_compute", lambda *_: pytest.fail("encoded again"))
     assert same_weights(lt.finetune(saved.base, few, freeze=True, steps=3, latents=7), first)
     assert first.embed(few).mean.shape == (len(few), 7)
-    assert same_weights(first.config.preprocessing.base.model, base)
+    assert same_weights(first.base.model, base)
 
 
 def test_a_base_that_is_gone_or_changed_is_named(saved, tuned, tmp_path):
@@ -129,11 +136,11 @@ def test_mistakes(saved):
         lt.finetune(saved.base, saved.support, freeze=True, size=16)
 
 
-def test_an_adapter_knows_the_labels_that_its_base_was_taught(tuned, few):
+def test_an_adapter_knows_the_labels_that_its_base_were_seen(tuned, few):
     others = few.with_labels(np.where(np.isin(np.arange(len(few)), np.flatnonzero(few.labels < 0)[:4]), "x", ""))
     others = others.with_labels(np.where(np.arange(len(few)) == others.labelled[0], "y", others.label_names))
     adapter = lt.finetune(tuned, others, freeze=True, steps=2)
-    assert was_taught(adapter, few.subset(few.labelled)).all()
+    assert were_seen(adapter, few.subset(few.labelled)).all()
 
 
 def test_an_adapter_moves_with_its_base_and_never_replaces_it(cli, saved, tmp_path):

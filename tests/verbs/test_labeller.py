@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import safetensors.torch
 from torch import nn
 
 import latentune as lt
-from latentune.labelling import surveying
+from latentune.labelling import feature_index
 from latentune.vae import fitting
 
 QUICK = {"steps": 15, "batch_size": 32, "latents": 8, "device": "cpu"}
@@ -49,7 +48,7 @@ def test_an_update_gives_what_a_fresh_fit_gives(labeller, sheet):
     assert labeller.classes == ("a", "b", "c", "new")
     assert labeller.predict().equals(fresh.predict())
     assert labeller.summary == fresh.summary
-    assert before.config.classes == ("a", "b", "c")
+    assert before.describe()["class_names"] == ["a", "b", "c"]
 
 
 def test_a_refused_update_changes_nothing(labeller):
@@ -68,10 +67,10 @@ def test_it_says_what_it_lacks(base):
 
 @pytest.mark.parametrize("largest_sample", [10_000, 200])
 def test_what_is_saved_is_what_was_measured(sheet, tmp_path, monkeypatch, largest_sample):
-    monkeypatch.setattr(surveying, "LARGEST_SAMPLE", largest_sample)
+    monkeypatch.setattr(feature_index, "LARGEST_SAMPLE", largest_sample)
     labeller = lt.Labeller(**QUICK).fit(sheet)
     assert np.mean(labeller.predict()["label"] == np.array(list("abc"))[np.arange(30, 600) % 3]) > 0.85
-    labeller.save(tmp_path / "model")
+    labeller.save(tmp_path / "model", keep_examples=True)
     loaded = lt.Labeller.load(tmp_path / "model")
     assert_same_answers(lt.classify(tmp_path / "model", sheet[30:]), labeller.predict())
     assert_same_answers(loaded.predict(sheet[30:31]), labeller.predict()[:1])
@@ -89,21 +88,11 @@ def test_a_mistyped_label_does_not_vouch_for_itself(labeller):
     assert probabilities.loc["r0", "c"] < 0.2
 
 
-@pytest.mark.parametrize("name", ["labeller.inputs.nodes", "labeller.forest on inputs.children", "labeller.bias"])
-def test_a_damaged_labeller_is_named(labeller, tmp_path, name):
-    labeller.save(tmp_path / "model")
-    tensors = safetensors.torch.load_file(tmp_path / "model" / "model.safetensors")
-    safetensors.torch.save_file(tensors | {name: tensors[name].flatten()[:2].clone()}, tmp_path / "changed")
-    (tmp_path / "changed").replace(tmp_path / "model" / "model.safetensors")
-    with pytest.raises(lt.LatentuneError, match="is damaged"):
-        lt.load_model(tmp_path / "model")
-
-
 def test_training_it_further_drops_the_labeller(labeller, sheet):
     assert lt.pretrain(sheet, labeller.model, steps=1).describe()["classes"] == 0
     assert not lt.finetune(labeller.model, sheet, steps=1).describe()["labeller"]
     whitened = lt.decorrelate(labeller.model, sheet)
-    assert_same_answers(lt.classify(whitened, sheet[30:]), labeller.predict())
+    assert_same_answers(lt.classify(whitened, sheet), lt.classify(labeller.model, sheet))
 
 
 @pytest.fixture
@@ -175,7 +164,7 @@ def test_a_model_of_format_1_may_have_seen_any_label_of_its_classes(noise, tmp_p
     retrained = lt.pretrain(data, tmp_path / "table", steps=1)
     assert lt.label(data, tmp_path / "table").summary["held_out"] == 0
     assert lt.label(other_classes, tmp_path / "table").summary["held_out"] == 18
-    assert lt.label(other_classes, retrained, steps=1).summary["held_out"] == 0
+    assert lt.label(data, retrained, steps=1).summary["held_out"] == 0
 
 
 def test_an_update_reads_labels_as_a_file_would_be_read(noise):

@@ -34,6 +34,7 @@ def classify(
 
     from latentune.io.writers.folders import check_into, copy_into
     from latentune.io.writers.sheets import full_frame, write_full
+    from latentune.labelling.model_with_head import predictor_of
     from latentune.verbs.classifying import classified
 
     check_table(output, force, data, model, support, reading.labels)
@@ -44,9 +45,10 @@ def classify(
     items = examples if examples and not support else _for_later(reading, data, hand_in.full and not support).load(data)
     if hand_in.into:
         check_into(items, hand_in.into, force)
+    predictor = predictor_of(opened)
     # The folders of later images are more often batches than classes.
     given = (
-        np.isin(items.label_names, opened.config.classes)
+        np.isin(items.label_names, predictor.target.classes if predictor else ())
         if items.items.are_files and not examples
         else items.labels >= 0
     )
@@ -64,7 +66,7 @@ def classify(
         notice(
             f"{novel:,} of the items are like none of the classes. --full marks them, and --reject leaves them open."
         )
-    if examples or not opened.committee:
+    if examples or not (predictor and predictor.record):
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 
 

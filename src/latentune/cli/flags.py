@@ -30,6 +30,10 @@ TableOut = Annotated[
 ]
 StartFrom = Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")]
 GroupColumn = Annotated[str | None, Option(help="Names replicates, which are held out together.")]
+KeepExamples = Annotated[
+    bool,
+    Option("--keep-examples", help="Save the exact head, which holds rows of your data. By default none is saved."),
+]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]

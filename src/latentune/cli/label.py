@@ -19,6 +19,7 @@ def label(
     output: flags.TableOut = None,
     model: flags.StartFrom = None,
     save_model: Annotated[Path | None, Option(help="Keep the labeller here, for `classify` on later data.")] = None,
+    keep_examples: flags.KeepExamples = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page to look at.")] = None,
     group_column: flags.GroupColumn = None,
     hand_in: flags.HandIn,
@@ -35,6 +36,10 @@ def label(
 
     check_table(output, force, data, model, reading.labels)
     check_apart(hand_in.into, model)
+    if keep_examples and not save_model:
+        raise lt.LatentuneError(
+            "--keep-examples is about the saved labeller. Add --save-model FOLDER, or leave it out."
+        )
     if save_model:
         check_model(save_model, force, model, data)
         for file in filter(None, (output, report, hand_in.into)):
@@ -51,6 +56,7 @@ def label(
             check_into(items, hand_in.into, force)
         settings: dict[str, Any] = {"keep_model": bool(save_model), "augment": augment, "checkpoint": checkpoint}
         settings |= {"full": hand_in.full, "sure": hand_in.sure, "reject": hand_in.reject}
+        settings["keep_examples"] = keep_examples
         result = lt.label(items, model, **settings, **vars(network), **vars(training))
         if not torchrun.is_first():
             return

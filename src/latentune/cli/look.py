@@ -37,7 +37,8 @@ def report(
     json: flags.Json = False,
 ) -> None:
     """Write one HTML page that shows what a model learned."""
-    from latentune.verbs.reporting import name_of, named_report
+    from latentune.ui.report.report import named_report
+    from latentune.verbs.reporting import name_of
 
     check_page(output, force, data, model, compare)
     models = [(name_of(path), open_model(path, device)) for path in filter(None, (model, compare))]

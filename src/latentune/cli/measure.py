@@ -21,7 +21,7 @@ def _facts_of(model: Path) -> dict[str, Any]:
     if not has_our_config(model):
         return lt.load_model(model).describe()
     with read_folder(model) as contents:
-        return facts_of(*contents)
+        return facts_of(contents)
 
 
 def info(

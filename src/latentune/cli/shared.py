@@ -86,7 +86,7 @@ def check_table(output: Path | None, force: bool, *inputs: str | Path | None) ->
 
 
 def check_page(output: Path, force: bool, *inputs: str | Path | None) -> None:
-    from latentune.verbs.reporting import check_page_output
+    from latentune.ui.report.report import check_page_output
 
     check_apart(output, *inputs)
     if torchrun.is_first():

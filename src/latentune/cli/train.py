@@ -68,6 +68,7 @@ def finetune(
         int | None, Option(metavar="DRAWS", help="For lrn: estimate the Bayes factor by sampling.")
     ] = None,
     freeze: Annotated[bool, Option("--freeze", help="Train only a small adapter over the model's encoder.")] = False,
+    keep_examples: flags.KeepExamples = False,
     network: flags.Network,
     reading: flags.Reading,
     training: flags.Training,

@@ -1,1 +1,1 @@
-"""Labelling a whole collection from a few examples, with the help of its unlabelled items. On arrays only."""
+"""Labelling a collection from a few examples: featurisers give vectors, and a head predicts a target from them."""

@@ -1,10 +1,10 @@
-"""What h held-out labels, the `truth` (h,), and their out-of-fold `probabilities` (h, K) say of a labelling."""
+"""Estimating the accuracy by cross-validation: from h labels, the `truth` (h,), and their `probabilities` (h, K)."""
 
 import math
 
 import numpy as np
 
-#: The committee's own confidence counts for so many held-out labels. Fewer, and the estimate jumps with each label.
+#: The head's own confidence counts for so many held-out labels. Fewer, and the estimate jumps with each label.
 TRUST_IN_CONFIDENCE = 15
 #: A label that was chosen, and not drawn at random, counts for so much. Higher narrows the interval past the truth.
 CHOSEN_WORTH = 0.3

@@ -1,9 +1,9 @@
-"""`Labeller`: the one fitted object behind `label`, `classify`, the report and the classifier for scikit-learn."""
+"""`Labeller`: the one fitted object behind `label`, `suggest`, `audit`, `review` and `FewShotClassifier`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -14,21 +14,23 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError, counted
+from latentune.errors import LatentuneError, counted, some_of
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
-from latentune.labelling.assessing import SURE, assessment, check_sure, verdicts_on
-from latentune.labelling.choosing import at_random, most_useful
-from latentune.labelling.predicting import named, predictions_of, probabilities_of
-from latentune.labelling.summaries import before_two_classes, in_words
-from latentune.labelling.surveying import Survey, model_of
-from latentune.labelling.suspects import LISTED
-from latentune.labelling.transduction import Transduction
+from latentune.labelling.feature_index import FeatureIndex, model_for
+from latentune.labelling.fit import Fit
+from latentune.labelling.heads import HEADS
+from latentune.labelling.heads.base import FittedHead
+from latentune.labelling.label_errors import LISTED
+from latentune.labelling.loading import load_model
+from latentune.labelling.model_with_head import ModelWithHead
+from latentune.labelling.predictor import Record
+from latentune.labelling.suggestions import at_random, most_useful
+from latentune.labelling.summary import advice_on, before_two_classes, in_words
+from latentune.labelling.targets.classes import SURE, check_sure, named
 from latentune.options import Architecture, Augment, check_choice
-from latentune.vae.config import LabellerConfig
 from latentune.vae.fitting import Network
-from latentune.vae.loading import load_model
 from latentune.vae.model import Model
 from latentune.vae.training.hardware import choose_device
 from latentune.vae.training.settings import Training
@@ -42,9 +44,19 @@ def check_count(name: str, count: int) -> None:
 class Labeller:
     """Labels a collection from a few examples, learns from each further label at once, and labels later items.
 
-    `fit` pretrains a VAE on views of the items, from `model` if one is given. A `model` that has learned from views or
-    from labels is used as it is. `sure` is the confidence from which an item counts as sure. `training` takes `steps`,
-    `minutes`, `seed`, `device` and the other fields of `Training`.
+    Args:
+        model: A model to start from. One that was pretrained contrastively or fine-tuned is used as it is.
+        sure: The confidence from which an item counts as sure.
+        keep_examples: Whether `save` and `model` give the exact labeller, which holds rows of the data, and not a
+            student that was distilled from it.
+        head: The name of the head that is fitted to the labels.
+        augment, latents, size, arch, backbone, training: As for `pretrain`, whose objective here is contrastive.
+
+    Example:
+        >>> digits = lt.load_data("digits", labelled_fraction=0.03).subset(slice(400))
+        >>> labeller = lt.Labeller(steps=20).fit(digits).update({"20": "0"})
+        >>> list(labeller.predict().columns), list(labeller.suggest(5).columns)
+        (['id', 'label', 'confidence'], ['id', 'guess', 'reason'])
     """
 
     def __init__(
@@ -52,6 +64,8 @@ class Labeller:
         model: Model | PathLike | None = None,
         *,
         sure: float = SURE,
+        keep_examples: bool = False,
+        head: str = "ensemble",
         augment: Augment | None = None,
         latents: int | None = None,
         size: int | None = None,
@@ -61,209 +75,243 @@ class Labeller:
     ) -> None:
         check_choice("augment", augment, Augment)
         check_sure(sure)
-        self._sure = float(sure)
-        self._augment = augment
+        heads = {name: kind for name, kind in HEADS.items() if issubclass(kind, FittedHead)}
+        if head not in heads:
+            raise LatentuneError(f"A labeller cannot fit the head {head!r}. Choose from {some_of(heads)}.")
+        self._head = heads[head]
+        self._keep_examples = keep_examples
         self._network = Network(latents, size, arch, backbone)
         self._training = Training(**training)
+        self._settings: dict[str, Any] = {"augment": augment, "seed": self._training.seed, "sure": float(sure)}
+        self._settings["head"] = head
         self._base = None if model is None else load_model(model)
-        self._loaded: Model | None = None
-        self._fit: _Fit | None = None
+        self._loaded: ModelWithHead | None = None
+        self._own: _OwnData | None = None
 
     @staticmethod
     def load(path: PathLike | Model) -> Labeller:
-        """One that was saved. It predicts at once; to take more labels, `fit` it on the data, which trains nothing."""
+        """Opens a saved one. It predicts at once; to take more labels, `fit` it on the data, which trains nothing.
+
+        Args:
+            path: The folder that `save` wrote, or a labeller's `model`.
+        """
         model = load_model(path)
-        if not model.committee:
+        if not (isinstance(model, ModelWithHead) and model.predictor.record):
             raise LatentuneError("This model holds no labeller. Make one with Labeller(model).fit(data).")
-        last = next(step for step in reversed(model.config.history) if step.verb == "label")
-        labeller = Labeller(model, **last.settings)
+        labeller = Labeller(model, **model.predictor.record.settings)
         labeller._loaded = model
         return labeller
 
     def fit(self, data: Data) -> Labeller:
-        """On the items of `data`, of which any number have labels. The slow part needs none, and is cached."""
+        """Pretrains on the items, which is slow and cached, and then fits the head to their labels.
+
+        Args:
+            data: Anything that `load_data` takes. Any number of its items may have labels.
+        """
         data = load_data(data)
-        model = model_of(data, self._base, self._augment, self._network, self._training)
+        model = model_for(data, self._base, self._settings["augment"], self._network, self._training)
         if model is self._base:  # the caller's own is never changed
-            model = deepcopy(model).to(choose_device(self._training.device))
-        return self._learn(Survey(model, data, self._training.seed), data, np.zeros(len(data), bool))
+            model = deepcopy(model.alone()).to(choose_device(self._training.device))
+        index = FeatureIndex(model, data, self._training.seed)
+        return self._learn(index, advice_on(model, data), data, np.zeros(len(data), bool))
 
     def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Labeller:
-        """Takes new or changed `labels` by id, of new classes too. None, "" or -1 removes one.
+        """Fits the head again, with more labels. It trains no network.
 
-        Say that they were `chosen` if `suggest` picked the items, or someone did for being hard: the estimate of
-        accuracy then does not treat them as a random sample. Those from `suggest(check=True)` are one.
+        Args:
+            labels: New or changed labels by id, of new classes too. None, "" or -1 removes one.
+            chosen: Whether `suggest` picked these items, or someone did for being hard. The estimate of accuracy then
+                does not treat them as a random sample. Those from `suggest(check=True)` are one.
         """
-        fit = self._fitted()
+        own = self._own_data()
         given = dict(labels)
-        positions = fit.data.positions_of([str(name) for name in given], "The update")
-        names = np.array([*fit.data.classes, ""], object)[fit.data.labels]
+        positions = own.data.positions_of([str(name) for name in given], "The update")
+        names = np.array([*own.data.classes, ""], object)[own.data.labels]
         names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in given.values()]
-        is_chosen = fit.is_chosen & (fit.data.labels >= 0)
+        is_chosen = own.is_chosen & (own.data.labels >= 0)
         is_chosen[positions] |= chosen
-        return self._learn(fit.survey, fit.data.with_labels(names), is_chosen)
+        return self._learn(own.index, own.advice, own.data.with_labels(names), is_chosen)
 
     @property
     def can_predict(self) -> bool:
         """Whether it knows two classes or more. Until then it can only `suggest`."""
-        return bool(self._fit.known if self._fit else self._loaded)
+        return bool(self._own.fit if self._own else self._loaded)
 
     def predict(self, data: Data | None = None) -> pd.DataFrame:
-        """`id`, `label` and `confidence` for every item of `data`, or by default for the unlabelled ones of `fit`."""
+        """A table of `id`, `label` and `confidence`.
+
+        Args:
+            data: The items to label. By default, the unlabelled ones of `fit`.
+        """
         if data is not None:
-            return predictions_of(self._predictor, load_data(data))
-        known = self._known()
-        rest = np.flatnonzero(known.data.labels < 0)
-        labels = named(self.classes, known.verdicts.labels[rest])
-        return pd.DataFrame(
-            {"id": known.data.ids[rest], "label": labels, "confidence": known.verdicts.confidence[rest]}
-        )
+            return self.in_use.predict(load_data(data))
+        is_unlabelled = self._fit().data.labels < 0
+        return self.assess().loc[is_unlabelled, ["id", "label", "confidence"]].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
-        """For the same items as `predict`: a row for each id, and a column for each class."""
+        """A table with a row for each id, and a column for each class.
+
+        Args:
+            data: As for `predict`.
+        """
         if data is not None:
             data = load_data(data)
-            return self._frame(data.ids, torch.cat(list(probabilities_of(self._predictor, data))))
-        known = self._known()
-        is_unlabelled = known.data.labels < 0
-        chunks = [probabilities[torch.tensor(is_unlabelled[chunk])] for chunk, _, probabilities in known.chunks()]
-        return self._frame(known.data.ids[is_unlabelled], torch.cat(chunks))
+            return self._frame(data.ids, self.in_use.predict_proba(data))
+        fit = self._fit()
+        is_unlabelled = fit.data.labels < 0
+        chunks = [probabilities[torch.tensor(is_unlabelled[chunk])] for chunk, _, probabilities in fit.chunks()]
+        return self._frame(fit.data.ids[is_unlabelled], torch.cat(chunks))
 
     def assess(self, data: Data | None = None, *, sure: float | None = None) -> pd.DataFrame:
-        """A row for every item of `data`, or by default of `fit`, in order. `sure` is by default the labeller's own.
+        """A row for every item, in order.
 
         `id`; `label`, the given one or else the likeliest; `confidence`, which for a given label is its probability
-        while it was hidden; `status`, one of given, suspect, sure, unsure and novel; `runner_up`, the likeliest other
-        class; and `novelty`, which is higher for a stranger item.
+        while it was held out; `status`, one of given, suspect, sure, unsure and novel; `runner_up`, the likeliest
+        other class; and `novelty`, which is higher for a stranger item.
+
+        Args:
+            data: The items. By default, all those of `fit`.
+            sure: In place of the labeller's own.
         """
-        sure = self._sure if sure is None else sure
-        check_sure(sure)
-        if data is None:
-            known = self._known()
-            return assessment(known.data, self.classes, known.verdicts, sure)
-        data = load_data(data)
-        return assessment(data, self.classes, verdicts_on(self._predictor, data), sure)
+        threshold: float = self._settings["sure"] if sure is None else sure
+        check_sure(threshold)
+        return self._fit().assess(threshold) if data is None else self.in_use.assess(load_data(data), threshold)
 
     def new_classes(self) -> list[list[str]]:
-        """The ids of each group of novel items that hang together: the largest first, its most typical item first."""
-        fit = self._fitted()
-        return [fit.data.ids[group].tolist() for group in fit.known.new_classes] if fit.known else []
+        """The ids of each cluster of novel items: the largest first, and its most typical item first."""
+        own = self._own_data()
+        return [own.data.ids[group].tolist() for group in own.fit.new_classes] if own.fit else []
 
     def audit(self, top: int | None = None) -> pd.DataFrame:
         """Given labels that may be wrong, worst first: `id`, `label`, the likeliest other as `suggested`, and `score`.
 
-        The list runs well past the labels whose status is suspect. With `top`, it has that many, whatever their scores.
+        Args:
+            top: How many to list, whatever their scores. By default the list runs well past the suspect labels.
         """
         if top is not None:
             check_count("top", top)
-        known = self._known()
-        verdicts = known.verdicts
-        scores = verdicts.suspicion
-        given = known.data.labelled
+        fit = self._fit()
+        scores = fit.target.errors(fit.predictions)
+        given = fit.data.labelled
         order = given[np.argsort(-scores[given], kind="stable")]
         listed = order[scores[order] >= LISTED] if top is None else order[:top]
         return pd.DataFrame(
             {
-                "id": known.data.ids[listed],
-                "label": named(self.classes, verdicts.labels[listed]),
-                "suggested": named(self.classes, verdicts.rivals[listed]),
+                "id": fit.data.ids[listed],
+                "label": named(self.classes, fit.predictions.labels[listed]),
+                "suggested": named(self.classes, fit.predictions.runners_up[listed]),
                 "score": scores[listed],
             }
         )
 
     def suggest(self, count: int = 10, *, check: bool = False, skip: Iterable[Any] = ()) -> pd.DataFrame:
-        """The `count` unlabelled items to label next, none with an id in `skip`: `id`, `guess` and `reason`.
+        """The unlabelled items to label next (active learning): `id`, `reason`, and `guess` once it can predict.
 
-        `guess` is empty until it can predict. With `check` the items are drawn at random, to measure the accuracy.
+        Args:
+            count: How many items.
+            check: Draw them at random, to measure the accuracy.
+            skip: Ids that must not be suggested.
         """
         check_count("count", count)
-        fit = self._fitted()
-        is_open = fit.data.labels < 0
+        own = self._own_data()
+        is_open = own.data.labels < 0
         if skipped := [str(name) for name in ([skip] if isinstance(skip, str) else skip)]:
-            is_open[fit.data.positions_of(skipped, "skip")] = False
+            is_open[own.data.positions_of(skipped, "skip")] = False
         seed = self._training.seed
-        reasons = at_random(is_open, count, seed) if check else most_useful(fit.survey, fit.known, is_open, count, seed)
+        reasons = at_random(is_open, count, seed) if check else most_useful(own.index, own.fit, is_open, count, seed)
         positions = reasons.index.to_numpy(int, copy=True)
         guesses = named([""], np.zeros_like(positions))
-        if fit.known:
-            guesses = named(self.classes, fit.known.verdicts.labels[positions])
-        return pd.DataFrame({"id": fit.data.ids[positions], "guess": guesses, "reason": reasons.to_numpy()})
+        if own.fit:
+            guesses = named(self.classes, own.fit.predictions.labels[positions])
+        return pd.DataFrame({"id": own.data.ids[positions], "guess": guesses, "reason": reasons.to_numpy()})
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._fit.data.classes if self._fit else self.model.config.classes
+        return self._own.data.classes if self._own else self.in_use.predictor.target.classes
 
     @property
     def out_of_fold(self) -> pd.DataFrame:
-        """The probabilities of the labelled items that could be held out, each with its label hidden."""
-        committee = self._predictor.committee
-        assert committee
-        return self._frame(self._stored.held_out_ids, committee.out_of_fold)
+        """The cross-validated probabilities of the labelled items that could be held out."""
+        if (held_out := self._record.out_of_fold) is None:
+            raise LatentuneError(
+                "This labeller was saved without its examples. Call fit(data), or save it with keep_examples=True."
+            )
+        return self._frame(held_out.ids, held_out.probabilities)
 
     @property
     def summary(self) -> dict[str, Any]:
         """How far to trust it, and how many items have each status. `str(labeller)` says the same in words."""
-        if self._fit and not self._fit.known:
-            return before_two_classes(self._fit.data, self._sure, self._fit.survey.advice)
-        return self._stored.summary
+        if self._own and not self._own.fit:
+            return before_two_classes(self._own.data, self._settings["sure"], self._own.advice)
+        return self._record.summary
 
     @property
     def model(self) -> Model:
-        """The VAE, which every verb takes. This labeller is in it, once it can predict."""
-        if self._fit and self._fit.known:
-            return self._fit.known.model
-        if self._fit:
-            model = copy(self._fit.survey.model)
-            model.forget_classes()
-            return model
+        """The VAE, which every verb takes. Once the labeller can predict, it comes with the head that `save` writes."""
+        return self._own.index.model.alone() if self._own and not self._own.fit else self._to_keep(None)
+
+    @property
+    def in_use(self) -> ModelWithHead:
+        """The model and the head that give this labeller's own answers."""
+        if self._own:
+            return self._fit().exact
         if self._loaded is None:
             raise LatentuneError("This labeller has not been fitted. Call fit(data) first.")
         return self._loaded
 
-    def save(self, path: PathLike, force: bool = False) -> None:
-        self._predictor.save(path, force)
+    def save(self, path: PathLike, force: bool = False, *, keep_examples: bool | None = None) -> None:
+        """Writes a model folder, which by default holds no rows and no ids.
+
+        Args:
+            path: The folder.
+            force: Replace a model that is already there.
+            keep_examples: In place of the labeller's own. One that was loaded is saved as it is.
+        """
+        self._to_keep(keep_examples).save(path, force)
 
     def __str__(self) -> str:
-        return in_words(self.summary) if self._fit or self._loaded else "A labeller that has not been fitted."
+        return in_words(self.summary) if self._own or self._loaded else "A labeller that has not been fitted."
+
+    def _to_keep(self, keep_examples: bool | None) -> ModelWithHead:
+        if not self._own and keep_examples in (None, self.in_use.predictor.holds_examples):
+            return self.in_use
+        keeps = self._keep_examples if keep_examples is None else keep_examples
+        return self._fit().exact if keeps else self._fit().student
 
     @property
-    def _predictor(self) -> Model:
-        return self._known().model if self._fit else self.model
+    def _record(self) -> Record:
+        assert self.in_use.predictor.record
+        return self.in_use.predictor.record
 
-    @property
-    def _stored(self) -> LabellerConfig:
-        assert self.model.config.labeller
-        return self.model.config.labeller
-
-    def _fitted(self) -> _Fit:
-        if self._fit is None:
+    def _own_data(self) -> _OwnData:
+        if self._own is None:
             raise LatentuneError("This labeller has no data of its own. Call fit(data) first.")
-        return self._fit
+        return self._own
 
-    def _known(self) -> Transduction:
-        fit = self._fitted()
-        if fit.known is None:
-            found = counted(len(fit.data.classes), "labelled class", "labelled classes")
+    def _fit(self) -> Fit:
+        own = self._own_data()
+        if own.fit is None:
+            found = counted(len(own.data.classes), "labelled class", "labelled classes")
             raise LatentuneError(
-                f"{fit.data.name} has {found}, but at least 2 classes need labels. Label those that `suggest` picks."
+                f"{own.data.name} has {found}, but at least 2 classes need labels. Label those that `suggest` picks."
             )
-        return fit.known
+        return own.fit
 
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.classes), copy=True)
 
-    def _learn(self, survey: Survey, data: Dataset, is_chosen: np.ndarray) -> Labeller:
-        settings = {"augment": self._augment, "seed": self._training.seed, "sure": self._sure}
-        known = Transduction(survey, data, is_chosen, settings) if len(data.classes) > 1 else None
-        self._fit = _Fit(survey, data, is_chosen, known)
+    def _learn(self, index: FeatureIndex, advice: list[str], data: Dataset, is_chosen: np.ndarray) -> Labeller:
+        fit = Fit(index, data, is_chosen, self._head, self._settings, advice) if len(data.classes) > 1 else None
+        self._own = _OwnData(index, advice, data, is_chosen, fit)
         return self
 
 
 @dataclass(frozen=True, eq=False)
-class _Fit:
-    """`is_chosen` (N,) marks the labels of `data` that were not drawn at random. `known` needs two classes."""
+class _OwnData:
+    """`is_chosen` (N,) marks the labels of `data` that were not drawn at random. A `fit` needs two classes."""
 
-    survey: Survey
+    index: FeatureIndex
+    advice: list[str]
     data: Dataset
     is_chosen: np.ndarray
-    known: Transduction | None
+    fit: Fit | None

@@ -1,35 +1,40 @@
-"""How unlike every labelled class an item is, and which such items hang together."""
+"""Novelty detection: how unlike every labelled class an item is, and which such items form a cluster."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from latentune.data.sampling.folds import hold_out
+from latentune.errors import LatentuneError
+from latentune.features import LEARNED
 from latentune.labelling.accuracy import held_out_weights
-from latentune.labelling.classifiers import Evidence
-from latentune.labelling.lesson import Lesson
-from latentune.labelling.recipes import LEARNED
-from latentune.labelling.spaces import NEIGHBOURS, Placed, Points, Sample, main_space, taken
+from latentune.labelling.arrays import checked_features, checked_labels, checked_probabilities
+from latentune.labelling.features import Features
+from latentune.labelling.relevance import Evidence
+from latentune.labelling.spaces import NEIGHBOURS, Points, Sample
+from latentune.labelling.training_set import TrainingSet
+from latentune.store.parts import Part
 
 #: An item is novel from this score on. Lower finds more of an unseen class, and more items of the known ones.
 NOVEL = 1.35
-#: What the other signs count for, beside the log of the steps that a walk takes in each of two spaces.
-DISTANCE, DOUBT, SHORTAGE, BEYOND = 1.2, 0.6, 0.6, 2.0
+#: What the shortage of labels counts for, beside the log of the steps that a walk takes in each of two graphs.
+SHORTAGE = 0.6
 #: Of a column that the labels show to be noise. Higher lets more noise in, but an unseen class may differ only there.
 LEAST_SCALE = 0.3
 #: In the usual value's deviations. Narrower, and a value that the sample hardly ever showed would make an item novel.
 LEAST_EXTENT = 3.0
-#: A distance or a doubt below this tells no more, though its log would go on falling.
-FLOOR = 0.03
 #: In standard errors. More would count labels that were chosen unevenly as a sign of an unseen class.
 MOST_SHORTAGE = 2.0
 #: A round follows a walk for about (1 + momentum) / (1 - momentum) steps. Longer walks find larger classes.
 ROUNDS, MOMENTUM = 32, 0.75
-#: More examples to measure from follow many labels more closely. Each is saved, and compared with every item.
+#: More examples to measure from follow many labels more closely. Each is compared with every item.
 MOST_CENTRES = 768
 FEWEST_HELD_OUT = 4
 #: The items next to a class's examples score at most this, on average. Else a large class with one label stays novel.
@@ -40,16 +45,67 @@ SMALLEST_GROUP, COHESION = 5, 0.75
 LABELS_MISSED, FAR_OUT = 1.5, 2.5
 
 
+def novelty_scores(features: ArrayLike, labels: ArrayLike, probabilities: ArrayLike) -> np.ndarray:
+    """How unlike every labelled class each item is: (N,), in standard deviations. `label` calls 1.35 and more novel.
+
+    It joins the distance to the nearest example (Sun et al., 2022) and the classifier's doubt (Hendrycks and Gimpel,
+    2017) with the time that a random walk among the items takes to reach an example.
+
+    Args:
+        features: (N, D), such as embeddings, with all D in one unit.
+        labels: (N,) from 0 to K - 1, and -1 for an unlabelled item. Every class needs an example.
+        probabilities: (N, K), from any classifier. For a labelled item, they should come from cross-validation.
+
+    Example:
+        >>> x = np.random.default_rng(0).normal(np.repeat([0, 6, 30], 50)[:, None], size=(150, 4))
+        >>> labels = np.repeat([0, -1, 1, -1], [10, 40, 10, 90])
+        >>> probabilities = np.repeat([[0.9, 0.1], [0.1, 0.9]], [50, 100], axis=0)
+        >>> bool(lt.novelty_scores(x, labels, probabilities)[100:].min() > 1.35)
+        True
+    """
+    vectors = torch.from_numpy(checked_features(features))
+    table = torch.from_numpy(checked_probabilities(probabilities, len(vectors)))
+    given = checked_labels(labels, *table.shape)
+    labelled = np.flatnonzero(given >= 0)
+    if len(np.unique(given[labelled])) < table.shape[1]:
+        raise LatentuneError(f"Each of the {table.shape[1]} classes needs a labelled item. Leave out those with none.")
+    sample = Sample(vectors)
+    items = Features({LEARNED: vectors}, {LEARNED: sample.points})
+    each = np.arange(len(labelled))
+    never = np.zeros(len(labelled), bool)
+    folds = hold_out(given[labelled], each, seed=0)
+    examples = (items[labelled], torch.tensor(given[labelled]))
+    training = TrainingSet(items, {LEARNED: sample}, given < 0, *examples, folds, each, never, never)
+    return NeighbourNovelty.fit(training, table, table[labelled], table.mean(0).numpy()).scores(items, table).numpy()
+
+
 @dataclass(frozen=True, eq=False)
-class Novelty:
-    """Adds up five signs, since each fails on other data. Its fields are tensors, and are all that is saved of it.
+class Novelty(Part, ABC):
+    @abstractmethod
+    def scores(self, features: Features, probabilities: Tensor) -> Tensor:
+        """(n,), in deviations above an item of a known class, from the items' `probabilities` (n, K)."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What the other signs count for."""
+
+    distance: float = 1.2
+    doubt: float = 0.6
+    range: float = 2.0
+    floor: float = 0.03  # a distance or a doubt below this tells no more, though its log would go on falling
+
+
+@dataclass(frozen=True, eq=False)
+class NeighbourNovelty(Novelty):
+    """Adds up five signs, since each fails on other data.
 
     A random walk from the item takes long to reach a label, so a whole cluster without one stands out. The nearest
-    example is far off. The committee is in doubt. The class that takes the item in has too few labels for its size.
+    example is far off. The head is in doubt. The class that takes the item in has too few labels for its size.
     And a later item has a value beyond any in the sample.
     """
 
-    steps: Tensor  # (R,), from each node of the main space
+    steps: Tensor  # (R,), from each node of the main features' graph
     learned_steps: Tensor  # (R',)
     scales: Tensor  # (D,)
     centres: Tensor  # (m, D), scaled
@@ -57,67 +113,63 @@ class Novelty:
     offsets: Tensor  # (K,), for the items of each class
     usual: Tensor  # (): the mean sum of the signs for an item of a known class
     spread: Tensor  # ()
+    weights: Weights = Weights()
 
     @staticmethod
-    def fit(lesson: Lesson, of_sample: Tensor, of_examples: Tensor, shares: np.ndarray) -> Novelty:
+    def fit(training: TrainingSet, of_items: Tensor, of_examples: Tensor, shares: np.ndarray) -> NeighbourNovelty:
         """From the probabilities (N, K) and (n, K), the latter out of fold, and the classes' `shares` (K,)."""
-        shortage = SHORTAGE * _shortage(lesson.labels, shares)
-        novelty = _unscaled(lesson, np.arange(len(lesson.labels)), shortage)
-        signs = novelty.scores({name: each.points for name, each in lesson.samples.items()}, of_sample)
-        # The lesson's own folds leave out the labels that the model was trained on, which serve well enough here.
-        folds = lesson.every_fold
+        shortage = SHORTAGE * _shortage(training.labels, shares)
+        novelty = _unscaled(training, shortage)
+        signs = novelty.scores(training.items, of_items)
+        # Labels that the model was fine-tuned on serve well enough here, so no fold is cut short.
+        folds = training.every_fold
         if sum(map(len, folds)) < FEWEST_HELD_OUT:
             known = signs
             weights = torch.full_like(known, 1 / len(known))
         else:
-            known = torch.cat([_while_hidden(lesson, fold, of_examples[fold], shortage) for fold in folds])
-            weights = torch.tensor(held_out_weights(lesson.labels[np.concatenate(folds)].numpy(), shares)).float()
+            known = torch.cat([_held_out_signs(training, fold, of_examples[fold], shortage) for fold in folds])
+            weights = torch.tensor(held_out_weights(training.labels[np.concatenate(folds)].numpy(), shares)).float()
         usual = weights @ known
         variance = weights @ (known - usual).square()
         spread = ((variance + 1) / 2).sqrt()  # few labels can agree by luck
-        excess = _next_to_examples(lesson, signs) - usual - NEXT_TO_EXAMPLES * spread
+        excess = _next_to_examples(training, signs) - usual - NEXT_TO_EXAMPLES * spread
         return replace(novelty, offsets=shortage - excess.clamp(min=0), usual=usual, spread=spread)
 
-    def scores(self, items: Placed, probabilities: Tensor) -> Tensor:
-        """(n,), in deviations above an item of a known class, from the items' `probabilities` (n, K)."""
-        points = items[main_space(items)]
+    def scores(self, features: Features, probabilities: Tensor) -> Tensor:
+        points, weights = features.main, self.weights
         distances = torch.cdist(points.values * self.scales, self.centres).amin(1)
         signs = (
             self.steps[points.neighbours].mean(1).log1p()
-            + self.learned_steps[items[LEARNED].neighbours].mean(1).log1p()
-            + DISTANCE * (distances + FLOOR).log()
-            + DOUBT * (1 - probabilities.amax(1) + FLOOR).log()
+            + self.learned_steps[features.points[LEARNED].neighbours].mean(1).log1p()
+            + weights.distance * (distances + weights.floor).log()
+            + weights.doubt * (1 - probabilities.amax(1) + weights.floor).log()
             + probabilities @ self.offsets
-            + BEYOND * (points.values.abs() / self.extents).amax(1).clamp(min=1).log()
+            + weights.range * (points.values.abs() / self.extents).amax(1).clamp(min=1).log()
         )
-        return torch.where(points.is_blank, 0.0, (signs - self.usual) / self.spread)
+        return torch.where(features.is_blank, 0.0, (signs - self.usual) / self.spread)
 
 
-def _unscaled(lesson: Lesson, shown: np.ndarray, shortage: Tensor) -> Novelty:
-    """On the examples at `shown`."""
-    main = main_space(lesson.samples)
-    examples = taken(lesson.examples, shown)
-    labels = lesson.labels[shown]
-    steps = {name: _steps_to(examples[name], lesson.samples[name]) for name in {main, LEARNED}}
-    scales = Evidence(examples[main], labels, lesson.samples[main]).scales
+def _unscaled(training: TrainingSet, shortage: Tensor) -> NeighbourNovelty:
+    examples, sample = training.examples.main, training.main
+    steps = learned_steps = _steps_to(examples, sample)
+    if training.samples[LEARNED] is not sample:
+        learned_steps = _steps_to(training.examples.points[LEARNED], training.samples[LEARNED])
+    scales = Evidence(examples, training.labels, sample).scales
     scales = scales.clamp(min=LEAST_SCALE) / (2 * len(scales)) ** 0.5  # two items are then usually 1 apart
-    centres = examples[main].values[_from_each_class(labels.numpy(), MOST_CENTRES)] * scales
-    extents = lesson.samples[main].extents.clamp(min=LEAST_EXTENT)
-    return Novelty(
-        steps[main], steps[LEARNED], scales, centres, extents, shortage, torch.tensor(0.0), torch.tensor(1.0)
-    )
+    centres = examples.values[_from_each_class(training.labels.numpy(), MOST_CENTRES)] * scales
+    extents = sample.extents.clamp(min=LEAST_EXTENT)
+    usual, spread = torch.tensor(0.0), torch.tensor(1.0)
+    return NeighbourNovelty(steps, learned_steps, scales, centres, extents, shortage, usual, spread)
 
 
-def _while_hidden(lesson: Lesson, fold: np.ndarray, probabilities: Tensor, shortage: Tensor) -> Tensor:
-    shown = np.setdiff1d(np.arange(len(lesson.labels)), fold)
-    return _unscaled(lesson, shown, shortage).scores(taken(lesson.examples, fold), probabilities)
+def _held_out_signs(training: TrainingSet, fold: np.ndarray, probabilities: Tensor, shortage: Tensor) -> Tensor:
+    return _unscaled(training.without(fold), shortage).scores(training.examples[fold], probabilities)
 
 
-def _next_to_examples(lesson: Lesson, signs: Tensor) -> Tensor:
+def _next_to_examples(training: TrainingSet, signs: Tensor) -> Tensor:
     """For each class (K,), the mean of the sample's `signs` (N,) next to its examples."""
-    main = main_space(lesson.samples)
-    around = lesson.samples[main].around(lesson.examples[main], signs[:, None])[:, 0]
-    return lesson.labels.bincount(around).float() / lesson.labels.bincount()
+    around = training.main.around(training.examples.main, signs[:, None])[:, 0]
+    return training.labels.bincount(around).float() / training.labels.bincount()
 
 
 def _steps_to(examples: Points, sample: Sample) -> Tensor:

@@ -1,13 +1,86 @@
-"""What to label next: items that stand for as much as can be of what is still in doubt."""
+"""Active learning: choosing the items that cover as much as they can of what is still uncertain."""
 
 import heapq
+from collections.abc import Callable
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from latentune.labelling.recipes import INPUTS, LEARNED
-from latentune.labelling.spaces import ROUNDING, Placed
+from latentune.errors import LatentuneError
+from latentune.features import INPUTS, LEARNED
+from latentune.labelling.arrays import checked_features, checked_probabilities
+from latentune.labelling.features import Features
+from latentune.labelling.spaces import ROUNDING, Space
+from latentune.options import check_at_least
+
+#: The items are chosen from a pool of at least so many. A larger one finds better ones; the cost is its square.
+SMALLEST_POOL, LARGEST_POOL = 1200, 5000
+MOST_COVERED = 3000
+MOST_FITTED = 10_000
+
+
+def select_to_label(
+    features: ArrayLike, count: int, *, labelled: ArrayLike = (), probabilities: ArrayLike | None = None, seed: int = 0
+) -> np.ndarray:
+    """The positions of the items to label next, the most useful first.
+
+    It greedily maximises a kernel's coverage of the items, weighted by uncertainty (Bae et al., 2024 and 2025).
+
+    Args:
+        features: (N, D), such as embeddings, with all D in one unit.
+        count: How many items, up to 5,000.
+        labelled: The positions of the items that have labels already.
+        probabilities: (N, K), from any classifier. Without them, every item counts alike.
+        seed: Draws the pool of candidates, where there are many.
+
+    Example:
+        >>> x = np.random.default_rng(0).normal(np.repeat([0, 10, 20], 30)[:, None], size=(90, 4))
+        >>> sorted((lt.select_to_label(x, 2, labelled=[0]) // 30).tolist())
+        [1, 2]
+    """
+    check_at_least(1, count=count)
+    vectors = torch.from_numpy(checked_features(features))
+    positions = np.asarray(labelled)
+    if positions.size and (positions.dtype.kind not in "iu" or positions.min() < 0 or positions.max() >= len(vectors)):
+        raise LatentuneError(f"labelled must list positions of items, from 0 to {len(vectors) - 1:,}.")
+    if count > LARGEST_POOL:
+        raise LatentuneError(f"count is {count:,}, and the limit is {LARGEST_POOL:,}. Select in several rounds.")
+    table = None if probabilities is None else torch.from_numpy(checked_probabilities(probabilities, len(vectors)))
+    random = np.random.default_rng(seed)
+    space = Space.fit(vectors[random.permutation(len(vectors))[:MOST_FITTED]], in_one_unit=True)
+
+    def coordinates_of(at: np.ndarray) -> Tensor:
+        items = Features.of({LEARNED: vectors[at]}, {LEARNED: space})
+        return coordinates(items, None, None if table is None else table[at])
+
+    weights = np.ones(len(vectors)) if table is None else uncertainty(-table.topk(2).values.diff()[:, 0].numpy())
+    return select(coordinates_of, weights, ~np.isin(np.arange(len(vectors)), positions), count, random)
+
+
+def uncertainty(margins: np.ndarray) -> np.ndarray:
+    """(n,), from the `margins` (n,) between the two likeliest classes."""
+    return np.square(1 - margins.astype(float)) + 1e-9
+
+
+def select(
+    coordinates_of: Callable[[np.ndarray], Tensor],
+    weights: np.ndarray,
+    is_open: np.ndarray,
+    count: int,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """The positions of up to `count` open items (N,), which cover the most of the `weights` (N,).
+
+    Items that are not open count as covered, so none is chosen that is like one labelled or skipped.
+    """
+    pool, stood_for = pool_of(weights * is_open, min(max(SMALLEST_POOL, 4 * count), LARGEST_POOL), random)
+    if not count or not len(pool):
+        return pool[:0]
+    covered = random.permutation(np.flatnonzero(~is_open))[:MOST_COVERED]
+    points = coordinates_of(np.append(pool, covered))
+    return pool[covering(points[: len(pool)], stood_for, points[len(pool) :], count)]
 
 
 def pool_of(weights: np.ndarray, size: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -24,15 +97,15 @@ def pool_of(weights: np.ndarray, size: int, random: np.random.Generator) -> tupl
     return drawn, np.maximum(weights[drawn], threshold)
 
 
-def coordinates(items: Placed, scales: Tensor | None = None, probabilities: Tensor | None = None) -> Tensor:
+def coordinates(items: Features, scales: Tensor | None = None, probabilities: Tensor | None = None) -> Tensor:
     """(n, l), in which items are near if one's label would tell the other's.
 
     Three parts count alike: the local metrics; the columns, by the `scales` (D,) that labels gave them; and the items'
     `probabilities` (n, K), so that doubt between other classes is kept apart.
     """
-    parts = [torch.cat([items[name].local for name in (INPUTS, LEARNED) if name in items], 1)]
-    if scales is not None and INPUTS in items:
-        parts.append(items[INPUTS].values * scales)
+    parts = [torch.cat([items.points[name].local for name in (INPUTS, LEARNED) if name in items.points], 1)]
+    if scales is not None and INPUTS in items.points:
+        parts.append(items.points[INPUTS].values * scales)
     if probabilities is not None:
         parts.append(probabilities.sqrt())
     return torch.cat([part / (part.var(0, correction=0).sum().sqrt() + ROUNDING) for part in parts], 1)

@@ -1,8 +1,7 @@
-"""The half of labelling that needs no labels: a metric and a graph for each way of describing the items."""
+"""A metric and a nearest-neighbour graph for one featuriser's vectors. Neither needs labels."""
 
 from __future__ import annotations
 
-from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from latentune.labelling.recipes import INPUTS, LEARNED
+from latentune.store.parts import Part
 
 #: More components keep finer differences, and more noise.
 COMPONENTS, LOCAL_COMPONENTS = 100, 50
@@ -34,7 +33,6 @@ class Points:
     local: Tensor  # (n, l), of unit length
     neighbours: Tensor  # (n, k) nodes of the space, nearest first
     distances: Tensor  # (n, k), squared
-    is_blank: Tensor  # (n,): every value was missing
 
     def __getitem__(self, positions: Any) -> Points:
         return Points(**{name: tensor[positions] for name, tensor in vars(self).items()})
@@ -49,27 +47,16 @@ class Points:
         return (-4 * distances / (distances[:, -1:] + ROUNDING)).exp()
 
 
-#: The same items in each space, by its name.
-Placed = dict[str, Points]
-
-
-def taken(items: Placed, positions: Any) -> Placed:
-    return {name: points[positions] for name, points in items.items()}
-
-
-def main_space(names: Container[str]) -> str:
-    """Of those `names`, the one whose distances say most of the classes."""
-    return INPUTS if INPUTS in names else LEARNED
-
-
 @dataclass(frozen=True, eq=False)
-class Space:
-    """Places any item, a later one too, among the `nodes`: the distinct items that it was fitted on."""
+class Space(Part):
+    """Finds any item's neighbours among the `nodes`: the distinct items that it was fitted on."""
 
     centre: Tensor  # (D,)
     unit: Tensor  # (D,), which is 0 where the items were all alike
     local_axes: Tensor  # (D, l - 1)
     nodes: Tensor  # (R, l)
+    lift: float = LIFT
+    neighbours: int = NEIGHBOURS
 
     @staticmethod
     def fit(values: Tensor, in_one_unit: bool) -> Space:
@@ -84,16 +71,15 @@ class Space:
         axes = _local_axes(distinct)
         return Space(centre, unit, axes, _on_sphere(distinct @ axes))
 
-    def place(self, values: Tensor) -> Points:
+    def transform(self, values: Tensor) -> Points:
         """(n, D), with NaN for what is missing."""
-        is_blank = values.isnan().all(1)
         values = (values.nan_to_num() - self.centre) * self.unit
-        local = _on_sphere(values @ self.local_axes)
-        return Points(values, local, *_nearest(local, self.nodes, NEIGHBOURS), is_blank)
+        local = _on_sphere(values @ self.local_axes, self.lift)
+        return Points(values, local, *_nearest(local, self.nodes, self.neighbours))
 
-    def place_many(self, values: Tensor) -> Points:
-        """As `place`, in memory that does not grow with n times the nodes."""
-        return Points.cat([self.place(chunk) for chunk in values.split(SEARCHED_AT_ONCE)])
+    def transform_many(self, values: Tensor) -> Points:
+        """As `transform`, in memory that does not grow with n times the nodes."""
+        return Points.cat([self.transform(chunk) for chunk in values.split(SEARCHED_AT_ONCE)])
 
 
 class Graph:
@@ -113,7 +99,7 @@ class Sample:
 
     def __init__(self, values: Tensor, columns: Tensor | None = None, in_one_unit: bool = True) -> None:
         self.space = Space.fit(values, in_one_unit)
-        self.points = self.space.place_many(values)
+        self.points = self.space.transform_many(values)
         self.columns = torch.arange(values.shape[1]) if columns is None else columns
         self.variances = self.points.values.var(0, correction=0)
         self._graphs: dict[int, Graph] = {}
@@ -183,8 +169,8 @@ def _usual_length(points: Tensor) -> Tensor:
     return points.square().sum(1).mean().sqrt() + ROUNDING
 
 
-def _on_sphere(points: Tensor) -> Tensor:
-    return torch.nn.functional.normalize(torch.nn.functional.pad(points, (0, 1), value=LIFT))
+def _on_sphere(points: Tensor, lift: float = LIFT) -> Tensor:
+    return torch.nn.functional.normalize(torch.nn.functional.pad(points, (0, 1), value=lift))
 
 
 def _nearest(directions: Tensor, nodes: Tensor, count: int) -> tuple[Tensor, Tensor]:

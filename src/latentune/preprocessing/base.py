@@ -1,16 +1,11 @@
 """What the kinds of preprocessing have in common."""
 
-from pydantic import BaseModel, ConfigDict
-
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape, describe_shape
 from latentune.errors import LatentuneError
+from latentune.store.contents import Stored
 
-
-class Stored(BaseModel):
-    """A part of config.json."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+__all__ = ["Stored", "wrong_shape"]
 
 
 def wrong_shape(data: Dataset, expected: Shape, fix: str = "") -> LatentuneError:

@@ -3,28 +3,49 @@
 import hashlib
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.events import in_chunks
-from latentune.preprocessing import OF_FEATURES, Preprocessing
+from latentune.data.items import Shape
+from latentune.errors import LatentuneError
+from latentune.events import in_chunks, notice
+from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.pretrained.running import running_on
 
+DIFFERENCES_NAMED = 10
 NUMBERS_IN_A_CHUNK = 2**17
 NUMBERS_WORTH_HOLDING = 2**28
+#: The kinds of preprocessing whose inputs are another model's features of an item.
+OF_FEATURES = ("backbone", "frozen")
 
 
-def _chunks(count: int, preprocessing: Preprocessing, task: str) -> Iterator[slice]:
+class Preparing(Protocol):
+    """What turns items into a network's inputs: a preprocessing, or an adapter's base and then its scaling."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def input_shape(self) -> Shape: ...
+
+    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+        """(n, *input_shape)."""
+
+    def differences(self, data: Dataset) -> list[str]:
+        """How `data` is unlike what the model saw."""
+
+
+def _chunks(count: int, preprocessing: Preparing, task: str) -> Iterator[slice]:
     fewest = 16 if len(preprocessing.input_shape) == 3 else 1024  # a table is prepared a column at a time
     return in_chunks(count, max(fewest, NUMBERS_IN_A_CHUNK // math.prod(preprocessing.input_shape)), task)
 
 
-def _quick_to_read(data: Dataset, preprocessing: Preprocessing) -> Dataset:
-    return preprocessing.quick_to_read(data) if preprocessing.kind == "image" else data
+def _quick_to_read(data: Dataset, preprocessing: Preparing) -> Dataset:
+    return preprocessing.quick_to_read(data) if isinstance(preprocessing, ImagePreprocessing) else data
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
@@ -36,17 +57,27 @@ def as_floats(batch: Tensor) -> Tensor:
     return batch.float().div_(255) if batch.dtype == torch.uint8 else batch
 
 
-def _prepared(data: Dataset, preprocessing: Preprocessing, positions: Any, device: torch.device) -> Tensor:
+def _prepared(data: Dataset, preprocessing: Preparing, positions: Any, device: torch.device) -> Tensor:
     """On the CPU, though any frozen model that makes them runs on `device`."""
     with running_on(device):
         return preprocessing.prepare(data, positions)
 
 
-def stream(data: Dataset, preprocessing: Preprocessing, device: torch.device, task: str) -> Iterator[Tensor]:
+def stream(data: Dataset, preprocessing: Preparing, device: torch.device, task: str) -> Iterator[Tensor]:
     """All the items in order, a few at a time: each (n, *input_shape)."""
     data = _quick_to_read(data, preprocessing)
     for chunk in _chunks(len(data), preprocessing, task):
         yield as_floats(sent(_prepared(data, preprocessing, chunk, device), device))
+
+
+def check_finite(outputs: Tensor, data: Dataset, start: int = 0) -> None:
+    """`outputs` (n, ...) are a model's, for the items of `data` from `start` on."""
+    finite = outputs.flatten(1).sum(1).isfinite()
+    if not finite.all():
+        raise LatentuneError(
+            f"The model gives NaN or infinity for item '{data.ids[start + int(finite.int().argmin())]}' "
+            f"of {data.name}. Check that its values are on the scale of the training data."
+        )
 
 
 class Inputs:
@@ -55,7 +86,7 @@ class Inputs:
     Those that fit are held there, images as bytes and channels-last. The rest are read as they are drawn.
     """
 
-    def __init__(self, data: Dataset, preprocessing: Preprocessing, device: torch.device) -> None:
+    def __init__(self, data: Dataset, preprocessing: Preparing, device: torch.device) -> None:
         self.data, self.device = data, device
         self._preprocessing, self._source = preprocessing, _quick_to_read(data, preprocessing)
         self._held: Tensor | None = None
@@ -99,3 +130,12 @@ class Inputs:
         for chunk in _chunks(len(positions), self._preprocessing, "Checking"):
             digest.update(np.ascontiguousarray(self._stored(positions[chunk]).numpy(force=True)).data)
         return digest.hexdigest()
+
+
+def mention_differences(preprocessing: Preparing, data: Dataset) -> None:
+    """Between later `data` and what the model saw. Its answers may then be wrong, however confident."""
+    found = preprocessing.differences(data)
+    for difference in found[:DIFFERENCES_NAMED]:
+        notice(f"{data.name}: {difference}.")
+    if len(found) > DIFFERENCES_NAMED:
+        notice(f"{data.name}: {len(found) - DIFFERENCES_NAMED:,} more columns differ from what the model saw.")

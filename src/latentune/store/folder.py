@@ -1,11 +1,11 @@
-"""The model folder: config.json, model.safetensors and a card."""
+"""Writing and reading the model folder."""
 
 import json
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -14,26 +14,19 @@ from safetensors import SafetensorError
 
 from latentune.errors import LatentuneError, some_of
 from latentune.files import PathLike, as_path, atomically, check_output
-from latentune.store.migrations import migrated
-from latentune.vae.config import FORMAT_VERSION, ModelConfig
+from latentune.store import places
+from latentune.store.card import card_of
+from latentune.store.checksums import CHECKSUMS, verify, write_checksums
+from latentune.store.contents import FORMAT_VERSION, Contents, State
+from latentune.store.migrations.models import has_checksums, migrated
 
-CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+CONFIG, WEIGHTS = MODEL_FILES = ["config.json", "model.safetensors"]
+PREDICTOR_FILES = ["predictor.json", "predictor.safetensors"]
+#: It has no checksum, since people edit it and no answer depends on it.
+CARD = "README.md"
 #: The folder for an adapter's base, if that has no place of its own.
 BASE = "base"
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
-MOST_INPUTS = 2**24
-USUAL_OPENING = "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`."
-WHAT_A_LABELLER_HOLDS = (
-    "## It holds some of your data\n\n"
-    "Its labeller keeps the ids, labels and values of labelled items, and the coordinates of up to 10,000 items, "
-    "labelled or not. A table's rows can be largely rebuilt from those. Share it only with those who may see the data."
-    "\n\n"
-)
-
-
-class Contents(NamedTuple):
-    config: ModelConfig
-    arrays: dict[str, np.ndarray]
 
 
 def has_our_config(folder: Path) -> bool:
@@ -45,11 +38,19 @@ def looks_like_a_model(path: PathLike) -> bool:
     return any(as_path(path).glob("*.safetensors")) or has_our_config(as_path(path))
 
 
+def holds_its_base(folder: Path) -> bool:
+    """A user may have saved a model of her own under the name `base`."""
+    with suppress(ValueError, LookupError, TypeError):
+        preprocessing = json.loads((folder / CONFIG).read_bytes())["preprocessing"]
+        return preprocessing["kind"] == "frozen" and preprocessing["name"] is None
+    return False
+
+
 def check_model_output(path: PathLike, force: bool) -> None:
     """Even `force` replaces only a model, never a folder with other things in it."""
     folder = as_path(path)
     if folder.is_dir():
-        ours = SYSTEM_FILES | ({CONFIG, WEIGHTS, CARD} if has_our_config(folder) else set())
+        ours = SYSTEM_FILES | ({*MODEL_FILES, *PREDICTOR_FILES, CHECKSUMS, CARD} if has_our_config(folder) else set())
         if has_our_config(folder) and has_our_config(folder / BASE) and holds_its_base(folder):
             ours.add(BASE)
         if others := sorted({entry.name for entry in folder.iterdir()} - ours):
@@ -60,109 +61,107 @@ def check_model_output(path: PathLike, force: bool) -> None:
     check_output(path, force, folder=True)
 
 
-def holds_its_base(folder: Path) -> bool:
-    """A user may have saved a model of her own under that name."""
-    with suppress(ValueError):
-        preprocessing = _parse_config(folder / CONFIG).preprocessing
-        return preprocessing.kind == "frozen" and preprocessing.name is None
-    return False
-
-
-def write_folder(path: PathLike, contents: Contents, base: Contents | None, force: bool) -> None:
+def write_folder(path: PathLike, contents: Contents, force: bool) -> None:
     check_model_output(path, force)
     with atomically(path, replace_folder=force) as staged:
-        _write(staged, contents)
-        if base:
-            _write(staged / BASE, base)
+        _write(staged, contents, as_path(path).resolve())
 
 
-def _write(folder: Path, contents: Contents) -> None:
+def _write(folder: Path, contents: Contents, destination: Path) -> None:
     folder.mkdir()
-    (folder / WEIGHTS).write_bytes(safetensors.numpy.save(contents.arrays))
-    (folder / CONFIG).write_text(json.dumps(contents.config.model_dump(), indent=1) + "\n")
-    (folder / CARD).write_text(_card(contents.config), encoding="utf-8", errors="replace")
+    config: dict[str, Any] = {"format_version": FORMAT_VERSION} | contents.model.settings
+    config["preprocessing"] = places.with_places(config["preprocessing"], partial(places.relative, folder=destination))
+    config["history"] = [step | {"data": Path(step["data"]).name} for step in config["history"]]
+    _write_state(folder, MODEL_FILES, State(config, contents.model.arrays))
+    if contents.predictor:
+        _write_state(folder, PREDICTOR_FILES, contents.predictor)
+    write_checksums(folder, MODEL_FILES + (PREDICTOR_FILES if contents.predictor else []))
+    card = card_of(config, contents.predictor.settings if contents.predictor else None)
+    (folder / CARD).write_text(card, encoding="utf-8", errors="replace")
+    if contents.base:
+        _write(folder / BASE, contents.base, destination / BASE)
+
+
+def _write_state(folder: Path, names: list[str], state: State) -> None:
+    (folder / names[0]).write_text(json.dumps(state.settings, indent=1) + "\n", newline="\n")
+    (folder / names[1]).write_bytes(safetensors.numpy.save(state.arrays))
 
 
 @contextmanager
 def read_folder(path: PathLike) -> Iterator[Contents]:
-    """Whatever fails while the caller builds a model from these is reported as damage too."""
+    """In the current format. Whatever fails while the caller builds a model from them is reported as damage too."""
     folder = as_path(path)
     if (folder / "model_config.json").is_file():
         raise LatentuneError(
             f"{path} is pythae's, whose .pkl files run code when loaded, so latentune never opens them. If you trust "
             "it, load it with pythae and give the model to latentune.adapt."
         )
-    for name in (CONFIG, WEIGHTS):
+    for name in MODEL_FILES:
         if not (folder / name).is_file():
             cause = f"it has no {name}" if folder.is_dir() else "there is no such folder"
             raise LatentuneError(f"{path} is not a model: {cause}. Make one with `pretrain`, or `label --save-model`.")
-    reading = CONFIG
-    try:
-        config = _parse_config(folder / CONFIG)
-        reading = WEIGHTS
-        arrays = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
-        if broken := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
-            raise ValueError(f"NaN or infinity in {some_of(broken, 2)}")
-        _check_sizes(config, arrays)
-        yield Contents(config, arrays)
-    except LatentuneError:
-        raise
-    except (ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
-        raise LatentuneError(
-            f"The model {path} is damaged: {reading}: {_cause(error)}. Restore it from a copy, or train it again."
-        ) from error
+    with as_damage(path):
+        contents = _read(folder)
+        config = contents.model.settings
+        in_folder = partial(places.absolute, folder=folder.resolve())
+        config["preprocessing"] = places.with_places(config["preprocessing"], in_folder)
+        yield contents
 
 
-def _check_sizes(config: ModelConfig, arrays: dict[str, np.ndarray]) -> None:
-    """Before any network is built, since one of an absurd size would fill the memory."""
-    weights = sum(array.size for array in arrays.values())
-    if config.origin:
-        fits = config.latents == math.prod(config.origin.latent_shape) <= MOST_INPUTS
-    else:
-        fits = any(array.shape[:1] == (2 * config.latents,) for array in arrays.values())
-    if not fits:
-        raise ValueError(f"its tensors are not for the {config.latents:,} latents that {CONFIG} asks for")
-    if math.prod(config.preprocessing.input_shape) > max(MOST_INPUTS, weights):
-        raise ValueError(f"its tensors are not for the size of input that {CONFIG} asks for")
+def _read(folder: Path) -> Contents:
+    with as_damage(folder, CONFIG):
+        config = json.loads((folder / CONFIG).read_bytes())
+        version = _version_of(config, folder)
+    if (folder / CHECKSUMS).is_file():
+        verify(folder, MODEL_FILES + PREDICTOR_FILES)
+    elif has_checksums(version):
+        raise ValueError(f"{CHECKSUMS} is missing")
+    del config["format_version"]
+    model = State(config, _arrays_in(folder, WEIGHTS))
+    settings, arrays = PREDICTOR_FILES
+    if not (folder / settings).is_file():
+        return migrated(Contents(model), version)
+    predictor = State(json.loads((folder / settings).read_bytes()), _arrays_in(folder, arrays))
+    return migrated(Contents(model, predictor), version)
 
 
-def _parse_config(path: Path) -> ModelConfig:
-    stored = json.loads(path.read_bytes())
-    version = stored.get("format_version") if isinstance(stored, dict) else None
+def _version_of(config: Any, folder: Path) -> int:
+    version = config.get("format_version") if isinstance(config, dict) else None
     if not isinstance(version, int) or version < 1:
         raise ValueError("it has no valid format_version")
     if version > FORMAT_VERSION:
         raise LatentuneError(
-            f"{path} has format_version {version}, which is newer than this latentune reads "
+            f"{folder / CONFIG} has format_version {version}, which is newer than this latentune reads "
             f"({FORMAT_VERSION}). Upgrade latentune."
         )
-    return ModelConfig.model_validate(migrated(stored))
+    return version
+
+
+def _arrays_in(folder: Path, name: str) -> dict[str, np.ndarray]:
+    with as_damage(folder, name):
+        arrays = safetensors.numpy.load((folder / name).read_bytes())
+        if broken := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
+            raise ValueError(f"NaN or infinity in {some_of(broken, 2)}")
+    return arrays
+
+
+@contextmanager
+def as_damage(path: PathLike, file: str = "") -> Iterator[None]:
+    try:
+        yield
+    except LatentuneError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError, SafetensorError) as error:
+        cause = f"{file}: {_cause(error)}" if file else _cause(error)
+        raise LatentuneError(
+            f"The model {path} is damaged: {cause}. Restore it from a copy, or train it again."
+        ) from error
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    if isinstance(error, LookupError | RuntimeError):
+    if isinstance(error, LookupError | TypeError | AttributeError | RuntimeError):
         return f"its tensors do not fit {CONFIG}"
     return str(error)
-
-
-def _card(config: ModelConfig) -> str:
-    # Users' text goes in an indented block, where Markdown shows it as it is.
-    steps = [
-        f"    {step.verb} on {step.data!r} ({step.items:,} items)\n"
-        f"        {', '.join(f'{key}={value}' for key, value in (step.settings | step.results).items())}\n"
-        for step in config.history
-    ]
-    classes = f"It knows {len(config.classes):,} classes:\n\n    {some_of(config.classes, 20)}\n\n"
-    base = f"It reads the features of a frozen model, which it needs in order to run:\n\n    {config.base}\n\n"
-    return (
-        "# A latentune model\n\n"
-        f"A `{config.architecture}` VAE with {config.latents} latents and a {config.likelihood} likelihood, "
-        f"for inputs of shape {config.preprocessing.input_shape}. "
-        f"{(config.origin and config.origin.how_to_open) or USUAL_OPENING}\n\n"
-        f"{base if config.base else ''}"
-        f"{classes if config.classes else ''}{WHAT_A_LABELLER_HOLDS if config.labeller else ''}"
-        f"## How it was made\n\n{''.join(steps)}"
-    )

@@ -1,5 +1,6 @@
 """Models on the Hugging Face Hub. Only their configuration and safetensors are fetched, so none of their code runs."""
 
+import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +10,9 @@ from pathlib import Path
 from latentune.errors import LatentuneError, require_extra
 from latentune.events import notice
 from latentune.files import PathLike, as_path
-from latentune.store.folder import BASE, CONFIG, WEIGHTS, has_our_config, holds_its_base
+from latentune.store.checksums import CHECKSUMS, read_checksums
+from latentune.store.folder import BASE, CONFIG, PREDICTOR_FILES, WEIGHTS, has_our_config, holds_its_base
+from latentune.store.migrations.models import has_checksums
 
 NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?", re.ASCII)
 AUTOENCODER = re.compile(rb'"_class_name":\s*"Autoencoder')
@@ -29,8 +32,7 @@ def fetched(path: PathLike) -> tuple[Path, str]:
     download = partial(require_extra("huggingface_hub", "adapters").hf_hub_download, repository)
     try:
         folder, place = _configuration(partial(download, revision=match["revision"]))
-        for name in _other_files(folder / place):
-            download(place + name, revision=folder.name)
+        _fetch_rest(partial(download, revision=folder.name), folder, place)
     except Exception as error:  # the hub's client raises its transport's errors as well as its own
         raise LatentuneError(f"{path} is not a model: there is no such folder, and {_cause(error)}.") from error
     source = f"{repository}@{folder.name}"
@@ -44,15 +46,25 @@ def _configuration(download: Callable[[str], str]) -> tuple[Path, str]:
     from huggingface_hub.utils import EntryNotFoundError
 
     with suppress(EntryNotFoundError):
-        if _other_files(folder := Path(download(CONFIG)).parent):
+        folder = Path(download(CONFIG)).parent
+        if has_our_config(folder) or AUTOENCODER.search((folder / CONFIG).read_bytes()):
             return folder, ""
     return Path(download(f"vae/{CONFIG}")).parents[1], "vae/"
 
 
-def _other_files(folder: Path) -> list[str]:
-    if not has_our_config(folder):
-        return [DIFFUSERS_WEIGHTS] if AUTOENCODER.search((folder / CONFIG).read_bytes()) else []
-    return [WEIGHTS, f"{BASE}/{CONFIG}", f"{BASE}/{WEIGHTS}"] if holds_its_base(folder) else [WEIGHTS]
+def _fetch_rest(download: Callable[[str], str], folder: Path, place: str) -> None:
+    """The files that go with the configuration at `place` in `folder`."""
+    if not has_our_config(folder / place):
+        download(place + DIFFUSERS_WEIGHTS)
+        return
+    download(place + WEIGHTS)
+    if has_checksums(json.loads((folder / place / CONFIG).read_bytes())["format_version"]):
+        download(place + CHECKSUMS)
+        for name in set(PREDICTOR_FILES) & set(read_checksums(folder / place)):
+            download(place + name)
+    if holds_its_base(folder / place):
+        download(f"{place}{BASE}/{CONFIG}")
+        _fetch_rest(download, folder, f"{place}{BASE}/")
 
 
 def _cause(error: Exception) -> str:

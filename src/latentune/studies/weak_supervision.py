@@ -60,7 +60,7 @@ class Runs:
         """As `disentangle` leaves its own, which raises MIG."""
         model = deepcopy(model)
         with seeded(0):
-            silence_idle_axes(model.vae, Inputs(self.data, model.config.preprocessing, model.device))
+            silence_idle_axes(model.vae, Inputs(self.data, model.preprocessing, model.device))
         return model
 
     def papers_loss(self, **settings: Any) -> dict[str, Any]:

@@ -2,21 +2,26 @@
 
 import math
 
+import numpy as np
+import torch
+
 from latentune.data.dataset import Dataset
 from latentune.events import notice
 from latentune.options import Precision
-from latentune.preprocessing.frozen import ITEMS_FOR_SCALING, FrozenPreprocessing
+from latentune.preprocessing.frozen import FrozenPreprocessing
 from latentune.preprocessing.pretrained.running import running_on
+from latentune.preprocessing.scaling import centre_and_scale
 from latentune.vae.config import ModelConfig
 from latentune.vae.fitting import Network
 from latentune.vae.frozen import FrozenBase
 from latentune.vae.model import Model
 from latentune.vae.networks.architectures import Components
+from latentune.vae.pretraining import Pretraining, pretrained
 from latentune.vae.training.hardware import choose_device, seeded
 from latentune.vae.training.settings import Training
-from latentune.verbs.pretraining import Pretraining, pretrained
 
 LATENTS = 64
+ITEMS_FOR_SCALING = 5000
 #: An adapter starts from a good answer, which longer training without labels only wears away.
 VIEW_STEPS = 200
 #: With more, training all of a model takes hours on a processor.
@@ -28,9 +33,7 @@ MOST_SPATIAL_LATENTS = 200
 def needs_adapter(model: Model) -> bool:
     """Whether it is borrowed, has not been trained here, and is too large to train or to compare items with."""
     config = model.config
-    if config.origin is None or config.history:
-        return False
-    if config.preprocessing_key:  # it must give the answers that it gave
+    if not (config.origin and config.may_take_adapter):
         return False
     parameters = sum(parameter.numel() for parameter in model.vae.parameters())
     is_map = len(config.origin.latent_shape) == 3 and config.latents > MOST_SPATIAL_LATENTS
@@ -42,20 +45,25 @@ def new_adapter(base: Model, data: Dataset, run: Training, latents: int | None =
     notice("The model's encoder stays frozen, and a small adapter learns from its features.")
     frozen = FrozenBase(base)
     with running_on(choose_device(run.device)):
-        preprocessing = FrozenPreprocessing.fit(data, frozen, base.source, frozen.fingerprint)
-        features = preprocessing.prepare(data, slice(None, None, math.ceil(len(data) / ITEMS_FOR_SCALING)))
+        features = frozen.features(data, slice(None, None, math.ceil(len(data) / ITEMS_FOR_SCALING)))
+    centre, scale = centre_and_scale(features.astype(np.float64))
+    preprocessing = FrozenPreprocessing(
+        name=base.source, fingerprint=frozen.fingerprint, centre=centre.tolist(), scale=scale.tolist()
+    )
     config = ModelConfig(
         preprocessing=preprocessing, architecture="adapter", latents=latents or LATENTS, likelihood="gaussian"
     )
     with seeded(run.seed):
-        adapter = Model(config)
-    next(layer for layer in adapter.modules() if isinstance(layer, Components)).fit(features)
+        adapter = Model.new(config, base=frozen)
+    next(layer for layer in adapter.modules() if isinstance(layer, Components)).fit(
+        preprocessing.encode(torch.from_numpy(features))
+    )
     return adapter
 
 
 def adapter_for(
     base: Model, data: Dataset, seed: int, device: str, latents: int | None = None, precision: Precision = "auto"
 ) -> Model:
-    """One that has learned from views of the items, which needs no labels and is cached."""
+    """One that has had contrastive pretraining, which needs no labels and is cached."""
     run = Training(steps=VIEW_STEPS, seed=seed, device=device, precision=precision)
     return pretrained(data, new_adapter(base, data, run, latents), Pretraining("views", cached=True), Network(), run)

@@ -1,14 +1,17 @@
 """What config.json holds."""
 
-from typing import Any, Literal
+import math
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic_core import to_json
 
-from latentune.options import Architecture, Likelihood, Similarity
+from latentune.options import Architecture, Divergence, Likelihood, Similarity
 from latentune.preprocessing import Preprocessing
-from latentune.preprocessing.base import Stored
+from latentune.store.contents import State, Stored
+from latentune.store.places import last_name, with_places
 
-FORMAT_VERSION = 3
+MOST_INPUTS = 2**24
 
 
 class HeadConfig(Stored):
@@ -33,15 +36,12 @@ class Origin(Stored):
     diffusers_class: Literal["AutoencoderKL", "AutoencoderTiny"] = "AutoencoderKL"
     diffusers_config: dict[str, Any] | None = None
 
-    @property
-    def how_to_open(self) -> str | None:
-        """If that takes the user's own code."""
-        wanted = {"pythae": "a pythae model of the same build", "torch": "(encoder, decoder)"}.get(self.library)
-        return wanted and f"Open it from Python, with latentune.load_model(path, modules=...), giving {wanted}."
-
 
 class Step(Stored):
-    """One verb that went into a model. `curves` follows each part of the loss through training."""
+    """One verb that went into a model: a record for people, on which no behaviour depends.
+
+    `curves` follows each part of the loss through training.
+    """
 
     verb: str
     data: str
@@ -52,19 +52,27 @@ class Step(Stored):
     latentune_version: str
 
 
-class LabellerConfig(Stored):
-    """The committee's `members` as (classifier, space), and the ids and labels of its out-of-fold probabilities."""
+class Contrastive(Stored):
+    """How contrastive pretraining went: its augmentation, its number of `items`, and whether it learned nothing."""
 
-    members: tuple[tuple[str, str], ...]
-    held_out_ids: tuple[str, ...]
-    held_out_labels: tuple[str, ...]
-    summary: dict[str, Any]
+    augment: str
+    items: int
+    collapsed: bool = False
+
+
+class SeenLabels(Stored):
+    """The labels that a model was ever fine-tuned on. See `seen_labels.py`."""
+
+    items: tuple[str, ...] = ()  # the first digits of each item's hash
+    sets: tuple[str, ...] = ()  # the same, of each whole set of labels
+    by_id: bool = False  # the `items` include hashes of an id with its label
+    classes: tuple[str, ...] = ()  # where one of these is labelled, any label may have been seen
+    any_label: bool = False
 
 
 class ModelConfig(Stored):
-    format_version: int = FORMAT_VERSION
     preprocessing: Preprocessing
-    #: The JSON that a model of format 1 hashed into its fingerprint.
+    #: If set, this text stands for the preprocessing in the fingerprint.
     preprocessing_key: str | None = None
     architecture: Architecture | Literal["imported", "adapter"]
     origin: Origin | None = None
@@ -74,15 +82,38 @@ class ModelConfig(Stored):
     views: Literal[1, 2, 4] = 1
     decoder_trained: bool = True
     head: HeadConfig = HeadConfig()
-    classes: tuple[str, ...] = ()
-    labeller: LabellerConfig | None = None
+    #: Set if its last pretraining was contrastive.
+    contrastive: Contrastive | None = None
+    #: Whether labels were the last thing that it was trained on.
+    fine_tuned: bool = False
+    seen_labels: SeenLabels = SeenLabels()
+    #: Whether it is as it was imported, so that `label` and `search` may put an adapter over it.
+    may_take_adapter: bool = False
+    #: The KL by which `changes` tells what differs within a pair.
+    divergence: Divergence = "one-way"
     axis_names: dict[NonNegativeInt, str] = Field(default_factory=dict)
     history: tuple[Step, ...] = ()
 
+    @classmethod
+    def of(cls, state: State) -> Self:
+        """Checked against the arrays before any network is built, since one of an absurd size would fill the memory."""
+        config = cls.model_validate(state.settings)
+        arrays = state.arrays.values()
+        if config.origin:
+            fits = config.latents == math.prod(config.origin.latent_shape) <= MOST_INPUTS
+        else:
+            fits = any(array.shape[:1] == (2 * config.latents,) for array in arrays)
+        if not fits:
+            raise ValueError(f"its tensors are not for the {config.latents:,} latents that config.json asks for")
+        if math.prod(config.preprocessing.input_shape) > max(MOST_INPUTS, sum(array.size for array in arrays)):
+            raise ValueError("its tensors are not for the size of input that config.json asks for")
+        return config
+
     @property
     def hashed_preprocessing(self) -> str:
-        """Without defaults, so that a new field never orphans stored posteriors."""
-        return self.preprocessing_key or self.preprocessing.model_dump_json(exclude_defaults=True)
+        """Without defaults or folders, so that neither a new field nor a move orphans stored posteriors."""
+        chosen = self.preprocessing.model_dump(exclude_defaults=True)
+        return self.preprocessing_key or to_json(with_places(chosen, last_name)).decode()
 
     @property
     def base(self) -> str | None:
@@ -90,18 +121,3 @@ class ModelConfig(Stored):
         if self.preprocessing.kind == "backbone" or self.preprocessing.kind == "frozen":
             return self.preprocessing.name or "the model saved within it"
         return None
-
-    @property
-    def pretraining(self) -> dict[str, Any]:
-        """The settings that it was last pretrained with, if any."""
-        return next((step.settings for step in reversed(self.history) if step.verb == "pretrain"), {})
-
-    @property
-    def learned_views(self) -> bool:
-        return self.pretraining.get("objective") == "views"
-
-    @property
-    def is_fine_tuned(self) -> bool:
-        """Whether labels were the last thing that it was trained on."""
-        trained = [step.verb for step in self.history if step.verb in ("pretrain", "finetune", "disentangle")]
-        return trained[-1:] == ["finetune"]

@@ -13,14 +13,12 @@ import torch
 from latentune.data.dataset import Dataset
 from latentune.errors import LatentuneError
 from latentune.events import notice
-from latentune.files import PathLike
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import Inputs
 from latentune.preprocessing.pretrained.running import running_on
 from latentune.vae.axes import mention_lost_names
-from latentune.vae.config import ModelConfig
-from latentune.vae.loading import load_model
+from latentune.vae.config import ModelConfig, Step
 from latentune.vae.model import Model
 from latentune.vae.networks.architectures import LARGEST_UNFOLDED_SIDE
 from latentune.vae.run_cache import CachedRun
@@ -71,7 +69,7 @@ class Fitting:
 
     def __init__(
         self,
-        base: Model | PathLike | None,
+        base: Model | None,
         data: Dataset,
         training: Training,
         network: Network,
@@ -87,13 +85,13 @@ class Fitting:
             self._origin |= {"--likelihood": config.likelihood, "--size": config.preprocessing.input_shape}
         else:
             network.refuse()
-            self.model = _copy_for(load_model(base), data).to(device)
-            self.inputs = Inputs(data, self.model.config.preprocessing, device)
+            self.model = _copy_for(base, data).to(device)
+            self.inputs = Inputs(data, self.model.preprocessing, device)
             self._origin = {"starting model": self.model.fingerprint()}
 
     def run(
         self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None, **derived: Any
-    ) -> None:
+    ) -> Step:
         """Trains the model through `method`, and writes the step into its history.
 
         A checkpoint is known by `settings`, in every release. What is `derived` from them goes only into the history.
@@ -125,22 +123,24 @@ class Fitting:
             "hardware": describe_hardware(inputs.device),
             "precision": "bf16" if uses_bf16(training.precision, inputs.device) else "fp32",
         } | ({"diverged": True} if outcome.failure else {})
-        self.model.record(verb, inputs.data, settings=settings | derived, results=results, curves=outcome.curves)
+        step = self.model.record(verb, inputs.data, settings=settings | derived, results=results, curves=outcome.curves)
         if outcome.failure:
             raise TrainingDivergedError(outcome.failure, self.model)
+        return step
 
-    def run_once(self, method: Method, verb: str, settings: dict[str, Any]) -> None:
+    def run_once(self, method: Method, verb: str, settings: dict[str, Any]) -> Step:
         """As `run`, for a method that reads no labels. If the same was run before, its result is in the cache."""
         if ranks.count() > 1:  # they would have to agree on what their caches hold
             return self.run(method, verb, settings)
         training = replace(self._training, checkpoint=None, checkpoint_every=None, resume=False)
         start = (self.model.fingerprint(), self.model.config.model_dump(exclude={"history"}))
         cached = CachedRun(start, self.inputs.content_digest(), self.inputs.device.type, verb, settings, training)
-        if cached.restore(self.model, self.inputs.data):
+        if step := cached.restore(self.model, self.inputs.data):
             notice("These items were learned from before, so training is skipped.")
-        else:
-            self.run(method, verb, settings)
-            cached.store(self.model)
+            return step
+        step = self.run(method, verb, settings)
+        cached.store(self.model, step)
+        return step
 
 
 def _new(
@@ -164,7 +164,7 @@ def _new(
         latents=latents,
         likelihood="mixed" if preprocessing.kind == "table" else likelihood or _likelihood_of(survey),
     )
-    model = Model(config).to(device)
+    model = Model.new(config).to(device)
     model.vae.start_from(survey)
     return model, inputs
 
@@ -175,13 +175,12 @@ def _likelihood_of(images: torch.Tensor) -> Likelihood:
 
 
 def _copy_for(base: Model, data: Dataset) -> Model:
-    model = deepcopy(base)
+    model = deepcopy(base.alone())
     if model.latent_map:
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
     mention_lost_names(model)
     model.latent_map = None
-    model.forget_classes()
-    model.configure(views=1, axis_names={})
+    model.configure(views=1, axis_names={}, fine_tuned=False)
     if model.config.preprocessing.kind == "vector":
         model.configure(preprocessing=model.config.preprocessing.named_after(data))
     return model

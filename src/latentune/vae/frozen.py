@@ -1,7 +1,8 @@
 """A model's encoder as a fixed source of features, for a small adapter to learn from."""
 
 from contextlib import closing
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -9,10 +10,14 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d
 
 from latentune.data.dataset import Dataset
-from latentune.preprocessing.inputs import stream
+from latentune.data.items import Shape
+from latentune.preprocessing.frozen import FrozenPreprocessing
+from latentune.preprocessing.inputs import check_finite, stream
 from latentune.preprocessing.pretrained.running import current_device
 from latentune.store.feature_cache import FeatureCache
-from latentune.vae.model import Model, check_finite
+
+if TYPE_CHECKING:
+    from latentune.vae.model import Model
 
 #: These two are part of the format of a saved adapter. Convolutions are read at even depths.
 LAYERS_READ = 4
@@ -22,8 +27,8 @@ LATENT_GRID = 2
 class FrozenBase:
     """Each item's features are computed once, and cached under its content."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: "Model") -> None:
+        self.model = model.alone()
         self.fingerprint = model.fingerprint()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -33,7 +38,7 @@ class FrozenBase:
     def features(self, data: Dataset, positions: Any) -> np.ndarray:
         """(n, D)."""
         part = data.subset(positions)
-        chunks = stream(part, self.model.config.preprocessing, torch.device("cpu"), "Encoding")
+        chunks = stream(part, self.model.preprocessing, torch.device("cpu"), "Encoding")
         with closing(FeatureCache("frozen encoder", self.fingerprint)) as known:
             features = np.concatenate([known.get(items.unbind(), _content, self._compute) for items in chunks])
         check_finite(torch.from_numpy(features), part)
@@ -60,6 +65,26 @@ class FrozenBase:
         if origin and len(origin.latent_shape) == 3:
             mean = adaptive_avg_pool2d(mean.cpu().view(-1, *origin.latent_shape), LATENT_GRID).flatten(1)
         return torch.cat([*features, mean.cpu()], 1).numpy()
+
+
+@dataclass(frozen=True)
+class FrozenFeatures:
+    """Prepares an adapter's inputs: the features of its `base`, after their `scaling`."""
+
+    base: FrozenBase
+    scaling: FrozenPreprocessing
+    kind = "frozen"
+
+    @property
+    def input_shape(self) -> Shape:
+        return self.scaling.input_shape
+
+    def prepare(self, data: Dataset, positions: Any) -> Tensor:
+        """(n, D)."""
+        return self.scaling.encode(torch.from_numpy(self.base.features(data, positions)))
+
+    def differences(self, data: Dataset) -> list[str]:
+        return self.base.model.preprocessing.differences(data)
 
 
 def _content(item: Tensor) -> bytes:

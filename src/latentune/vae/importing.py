@@ -1,4 +1,4 @@
-"""Working out the configuration of a model that was trained elsewhere."""
+"""Making a `Model` of networks that were trained elsewhere."""
 
 import math
 from typing import Any
@@ -10,6 +10,7 @@ from latentune.options import Likelihood
 from latentune.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
 from latentune.preprocessing.vectors import VectorPreprocessing
 from latentune.vae.config import ModelConfig, Origin
+from latentune.vae.model import Model
 from latentune.vae.networks.imported import (
     ImportedDecoder,
     Modules,
@@ -20,8 +21,19 @@ from latentune.vae.networks.imported import (
 )
 
 
+def imported(
+    modules: Modules,
+    input_shape: tuple[int, ...] | None = None,
+    input_range: tuple[float, float] | None = None,
+    likelihood: Likelihood | None = None,
+    logits: bool = False,
+) -> Model:
+    with torch.random.fork_rng(devices=[]):
+        return Model.new(_config_for(modules, input_shape, input_range, likelihood, logits), modules)
+
+
 @torch.no_grad()
-def config_for(
+def _config_for(
     modules: Modules,
     input_shape: tuple[int, ...] | None,
     input_range: tuple[float, float] | None,
@@ -65,6 +77,7 @@ def config_for(
             preprocessing=_preprocessing(input_shape),
             architecture="imported",
             origin=origin,
+            may_take_adapter=True,
             latents=math.prod(mean.shape[1:]),
             likelihood=likelihood or ("bernoulli" if logits else "gaussian"),
         )

@@ -1,8 +1,9 @@
-"""A model: preprocessing, a VAE, a comparison head, and perhaps a latent map, and prototypes or a committee."""
+"""A generative model: its preprocessing, a VAE, a way to compare posteriors, and perhaps a latent map."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,22 +16,19 @@ from latentune.errors import LatentuneError
 from latentune.events import in_chunks
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_data
-from latentune.labelling.committee import Committee
-from latentune.labelling.descriptions import descriptions_of
-from latentune.preprocessing.inputs import as_floats, stream
-from latentune.store.folder import Contents, write_folder
+from latentune.preprocessing.inputs import Preparing, as_floats, check_finite, stream
+from latentune.store.contents import Contents, State
+from latentune.store.folder import write_folder
 from latentune.vae.config import HeadConfig, ModelConfig, Step
 from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.embedding import Embedding
 from latentune.vae.facts import facts_of, fingerprint_of
 from latentune.vae.fewshot import COMPARISON_HEADS
-from latentune.vae.fewshot.prototypes import Prototypes
+from latentune.vae.frozen import FrozenBase, FrozenFeatures
+from latentune.vae.networks.head import ComparisonHead
 from latentune.vae.networks.imported import Modules
 from latentune.vae.networks.vae import VAE
 from latentune.version import __version__
-
-PROTOTYPE_KEYS = [f"prototypes.{name}" for name in ("mean", "variance", "owners", "counts")]
-COMMITTEE, TAUGHT = "labeller.", "taught"
 
 
 def _joined(chunks: Iterable[dict[str, Tensor]], count: int) -> dict[str, Tensor]:
@@ -44,32 +42,50 @@ def _joined(chunks: Iterable[dict[str, Tensor]], count: int) -> dict[str, Tensor
     return whole
 
 
-def check_finite(outputs: Tensor, data: Dataset, start: int = 0) -> None:
-    """`outputs` (n, ...) are a model's, for the items of `data` from `start` on."""
-    finite = outputs.flatten(1).sum(1).isfinite()
-    if not finite.all():
-        raise LatentuneError(
-            f"The model gives NaN or infinity for item '{data.ids[start + int(finite.int().argmin())]}' "
-            f"of {data.name}. Check that its values are on the scale of the training data."
-        )
-
-
 class Model(nn.Module):
     """What the verbs take and return. It runs wherever `model.to(device)` puts it; results are on the CPU."""
 
-    def __init__(self, config: ModelConfig, modules: Modules | None = None) -> None:
+    def __init__(
+        self,
+        config: ModelConfig,
+        vae: VAE,
+        head: ComparisonHead,
+        base: FrozenBase | None = None,
+        latent_map: LatentMap | None = None,
+        source: str | None = None,
+    ) -> None:
         super().__init__()
         self.config = config
-        self.vae = VAE(config, modules)
-        self.head = COMPARISON_HEADS[config.head.kind](config.head, config.latents)
-        self.prototypes: Prototypes | None = None
-        self.committee: Committee | None = None
-        self.latent_map: LatentMap | None = None
-        #: Hashes (m,) of the labelled items that it was ever trained on. See `taught.py`.
-        self.taught = torch.empty(0, dtype=torch.int64)
+        self.vae = vae
+        self.head = head
+        #: The frozen model whose features it reads, if it is an adapter.
+        self.base = base
+        self.latent_map = latent_map
         #: The folder or OWNER/NAME@COMMIT that it was opened from, until it is changed.
-        self.source: str | None = None
+        self.source = source
         self.eval()
+
+    @staticmethod
+    def new(config: ModelConfig, modules: Modules | None = None, base: FrozenBase | None = None) -> Model:
+        """Untrained, or around a copy of imported `modules`."""
+        vae = VAE(config, modules)
+        return Model(config, vae, COMPARISON_HEADS[config.head.kind](config.head, config.latents), base)
+
+    def alone(self) -> Model:
+        """A plain `Model` that shares this one's weights, without whatever a subclass adds."""
+        return Model(self.config, self.vae, self.head, self.base, self.latent_map, self.source)
+
+    @property
+    def preprocessing(self) -> Preparing:
+        preprocessing = self.config.preprocessing
+        if preprocessing.kind != "frozen":
+            return preprocessing
+        assert self.base
+        return FrozenFeatures(self.base, preprocessing)
+
+    def stream(self, data: Dataset, task: str) -> Iterator[Tensor]:
+        """The items as the network reads them, in order and a few at a time: each (n, *input_shape)."""
+        return stream(data, self.preprocessing, self.device, task)
 
     @property
     def device(self) -> torch.device:
@@ -102,22 +118,23 @@ class Model(nn.Module):
 
     def save(self, path: PathLike, force: bool = False) -> None:
         """Writes the model folder. `force` replaces a model that is already there."""
-        preprocessing = self.config.preprocessing
-        base = None
-        if preprocessing.kind == "frozen" and preprocessing.name is None:
-            base = preprocessing.base.model._contents()
-        elif preprocessing.kind == "frozen" and preprocessing.base.model._was_opened_from(path):
+        source = self.base.model.source if self.base else None
+        if source and as_path(path).resolve().is_relative_to(source):
             raise LatentuneError(f"{path} is this adapter's base, which it needs in order to run. Choose another name.")
-        write_folder(path, self._contents(), base, force)
+        write_folder(path, self.contents(), force)
 
-    def _was_opened_from(self, path: PathLike) -> bool:
-        return self.source is not None and as_path(path).resolve().is_relative_to(self.source)
+    def contents(self) -> Contents:
+        """What its folder holds."""
+        preprocessing = self.config.preprocessing
+        has_no_place = preprocessing.kind == "frozen" and preprocessing.name is None
+        base = self.base.model.contents() if self.base and has_no_place else None
+        return Contents(State(self.config.model_dump(), self._stored_arrays()), base=base)
 
-    def _contents(self) -> Contents:
-        return Contents(self.config, {name: tensor.numpy() for name, tensor in self.tensors().items()})
+    def _stored_arrays(self) -> dict[str, np.ndarray]:
+        return {name: tensor.numpy() for name, tensor in self.tensors().items()}
 
     def describe(self) -> dict[str, Any]:
-        return facts_of(*self._contents())
+        return facts_of(self.contents())
 
     def posteriors(self, data: Dataset) -> Gaussian:
         """Before any latent map, on the CPU: (N, d)."""
@@ -130,21 +147,6 @@ class Model(nn.Module):
     def in_views(self, items: Tensor) -> Gaussian:
         return self.vae.encoder.in_views(items, self.config.views)
 
-    def descriptions(self, items: Tensor) -> dict[str, Tensor]:
-        """The values (n, D) of `items` in each space that a committee reads, on the CPU."""
-        return {name: values.cpu() for name, values in descriptions_of(items, self.vae.encoder, self.config).items()}
-
-    def probabilities(self, items: Tensor) -> Tensor:
-        """Of the model's own classes, by its committee or else its prototypes: (n, K)."""
-        if self.committee:
-            return self.committee.predict_proba(self.committee.place(self.descriptions(items)))
-        assert self.prototypes
-        return self.prototypes.to(items.device).probabilities(self.head, self.in_views(items))
-
-    def forget_classes(self) -> None:
-        self.prototypes = self.committee = None
-        self.configure(classes=(), labeller=None)
-
     def _everything(self, items: Tensor) -> Gaussian:
         return self.vae.with_private_part(self.in_views(items), items)
 
@@ -152,7 +154,7 @@ class Model(nn.Module):
     def encode_in_chunks(self, data: Dataset, encode: Callable[[Tensor], Gaussian]) -> Iterator[Gaussian]:
         """What `encode` makes of the items, a few at a time, in order and on the model's device."""
         done = 0
-        for items in stream(data, self.config.preprocessing, self.device, "Encoding"):
+        for items in self.stream(data, "Encoding"):
             posterior = encode(items)
             check_finite(posterior.mean.square() + posterior.variance, data, done)
             done += len(items)
@@ -185,8 +187,7 @@ class Model(nn.Module):
 
     def as_seen(self, data: Dataset) -> Any:
         """Its items after preprocessing, in the form that `decode` gives."""
-        preprocessing = self.config.preprocessing
-        return preprocessing.restore(as_floats(preprocessing.prepare(data, slice(None))))
+        return self.config.preprocessing.restore(as_floats(self.preprocessing.prepare(data, slice(None))))
 
     def require_decoder(self) -> None:
         if not self.config.decoder_trained:
@@ -197,18 +198,11 @@ class Model(nn.Module):
 
     def fingerprint(self) -> str:
         """Equal for two models when they embed alike."""
-        return fingerprint_of(*self._contents())
+        return fingerprint_of(self.config, self._stored_arrays())
 
     def tensors(self) -> dict[str, Tensor]:
         """Everything that model.safetensors holds."""
         tensors = dict(self.state_dict())
-        if self.prototypes:
-            kept = (*vars(self.prototypes.gaussians).values(), self.prototypes.owners, self.prototypes.counts)
-            tensors |= dict(zip(PROTOTYPE_KEYS, kept, strict=True))
-        if self.committee:
-            tensors |= {COMMITTEE + name: tensor for name, tensor in self.committee.tensors().items()}
-        if len(self.taught):
-            tensors[TAUGHT] = self.taught
         if self.latent_map:
             tensors |= {f"latent_map.{name}": value for name, value in vars(self.latent_map).items()}
         return {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
@@ -227,10 +221,11 @@ class Model(nn.Module):
         self.configure(private=False)
         self.replace_head(HeadConfig())
 
-    def record(self, verb: str, data: Dataset, **facts: Any) -> None:
+    def record(self, verb: str, data: Dataset, **facts: Any) -> Step:
         """Adds a step to the model's history."""
-        step = Step(verb=verb, data=data.name, items=len(data), latentune_version=__version__, **facts)
-        self.configure(history=(*self.config.history, step))
+        step = Step(verb=verb, data=Path(data.name).name, items=len(data), latentune_version=__version__, **facts)
+        self.configure(history=(*self.config.history, step), may_take_adapter=False)
+        return step
 
     def add_results(self, results: dict[str, Any]) -> None:
         """To the last step of the history."""

@@ -26,27 +26,26 @@ class CachedRun:
         name = hashlib.sha256(repr((*key, __version__, TRAINING_VERSION)).encode()).hexdigest()[:32]
         self._path = cache_folder() / "models" / name / "run"
 
-    def restore(self, model: Model, data: Dataset) -> bool:
-        """Into a `model` that is about to be trained on `data`. False if there is nothing whole to restore."""
+    def restore(self, model: Model, data: Dataset) -> Step | None:
+        """Into a `model` that is about to be trained on `data`. None if there is nothing whole to restore."""
         try:
             stored = self._path.read_bytes()
             digest, content = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
             if digest != self._digest(content):
-                return False
+                return None
             line, _, weights = content.partition(b"\n")
             step = Step.model_validate_json(line)
             model.load_state_dict(safetensors.torch.load(weights))
         except (OSError, ValueError, SafetensorError):
-            return False
-        model.eval().record(step.verb, data, settings=step.settings, results=step.results, curves=step.curves)
+            return None
         with suppress(OSError):
             os.utime(self._path.parent)
-        return True
+        return model.eval().record(step.verb, data, settings=step.settings, results=step.results, curves=step.curves)
 
-    def store(self, model: Model) -> None:
+    def store(self, model: Model, step: Step) -> None:
         own = model.state_dict()
         weights = safetensors.torch.save({name: tensor for name, tensor in model.tensors().items() if name in own})
-        content = model.config.history[-1].model_dump_json().encode() + b"\n" + weights
+        content = step.model_dump_json().encode() + b"\n" + weights
         with suppress(OSError, ValueError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             forget_unused(self._path.parent.parent)

@@ -13,11 +13,10 @@ from latentune.data.images.measures import measure
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
-from latentune.preprocessing import OF_FEATURES
-from latentune.preprocessing.inputs import stream
+from latentune.labelling.loading import load_model
+from latentune.preprocessing.inputs import OF_FEATURES, stream
 from latentune.ui.report.rows import given_rows
 from latentune.vae.axes import active_axes, axis_number
-from latentune.vae.loading import load_model
 from latentune.vae.model import Model
 
 ITEMS_SURVEYED = 5000

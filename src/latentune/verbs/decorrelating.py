@@ -13,12 +13,12 @@ from latentune.events import notice
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import read_factor_labels
+from latentune.labelling.loading import load_model
 from latentune.options import Changed, Rotation, check_at_least, check_choice
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.corrvae.moments import Moments
 from latentune.vae.corrvae.rotations import label_rotation, pair_rotation, posterior_rotation
-from latentune.vae.loading import load_model
 from latentune.vae.model import Model
 from latentune.vae.pairs.evaluation import pair_posteriors
 from latentune.vae.pairs.pairing import Pairing

@@ -9,12 +9,12 @@ from latentune.events import notice
 from latentune.files import PathLike, as_path, check_output
 from latentune.io.loading import load_data
 from latentune.metrics import gaussian_tc, mig
+from latentune.ui.report.report import check_page_output, named_report
 from latentune.verbs.classifying import classify
 from latentune.verbs.decorrelating import decorrelate
 from latentune.verbs.disentangling import disentangle
 from latentune.verbs.labelling import label
 from latentune.verbs.pretraining import pretrain
-from latentune.verbs.reporting import check_page_output, named_report
 from latentune.verbs.searching import search
 
 LABELS_A_CLASS = 3
@@ -54,10 +54,10 @@ def _on_digits(page: Path, steps: int | None, training: dict[str, Any]) -> dict[
     rest = digits.subset(few.labels < 0)
     notice(f"1. Labelling. Pretraining a VAE on {len(few):,} digits, without their labels.")
     base = pretrain(few, latents=16, steps=steps or 500, **training)
-    labelling = label(few, base, keep_model=True, steps=steps, **training)
-    assert labelling.model
+    labelling = label(few, base, steps=steps, **training)
+    labeller = labelling.labeller.in_use
     notice("2. Searching.")
-    found = search(labelling.model, few, few.ids[few.members()[4]], top=FOUND)["id"].tolist()
+    found = search(labeller, few, few.ids[few.members()[4]], top=FOUND)["id"].tolist()
     facts = {
         "labelled": len(few.labelled),
         "unlabelled": len(rest),
@@ -65,7 +65,7 @@ def _on_digits(page: Path, steps: int | None, training: dict[str, Any]) -> dict[
         "accuracy_after": float(np.mean(labelling.table["label"] == rest.label_names)),
         "search_precision": float(np.mean(digits.label_names[digits.find(found)] == "4")),
     }
-    models = [("The labeller", labelling.model), ("The plain VAE", base)]
+    models = [("The labeller", labeller), ("The plain VAE", base)]
     named_report(models, few, training["seed"], _told(DIGITS_STORY, facts)).save(page, force=True)
     return facts
 

@@ -13,6 +13,7 @@ from latentune.errors import LatentuneError
 from latentune.events import notice
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
+from latentune.labelling.loading import load_model
 from latentune.options import (
     Aggregate,
     Architecture,
@@ -25,7 +26,6 @@ from latentune.options import (
 )
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.fitting import Fitting, Network
-from latentune.vae.loading import load_model
 from latentune.vae.model import Model
 from latentune.vae.pairs.adaptive import Adaptive, Penalties, Start
 from latentune.vae.pairs.evaluation import changed_axes, judge_on_pairs
@@ -120,6 +120,7 @@ def disentangle(
                 start = Start(PENALTIES_FROM, new_heads=reshapes, drops_echoes=reshapes)
             batch_size = run.batch_size or BATCH_SIZE
             method = Adaptive(model.vae, inputs, training_pairs, batch_size, penalties, rule, start)
+            model.configure(divergence=divergence)
             chosen = settings | {"strength": beta, "sparsity": asked}
             fitting.run(method, "disentangle", chosen, found.positions, sparsity=l1)
             if not model.config.origin:
@@ -182,8 +183,7 @@ def changes(
     model.require_decoder()
     found = pairing.of(data, seed)
     found = found.some(PAIRS_LISTED_FROM_A_GRID) if pairing.by_factors else found
-    trained = [step.settings for step in model.config.history if step.verb == "disentangle"]
-    sharing = Sharing(divergence=trained[-1]["divergence"] if trained else "one-way")
+    sharing = Sharing(divergence=model.config.divergence)
     mask = changed_axes(model, data, found, sharing, estimator)
     first, second = data.ids[found.positions.T]
     axes = {f"axis_{axis}": column.astype(int) for axis, column in enumerate(mask.T)}

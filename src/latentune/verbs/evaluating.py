@@ -8,11 +8,11 @@ import torch
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
+from latentune.labelling.loading import load_model
 from latentune.metrics.evaluation.fewshot import draw_episodes, fewshot_accuracy
 from latentune.metrics.evaluation.generative import elbo
 from latentune.metrics.evaluation.retrieval import draw_examples, retrieval_precision
 from latentune.options import Representation, Task, check_at_least, check_choice
-from latentune.vae.loading import load_model
 from latentune.vae.model import Model
 from latentune.vae.training.hardware import seeded
 

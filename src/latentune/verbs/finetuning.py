@@ -13,7 +13,8 @@ from latentune.events import notice
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.labels import how_to_add_labels
-from latentune.labelling.predicting import prototypes_of
+from latentune.labelling.loading import load_model
+from latentune.labelling.model_with_head import with_averaged_support, with_support
 from latentune.options import (
     Architecture,
     Augment,
@@ -31,9 +32,8 @@ from latentune.vae.fewshot.episodic import Variant
 from latentune.vae.fewshot.sampler import EpisodeSampler
 from latentune.vae.fewshot.self_training import FEWEST_KNOWN, SelfTraining, known_share
 from latentune.vae.fitting import Fitting, Network
-from latentune.vae.loading import load_model
 from latentune.vae.model import Model
-from latentune.vae.taught import RECORDED, with_labels_of
+from latentune.vae.seen_labels import with_labels_of
 from latentune.vae.training.hardware import seeded
 from latentune.vae.training.ranks import from_first
 from latentune.vae.training.settings import Training
@@ -61,6 +61,7 @@ def finetune(
     classification_term: bool = True,
     monte_carlo: int | None = None,
     freeze: bool = False,
+    keep_examples: bool = False,
     latents: int | None = None,
     size: int | None = None,
     arch: Architecture | None = None,
@@ -156,11 +157,9 @@ def finetune(
             "views": views,
             "ways": sampler.ways,
         }
-        tuned.taught = with_labels_of(tuned, data)
-        fitting.run(episodic, "finetune", settings, None, **{RECORDED: len(data.labelled)})
-    tuned.prototypes = prototypes_of(tuned, data).to("cpu")
-    tuned.configure(classes=data.classes)
-    return tuned
+        tuned.configure(fine_tuned=True, seen_labels=with_labels_of(tuned, data))
+        fitting.run(episodic, "finetune", settings, None, labels=len(data.labelled))
+    return with_support(tuned, data) if keep_examples else with_averaged_support(tuned, data)
 
 
 def _frozen(base: Model | None, data: Dataset, run: Training, network: Network) -> Model:
@@ -175,7 +174,7 @@ def _frozen(base: Model | None, data: Dataset, run: Training, network: Network) 
 
 def _steps(data: Dataset, base: Model | None) -> int:
     steps = 2 * len(data)
-    if base and base.config.learned_views:  # it has had most of what the unlabelled items can give
+    if base and base.config.contrastive:  # it has had most of what the unlabelled items can give
         usual = STEPS_OF_AN_ADAPTER if base.config.base else STEPS_AFTER_VIEWS
         steps = min(steps, max(2 * len(data.labelled), usual))
     return min(max(steps, FEWEST_STEPS), MOST_STEPS)

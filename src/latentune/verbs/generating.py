@@ -16,11 +16,11 @@ from latentune.events import in_chunks, notice
 from latentune.files import PathLike, atomically, check_output, check_suffix
 from latentune.io.loading import Data, load_data
 from latentune.io.writers.tables import TABLE_SUFFIXES, write_table
+from latentune.labelling.loading import load_model
 from latentune.options import Generated, check_at_least, check_choice
 from latentune.ui.report.pictures import PICTURE_SUFFIXES, in_rows, save_grid
 from latentune.vae.axes import axis_number
 from latentune.vae.fewshot.statistician import ContextHead
-from latentune.vae.loading import load_model
 from latentune.vae.model import Model
 from latentune.vae.training.hardware import seeded
 

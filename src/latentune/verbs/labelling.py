@@ -14,14 +14,14 @@ from latentune.io.loading import Data, load_data
 from latentune.io.readers.labels import placeholders_among
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import full_frame, write_full
-from latentune.labelling.assessing import SURE
 from latentune.labelling.labeller import Labeller
-from latentune.labelling.summaries import in_words
+from latentune.labelling.summary import in_words
+from latentune.labelling.targets.classes import SURE
 from latentune.options import Architecture, Augment
+from latentune.ui.report.report import Report, named_report
 from latentune.vae.model import Model
 from latentune.verbs.classifying import rejecting
 from latentune.verbs.finetuning import check_two_classes
-from latentune.verbs.reporting import Report, named_report
 
 ROWS_IN_A_NOTEBOOK = 10
 
@@ -64,7 +64,7 @@ class Labelling:
 
     def report(self) -> Report:
         """Shows these labels, in the latent space of the model that they were read from."""
-        models = [("the labeller", self._shown.model)]
+        models = [("the labeller", self._shown.in_use)]
         return named_report(models, self._data, self._seed, str(self).splitlines(), self._shown)
 
 
@@ -73,6 +73,7 @@ def label(
     model: Model | PathLike | None = None,
     *,
     keep_model: bool = False,
+    keep_examples: bool = False,
     sure: float = SURE,
     reject: bool = False,
     full: bool = False,
@@ -88,9 +89,8 @@ def label(
     With `keep_model`, the result's `model` holds that labeller, and `classify` labels later data with it. `reject`
     leaves the label of a novel item empty. With `full`, the result's `table` is its `full` one.
     """
-    labeller = Labeller(
-        model, sure=sure, augment=augment, latents=latents, size=size, arch=arch, backbone=backbone, **training
-    )
+    network: dict[str, Any] = {"latents": latents, "size": size, "arch": arch, "backbone": backbone}
+    labeller = Labeller(model, sure=sure, keep_examples=keep_examples, augment=augment, **network, **training)
     data = load_data(data)
     check_two_classes(data)
     if len(data.labelled) == len(data) and not (keep_model or full):

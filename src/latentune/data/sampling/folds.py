@@ -1,9 +1,8 @@
-"""Holding labels out."""
+"""Folds for cross-validation."""
 
 import numpy as np
 
 from latentune.data.dataset import group_by
-from latentune.labelling.spaces import Points
 
 #: More folds hide fewer labels at a time, so the estimate is less gloomy. Each costs a fit of every classifier.
 FOLDS = 3
@@ -22,16 +21,6 @@ def hold_out(labels: np.ndarray, replicates: np.ndarray, seed: int) -> list[np.n
             taken[fold] += counts
             folds[members[unit]] = fold
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
-
-
-def double_entries(examples: Points, unlabelled: Points) -> np.ndarray:
-    """As groups (n,), the `examples` that are identical, where no `unlabelled` item is identical to them too.
-
-    Such a twin would vouch for a hidden label, as none does for the items that the estimate is about.
-    """
-    twins = examples.values.unique(dim=0, return_inverse=True)[1].numpy()
-    is_common = np.isin(examples.neighbours[:, 0], unlabelled.neighbours[:, 0]) | (len(unlabelled.values) == 0)
-    return np.where(is_common | (np.bincount(twins)[twins] == 1), "", twins.astype(str))
 
 
 def replicate_sets(count: int, groups: np.ndarray | None) -> np.ndarray:

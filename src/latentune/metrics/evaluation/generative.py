@@ -7,7 +7,6 @@ import torch
 from latentune.data.dataset import Dataset
 from latentune.distributions import kl_to_prior
 from latentune.errors import LatentuneError
-from latentune.preprocessing.inputs import stream
 from latentune.vae.model import Model
 
 
@@ -16,7 +15,7 @@ def elbo(model: Model, data: Dataset) -> dict[str, Any]:
     """In nats an item, from one draw of each posterior."""
     model.require_decoder()
     totals, d = torch.zeros(2, dtype=torch.float64), model.config.latents
-    for items in stream(data, model.config.preprocessing, model.device, "Evaluating"):
+    for items in model.stream(data, "Evaluating"):
         posterior = model.vae.encode(items)
         # A latent map and its inverse cancel before the decoder; only the KL sees them.
         totals[0] += model.vae.reconstruction_loss(posterior.sample(), items).cpu().double().sum()

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from latentune.errors import counted
-from latentune.labelling.predicting import predictions_of, with_support
+from latentune.labelling.model_with_head import ModelWithHead, with_support
 from latentune.ui.report.selection import Selection
 from latentune.vae.model import Model
 
@@ -64,7 +64,7 @@ def model_predictions(selection: Selection, model: Model) -> Predictions | None:
     data = selection.data
     if not len(selection.to_predict):
         return None
-    if model.config.classes and set(data.classes) <= set(model.config.classes):
+    if isinstance(model, ModelWithHead) and set(data.classes) <= set(model.predictor.target.classes):
         source = "the model's own classes"
     elif len(data.classes) > 1:
         model = with_support(model, data.subset(selection.examples))
@@ -72,7 +72,7 @@ def model_predictions(selection: Selection, model: Model) -> Predictions | None:
     else:
         return None
     note = f"Predicted from {source}. The percentages rank the items, but are not calibrated chances."
-    if model.committee:
+    if model.predictor.record:
         note = "These are the labeller's answers. The percentages estimate the chance that each is right."
-    table = predictions_of(model, data.subset(selection.to_predict))
+    table = model.predict(data.subset(selection.to_predict))
     return _for_queries(selection, table["label"].to_numpy(), table["confidence"].to_numpy(), note)

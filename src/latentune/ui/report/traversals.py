@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.preprocessing import OF_FEATURES
+from latentune.preprocessing.inputs import OF_FEATURES
 from latentune.ui.report.pictures import as_bytes
 from latentune.ui.report.rows import as_frame, deviations, shortened
 from latentune.vae.embedding import Embedding
@@ -57,7 +57,12 @@ def traverse(
         images = as_bytes(decoded.reshape(STOPS, -1, *decoded.shape[1:]))
         # Fine-tuning blurs the decoder, so real items are shown too.
         return Traversal(
-            number, name, bits, stops, images=images, items=nearest[:, :1] if model.config.classes else None
+            number,
+            name,
+            bits,
+            stops,
+            images=images,
+            items=nearest[:, :1] if model.config.fine_tuned or model.config.contrastive else None,
         )
     return Traversal(number, name, bits, stops, rows=_most_moved(as_frame(model, decoded), deviations(rows)))
 

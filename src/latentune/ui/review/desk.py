@@ -24,7 +24,7 @@ from latentune.ui.review.store import Check, Estimate, Store
 from latentune.vae.config import HeadConfig
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model
-from latentune.verbs.searching import search
+from latentune.vae.search import most_alike
 
 MOST_OFFERED = 30
 MOST_LISTED = 10_000
@@ -183,7 +183,7 @@ class Desk:
     def alike(self, positions: Sequence[int]) -> dict[str, Any]:
         with self._encoding:
             searcher, embedding = self._searcher, self._embedding
-        found = search(searcher, embedding, self.data.ids[list(positions)], top=MOST_ALIKE)
+        found = most_alike(searcher, embedding, self.data.ids[list(positions)], top=MOST_ALIKE)
         return {"items": self.learner.positions_of(found["id"]).tolist(), "total": len(found)}
 
     def map(self) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from latentune.io.writers.sheets import write_full
+from latentune.ui.report.report import named_report
 from latentune.ui.review.desk import Desk
-from latentune.verbs.reporting import named_report
 
 Result = Literal["csv", "xlsx", "report", "model"]
 
@@ -48,7 +48,7 @@ class Finisher:
             data = self._desk.data.with_labels(items["label"].where(items["status"].isin(["given", "suspect"]), ""))
             if result == "report":
                 remarks = [*self._measured(), *str(labeller).splitlines()]
-                named_report([("the labeller", labeller.model)], data, self._seed, remarks, labeller).save(path)
+                named_report([("the labeller", labeller.in_use)], data, self._seed, remarks, labeller).save(path)
             else:
                 write_full(data, items, path)
             self.written[result] = path

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
 from latentune.data.sampling.augmentation import Augmentation
-from latentune.labelling.columns import TELLING, telling
+from latentune.distributions.anova import DISCRIMINATIVE, discriminative
 
 WINDOW = 32
 
@@ -70,7 +70,9 @@ def qualities_to_keep(measures: dict[str, Tensor], labels: Tensor, folds: list[n
     return [
         quality
         for quality, values in measures.items()
-        if torch.stack([telling(values[shown], labels[shown], TELLING / 2) for shown in subsets]).all(0).any()
+        if torch.stack([discriminative(values[shown], labels[shown], DISCRIMINATIVE / 2) for shown in subsets])
+        .all(0)
+        .any()
     ]
 
 

@@ -12,6 +12,7 @@ from latentune.data.sampling.folds import hold_out, replicate_sets
 from latentune.options import Architecture
 from latentune.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
 from latentune.preprocessing.inputs import stream
+from latentune.vae.config import Step
 from latentune.vae.contrastive.choice import VIEWS, WINDOW, look_of, qualities_to_keep, sparing
 from latentune.vae.contrastive.partners import SETTLING, Partners
 from latentune.vae.fitting import ITEMS_SURVEYED, Fitting, Network
@@ -70,12 +71,11 @@ def partners_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None
     views = sparing(VIEWS[name], kept or [])
     if views.window and config.architecture != "texture":  # the other networks take only whole images
         views = replace(views, window=None, crop=VIEWS["photos"].crop)
-    start = 0 if config.learned_views else SETTLING
+    start = 0 if config.contrastive else SETTLING
     return Partners(fitting.inputs, views, pairs, start, mutual=name == "characters")
 
 
-def has_collapsed(model: Model) -> bool:
-    """Whether its training on views ended by matching them hardly better than chance would."""
-    step = [step for step in model.config.history if step.verb == "pretrain"][-1]
+def has_collapsed(step: Step) -> bool:
+    """Whether this contrastive pretraining ended by matching its pairs hardly better than chance would."""
     pairs = min(step.settings["batch_size"] // 2, step.items)
     return bool(np.mean(step.curves["matched"][-2:]) < COLLAPSED / max(pairs, 2))

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError, require_extra
+from latentune.store.card import how_to_open
 from latentune.vae.config import ModelConfig, Origin
 from latentune.vae.networks.encoder import Encoder
 
@@ -164,7 +165,7 @@ def imported_networks(config: ModelConfig, modules: Modules | None) -> tuple[Enc
     if modules is None:
         raise LatentuneError(
             "This model holds only the weights of your own networks, since code is never stored. "
-            f"{config.origin.how_to_open}"
+            f"{how_to_open(config.origin.library)}"
         )
     encoder, decoder = halves(modules)
     return ImportedEncoder(encoder, config.origin), ImportedDecoder(decoder, config)

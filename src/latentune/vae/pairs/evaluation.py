@@ -51,7 +51,7 @@ def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) 
     z, positions = sharing(posteriors, k).sample().flatten(0, 1), pairs.positions.T.ravel()
     order, total = np.argsort(positions), 0.0  # a video is quick to read only forwards
     for chunk in in_chunks(len(order), 128, "Judging"):
-        items = as_floats(model.config.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
+        items = as_floats(model.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
         total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
     rates = (~sharing.shared(posteriors)).double().mean(0)
     return {

@@ -1,0 +1,23 @@
+"""Rows as they are: a table's columns, a text's embedding, or a backbone's features."""
+
+from typing import Self
+
+from torch import Tensor
+
+from latentune.data.dataset import Dataset
+from latentune.features.base import Featuriser
+from latentune.vae.model import Model
+
+
+class Columns(Featuriser):
+    may_lack_values = True
+
+    @classmethod
+    def fit(cls, data: Dataset, model: Model) -> Self | None:
+        return None if model.preprocessing.kind == "image" else cls()
+
+    def transform(self, inputs: Tensor, model: Model) -> Tensor:
+        return inputs.flatten(1)
+
+    def sources(self, model: Model) -> list[str]:
+        return list(getattr(model.config.preprocessing, "sources", ()))

@@ -1,0 +1,2 @@
+def distilled(teacher, items, seed):
+    return teacher

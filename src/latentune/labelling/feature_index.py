@@ -1,0 +1,107 @@
+"""The slow half of labelling, which needs no labels: a model, the items' features, and their neighbours."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from latentune.data.dataset import Dataset
+from latentune.events import in_chunks, notice
+from latentune.features import FEATURISERS
+from latentune.labelling.features import Features, featurised
+from latentune.labelling.spaces import Sample
+from latentune.options import Augment
+from latentune.vae.adapter import needs_adapter, new_adapter
+from latentune.vae.fitting import Network
+from latentune.vae.model import Model
+from latentune.vae.pretraining import Pretraining, pretrained
+from latentune.vae.training.settings import Training
+
+#: A larger sample joins small classes up better, and every other item is compared with all of it.
+LARGEST_SAMPLE = 10_000
+#: A table so wide that the sample would hold more numbers gets a smaller one, down to the smallest.
+MOST_NUMBERS, SMALLEST_SAMPLE = 2**25, 2000
+#: Up to so many numbers, all the items' features stay in memory. Past it, each answer encodes them again.
+MOST_KEPT = 2**27
+ANSWERED_AT_ONCE = 4096
+
+
+def model_for(data: Dataset, base: Model | None, augment: Augment | None, network: Network, run: Training) -> Model:
+    """`base` as it is, if it was pretrained contrastively or fine-tuned. Else one so pretrained, from any `base`."""
+    if base:
+        network.refuse()
+    if base and (base.config.contrastive or base.config.fine_tuned or augment == "none"):
+        if run.steps or run.minutes:
+            notice("The given model is used as it is. To train it further, use `pretrain -m` or `finetune`.")
+        return base
+    if base and needs_adapter(base):
+        base = new_adapter(base, data, run)
+    plan = Pretraining(cached=True) if augment == "none" else Pretraining("views", augment=augment, cached=True)
+    return pretrained(data, base, plan, network, run)
+
+
+class FeatureIndex:
+    """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large."""
+
+    def __init__(self, model: Model, data: Dataset, seed: int) -> None:
+        self.model = model
+        self._data = data
+        fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
+        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser}
+        shape = model.preprocessing.input_shape
+        size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
+        size = min(max(size, SMALLEST_SAMPLE), LARGEST_SAMPLE)
+        self.positions = np.sort(np.random.default_rng(seed).permutation(len(data))[:size])
+        vectors = self._vectors(self.positions)
+        self.samples = {
+            name: Sample(vectors[name], _numbered(featuriser.sources(model)), featuriser.in_one_unit)
+            for name, featuriser in self.featurisers.items()
+        }
+        self.spaces = {name: sample.space for name, sample in self.samples.items()}
+        self.items = Features(vectors, {name: sample.points for name, sample in self.samples.items()})
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.positions) == len(self._data)
+
+    @property
+    def column_names(self) -> list[str]:
+        """Of the main features. Images and a backbone's features have none."""
+        return list(dict.fromkeys(next(iter(self.featurisers.values())).sources(self.model)))
+
+    def features(self, positions: np.ndarray | slice) -> Features:
+        """Of the items of the data at `positions`."""
+        return self._computed(positions) if self._kept is None else self._kept[positions]
+
+    def chunks(self) -> Iterator[tuple[slice, Features]]:
+        """All the items in order, a few at a time. The sample is one chunk, if it is all of them."""
+        size = len(self._data) if self.is_whole else ANSWERED_AT_ONCE
+        for chunk in in_chunks(len(self._data), size, "Labelling"):
+            yield chunk, self.features(chunk)
+
+    @cached_property
+    def _kept(self) -> Features | None:
+        if self.is_whole:
+            return self.items
+        numbers = sum(tensor[0].numel() for points in self.items.points.values() for tensor in vars(points).values())
+        numbers += sum(vectors.shape[1] for vectors in self.items.vectors.values())
+        if numbers * len(self._data) > MOST_KEPT:
+            return None
+        chunks = in_chunks(len(self._data), ANSWERED_AT_ONCE, "Finding neighbours")
+        return Features.cat([self._computed(chunk) for chunk in chunks])
+
+    def _computed(self, positions: np.ndarray | slice) -> Features:
+        vectors = self._vectors(positions)
+        return Features(vectors, {name: space.transform_many(vectors[name]) for name, space in self.spaces.items()})
+
+    def _vectors(self, positions: np.ndarray | slice) -> dict[str, Tensor]:
+        chunks = list(featurised(self._data.subset(positions), self.featurisers, self.model, "Encoding"))
+        return {name: torch.cat([chunk[name] for chunk in chunks]) for name in self.featurisers}
+
+
+def _numbered(sources: list[str]) -> Tensor | None:
+    return torch.tensor(pd.factorize(np.array(sources, object))[0]) if sources else None

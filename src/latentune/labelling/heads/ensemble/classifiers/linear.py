@@ -1,0 +1,126 @@
+"""Classifiers with flat boundaries."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from latentune.distributions.anova import discriminative
+from latentune.distributions.clustering import soft_k_means
+from latentune.labelling.heads.ensemble.classifiers.base import Classifier
+from latentune.labelling.relevance import Evidence
+from latentune.labelling.spaces import ROUNDING, Points, shrunk
+
+#: More rounds follow the clusters further, and drift from the labels where the classes are not clusters.
+CLUSTERING_ROUNDS = 1
+MIXTURE_ROUNDS = 4
+#: At 0 soft k-means trusts the guessed classes' covariance wholly. At 1 it takes them for spheres.
+CLASS_SHRINKAGE = 0.1
+PROBE_C = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Classifier):
+    weight: Tensor  # (D, K)
+    bias: Tensor  # (K,)
+
+    def predict_proba(self, points: Points) -> Tensor:
+        return (points.values @ self.weight + self.bias).softmax(1)
+
+
+class Logistic(Linear):
+    """On the columns, weighted by what the labels show."""
+
+    goes_first = True
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self:
+        weight, bias = _logistic(evidence.examples.values * evidence.scales, evidence.labels, C=1)
+        return cls(evidence.scales[:, None] * weight, bias)
+
+
+class LinearProbe(Linear):
+    """Logistic regression in the local metric."""
+
+    goes_first = True
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self:
+        return cls(*_logistic(evidence.examples.local, evidence.labels, PROBE_C))
+
+    def predict_proba(self, points: Points) -> Tensor:
+        return (points.local @ self.weight + self.bias).softmax(1)
+
+
+class SoftKMeans(Linear):
+    """From the others' pseudo-labels, with the classes' shares and in their shared covariance."""
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self:
+        assert evidence.pseudo_labels is not None
+        axes, sample = evidence.sample.principal_axes, evidence.sample.principal
+        points = torch.cat([evidence.examples.values @ axes, sample])
+        gram = points.T @ points
+
+        def boundaries(memberships: Tensor) -> tuple[Tensor, Tensor]:
+            sizes = memberships.sum(0)
+            centres = points.T @ memberships / sizes
+            within = shrunk((gram - centres * sizes @ centres.T) / len(points), CLASS_SHRINKAGE)
+            weight = torch.linalg.solve(within, centres) / 2  # tempered, since classes are seldom Gaussian
+            return weight, sizes.log() - (centres * weight).sum(0) / 2
+
+        guessed = torch.nn.functional.one_hot(evidence.pseudo_labels.argmax(1), evidence.pseudo_labels.shape[1]).float()
+        weight, bias = _settled(boundaries, sample, evidence.one_hot, guessed, CLUSTERING_ROUNDS)
+        return cls(axes @ weight, bias)
+
+
+class GaussianMixture(Linear):
+    """A mixture of Gaussians in the columns that tell the classes apart on their own. With none, it abstains."""
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self:
+        is_relevant = discriminative(evidence.examples.values, evidence.labels)
+        sample = evidence.sample.points.values
+        points = torch.cat([evidence.examples.values, sample])
+        # Tempered, since the columns partly repeat one another.
+        relevance = is_relevant / is_relevant.sum().clamp(min=1).sqrt()
+
+        def boundaries(memberships: Tensor) -> tuple[Tensor, Tensor]:
+            sizes = memberships.sum(0)
+            centres = points.T @ memberships / sizes
+            within = (memberships.sum(1) @ points.square() - centres.square() @ sizes) / sizes.sum()
+            weight = centres * (relevance / (within.clamp(min=0) + points.var(0) / 100 + ROUNDING**2))[:, None]
+            return weight, -(centres * weight).sum(0) / 2
+
+        nowhere = torch.zeros(len(sample), evidence.one_hot.shape[1])
+        return cls(*_settled(boundaries, sample, evidence.one_hot, nowhere, MIXTURE_ROUNDS))
+
+
+def _settled(
+    boundaries: Callable[[Tensor], tuple[Tensor, Tensor]], sample: Tensor, given: Tensor, guessed: Tensor, rounds: int
+) -> tuple[Tensor, Tensor]:
+    """The weight and bias that `boundaries` makes of the memberships, after soft k-means on `sample` (N, D)."""
+
+    def logits_of(memberships: Tensor) -> Tensor:
+        weight, bias = boundaries(memberships)
+        return sample @ weight + bias
+
+    return boundaries(soft_k_means(given, guessed, logits_of, rounds))
+
+
+def _logistic(points: Tensor, labels: Tensor, C: float) -> tuple[Tensor, Tensor]:
+    """The weight (D, K) and the bias (K,)."""
+    from sklearn.exceptions import ConvergenceWarning  # slow to import, and not needed to load a model
+    from sklearn.linear_model import LogisticRegression
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        fitted = LogisticRegression(C=C, tol=1e-3).fit(points.numpy(), labels.numpy())
+    weight, bias = torch.tensor(fitted.coef_.T).float(), torch.tensor(fitted.intercept_).float()
+    if len(bias) > 1:
+        return weight, bias
+    sides = torch.tensor([-0.5, 0.5])  # scikit-learn keeps one score for two classes
+    return weight * sides, bias * sides

@@ -1,0 +1,106 @@
+"""Fitting the members, and combining their answers."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Annotated, Self, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from latentune.labelling.features import Features
+from latentune.labelling.heads.base import CrossValidated, FittedHead
+from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
+from latentune.labelling.heads.ensemble.recipes import FOREST, Role, recipe_for
+from latentune.labelling.heads.ensemble.weights import out_of_fold_logits, stacked_weights
+from latentune.labelling.relevance import Evidence
+from latentune.labelling.training_set import TrainingSet
+from latentune.store.parts import Part, one_of
+
+#: Shared among the classes and added to a member's probabilities, so that no member has a veto.
+SMOOTHING = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Part):
+    """A `classifier`, and the name of the `features` that it reads."""
+
+    features: str
+    classifier: Annotated[Classifier, one_of(CLASSIFIERS)]
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(FittedHead):
+    """The logits are a weighted sum of M members' log-probabilities, plus a bias for the K classes' shares."""
+
+    members: dict[str, Member]
+    weights: Tensor  # (M,)
+    bias: Tensor  # (K,)
+    smoothing: float = SMOOTHING
+
+    usual_temperature = 1 / 0.55
+
+    def logits(self, features: Features) -> Tensor:
+        return _log_probabilities(self.members, features, self.smoothing) @ self.weights + self.bias
+
+    @classmethod
+    def fit(cls, training: TrainingSet) -> Self:
+        return cast(Self, cls.cross_validate(training).head)
+
+    @classmethod
+    def cross_validate(cls, training: TrainingSet) -> CrossValidated:
+        """The folds serve twice: to weigh the members, and to give out-of-fold logits."""
+        recipe = recipe_for(training.samples)
+        roles = list(recipe)
+        members = _fitted(roles, training)
+        of_items = _log_probabilities(members, training.items)
+        of_folds = [
+            _log_probabilities(_fitted(roles, training.without(fold)), training.examples[fold])
+            for fold in training.folds
+        ]
+        of_held_out = torch.cat([of_items[:0], *of_folds])
+        truth = training.labels[training.held_out].numpy()
+        usual = np.array(list(recipe.values()))
+        weights = stacked_weights(usual, of_held_out.numpy(), truth)
+        bias = torch.zeros(of_items.shape[1])
+        if FOREST in roles:
+            bias = _bias_for_shares(training.typical(of_items, of_held_out)[..., roles.index(FOREST)], training.labels)
+        held_logits = out_of_fold_logits(usual, of_held_out, truth, training.folds)
+        return CrossValidated(cls(members, weights, bias), of_items @ weights + bias, held_logits + bias)
+
+    def shares_of_members(self) -> dict[str, float]:
+        shares = self.weights / self.weights.sum()
+        return {name: round(share, 3) for name, share in zip(self.members, shares.tolist(), strict=True)}
+
+
+def _log_probabilities(members: dict[str, Member], features: Features, smoothing: float = SMOOTHING) -> Tensor:
+    """(n, K, M)."""
+    each = [member.classifier.predict_proba(features.points[member.features]) for member in members.values()]
+    probabilities = torch.stack(each, 2)
+    return (probabilities + smoothing / probabilities.shape[1]).log()
+
+
+def _fitted(roles: list[Role], training: TrainingSet) -> dict[str, Member]:
+    """Some members on the main features go first. Their mean prediction gives the others pseudo-labels."""
+    examples = training.examples.points
+    evidence = {name: Evidence(examples[name], training.labels, each) for name, each in training.samples.items()}
+    kinds = {role: CLASSIFIERS[role.classifier] for role in roles}
+    main = roles[0].features
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn's, at one label a class
+        first = {r: kind.fit(evidence[main]) for r, kind in kinds.items() if kind.goes_first and r.features == main}
+        pseudo_labels = torch.stack([each.predict_proba(training.main.points) for each in first.values()]).mean(0)
+        informed = {name: replace(each, pseudo_labels=pseudo_labels) for name, each in evidence.items()}
+        fitted = {role: first.get(role) or kind.fit(informed[role.features]) for role, kind in kinds.items()}
+    return {str(role): Member(role.features, classifier) for role, classifier in fitted.items()}
+
+
+def _bias_for_shares(log_probabilities: Tensor, labels: Tensor) -> Tensor:
+    """One step of EM from the labels' shares towards the data's, by one member's `log_probabilities` (N, K).
+
+    Equal counts were chosen, and say nothing of the data. Uneven ones mostly mirror it, and are left to stand.
+    More steps would feed the largest class's errors back into it.
+    """
+    counts = labels.bincount().float()
+    evenness = counts.median() / counts.max()
+    return evenness * (log_probabilities.exp().mean(0) / (1 + SMOOTHING) / (counts / counts.sum())).log()

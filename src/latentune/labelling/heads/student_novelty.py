@@ -1,0 +1,5 @@
+from latentune.labelling.novelty import Novelty
+
+
+class StudentNovelty(Novelty):
+    pass

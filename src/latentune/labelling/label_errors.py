@@ -1,0 +1,41 @@
+"""Finding given labels that look wrong, from the probabilities that they get under cross-validation."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from latentune.labelling.arrays import checked_labels, checked_probabilities
+
+#: The share of labels that are taken to be wrong beforehand. Higher, and more of the hard ones are suspected too.
+WRONG = 0.05
+#: A label is suspect from this score on. Lower catches more slips, and more right labels. With few, scores run low.
+SUSPECT = 0.25
+#: An audit lists a label from this score on. Where classes overlap, many wrong labels score hardly more.
+LISTED = 0.01
+
+
+def label_error_scores(probabilities: ArrayLike, labels: ArrayLike) -> np.ndarray:
+    """The chance (N,) that each label is wrong, if 5% are, and a slip is as likely to give any class.
+
+    It ranks labels as self-confidence does in confident learning (Northcutt, Jiang and Chuang, 2021).
+
+    Args:
+        probabilities: (N, K), from any classifier, each row predicted without its own label (cross-validation).
+        labels: (N,) from 0 to K - 1. An item labelled -1 has no label, and gets NaN.
+
+    Example:
+        >>> lt.label_error_scores([[0.9, 0.1], [0.99, 0.01]], [0, 1]).round(2).tolist()
+        [0.01, 0.84]
+    """
+    table = checked_probabilities(probabilities)
+    given = checked_labels(labels, *table.shape)
+    scores = chance_of_error(table[np.arange(len(given)), given], table.shape[1])
+    return np.where(given < 0, np.nan, scores)
+
+
+def chance_of_error(probabilities: np.ndarray, classes: int) -> np.ndarray:
+    """For labels with these `probabilities` (n,), by Bayes' rule.
+
+    The margin to the likeliest class would rank worse: it is as wide for a right label where classes overlap.
+    """
+    wrong = WRONG * (1 - probabilities) / max(classes - 1, 1)
+    return wrong / (wrong + (1 - WRONG) * probabilities)

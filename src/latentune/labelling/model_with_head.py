@@ -1,0 +1,118 @@
+"""A generative model with a predictor beside it, which is what `finetune` and `label` give."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from latentune.data.dataset import Dataset
+from latentune.errors import LatentuneError
+from latentune.events import notice
+from latentune.features import POSTERIORS
+from latentune.features.vae import Posteriors
+from latentune.files import PathLike
+from latentune.labelling.features import Features, featurised
+from latentune.labelling.heads.prototypes import PrototypeHead
+from latentune.labelling.predictor import Predictor
+from latentune.labelling.targets.classes import SURE, Classes, Predictions
+from latentune.store.card import HOLDS_EXAMPLES
+from latentune.store.contents import Contents
+from latentune.vae.fewshot.prototypes import FEWEST_AVERAGED, Prototypes, topped_up
+from latentune.vae.model import Model
+
+#: Of the unlabelled items, that a class with too few examples may be averaged with.
+MOST_SEARCHED = 20_000
+
+
+class ModelWithHead(Model):
+    """It shares the weights of `model`, and every verb takes it for that model. Training leaves the predictor out."""
+
+    def __init__(self, model: Model, predictor: Predictor) -> None:
+        super().__init__(model.config, model.vae, model.head, model.base, model.latent_map, model.source)
+        self.predictor = predictor
+
+    def contents(self) -> Contents:
+        return replace(super().contents(), predictor=self.predictor.state())
+
+    def save(self, path: PathLike, force: bool = False) -> None:
+        super().save(path, force)
+        if self.predictor.holds_examples:
+            notice(f"{path} keeps its examples. {HOLDS_EXAMPLES}")
+
+    def features(self, data: Dataset) -> Iterator[Features]:
+        """Of the items in order, a few at a time."""
+        for vectors in featurised(data, self.predictor.featurisers, self, "Labelling"):
+            yield Features.of(vectors, self.predictor.index)
+
+    def predict_proba(self, data: Dataset) -> Tensor:
+        """(N, K)."""
+        return torch.cat([self.predictor.predict_proba(features) for features in self.features(data)])
+
+    def predict(self, data: Dataset) -> pd.DataFrame:
+        """`id`, `label` and `confidence` for every item, whether or not it has a label."""
+        return self.assess(data.with_labels([""] * len(data)))[["id", "label", "confidence"]]
+
+    def assess(self, data: Dataset, sure: float = SURE) -> pd.DataFrame:
+        """As `Labeller.assess` gives it."""
+        predictor = self.predictor
+        given = predictor.target.encode(data)
+        parts = []
+        for features in self.features(data):
+            probabilities = predictor.predict_proba(features)
+            own, given = np.split(given, [len(probabilities)])
+            parts.append(predictor.predictions(features, probabilities, own))
+        return predictor.target.assessment(data, Predictions.cat(parts), sure, judges_given=bool(predictor.record))
+
+    def refined(self, data: Dataset) -> "ModelWithHead":
+        """With its prototypes moved towards the items of `data`."""
+        head = self.predictor.head
+        if not isinstance(head, PrototypeHead):
+            notice("--refine changes nothing here: this labeller placed its classes with the unlabelled items' help.")
+            return self
+        return ModelWithHead(self, replace(self.predictor, head=head.refined(Features.cat(list(self.features(data))))))
+
+
+def predictor_of(model: Model) -> Predictor | None:
+    return model.predictor if isinstance(model, ModelWithHead) else None
+
+
+def _with_prototypes(model: Model, prototypes: Prototypes, classes: tuple[str, ...]) -> ModelWithHead:
+    head = PrototypeHead.of(model, prototypes)
+    holds_examples = bool(prototypes.counts.min() < 2)
+    return ModelWithHead(model, Predictor({POSTERIORS: Posteriors()}, head, Classes(classes), holds_examples))
+
+
+@torch.no_grad()
+def with_support(model: Model, support: Dataset) -> ModelWithHead:
+    """The same model, which knows the classes of `support` by the prototypes of their examples."""
+    if len(support.classes) < 2:
+        raise LatentuneError(
+            f"The support set {support.name} needs labelled examples of at least 2 classes, and has "
+            f"{len(support.classes)}. Put each class in a folder of its own. For one class, use `search`."
+        )
+    examples = support.subset(support.labelled)
+    return _with_prototypes(
+        model, Prototypes.of(model.head, model.compared(examples), examples.labels), support.classes
+    )
+
+
+@torch.no_grad()
+def with_averaged_support(model: Model, data: Dataset) -> Model:
+    """As `with_support`, but no prototype is a single item's. Where that cannot be had, the model gets no head."""
+    has_too_few = min(map(len, data.members())) < FEWEST_AVERAGED
+    unlabelled = np.random.default_rng(0).permutation(np.flatnonzero(data.labels < 0))
+    data = data.subset(np.append(data.labelled, unlabelled[: MOST_SEARCHED if has_too_few else 0]))
+    posteriors = model.compared(data)
+    members = topped_up(model.head, posteriors, data.labels)
+    if members is None:
+        notice(
+            "A class has one example and no other item to average it with, so its prototype would give that item away. "
+            "The model keeps no classes: give `classify` a --support set, or fine-tune with --keep-examples."
+        )
+        return model
+    labels = np.arange(len(members)).repeat(list(map(len, members)))
+    prototypes = Prototypes.of(model.head, posteriors[np.concatenate(members)], labels)
+    return _with_prototypes(model, prototypes.averaged(), data.classes)
