@@ -64,3 +64,10 @@ def test_hard_labels_scale_the_errors_and_do_not_add_to_them():
 
 def test_the_interval_is_wilsons():
     assert accuracy.interval(0.75, 20.2) == pytest.approx([0.5313, 0.8881], abs=1e-4)
+
+
+def test_the_chance_of_skill_is_bayes_rule():
+    probabilities, truth = np.array([[0.9, 0.1], [0.4, 0.6], [0.7, 0.3]]), np.array([0, 1, 1])
+    with_skill = np.mean([np.prod(w * np.array([0.9, 0.6, 0.3]) + (1 - w) * 0.5) for w in (0.5, 0.98)])
+    expected = 0.25 * with_skill / (0.25 * with_skill + 0.5**3)
+    assert accuracy.chance_of_skill(probabilities, truth, np.array([0.5, 0.5]), 0.25) == pytest.approx(expected)

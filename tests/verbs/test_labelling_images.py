@@ -69,9 +69,9 @@ def test_a_dozen_images_get_an_answer_and_a_warning(digits):
 def test_noise_gets_low_confidence(labelled):
     noises = np.random.default_rng(0).integers(0, 256, (3, 200, 12, 12), np.uint8)
     summaries = [lt.label(with_first_labelled(each, np.arange(200) % 4, labelled), **QUICK).summary for each in noises]
-    assert max(summary["mean_confidence"] for summary in summaries) < (0.5 if labelled > 10 else 0.6)
-    assert max(summary["sure"] for summary in summaries) < (10 if labelled > 10 else 20)  # eight can be lucky
-    assert sum(bool(summary["caveats"]) for summary in summaries) >= 2  # a 95% interval misses now and then
+    assert max(summary["mean_confidence"] for summary in summaries) < 0.5
+    assert max(summary["sure"] for summary in summaries) < 10
+    assert all(summary["caveats"] for summary in summaries)
 
 
 def test_colour_photographs_are_told_of_a_backbone():

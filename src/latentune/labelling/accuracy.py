@@ -3,7 +3,10 @@
 import math
 
 import numpy as np
+from scipy.special import expit
 
+#: With fewer held-out labels, there is no estimate.
+FEWEST_HELD_OUT = 10
 #: The head's own confidence counts for so many held-out labels. Fewer, and the estimate jumps with each label.
 TRUST_IN_CONFIDENCE = 15
 #: A label that was chosen, and not drawn at random, counts for so much. Higher narrows the interval past the truth.
@@ -44,9 +47,14 @@ def scaled_confidence(confidence: float, probabilities: np.ndarray, truth: np.nd
     return float(max(1 - (1 - confidence) * (errors + 1) / (expected + 1), 0))
 
 
-def proven_accuracy(probabilities: np.ndarray, truth: np.ndarray) -> float:
-    """That of the held-out labels, as if two more had been guessed at random."""
-    return float((np.sum(probabilities.argmax(1) == truth) + 2 / probabilities.shape[1]) / (len(truth) + 2))
+def chance_of_skill(probabilities: np.ndarray, truth: np.ndarray, shares: np.ndarray, odds: float) -> float:
+    """That a head predicts the labels better than their `shares` (K,) alone do, from prior `odds` and a Bayes factor.
+
+    A head with skill may deserve all of its confidence or only half, so the factor is the mean for those two.
+    """
+    ratios = probabilities[np.arange(len(truth)), truth] / shares[truth]
+    log_factors = [np.log(deserved * ratios + 1 - deserved).sum() for deserved in (0.5, 0.98)]
+    return float(expit(np.logaddexp(*log_factors) + np.log(odds / 2)))
 
 
 def interval(share: float, count: float) -> list[float]:

@@ -6,13 +6,21 @@ import numpy as np
 from scipy.optimize import brentq
 from torch import Tensor
 
-from latentune.labelling.accuracy import corrected_confidence, held_out_weights, proven_accuracy, scaled_confidence
+from latentune.labelling.accuracy import (
+    FEWEST_HELD_OUT,
+    chance_of_skill,
+    corrected_confidence,
+    held_out_weights,
+    scaled_confidence,
+)
 from latentune.labelling.heads.base import CrossValidated
 from latentune.labelling.training_set import TrainingSet
 
 #: Labels that were chosen cover the data better, so the usual temperature is lower for them by this factor.
 COOLER_IF_CHOSEN = 0.55 / 0.62
 COLDEST, HOTTEST = 1 / 3, 100.0
+#: That a head has any skill, on features that pretraining may have failed to learn.
+ODDS_IN_DOUBT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +31,30 @@ class Calibration:
 
 
 def calibrated(training: TrainingSet, validated: CrossValidated, in_doubt: bool) -> Calibration:
-    """A head is confident even on noise. So if its features are `in_doubt`, only held-out labels earn it confidence."""
+    """A head is confident even on noise, so with few labels, or features `in_doubt`, it must earn its confidence."""
     logits = training.typical(validated.of_items, validated.of_held_out)
     shares = logits.softmax(1).mean(0).numpy()
     usual = validated.head.usual_temperature
     accuracy = _estimate(training, logits / usual, validated.of_held_out / usual, shares)
-    if in_doubt:
-        truth = training.labels[training.held_out].numpy()
-        accuracy = min(accuracy, proven_accuracy(validated.of_held_out.softmax(1).numpy(), truth))
+    if in_doubt or len(training.held_out) < FEWEST_HELD_OUT:
         logits = logits[: training.is_unlabelled.sum() or None]  # without the held-out ones, which are less confident
+        odds = ODDS_IN_DOUBT if in_doubt else _odds_of_skill(logits / usual)
+        accuracy = _earned(training, validated.of_held_out / usual, accuracy, odds)
     return Calibration(_temperature(logits, accuracy), accuracy, shares)
+
+
+def _odds_of_skill(logits: Tensor) -> float:
+    """Before any held-out label. On noise a head is less confident than on real classes."""
+    confidence = _mean_confidence(logits)
+    return ((confidence - 1 / logits.shape[1]) / (1 - confidence + 1e-6)) ** 2 + 1e-12
+
+
+def _earned(training: TrainingSet, held_logits: Tensor, accuracy: float, odds: float) -> float:
+    """Between that of always guessing the commonest label and the estimated `accuracy`, by the chance of skill."""
+    labels = training.labels.numpy()
+    shares = np.bincount(labels) / len(labels)
+    skill = chance_of_skill(held_logits.softmax(1).numpy(), labels[training.held_out], shares, odds)
+    return min(accuracy, float(skill * accuracy + (1 - skill) * shares.max()))
 
 
 def _estimate(training: TrainingSet, logits: Tensor, held_logits: Tensor, shares: np.ndarray) -> float:

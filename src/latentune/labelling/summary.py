@@ -9,13 +9,13 @@ from torch import Tensor
 from latentune.data.dataset import Dataset
 from latentune.errors import counted, some_of
 from latentune.labelling import accuracy
+from latentune.labelling.accuracy import FEWEST_HELD_OUT
 from latentune.labelling.calibration import Calibration
 from latentune.labelling.relevance import Evidence, leaking_columns
 from latentune.labelling.training_set import TrainingSet
 from latentune.vae.contrastive.planning import look
 from latentune.vae.model import Model
 
-FEWEST_HELD_OUT = 10
 FEWEST_FOR_A_CLASS = 5
 FEWEST_TO_LEARN_FROM = 50
 COLUMNS_NAMED = 5

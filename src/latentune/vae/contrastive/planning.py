@@ -24,7 +24,8 @@ NETWORKS: dict[str, tuple[Architecture, int]] = {
     "textures": ("texture", LARGEST_DEFAULT_SIDE),
 }
 USUAL_NETWORK: tuple[Architecture, int] = ("slim", WINDOW)
-COLLAPSED = 1.5  # times chance
+#: Pretraining has collapsed if it matches under so many times the pairs that chance would, and under this share more.
+TIMES_CHANCE, ABOVE_CHANCE = 2, 0.15
 
 
 def sees_pixels(data: Dataset, base: Model | None, network: Network) -> bool:
@@ -77,5 +78,5 @@ def partners_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None
 
 def has_collapsed(step: Step) -> bool:
     """Whether this contrastive pretraining ended by matching its pairs hardly better than chance would."""
-    pairs = min(step.settings["batch_size"] // 2, step.items)
-    return bool(np.mean(step.curves["matched"][-2:]) < COLLAPSED / max(pairs, 2))
+    chance = 1 / max(min(step.settings["batch_size"] // 2, step.items), 2)
+    return bool(np.mean(step.curves["matched"][-2:]) < min(TIMES_CHANCE * chance, chance + ABOVE_CHANCE))
