@@ -1,28 +1,25 @@
 """`label` on tables, beside scikit-learn, on the rows whose labels are hidden.
 
     python benchmarks/tables.py suite FOLDER [TABLE ...]    each of FOLDER/tables, under both kinds of draw
-    python benchmarks/tables.py later FOLDER [TABLE ...]    a saved labeller, on its own rows and on later ones
     python benchmarks/tables.py four FOLDER                 digits, isolet.npz, leaf_margin.csv and mice_protein.csv
 
 Finished runs are kept in runs/tables, and skipped next time.
 """
 
 import argparse
-import tempfile
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
 import pandas as pd
-from scoring import a_class, at_random, baselines, once, scores_of, scores_of_table
+from scoring import a_class, at_random, baselines, once, scores_of
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import latentune as lt
-from latentune.labelling import recipes
+from latentune.labelling.heads.ensemble import recipes
 
 RUNS = Path("runs/tables")
 DRAWS = {"three a class": a_class, "random": at_random}
@@ -42,7 +39,7 @@ def compared(data, x, few):
     found = baselines(x, data, few)
     labeller = lt.Labeller().fit(few)
     found["label"] = scores_of(labeller, data, few)
-    own = {member: weight for member, weight in recipes.FOR_ROWS.items() if member.space == recipes.INPUTS}
+    own = {member: weight for member, weight in recipes.FOR_ROWS.items() if member.features == recipes.INPUTS}
     scale = sum(recipes.FOR_ROWS.values()) / sum(own.values())
     with patch.object(recipes, "FOR_ROWS", {member: scale * weight for member, weight in own.items()}):
         found[WITHOUT_THE_VAE] = scores_of(labeller.update({}), data, few)
@@ -71,36 +68,6 @@ def suite(tables):
         print(f"{lead.mean():+.1f} on {best}. More than 5 behind it: {lead[lead < -5].round(1).to_dict()}")
 
 
-def saved_and_reopened(data, labels, seed):
-    """A quarter of the rows come later. They are of the classes that the others have."""
-    is_later = np.arange(len(data)) % 4 == 3
-    own = data.subset(~is_later)
-    others = data.subset(is_later & np.isin(data.label_names, own.classes))
-    few = labels(own, seed)
-    labeller = lt.Labeller().fit(few)
-    with tempfile.TemporaryDirectory() as folder:
-        labeller.save(Path(folder, "model"))
-        again, after = (lt.classify(Path(folder, "model"), each) for each in (own.subset(few.labels < 0), others))
-    repeated = {"repeated": 100 * np.mean(again["label"] == labeller.predict()["label"])}
-    return {
-        "its own rows": scores_of_table(again, own.label_names[few.labels < 0]) | repeated,
-        "later rows": scores_of_table(after, others.label_names),
-    }
-
-
-def later(tables):
-    rows = []
-    for path in tables:
-        data = lt.load_data(path)
-        for draw, labels in DRAWS.items():
-            for seed in SEEDS:
-                work = partial(saved_and_reopened, data, labels, seed)
-                rows += rows_of(RUNS / f"later, {path.stem}, {draw}, {seed}.json", work, draw=draw)
-    runs = pd.DataFrame(rows)
-    print(runs.groupby(["draw", "method"]).mean().round(3).to_string())
-    print(f"The fewest repeated: {runs['repeated'].min():.1f}%")
-
-
 def four(folder):
     digits = lt.load_data("digits")
     dropped = ["MouseID", "Genotype", "Treatment", "Behavior"]
@@ -121,7 +88,7 @@ def four(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["suite", "later", "four"])
+    parser.add_argument("what", choices=["suite", "four"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*")
     given = parser.parse_args()
@@ -129,7 +96,7 @@ def main():
     if given.what == "four":
         four(given.folder)
     else:
-        {"suite": suite, "later": later}[given.what](tables)
+        suite(tables)
 
 
 if __name__ == "__main__":

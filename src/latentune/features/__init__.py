@@ -5,22 +5,23 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from latentune.features.base import Featuriser
-from latentune.features.columns import Columns
-from latentune.features.image_statistics import ImageStatistics
-from latentune.features.vae import LearnedFeatures, MirroredFeatures, Posteriors
+from latentune.store.parts import table_of
 from latentune.vae.model import Model
 
 INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image statistics", "mirrored features"
 POSTERIORS = "posteriors"
 
 #: The first that suits the items gives the main features, whose distances say most about the classes.
-FEATURISERS: dict[str, type[Featuriser]] = {
-    INPUTS: Columns,
-    LEARNED: LearnedFeatures,
-    STATISTICS: ImageStatistics,
-    MIRRORED: MirroredFeatures,
-    POSTERIORS: Posteriors,
-}
+FEATURISERS: dict[str, type[Featuriser]] = table_of(
+    __name__,
+    {
+        INPUTS: "columns:Columns",
+        LEARNED: "vae:LearnedFeatures",
+        STATISTICS: "image_statistics:ImageStatistics",
+        MIRRORED: "vae:MirroredFeatures",
+        POSTERIORS: "vae:Posteriors",
+    },
+)
 
 
 def vectors_of(featurisers: Mapping[str, Featuriser], model: Model, inputs: Tensor) -> dict[str, Tensor]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from operator import getitem
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import torch
@@ -29,6 +30,11 @@ class Part:
             *parents, name = path.split(".")
             reduce(getitem, parents, state.settings)[name] = torch.from_numpy(array)
         return _adapter(cls).validate_python(state.settings)
+
+
+def table_of(package: str, places: Mapping[str, str]) -> dict[str, Any]:
+    """Classes by their stored names, from `places` such as "module:Class" within the `package`."""
+    return {name: resolve_name(f"{package}.{place}") for name, place in places.items()}
 
 
 def one_of(table: Mapping[str, type]) -> GetPydanticSchema:

@@ -1,12 +1,13 @@
 """A head turns features into logits. These are the names that `Labeller(head=...)` and a saved model know them by."""
 
 from latentune.labelling.heads.base import Head
-from latentune.labelling.heads.ensemble.head import Ensemble
-from latentune.labelling.heads.prototypes import PrototypeHead
-from latentune.labelling.heads.student import Student
+from latentune.store.parts import table_of
 
-HEADS: dict[str, type[Head]] = {
-    "ensemble": Ensemble,
-    "prototypes": PrototypeHead,
-    "student": Student,
-}
+HEADS: dict[str, type[Head]] = table_of(
+    __name__,
+    {
+        "ensemble": "ensemble.head:Ensemble",
+        "prototypes": "prototypes:PrototypeHead",
+        "student": "student:Student",
+    },
+)
