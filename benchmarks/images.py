@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 import latentune as lt
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import as_floats
-from latentune.vae.contrastive import partners
+from latentune.vae.contrastive import positive_pairs
 from latentune.vae.contrastive.planning import qualities_in_labels
 
 RUNS = Path("runs/images")
@@ -94,7 +94,7 @@ def ablation(name, data, draws):
     config = whole.config
     same = {"arch": config.architecture, "size": max(config.preprocessing.shape[:2]), "batch_size": 128}
     elbo = pretrained(f"{name}-elbo", data, steps=config.history[0].results["steps"], **same)
-    with patch.object(partners, "NEIGHBOUR_SHARE", 0):
+    with patch.object(positive_pairs, "NEIGHBOUR_SHARE", 0):
         alone = on_views(f"{name}-no-neighbours", draws[0])
 
     def as_it_is(model):

@@ -27,7 +27,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import latentune as lt
 from latentune.cli.memory import keep_freed_memory
 from latentune.vae import fitting
-from latentune.vae.contrastive import partners
+from latentune.vae.contrastive import positive_pairs
 from latentune.vae.networks.architectures import ARCHITECTURES
 
 PAIRS, IMAGES = 64, 128  # a step of Ada-GVAE, and as many images for one of β-VAE
@@ -148,7 +148,7 @@ def simclr(steps, workers):
 def our_views(steps, neighbours=True):
     keep_freed_memory()
     if not neighbours:
-        partners.FEWEST_FOR_NEIGHBOURS = math.inf
+        positive_pairs.FEWEST_FOR_NEIGHBOURS = math.inf
     settings = {"augment": "photos", "arch": "slim", "size": 32, "batch_size": IMAGES, "device": "cpu"}
     trained = lt.pretrain(coloured(), objective="views", steps=steps, **settings)
     return steps / trained.config.history[-1].results["seconds"]

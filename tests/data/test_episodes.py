@@ -65,7 +65,7 @@ def sampler_for(labels, augment="mild", **settings):
 def test_a_class_of_one_asks_only_as_an_augmented_copy():
     for augment, askers in (("none", {1, 2, 3}), ("mild", {0, 1, 2, 3})):
         episode = sampler_for(LABELS, augment).draw(0.5)
-        assert set(episode.classes[episode.asks].tolist()) == askers
+        assert set(episode.classes[episode.has_queries].tolist()) == askers
 
 
 def test_hard_episodes_hold_lookalikes():

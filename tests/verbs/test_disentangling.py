@@ -15,10 +15,10 @@ import latentune as lt
 from latentune.preprocessing.inputs import Inputs
 from latentune.studies.toy import mixture, recovery
 from latentune.vae.corrvae.rotations import pair_rotation
-from latentune.vae.pairs.echoes import drop_echoes, echoes
 from latentune.vae.pairs.evaluation import judge_on_pairs
-from latentune.vae.pairs.idle_axes import silence_idle_axes
+from latentune.vae.pairs.inactive_axes import silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairs
+from latentune.vae.pairs.redundant_axes import drop_redundant_axes, redundant_axes
 from latentune.vae.pairs.sharing import Sharing
 from latentune.vae.pairs.warm_start import factor_directions
 
@@ -56,7 +56,7 @@ def test_the_estimate_of_k_sees_changes_that_the_threshold_misses(paired):
     assert judge_on_pairs(paired, data, Pairs(pairs), Sharing())["estimated_k"] == pytest.approx(3, abs=0.2)
 
 
-def test_idle_axes_are_silent(paired):
+def test_inactive_axes_are_silent(paired):
     is_silent = np.ptp(paired.embed(DATA).mean, axis=0) == 0
     assert is_silent.sum() >= 4
     assert not is_silent[paired.config.history[-1].results["changing_axes"]].any()
@@ -67,29 +67,29 @@ def test_silencing_an_axis_keeps_the_value_that_the_decoder_is_used_to(plain):
     head = model.vae.encoder.last_layer
     head.weight.data[0] *= 1e-4
     head.bias.data[0] = 2
-    silence_idle_axes(model.vae, Inputs(DATA, model.config.preprocessing, model.device))
+    silence_inactive_axes(model.vae, Inputs(DATA, model.config.preprocessing, model.device))
     means = model.embed(DATA).mean[:, 0]
     assert np.ptp(means) == 0
     assert means[0] == pytest.approx(2, abs=0.01)
 
 
-def test_a_function_of_one_other_axis_is_an_echo_and_an_angles_second_axis_is_not():
+def test_a_function_of_one_other_axis_is_redundant_and_an_angles_second_axis_is_not():
     random = torch.Generator().manual_seed(0)
     line, turn, copied = 2 * torch.rand(3, 1000, generator=random) - 1
     means = torch.stack([line.square(), line, (torch.pi * turn).cos(), (torch.pi * turn).sin(), copied, copied], 1)
     noise = torch.tensor([0.01, 0.02, 0.02, 0.02, 0.1, 0.02]) * torch.randn(means.shape, generator=random)
-    assert sorted(echoes(means, means + noise, list(range(6)))) == [0, 4]
+    assert sorted(redundant_axes(means, means + noise, list(range(6)))) == [0, 4]
 
 
-def test_dropping_an_echo_leaves_it_idle_and_the_other_axes_alone(paired):
+def test_dropping_a_redundant_axis_leaves_it_inactive_and_the_other_axes_alone(paired):
     model = deepcopy(paired)
     before = model.embed(DATA).mean
-    source, echo = before.var(0).argmax(), before.var(0).argmin()
-    model.vae.encoder.last_layer.weight.data[echo] = model.vae.encoder.last_layer.weight.data[source]
-    drop_echoes(model.vae, Inputs(DATA, model.config.preprocessing, model.device))
+    source, redundant = before.var(0).argmax(), before.var(0).argmin()
+    model.vae.encoder.last_layer.weight.data[redundant] = model.vae.encoder.last_layer.weight.data[source]
+    drop_redundant_axes(model.vae, Inputs(DATA, model.config.preprocessing, model.device))
     after = model.embed(DATA).mean
-    assert not after[:, echo].any()
-    np.testing.assert_array_equal(np.delete(after, echo, 1), np.delete(before, echo, 1))
+    assert not after[:, redundant].any()
+    np.testing.assert_array_equal(np.delete(after, redundant, 1), np.delete(before, redundant, 1))
 
 
 def test_a_penalty_that_outweighs_reconstruction_waits_until_the_encoder_has_learned():

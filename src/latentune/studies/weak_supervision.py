@@ -15,7 +15,7 @@ from latentune.studies.results import Result, provenance
 from latentune.studies.toy import estimates_of_k
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
-from latentune.vae.pairs.idle_axes import silence_idle_axes
+from latentune.vae.pairs.inactive_axes import silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairing
 from latentune.vae.training.hardware import seeded
 from latentune.verbs.disentangling import disentangle
@@ -60,7 +60,7 @@ class Runs:
         """As `disentangle` leaves its own, which raises MIG."""
         model = deepcopy(model)
         with seeded(0):
-            silence_idle_axes(model.vae, Inputs(self.data, model.config.preprocessing, model.device))
+            silence_inactive_axes(model.vae, Inputs(self.data, model.config.preprocessing, model.device))
         return model
 
     def papers_loss(self, **settings: Any) -> dict[str, Any]:

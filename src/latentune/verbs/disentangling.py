@@ -29,7 +29,7 @@ from latentune.vae.loading import load_model
 from latentune.vae.model import Model
 from latentune.vae.pairs.adaptive import Adaptive, Penalties, Start
 from latentune.vae.pairs.evaluation import changed_axes, judge_on_pairs
-from latentune.vae.pairs.idle_axes import silence_idle_axes
+from latentune.vae.pairs.inactive_axes import silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairing, Pairs
 from latentune.vae.pairs.sharing import Sharing
 from latentune.vae.pairs.warm_start import refit_heads
@@ -115,15 +115,15 @@ def disentangle(
             # In a sequence, small changes are the signal.
             penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)
             reshapes = l1 > 0 and not (keep_axes or sequence or model.config.origin)
-            start = Start(drops_echoes=reshapes)
+            start = Start(drops_redundant=reshapes)
             if not (base or sequence):
-                start = Start(PENALTIES_FROM, new_heads=reshapes, drops_echoes=reshapes)
+                start = Start(PENALTIES_FROM, new_heads=reshapes, drops_redundant=reshapes)
             batch_size = run.batch_size or BATCH_SIZE
             method = Adaptive(model.vae, inputs, training_pairs, batch_size, penalties, rule, start)
             chosen = settings | {"strength": beta, "sparsity": asked}
             fitting.run(method, "disentangle", chosen, found.positions, sparsity=l1)
             if not model.config.origin:
-                silence_idle_axes(model.vae, inputs)
+                silence_inactive_axes(model.vae, inputs)
             judged = judge_on_pairs(model, data, held_out if len(held_out) else training_pairs.some(100), rule)
             model.add_results({"held_out_pairs": len(held_out), **judged})
         return model

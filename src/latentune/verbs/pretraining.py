@@ -12,7 +12,7 @@ from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.options import Architecture, Augment, Likelihood, Objective, check_at_least, check_choice
 from latentune.vae.comparing import DEFAULT_C
-from latentune.vae.contrastive.agreement import ViewsVAE
+from latentune.vae.contrastive.loss import ContrastiveVAE
 from latentune.vae.contrastive.planning import (
     has_collapsed,
     look,
@@ -127,7 +127,7 @@ def _on_views(data: Dataset, base: Model | None, plan: Pretraining, network: Net
         partners = partners_for(fitting, views, max((run.batch_size or 0) // 2, 2), kept)
         settings = {"objective": "views", "strength": float(C), "augment": views, "keeps": ", ".join(kept)}
         train = fitting.run_once if plan.cached else fitting.run
-        train(ViewsVAE(fitting.model.vae, fitting.model.head, partners, C), "pretrain", settings)
+        train(ContrastiveVAE(fitting.model.vae, fitting.model.head, partners, C), "pretrain", settings)
     # A table's rows are often alike, and are read by their own columns too.
     if takes_pixels and has_collapsed(fitting.model):
         warn(

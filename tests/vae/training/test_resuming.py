@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from conftest import disk_full_at, same_weights
 
 import latentune as lt
 from latentune.files import atomically, claimed
-from latentune.vae.training import loop, step
+from latentune.vae.training import checkpoint, loop, step
 
 
 def names():
@@ -189,6 +190,30 @@ def test_a_damaged_checkpoint_is_named(blobs, tmp_path):
     lt.pretrain(blobs, **settings)
     (tmp_path / "state").write_bytes((tmp_path / "state").read_bytes()[:-100])
     with pytest.raises(lt.LatentuneError, match="state is damaged"):
+        lt.pretrain(blobs, **settings)
+
+
+def test_a_flipped_bit_anywhere_in_a_checkpoint_is_refused(tmp_path):
+    layer = torch.nn.Linear(1, 1)
+    state = checkpoint.Checkpoint(tmp_path / "state", lambda: {"data": "digits"}, layer, [])
+    state.save(checkpoint.Position(step=7))
+    whole = state.path.read_bytes()
+    assert state.load().step == 7
+    for place in range(len(whole)):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << place % 8
+        state.path.write_bytes(damaged)
+        is_in_version = whole[:place].endswith(b'"version":"')
+        with pytest.raises(lt.LatentuneError, match="damaged|newer" if is_in_version else "state is damaged"):
+            state.load()
+
+
+def test_a_newer_checkpoint_is_refused(blobs, tmp_path, monkeypatch):
+    settings = {"steps": 1, "checkpoint": tmp_path / "state", "resume": True}
+    with monkeypatch.context() as future:
+        future.setattr(checkpoint, "VERSION", checkpoint.VERSION + 1)
+        lt.pretrain(blobs, **settings)
+    with pytest.raises(lt.LatentuneError, match=r"state is from a newer latentune.*Upgrade"):
         lt.pretrain(blobs, **settings)
 
 

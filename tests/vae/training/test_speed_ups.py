@@ -156,7 +156,7 @@ def test_no_step_waits_for_the_device(method, monkeypatch):
     """A tensor on the meta device has no values, so to read one back, or to mix devices, is an error."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which knows no meta device
     method = deepcopy(method)
-    owner = getattr(method, "sampler", getattr(method, "partners", method))
+    owner = getattr(method, "sampler", getattr(method, "positive_pairs", method))
     on_cpu = {name: buffer for name, buffer in owner.named_buffers(recurse=False) if name != "centres"}
     method.to("meta")
     for name, buffer in on_cpu.items():

@@ -1,35 +1,57 @@
-"""A run that release 1 left unfinished goes on.
+"""A run that any release left unfinished goes on.
 
-The archive holds what release 1 saved after two steps of each of `RUNS`, with every float set to 0.01 so that it packs.
+Each archive holds what its release saved after two steps of some of `RUNS`, with every float set to 0.01 so that it
+packs. tests/stored/write_checkpoints.py writes them.
 """
 
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import latentune as lt
 
 DIGITS = lt.load_data("digits").subset(slice(300))
 COLOURED = np.random.default_rng(0).integers(256, size=(300, 8, 8, 3), dtype=np.uint8)
+TABLE = pd.DataFrame({"length": np.arange(300) / 4, "colour": ["red", "green", "blue"] * 100})
 SHORT = {"steps": 4, "checkpoint_every": 2, "device": "cpu", "precision": "fp32"}
 RUNS = {
     "pretrain": lambda _, **run: lt.pretrain(DIGITS, **run),
     "finetune": lambda base, **run: lt.finetune(base, DIGITS.keep_labels(0.3, 0), **run),
     "disentangle": lambda _, **run: lt.disentangle(None, COLOURED, pairs=np.arange(300).reshape(-1, 2), **run),
+    "contrastive": lambda _, **run: lt.pretrain(DIGITS, objective="views", augment="mild", **run),
+    "table": lambda _, **run: lt.pretrain(TABLE, **run),
 }
+STORED = [(1, "pretrain"), (1, "finetune"), (1, "disentangle"), *((release, run) for release in (2,) for run in RUNS)]
 
 
-@pytest.mark.parametrize("verb", RUNS)
-def test_a_checkpoint_of_release_1_resumes(verb, tmp_path):
-    shutil.unpack_archive(Path(__file__).parents[2] / "stored" / "checkpoints-1.zip", tmp_path)
-    model = RUNS[verb](tmp_path / "base", checkpoint=tmp_path / verb, resume=True, **SHORT)
+def resumed(release, run, folder):
+    shutil.unpack_archive(Path(__file__).parents[2] / "stored" / f"checkpoints-{release}.zip", folder)
+    return RUNS[run](folder / "base", checkpoint=folder / run, resume=True, **SHORT)
+
+
+@pytest.mark.parametrize(("release", "run"), STORED)
+def test_a_stored_checkpoint_resumes(release, run, tmp_path):
+    model = resumed(release, run, tmp_path)
     assert model.config.history[-1].curves["step"] == [2, 4]
     assert model.vae.encoder.last_layer.weight.median().item() == pytest.approx(0.01, abs=0.005)
 
 
-def test_a_run_of_release_1_is_not_made_to_drop_axes_when_it_resumes(tmp_path, monkeypatch):
-    shutil.unpack_archive(Path(__file__).parents[2] / "stored" / "checkpoints-1.zip", tmp_path)
-    monkeypatch.setattr("latentune.vae.pairs.adaptive.drop_echoes", lambda *_: pytest.fail("axes were dropped"))
-    RUNS["disentangle"](tmp_path / "base", checkpoint=tmp_path / "disentangle", resume=True, **SHORT)
+@pytest.mark.parametrize(("release", "times"), [(1, 0), (2, 1)])
+def test_a_resumed_run_drops_redundant_axes_only_if_its_release_would_have(release, times, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr("latentune.vae.pairs.adaptive.drop_redundant_axes", lambda *given: calls.append(given))
+    resumed(release, "disentangle", tmp_path)
+    assert len(calls) == times
+
+
+@pytest.mark.parametrize("release", [2])
+@pytest.mark.parametrize("run", ["contrastive", "finetune"])
+def test_a_resumed_run_keeps_its_positive_pairs(release, run, tmp_path, monkeypatch):
+    rounds = []
+    update = "latentune.vae.contrastive.positive_pairs.PositivePairs.update"
+    monkeypatch.setattr(update, lambda pairs, *_: rounds.append(int(pairs.round)))
+    resumed(release, run, tmp_path)
+    assert rounds[-1] == 2  # of ten: the second step began a quarter of the way in

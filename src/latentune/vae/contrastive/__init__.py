@@ -1,1 +1,1 @@
-"""Learning kinds without labels: each item is a class of its own, and two views of it must have alike posteriors."""
+"""Contrastive pretraining, which is self-supervised: two augmented copies of an item must have similar posteriors."""

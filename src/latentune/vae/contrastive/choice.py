@@ -1,4 +1,4 @@
-"""Choosing the changes that make a view: by the look of the images, and by what the labels show to be the class."""
+"""Choosing augmentations for contrastive pretraining, from the kind of images and from what defines the classes."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,8 +17,8 @@ WINDOW = 32
 _MILD = Augmentation(rotation=0.3, scale=0.25, shear=0.25, shift=0.12, bend=0.06, erase=0.5, sharp=False, swap=0.3)
 _LIT = replace(_MILD, light=0.4, colour=0.15)
 
-#: Stronger than fine-tuning's changes of the same names, since here they alone define a class.
-VIEWS: dict[str, Augmentation] = {
+#: Stronger than fine-tuning's augmentations of the same names, since with no labels they are all the supervision.
+CONTRASTIVE_AUGMENTATIONS: dict[str, Augmentation] = {
     "none": Augmentation(),
     "mild": _MILD,
     "characters": replace(_MILD, turns=4, mirror_episodes=True),
@@ -27,8 +27,8 @@ VIEWS: dict[str, Augmentation] = {
     "textures": replace(_LIT, window=WINDOW, shift=0.0, mirror=True, flip=True),
 }
 
-#: What to leave out, so that views keep each quality that `measure` knows.
-SPARING: dict[str, dict[str, Any]] = {
+#: For each quality that `measure` gives, the augmentations to switch off so that it is preserved.
+PRESERVING: dict[str, dict[str, Any]] = {
     "brightness": {"light": 0.0, "colour": 0.0},
     "colour": {"colour": 0.0},
     "size": {"scale": 0.0, "crop": 0.0},
@@ -60,10 +60,10 @@ def look_of(images: Tensor) -> str:
 
 
 def qualities_to_keep(measures: dict[str, Tensor], labels: Tensor, folds: list[np.ndarray]) -> list[str]:
-    """Those whose `measures` (n, m) tell the `labels` (n,) apart, whichever of the `folds` is hidden.
+    """The qualities whose `measures` (n, m) separate the `labels` (n,), whichever cross-validation fold is left out.
 
-    So no label decides a choice that it then judges. The bar is high: real classes differ a little in everything, and
-    views that spared it all would teach nothing.
+    Thus no label decides a choice that it is later used to score. The threshold is high, since real classes differ a
+    little in every quality, and augmentations that preserved them all would teach nothing.
     """
     everything = np.arange(len(labels))
     subsets = [everything, *(np.delete(everything, fold) for fold in folds)]
@@ -74,7 +74,7 @@ def qualities_to_keep(measures: dict[str, Tensor], labels: Tensor, folds: list[n
     ]
 
 
-def sparing(views: Augmentation, qualities: Iterable[str]) -> Augmentation:
+def preserving(augmentation: Augmentation, qualities: Iterable[str]) -> Augmentation:
     for quality in qualities:
-        views = replace(views, **SPARING[quality])
-    return views
+        augmentation = replace(augmentation, **PRESERVING[quality])
+    return augmentation

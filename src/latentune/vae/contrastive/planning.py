@@ -12,8 +12,8 @@ from latentune.data.sampling.folds import hold_out, replicate_sets
 from latentune.options import Architecture
 from latentune.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
 from latentune.preprocessing.inputs import stream
-from latentune.vae.contrastive.choice import VIEWS, WINDOW, look_of, qualities_to_keep, sparing
-from latentune.vae.contrastive.partners import SETTLING, Partners
+from latentune.vae.contrastive.choice import CONTRASTIVE_AUGMENTATIONS, WINDOW, look_of, preserving, qualities_to_keep
+from latentune.vae.contrastive.positive_pairs import SETTLING, PositivePairs
 from latentune.vae.fitting import ITEMS_SURVEYED, Fitting, Network
 from latentune.vae.model import Model
 
@@ -64,14 +64,14 @@ def network_for(views: str, data: Dataset, chosen: Network) -> Network:
     return replace(chosen, arch=arch, size=chosen.size or min(side, max(data.items.shape[:2])))
 
 
-def partners_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None = None) -> Partners:
+def partners_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None = None) -> PositivePairs:
     """Under the views called `name`, less any that would change a `kept` quality."""
     config = fitting.model.config
-    views = sparing(VIEWS[name], kept or [])
+    views = preserving(CONTRASTIVE_AUGMENTATIONS[name], kept or [])
     if views.window and config.architecture != "texture":  # the other networks take only whole images
-        views = replace(views, window=None, crop=VIEWS["photos"].crop)
+        views = replace(views, window=None, crop=CONTRASTIVE_AUGMENTATIONS["photos"].crop)
     start = 0 if config.learned_views else SETTLING
-    return Partners(fitting.inputs, views, pairs, start, mutual=name == "characters")
+    return PositivePairs(fitting.inputs, views, pairs, start, mutual=name == "characters")
 
 
 def has_collapsed(model: Model) -> bool:

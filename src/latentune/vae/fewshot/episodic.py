@@ -12,8 +12,8 @@ from latentune.distributions.gaussian import full_precision
 from latentune.options import Loss, Similarity
 from latentune.vae.comparing import ITEMS_FOR_THE_ELBO, Comparing
 from latentune.vae.config import HeadConfig
-from latentune.vae.contrastive.agreement import agreement
-from latentune.vae.contrastive.partners import Partners
+from latentune.vae.contrastive.loss import contrastive_loss
+from latentune.vae.contrastive.positive_pairs import PositivePairs
 from latentune.vae.fewshot.sampler import Episode, EpisodeSampler
 from latentune.vae.fewshot.scoring import Scored, Term, cross_entropy
 from latentune.vae.fewshot.self_training import SelfTraining
@@ -35,7 +35,7 @@ class Variant:
     monte_carlo: int | None = None
 
     def flags(self) -> list[str]:
-        """Those that were given."""
+        """The flags that the user gave."""
         values = {
             "--similarity": self.similarity,
             "--loss": self.loss,
@@ -48,7 +48,7 @@ class Variant:
 class Batch(NamedTuple):
     episode: Episode
     others: Tensor  # (n, *input_shape) from all the data, labelled or not
-    pairs: Tensor | None  # (2, m, *view_shape), likewise
+    pairs: Tensor | None  # (2, m, *augmented_shape), positive pairs from all the data
 
 
 class Encoded(NamedTuple):
@@ -61,11 +61,11 @@ class Encoded(NamedTuple):
 class Episodic(Comparing):
     """Minimises C/(C+1) × the discriminative loss + 1/(C+1) × -ELBO per input dimension.
 
-    With `partners`, the discriminative loss includes the agreement of their views, which needs no labels.
+    With `positive_pairs`, the discriminative loss includes their contrastive loss, which is self-supervised.
     """
 
     head_type: ClassVar[type[ComparisonHead]] = ComparisonHead
-    #: Those of a `Variant` that it takes.
+    #: The flags of a `Variant` that apply to this method.
     flags: ClassVar[tuple[str, ...]] = ()
     #: Whether it fine-tunes a VAE, and C applies. The other methods may start from scratch.
     weighs_elbo: ClassVar[bool] = False
@@ -81,13 +81,13 @@ class Episodic(Comparing):
         sampler: EpisodeSampler,
         variant: Variant,
         C: float,
-        partners: Partners | None,
+        positive_pairs: PositivePairs | None,
         self_training: SelfTraining | None,
     ) -> None:
         super().__init__(vae, head, C)
         self.sampler = sampler
         self.terms = self.terms_of(variant)
-        self.partners = partners
+        self.positive_pairs = positive_pairs
         self.self_training = self_training
         self.other_items = ITEMS_FOR_THE_ELBO if self.elbo_weight else 0
         self.scaffolding = self.build_scaffolding().to(vae.device)
@@ -105,16 +105,14 @@ class Episodic(Comparing):
         return nn.Identity()
 
     def draw(self, progress: float) -> Batch:
-        if (
-            self.self_training
-            and self.training
-            and (labels := self.self_training.follow(self.vae.encoder, progress)) is not None
-        ):
-            self.sampler.relabel(from_first(labels))
-        if self.partners and self.training:
-            self.partners.follow(self.vae.encoder, progress)
+        if self.self_training and self.training:
+            labels = self.self_training.update(self.vae.encoder, progress)
+            if labels is not None:
+                self.sampler.relabel(from_first(labels))
+        if self.positive_pairs and self.training:
+            self.positive_pairs.update(self.vae.encoder, progress)
         others = self.sampler.inputs.random(self.other_items)
-        return Batch(self.sampler.draw(progress), others, self.partners.draw() if self.partners else None)
+        return Batch(self.sampler.draw(progress), others, self.positive_pairs.draw() if self.positive_pairs else None)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
         encoded = self.encode(batch)
@@ -123,12 +121,12 @@ class Episodic(Comparing):
             self.sampler.remember(batch.episode.classes, scored.set_means.mean(0))
         with full_precision(scored.logits):
             losses = torch.stack([term(scored) for term in self.terms]).mean((0, 1, 3))
-        asks = batch.episode.asks
-        loss = (losses * asks).sum() / asks.sum().clamp(min=1)
+        has_queries = batch.episode.has_queries
+        loss = (losses * has_queries).sum() / has_queries.sum().clamp(min=1)
         parts = {"accuracy": (scored.right >= scored.logits.amax(-1)).float().mean()}
         if batch.pairs is not None:
-            disagreement, parts["matched"] = agreement(self.vae.encoder, batch.pairs)
-            loss = loss + disagreement
+            contrastive, parts["matched"] = contrastive_loss(self.vae.encoder, batch.pairs)
+            loss = loss + contrastive
         total, own_parts = self.with_generative(loss, batch, encoded, scored)
         return total, parts | own_parts
 
@@ -144,14 +142,14 @@ class Episodic(Comparing):
         return Encoded(posteriors[: shape.numel()].map(lambda t: t.unflatten(0, shape)), posteriors[shape.numel() :])
 
     def score(self, queries: Gaussian) -> Scored:
-        """Each half of an episode's posteriors (2, K, S, d) queries the other's sets."""
+        """Each half of an episode's posteriors (2, K, S, d) is classified with the other half as its support sets."""
         sets = queries.map(lambda t: t.flip(0))
         logits = self.head(queries.map(lambda t: t.flatten(1, 2)), sets).unflatten(1, queries.shape[1:3])
         return Scored(logits, queries.mean, sets.mean.mean(2))
 
     @torch.no_grad()
     def set_temperature(self) -> None:
-        """Similarities differ in scale a thousandfold; this starts them all with logits of one spread."""
+        """Similarities differ in scale a thousandfold, so this gives the first logits a standard spread."""
         self.train()
         spread = self.score(self.encode(self.draw(0)).episode).logits.std()
         if spread > 0:

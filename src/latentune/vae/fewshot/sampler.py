@@ -19,13 +19,13 @@ SETTLING = 0.1  # of the run, before the centres mean anything
 class Episode(NamedTuple):
     items: Tensor  # (2, K, S, *input_shape): two disjoint halves, each the other's queries
     classes: Tensor  # (K,), where each quarter turn of a class counts as a class
-    asks: Tensor  # (K,) whether a class's items may be queries
+    has_queries: Tensor  # (K,) whether a class's items may be queries
 
 
 class EpisodeSampler(nn.Module):
-    """Draws classes in small groups of look-alikes: among many, classes drawn at random soon teach nothing.
+    """Draws classes in small groups of similar ones (hard negatives), since random ones soon become too easy.
 
-    It judges likeness by `centres`, where each class was last seen in the latent space.
+    Similarity is judged by `centres`, a running average of each class's position in the latent space.
     """
 
     labels: Tensor
@@ -59,7 +59,7 @@ class EpisodeSampler(nn.Module):
         self._classes = Classes(self.labels, self.class_count)
 
     def remember(self, classes: Tensor, means: Tensor) -> None:
-        """`classes` (K,) were just seen about `means` (K, d)."""
+        """Moves the centres of `classes` (K,) towards their latest `means` (K, d)."""
         self.centres[classes] = self.centres[classes].lerp(means.detach(), 0.7)
 
     def draw(self, progress: float) -> Episode:
@@ -70,16 +70,16 @@ class EpisodeSampler(nn.Module):
         items = self.inputs[positions.flatten()]
         if self.augmentation.mirror_episodes and torch.rand(()) < 0.5:
             items = items.flip(-1)
-        # Distortion fades in the second half of the run, so that the model ends on items like those it will meet.
+        # Augmentation fades in the second half of the run, so that training ends on items like the real ones.
         items = self.augmentation.weakened(min(1, 1.5 - 1.3 * progress))(
             items, sent(turns[:, None].expand_as(positions).flatten(), items.device)
         )
         # A class of one can be its own query only as an augmented copy.
-        asks = (self._classes.sizes[base] > 1) | (self.augmentation != Augmentation())
-        return Episode(items.unflatten(0, positions.shape), sent(chosen, items.device), sent(asks, items.device))
+        has_queries = (self._classes.sizes[base] > 1) | (self.augmentation != Augmentation())
+        return Episode(items.unflatten(0, positions.shape), sent(chosen, items.device), sent(has_queries, items.device))
 
     def _recent_centres(self) -> Tensor:
-        """On the CPU. A GPU's are fetched only now and then, since that waits for it."""
+        """The centres, on the CPU. They are copied from a GPU only now and then, since copying waits for it."""
         if self._draws % DRAWS_BETWEEN_FETCHES == 0:
             self._fetched = self.centres.cpu()
         self._draws += 1

@@ -1,4 +1,4 @@
-"""Self-training: from time to time, the unlabelled items that clearly belong to a class join it."""
+"""Self-training: a few times in a run, unlabelled items that clearly belong to a class get it as a pseudo-label."""
 
 from copy import deepcopy
 
@@ -11,13 +11,13 @@ from latentune.distributions.gaussian import full_precision
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.networks.encoder import Encoder
 
-#: At these fractions of the run, this share of the unlabelled items of known classes joins one.
+#: Each round's time, as a fraction of the run, and the share of the known classes' unlabelled items that it labels.
 ROUNDS = ((0.25, 0.55), (0.45, 0.7), (0.65, 0.8))
-#: With a smaller share of the unlabelled items in known classes, most that joined one would be strangers to it.
+#: If a smaller share of the unlabelled items is of known classes, most pseudo-labels would be wrong.
 FEWEST_KNOWN = 0.5
 MOST_COMPARED = 4096
 USUAL_CLOSENESS = 0.6  # the share of labelled items that count as close to another
-TEACHER_MEMORY = 0.04  # of the run
+TEACHER_MEMORY = 0.04  # the running average's time constant, as a share of the run
 MOST_CANDIDATES = 30_000
 TEMPERATURE = 0.025
 NEIGHBOURS = 8
@@ -25,7 +25,7 @@ CLUSTERING_ROUNDS, VOTING_ROUNDS = 4, 2
 
 
 class SelfTraining(nn.Module):
-    """The guesses come from a running average of the encoder, which is far steadier than the encoder itself.
+    """Pseudo-labels come from a running average of the encoder (a mean teacher), which is far steadier than it.
 
     Each round starts again from the given labels, so an early mistake can be undone.
     """
@@ -43,7 +43,7 @@ class SelfTraining(nn.Module):
         self.register_buffer("progress", torch.tensor(0.0))
 
     @torch.no_grad()
-    def follow(self, encoder: Encoder, progress: float) -> Tensor | None:
+    def update(self, encoder: Encoder, progress: float) -> Tensor | None:
         """Moves the teacher towards `encoder`. Returns new labels (N,) when a round is due."""
         if self.rounds_done == len(ROUNDS):
             return None
@@ -55,7 +55,7 @@ class SelfTraining(nn.Module):
         return self._next_labels() if progress >= ROUNDS[int(self.rounds_done)][0] else None
 
     def _next_labels(self) -> Tensor:
-        """The given labels, and guesses for some of the rest."""
+        """The given labels, and pseudo-labels for some of the rest."""
         share = self.known_share * ROUNDS[int(self.rounds_done)][1]
         self.rounds_done += 1
         labels = torch.tensor(self.inputs.data.labels)
@@ -96,7 +96,8 @@ def assign(means: Tensor, given: Tensor) -> Tensor:
 
     Soft k-means places the classes, and then each item's neighbours vote on it.
     """
-    points = normalize(means - _centre(means, given), dim=1)
+    # The centre of all the items would lie inside any class that outnumbers the rest, and scatter its directions.
+    points = normalize(means - means[: len(given)].mean(0), dim=1)
     unlabelled = points[len(given) :]
     known = one_hot(given).to(points)
 
@@ -115,15 +116,10 @@ def assign(means: Tensor, given: Tensor) -> Tensor:
     return probabilities
 
 
-def _centre(means: Tensor, given: Tensor) -> Tensor:
-    """Of the labelled items: that of all would lie inside a class that outnumbers the rest, and scatter it."""
-    return means[: len(given)].mean(0)
-
-
 def most_confident(probabilities: Tensor, share: float) -> Tensor:
     """Labels (U,) for the surest `share` of all the items, and -1 for the rest.
 
-    So that no class starves, each also gets its own surest few: a third of that share.
+    So that every class gains some, the surest of each class are labelled too: a third of that share.
     """
     top = probabilities.topk(2)
     labels, margin = top.indices[:, 0], top.values[:, 0] / top.values[:, 1]

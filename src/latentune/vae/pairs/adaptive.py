@@ -7,18 +7,18 @@ from torch import Tensor
 
 from latentune.preprocessing.inputs import Inputs, sent
 from latentune.vae.networks.vae import VAE
-from latentune.vae.pairs.echoes import drop_echoes
 from latentune.vae.pairs.pairing import Pairs
+from latentune.vae.pairs.redundant_axes import drop_redundant_axes
 from latentune.vae.pairs.sharing import Sharing
 from latentune.vae.pairs.warm_start import refit_heads
 from latentune.vae.training.method import Method, Parts
 from latentune.vae.training.ranks import pooled
 
-#: The shares of a run over which the L1 and the logarithmic penalty come in. At once, they kill the encoder's units.
+#: The shares of a run over which the L1 and the logarithmic penalty ramp up. A sudden start kills the encoder's ReLUs.
 CHANGE_RAMP, JITTER_RAMP = 0.05, 0.6
-ECHOES_AT = 0.5  # of a run: late enough for the axes to be clean, and early enough for the decoder to recover
+PRUNING_AT = 0.5  # of a run: late enough for the axes to be clean, and early enough for the decoder to recover
 JITTER_SCALE = 0.05  # of an axis's deviation
-IDLE_SPREAD = 0.01  # keeps an idle axis's changes from counting as large
+INACTIVE_SPREAD = 0.01  # keeps an inactive axis's changes from counting as large
 
 
 class Batch(NamedTuple):
@@ -34,25 +34,25 @@ class Penalties(NamedTuple):
     #: The L1 norm of the change in the means, after SlowVAE (Klindt et al., 2021). Sharing alone costs nothing
     #: when a factor moves two axes about equally, since both then count as changed.
     change: float
-    #: The logarithm of the change, in the axis's own deviations. It presses hardest on small changes, and unlike
+    #: The logarithm of the change, in the axis's own deviations. It penalises small changes the most, and unlike
     #: the L1 norm it cannot be met by shrinking the axis.
     jitter: float
-    #: The covariance of the two means where an axis changed. A factor that is drawn again leaves none, but in a
-    #: sequence an axis can hold what lasts, and add what moves as a small offset.
+    #: The covariance of the two means where an axis changed. It is zero for a factor that is drawn again. In a
+    #: sequence, it stops one axis from holding a lasting factor with a moving one added as a small offset.
     carry_over: float
 
 
 class Start(NamedTuple):
-    """A run has the paper's loss alone until the share `penalties_from` of it, and may then refit the latent heads."""
+    """Until the share `penalties_from` of a run, only the paper's loss applies. Then the latent heads may be refit."""
 
     penalties_from: float = 0.0
     new_heads: bool = False
-    drops_echoes: bool = False  # at ECHOES_AT
+    drops_redundant: bool = False  # at PRUNING_AT
 
 
 class Adaptive(Method):
     awaits_new_heads: Tensor
-    may_echo: Tensor
+    awaits_pruning: Tensor
 
     def __init__(
         self,
@@ -74,15 +74,15 @@ class Adaptive(Method):
         self.learning_rate = 5e-4 if vae.architecture in ("conv64", "imported") else 2e-3
         self.penalties_from = start.penalties_from
         self.register_buffer("awaits_new_heads", torch.tensor(start.new_heads))
-        self.register_buffer("may_echo", torch.tensor(start.drops_echoes))
+        self.register_buffer("awaits_pruning", torch.tensor(start.drops_redundant))
 
     def draw(self, progress: float) -> Batch:
         if self.training and progress >= self.penalties_from and self.awaits_new_heads:
             refit_heads(self.vae, self.inputs, self.pairs)
             self.awaits_new_heads.fill_(False)
-        if self.training and progress >= ECHOES_AT and self.may_echo:
-            drop_echoes(self.vae, self.inputs)
-            self.may_echo.fill_(False)
+        if self.training and progress >= PRUNING_AT and self.awaits_pruning:
+            drop_redundant_axes(self.vae, self.inputs)
+            self.awaits_pruning.fill_(False)
         rows = torch.randint(len(self.positions), (self.pairs_a_step,))
         # In either order, since the one-way KL treats the two items differently.
         first = torch.randint(2, rows.shape)
@@ -97,7 +97,7 @@ class Adaptive(Method):
         changes = (first - second).abs()
         parts["change"] = changes.sum(1).mean()
         if self.penalties.jitter:
-            deviations = (pooled(pairs.mean.flatten(0, 1)).var(0) + IDLE_SPREAD).sqrt()
+            deviations = (pooled(pairs.mean.flatten(0, 1)).var(0) + INACTIVE_SPREAD).sqrt()
             parts["jitter"] = (changes / (JITTER_SCALE * deviations)).log1p().sum(1).mean()
         if self.penalties.carry_over:
             parts["carry_over"] = pooled(first * second * ~self.sharing.shared(pairs, batch.k)).mean(0).relu().sum()

@@ -16,7 +16,7 @@ from latentune.vae.pairs.sharing import Sharing, evidently_changed
 
 #: An axis is called changing if it changes at least this often, relative to the one that changes most.
 OFTEN = 0.5
-#: No axis's rate of change is more than doubled for the changes that it misses.
+#: Correcting an axis's rate of change for the changes that go undetected may at most double it.
 LEAST_SEEN = 0.5
 
 
@@ -35,10 +35,10 @@ def changed_axes(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing, es
 
 
 def _mean_k(pairs: Gaussian) -> float:
-    """Of `pairs` (2, P, d). Small changes go unseen, and items paired at random show how many."""
+    """How many axes change in `pairs` (2, P, d). Random pairs show what share of changes is too small to detect."""
     order = torch.randperm(pairs.shape[1], generator=torch.Generator().manual_seed(0))
-    strangers = pairs.map(lambda t: torch.stack([t[0], t[1, order]]))
-    seen = evidently_changed(strangers).double().mean(0).clamp(min=LEAST_SEEN)
+    shuffled = pairs.map(lambda t: torch.stack([t[0], t[1, order]]))
+    seen = evidently_changed(shuffled).double().mean(0).clamp(min=LEAST_SEEN)
     rates = evidently_changed(pairs).double().mean(0)
     return (rates / seen).clamp(max=1).sum().item()
 

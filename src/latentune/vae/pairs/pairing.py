@@ -40,7 +40,7 @@ class Pairs:
         return self[np.sort(np.random.default_rng(0).permutation(len(self))[:count])]
 
     def split(self) -> tuple[Pairs, Pairs]:
-        """Pairs to train on, and pairs held out of them in either order."""
+        """Pairs to train on, and held-out pairs, which are not among them in either order."""
         keys = np.sort(self.positions) @ [self.positions.max() + 1, 1]
         distinct, first = np.unique(keys, return_index=True)
         held = np.random.default_rng(0).permutation(len(distinct))[: min(len(distinct) // 10, MOST_HELD_OUT)]
@@ -122,7 +122,7 @@ def _natural(name: str) -> list[Any]:
 
 
 def _from_order(data: Dataset, gap: int) -> np.ndarray:
-    """Files run in natural order, each folder a sequence. Rows run as stored, in one sequence unless told."""
+    """Files are in natural order, with a sequence a folder. Rows are in stored order, in one sequence by default."""
     order, names = np.arange(len(data)), data.sequence
     if data.items.are_files:
         order = np.array(sorted(order, key=lambda position: _natural(data.ids[position])))
@@ -142,7 +142,7 @@ def _from_order(data: Dataset, gap: int) -> np.ndarray:
 
 
 def _from_factors(data: Dataset, changed: Changed, coin_flip: bool, random: np.random.Generator) -> Pairs:
-    """A partner is any item that agrees on the other factors, so the grid may have holes."""
+    """An item is paired with any item that has the same values of the other factors, so the grid may have holes."""
     if data.factors is None:
         raise LatentuneError(
             f"{data.name} has no factors to draw pairs from. Give --pairs FILE, a table of two id columns, or "

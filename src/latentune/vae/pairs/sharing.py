@@ -27,7 +27,7 @@ AVERAGES: dict[str, Callable[[Gaussian, Gaussian], Gaussian]] = {"gvae": mean_of
 
 
 def evidently_changed(pairs: Gaussian) -> Tensor:
-    """A mask (n, d) of the axes of `pairs` (2, n, d) on which two values are likelier than one.
+    """A mask (n, d) of the axes of `pairs` (2, n, d) on which the Bayes factor favours two values over a shared one.
 
     The paper's threshold is half of a pair's largest divergence, so one large change hides the others. Here each
     axis is weighed by itself.

@@ -1,8 +1,8 @@
 """New latent heads for a trained VAE, solved for in closed form.
 
-A plain VAE lays a factor such as position along a curve through several axes, and gradient steps cannot unroll
-it. Its hidden features do hold a straight version, and pairs show where: a function of one factor changes in
-fewer pairs than a function of two, and functions of the same factor change in the same pairs.
+A plain VAE encodes a factor such as position as a curve through several axes, which gradient descent cannot
+straighten. Its hidden features do hold the factor linearly, and pairs show in which direction: a function of one factor
+changes in fewer pairs than a function of two, and functions of the same factor change in the same pairs.
 """
 
 import math
@@ -17,24 +17,24 @@ from torch.nn.functional import normalize
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.corrvae.rotations import pair_rotation
 from latentune.vae.networks.vae import VAE
-from latentune.vae.pairs.echoes import unforetold
-from latentune.vae.pairs.idle_axes import IDLE_VARIANCE
+from latentune.vae.pairs.inactive_axes import INACTIVE_VARIANCE
 from latentune.vae.pairs.pairing import Pairs
+from latentune.vae.pairs.redundant_axes import unexplained_variance
 from latentune.vae.training.ranks import from_first
 
 PAIRS_READ = 4000
 SLOW_FEATURES = 12
 RIDGE = 0.01
-#: The sizes of two features' changes correlate by chance below the first, and by a common factor above the second.
+#: A correlation between two features' changes is chance if below the first, and a common factor if above the second.
 CHANGE_TOGETHER = 0.06, 0.4
-#: A factor's further direction has this share of its first one's strength, and this share of its variance is new.
+#: A factor gets a further axis only with this share of its first one's strength, and this share of new variance.
 STRONG, NEW = 0.3, 0.85
-SHARE_OF_AXES = 0.8  # the rest stay idle, for training to fill
+SHARE_OF_AXES = 0.8  # the rest stay inactive, for training to fill
 ACTIVE_VARIANCE = 0.01
 
 
 def factor_directions(features: Tensor, most: int) -> Tensor:
-    """From centred `features` (2, n, F) of pairs, directions for each factor that shows: (F, ≤ most).
+    """From centred `features` (2, n, F) of pairs, directions for each factor that can be detected: (F, ≤ most).
 
     Each gives codes of unit variance.
     """
@@ -57,20 +57,20 @@ def _spanning(own: Tensor, features: Tensor, covariance: Tensor) -> list[tuple[f
     """Of one factor's functions `own` (F, m), the directions (F,) that it needs, each with its strength.
 
     The strongest, which explains most of the `features` (n, F), is the straightest, and is enough for a position.
-    An angle or an object's identity needs more: other strong ones, which those before them do not foretell.
+    An angle or an object's identity needs more: other strong ones, which those before them do not predict.
     """
     _, strengths, turns = torch.linalg.svd(covariance @ own, full_matrices=False)
     directions = own @ turns.T
     codes = features @ directions
     kept = [0]
     for place in range(1, int((strengths > STRONG * strengths[0]).sum())):
-        if unforetold(codes[:, place], codes[:, kept]) > NEW:
+        if unexplained_variance(codes[:, place], codes[:, kept]) > NEW:
             kept.append(place)
     return [(float(strengths[place]), directions[:, place]) for place in kept]
 
 
 def _changing_together(changes: Tensor) -> Tensor:
-    """A group (m,) for each column of `changes` (n, m).
+    """Clusters the columns of `changes` (n, m) that change in the same pairs. Returns each one's cluster: (m,).
 
     The more factors change in a pair, the weaker all correlations are. So each is judged against their mean.
     """
@@ -88,7 +88,7 @@ def _ridged(matrix: Tensor, like: Tensor, ridge: float = RIDGE) -> Tensor:
 
 @torch.no_grad()
 def refit_heads(vae: VAE, inputs: Inputs, pairs: Pairs) -> None:
-    """Replaces the layers on either side of the latents, alike in every process."""
+    """Replaces the layers on either side of the latents, identically in every process."""
     positions = torch.from_numpy(pairs.some(PAIRS_READ).positions.T.copy())
     with torch.autocast(vae.device.type, enabled=False), vae.encoder.evaluating():
         _refit(vae, (inputs[part.flatten()] for part in positions.split(64, 1)))
@@ -110,7 +110,7 @@ def _refit(vae: VAE, batches: Iterable[Tensor]) -> None:
     directions = factor_directions(features - centre, math.ceil(SHARE_OF_AXES * vae.latents))
     active = directions.shape[1]
 
-    variances = torch.where(torch.arange(vae.latents) < active, ACTIVE_VARIANCE, IDLE_VARIANCE)
+    variances = torch.where(torch.arange(vae.latents) < active, ACTIVE_VARIANCE, INACTIVE_VARIANCE)
     vae.encoder.gain.fill_(1)
     head.weight.zero_()[:active] = directions.T
     head.bias.copy_(torch.cat([-centre @ directions, torch.zeros(vae.latents - active), variances.logit()]))

@@ -1,8 +1,9 @@
 """A run's whole state in one safetensors file.
 
-There is no random state or schedule in it: both follow from the seed and the position.
+It holds no random state or schedule, since both follow from the seed and the position.
 """
 
+import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -17,12 +18,15 @@ from torch.optim import Optimizer
 from latentune.errors import LatentuneError
 from latentune.events import notice
 from latentune.files import PathLike, as_path, atomically, check_output
+from latentune.store.migrations.checkpoints import migrated
 from latentune.vae.training import ranks
 
-#: Names a run, so that only its own checkpoint is resumed. It is called only when needed, since it reads the data.
+#: Raise it, and add a migration, whenever a method's parameters or buffers are added to or renamed.
+VERSION = 3
+#: The checksum is the SHA-256 of the whole file, with this in the checksum's own place.
+BLANK_CHECKSUM = "?" * 64
+#: Describes a run, so that only its own checkpoint is resumed. It is called only when needed, since it reads the data.
 Identity = Callable[[], dict[str, str]]
-#: Release 1's checkpoints lack some buffers. Those keep their first values, unless they are named here.
-IN_RELEASE_1 = {"method.awaits_new_heads": torch.tensor(False), "method.may_echo": torch.tensor(False)}
 
 
 @dataclass
@@ -44,7 +48,7 @@ class Checkpoint:
         self._method, self._optimisers = method, optimisers
 
     def save(self, position: Position) -> bool:
-        """A full disk is no reason to end a run, so a failure is only reported."""
+        """Returns whether it was saved. A full disk is no reason to end a run, so a failure is only reported."""
         if ranks.own():
             return True
         tensors = {f"method.{name}": tensor for name, tensor in self._method.state_dict().items()}
@@ -54,9 +58,11 @@ class Checkpoint:
         # Copies, since safetensors refuses the tied weights that an imported network may have.
         tensors = {name: t.to("cpu", memory_format=torch.contiguous_format, copy=True) for name, t in tensors.items()}
         metadata = {"identity": json.dumps(self._identity()), "position": json.dumps(asdict(position))}
+        content = safetensors.torch.save(tensors, metadata | {"version": str(VERSION), "checksum": BLANK_CHECKSUM})
+        checksum = hashlib.sha256(content).hexdigest()
         try:
             with atomically(self.path) as staged:
-                staged.write_bytes(safetensors.torch.save(tensors, metadata))
+                staged.write_bytes(content.replace(BLANK_CHECKSUM.encode(), checksum.encode(), 1))
         except LatentuneError as error:
             notice(f"{error} Step {position.step:,} is not saved; any earlier checkpoint is unharmed.")
             return False
@@ -69,9 +75,10 @@ class Checkpoint:
             return Position()
         content = ranks.bytes_from_first(b"" if ranks.own() else self.path.read_bytes())
         try:
-            tensors = safetensors.torch.load(content)
-            metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]
+            metadata, tensors = self._read(content)
             stored, position = json.loads(metadata["identity"]), Position(**json.loads(metadata["position"]))
+        except LatentuneError:
+            raise
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
             raise LatentuneError(f"The checkpoint {self.path} is damaged. Delete it and start again.") from error
         if changed := [name for name, value in self._identity().items() if stored.get(name) != value]:
@@ -83,8 +90,22 @@ class Checkpoint:
         notice(f"Resuming from step {position.step:,}.")
         return position
 
+    def _read(self, content: bytes) -> tuple[dict[str, str], dict[str, Tensor]]:
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        buffers = dict(self._method.named_buffers("method", remove_duplicate=False))
+        metadata, tensors = migrated(header["__metadata__"], safetensors.torch.load(content), buffers)
+        if int(metadata["version"]) > VERSION:
+            raise LatentuneError(
+                f"The checkpoint {self.path} is from a newer latentune: its version is {metadata['version']}, and "
+                f"this one reads up to {VERSION}. Upgrade latentune, or delete the checkpoint to start again."
+            )
+        if checksum := metadata["checksum"]:
+            blanked = content.replace(checksum.encode(), BLANK_CHECKSUM.encode(), 1)
+            if hashlib.sha256(blanked).hexdigest() != checksum:
+                raise ValueError("Its checksum is wrong.")
+        return metadata, tensors
+
     def _restore(self, tensors: dict[str, Tensor]) -> None:
-        tensors = {f"method.{name}": buffer for name, buffer in self._method.named_buffers()} | IN_RELEASE_1 | tensors
         self._method.load_state_dict({name: tensors[f"method.{name}"] for name in self._method.state_dict()})
         parameters = dict(self._method.named_parameters())
         owners = {p: each for each in self._optimisers for group in each.param_groups for p in group["params"]}

@@ -1,4 +1,4 @@
-"""Pairs that should look alike: two views of an item, or views of an item and of one of its neighbours."""
+"""Positive pairs: two augmented copies of an item, or of an item and one of its nearest neighbours (as in NNCLR)."""
 
 import torch
 from torch import Tensor, nn
@@ -10,14 +10,14 @@ from latentune.preprocessing.inputs import Inputs, sent
 from latentune.vae.networks.encoder import Encoder
 from latentune.vae.training.ranks import from_first
 
-#: More neighbours join a class's styles sooner, and join two classes more often.
+#: With more neighbours, the styles within a class merge sooner, but two classes are also merged more often.
 NEIGHBOURS, MOST_NEIGHBOURS = 5, 10
 ITEMS_A_NEIGHBOUR = 400
-#: In a smaller collection, too few of an item's nearest are of its kind.
+#: In a smaller collection, too few of an item's nearest neighbours are of its class.
 FEWEST_FOR_NEIGHBOURS = 100
-#: Of the partners, once there are neighbours. The rest are the items themselves, which are never wrong.
+#: The share of pairs that use a neighbour. The rest pair an item with itself, which is never wrong.
 NEIGHBOUR_SHARE = 0.8
-#: Of a run, before a new encoder is good enough to find neighbours.
+#: The share of a run that passes before a new encoder is good enough to find neighbours.
 SETTLING = 0.3
 ROUNDS = 10
 #: A round draws its pairs from this many items, which bounds the cost of its search however many there are.
@@ -26,20 +26,22 @@ LARGEST_POOL = 2**15
 LARGEST_POOL_OF_ROWS = 2**13
 
 
-class Partners(nn.Module):
-    """Neighbours join from the share `start` of the run on, and are found again in each round.
+class PositivePairs(nn.Module):
+    """Draws `pairs` pairs a step. Neighbours are used from the share `start` of the run on, and found anew each round.
 
-    `mutual` ones are more often of the item's kind where classes are small, but join a large class's styles less.
+    `mutual` neighbours are more often of the item's class where classes are small, but link a large one less well.
     """
 
     pool: Tensor  # (P,) positions in the data
     neighbours: Tensor  # (P, k) positions in the data; until `start`, each item's own
     round: Tensor
 
-    def __init__(self, inputs: Inputs, views: Augmentation, pairs: int, start: float, mutual: bool = False) -> None:
+    def __init__(
+        self, inputs: Inputs, augmentation: Augmentation, pairs: int, start: float, mutual: bool = False
+    ) -> None:
         super().__init__()
         self.inputs = inputs
-        self.views = views
+        self.augmentation = augmentation
         self.pairs = pairs
         self.mutual = mutual
         self.start = start if len(inputs) >= FEWEST_FOR_NEIGHBOURS else 1
@@ -50,7 +52,7 @@ class Partners(nn.Module):
         self.register_buffer("round", torch.tensor(-1))
 
     @torch.no_grad()
-    def follow(self, encoder: Encoder, progress: float) -> None:
+    def update(self, encoder: Encoder, progress: float) -> None:
         """When a round is due, draws its pool and finds the neighbours within it."""
         due = int(progress * ROUNDS)
         if due <= self.round:
@@ -64,25 +66,26 @@ class Partners(nn.Module):
             self.neighbours.copy_(from_first(self.pool[near.cpu()]))
 
     def _means(self, encoder: Encoder) -> Tensor:
+        batches = (self.augmentation.middle(self.inputs[chunk]) for chunk in self.pool.split(128))
         with encoder.evaluating():
-            return torch.cat([encoder(self.views.middle(self.inputs[chunk])).mean for chunk in self.pool.split(128)])
+            return torch.cat([encoder(batch).mean for batch in batches])
 
     def draw(self) -> Tensor:
-        """Views of n distinct items, and of their partners: (2, n, *view_shape)."""
+        """Augmented copies of n distinct items, and of their positives: (2, n, *augmented_shape)."""
         places = torch.randperm(len(self.pool))[: self.pairs]
         own = self.pool[places]
         near = self.neighbours[places, torch.randint(self.neighbours.shape[1], places.shape)]
-        partners = torch.where(torch.rand(places.shape) < NEIGHBOUR_SHARE, near, own)
-        items = self.inputs[torch.cat([own, partners])]
-        # Turning or mirroring both of a pair shows new shapes, and merges none.
-        turns = torch.randint(self.views.turns, places.shape).repeat(2)
-        if self.views.mirror_episodes and torch.rand(()) < 0.5:
+        positives = torch.where(torch.rand(places.shape) < NEIGHBOUR_SHARE, near, own)
+        items = self.inputs[torch.cat([own, positives])]
+        # Both sides of a pair are turned and mirrored alike, so a shape is never matched with its mirror image.
+        turns = torch.randint(self.augmentation.turns, places.shape).repeat(2)
+        if self.augmentation.mirror_episodes and torch.rand(()) < 0.5:
             items = items.flip(-1)
-        return self.views(items, sent(turns, items.device)).unflatten(0, (2, -1))
+        return self.augmentation(items, sent(turns, items.device)).unflatten(0, (2, -1))
 
 
 def mutual_neighbours(points: Tensor, count: int) -> Tensor:
-    """For each of `points` (P, d), its nearest (P, count), with itself in place of any that has others far nearer."""
+    """As `nearest`, but a neighbour that does not have the point among its own nearest is replaced by the point."""
     near = nearest(points, 2 * count)
     own = torch.arange(len(points), device=points.device)[:, None]
     closest = near[:, :count]
@@ -90,7 +93,7 @@ def mutual_neighbours(points: Tensor, count: int) -> Tensor:
 
 
 def nearest(points: Tensor, count: int) -> Tensor:
-    """For each of `points` (P, d), the `count` others at the least angle about their centre: (P, count)."""
+    """For each of `points` (P, d), the `count` others of highest cosine similarity after centring: (P, count)."""
     with full_precision(points):
         directions = normalize(points - points.mean(0))
         found = []

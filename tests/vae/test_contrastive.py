@@ -1,4 +1,4 @@
-"""Views, their partners and their loss."""
+"""Contrastive pretraining: its augmentations, positive pairs and loss."""
 
 import math
 from dataclasses import replace
@@ -14,10 +14,16 @@ import latentune as lt
 from latentune.data.images.measures import measure
 from latentune.data.sampling.augmentation import Augmentation
 from latentune.preprocessing.inputs import Inputs
-from latentune.vae.contrastive import partners
-from latentune.vae.contrastive.agreement import TEMPERATURE, agreement
-from latentune.vae.contrastive.choice import SPARING, VIEWS, look_of, qualities_to_keep, sparing
-from latentune.vae.contrastive.partners import Partners, mutual_neighbours, nearest
+from latentune.vae.contrastive import positive_pairs
+from latentune.vae.contrastive.choice import (
+    CONTRASTIVE_AUGMENTATIONS,
+    PRESERVING,
+    look_of,
+    preserving,
+    qualities_to_keep,
+)
+from latentune.vae.contrastive.loss import TEMPERATURE, contrastive_loss
+from latentune.vae.contrastive.positive_pairs import PositivePairs, mutual_neighbours, nearest
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +43,7 @@ def test_the_loss_is_a_cross_entropy_of_bhattacharyya_coefficients(blob_base):
     grid = np.linspace(-12, 12, 20_001)[:, None, None]
     with torch.no_grad():
         first, second = (norm.pdf(grid, q.mean, q.variance.sqrt()) for q in map(encoder, pairs))
-        loss, matched = agreement(encoder, pairs)
+        loss, matched = contrastive_loss(encoder, pairs)
     overlaps = trapezoid(np.sqrt(first[:, :, None] * second[:, None]), grid.ravel(), axis=0)
     logits = np.log(overlaps).sum(2) / TEMPERATURE
     assert loss == pytest.approx(-np.mean([log_softmax(logits, axis).diagonal() for axis in (0, 1)]), rel=1e-3)
@@ -48,8 +54,8 @@ def test_the_loss_is_a_cross_entropy_of_bhattacharyya_coefficients(blob_base):
 @pytest.mark.parametrize("shape", [(1, 28, 28), (3, 20, 48), (7, 40, 40), (1, 1, 1)], ids=str)
 def test_views_of_any_image_stay_in_range_and_differ(name, shape):
     images = torch.rand(1, *shape).expand(6, -1, -1, -1)
-    views = VIEWS[name](images)
-    assert views.shape == VIEWS[name].middle(images).shape
+    views = CONTRASTIVE_AUGMENTATIONS[name](images)
+    assert views.shape == CONTRASTIVE_AUGMENTATIONS[name].middle(images).shape
     assert 0 <= views.min() <= views.max() <= 1
     assert shape == (1, 1, 1) or len(views.flatten(1).unique(dim=0)) == 6
 
@@ -69,14 +75,15 @@ def test_swapped_cells_stay_in_their_columns():
 
 
 @pytest.mark.parametrize("quality", ["brightness", "colour", "size", "position"])
-def test_sparing_a_quality_keeps_its_measure(quality):
-    images, views = discs(1, (0.6, 0.3, 0.1)).expand(200, -1, -1, -1), replace(VIEWS["photos"], erase=0, bend=0)
+def test_preserving_a_quality_keeps_its_measure(quality):
+    images = discs(1, (0.6, 0.3, 0.1)).expand(200, -1, -1, -1)
+    views = replace(CONTRASTIVE_AUGMENTATIONS["photos"], erase=0, bend=0)
     if quality == "position":  # a figure off the centre moves when it is turned or scaled
         views = replace(views, rotation=0, shear=0, scale=0)
     if quality == "colour":  # contrast changes how strong a colour is, though not which
         views = replace(views, light=0)
     column = {"brightness": 1, "colour": 3, "size": 0, "position": 0}[quality]
-    changed, kept = (measure(each(images))[quality][:, column].std() for each in (views, sparing(views, [quality])))
+    changed, kept = (measure(each(images))[quality][:, column].std() for each in (views, preserving(views, [quality])))
     assert kept < changed / 3
 
 
@@ -96,7 +103,7 @@ def test_the_look_of_images():
 )
 def test_labels_show_which_quality_is_the_class(other, quality):
     measures = measure(torch.cat([discs(4), discs(4, **other)]) + 0.01 * torch.rand(8, 3, 32, 32))
-    assert measures.keys() == SPARING.keys()
+    assert measures.keys() == PRESERVING.keys()
     assert quality in qualities_to_keep(measures, torch.arange(8) // 4, [np.array([0, 4])])
     assert quality not in qualities_to_keep(measures, torch.arange(8) % 2, [])
     # With these hidden, too few labels are left to show it.
@@ -118,12 +125,12 @@ def test_a_loner_has_no_mutual_neighbour():
 
 @pytest.mark.parametrize("pool", [360, 120])
 def test_neighbours_join_in_their_turn_and_are_of_the_items_kind(tuned, digits, pool, monkeypatch):
-    monkeypatch.setattr(partners, "LARGEST_POOL", pool)
+    monkeypatch.setattr(positive_pairs, "LARGEST_POOL", pool)
     inputs = Inputs(digits.subset(slice(360)), tuned.config.preprocessing, torch.device("cpu"))
-    drawing = Partners(inputs, Augmentation(), pairs=50, start=0.3)
-    drawing.follow(tuned.vae.encoder, 0.29)
+    drawing = PositivePairs(inputs, Augmentation(), pairs=50, start=0.3)
+    drawing.update(tuned.vae.encoder, 0.29)
     assert torch.equal(*drawing.draw())
-    drawing.follow(tuned.vae.encoder, 0.3)
+    drawing.update(tuned.vae.encoder, 0.3)
     first, second = drawing.draw()
     assert 0.4 < (first != second).flatten(1).any(1).float().mean() < 1
     assert len(drawing.pool.unique()) == pool
