@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from latentune.deferred import torch
+
 
 @cache
 def _facts() -> str:
@@ -19,7 +21,8 @@ def name() -> str:
 
 
 def has_bf16() -> bool:
-    return "avx512_bf16" in _facts() or has_bf16_tiles()
+    """PyTorch has no public query for bf16. It is asked for AVX-512, which ATEN_CPU_CAPABILITY=avx2 turns off."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and ("avx512_bf16" in _facts() or has_bf16_tiles())
 
 
 def has_bf16_tiles() -> bool:

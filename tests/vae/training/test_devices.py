@@ -1,5 +1,9 @@
 """No GPU is needed: these stand in for the answers that torch gives on machines with one."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch.nn.functional import grid_sample
@@ -39,3 +43,9 @@ def test_sampling_within_is_border_padding():
     images, grid = torch.rand(3, 2, 5, 9), 1.5 * torch.randn(3, 4, 6, 2)
     expected = grid_sample(images, grid, padding_mode="border", align_corners=False)
     torch.testing.assert_close(sampled_within(images, grid), expected)
+
+
+def test_a_processor_that_is_limited_to_avx2_has_no_bf16():
+    program = "from latentune import processor; print(processor.has_bf16())"
+    limited = os.environ | {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=limited, text=True).strip() == "False"
