@@ -1,4 +1,4 @@
-"""What the library says while it works. A listener hears it; with none, it goes to standard error."""
+"""The notices and progress that the library reports while it works. With no listener, they go to standard error."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -11,14 +11,34 @@ from latentune import console, torchrun
 
 @dataclass(frozen=True)
 class Notice:
-    """A choice that was made for the user, or a stage that has begun."""
+    """Reports a choice that was made for the user, or a stage that has begun.
+
+    Args:
+        message: The text that would be printed.
+
+    Example:
+        >>> lt.Notice("Resuming from step 200.").message
+        'Resuming from step 200.'
+    """
 
     message: str
 
 
 @dataclass(frozen=True)
 class Progress:
-    """`fraction` of `task` is done, after `seconds`. Each task ends with one that `is_over`, even if it failed."""
+    """Reports how far a piece of work has come.
+
+    Args:
+        task: The work's name, such as "Pretrain".
+        fraction: The share of it that is done, from 0 to 1.
+        seconds: The time since it began.
+        detail: Any further text, such as the current losses.
+        is_over: True in each task's last event, even if the task failed.
+
+    Example:
+        >>> "{0.task}: {0.fraction:.0%}".format(lt.Progress("Pretrain", 0.25, seconds=12.0))
+        'Pretrain: 25%'
+    """
 
     task: str
     fraction: float
@@ -44,7 +64,16 @@ _listener: ContextVar[Listener] = ContextVar("listener", default=printed)
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Within the block, `listener` is called with each `Notice` and `Progress`, and they are not printed."""
+    """Within the block, notices and progress go to `listener` and are not printed.
+
+    Args:
+        listener: A function that is called with each `Notice` and `Progress`.
+
+    Example:
+        >>> with lt.listening(print):
+        ...     data = lt.load_data(np.eye(2), labels=["1", "1.0"])
+        Notice(message="Reading the labels '1.0' as '1'.")
+    """
     token = _listener.set(listener)
     try:
         yield

@@ -22,10 +22,21 @@ LONGEST_PADDED = 100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """N items. Make one with `latentune.load_data`.
+    """N items, and what is known about them. Make one with `latentune.load_data`.
 
-    `ids` (N,) are text. `labels` (N,) index `classes`, with -1 for an unlabelled item. `factors` (N, K),
-    `sequence` (N,) and the `groups` (N,) of replicates are there when the data has them.
+    Attributes:
+        ids: (N,) texts that name the items.
+        labels: (N,) positions in `classes`, with -1 for an unlabelled item.
+        classes: The names of the classes, sorted.
+        factors: (N, K) ground-truth factors, or None.
+        factor_names: The K factors' names.
+        sequence: (N,) the sequence that each item is in, or None.
+        groups: (N,) the group of replicates that each item is in, or None.
+
+    Example:
+        >>> data = lt.load_data(np.eye(3), labels=["dog", None, "cat"])
+        >>> data.labels.tolist(), data.label_names.tolist(), data.labelled.tolist()
+        ([1, -1, 0], ['dog', '', 'cat'], [0, 2])
     """
 
     name: str
@@ -66,7 +77,7 @@ class Dataset:
         return self.items.read(self.rows[positions], shape)
 
     def decoded_by(self, decoding: Decoding) -> Dataset:
-        """With image files brought to bytes in that way, and not in their own."""
+        """The same items, with the pixels of image files converted to bytes by `decoding`."""
         return replace(self, items=self.items.decoded_by(decoding))
 
     def decoded(self, shape: Shape) -> Dataset:
@@ -75,15 +86,13 @@ class Dataset:
         return replace(self, items=items, rows=rows)
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
-        """Where `ids` stand, or -1. Backslashes and macOS's spelling of accents are forgiven."""
-        own = self.ids.tolist()
-        known = {_composed(name): position for position, name in enumerate(own)} | {
-            name: p for p, name in enumerate(own)
-        }
+        """The position of each of `ids`, or -1. Backslashes and macOS's spelling of accents also match."""
+        exact = {name: position for position, name in enumerate(self.ids.tolist())}
+        known = {_composed(name): position for name, position in exact.items()} | exact
         return np.array([known.get(name, known.get(_composed(name).replace("\\", "/"), -1)) for name in ids], dtype=int)
 
     def positions_of(self, ids: Sequence[str], source: str) -> np.ndarray:
-        """Where `ids`, named by `source`, stand in this data."""
+        """As `find`, but an unknown id is an error, whose message says that it came from `source`."""
         found = self.find(ids)
         if (found < 0).any():
             raise LatentuneError(
@@ -93,7 +102,15 @@ class Dataset:
         return found
 
     def with_labels(self, names: Sequence[str] | np.ndarray) -> Dataset:
-        """The same items under new labels: one text an item, and empty text, None or NaN for none."""
+        """The same items under new labels.
+
+        Args:
+            names: (N,) one label an item. Empty text, None and NaN mean no label.
+
+        Example:
+            >>> lt.load_data(np.eye(3)).with_labels(["dog", "", "cat"]).classes
+            ('cat', 'dog')
+        """
         names = np.asarray(names, dtype=object)
         if names.shape != (len(self),):
             raise LatentuneError(f"The labels have shape {names.shape}, but {self.name} has {len(self):,} items.")
@@ -103,7 +120,15 @@ class Dataset:
         return replace(self, labels=labels[places] - 1, classes=tuple(classes[1:].tolist()))
 
     def subset(self, positions: Any) -> Dataset:
-        """The items at `positions`: indices, a slice or a mask."""
+        """Some of the items, with their ids and labels. The items themselves are not copied.
+
+        Args:
+            positions: Indices, a slice, or a mask (N,).
+
+        Example:
+            >>> lt.load_data(np.eye(3)).subset([2, 0]).ids.tolist()
+            ['2', '0']
+        """
         part = replace(
             self,
             rows=self.rows[positions],
@@ -131,6 +156,12 @@ class Dataset:
         return group_by(self.labels, len(self.classes))
 
     def describe(self) -> dict[str, Any]:
+        """The facts that `latentune info` prints.
+
+        Example:
+            >>> lt.load_data(np.eye(3)).describe()["holds"]
+            'rows of 3 numbers'
+        """
         sizes = [len(members) for members in self.members()]
         facts: dict[str, Any] = {
             "data": self.name,
@@ -155,7 +186,7 @@ def _composed(text: str) -> str:
 
 
 def _with_numbers_merged(names: list[str]) -> list[str]:
-    """1.0 is the class 1 where there is one: a program that meets an empty cell writes whole numbers so."""
+    """Reads 1.0 as 1 if both occur, since programs write whole numbers that way in a column with empty cells."""
     known = set(names)
     whole = {name: re.sub(r"^(-?\d+)[.,]0$", r"\1", name) for name in names}
     if merged := {name: short for name, short in whole.items() if short != name and short in known}:
@@ -164,7 +195,7 @@ def _with_numbers_merged(names: list[str]) -> list[str]:
 
 
 def text_array(texts: Sequence[str] | np.ndarray) -> np.ndarray:
-    """NumPy's own text pads each to the longest, so with a long one among them they stay Python's strings."""
+    """An array of texts. NumPy pads its own strings to the longest, so if one is long, Python's are used."""
     return np.array(texts, dtype=object if max(map(len, texts), default=0) > LONGEST_PADDED else str)
 
 

@@ -15,7 +15,14 @@ from latentune.distributions.gaussian import Gaussian, full_precision
 class ExponentialFamily:
     """Densities h(z) exp(θ·T(z) - A(θ)), independent over the d latent dimensions.
 
-    `natural` maps the usual parameters, each (..., d), to θ; `log_normaliser` is A, from θ to (..., d).
+    Args:
+        natural: Maps the usual parameters, each (..., d), to θ.
+        log_normaliser: A, which maps θ to (..., d).
+
+    Example:
+        >>> poisson = lt.distributions.ExponentialFamily(natural=torch.log, log_normaliser=torch.exp)
+        >>> poisson.natural(torch.ones(2))
+        tensor([0., 0.])
     """
 
     natural: Callable[..., Tensor]
@@ -37,16 +44,36 @@ POISSON = ExponentialFamily(torch.log, torch.exp)
 
 
 def log_bayes_factor(family: ExponentialFamily, item: Tensor, group: Tensor, prior: Tensor) -> Tensor:
-    """Proposition 1, from three natural parameters that broadcast; summed over d: (...)."""
+    """The log Bayes factor for an item belonging to a group (the thesis's Proposition 1), summed over d: (...).
+
+    Args:
+        family: `GAUSSIAN`, `BERNOULLI`, `POISSON` or another `ExponentialFamily`.
+        item: The natural parameters of q(z|x), from `family.natural`: (..., d), or (..., d, 2) for `GAUSSIAN`.
+        group: Those of q(z|Q), which broadcast with `item`.
+        prior: Those of p(z), likewise.
+
+    Example:
+        >>> item, group, prior = lt.distributions.BERNOULLI.natural(torch.tensor([[0.9], [0.8], [0.5]]))
+        >>> lt.distributions.log_bayes_factor(lt.distributions.BERNOULLI, item, group, prior).exp()
+        tensor(1.4800)
+    """
     normaliser = family.log_normaliser
     joint = normaliser(item + group - prior)
     return (joint - normaliser(item) - normaliser(group) + normaliser(prior)).sum(-1)
 
 
 def sampled_log_bayes_factor(items: Gaussian, groups: Gaussian, noise: Tensor) -> Tensor:
-    """The Monte Carlo estimate of thesis 3.2, all against all: (..., N, d), (..., M, d) -> (..., N, M).
+    """A Monte Carlo estimate (thesis 3.2) of the log Bayes factor of every item with every group: (..., N, M).
 
-    `noise` (draws, d) holds standard normal numbers.
+    Args:
+        items: Gaussians (..., N, d).
+        groups: Gaussians (..., M, d).
+        noise: (draws, d) standard normal numbers.
+
+    Example:
+        >>> p = lt.distributions.Gaussian(torch.zeros(3, 2), torch.full((3, 2), 0.5))
+        >>> lt.distributions.sampled_log_bayes_factor(p, p[:2], torch.randn(32, 2)).shape
+        torch.Size([3, 2])
     """
     with full_precision(items.mean):
         z = (items.mean[..., None, :] + items.variance.sqrt()[..., None, :] * noise).flatten(-3, -2)

@@ -1,4 +1,4 @@
-"""Soft k-means, in whatever geometry the caller has."""
+"""Semi-supervised soft k-means, with the caller's own measure of similarity."""
 
 from collections.abc import Callable
 
@@ -19,5 +19,5 @@ def soft_k_means(given: Tensor, guessed: Tensor, logits_of: Callable[[Tensor], T
 
 
 def floored_softmax(logits: Tensor) -> Tensor:
-    """Over the classes of (n, K). The floor is there since processors are very slow at the tiniest floats."""
+    """Softmax over the classes of (n, K), with a floor, since processors are very slow at subnormal floats."""
     return (logits - logits.amax(1, keepdim=True)).clamp(min=-40).softmax(1)

@@ -14,7 +14,16 @@ from torch import Tensor
 
 @dataclass(frozen=True, eq=False)
 class Gaussian:
-    """A batch of Gaussians: `mean` and `variance` are both (..., d), and never narrower than float32."""
+    """A batch of diagonal Gaussians, indexed like a tensor, and held in float32 or wider.
+
+    Args:
+        mean: (..., d).
+        variance: (..., d), above 0.
+
+    Example:
+        >>> lt.distributions.Gaussian(torch.zeros(5, 2), torch.ones(5, 2))[:3].sample().shape
+        torch.Size([3, 2])
+    """
 
     mean: Tensor
     variance: Tensor
@@ -51,7 +60,7 @@ class Gaussian:
         return self.mean + self.variance.sqrt() * torch.randn_like(self.mean)
 
     def log_density(self, z: Tensor) -> Tensor:
-        """Of each dimension apart: (..., d)."""
+        """The log-density at `z`, for each dimension separately: (..., d)."""
         return -0.5 * ((z - self.mean).square() / self.variance + self.variance.log() + math.log(2 * math.pi))
 
 
@@ -61,20 +70,44 @@ def full_precision(like: Tensor) -> AbstractContextManager[Any]:
 
 
 def kl_divergence(p: Gaussian, q: Gaussian) -> Tensor:
-    """KL(p ‖ q) of each dimension apart: (..., d)."""
+    """KL(p ‖ q) in nats, for each dimension separately: (..., d).
+
+    Args:
+        p: Gaussians (..., d).
+        q: Gaussians (..., d), which broadcast with `p`.
+
+    Example:
+        >>> p, q = lt.distributions.Gaussian([0.0], [1.0]), lt.distributions.Gaussian([2.0], [1.0])
+        >>> lt.distributions.kl_divergence(p, q)
+        tensor([2.])
+    """
     log_ratio = p.variance.log() - q.variance.log()
     return 0.5 * ((p.variance + (p.mean - q.mean).square()) / q.variance - 1 - log_ratio)
 
 
 def kl_to_prior(p: Gaussian) -> Tensor:
-    """KL(p ‖ N(0, I)) of each dimension apart: (..., d)."""
+    """KL(p ‖ N(0, I)) in nats, for each dimension separately: (..., d).
+
+    Args:
+        p: Gaussians (..., d).
+
+    Example:
+        >>> lt.distributions.kl_to_prior(lt.distributions.Gaussian([0.0, 2.0], [1.0, 1.0]))
+        tensor([0., 2.])
+    """
     return 0.5 * (p.variance + p.mean.square() - 1 - p.variance.log())
 
 
 def barycentre(members: Gaussian, weights: Tensor | None = None) -> Gaussian:
     """The 2-Wasserstein barycentre (thesis 4.4): the mean of the means and of the standard deviations.
 
-    `members` (..., S, d) gives (..., d). With `weights` (..., K, S) it gives K of them: (..., K, d).
+    Args:
+        members: Sets of S Gaussians (..., S, d). Each set gives one barycentre: (..., d).
+        weights: (..., K, S), for K weighted barycentres of each set: (..., K, d). They need not sum to 1.
+
+    Example:
+        >>> lt.distributions.barycentre(lt.distributions.Gaussian([[0.0], [2.0]], [[1.0], [9.0]]))
+        Gaussian(mean=tensor([1.]), variance=tensor([4.]))
     """
     deviation = members.variance.sqrt()
     if weights is None:

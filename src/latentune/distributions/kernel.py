@@ -8,10 +8,19 @@ from latentune.errors import LatentuneError
 
 
 def bayes_factor_kernel(left: np.ndarray, right: np.ndarray, power: float | None = None) -> np.ndarray:
-    """For `SVC(kernel=...)`. A row is a posterior, means then variances: (N, 2d), (M, 2d) -> (N, M).
+    """The Bayes factor between posteriors, as a kernel (N, M) for scikit-learn's `SVC(kernel=...)`.
 
     The Bayes factor B spans hundreds of orders of magnitude, so this is (B(p, q) / √(B(p, p) B(q, q)))^power.
-    Both steps keep it positive semi-definite. `power` is 1/d unless given; it acts as an RBF's gamma.
+    Both steps keep it positive semi-definite.
+
+    Args:
+        left: (N, 2d) a posterior a row: d means, then d variances.
+        right: (M, 2d) likewise.
+        power: Acts as an RBF kernel's gamma. By default it is 1/d.
+
+    Example:
+        >>> lt.bayes_factor_kernel([[0, 0.5]], [[0, 0.5], [1, 0.5]]).round(2).tolist()
+        [[1.0, 0.51]]
     """
     p, q = _posteriors(left), _posteriors(right)
     own_p, own_q = (similarity("lvbf", each, each) for each in (p, q))

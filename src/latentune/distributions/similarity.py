@@ -52,14 +52,36 @@ SIMILARITIES: dict[str, Closeness] = {
 
 
 def similarity(name: Similarity, p: Gaussian, q: Gaussian) -> Tensor:
-    """Each of `p` with its counterpart in `q`, broadcasting: (..., d), (..., d) -> (...)."""
+    """The similarity of each Gaussian of `p` to its counterpart in `q`: (...). Larger is more alike.
+
+    Args:
+        name: "bc" or "logbc" (Bhattacharyya), "med" or "mcs" (the means' distance or cosine), "lvbf" (Bayes factor).
+        p: Gaussians (..., d).
+        q: Gaussians (..., d), which broadcast with `p`.
+
+    Example:
+        >>> p, q = lt.distributions.Gaussian([0.0], [1.0]), lt.distributions.Gaussian([2.0], [1.0])
+        >>> lt.distributions.similarity("logbc", p, q)
+        tensor(-0.5000)
+    """
     check_choice("similarity", name, Similarity)
     with full_precision(p.mean):
         return SIMILARITIES[name](p, q)
 
 
 def pairwise(name: Similarity, p: Gaussian, q: Gaussian) -> Tensor:
-    """All of `p` against all of `q`: (..., N, d), (..., M, d) -> (..., N, M)."""
+    """The similarity of every Gaussian of `p` to every one of `q`: (..., N, M).
+
+    Args:
+        name: As for `similarity`.
+        p: Gaussians (..., N, d).
+        q: Gaussians (..., M, d).
+
+    Example:
+        >>> p = lt.distributions.Gaussian([[0.0], [2.0]], [[1.0], [1.0]])
+        >>> lt.distributions.pairwise("bc", p[:1], p)
+        tensor([[1.0000, 0.6065]])
+    """
     return in_blocks(lambda a, b: similarity(name, a, b), p, q)
 
 

@@ -49,11 +49,28 @@ def load_data(
 ) -> Dataset:
     """Reads a folder or zip of images, a table, a video, an .npz or .npy, a named set, or data in memory.
 
-    `labels` replaces the data's own: the path of a table with columns `id` and `label`, or one label an
-    item. `labelled_fraction` hides the rest of each class's labels, chosen by `seed`. The `*_column` arguments
-    name a table's columns. `skip_bad` leaves out images and videos that cannot be read. The `unlabelled` texts mean no
-    label. In nested folders, `class_folder` picks the one that names the class. `text_columns`, `text_backbone` and
-    `counts` say how a new model is to read a table. `encoding` is that of a text file, where the guess is wrong.
+    Args:
+        source: A path, a name such as "digits", a data frame, an array or tensor, a list of images, or a `Dataset`.
+        labels: Replaces the data's own: one label an item, or the path of a table with columns `id` and `label`.
+        labelled_fraction: Keeps only this share of each class's labels, and hides the rest.
+        seed: Chooses which labels `labelled_fraction` keeps.
+        id_column: The column of ids, if it is not called `id`.
+        label_column: The column of labels, if it is not called `label`.
+        sequence_column: The column that names each row's sequence, if it is not called `sequence`.
+        group_column: The column that marks replicates, which cross-validation keeps in one fold.
+        drop_columns: Columns to ignore.
+        skip_bad: Leaves out images and videos that cannot be read, where they would be an error.
+        unlabelled: Texts that mean no label, such as "unknown".
+        class_folder: In nested folders, whether the "first" or the "last" names the class. By default the path does.
+        text_columns: Columns that a new model must read as free text.
+        text_backbone: What encodes text columns: a Hugging Face model, its folder, or "ngrams".
+        counts: Makes a new model read every numeric column as counts, such as of genes.
+        encoding: That of a text file, where the guess is wrong.
+
+    Example:
+        >>> data = lt.load_data(pd.DataFrame({"length": [1.4, 4.7, 5.1], "label": ["small", "large", None]}))
+        >>> len(data), data.classes
+        (3, ('large', 'small'))
     """
     check_at_least(0, seed=seed)
     check_choice("class-folder", class_folder, ClassFolder)
@@ -92,7 +109,7 @@ def load_data(
 
 
 def is_table(source: Data) -> bool:
-    """Whether it is the path of one."""
+    """Whether `source` is the path of a table."""
     is_path = isinstance(source, str | os.PathLike)
     return is_path and suffix_of(Path(source)) in READ_SUFFIXES and not as_path(source).is_dir()
 

@@ -10,7 +10,15 @@ SMALLEST_EIGENVALUE = 1e-12
 
 
 def gaussian_tc(codes: ArrayLike) -> float:
-    """The total correlation of a Gaussian fitted to the codes that are not constant."""
+    """The total correlation of a Gaussian fitted to the codes that are not constant, in nats. Lower is better.
+
+    Args:
+        codes: (N, d) numbers from any model.
+
+    Example:
+        >>> round(lt.metrics.gaussian_tc(np.tile([[0, 0], [1, 1], [1, 0]], (400, 1))), 2)
+        0.14
+    """
     z = as_codes(codes)
     z = z[:, varying_codes(z)]
     if z.shape[1] < 2:
@@ -22,7 +30,15 @@ def gaussian_tc(codes: ArrayLike) -> float:
 
 
 def mi_score(codes: ArrayLike) -> float:
-    """The mean mutual information over distinct pairs of binned codes."""
+    """The mean mutual information between distinct pairs of binned codes, in nats. Lower is better.
+
+    Args:
+        codes: (N, d) numbers from any model.
+
+    Example:
+        >>> round(lt.metrics.mi_score(np.tile([[0, 0], [1, 1]], (500, 1))), 2)
+        0.69
+    """
     bins = binned(as_codes(codes))
     pairs = discrete_information(bins, bins)[np.triu_indices(bins.shape[1], 1)]
     return float(pairs.mean()) if len(pairs) else 0.0

@@ -21,19 +21,49 @@ def _entropies(columns: np.ndarray) -> np.ndarray:
 
 
 def mutual_information(codes: ArrayLike, factors: ArrayLike) -> np.ndarray:
-    """Between each code, cut into 20 equal bins, and each factor that varies: (d, K)."""
+    """The mutual information of each code, cut into 20 equal bins, with each factor that varies, in nats: (d, K).
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> lt.metrics.mutual_information(codes, factors).round(2).tolist()
+        [[0.69, 0.0], [0.0, 0.69]]
+    """
     z, y = as_rows(codes, factors)
     return discrete_information(binned(z), y)
 
 
 def mig(codes: ArrayLike, factors: ArrayLike) -> float:
-    """Mutual information gap (Chen et al., 2018): the best code's lead for a factor, over its entropy."""
+    """Mutual information gap (Chen et al., 2018): the best code's lead over the next, over the factor's entropy.
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> round(lt.metrics.mig(codes, factors), 2)
+        1.0
+    """
     z, y = as_rows(codes, factors)
     return float(np.mean(top_two_gap(discrete_information(binned(z), y)) / _entropies(y)))
 
 
 def modularity(codes: ArrayLike, factors: ArrayLike) -> float:
-    """How far each code informs on one factor only (Ridgeway and Mozer, 2018). A code with none scores 0."""
+    """How far each code informs on one factor only (Ridgeway and Mozer, 2018). An uninformative code scores 0.
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> round(lt.metrics.modularity(codes, factors), 2)
+        1.0
+    """
     squared = mutual_information(codes, factors) ** 2
     best, rivals = squared.max(1), squared.shape[1] - 1
     if not rivals:

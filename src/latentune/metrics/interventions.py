@@ -16,26 +16,46 @@ ACTIVE_DEVIATION = 0.05
 
 
 def irs(codes: ArrayLike, factors: ArrayLike) -> float:
-    """Interventional robustness (Suter et al., 2019), over the codes that are not constant."""
+    """Interventional robustness (Suter et al., 2019): how little a code moves while its factor is held fixed.
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> lt.metrics.irs(codes, factors)
+        1.0
+    """
     z, y = as_rows(codes, factors, discrete=False)
     z = z[:, varying_codes(z)]
     if not z.size:
         return 0.0
     reach = abs(z - z.mean(0)).max(0)
-    wobbles = [
-        np.mean(
-            [np.percentile(abs(g - g.mean(0)), 99, axis=0) for g in (z[bins == b] for b in np.unique(bins))],
-            0,
-        )
-        for bins in binned(y).T
-    ]
-    return float(np.average(1 - np.min(wobbles, axis=0) / reach, weights=reach))
+    deviations = []  # for each factor, how far each code strays while that factor is held fixed
+    for bins in binned(y).T:
+        groups = (z[bins == each] for each in np.unique(bins))
+        deviations.append(np.mean([np.percentile(abs(g - g.mean(0)), 99, axis=0) for g in groups], 0))
+    return float(np.average(1 - np.min(deviations, axis=0) / reach, weights=reach))
 
 
 def factor_vae(
     codes: ArrayLike, factors: ArrayLike, test_codes: ArrayLike, test_factors: ArrayLike, seed: int = 0
 ) -> float:
-    """How well the code that varies least in a group names the factor it shares (Kim and Mnih, 2018)."""
+    """How well the code that varies least in a group predicts the factor that it shares (Kim and Mnih, 2018).
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+        test_codes: (M, d) codes of other items, to test on.
+        test_factors: (M, K) those items' factors.
+        seed: Seeds the random groups.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> lt.metrics.factor_vae(codes, factors, codes, factors)
+        1.0
+    """
     z, y, test_z, test_y = as_split(codes, factors, test_codes, test_factors)
     deviation = z.std(0, ddof=1)
     active = deviation >= ACTIVE_DEVIATION
@@ -55,7 +75,20 @@ def factor_vae(
 def beta_vae(
     codes: ArrayLike, factors: ArrayLike, test_codes: ArrayLike, test_factors: ArrayLike, seed: int = 0
 ) -> float:
-    """How well the mean difference within pairs names the factor they share (Higgins et al., 2017)."""
+    """How well the mean difference within pairs predicts the factor that they share (Higgins et al., 2017).
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+        test_codes: (M, d) codes of other items, to test on.
+        test_factors: (M, K) those items' factors.
+        seed: Seeds the random groups.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> lt.metrics.beta_vae(codes, factors, codes, factors)
+        1.0
+    """
     z, y, test_z, test_y = as_split(codes, factors, test_codes, test_factors)
     if y.shape[1] == 1:
         warn("With one factor there is nothing to tell apart, so beta_vae is 1.")
@@ -77,19 +110,11 @@ def _pair_differences(
 
 
 def _groups(
-    codes: np.ndarray,
-    factors: np.ndarray,
-    votes: int,
-    size: int,
-    random: np.random.Generator,
-    groups_a_vote: int = 1,
+    codes: np.ndarray, factors: np.ndarray, votes: int, size: int, random: np.random.Generator, groups_a_vote: int = 1
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Deals the votes evenly to the factors. Yields a factor, and codes (groups, size, d) that share it."""
     sampler, count = FactorSampler(factors, random), factors.shape[1]
     for factor in range(count):
         own = len(range(factor, votes, count))
         for start in range(0, own, VOTES_AT_ONCE):
-            yield (
-                factor,
-                codes[sampler.sharing(factor, min(VOTES_AT_ONCE, own - start) * groups_a_vote, size)],
-            )
+            yield factor, codes[sampler.sharing(factor, min(VOTES_AT_ONCE, own - start) * groups_a_vote, size)]

@@ -20,7 +20,19 @@ WORTH_WORKERS = 20_000
 
 
 def sap(codes: ArrayLike, factors: ArrayLike, test_codes: ArrayLike, test_factors: ArrayLike) -> float:
-    """Separated attribute predictability (Kumar et al., 2018): the best single code's lead in accuracy."""
+    """Separated attribute predictability (Kumar et al., 2018): the best single code's lead in accuracy over the next.
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+        test_codes: (M, d) codes of other items, to test on.
+        test_factors: (M, K) those items' factors.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> lt.metrics.sap(codes, factors, codes, factors)
+        0.5
+    """
     z, y, test_z, test_y = as_split(codes, factors, test_codes, test_factors)
     accuracy = np.empty((z.shape[1], y.shape[1]))
     with Task("SAP") as progress:
@@ -32,7 +44,17 @@ def sap(codes: ArrayLike, factors: ArrayLike, test_codes: ArrayLike, test_factor
 
 
 def sap_continuous(codes: ArrayLike, factors: ArrayLike) -> float:
-    """`sap` with squared correlation in place of accuracy."""
+    """`sap` with squared correlation in place of accuracy.
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> lt.metrics.sap_continuous(codes, factors)
+        1.0
+    """
     z, y = as_rows(codes, factors, discrete=False)
     covariance = (z - z.mean(0)).T @ (y - y.mean(0)) / len(z)
     variance = np.where(z.var(0) > 1e-12, z.var(0), np.inf)
@@ -40,14 +62,25 @@ def sap_continuous(codes: ArrayLike, factors: ArrayLike) -> float:
 
 
 def fit_logistic(features: np.ndarray, targets: np.ndarray) -> LogisticRegression:
-    """With the reference's limit of 100 iterations, which is part of the definition."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    """Logistic regression with disentanglement_lib's limit of 100 iterations, which is part of the definition."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return LogisticRegression().fit(features, targets)
 
 
 def explicitness(codes: ArrayLike, factors: ArrayLike, test_codes: ArrayLike, test_factors: ArrayLike) -> float:
-    """The one-against-rest ROC-AUC of logistic regression (Ridgeway and Mozer, 2018). Chance is 0.5."""
+    """The one-against-rest ROC-AUC of logistic regression (Ridgeway and Mozer, 2018). Chance is 0.5.
+
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+        test_codes: (M, d) codes of other items, to test on.
+        test_factors: (M, K) those items' factors.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> lt.metrics.explicitness(codes, factors, codes, factors)
+        1.0
+    """
     z, y, test_z, test_y = as_split(codes, factors, test_codes, test_factors)
     kept = varying_codes(z)
     if not kept.any():
@@ -70,7 +103,17 @@ def dci(
 ) -> dict[str, float]:
     """`dci_disentanglement`, `dci_completeness` and `informativeness` (Eastwood and Williams, 2018).
 
-    Gradient-boosted trees are slow, so the factors are fitted in `jobs` processes: by default, one a core.
+    Args:
+        codes: (N, d) numbers from any model.
+        factors: (N, K) the ground truth.
+        test_codes: (M, d) codes of other items, to test on.
+        test_factors: (M, K) those items' factors.
+        jobs: The processes that fit the trees, which are slow. By default there is one a core.
+
+    Example:
+        >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
+        >>> round(lt.metrics.dci(codes, factors, codes, factors)["dci_disentanglement"], 2)
+        1.0
     """
     z, y, test_z, test_y = as_split(codes, factors, test_codes, test_factors)
     costs = y.max(0) + 1

@@ -52,9 +52,18 @@ def reproduce(
 ) -> dict[str, Any]:
     """Runs a study, and writes its table (.md, .json) and any figure (.png) into `folder`.
 
-    Runs that `folder` already holds are not repeated, and processes that share it share out the rest.
-    `data` replaces dSprites in the studies that use it,
-    and `seeds` the budget's number of training seeds.
+    Args:
+        name: The study, such as "table-3.1" or "pairs". `latentune reproduce --help` lists them.
+        folder: Keeps the runs. Finished ones are not repeated, and processes that share it divide the rest.
+        budget: "smoke" only checks that the study runs, "cpu" suits a few cores, and "gpu" is the longest.
+        data: Data with ground-truth factors, in place of dSprites in the studies that use it.
+        seeds: The number of training seeds, in place of the budget's.
+        device: "auto", "cpu", "mps", "cuda" or "cuda:N".
+
+    Example:
+        >>> np.savez("grid.npz", x=np.eye(16).reshape(16, 4, 4), factors=np.argwhere(np.ones((4, 4))))
+        >>> list(lt.reproduce("figure-5-2", budget="smoke", data="grid.npz")["rows"][0])
+        ['Model', 'Strength', 'reconstruction', 'kl', 'elbo']
     """
     options.check_choice("name", name, options.Study)
     options.check_choice("budget", budget, options.Budget)
