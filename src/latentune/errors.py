@@ -11,7 +11,7 @@ class LatentuneError(ValueError):
 
 
 def warn(message: str) -> None:
-    """For doubts about the input that come up once an item or a batch: Python and the command line show each once."""
+    """For a warning that may arise for every item or batch: Python and the command line show each message once."""
     warnings.warn(message, stacklevel=2)
 
 

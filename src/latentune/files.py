@@ -29,7 +29,7 @@ class BusyError(LatentuneError):
 
 
 def as_path(path: PathLike) -> Path:
-    """With a leading `~` as the home folder. `Path.expanduser` would fail on a file such as `~data.csv`."""
+    """Expands a leading `~` to the home folder. `Path.expanduser` would fail on a file such as `~data.csv`."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -60,7 +60,7 @@ def check_output(path: PathLike, force: bool, folder: bool = False) -> None:
 
 @contextmanager
 def claimed(path: PathLike, wait: bool = False) -> Iterator[None]:
-    """Keeps other processes from claiming `path`. The system ends a claim with its process, however that dies."""
+    """Locks `path` against other processes. The system releases the lock when this process ends, even if killed."""
     from filelock import FileLock, Timeout
 
     target = as_path(path).resolve()

@@ -1,4 +1,4 @@
-"""This process's place among those that `torchrun` started. Alone, it is the first of one."""
+"""This process's rank among those that `torchrun` started. Without `torchrun`, it is the first and only one."""
 
 import os
 

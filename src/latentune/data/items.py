@@ -32,7 +32,7 @@ class Items(ABC):
     @property
     @abstractmethod
     def shape(self) -> Shape:
-        """Of one item; for files, of a typical one."""
+        """The shape of one item; for files, of a typical one."""
 
     @property
     def value_range(self) -> tuple[float, float]:
@@ -40,7 +40,7 @@ class Items(ABC):
 
     @property
     def decoding(self) -> Decoding:
-        """The one that suits these items, if they are image files."""
+        """How these items' pixels are converted to bytes, if they are image files."""
         return Decoding()
 
     def decoded_by(self, decoding: Decoding) -> Items:
@@ -94,7 +94,7 @@ class ArrayItems(Items):
         return self._passed(np.asarray(self._array[rows]))
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy holds the numbers themselves."""
+        """A memory map cannot be pickled, so a copy holds the numbers themselves."""
         return vars(self) | {"_mapped": None}
 
     def _passed(self, part: np.ndarray) -> np.ndarray:

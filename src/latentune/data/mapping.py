@@ -28,6 +28,6 @@ class MappedArray:
 
 
 def in_blocks(array: np.ndarray) -> Iterator[np.ndarray]:
-    """Along the first axis, each of a size that may stay in memory."""
+    """Splits `array` along its first axis, into blocks that are small enough to stay in memory."""
     rows = max(1, BYTES_RESIDENT // array[0].nbytes)
     return (array[start : start + rows] for start in range(0, len(array), rows))

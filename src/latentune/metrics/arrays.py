@@ -21,7 +21,7 @@ def warn(message: str) -> None:
 
 
 def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
-    """(N, columns) in float64."""
+    """Checks `values`, and returns them in float64: (N, columns)."""
     matrix = np.asarray(values)
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
     if matrix.ndim != 2 or len(matrix) < 2 or matrix.shape[1] < 1 or matrix.dtype.kind not in "biuf":

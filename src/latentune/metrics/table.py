@@ -1,7 +1,6 @@
 """The metrics by name."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,24 +15,19 @@ TRAINING_ROWS, TEST_ROWS = 10_000, 5_000
 ROWS_A_VALUE = 5
 
 
-class Metric(NamedTuple):
-    function: Callable[..., float | dict[str, float]]
-    #: How many it takes of: codes, factors, test codes, test factors.
-    arrays: int
-
-
-METRICS = {
-    "mig": Metric(mig, 2),
-    "sap": Metric(sap, 4),
-    "sap_continuous": Metric(sap_continuous, 2),
-    "modularity": Metric(modularity, 2),
-    "explicitness": Metric(explicitness, 4),
-    "gaussian_tc": Metric(gaussian_tc, 1),
-    "mi_score": Metric(mi_score, 1),
-    "irs": Metric(irs, 2),
-    "factor_vae": Metric(factor_vae, 4),
-    "beta_vae": Metric(beta_vae, 4),
-    "dci": Metric(dci, 4),
+#: Each function, and how many it takes of: codes, factors, test codes, test factors.
+METRICS: dict[str, tuple[Callable[..., float | dict[str, float]], int]] = {
+    "mig": (mig, 2),
+    "sap": (sap, 4),
+    "sap_continuous": (sap_continuous, 2),
+    "modularity": (modularity, 2),
+    "explicitness": (explicitness, 4),
+    "gaussian_tc": (gaussian_tc, 1),
+    "mi_score": (mi_score, 1),
+    "irs": (irs, 2),
+    "factor_vae": (factor_vae, 4),
+    "beta_vae": (beta_vae, 4),
+    "dci": (dci, 4),
 }
 DCI_KEYS = ("dci_disentanglement", "dci_completeness", "informativeness")
 
@@ -56,7 +50,7 @@ def split_rows(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
 def compute(arrays: Sequence[np.ndarray], names: list[str] | None) -> dict[str, float]:
     """`arrays` are codes, factors, test codes and test factors, or the first few. No `names` means all they allow."""
     if names is None:
-        names = [name for name, metric in METRICS.items() if metric.arrays <= len(arrays)]
+        names = [name for name, (_, needed) in METRICS.items() if needed <= len(arrays)]
         if len(arrays) == 1:
             warn("There are no factors, so only the metrics that need none are given.")
         elif len(arrays) == 4 and not _allows_groups(arrays[3]):

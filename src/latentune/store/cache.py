@@ -15,7 +15,7 @@ BYTES_LEFT_FREE = 2**29
 
 
 def identity_of(path: PathLike) -> tuple[object, ...]:
-    """Changes whenever the file does. The time of change is there since a copy can keep the time of writing."""
+    """Facts that change whenever the file does. They include its ctime, since a copied file can keep its mtime."""
     with suppress(OSError):
         facts = os.stat(path)  # noqa: PTH116 - making a Path takes longer than the call
         return os.fspath(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns

@@ -1,4 +1,4 @@
-"""A frozen model's features, kept by each item's content, so that a changed item is never taken for its old self."""
+"""A cache of a frozen model's features. The key is a hash of an item's content, so a changed item is computed anew."""
 
 import hashlib
 import sqlite3
@@ -29,7 +29,7 @@ class FeatureCache:
     def get(
         self, items: Sequence[Item], content: Callable[[Item], bytes], compute: Callable[[list[Item]], np.ndarray]
     ) -> np.ndarray:
-        """(n, D) for a few `items`. Only those that are new go to `compute`."""
+        """The features (n, D) of a batch of `items`. `compute` is called only on those that are not cached."""
         keys = [hashlib.sha256(content(item)).digest() for item in items]
         known = dict(self._store.execute(f"SELECT * FROM features WHERE key IN ({','.join('?' * len(keys))})", keys))
         if new := {key: item for key, item in zip(keys, items, strict=True) if key not in known}:

@@ -1,5 +1,6 @@
 """How much computation a study gets."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +16,8 @@ class Budget:
     swept_Cs: tuple[float, ...]
     long_steps: int  # for the `unlabelled` study
     long_seeds: int
-    best_steps: int  # for our best with all labels
-    view_steps: int | None  # for its pretraining on views and each fine-tuning; None for the verbs' defaults
+    best_steps: int  # for the `all-labels` study
+    view_steps: int | None  # for contrastive pretraining and each fine-tuning after it; None for the verbs' defaults
     episodes: int
     # dSprites
     factor_training: dict[str, Any]
@@ -33,8 +34,6 @@ class Budget:
     reasoning_steps: int
 
 
-INFINITY = float("inf")
-
 BUDGETS = {
     "smoke": Budget(
         pretraining_steps=2,
@@ -42,7 +41,7 @@ BUDGETS = {
         seeds=1,
         trial_steps=1,
         trial_Cs=(1, 100),
-        swept_Cs=(0, INFINITY),
+        swept_Cs=(0, math.inf),
         long_steps=2,
         long_seeds=2,
         best_steps=2,
@@ -66,7 +65,7 @@ BUDGETS = {
         seeds=1,
         trial_steps=150,
         trial_Cs=(10, 1000),
-        swept_Cs=(0, 0.1, 1, 10, 1000, INFINITY),
+        swept_Cs=(0, 0.1, 1, 10, 1000, math.inf),
         long_steps=3000,
         long_seeds=3,
         best_steps=24_000,
@@ -90,7 +89,7 @@ BUDGETS = {
         seeds=3,
         trial_steps=10_000,
         trial_Cs=(1, 3, 10, 30, 100, 250, 1000),
-        swept_Cs=(0, 0.01, 0.1, 1, 10, 100, 1000, INFINITY),
+        swept_Cs=(0, 0.01, 0.1, 1, 10, 100, 1000, math.inf),
         long_steps=60_000,
         long_seeds=3,
         best_steps=100_000,

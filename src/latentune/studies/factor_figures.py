@@ -56,7 +56,7 @@ def factor_figure(name: str, workspace: Workspace, data: Dataset) -> Result:
 
 
 def unsupervised_model(workspace: Workspace, data: Dataset, seed: int, objective: str = "vae", rank: int = 0) -> Run:
-    """At the strength of that `rank` among the objective's six."""
+    """A model trained at the strength with that `rank` among the objective's six."""
     settings = workspace.budget.factor_training | {"latents": 10, "seed": seed}
     row: dict[str, Any] = {"Model": objective, "Strength": ""}
     if strengths := OBJECTIVES[objective].strengths:
@@ -66,7 +66,7 @@ def unsupervised_model(workspace: Workspace, data: Dataset, seed: int, objective
 
 
 def unsupervised_models(workspace: Workspace, data: Dataset, seed: int) -> list[Run]:
-    """The plain VAE is first."""
+    """A model for each objective and each of the budget's strengths. The plain VAE is first."""
     ranks = workspace.budget.strengths
     choices = [(name, rank) for name, method in OBJECTIVES.items() for rank in (ranks if method.strengths else [0])]
     return each(lambda choice: unsupervised_model(workspace, data, seed, *choice), choices)
@@ -88,8 +88,7 @@ def _models(workspace: Workspace, data: Dataset, seed: int) -> list[Run]:
 def measured_on_some(workspace: Workspace, model: Model, data: Dataset, rows: int | None, **settings: Any) -> Any:
     """`evaluate` on `rows` random items, or on all."""
     part = data.subset(np.random.default_rng(0).permutation(len(data))[:rows])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", MetricWarning)  # the result states its sample sizes
+    with warnings.catch_warnings(action="ignore", category=MetricWarning):  # the result states its sample sizes
         return workspace.measured(model, partial(evaluate, model, part), (data.name, rows), **settings)
 
 
@@ -112,9 +111,8 @@ def _plot(frame: pd.DataFrame, columns: list[str], title: str) -> Figure:
     figure = Figure(figsize=(3 * across + 2, 3 * down + 0.4), layout="constrained")
     figure.suptitle(title)
     for panel, column in enumerate(columns, 1):
-        axes = figure.add_subplot(
-            down, across, panel, title=column, xlabel="regularisation strength", xlim=(-0.05, 1.05)
-        )
+        axes = figure.add_subplot(down, across, panel)
+        axes.set(title=column, xlabel="regularisation strength", xlim=(-0.05, 1.05))
         for index, (model, runs) in enumerate(frame.groupby("Model", sort=False)):
             style: dict[str, Any] = {"color": f"C{index}", "label": model if panel == 1 else None}
             if runs["place"].isna().all():

@@ -87,10 +87,8 @@ def fewshot_table(name: str, workspace: Workspace) -> Result:
     table, omniglot = TABLES[name], Omniglot(workspace)
     rows = each(lambda row: _row(row, table.labels, omniglot), table.rows)
     method = omniglot.method(workspace.budget.steps, workspace.budget.seeds)
-    protocol = (
-        "5-way accuracy on the test characters, in the thesis's form (`--no-self-train --random-episodes --views 1`)."
-    )
-    return Result(table.title, rows, f"{protocol} {method}")
+    form = "in the thesis's form (`--no-self-train --random-episodes --views 1`)"
+    return Result(table.title, rows, f"5-way accuracy on the test characters, {form}. {method}")
 
 
 def all_labels(workspace: Workspace) -> Result:

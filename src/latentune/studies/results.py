@@ -20,11 +20,8 @@ class Result:
 
     def markdown(self) -> str:
         columns = list(dict.fromkeys(name for row in self.rows for name in row))
-        lines = [
-            columns,
-            ["---"] * len(columns),
-            *([_cell(row.get(name)) for name in columns] for row in self.rows),
-        ]
+        body = [[_cell(row.get(name)) for name in columns] for row in self.rows]
+        lines = [columns, ["---"] * len(columns), *body]
         table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         return f"### {self.title}\n\n{table}\n\n{self.method}"
 

@@ -6,6 +6,8 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import spearmanr
 
 from latentune.data.dataset import Dataset
 from latentune.io.loading import load_data
@@ -43,9 +45,6 @@ def mixture(seed: int, drift: float = 0.0, pairs: int = PAIRS, changed: int = 1)
 
 
 def recovery(model: Model, data: Dataset) -> float:
-    from scipy.optimize import linear_sum_assignment
-    from scipy.stats import spearmanr
-
     codes = model.embed(data).mean
     varying = codes[:, np.ptp(codes, axis=0) > 0]
     likeness = np.abs(spearmanr(data.factors, varying).statistic)[:FACTORS, FACTORS:]

@@ -1,4 +1,4 @@
-"""What fine-tuning costs the generator: figure 4-1, and the sweep of C that thesis 4.2 describes."""
+"""How fine-tuning trades generative quality for accuracy: figure 4-1, and the sweep of C that thesis 4.2 describes."""
 
 from typing import Any, get_args
 

@@ -30,7 +30,7 @@ def unlabelled(workspace: Workspace) -> Result:
     method = (
         "All share the encoder and the episode sampler. With every class labelled, the seed also draws the labels: "
         f"{omniglot.method(budget.long_steps, budget.long_seeds)} With a few alphabets labelled, the rest of "
-        f"`omniglot:background` is unlabelled, and the GCN's minutes include its pretraining on views. "
+        f"`omniglot:background` is unlabelled, and the GCN's minutes include its contrastive pretraining. "
         f"{provenance([alphabets.pretrained()], 1)}"
     )
     return Result("What the unlabelled data buys, 20-way 1-shot", rows, method)

@@ -57,17 +57,16 @@ class Runs:
         return {"VAE": models["vae"], f"Best unsupervised: {best}": models[best]}
 
     def _silenced(self, model: Model) -> Model:
-        """As `disentangle` leaves its own, which raises MIG."""
+        """A copy with its inactive axes made constant, as `disentangle` does, since that raises MIG."""
         model = deepcopy(model)
         with seeded(0):
             silence_inactive_axes(model.vae, Inputs(self.data, model.config.preprocessing, model.device))
         return model
 
     def papers_loss(self, **settings: Any) -> dict[str, Any]:
-        """Its settings, at the strength with the best MIG on the first seed."""
-        choices: list[dict[str, Any]] = [
-            settings | {"sparsity": 0, "strength": strength} for strength in self.budget.pair_strengths
-        ]
+        """The settings for the paper's loss, at the strength with the best MIG on the first seed."""
+        settings |= {"sparsity": 0}
+        choices: list[dict[str, Any]] = [settings | {"strength": strength} for strength in self.budget.pair_strengths]
         scores = each(lambda choice: self.median(self.paired(1, **choice), "mig"), choices)
         return choices[int(np.argmax(scores))]
 

@@ -19,7 +19,7 @@ Made = TypeVar("Made")
 
 
 def each(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
-    """`map`, for independent runs. It passes over those that other workers have, and only then reports one."""
+    """`map`, for independent runs. It skips those that other workers hold, and raises `BusyError` only at the end."""
     made, busy = [], None
     for item in items:
         try:
@@ -32,7 +32,7 @@ def each(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
 
 
 def patiently(study: Callable[[], Made]) -> Made:
-    """When all that is left to do is in other workers' hands, waits for one of them and looks again."""
+    """Runs `study`. Whenever other workers hold all the runs that are left, waits for one of them and tries again."""
     while True:
         try:
             return study()

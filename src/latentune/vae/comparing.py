@@ -31,7 +31,7 @@ class Comparing(Method):
         self.learning_rate = LEARNING_RATES.get(vae.architecture, 2e-3)
 
     def optimisers(self, learning_rate: float) -> list[Optimizer]:
-        """The generator's own parts see only the ELBO's few items a step, so they take smaller steps."""
+        """The decoder and the likelihood train only on the ELBO's few items a step, so they get a lower rate."""
         generator = nn.ModuleList(part for part in self.vae.children() if part is not self.vae.encoder)
         comparing = optimisers_for(nn.ModuleList([self.vae.encoder, self.head]), learning_rate, self.weight_decay)
         return comparing + optimisers_for(generator, learning_rate * GENERATOR_RATE)

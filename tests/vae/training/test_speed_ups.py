@@ -14,7 +14,7 @@ import latentune as lt
 from latentune.options import FewShotMethod, Objective
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae import fitting
-from latentune.vae.networks.architectures import ARCHITECTURES, unfold_pixels
+from latentune.vae.networks.architectures import ARCHITECTURES, Unfold
 from latentune.vae.networks.likelihoods import Bernoulli
 from latentune.vae.training import convolutions
 from latentune.vae.training.optimisers import orthogonalised
@@ -131,7 +131,7 @@ def test_bernoulli_likelihood():
 
 def test_unfolding():
     images = torch.randn(2, 18, 4, 5)
-    assert torch.equal(unfold_pixels(images, 3), pixel_shuffle(images, 3))
+    assert torch.equal(Unfold(3)(images), pixel_shuffle(images, 3))
 
 
 @pytest.fixture(params=[*get_args(Objective), *get_args(FewShotMethod), "pairs"])

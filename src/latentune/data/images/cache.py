@@ -37,7 +37,7 @@ class ImageCache:
         self._shape, self._size = shape, math.prod(shape)
 
     def get(self, stamps: np.ndarray, decode: Decode, files: int, threads: int) -> tuple[MappedArray, np.ndarray]:
-        """All the cached images, and the rows (n,) that have `stamps` (n,). The collection has `files` in all."""
+        """All the cached images, and the row (n,) of each of `stamps` (n,). `files` is the collection's size."""
         with claimed(self._folder, wait=True):
             known = self._known()
             if not len(known) or len(known) > 2 * files:  # mostly files that have since changed
@@ -69,7 +69,7 @@ class ImageCache:
             path.touch()
 
     def _append(self, count: int, stamps: np.ndarray, missing: np.ndarray, decode: Decode, threads: int) -> None:
-        """Written, not mapped: on a full disk a write fails, but a store to a mapped page kills the process."""
+        """Uses plain writes: on a full disk they fail cleanly, where writing to a mapped page kills the process."""
         with self._pixels.open("rb+") as pixels, self._stamps.open("rb+") as index, ThreadPoolExecutor(threads) as pool:
             pixels.seek(count * self._size)
             index.seek(count * 8)

@@ -1,4 +1,4 @@
-"""Plain measures of an image: the qualities that views change, and that may be the class."""
+"""Simple measures of an image, such as its size or colour. Augmentation changes them, and they may define a class."""
 
 import torch
 from torch import Tensor

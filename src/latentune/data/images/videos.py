@@ -40,7 +40,7 @@ class Video:
         return image
 
     def _decode(self, convert: bool) -> Iterator[Image.Image | None]:
-        """None stands for a frame that is passed over."""
+        """Yields an image for the wanted frame if `convert`, and None for every other frame."""
         if self.path.suffix.lower() in STACK_SUFFIXES:
             try:
                 with Image.open(self.path) as stack:
@@ -62,7 +62,7 @@ class Video:
 
 
 def _as_shown(frame: Any) -> Image.Image:
-    """Turned and mirrored as its display matrix asks."""
+    """The frame as an image, turned and mirrored as its display matrix asks."""
     image = frame.to_image()
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return image
@@ -94,6 +94,6 @@ def is_stack(path: Path) -> bool:
 
 
 def frames_of(name: str, path: Path) -> dict[str, Frame]:
-    """Under the ids NAME#000000, NAME#000001 and so on."""
+    """A video's frames, under the ids NAME#000000, NAME#000001 and so on."""
     video = Video(path)
     return {f"{name}#{index:06}": Frame(video, index) for index in range(video.length)}

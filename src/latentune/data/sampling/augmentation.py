@@ -1,4 +1,4 @@
-"""Random changes that keep an item's class, made to a whole batch at once on its device."""
+"""Data augmentation: random changes that keep an item's class, made to a whole batch at once on its device."""
 
 from dataclasses import dataclass, replace
 
@@ -31,19 +31,19 @@ class Augmentation:
     light: float = 0.0  # of brightness and contrast
     colour: float = 0.0  # of each channel's gain
     erase: float = 0.0  # the share of images in which a patch is blanked
-    sharp: bool = True  # bilinear sampling is quicker, but the model then trains on blurred images and meets sharp ones
+    sharp: bool = True  # bicubic sampling; bilinear is quicker, but trains the model on slightly blurred images
     noise: float = 0.0  # for rows of numbers, as a share of the columns' mean deviation
     swap: float = 0.0  # for rows, the share of cells that are taken from other rows
-    turns: int = 1  # classes that quarter turns make of each class
-    mirror_episodes: bool = False  # all of an episode at once, which shows new shapes and merges none
+    turns: int = 1  # how many quarter turns of a class count as classes of their own
+    mirror_episodes: bool = False  # mirror a whole episode at once, so that mirror images stay different classes
 
     def weakened(self, share: float) -> "Augmentation":
-        """With that `share` of each strength. Turns, mirrors and noise stay."""
+        """A copy with each strength multiplied by `share`. Turns, mirrors and noise are unchanged."""
         graded = ("rotation", "scale", "shear", "shift", "bend", "crop", "light", "colour")
         return replace(self, **{name: share * getattr(self, name) for name in graded})
 
     def __call__(self, batch: Tensor, turns: Tensor | None = None) -> Tensor:
-        """(n, C, H, W) or (n, D), and optionally each image's quarter turns (n,), to that shape or the window's."""
+        """Augments images (n, C, H, W) or rows (n, D). `turns` (n,) gives each image that many quarter turns."""
         if self == Augmentation():
             return batch
         if batch.ndim == 2:
@@ -52,7 +52,7 @@ class Augmentation:
         return _erased(batch, self.erase) if self.erase else batch
 
     def middle(self, batch: Tensor) -> Tensor:
-        """The items unchanged, but for being cut to any window."""
+        """Crops images to the window at their centre, if there is a window, and changes nothing else."""
         if self.window is None or batch.ndim == 2:
             return batch
         top, left = (max(side - self.window, 0) // 2 for side in batch.shape[-2:])
@@ -134,12 +134,12 @@ def _smooth_field(pushes: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def _pixel_centres(count: int, side: int, device: torch.device) -> Tensor:
-    """Of the middle `count` pixels along a `side` that runs from -1 to 1."""
+    """The coordinates of the middle `count` pixels of a `side`, on a scale from -1 to 1."""
     return (2 * torch.arange(count, device=device) + 1) / side - count / side
 
 
 def _erased(images: Tensor, share: float) -> Tensor:
-    """That `share` of the images, each with a patch of its own mean colour."""
+    """Random erasing: in that `share` of the images, fills a patch with the image's mean colour."""
     centre_y, centre_x, lot = _uniform(images, 3)[..., None]
     y, x = (_pixel_centres(side, side, images.device) for side in images.shape[-2:])
     rows = ((y - centre_y).abs() < ERASED_SIDE) & (lot.abs() < share)

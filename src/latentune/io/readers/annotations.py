@@ -23,7 +23,7 @@ def read_labels(
     labels: Sequence[str] = ("label",),
     encoding: str | None = None,
 ) -> list[str]:
-    """One for each item of `data`, empty where the table gives none. `ids` and `labels` are headings to look for."""
+    """A label for each item of `data`, empty if the table gives none. `ids` and `labels` are headings to look for."""
     sheet = read_sheet(path, required=(ids, labels), encoding=encoding)
     ids, labels = (
         sheet.texts(next(n for n in names if find_name(n, list(sheet.columns)))).tolist() for names in (ids, labels)
@@ -43,7 +43,7 @@ def read_labels(
 
 
 def _completed(names: Sequence[str], data: Dataset, path: Path) -> Sequence[str]:
-    """The ids of files that are named without their folders or suffix, or with further folders before them."""
+    """Completes file names to ids, where the table omits their folders or suffix, or puts more folders in front."""
     is_known = data.find(names) >= 0
     if is_known.all() or not data.items.are_files:
         return names
@@ -66,7 +66,7 @@ def _completed(names: Sequence[str], data: Dataset, path: Path) -> Sequence[str]
 
 
 def _endings(name: str) -> list[str]:
-    """Of a path, the longest first."""
+    """The trailing parts of a path, the longest first: a/b/c, b/c and c."""
     parts = unicodedata.normalize("NFC", name).split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 

@@ -13,7 +13,7 @@ ALWAYS_ALLOWED_OF_GZ, MOST_EXPANSION_OF_GZ = 2**28, 100
 
 
 def check_expansion(path: Path) -> None:
-    """Of a zip it reads only the index, whose sizes zipfile then holds each member to."""
+    """Refuses a decompression bomb. For a zip the index is enough, since zipfile enforces the sizes that it gives."""
     is_gz = path.suffix.lower() == ".gz"
     always, expansion = (ALWAYS_ALLOWED_OF_GZ, MOST_EXPANSION_OF_GZ) if is_gz else (ALWAYS_ALLOWED, MOST_EXPANSION)
     allowed = max(always, expansion * path.stat().st_size)

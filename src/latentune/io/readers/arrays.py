@@ -82,7 +82,7 @@ def read_arrays(path: Path) -> Dataset:
 
 
 def _mapped(file: IO[bytes]) -> MappedArray | None:
-    """The .npy that starts where `file` stands, if it holds plain numbers row by row."""
+    """Maps the .npy that starts at `file`'s position into memory, if it holds plain numbers row by row."""
     if np.lib.format.read_magic(file) != (1, 0):
         return None
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
@@ -90,7 +90,7 @@ def _mapped(file: IO[bytes]) -> MappedArray | None:
 
 
 def _member(arrays: Any, key: str) -> np.ndarray | MappedArray:
-    """A large one is unpacked to disk and mapped. Mapped in place, it would change if the file were saved again."""
+    """An array of an .npz. A large one is mapped from a copy on disk, which saving the file again cannot change."""
     member = arrays.zip.NameToInfo.get(f"{key}.npy")
     if member and member.file_size >= BYTES_WORTH_MAPPING:
         with suppress(OSError):

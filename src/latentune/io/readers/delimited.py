@@ -63,7 +63,7 @@ def read_text(path: Path, encoding: str | None) -> Text:
 
 
 class Delimited(Page):
-    """The head is split in Python, to be looked at. The body is left to pandas, which is many times quicker."""
+    """The first rows are split in Python, to find the header. pandas reads the body, many times more quickly."""
 
     def __init__(self, path: Path, text: Text) -> None:
         self._path = path
@@ -99,7 +99,7 @@ class Delimited(Page):
         return csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded)
 
     def _split(self) -> tuple[str, Rows]:
-        """By the delimiter that gives most rows one width. A comma loses a tie, since it may be a decimal mark."""
+        """Splits by the delimiter that gives most rows one width. A comma loses a tie, as it may be a decimal mark."""
         heads = {delimiter: list(islice(self._rows(delimiter), ROWS_SURVEYED)) for delimiter in DELIMITERS}
         delimiter = max(DELIMITERS, key=lambda each: (_evenness(heads[each]), each != ","))
         return delimiter, heads[delimiter]
@@ -137,7 +137,7 @@ class Delimited(Page):
 
     @cached_property
     def _has_padded_quotes(self) -> bool:
-        """As in `a, "b"`."""
+        """Whether a space comes between a delimiter and a quote, as in `a, "b"`."""
         if not (self._has_quotes and f'{self.delimiter} "'.encode() in self._content):
             return False
         return any(cell.startswith(' "') for row in self._rows(self.delimiter, is_padded=False) for cell in row)
@@ -148,7 +148,7 @@ class Delimited(Page):
         return LatentuneError(f"Cannot read the table {self._path} ({str(error).strip()}). Save it again as CSV.")
 
     def _check_quotes(self, body: pd.DataFrame) -> None:
-        """Two stray quotes are valid CSV, in which the rows between them are one cell."""
+        """Refuses two stray quotes, which are valid CSV but would turn the rows between them into one cell."""
         width = Counter(map(len, filter(None, self.head))).most_common(1)[0][0]
         for place, column in body.select_dtypes(object).items():
             for cell in dict.fromkeys(column.tolist()):
@@ -162,7 +162,7 @@ class Delimited(Page):
 
 
 def _without_wrapping(text: bytes) -> bytes:
-    """Less a Markdown fence, a Markdown table's rule, and Excel's line that names the separator."""
+    """Removes a Markdown fence, a Markdown table's rule, and Excel's line that names the separator."""
     if b"\n" not in text[:4096]:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # pandas miscounts rows that end in a lone return
     start = text[:4096]
@@ -185,7 +185,7 @@ def _holds_rows(cell: str, delimiter: str, place: int, width: int) -> bool:
 
 
 def _is_spaced_out(head: Rows) -> bool:
-    """Numbers with only spaces between them, as NumPy's savetxt writes."""
+    """Whether the rows are numbers with only spaces between them, as NumPy's savetxt writes."""
     rows = [row[0].lstrip("# ").split() for row in head if len(row) == 1]
     if len(rows) < 2 or any(len(row) > 1 for row in head) or len({len(row) for row in rows}) > 1:
         return False
@@ -193,14 +193,14 @@ def _is_spaced_out(head: Rows) -> bool:
 
 
 def _evenness(rows: Rows) -> int:
-    """How many have the usual width. Under a first row that is wider than no other, the delimiters are prose."""
+    """How many rows have the commonest width, or 0 if the delimiter seems to be punctuation in one column of text."""
     widths = Counter(map(len, rows))
     even = max((count for width, count in widths.items() if width > 1), default=0)
     return 0 if len(rows[0] if rows else ()) == 1 and widths[1] > max(even, 10) else even
 
 
 def _is_quoted_whole(head: Rows) -> bool:
-    """As Excel saves a CSV that it had opened with another separator."""
+    """Whether each row is one quoted cell, as when Excel saves a CSV that it had opened with another separator."""
     rows = list(filter(None, head))
     if len(rows) < 2 or any(len(row) > 1 for row in rows):
         return False

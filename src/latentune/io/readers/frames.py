@@ -18,7 +18,7 @@ from latentune.io.readers.sheets import Sheet
 
 
 def as_pandas(source: Any) -> pd.DataFrame | None:
-    """None if `source` is no data frame."""
+    """Converts any library's data frame to pandas. Returns None if `source` is not a data frame."""
     if isinstance(source, pd.DataFrame):
         return source
     frame = narwhals.from_native(source, pass_through=True)
@@ -60,9 +60,8 @@ def sheet_of_frame(frame: pd.DataFrame, place: str, special: Collection[str]) ->
     frame = frame.reset_index([name for name in levels if name not in frame] or [])
     names = pd.Index([" ".join(map(str, name) if isinstance(name, tuple) else [str(name)]).strip() for name in frame])
     if names.has_duplicates:
-        raise LatentuneError(
-            f"{place} has more than one column called {some_of(names[names.duplicated()])}. Rename one."
-        )
+        repeated = names[names.duplicated()]
+        raise LatentuneError(f"{place} has more than one column called {some_of(repeated)}. Rename one.")
     columns = {
         name: _cells(column, column_key(name) in special)
         for name, (_, column) in zip(names, frame.items(), strict=True)

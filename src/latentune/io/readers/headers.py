@@ -22,7 +22,7 @@ def keys_of(row: list[str]) -> set[str]:
 
 
 def header_row(rows: Rows, needed: list[set[str]], hoped: set[str]) -> int | None:
-    """The first with a name out of each of the `needed`, or else the first full one. Above it is a title."""
+    """The first row with a name from each set in `needed`, or else the first full row. Rows above it are a title."""
     if needed:
         found = (top for top, keys in enumerate(map(keys_of, rows)) if len(keys) > 1 and all(keys & n for n in needed))
         return next(found, None)
@@ -35,27 +35,22 @@ def header_row(rows: Rows, needed: list[set[str]], hoped: set[str]) -> int | Non
 
 
 def header_at(path: Path, rows: Rows, top: int, hoped: set[str], may_name_rows: bool) -> Header:
-    """With what belongs to the row at `top`: a second row of headings, or one of units."""
+    """The header in row `top`, together with any second row of headings or row of units."""
     header = Header(rows[top], top, top + 1)
     if not hoped & keys_of(header.names) and _holds_measurements(header.names):
         notice(f"{path} seems to have no header, so its columns are called x0, x1 and so on.")
         return Header([f"x{column}" for column in range(len(header.names))], None, top)
     below = [row for row in rows[top + 1 :] if any(row)]
-    if (
-        may_name_rows
-        and below
-        and all(len(row) == len(header.names) + 1 for row in below)
-        and any(row[-1] for row in below)
-    ):
+    is_one_short = all(len(row) == len(header.names) + 1 for row in below)
+    if may_name_rows and is_one_short and any(row[-1] for row in below):
         header = Header(["", *header.names], top, top + 1)  # R leaves out the heading of its row names
     if _repeated(header.names) or _has_gaps_over_headings(rows[top:]):
         header = _of_two_rows(path, rows, top, hoped) or header
     if repeated := _repeated(header.names):
         raise LatentuneError(f"{path} has more than one column called {some_of(repeated)}. Rename one.")
     if _holds_units(rows[header.first :]):
-        notice(
-            f"{path}, row {header.first + 1}: leaving out what seem to be units: {some_of(_words(rows[header.first]))}."
-        )
+        units = some_of(_words(rows[header.first]))
+        notice(f"{path}, row {header.first + 1}: leaving out what seem to be units: {units}.")
         return header._replace(first=header.first + 1)
     return header
 
@@ -73,7 +68,7 @@ def _is_measured(cell: str) -> bool:
 
 
 def _of_two_rows(path: Path, rows: Rows, top: int, hoped: set[str]) -> Header | None:
-    """Headings that repeat, under or over others that tell them apart. An upper one reaches to the next."""
+    """Joins two rows of headings, if that makes repeated ones distinct. An upper heading spans the gap after it."""
     for upper in (top - 1, top):
         if upper < 0 or upper + 2 >= len(rows) or any(map(looks_numeric, rows[upper + 1])):
             continue
@@ -96,7 +91,7 @@ def _over_numbers(rows: Rows) -> list[bool]:
 
 
 def _has_gaps_over_headings(rows: Rows) -> bool:
-    """As `Cells,,Nuclei,` has over `Area,Mean,Area,Mean`."""
+    """Whether the first row has empty cells over headings, as `Cells,,Nuclei,` has over `Area,Mean,Area,Mean`."""
     return any(
         is_heading and not cell for cell, is_heading in zip(rows[0][1:], _over_numbers(rows[1:])[1:], strict=False)
     )
@@ -108,7 +103,7 @@ def _joined(over: str, under: str, hoped: set[str]) -> str:
 
 
 def _holds_units(rows: Rows) -> bool:
-    """Whether the first has no number, and has words over columns of numbers."""
+    """Whether the first row holds units: it has no number, and has words over columns of numbers."""
     if len(rows) < 3 or any(map(looks_numeric, rows[0])):
         return False
     columns = zip_longest(*rows[:ROWS_COMPARED], fillvalue="")
@@ -122,7 +117,7 @@ def _holds_units(rows: Rows) -> bool:
 
 
 def _holds_measurements(row: list[str]) -> bool:
-    """Numbers in rising or falling order are headings: wavelengths, years, or pandas' 0, 1, 2."""
+    """Whether a row is data. Numbers in order are taken for headings: wavelengths, years, or pandas' 0, 1, 2."""
     cells = [cell for cell in row if looks_numeric(cell)]
     words = [cell for cell in row if cell.casefold() not in MISSING and not looks_numeric(cell)]
     if len(cells) <= len(words):

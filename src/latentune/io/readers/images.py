@@ -31,7 +31,7 @@ UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
 
 
 class _Folder(Mapping[str, ImageFile]):
-    """Makes each file as it is asked for, since a million of them would fill the memory."""
+    """Makes each `ImageFile` only when it is asked for, since a million of them would fill the memory."""
 
     def __init__(self, folder: Path, names: list[str]) -> None:
         self._folder, self.names = f"{folder.resolve()}{os.sep}", np.array(sorted(names))
@@ -61,7 +61,7 @@ def _suffix(relative: str) -> str:
 
 
 def _is_image(name: str, content: Callable[[str], Path | IO[bytes]]) -> bool:
-    """By its suffix, or where that says nothing, by the `content` of that name."""
+    """Judges by the suffix, or for a file that has none, by opening `content(name)`."""
     suffix = _suffix(name)
     if suffix[1:2].isalpha():
         return suffix in IMAGE_SUFFIXES
@@ -86,7 +86,7 @@ def _walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) 
 
 
 def list_folder(folder: Path, skip_bad: bool = False) -> Listing:
-    """Its images or, if it has only videos and stacks, their frames."""
+    """The folder's images or, if it has only videos and stacks, their frames."""
     found = list(filter(_is_shown, _walk(folder)))
     images = [name for name in found if _is_image(name, folder.joinpath)]
     videos = [name for name in found if _suffix(name) in VIDEO_SUFFIXES]

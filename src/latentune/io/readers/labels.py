@@ -24,7 +24,7 @@ def _renamed(data: Dataset, name_of: Callable[[str], str]) -> Dataset:
 
 
 def without_placeholders(data: Dataset, unlabelled: Collection[str]) -> Dataset:
-    """The `unlabelled` texts mean no label, in any case."""
+    """Removes the labels that are among the `unlabelled` texts, ignoring case."""
     meaning_none = {text.strip().casefold() for text in unlabelled}
     return _renamed(data, lambda name: "" if name.casefold() in meaning_none else name) if unlabelled else data
 
@@ -35,7 +35,7 @@ def placeholders_among(classes: Collection[str]) -> list[str]:
 
 
 def mention_doubtful(data: Dataset) -> None:
-    """Classes that may be two spellings of one, or no class at all."""
+    """Gives a notice about classes that may be two spellings of one, or placeholders for no label."""
     spellings = pd.Index(map(category_key, data.classes), dtype=object)
     if alike := list(compress(data.classes, spellings.duplicated(keep=False))):
         notice(f"{data.name}: the labels {some_of(alike)} differ only in case or spelling, and are kept apart.")
@@ -77,7 +77,7 @@ def how_to_add_labels(data: Dataset) -> str:
 
 
 def _may_hold_labels(column: Column) -> bool:
-    """By its name, or since it has a few values that repeat and is otherwise empty."""
+    """Whether its name suggests labels, or it has a few values that repeat and is otherwise empty."""
     if (column.numbers % 1 > 0).any():
         return False
     texts = column.texts()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ def read_object(source: Any) -> Dataset:
 
 
 def _of_paths(paths: list[Any]) -> Dataset:
-    """In their order, and each under its path as it was given."""
+    """The images at `paths`, in that order. Each one's id is its path as it was given."""
     files = {str(path): ImageFile(str(as_path(str(path)).absolute())) for path in paths}
     if absent := [name for name, file in files.items() if not os.path.isfile(file.path)]:  # noqa: PTH113
         raise LatentuneError(
@@ -53,17 +52,16 @@ def _of_paths(paths: list[Any]) -> Dataset:
     if len(files) < len(paths):
         raise LatentuneError("A path is listed twice. List each image once.")
     names = np.array(list(files))
-    return Dataset.of(
-        "the images", ImageFiles(os.path.commonpath([f.path for f in files.values()]), files, names), names
-    )
+    folder = os.path.commonpath([file.path for file in files.values()])
+    return Dataset.of("the images", ImageFiles(folder, files, names), names)
 
 
 def _of_torch(source: Any) -> Dataset:
-    """Each of its entries is an item, a tuple of an item and its label, or a dictionary of those."""
+    """Reads a torch data set. Each entry is an item, a tuple of an item and its label, or a dictionary of those."""
     is_stream = isinstance(source, torch.utils.data.IterableDataset)
     entries = []
     with Task("Reading") as task:
-        for place, entry in zip(count(1), source if is_stream else map(source.__getitem__, range(len(source)))):
+        for place, entry in enumerate(source if is_stream else map(source.__getitem__, range(len(source))), 1):
             entries.append(_item_and_label(entry))
             task.update(0 if is_stream else place / len(source))
     data = read_object([item for item, _ in entries])

@@ -44,7 +44,7 @@ class Sheet:
         return Column(name, place, self.lines, tidied(self.columns[name], self.trim), self.mark)
 
     def texts(self, name: str) -> np.ndarray:
-        """(N,), of the column called `name` in any case or spacing."""
+        """The cells (N,) of the column called `name`, as text. The name's case and spacing are ignored."""
         heading = name if name in self.columns else next(h for h in self.columns if column_key(h) == column_key(name))
         codes, distinct = pd.factorize(self.columns[heading])
         return np.array([*map(self.trim, map(as_text, distinct.tolist())), ""], dtype=object)[codes]
@@ -68,20 +68,19 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     kept: np.ndarray | slice = _data_rows(path, names, columns, lines)
     if len(lines[kept]) == len(lines):
         kept = slice(None)  # which copies nothing
-    return Sheet(
-        _named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], OnPage(page, header), mark
-    )
+    named = _named(path, names, [cells[kept] for cells in columns[: len(names)]])
+    return Sheet(named, lines[kept], OnPage(page, header), mark)
 
 
 def _are_plain_numbers(cells: Sequence[str], mark: str | None) -> bool:
-    """Whether pandas may be left to read them, since they have nothing to be decided."""
+    """Whether the cells are unambiguous numbers, so that pandas can safely parse them."""
     if mark is None or (mark == "," and _may_be_choices(cells)):
         return False
     return all(re.fullmatch(rf"([+-]?\d+(\{mark or '.'}\d+)?([eE][+-]?\d+)?|NA|NaN|nan)?", cell) for cell in cells[:20])
 
 
 def _may_be_choices(cells: Collection[str]) -> bool:
-    """Such as 1,2 for the first and second answer, which only the text can show."""
+    """Whether the cells may list ticked answers, as 1,2 does for the first and second, and so must stay text."""
     return all(re.fullmatch(r"(\d\d?(,\d\d?)*)?", cell) for cell in cells) and len(set(cells)) < len(cells) / 2
 
 
@@ -90,7 +89,7 @@ def _is_empty(cells: np.ndarray) -> np.ndarray:
 
 
 def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: np.ndarray) -> np.ndarray:
-    """Positions of those that are not empty, the header again, or a summary."""
+    """The positions of the rows that hold data: all but empty rows, repeats of the header, and a summary."""
     for cells in columns[len(names) :]:
         if not (is_empty := _is_empty(cells)).all():
             raise LatentuneError(
@@ -116,7 +115,7 @@ def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: n
 
 
 def _start_of_footer(rows: list[list[str]]) -> int | None:
-    """Among a table's last `rows`, each as its filled cells: summaries such as a mean, and perhaps a note below."""
+    """Where summaries such as a mean begin among a table's last `rows`, which are given as their filled cells."""
 
     def is_summary(row: list[str]) -> bool:
         return bool(SUMMARY.fullmatch(row[0]) or MINOR_SUMMARY.fullmatch(row[0]))

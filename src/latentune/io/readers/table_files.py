@@ -25,7 +25,7 @@ READ_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
 
 
 def suffix_of(path: Path) -> str:
-    """That of a packed text is the text's own."""
+    """The file's suffix, or for gzipped text, the suffix before `.gz`."""
     inner = Path(path.stem).suffix.lower()
     return inner if path.suffix.lower() == ".gz" and inner in TEXT_SUFFIXES else path.suffix.lower()
 
@@ -43,7 +43,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def read_frame_file(path: Path, encoding: str | None) -> pd.DataFrame | None:
-    """None if it is of a kind whose header has to be found."""
+    """Reads JSON Lines or Parquet. Returns None for the other formats, whose header has to be searched for."""
     with _reading(path):
         if suffix_of(path) in JSON_SUFFIXES:
             return parse_json_lines(path, read_text(path, encoding).content.decode())
@@ -51,7 +51,7 @@ def read_frame_file(path: Path, encoding: str | None) -> pd.DataFrame | None:
 
 
 def read_pages(path: Path, encoding: str | None = None) -> list[Page]:
-    """Those that are not empty."""
+    """The file's pages that are not empty: a workbook's worksheets, or else a single one."""
     frame = read_frame_file(path, encoding)
     with _reading(path):
         if frame is not None:
@@ -66,7 +66,7 @@ def read_pages(path: Path, encoding: str | None = None) -> list[Page]:
 def read_sheet(
     path: Path, required: Sequence[Sequence[str]] = (), expected: Sequence[str] = (), encoding: str | None = None
 ) -> Sheet:
-    """Its header has a name out of each of the `required`. Cells under those, or `expected` ones, stay text.
+    """Reads a table whose header has a name from each of `required`. Those and `expected` columns stay text.
 
     Of several worksheets, one whose header has an `expected` name is preferred, and then the longest.
     """
@@ -81,7 +81,7 @@ def read_sheet(
 
 
 def choose_page(path: Path, pages: list[Page], required: Sequence[Sequence[str]], hoped: set[str]) -> tuple[Page, int]:
-    """And the row of its header."""
+    """The page that holds the table, and the row of its header."""
     needed = [set(map(column_key, names)) for names in required]
     found = [(page, top) for page in pages if (top := header_row(page.head, needed, hoped)) is not None]
     if not found:

@@ -34,7 +34,7 @@ class Roles:
 
     @property
     def names(self) -> list[str]:
-        """Under which they are looked for."""
+        """The headings under which these columns are looked for."""
         usual = ("id", "label", "sequence", None) if self.by_usual_names else (None,) * 4
         given = (self.id, self.label, self.sequence, self.group)
         return [name for own, default in zip(given, usual, strict=True) if (name := own or default)]
@@ -97,7 +97,7 @@ def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None)
 
 
 def _vectors_in(cells: np.ndarray) -> np.ndarray | None:
-    """(N, k), if every filled cell lists k numbers."""
+    """The numbers (N, k), if every filled cell lists k of them."""
     if cells.dtype != object:
         return None
     rows, vectors = [], []

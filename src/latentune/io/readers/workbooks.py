@@ -19,7 +19,7 @@ _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</c>)')
 
 
 def read_workbook(path: Path) -> list[Page]:
-    """Its visible worksheets."""
+    """The workbook's visible worksheets."""
     if zipfile.is_zipfile(path):
         check_expansion(path)
         _check_reach(path)
@@ -27,11 +27,8 @@ def read_workbook(path: Path) -> list[Page]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             shown = [sheet for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return [
-                _grid(book.get_sheet_by_name(each.name), content)
-                for each in shown
-                if each.typ == SheetTypeEnum.WorkSheet
-            ]
+            names = [sheet.name for sheet in shown if sheet.typ == SheetTypeEnum.WorkSheet]
+            return [_grid(book.get_sheet_by_name(name), content) for name in names]
     except CalamineError as error:
         raise LatentuneError(f"Cannot read the workbook {path} ({error}). Save it again, or as CSV.") from error
 
@@ -64,7 +61,7 @@ def _check_reach(path: Path) -> None:
 
 
 def _area(cells: list[tuple[bytes, bytes]]) -> int:
-    """Of the rectangle from A1 that holds the `cells`, each a column's letters and a row's number."""
+    """The area of the rectangle from A1 that holds the `cells`, each a column's letters and a row's number."""
     letters = max((column for column, _ in cells), key=lambda column: (len(column), column), default=b"")
     width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
     return width * max((int(row) for _, row in cells), default=0)

@@ -75,7 +75,7 @@ def _safe(name: str) -> str:
 
 
 def _file_of(data: Dataset, position: int, preprocessing: ImagePreprocessing | None) -> tuple[Path, bytes]:
-    """A file as it is. A frame, or an image of an array, becomes a PNG."""
+    """An item's file name and bytes. A video's frame, or an image in an array, becomes a PNG."""
     name = PurePosixPath(str(data.ids[position]).replace("\\", "/"))
     if isinstance(data.items, ImageFiles):
         if isinstance(file := data.items.file(data.rows[position]), ImageFile):
@@ -91,7 +91,7 @@ def _file_of(data: Dataset, position: int, preprocessing: ImagePreprocessing | N
 
 
 def _added(folder: Path, name: Path, content: bytes, taken: set[Path]) -> Path:
-    """Under a numbered name if another file has that one. A copy from an earlier run serves again."""
+    """Writes a file, under a numbered name if `name` is taken. An identical copy from an earlier run is reused."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = (folder / (name if number == 1 else name.with_stem(f"{name.stem} ({number})")) for number in count(1))
     path = next(

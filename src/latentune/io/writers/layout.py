@@ -39,16 +39,14 @@ class Layout:
 
 
 def _as_cell(value: Any) -> Any:
-    return (
-        str(value.tolist() if isinstance(value, np.ndarray) else value) if pd.api.types.is_list_like(value) else value
-    )
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return str(value) if pd.api.types.is_list_like(value) else value
 
 
 def laid_out(original: OnPage, lines: np.ndarray, labels: pd.Series, ours: pd.DataFrame, taken: int = 0) -> Layout:
-    """`lines` (N,) number the items' rows from 1. Columns of ours that the page has already are written over.
+    """Adds `ours` and the given `labels` to the user's page, overwriting any columns of ours that it already has.
 
-    `labels` are the given ones, under the name of their column. New columns go after
-    the first `taken` columns, even if those look empty.
+    `lines` (N,) number the items' rows from 1. New columns go after the first `taken`, even if those look empty.
     """
     rows = original.page.rows()
     header = original.header

@@ -27,12 +27,9 @@ OURS = ("label", "confidence", "status", "runner_up", "novelty")
 
 def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
     """A row for each item. `assessed` is what `Labeller.assess` gives for `data`."""
-    original = _original(data)
-    if isinstance(original, OnPage):
-        return _frame_of(laid_out(original, _lines(data), _given(data), _ours(assessed)))
-    own = (
-        original.iloc[data.rows] if isinstance(data.items, TableItems) and data.items.original is not None else original
-    )
+    own = _original(data)
+    if isinstance(own, OnPage):
+        return _frame_of(laid_out(own, _lines(data), _given(data), _ours(assessed)))
     given = _given(data).set_axis(own.index)
     labels = own.get(given.name, pd.Series("", own.index))
     if (is_missing := (given != "") & (labels.map(as_text).str.strip() == "")).any():
@@ -77,13 +74,15 @@ def _frame_of(layout: Layout) -> pd.DataFrame:
 
 
 def _original(data: Dataset) -> Original:
-    if isinstance(data.items, TableItems) and data.items.original is not None:
-        return data.items.original
-    return pd.DataFrame({"id": data.ids, "label": data.label_names})
+    """The user's page, or else a frame with a row for each item of `data`."""
+    original = data.items.original if isinstance(data.items, TableItems) else None
+    if original is None:
+        return pd.DataFrame({"id": data.ids, "label": data.label_names})
+    return original if isinstance(original, OnPage) else original.iloc[data.rows]
 
 
 def _given(data: Dataset) -> pd.Series:
-    """Those from another table go into the user's own column too, or a run on the result would be without them."""
+    """The given labels, under their column's name. They are written out, so that a run on the result has them."""
     return pd.Series(data.label_names, name=getattr(data.items, "label_column", None) or "label", dtype=object)
 
 
@@ -112,7 +111,7 @@ def _ours(assessed: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """As columns, if it gave the ids."""
+    """Turns the frame's index into columns, if the ids came from it."""
     is_plain = frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame)))
     has_ids = frame.index.names == [None] and any(str(name).strip().casefold() == "id" for name in frame)
     if is_plain or has_ids or set(frame.index.names) & set(frame):
@@ -121,7 +120,7 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _in_one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
-    """Parquet needs that, and a name for each column."""
+    """Gives each column one type and a name, as Parquet requires."""
     columns = {}
     for place, (name, cells) in enumerate(frame.items(), 1):
         typed = cells.map(lambda cell: float(cell) if isinstance(cell, Decimal) else None if cell == "" else cell)
@@ -143,7 +142,7 @@ def _write_delimited(layout: Layout, path: PathLike, source: Delimited | None) -
             return escaped(cell)
         return as_text(cell).replace(".", ",") if has_decimal_commas else as_text(cell)
 
-    # Without its mark, Excel would take UTF-8 for the encoding that she saved in.
+    # Without a byte order mark, Excel would read UTF-8 as the encoding that the user saved in.
     encoding = "utf-8-sig" if source and source.needs_mark else "utf-8"
     with atomically(path) as staged, staged.open("w", encoding=encoding, errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter, lineterminator=source.line_end if source else "\n")

@@ -39,7 +39,7 @@ def inert(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def past_excel(rows: Sequence[Sequence[object]]) -> str | None:
-    """The limit that they pass, if any."""
+    """The limit of Excel's that `rows` exceed, if any."""
     if len(rows) > EXCEL_ROWS:
         return f"{EXCEL_ROWS:,} rows"
     if max(map(len, rows)) > EXCEL_COLUMNS:
@@ -49,7 +49,7 @@ def past_excel(rows: Sequence[Sequence[object]]) -> str | None:
 
 
 def keep_as_csv(path: PathLike, excess: str, write: Callable[[Path], None]) -> NoReturn:
-    """Beside the workbook that cannot be written, so that the work is not lost."""
+    """Writes a CSV in place of a workbook that is too large, so that the work is not lost, and then raises."""
     names = (as_path(path).with_suffix(f".{number}.csv" if number else ".csv") for number in count())
     spare = next(name for name in names if not name.exists())
     write(spare)

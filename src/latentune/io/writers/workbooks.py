@@ -32,7 +32,7 @@ _FORMULA_CELL = re.compile(r'<c r="([A-Z]+\d+)"([^>]*)>(<f[^>]*/>|<f[^>]*>[^<]*<
 
 
 def write_workbook(layout: Layout, path: PathLike, page: Page | None) -> None:
-    """Into a copy of the workbook that `page` is in, if any."""
+    """Writes `layout` into a copy of the workbook that `page` came from, or else into a new one."""
     source = page.workbook if page else b""
     book = openpyxl.load_workbook(io.BytesIO(source), rich_text=True) if source else openpyxl.Workbook()
     sheet = book[page.name] if page and source else book.active
@@ -53,7 +53,7 @@ def write_workbook(layout: Layout, path: PathLike, page: Page | None) -> None:
 
 
 def columns_taken(page: Page) -> int:
-    """Up to the last that holds a formula, which may show nothing."""
+    """The number of columns up to the last that holds a formula, which may look empty."""
     if not page.workbook:
         return 0
     book = openpyxl.load_workbook(io.BytesIO(page.workbook), read_only=True)
@@ -86,12 +86,8 @@ def _put(cell: Any, value: Any) -> None:
     """Text stays text, and a decimal shows as it was typed."""
     value = value.item() if isinstance(value, np.generic) else value
     is_too_long = isinstance(value, int) and abs(value) >= 10**EXCEL_DIGITS
-    if (
-        isinstance(value, str | bytes)
-        or not isinstance(value, KNOWN_TYPES)
-        or is_too_long
-        or getattr(value, "tzinfo", 0)
-    ):
+    fits_excel = isinstance(value, KNOWN_TYPES) and not is_too_long and not getattr(value, "tzinfo", None)
+    if isinstance(value, str | bytes) or not fits_excel:
         cell.value = ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value)) or None
         cell.data_type = "s" if cell.value else "n"
         return

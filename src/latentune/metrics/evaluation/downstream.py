@@ -66,9 +66,8 @@ def covariate_shift(codes: np.ndarray, classes: np.ndarray, random: np.random.Ge
         shifted.append(forest.score(codes[outside], target[outside]))
         if len(test):
             unshifted.append(forest.score(codes[test], target[test]))
-    return {"shifted_accuracy": float(np.mean(shifted))} | (
-        {"unshifted_accuracy": float(np.mean(unshifted))} if unshifted else {}
-    )
+    accuracies = {"shifted_accuracy": shifted, "unshifted_accuracy": unshifted}
+    return {name: float(np.mean(each)) for name, each in accuracies.items() if each}
 
 
 def unfairness(predictors: list[Any], codes: np.ndarray, grid: FactorGrid, rows: np.ndarray) -> float:

@@ -12,11 +12,7 @@ from latentune.vae.model import Model
 
 
 def factor_scores(
-    model: Model,
-    data: Dataset,
-    metrics: Sequence[str] | str | None,
-    representation: Representation,
-    seed: int,
+    model: Model, data: Dataset, metrics: Sequence[str] | str | None, representation: Representation, seed: int
 ) -> dict[str, float]:
     """Encodes only the items that are scored."""
     names = parse_metrics(metrics)

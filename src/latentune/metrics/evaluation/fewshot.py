@@ -45,15 +45,13 @@ def draw_episodes(data: Dataset, ways: int, shots: int, episodes: int, within_gr
 def fewshot_accuracy(
     head: ComparisonHead, posteriors: Gaussian, episodes: Tensor, shots: int, refine: bool
 ) -> dict[str, Any]:
-    """Of `posteriors` (N, d), over `episodes` from `draw_episodes`."""
+    """The accuracy of `head` on `posteriors` (N, d), over `episodes` from `draw_episodes`."""
     count, ways, size = episodes.shape
     truth = torch.arange(ways).repeat_interleave(size - shots)
     accuracies = []
     for chunk in in_chunks(count, 1 if refine else EPISODES_AT_ONCE, "Episodes"):
-        sets, queries = (
-            posteriors[episodes[chunk, :, :shots]],
-            posteriors[episodes[chunk, :, shots:].flatten(1)],
-        )
+        sets = posteriors[episodes[chunk, :, :shots]]
+        queries = posteriors[episodes[chunk, :, shots:].flatten(1)]
         if refine:
             support = sets.map(lambda t: t.flatten(0, 2))
             prototypes = Prototypes.of(head, support, np.arange(ways).repeat(shots))

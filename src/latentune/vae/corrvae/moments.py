@@ -16,7 +16,7 @@ SMALLEST_EIGENVALUE = 1e-10
 
 @dataclass(frozen=True)
 class Moments:
-    """Of a set of posteriors, in float64. Two add up to those of the union, across chunks or processes."""
+    """The moments of a set of posteriors, in float64. Adding two gives those of the union of their sets."""
 
     count: int
     centre: Tensor  # (d,) the mean of the means
@@ -25,21 +25,19 @@ class Moments:
 
     @staticmethod
     def of(chunks: Iterable[Gaussian]) -> "Moments":
-        total = None
-        for chunk in chunks:
-            mean, variance = chunk.mean.cpu().double(), chunk.variance.cpu().double()
-            centred = mean - mean.mean(0)
-            part = Moments(len(mean), mean.mean(0), centred.T @ centred, variance.sum(0))
-            total = part if total is None else total + part
-        assert total is not None, "a data set is never empty"
-        return total
+        return reduce(Moments.__add__, map(Moments._of_chunk, chunks))
+
+    @staticmethod
+    def _of_chunk(chunk: Gaussian) -> "Moments":
+        mean, variance = chunk.mean.cpu().double(), chunk.variance.cpu().double()
+        centred = mean - mean.mean(0)
+        return Moments(len(mean), mean.mean(0), centred.T @ centred, variance.sum(0))
 
     def __add__(self, other: "Moments") -> "Moments":
         count, gap = self.count + other.count, other.centre - self.centre
         scatter = self.scatter + other.scatter + gap.outer(gap) * (self.count * other.count / count)
-        return Moments(
-            count, self.centre + gap * (other.count / count), scatter, self.variance_sum + other.variance_sum
-        )
+        centre = self.centre + gap * (other.count / count)
+        return Moments(count, centre, scatter, self.variance_sum + other.variance_sum)
 
     def over_ranks(self) -> "Moments":
         """Of every rank's posteriors together. Each rank adds them in one order, so all get the same bits."""

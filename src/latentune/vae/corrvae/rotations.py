@@ -14,7 +14,7 @@ RANDOM_STARTS = 3
 
 
 def posterior_rotation(covariance_of_means: Tensor) -> Tensor:
-    """Decorrelates the means too. The most informative axis comes first, and each points its largest way."""
+    """Decorrelates the means too. The most informative axis comes first, and each one's largest entry is positive."""
     return _signed(torch.linalg.eigh(covariance_of_means).eigenvectors.T.flip(0))
 
 
@@ -36,7 +36,7 @@ def label_rotation(means: Tensor, factors: Sequence[Tensor], covariance_of_means
 
 
 def _direction(means: Tensor, factor: Tensor) -> Tensor:
-    """The way (d,) in which `factor` grows, by ridge regression.
+    """The direction (d,) in which `factor` grows, by ridge regression.
 
     It is longer the better it predicts, so a factor that the model never learned cannot pull the others askew.
     """
@@ -65,7 +65,7 @@ def pair_rotation(differences: Tensor, covariance_of_means: Tensor) -> Tensor:
 
 
 def _l1(values: Tensor) -> Tensor:
-    """With its corner rounded, for the optimiser."""
+    """The L1 norm, smoothed at zero for the optimiser."""
     return (values.square() + 1e-3).sqrt().mean()
 
 

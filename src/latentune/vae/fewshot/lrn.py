@@ -66,29 +66,29 @@ def _squared_distances(scored: Scored, others: Tensor) -> Tensor:
 
 
 def query_margin(scored: Scored) -> Tensor:
-    """3.5."""
+    """Equation 3.5."""
     gaps = scored.intruder_gaps()
     margins = _squared_distances(scored, scored.query_means.flatten(-3, -2)).reshape(gaps.shape)
     return scored.over_intruders((gaps + margins).relu())
 
 
 def set_margin(scored: Scored) -> Tensor:
-    """3.7."""
+    """Equation 3.7."""
     return scored.over_other_sets((scored.set_gaps() + _squared_distances(scored, scored.set_means)).relu())
 
 
 def query_binary(scored: Scored) -> Tensor:
-    """3.9."""
+    """Equation 3.9."""
     return scored.over_intruders(softplus(scored.intruder_gaps()))
 
 
 def set_binary(scored: Scored) -> Tensor:
-    """3.10."""
+    """Equation 3.10."""
     return scored.over_other_sets(softplus(scored.set_gaps()))
 
 
 def query_multiway(scored: Scored) -> Tensor:
-    """3.12."""
+    """Equation 3.12."""
     rivals = scored.intruders.masked_fill(scored.same_class()[..., None], -torch.inf).logsumexp(-2)
     return softplus(rivals[..., None, :] - scored.right[..., None]).mean(-1)
 

@@ -18,7 +18,7 @@ from latentune.vae.networks.architectures import ARCHITECTURES
 from latentune.vae.training.method import Parts
 from latentune.vae.training.optimisers import optimisers_for
 
-#: Of fakes, and of items from all the data. More steady the contest, and each fake is encoded twice.
+#: The fakes in a step, and the real items beside them. More would be steadier, but each fake is encoded twice.
 CONTESTANTS = 12
 GENERATOR_RATE = 1e-3
 #: At full weight, telling real from fake crowds out telling the classes apart.

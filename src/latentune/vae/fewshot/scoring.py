@@ -22,7 +22,7 @@ class Scored:
 
     @property
     def intruders(self) -> Tensor:
-        """(..., K, K, S): the set of class k against query s of each class."""
+        """The logits by set, and then by the class and position of the query: (..., K, K, S)."""
         return self.logits.movedim(-1, -3)
 
     def same_class(self) -> Tensor:

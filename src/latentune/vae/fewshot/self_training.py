@@ -63,9 +63,8 @@ class SelfTraining(nn.Module):
         candidates = unlabelled[torch.randperm(len(unlabelled))[:MOST_CANDIDATES]]
         positions = torch.cat([(labels >= 0).nonzero()[:, 0], candidates])
         self.teacher.eval()
-        means = torch.cat(
-            [self.teacher.in_views(self.inputs[chunk], self.views).mean for chunk in positions.split(128)]
-        )
+        batches = (self.inputs[chunk] for chunk in positions.split(128))
+        means = torch.cat([self.teacher.in_views(batch, self.views).mean for batch in batches])
         given = labels[labels >= 0].to(means.device)
         with full_precision(means):
             labels[candidates] = most_confident(assign(means, given), share).cpu()

@@ -101,7 +101,7 @@ class NeuralStatistician(Episodic):
         return _dense(math.prod(self.vae.input_shape) + self.vae.latents, 2 * STYLES)
 
     def score(self, queries: Gaussian) -> Scored:
-        """Classifying teaches only the temperature."""
+        """The posteriors are detached, so that the classification loss trains only the temperature."""
         return super().score(queries.map(Tensor.detach))
 
     def with_generative(self, loss: Tensor, batch: Batch, encoded: Encoded, scored: Scored) -> tuple[Tensor, Parts]:

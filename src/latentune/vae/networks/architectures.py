@@ -22,7 +22,7 @@ NORMALISED = ("conv", "slim", "texture")
 
 
 class Crop(nn.Module):
-    """Doubling overshoots a side that is not a power of two."""
+    """Cuts a decoder's output to size, since repeated doubling overshoots a side that is not a power of two."""
 
     def __init__(self, height: int, width: int) -> None:
         super().__init__()
@@ -32,19 +32,14 @@ class Crop(nn.Module):
         return images[..., : self.height, : self.width]
 
 
-def unfold_pixels(images: Tensor, fold: int) -> Tensor:
-    """(n, C × fold², H, W) to (n, C, H × fold, W × fold), as `pixel_shuffle` but twice as fast on a processor."""
-    n, _, height, width = images.shape
-    return images.unflatten(1, (-1, fold, fold)).permute(0, 1, 4, 2, 5, 3).reshape(n, -1, height * fold, width * fold)
-
-
-class Unfold(nn.Module):
-    def __init__(self, fold: int) -> None:
-        super().__init__()
-        self.fold = fold
+class Unfold(nn.PixelShuffle):
+    """(n, C × fold², H, W) to (n, C, H × fold, W × fold), twice as fast on a processor as PyTorch's own."""
 
     def forward(self, images: Tensor) -> Tensor:
-        return unfold_pixels(images, self.fold)
+        n, _, height, width = images.shape
+        fold = self.upscale_factor
+        blocks = images.unflatten(1, (-1, fold, fold))
+        return blocks.permute(0, 1, 4, 2, 5, 3).reshape(n, -1, height * fold, width * fold)
 
 
 class BatchNorm(nn.BatchNorm2d):
@@ -54,7 +49,7 @@ class BatchNorm(nn.BatchNorm2d):
 
 
 class Normalised(nn.Sequential):
-    """Batch normalisation follows each convolution, so the scale of its kernel means nothing."""
+    """Marks a chain in which batch normalisation follows each convolution, so that Muon can train its kernels."""
 
 
 def _shrunk(shape: Shape, by: int) -> tuple[int, int]:
@@ -89,7 +84,7 @@ def _unfolding(inputs: int, shape: Shape, fold: int) -> list[nn.Module]:
 
 
 def conv(shape: Shape, latents: int, widths: tuple[int, ...] = CONV_WIDTHS) -> Networks:
-    """For telling classes apart: max pooling forgives small shifts. Large images start with a stride."""
+    """For classification: max pooling makes it robust to small shifts. Large images start with a stride."""
     layers, shrink = _trunk(shape, widths, _stride(shape))
     features = widths[-1] * math.prod(_shrunk(shape, shrink))
     return Normalised(*layers, nn.Flatten(), nn.Linear(features, 2 * latents)), _conv_decoder(shape, latents)
@@ -131,7 +126,7 @@ def _conv_decoder(shape: Shape, latents: int) -> nn.Module:
 
 
 def folded(shape: Shape, latents: int) -> Networks:
-    """For reading factors: `conv64` with its two costliest layers replaced by folding pixels into channels."""
+    """For disentangling: `conv64` with its two costliest layers replaced by folding pixels into channels."""
     fold = -(-max(shape[1:]) // 16)
     grid = _shrunk(shape, 4 * fold)
     padding = (0, grid[1] * 4 * fold - shape[2], 0, grid[0] * 4 * fold - shape[1])
@@ -207,7 +202,7 @@ class Components(nn.Linear):
 
 
 def adapter(shape: Shape, latents: int) -> Networks:
-    """Over another model's features. Its means start as their components."""
+    """A VAE over another model's features. Its means start as their principal components."""
     head = nn.Linear(latents, 2 * latents)
     nn.init.eye_(head.weight)
     nn.init.zeros_(head.bias)

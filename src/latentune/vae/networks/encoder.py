@@ -14,7 +14,7 @@ FLIPS = ((), (-1,), (-2,), (-1, -2))
 
 
 def bounded_variance(logit: Tensor) -> Tensor:
-    """At most 1, which keeps every Bayes factor finite."""
+    """A variance of at most 1, which keeps every Bayes factor finite."""
     return SMALLEST_VARIANCE + (1 - SMALLEST_VARIANCE) * logit.float().sigmoid()
 
 
@@ -37,7 +37,7 @@ class Encoder(nn.Module):
 
     @property
     def last_layer(self) -> nn.Linear:
-        """Of a built-in network."""
+        """The layer that gives the means and variances. Only built-in networks are known to have one."""
         return [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)][-1]
 
     def features(self, items: Tensor) -> Tensor:
@@ -51,7 +51,7 @@ class Encoder(nn.Module):
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """For the block, it encodes as the finished model will, even in the middle of training."""
+        """Puts the encoder in evaluation mode for the block, even in the middle of training."""
         was_training = self.training
         self.eval()
         try:
@@ -60,7 +60,7 @@ class Encoder(nn.Module):
             self.train(was_training)
 
     def in_views(self, items: Tensor, views: int) -> Gaussian:
-        """The posteriors of each image as it is and flipped, side by side: (n, views × d).
+        """Test-time augmentation: the posteriors of each image as it is and flipped, side by side: (n, views × d).
 
         The encoder errs differently on each, so together they compare better. No two classes are merged, since
         a view is only ever compared with the same view of another image.

@@ -12,7 +12,7 @@ from latentune.vae.config import HeadConfig
 class ComparisonHead(nn.Module):
     """Compares a query with the set's barycentre (thesis 4.2). Other few-shot methods' heads change parts of it.
 
-    In place of d latents, each method also takes the posteriors of several views of an item, side by side.
+    In place of d latents, each method also takes the posteriors of several views (flips) of an item, side by side.
     """
 
     #: Its name in a `HeadConfig`.
@@ -28,7 +28,7 @@ class ComparisonHead(nn.Module):
         return barycentre(sets.capped())[..., None, :]
 
     def compare(self, queries: Gaussian, prototypes: Gaussian) -> Tensor:
-        """Likeness before the temperature, averaged over the views: (..., Q, d), (..., R, d) -> (..., Q, R)."""
+        """Similarity before the temperature, averaged over the views: (..., Q, d), (..., R, d) -> (..., Q, R)."""
         each = list(map(self._compare, self._views(queries), self._views(prototypes)))
         return torch.stack(each).mean(0) if len(each) > 1 else each[0]
 
@@ -46,7 +46,7 @@ class ComparisonHead(nn.Module):
         return self.compare(queries, prototypes) * (-self.log_temperature).exp()
 
     def likeness(self, queries: Gaussian, kept: Gaussian) -> Tensor:
-        """To one set's summary, in the units of `compare`: (Q, d), (P, d) -> (Q,)."""
+        """The similarity of each query to one set's summary, in the units of `compare`: (Q, d), (P, d) -> (Q,)."""
         return self.logits(queries, kept).logsumexp(-1) * self.log_temperature.exp()
 
     def forward(self, queries: Gaussian, sets: Gaussian) -> Tensor:

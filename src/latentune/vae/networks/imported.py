@@ -79,7 +79,7 @@ def halves(modules: Modules) -> tuple[nn.Module, nn.Module]:
 
 
 def read_autoencoder(path: Path) -> nn.Module | None:
-    """That in `path` or in a pipeline's `vae` there, if there is one."""
+    """The diffusers autoencoder that is saved in `path` or in `path/vae`, if there is one."""
     for folder, name in product((path, path / "vae"), AUTOENCODERS):
         config = (folder / "config.json").read_bytes() if (folder / "config.json").is_file() else b""
         if f'"{name}"'.encode() not in config or b'"format_version"' in config:
@@ -131,7 +131,7 @@ class ImportedEncoder(Encoder):
         return Gaussian((mean - shift) * scale * self.gain, log_variance.clamp(-30, 20).exp() * scale**2)
 
     def reset_variances(self, variance: float) -> None:
-        """There is no telling which of a stranger's weights give them."""
+        """Does nothing, since we cannot know which of an imported network's weights give the variances."""
 
 
 class ImportedDecoder(nn.Module):
@@ -147,9 +147,8 @@ class ImportedDecoder(nn.Module):
         origin, (low, high) = self.origin, self.origin.input_range
         shift, scale = _shift_and_scale(origin, z)
         output = self.network((z / scale + shift).reshape(-1, *origin.latent_shape))
-        output = (
-            (output["reconstruction"] if isinstance(output, Mapping) else output).float().reshape(len(z), *self.shape)
-        )
+        output = output["reconstruction"] if isinstance(output, Mapping) else output
+        output = output.float().reshape(len(z), *self.shape)
         if origin.logits:
             return output if self.wants_logits else output.sigmoid()
         values = (output - low) / (high - low)

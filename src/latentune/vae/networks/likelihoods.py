@@ -19,7 +19,7 @@ SMALLEST_DEVIATION = 0.02
 
 
 class _CrossEntropy(torch.autograd.Function):
-    """Of logits (n, D) and targets (n, D): (n,). PyTorch's own spends most of its time in a slow log1p."""
+    """Binary cross-entropy of logits and targets (n, D): (n,). PyTorch's own spends most of its time in log1p."""
 
     @staticmethod
     def forward(context: Any, logits: Tensor, target: Tensor) -> Tensor:
@@ -66,7 +66,7 @@ class Normal(nn.Module):
         self.spread.data = (deviation / 2).clamp(min=0.01).expm1().log().view_as(self.spread)
 
     def each(self, output: Tensor, target: Tensor) -> Tensor:
-        """Before the sum over an item's numbers."""
+        """The loss of each of an item's numbers, before they are summed."""
         deviation = softplus(self.spread) + SMALLEST_DEVIATION
         error = (self.expected(output) - target) / deviation
         return 0.5 * error.square() + (deviation.log() + 0.5 * math.log(2 * math.pi))
@@ -107,7 +107,7 @@ class NegativeBinomial(nn.Module):
         return (output[:, :-1] + self.bias).clamp(-20, 20)
 
     def each(self, output: Tensor, target: Tensor) -> Tensor:
-        """(n, G + 1)."""
+        """The loss of each count, and then of the total: (n, G + 1)."""
         log_depth = target[:, -1:]
         counts = self._scaled_counts(target) * log_depth.exp()
         logits = self._log_means(output) + log_depth - self.log_shape

@@ -44,18 +44,18 @@ class VAE(nn.Module):
         self.likelihood.start_from(items)
 
     def add_private_part(self) -> None:
-        """Thesis 3.7. A copy of the encoder goes on serving the decoder, which frees this one to compare.
+        """Thesis 3.7. A copy of the encoder now feeds the decoder, so that this one can be trained for comparing.
 
         The decoder reads the compared latents through `mixing`. That starts at zero, so nothing is lost.
         """
         self.private_encoder = deepcopy(self.encoder)
         self.mixing = nn.Linear(self.latents, self.latents, bias=False, device=self.device)
         nn.init.zeros_(self.mixing.weight)
-        # A temperature makes comparing blind to the means' scale, but the KL pays for its square.
+        # The temperature makes up for smaller means when comparing, and the KL falls with their square.
         self.encoder.gain.fill_(COMPARED_GAIN)
 
     def drop_private_part(self) -> None:
-        """Keeps the encoder that serves the decoder."""
+        """Keeps only the encoder that feeds the decoder."""
         if self.private_encoder is not None:
             self.encoder, self.private_encoder = self.private_encoder, None
             del self.mixing

@@ -37,8 +37,8 @@ class FactorVAE(PlainVAE):
         z = encoded.z.detach()
         shuffled = z.gather(0, torch.rand_like(z).argsort(0))
         joint, product = self.discriminator(torch.cat([z, shuffled])).float().chunk(2)
-        confusion = (softplus(-joint) + softplus(product)).mean() / 2
-        return encoded.kl + self.strength * tc + confusion, {"tc": tc, "discriminator": confusion}
+        discriminator_loss = (softplus(-joint) + softplus(product)).mean() / 2
+        return encoded.kl + self.strength * tc + discriminator_loss, {"tc": tc, "discriminator": discriminator_loss}
 
     def optimisers(self, learning_rate: float) -> list[Optimizer]:
         own = optimisers_for(self.discriminator, learning_rate, betas=(0.5, 0.9))

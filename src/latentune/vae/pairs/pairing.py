@@ -65,10 +65,8 @@ class Pairing:
 
     def __post_init__(self) -> None:
         check_at_least(1, gap=self.gap)
-        if not (
-            self.changed in (None, "random")
-            or (isinstance(self.changed, int | np.integer) and 0 < self.changed < 2**31)
-        ):
+        is_count = isinstance(self.changed, int | np.integer) and 0 < self.changed < 2**31
+        if not is_count and self.changed not in (None, "random"):
             raise LatentuneError(f"--changed is {self.changed!r}. Give a whole number from 1 up, or 'random'.")
         if self.sequence and self.pairs is not None:
             raise LatentuneError("--pairs and --sequence are two ways to make pairs. Give one.")
@@ -76,7 +74,6 @@ class Pairing:
             raise LatentuneError("--gap is for --sequence. Add that, or leave it out.")
         if not self.by_factors and (self.coin_flip or self.changed == "random"):
             raise LatentuneError("--coin-flip and --changed random are for pairs drawn from a factor grid.")
-
         if not self.by_factors and self.known_k != bool(self.changed):
             raise LatentuneError("With --pairs or --sequence, --changed K and disentangle's --known-k go together.")
 

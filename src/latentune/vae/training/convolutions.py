@@ -1,4 +1,4 @@
-"""A chain of small convolutions, laid out as a processor's kernels like it. Only the rounding changes.
+"""Speeds up chains of small convolutions on a CPU by changing their memory layout. Only the rounding changes.
 
 The kernels work along an image's rows, and a small image's are too short to fill them. So part of the batch becomes
 a third, innermost side: (n, C, H, W) is held as (groups, C, H, W, n / groups), channels-last, and each layer becomes a
@@ -21,18 +21,21 @@ USUAL_SHAPES = {(4, 2, 1), (4, 2, 2), (3, 1, 1), *((side, side, 0) for side in r
 SMALLEST_MAP = 8
 #: Shorter rows waste the kernels' time, and far longer ones the cache.
 SHORTEST_ROW = 24
-#: With so few output channels, a transposed convolution leaves most of each vector register idle.
+#: With so few output channels, a transposed convolution leaves most of each vector register unused.
 FEW_CHANNELS = 4
 POINTWISE = (nn.Identity, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh)
 
 
 @contextmanager
 def fast_convolutions(module: nn.Module) -> Iterator[None]:
-    """For the block, in each `Sequential` of `module` whose convolutions have only activations between them."""
+    """Within the block, speeds up each `Sequential` of `module` that has only activations between its convolutions."""
     chains = [(chain, span) for chain in module.modules() if (span := _span(chain))]
     for chain, span in chains:
         layers = list(chain)  # type: ignore[call-overload]
-        chain.forward = partial(_forward, layers[: span.start], layers[span], layers[span.stop :])
+        before, inner, after = (
+            nn.Sequential(*part) for part in (layers[: span.start], layers[span], layers[span.stop :])
+        )
+        chain.forward = partial(_forward, before, inner, after)
     try:
         yield
     finally:
@@ -58,18 +61,12 @@ def _is_usual(layer: Any) -> bool:
     return "forward" not in vars(layer) and dense and len(sides) == 1 and sides <= USUAL_SHAPES and layer.weight.is_cpu
 
 
-def _forward(before: list[nn.Module], span: list[nn.Module], after: list[nn.Module], x: Tensor) -> Tensor:
-    x = _plainly(before, x)
-    return _plainly(after, _quickly(span, x) if x.ndim == 4 and len(x) else _plainly(span, x))
+def _forward(before: nn.Sequential, span: nn.Sequential, after: nn.Sequential, x: Tensor) -> Tensor:
+    x = before(x)
+    return after(_quickly(span, x) if x.ndim == 4 and len(x) else span(x))
 
 
-def _plainly(layers: list[nn.Module], x: Tensor) -> Tensor:
-    for layer in layers:
-        x = layer(x)
-    return x
-
-
-def _quickly(span: list[nn.Module], x: Tensor) -> Tensor:
+def _quickly(span: nn.Sequential, x: Tensor) -> Tensor:
     x = _narrowed(x)
     if _batch_last_pays(x) and _smallest_map(span, min(x.shape[2:])) >= SMALLEST_MAP:
         groups = max(count for count in range(1, max(len(x) // SHORTEST_ROW, 1) + 1) if len(x) % count == 0)
@@ -81,11 +78,11 @@ def _quickly(span: list[nn.Module], x: Tensor) -> Tensor:
 
 
 def _batch_last_pays(x: Tensor) -> bool:
-    """In fp32 it gains little with AVX-512, and loses with AVX2."""
+    """Only in bf16: in fp32 that layout gains little with AVX-512, and is slower with AVX2."""
     return x.dtype == torch.bfloat16 and has_bf16_vectors()
 
 
-def _smallest_map(span: list[Any], side: int) -> int:
+def _smallest_map(span: Any, side: int) -> int:
     """The least, over the layers, of the larger of a layer's input and output."""
     larger = []
     for layer in (layer for layer in span if not isinstance(layer, POINTWISE)):
@@ -100,7 +97,7 @@ def _narrowed(tensor: Tensor) -> Tensor:
 
 
 def _channels_last(tensor: Tensor) -> Tensor:
-    """Even where a side is 1, at which PyTorch could not tell, and would choose the other layout."""
+    """Forces channels-last strides even where a side is 1, for which PyTorch would assume the contiguous layout."""
     last = tensor.movedim(1, -1)
     return last.contiguous().view(-1).view(last.shape).movedim(-1, 1)
 
@@ -121,10 +118,10 @@ class _AsUsual(torch.autograd.Function):
 
 
 def _convolution(layer: Any, x: Tensor) -> Tensor:
-    idle = (1,) * (x.ndim - 4)
-    kernel = _channels_last(_narrowed(layer.weight).view(*layer.weight.shape, *idle))
+    third_side = (1,) * (x.ndim - 4)
+    kernel = _channels_last(_narrowed(layer.weight).view(*layer.weight.shape, *third_side))
     bias = kernel.new_zeros(layer.out_channels) if layer.bias is None else _narrowed(layer.bias)
-    stride, padding = layer.stride + idle, layer.padding + (0,) * len(idle)
+    stride, padding = layer.stride + third_side, layer.padding + (0,) * len(third_side)
     if layer.transposed:
         return _Transposed.apply(x, kernel, bias, stride, padding)
     return torch.convolution(x, kernel, bias, *_settings(stride, padding, False))

@@ -1,4 +1,4 @@
-"""Noticing that a run has diverged, and going back."""
+"""Detecting that a run has diverged, and restoring its last good weights."""
 
 import math
 
@@ -22,7 +22,7 @@ class Guard:
         weights = self._copy()
         broken = [name for name, value in means.items() if not math.isfinite(value)]
         # The largest magnitude is NaN if any value is, and is quicker to find.
-        largest = [tensor.abs().amax().float().cpu() for tensor in weights.values() if _is_numbers(tensor)]
+        largest = [t.abs().amax().float().cpu() for t in weights.values() if t.is_floating_point() and t.numel()]
         if not broken and torch.stack(largest).isfinite().all():
             self._good, self.good_step = self._on_trial, self._trial_step
             self._on_trial, self._trial_step = weights, step
@@ -33,7 +33,3 @@ class Guard:
             f"{', '.join(broken) or 'the weights'} turned non-finite (NaN or infinity). "
             "Lower --learning-rate or --strength, or try --precision fp32."
         )
-
-
-def _is_numbers(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() and tensor.numel() > 0

@@ -18,7 +18,7 @@ from latentune.vae.training import ranks
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` never takes MPS, where PyTorch lacks some operations and has given wrong gradients in silence."""
+    """`auto` never takes MPS, where PyTorch lacks some operations and has silently given wrong gradients."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() and _cuda_works() else "cpu"
     if name == "cpu":
@@ -73,7 +73,7 @@ def uses_bf16(precision: Precision, device: torch.device) -> bool:
 
 
 def has_bf16_vectors() -> bool:
-    """oneDNN computes bf16 here with AVX-512, and not with AMX's tiles."""
+    """Whether oneDNN computes bf16 here with AVX-512, as opposed to AMX's tiles."""
     return torch.backends.mkldnn.is_available() and processor.has_bf16() and not processor.has_bf16_tiles()
 
 
@@ -98,7 +98,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def _gpus_in_use() -> list[int]:
-    """To touch a GPU takes memory on it, or fails if its driver is old. So a rank also leaves the others' alone."""
+    """Only those already in use by this rank, since touching a GPU takes memory on it, or fails with an old driver."""
     if not torch.cuda.is_initialized():
         return []
     return [index for index in range(torch.cuda.device_count()) if ranks.count() == 1 or index == torchrun.local_rank()]

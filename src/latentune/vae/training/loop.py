@@ -23,7 +23,7 @@ CURVE_POINTS = 100
 
 @dataclass(frozen=True)
 class Outcome:
-    """With a `failure`, the method holds its last good weights, which it had after `steps`."""
+    """How a run ended. After a `failure`, the method holds its last good weights, and `steps` says when it had them."""
 
     steps: int
     seconds: float
@@ -85,6 +85,6 @@ def _agreed(*values: float) -> list[float]:
 
 
 def _means(window: list[Parts]) -> dict[str, float]:
-    """Over the steps and the ranks."""
+    """Each part of the loss, averaged over the steps and the ranks."""
     values = torch.stack([part.float() for parts in window for part in parts.values()]).view(len(window), -1)
     return dict(zip(window[0], ranks.stacked(values.mean(0)).mean(0).tolist(), strict=True))

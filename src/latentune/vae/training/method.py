@@ -1,4 +1,4 @@
-"""All that the loop knows about a method."""
+"""The interface between the training loop and a training method."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -31,5 +31,5 @@ class Method(nn.Module, ABC):
         """The loss, and the named scalars that are worth watching."""
 
     def optimisers(self, learning_rate: float) -> list[Optimizer]:
-        """All of them step after one backward pass."""
+        """The optimisers, which all take their step after the same backward pass."""
         return optimisers_for(self, learning_rate, self.weight_decay)

@@ -21,10 +21,7 @@ def optimisers_for(module: nn.Module, learning_rate: float, weight_decay: float 
     kernels = list(chain.from_iterable(map(_scale_free_kernels, module.modules())))
     rest = [parameter for parameter in module.parameters() if not any(parameter is kernel for kernel in kernels)]
     groups = [
-        {
-            "params": [parameter for parameter in rest if parameter.ndim in (2, 4)],
-            "weight_decay": weight_decay,
-        },
+        {"params": [parameter for parameter in rest if parameter.ndim in (2, 4)], "weight_decay": weight_decay},
         # Decay would pull biases, scales and the temperature towards values that mean nothing.
         {"params": [parameter for parameter in rest if parameter.ndim not in (2, 4)], "weight_decay": 0.0},
     ]

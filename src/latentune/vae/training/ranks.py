@@ -1,4 +1,4 @@
-"""Working as one with the other processes of torch.distributed's default group. Alone, all of this does nothing."""
+"""Communication among the processes (ranks) of torch.distributed's default group. With one process it is a no-op."""
 
 import os
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def joined() -> Iterator[None]:
     """Forms the group, from the settings that torchrun gives."""
     has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
     output = os.dup(1)
-    os.dup2(2, 1)  # some releases of gloo greet on standard output, which is for results
+    os.dup2(2, 1)  # some releases of gloo log to standard output, which is for results
     try:
         distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
     finally:
@@ -52,7 +52,7 @@ def _with_gloo(world: Any) -> Any:
 
 
 def stacked(tensor: Tensor) -> Tensor:
-    """Every rank's, without gradient: (...) -> (ranks, ...)."""
+    """Gathers `tensor` from every rank, without gradient: (...) -> (ranks, ...)."""
     if count() == 1:
         return tensor.detach()[None]
     parts = [tensor.new_empty(tensor.shape) for _ in range(count())]
@@ -80,7 +80,7 @@ def from_first(tensor: Tensor) -> Tensor:
 
 
 def bytes_from_first(content: bytes) -> bytes:
-    """As a tensor, since torch's own way to send objects pickles them."""
+    """Broadcasts the first rank's bytes as a tensor, since torch's own way to send objects pickles them."""
     if count() == 1:
         return content
     size = int(from_first(torch.tensor(len(content))))

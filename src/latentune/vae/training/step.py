@@ -29,7 +29,7 @@ class Stepper:
             # Both allow unused parameters, such as a baseline's decoder's.
             graph: dict[str, Any] = {"static_graph" if method.fixed_graph else "find_unused_parameters": True}
             with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*broadcast_buffers")  # its successor is not in older releases
+                warnings.filterwarnings("ignore", ".*broadcast_buffers")  # older PyTorch lacks its successor
                 self._loss = DistributedDataParallel(method, broadcast_buffers=False, **graph)
             ranks.share_buffers(method, device)
         if training.compile:
@@ -47,7 +47,7 @@ class Stepper:
             torch.compiler.cudagraph_mark_step_begin()
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
             batch = self._method.draw(done)
-            torch.clear_autocast_cache()  # older releases would train on weights that drawing cast without gradients
+            torch.clear_autocast_cache()  # older PyTorch would reuse weights that `draw` cast without gradients
             loss, parts = self._loss(batch)
         # Copies, since a CUDA graph writes its next outputs over these.
         watched = {name: part.detach().clone() for name, part in ({"loss": loss} | parts).items()}
