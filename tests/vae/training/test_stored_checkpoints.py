@@ -24,7 +24,7 @@ RUNS = {
     "contrastive": lambda _, **run: lt.pretrain(DIGITS, objective="views", augment="mild", **run),
     "table": lambda _, **run: lt.pretrain(TABLE, **run),
 }
-STORED = [(1, "pretrain"), (1, "finetune"), (1, "disentangle"), *((release, run) for release in (2,) for run in RUNS)]
+STORED = [(1, "pretrain"), (1, "finetune"), (1, "disentangle"), *((release, run) for release in (2, 3) for run in RUNS)]
 
 
 def resumed(release, run, folder):
@@ -39,7 +39,7 @@ def test_a_stored_checkpoint_resumes(release, run, tmp_path):
     assert model.vae.encoder.last_layer.weight.median().item() == pytest.approx(0.01, abs=0.005)
 
 
-@pytest.mark.parametrize(("release", "times"), [(1, 0), (2, 1)])
+@pytest.mark.parametrize(("release", "times"), [(1, 0), (2, 1), (3, 1)])
 def test_a_resumed_run_drops_redundant_axes_only_if_its_release_would_have(release, times, tmp_path, monkeypatch):
     calls = []
     monkeypatch.setattr("latentune.vae.pairs.adaptive.drop_redundant_axes", lambda *given: calls.append(given))
@@ -47,7 +47,7 @@ def test_a_resumed_run_drops_redundant_axes_only_if_its_release_would_have(relea
     assert len(calls) == times
 
 
-@pytest.mark.parametrize("release", [2])
+@pytest.mark.parametrize("release", [2, 3])
 @pytest.mark.parametrize("run", ["contrastive", "finetune"])
 def test_a_resumed_run_keeps_its_positive_pairs(release, run, tmp_path, monkeypatch):
     rounds = []
