@@ -26,7 +26,7 @@ from latentune.options import (
 )
 from latentune.vae.adapter import adapter_for
 from latentune.vae.comparing import DEFAULT_C
-from latentune.vae.contrastive.planning import partners_for
+from latentune.vae.contrastive.planning import positive_pairs_for
 from latentune.vae.fewshot import METHODS
 from latentune.vae.fewshot.episodic import Variant
 from latentune.vae.fewshot.sampler import EpisodeSampler
@@ -141,7 +141,7 @@ def finetune(
         )
         self_training = _self_training(fitting, views) if self_train else None
         needs_views = self_train and (self_training is None or len(data.classes) < MANY_CLASSES)
-        partners = partners_for(fitting, augment, sampler.batch_size // 2) if needs_views else None
+        partners = positive_pairs_for(fitting, augment, sampler.batch_size // 2) if needs_views else None
         episodic = method_type(tuned.vae, tuned.head, sampler, variant, C, partners, self_training)
         episodic.set_temperature()
         settings = {
