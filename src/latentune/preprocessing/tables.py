@@ -28,7 +28,6 @@ class TablePreprocessing(Stored):
     kind: Literal["table"] = "table"
     features: tuple[AnyFeature, ...] = Field(min_length=1)
     left_out: dict[str, str] = Field(default_factory=dict)
-    of_format_1: bool = False
 
     @staticmethod
     def fit(data: Dataset) -> TablePreprocessing:
@@ -115,7 +114,7 @@ class TablePreprocessing(Stored):
         """Its columns by name, and where `positions` stand in them."""
         names = self.columns
         if isinstance(data.items, TableItems):
-            return data.items.named(names, data.name, self.of_format_1), data.rows[positions]
+            return data.items.named(names, data.name), data.rows[positions]
         if data.items.shape != (len(names),):
             raise wrong_shape(data, (len(names),), f", or a table with the columns {some_of(names)}")
         values = data.read(positions, data.items.shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +11,12 @@ from pydantic import PositiveFloat
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
-from latentune.data.tables.table import TableItems
+from latentune.data.tables.parser import Parser
+from latentune.data.tables.table import Column, TableItems
 from latentune.deferred import torch
 from latentune.preprocessing.base import Stored, wrong_shape
 from latentune.preprocessing.columns.base import MANY
+from latentune.preprocessing.columns.number import ceiling_of
 from latentune.preprocessing.scaling import FARTHEST, centre_and_scale
 
 ROWS_FOR_SCALING = 100_000
@@ -44,12 +47,12 @@ class Standardising(Stored):
 
 
 class VectorPreprocessing(Standardising):
-    """Once the model has been trained on a table, `names` finds the columns in others."""
+    """Once the model has been trained on a table, `names` finds the columns in others, and `parsers` read them."""
 
     kind: Literal["vector"] = "vector"
     farthest: PositiveFloat | None = None
     names: tuple[str, ...] = ()
-    of_format_1: bool = False
+    parsers: tuple[Parser, ...] = ()
 
     @staticmethod
     def fit(data: Dataset) -> VectorPreprocessing:
@@ -60,18 +63,28 @@ class VectorPreprocessing(Standardising):
     def named_after(self, data: Dataset) -> VectorPreprocessing:
         if self.names or not isinstance(data.items, TableItems) or data.items.shape != self.input_shape:
             return self
-        return self.model_copy(update={"names": tuple(data.items.columns)})
+        parsers = self.parsers or tuple(map(Column.fitted, data.items.columns.values(), self._parsers))
+        return self.model_copy(update={"names": tuple(data.items.columns), "parsers": parsers})
+
+    @property
+    def _parsers(self) -> Sequence[Parser]:
+        """An array's numbers were plain. Their range is known only if the model was fitted to them."""
+        ranges = ((c - 2 * s, c + 2 * s) for c, s in zip(self.centre, self.scale, strict=True))
+        return self.parsers or [Parser(factors={"": 1.0}, ceiling=self.farthest and ceiling_of(*r)) for r in ranges]
 
     def given(self, data: Dataset, positions: Any) -> np.ndarray:
         """(n, D) in the data's own units."""
         items = data.items
-        if isinstance(items, TableItems):
-            items = TableItems(
-                list(items.named(self.names or list(items.columns), data.name, self.of_format_1).values())
-            )
+        rows = data.rows[positions]
+        if isinstance(items, TableItems) and self.names:
+            items = TableItems(list(items.named(self.names, data.name).values()))
         if items.shape != self.input_shape:
             raise wrong_shape(data, self.input_shape)
-        return items.read(data.rows[positions], self.input_shape).astype(float)
+        if not isinstance(items, TableItems):
+            return items.read(rows, self.input_shape).astype(float)
+        return np.column_stack(
+            [each[rows] for each in map(Column.checked_numbers, items.columns.values(), self._parsers)]
+        )
 
     def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, D)."""

@@ -153,7 +153,7 @@ class ImageFiles(Items):
             if isinstance(raw, np.ndarray) and isinstance(file, ImageFile) and not self.decoding.levels:
                 warn("Some images have channels or bits that the model does not read. Train one on them.")
                 with suppress(Image.UnidentifiedImageError):
-                    raw = file.as_picture(side)  # as a model of format 1 saw it in training
+                    raw = file.as_picture(side)  # as a model without levels saw it in training
             return self.decoding.planes(raw)
 
     @cached_property

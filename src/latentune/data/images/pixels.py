@@ -45,7 +45,7 @@ class UnreadableError(LatentuneError):
 
 @dataclass(frozen=True)
 class Decoding:
-    """How a collection's pixels become bytes. The default suits ordinary pictures, and is all that format 1 had.
+    """How a collection's pixels become bytes. The default suits ordinary pictures.
 
     `levels` are the darkest and brightest value of each channel, for images in a range of their own. `ground` is the
     grey that shows through what is transparent.

@@ -3,11 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from latentune.deferred import pd
+
+#: A decimal mark. An empty one is a point that is only assumed, and None is unknown.
+Mark = Literal[".", ",", ""] | None
 
 MISSING = {
     *("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "missing", "nd", "n.d."),
@@ -75,7 +78,7 @@ def _bare(cell: str) -> str:
     return _SIGNS.sub("", f"-{cell[1:-1]}" if _OWED.fullmatch(cell) else cell)
 
 
-def decimal_mark(cells: Iterable[object]) -> str | None:
+def decimal_mark(cells: Iterable[object]) -> Mark:
     """The mark that most of the telling texts use. None if none tells, as 1,234 and 1.234 do not."""
     texts = [_bare(cell) for cell in cells if isinstance(cell, str)]
     commas = len(list(filter(_COMMA_DECIMAL.fullmatch, texts)))
@@ -84,7 +87,7 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
 
 
 def number(cell: str, mark: str | None) -> float | None:
-    """None if `cell` is not a number, or might be either of two. An empty `mark` is a point that is only assumed."""
+    """None if `cell` is not a number, or might be either of two."""
     cell = _bare(cell)
     if mark is None and _GROUPED["."].fullmatch(cell):
         return None

@@ -1,6 +1,7 @@
 """Cells as dates."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -31,7 +32,7 @@ def looks_like_a_date(cell: str) -> bool:
     return bool(_IN_ONE_ORDER.fullmatch(cell) or _IN_EITHER_ORDER.fullmatch(cell))
 
 
-def possible_orders(cells: np.ndarray) -> list[Order]:
+def possible_orders(cells: Iterable[str]) -> list[Order]:
     """Those in which all of the `cells` can be dates. Where the order matters to none, only one is given."""
     found = [match for cell in cells if (match := _IN_EITHER_ORDER.fullmatch(in_plain_characters(cell)))]
     short = [match for match in found if match[2] == "-" and len(match[4]) == 2]
@@ -47,7 +48,19 @@ def possible_orders(cells: np.ndarray) -> list[Order]:
 
 
 def is_in_either_order(cell: str) -> bool:
-    return bool(_IN_EITHER_ORDER.fullmatch(in_plain_characters(cell)))
+    return bool(separator_of(cell))
+
+
+def separator_of(cell: str) -> str:
+    """The / of 01/02/2024. A date that can be in only one order, as 2024-02-01, has none."""
+    match = _IN_EITHER_ORDER.fullmatch(in_plain_characters(cell))
+    return match[2] if match else ""
+
+
+def fits(cell: str, order: Order) -> bool:
+    """Whether its month, in that order, is at most 12."""
+    match = _IN_EITHER_ORDER.fullmatch(in_plain_characters(cell))
+    return not match or int(match[3 if order == "day" else 1]) <= 12
 
 
 def days_in(cells: np.ndarray, order: Order) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from latentune.data.tables.cells import as_text, trimmed
+from latentune.data.tables.cells import Mark, as_text, trimmed
 from latentune.deferred import pd
 from latentune.errors import LatentuneError
 
@@ -28,7 +28,7 @@ class Page(ABC):
     #: The .xlsx that it is in.
     workbook = b""
     #: Where the cells do not tell. An empty mark is a point that is only assumed.
-    usual_mark: str | None = "."
+    usual_mark: Mark = "."
 
     @abstractmethod
     def rows(self) -> list[list[Any]]:

@@ -1,15 +1,15 @@
 """Numbers with something said of them: 45%, 30.9 kg, <0.01, 2:29."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from latentune.data.tables.cells import in_plain_characters, number
 
-HOURS = "h:mm"
+HOURS, SECONDS, CLOCK = "h:mm", "h:mm:ss", "h:mm AM"
+#: The forms of a time, each with an example.
+TIMES = {HOURS: "2:29", SECONDS: "1:02:11", CLOCK: "1:30 PM"}
 PERCENT = "%"
-MOST_WITHOUT_UNIT = 0.35
+CURRENCIES = frozenset("$€£¥₹")
 
 _TIME = re.compile(r"(?:(\d+) days?,? )?(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])[Mm])?")
 _MEASURED = re.compile(r"([<>≤≥]=?)?\s*([^a-zA-Z]*?\d(?:[eE][+-]?\d+)?%?)\s*((?:°|[^\W\d_])[\w°/·^]{0,11})?")
@@ -18,16 +18,22 @@ _PRICE = re.compile(r"([A-Z]{3}) (-?[\d.,]*[.,]\d\d)")
 
 
 class Quantity(NamedTuple):
+    """Its `form` is how it is written: its unit, its currency's sign, or one of the `TIMES`. A plain one has none."""
+
     value: float
-    unit: str = ""
+    form: str = ""
     is_limit: bool = False
+
+    @property
+    def unit(self) -> str:
+        return HOURS if self.form in TIMES else "" if self.form in CURRENCIES else self.form
 
 
 def quantity(cell: str, mark: str | None) -> Quantity | None:
     """A percentage is a fraction, as in a workbook. A value under a limit is half of it, and one over is the limit."""
     cell = in_plain_characters(cell)
     if (value := number(cell, mark)) is not None:
-        return Quantity(value / 100, PERCENT) if cell.endswith("%") else Quantity(value)
+        return Quantity(value / 100, PERCENT) if cell.endswith("%") else Quantity(value, _currency(cell))
     if _UNDETECTED.fullmatch(cell):
         return Quantity(0, is_limit=True)
     if priced := _PRICE.fullmatch(cell):
@@ -36,7 +42,8 @@ def quantity(cell: str, mark: str | None) -> Quantity | None:
         days, hours, minutes, seconds = (float(part or 0) for part in time.groups()[:4])
         if time[5]:
             hours = hours % 12 + (12 if time[5] in "Pp" else 0)
-        return Quantity(24 * days + hours + minutes / 60 + seconds / 3600, HOURS)
+        form = CLOCK if time[5] else SECONDS if time[1] or time[4] else HOURS
+        return Quantity(24 * days + hours + minutes / 60 + seconds / 3600, form)
     measured = _MEASURED.fullmatch(cell)
     if not measured or (value := number(measured[2], mark)) is None:
         return None
@@ -54,21 +61,5 @@ def digits_of(cell: str) -> str:
     return measured[2] if measured else cell
 
 
-def reconciled(cells: Sequence[object], found: list[Quantity | None], counts: Sequence[int]) -> list[Quantity | None]:
-    """What was `found` in a column's distinct `cells`, which occur so often, in the light of one another."""
-    units = Counter[str]()
-    for each, count in zip(found, counts, strict=True):
-        if each and each.value and not each.is_limit:
-            units[each.unit] += count
-    # 45 among 45% and 46% has only lost its sign. 0.45 among them is a workbook's own way.
-    if units[PERCENT] and any(each and not each.unit and abs(each.value) > 1 for each in found):
-        factors = {"": 0.01} if units[PERCENT] > units[""] else {PERCENT: 100}
-        found = [each and each._replace(value=each.value * factors.get(each.unit, 1)) for each in found]
-    # Beside 1:02:11, 58:30 is minutes and seconds.
-    if units[HOURS] and any(re.fullmatch(r"\d+:\d\d:(?!00$)[\d.]+", str(cell)) for cell in cells):
-        is_short = [bool(re.fullmatch(r"\d+:\d\d", str(cell))) for cell in cells]
-        found = [q._replace(value=q.value / 60) if q and short else q for q, short in zip(found, is_short, strict=True)]
-    # Letters after only a few of the numbers, as in 8.3M or 1O, are no unit of the column's.
-    if units[""] > MOST_WITHOUT_UNIT * units.total():
-        return [each if each and each.unit in ("", PERCENT) else None for each in found]
-    return found
+def _currency(cell: str) -> str:
+    return min(CURRENCIES.intersection(cell), default="")

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from latentune.data.items import Items, Shape
 from latentune.data.tables.cells import (
+    Mark,
     as_text,
     column_key,
     decimal_mark,
@@ -21,14 +23,18 @@ from latentune.data.tables.cells import (
     missing_spellings,
     number,
 )
-from latentune.data.tables.dates import Order, possible_orders
+from latentune.data.tables.dates import Order, fits, possible_orders, separator_of
 from latentune.data.tables.originals import Original
-from latentune.data.tables.quantities import PERCENT, Quantity, digits_of, quantity, reconciled
+from latentune.data.tables.parser import Parser
+from latentune.data.tables.quantities import PERCENT, digits_of, quantity
 from latentune.deferred import pd
 from latentune.errors import LatentuneError, some_of
+from latentune.events import notice
 
 CELLS_SURVEYED = 100
 LARGEST_NUMBER = float(np.finfo("f4").max)
+#: It takes every choice from the file at hand.
+UNFITTED = Parser()
 
 
 class Numbers(NamedTuple):
@@ -37,6 +43,7 @@ class Numbers(NamedTuple):
     values: np.ndarray  # NaN where a cell is missing or a word
     is_word: np.ndarray
     units: Counter[str]
+    parser: Parser  # with the choices that were made
     limits: int = 0  # cells such as <0.01
 
 
@@ -44,20 +51,16 @@ class Numbers(NamedTuple):
 class Column:
     """`cells` (N,) are floats, or floats and text. `place` and `lines` (N,) say where they came from.
 
-    `mark` is the table's decimal mark, for cells that do not tell. A column `of_format_1` reads 45% as 45, and takes a
-    workbook's numbers for text, as the models of that format were trained to.
+    `table_mark` is the decimal mark that the whole table's cells show, and `usual_mark` that of the file's format.
     """
 
     name: str
     place: str
     lines: np.ndarray
     cells: np.ndarray
-    mark: str | None = "."
-    of_format_1: bool = False
-
-    @cached_property
-    def as_in_format_1(self) -> Column:
-        return replace(self, of_format_1=True)
+    table_mark: Mark = None
+    usual_mark: Mark = "."
+    _checked: dict[Parser, np.ndarray] = field(default_factory=dict, repr=False)
 
     @cached_property
     def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
@@ -68,33 +71,51 @@ class Column:
 
     @cached_property
     def read(self) -> Numbers:
-        if self.cells.dtype != object:
-            return Numbers(self.cells, np.zeros(len(self.cells), bool), Counter())
+        """By its own cells alone."""
+        return self._read_by(UNFITTED)
+
+    def _read_by(self, parser: Parser) -> Numbers:
+        mark = parser.mark_in(self._shown_mark(parser), self.usual_mark)
+        chosen = replace(parser, mark=mark, usual_mark=self.usual_mark, factors=parser.factors or {"": 1.0})
+        if self.cells.dtype != object and (parser.factors is None or parser.factors.get("") == 1):
+            return Numbers(self.cells, np.zeros(len(self.cells), bool), Counter(), chosen)
         codes, distinct = self._distinct
-        surveyed = self.cells[:CELLS_SURVEYED] if self.of_format_1 else distinct[:CELLS_SURVEYED]
-        texts = [as_text(cell) for cell in surveyed if self.of_format_1 or isinstance(cell, str)]
-        mark = decimal_mark(map(digits_of, texts)) or self.mark
         counts = np.bincount(codes % len(distinct), minlength=len(distinct)).tolist()
-        found = reconciled(distinct.tolist(), [self._quantity(cell, mark) for cell in distinct], counts)
+        found = [parser.quantity(cell, mark) for cell in distinct]
+        factors = parser.factors_of(distinct.tolist(), found, counts)
+        found = [parser.scaled(each, factors) for each in found]
+        for form in filter(parser.readings, factors):
+            cell, each = next((c, q) for c, q in zip(distinct, found, strict=True) if q and q.value and q.form == form)
+            notice(
+                f"{self.place}, column '{self.name}': reading '{as_text(cell)}' as {each.value:.4g}, on the scale of "
+                f"the training data. If that is wrong, write it as that data was, such as {parser.example}."
+            )
         values = np.array([each.value if each else np.nan for each in found])
-        is_word = np.array([not each and is_filled(cell) for each, cell in zip(found, distinct, strict=True)])
+        is_word = np.array([not each and is_filled(as_text(cell)) for each, cell in zip(found, distinct, strict=True)])
         units = Counter[str]()
         for each, count in zip(found, counts, strict=True):
-            if each and each.unit not in ("", PERCENT):
+            if each and each.form and each.unit not in ("", PERCENT):
                 units[each.unit] += count
         limits = sum(count for each, count in zip(found, counts, strict=True) if each and each.is_limit)
-        return Numbers(values[codes], is_word[codes], units, limits)
+        return Numbers(values[codes], is_word[codes], units, replace(chosen, factors=factors), limits)
 
-    def _quantity(self, cell: str | float, mark: str | None) -> Quantity | None:
-        if self.of_format_1 and (value := number(as_text(cell), mark)) is not None:
-            return Quantity(value)
-        return quantity(cell, mark) if isinstance(cell, str) else Quantity(cell)
+    def _shown_mark(self, parser: Parser) -> Mark:
+        if self.cells.dtype != object:
+            return self.table_mark
+        surveyed = map(as_text, self.cells) if parser.typed_numbers == "as text" else self._distinct[1]
+        texts = [cell for cell in islice(surveyed, CELLS_SURVEYED) if isinstance(cell, str)]
+        return decimal_mark(map(digits_of, texts)) or self.table_mark
+
+    def fitted(self, parser: Parser) -> Parser:
+        """The `parser`, with the choices that it leaves open made by this column."""
+        if parser.factors is None:
+            return replace(self.read.parser, ceiling=parser.ceiling)
+        return self._read_by(parser).parser
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """(N,), with NaN where a cell is missing, infinite or a word."""
-        is_infinite = np.isinf(self.read.values)
-        return np.where(is_infinite, np.nan, self.read.values) if is_infinite.any() else self.read.values
+        return _finite(self.read.values)
 
     @cached_property
     def mostly_numbers(self) -> bool:
@@ -112,26 +133,35 @@ class Column:
         count = len(self._distinct[1]) - 1
         return count <= 12 and 4 * count < len(self.cells)
 
-    @cached_property
-    def _first_wrong(self) -> np.ndarray:
-        return np.flatnonzero(self.read.is_word | (abs(self.numbers) > LARGEST_NUMBER))[:1]
-
-    def checked_numbers(self) -> np.ndarray:
-        """(N,), or an error that names the first cell which is not a number."""
-        for row in self._first_wrong:
-            cell = self.texts([row])[0]
-            is_ambiguous = looks_numeric(digits := digits_of(cell)) and number(digits, None) is None
-            cause = "could be read as either of two numbers" if is_ambiguous else "is not a number"
-            raise LatentuneError(
-                f"{self.at(row)}: '{cell}' {cause if self.read.is_word[row] else 'is too large'}. "
-                "Write a plain number such as 1234.5, empty the cell, or leave the column out."
-            )
-        return self.numbers
+    def checked_numbers(self, parser: Parser = UNFITTED) -> np.ndarray:
+        """(N,), or an error that names the first cell which the `parser` cannot read."""
+        if parser not in self._checked:
+            is_own = "read" in vars(self) and replace(parser, ceiling=None) == self.read.parser
+            read = self.read if parser == UNFITTED or is_own else self._read_by(parser)
+            numbers = _finite(read.values)
+            for row in np.flatnonzero(read.is_word | (abs(numbers) > LARGEST_NUMBER))[:1]:
+                cell = self.texts([row])[0]
+                cause = _why_refused(cell, parser) if read.is_word[row] else "is too large"
+                raise LatentuneError(
+                    f"{self.at(row)}: '{cell}' {cause}. Write a number such as {parser.example}, empty the cell, or "
+                    "leave the column out."
+                )
+            self._checked[parser] = numbers
+        return self._checked[parser]
 
     @cached_property
     def date_orders(self) -> list[Order]:
         """Whether the day or the month may come first, going by all of its cells."""
         return possible_orders(self._texts)
+
+    @cached_property
+    def date_separators(self) -> set[str]:
+        return set(map(separator_of, self._texts)) - {""}
+
+    @cached_property
+    def fitting_orders(self) -> set[Order]:
+        """Those in which no cell has a month past 12."""
+        return {order for order in get_args(Order) if all(fits(cell, order) for cell in self._texts)}
 
     def at(self, row: int) -> str:
         """Where a cell is, for a message."""
@@ -141,9 +171,29 @@ class Column:
         """(n,), empty where a cell is missing."""
         return self._texts[self._distinct[0][rows]]
 
+    def texts_as_written(self, rows: np.ndarray) -> np.ndarray:
+        """(n,), in which NA and its like stay, since a model may know them as categories."""
+        texts = self.texts(rows)
+        is_missing = texts == ""
+        texts[is_missing] = list(map(as_text, self.cells[rows[is_missing]]))
+        return texts
+
     @cached_property
     def _texts(self) -> np.ndarray:
         return np.array([cell if isinstance(cell, str) else f"{cell:.15g}" for cell in self._distinct[1]], dtype=object)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    is_infinite = np.isinf(values)
+    return np.where(is_infinite, np.nan, values) if is_infinite.any() else values
+
+
+def _why_refused(cell: str, parser: Parser) -> str:
+    if looks_numeric(digits := digits_of(cell)) and number(digits, None) is None and not decimal_mark([digits]):
+        return "could be read as either of two numbers"
+    if parser.factors is not None and (quantity(cell, ".") or quantity(cell, ",")):
+        return "is not written as the cells that the model was trained on, so its value is in doubt"
+    return "is not a number"
 
 
 def find_name(wanted: str, names: Sequence[str]) -> str | None:
@@ -205,13 +255,13 @@ class TableItems(Items):
     def find(self, name: str) -> Column | None:
         return self._findable.get(name if name in self._findable else self._by_key.get(column_key(name), ""))
 
-    def named(self, names: Sequence[str], place: str, of_format_1: bool = False) -> dict[str, Column]:
+    def named(self, names: Sequence[str], place: str) -> dict[str, Column]:
         found = {name: column for name in names if (column := self.find(name))}
         if absent := [name for name in names if name not in found]:
             raise LatentuneError(
                 f"{place} lacks columns that the model reads: {some_of(absent)}. Add them, empty if need be."
             )
-        return {name: column.as_in_format_1 for name, column in found.items()} if of_format_1 else found
+        return found
 
     @property
     def shape(self) -> Shape:

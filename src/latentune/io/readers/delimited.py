@@ -16,7 +16,7 @@ from typing import NamedTuple
 import charset_normalizer
 import pandas as pd
 
-from latentune.data.tables.cells import decimal_mark, looks_numeric, trimmed
+from latentune.data.tables.cells import Mark, decimal_mark, looks_numeric, trimmed
 from latentune.data.tables.pages import ROWS_SURVEYED, Page, Rows, check_width
 from latentune.errors import LatentuneError
 from latentune.events import notice
@@ -24,7 +24,7 @@ from latentune.io.readers.archives import check_expansion
 
 DELIMITERS = ",;\t|"
 #: Semicolons go with either decimal mark, and tabs usually with a point.
-USUAL_MARKS = {",": ".", ";": None, "\t": "", "|": "."}
+USUAL_MARKS: dict[str, Mark] = {",": ".", ";": None, "\t": "", "|": "."}
 MOST_BYTES = 2**32
 #: A table has too few letters to choose among all encodings: with more to choose from, "café" comes out wrong.
 LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030"]

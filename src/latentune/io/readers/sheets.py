@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latentune.data.tables.cells import as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
+from latentune.data.tables.cells import Mark, as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
 from latentune.data.tables.originals import OnPage, Original
-from latentune.data.tables.pages import Page
+from latentune.data.tables.pages import ROWS_SURVEYED, Page
 from latentune.data.tables.table import Column
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
@@ -31,17 +31,18 @@ CELLS_FOR_THE_MARK = 5000
 class Sheet:
     """`columns` of cells (N,) as they were stored. `lines` (N,) numbers the rows as a spreadsheet would.
 
-    `mark` is the decimal mark, for a column whose own cells do not tell.
+    `mark` is the decimal mark that its cells show, if any.
     """
 
     columns: dict[str, np.ndarray]
     lines: np.ndarray
     original: Original
-    mark: str | None = "."
+    mark: Mark = None
     trim: Callable[[str], str] = trimmed
 
     def column(self, name: str, place: str) -> Column:
-        return Column(name, place, self.lines, tidied(self.columns[name], self.trim), self.mark)
+        usual_mark = self.original.page.usual_mark if isinstance(self.original, OnPage) else "."
+        return Column(name, place, self.lines, tidied(self.columns[name], self.trim), self.mark, usual_mark)
 
     def texts(self, name: str) -> np.ndarray:
         """(N,), of the column called `name` in any case or spacing."""
@@ -58,9 +59,12 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     voters = [
         cells for name, cells in zip(names, surveyed, strict=False) if not (is_ours(name) or _may_be_choices(cells))
     ]
-    mark = decimal_mark(cell for cells in voters for cell in cells[:rows_surveyed]) or page.usual_mark
+    shown = decimal_mark(cell for cells in voters for cell in cells[:rows_surveyed])
+    mark = shown or page.usual_mark
     measured = [place for place in range(len(surveyed)) if names[place] and column_key(names[place]) not in verbatim]
     numeric = {place for place in measured if _are_plain_numbers(surveyed[place], mark)}
+    if not shown and len(page.head) < ROWS_SURVEYED:  # in a few rows, 1.234 is left to a model's parser
+        numeric = {place for place in numeric if "." not in "".join(surveyed[place])}
     body = page.body(header.first, numeric, mark or ".")
     columns = [column.to_numpy() for _, column in body.items()]
     columns += [np.full(len(body), "", object)] * (len(names) - len(columns))
@@ -69,13 +73,13 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     if len(lines[kept]) == len(lines):
         kept = slice(None)  # which copies nothing
     return Sheet(
-        _named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], OnPage(page, header), mark
+        _named(path, names, [cells[kept] for cells in columns[: len(names)]]), lines[kept], OnPage(page, header), shown
     )
 
 
 def _are_plain_numbers(cells: Sequence[str], mark: str | None) -> bool:
     """Whether pandas may be left to read them, since they have nothing to be decided."""
-    if mark is None or (mark == "," and _may_be_choices(cells)):
+    if mark is None or (mark == "," and _may_be_choices(cells)) or set(cells) - {""} == {"NA"}:
         return False
     return all(re.fullmatch(rf"([+-]?\d+(\{mark or '.'}\d+)?([eE][+-]?\d+)?|NA|NaN|nan)?", cell) for cell in cells[:20])
 

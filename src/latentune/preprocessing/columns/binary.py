@@ -25,7 +25,7 @@ class Binary(OneOf):
 
     def _key(self, cell: str) -> object:
         is_yes_or_no = set(map(truth_of, self.categories)) == {False, True}
-        return truth_of(cell) if is_yes_or_no else category_key(cell)
+        return truth_of(cell) if is_yes_or_no else super()._key(cell)
 
     def encode(self, cells: torch.Tensor) -> torch.Tensor:
         one_hot = self._one_hot(cells)

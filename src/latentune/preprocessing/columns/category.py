@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from latentune.data.tables.cells import category_key, spelling_key
+from latentune.data.tables.cells import category_key, looks_numeric, spelling_key
 from latentune.deferred import pd, torch
 from latentune.errors import some_of
 from latentune.preprocessing.columns.base import Feature, Law, Table
@@ -19,11 +19,11 @@ class OneOf(Feature):
     categories: tuple[str, ...] = Field(min_length=2)
 
     def _key(self, cell: str) -> object:
-        return category_key(cell)
+        return category_key(cell.replace(",", ".") if looks_numeric(cell) else cell)  # by either decimal mark
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        codes, distinct = pd.factorize(table[self.name].texts(rows))
-        # The closer match comes first, since format 1 told apart some spellings that now count as one.
+        codes, distinct = pd.factorize(table[self.name].texts_as_written(rows))
+        # The closer match comes first, in case two of the categories differ only in their spelling.
         spelt = {spelling_key(name): place for place, name in enumerate(self.categories)}
         meant = {self._key(name): place for place, name in enumerate(self.categories)}
         places = [spelt.get(spelling_key(cell), meant.get(self._key(cell), np.nan)) for cell in distinct]

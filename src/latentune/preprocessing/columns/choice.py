@@ -143,7 +143,7 @@ def _lists_choices(column: Column, rows: np.ndarray) -> bool:
     seconds = {second for _, second in pairs}
     are_answers = seconds != {5} and bool(seconds & {each[0] for each in lists}) and max(seconds) <= MOST_ANSWERS
     # Where decimal commas are to be expected, it takes more: decimals would not always rise across the comma.
-    if column.mark in (",", None):
+    if (column.table_mark or column.usual_mark) in (",", None):
         return are_answers and len(seconds) > 1 and all(first < second for first, second in pairs)
     return are_answers and all(first != second for first, second in pairs)
 

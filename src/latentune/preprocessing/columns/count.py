@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data.tables.parser import Parser
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
 from latentune.errors import LatentuneError
@@ -31,12 +33,18 @@ class Counts(Feature):
     total: PositiveFloat
     centre: tuple[float, ...]
     scale: tuple[PositiveFloat, ...]
+    parser: Parser = Parser()
 
     likelihood: ClassVar[Law] = "negative binomial"
 
     @staticmethod
     def fit(columns: Sequence[Column], rows: np.ndarray) -> Counts:
-        counts = np.nan_to_num(_counts(columns, _surveyed(rows)))
+        # One parser for all, since there may be thousands of columns.
+        factors = {form: 1.0 for column in columns for form in column.read.parser.factors or ()}
+        marks = Counter(column.read.parser.mark for column in columns if column.cells.dtype == object)
+        mark = max(marks, key=marks.__getitem__, default=columns[0].read.parser.mark)
+        parser = Parser(mark, columns[0].usual_mark, factors)
+        counts = np.nan_to_num(_counts(columns, _surveyed(rows), parser))
         totals = counts.sum(1, keepdims=True)
         total = float(np.median(totals[totals > 0]))
         logs = np.log1p(counts * total / np.where(totals > 0, totals, 1))
@@ -44,7 +52,9 @@ class Counts(Feature):
         # Between one scale for all, under which a few columns decide, and one each, which lifts the rare ones' noise.
         scale = np.sqrt((deviations + 1e-3) * (deviations.mean() + 1e-3))
         names = tuple(column.name for column in columns)
-        return Counts(name="counts", names=names, total=total, centre=logs.mean(0).tolist(), scale=scale.tolist())
+        return Counts(
+            name="counts", names=names, total=total, centre=logs.mean(0).tolist(), scale=scale.tolist(), parser=parser
+        )
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -63,7 +73,7 @@ class Counts(Feature):
         return [*self.names, TOTAL]
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        return _counts([table[name] for name in self.names], rows)
+        return _counts([table[name] for name in self.names], rows, self.parser)
 
     def encode(self, cells: torch.Tensor) -> torch.Tensor:
         totals = torch.where(cells.isnan(), 0, cells).sum(1, keepdim=True)
@@ -76,7 +86,7 @@ class Counts(Feature):
         return dict(zip(self.names, counts.T, strict=True))
 
     def given(self, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: table[name].numbers[rows] for name in self.names}
+        return {name: table[name].checked_numbers(self.parser)[rows] for name in self.names}
 
     def examples(self, count: int) -> torch.Tensor:
         return torch.poisson(torch.tensor(self.centre).expm1().expand(count, -1) + 0.1)
@@ -108,8 +118,8 @@ def _surveyed(rows: np.ndarray) -> np.ndarray:
     return rows[:: math.ceil(len(rows) / ROWS_SURVEYED)]
 
 
-def _counts(columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
-    counts = np.column_stack([column.checked_numbers()[rows] for column in columns])
+def _counts(columns: Sequence[Column], rows: np.ndarray, parser: Parser) -> np.ndarray:
+    counts = np.column_stack([column.checked_numbers(parser)[rows] for column in columns])
     for row, place in np.argwhere(counts < 0)[:1]:
         raise LatentuneError(
             f"{columns[place].at(rows[row])}: {counts[row, place]:g} is not a count. With --counts, leave out the "

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from latentune.data.tables.cells import is_filled
-from latentune.data.tables.dates import Order, days_in, is_in_either_order, possible_orders
+from latentune.data.tables.dates import Order, days_in
 from latentune.data.tables.table import Column
 from latentune.deferred import pd, torch
 from latentune.errors import LatentuneError
@@ -23,33 +23,37 @@ FEWEST_TURNS = 2
 
 
 class Date(Feature):
-    """A cell is days since 1970. A network reads how late it is, and where it falls in each of the `cycles`."""
+    """A cell is days since 1970. A network reads how late it is, and where it falls in each of the `cycles`.
+
+    The `order` holds for dates with these `separators`. Without any, it holds only where a column shows no order.
+    """
 
     kind: Literal["date"] = "date"
     centre: float
     scale: PositiveFloat
     cycles: tuple[PositiveFloat, ...] = ()
     order: Order | None = None
+    separators: str = ""
 
     @staticmethod
     def fit(column: Column, rows: np.ndarray) -> Date:
-        texts = pd.unique(column.texts(rows))
-        order = possible_orders(texts)[0] if any(map(is_in_either_order, texts)) else None
+        separators = "".join(sorted(column.date_separators))
+        order = column.date_orders[0] if separators else None
         if order:
             notice(f"Reading '{column.name}' as dates with the {order} first.")
-        days = _days(column, rows, order)
+        days = _days(column, rows, order, separators)
         days = days[~np.isnan(days)]
         centre, scale = map(float, centre_and_scale(days))
         possible = (DAY, WEEK, YEAR) if len(np.unique(days % 1)) > 2 else (YEAR,)
         cycles = tuple(cycle for cycle in possible if np.ptp(days) > FEWEST_TURNS * cycle)
-        return Date(name=column.name, centre=centre, scale=scale, cycles=cycles, order=order)
+        return Date(name=column.name, centre=centre, scale=scale, cycles=cycles, order=order, separators=separators)
 
     @property
     def width(self) -> int:
         return 1 + 2 * len(self.cycles)
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        return _days(table[self.name], rows, self.order)[:, None]
+        return _days(table[self.name], rows, self.order, self.separators)[:, None]
 
     def encode(self, cells: torch.Tensor) -> torch.Tensor:
         angles = [math.tau * (cells / cycle - (cells / cycle).floor()) for cycle in self.cycles]
@@ -81,16 +85,24 @@ class Date(Feature):
         return f"lies around {now}, far from the dates that the model saw, around {then}"
 
 
-def _days(column: Column, rows: np.ndarray, usual: Order | None) -> np.ndarray:
-    """The whole column's own order holds where it shows one, and else the `usual` one."""
-    orders = column.date_orders
-    if not orders or (len(orders) > 1 and not usual):
-        raise LatentuneError(
-            f"{column.place}, column '{column.name}': cannot tell whether the day or the month comes first. "
-            "Write the dates as 2024-01-31."
-        )
+def _days(column: Column, rows: np.ndarray, usual: Order | None, separators: str) -> np.ndarray:
     codes, distinct = pd.factorize(column.texts(rows))
-    days = days_in(distinct, usual if usual in orders and usual else orders[0])
+    if usual and separators and column.date_separators <= set(separators):
+        order = usual if usual in column.fitting_orders else None
+    elif len(orders := column.date_orders) > 1:
+        order = None if separators else usual
+    else:
+        order = orders[0] if orders else None
+    days = days_in(distinct, order or "day")
+    if not order:
+        # 25/12/2024 reads the same in both orders. Where not even its year is sure, no cell does.
+        is_in_doubt = ~np.isnan(days) & ((days != days_in(distinct, "month")) | (not column.date_orders))
+        for row in rows[is_in_doubt[codes]][:1]:
+            cause = ", since the column is not written as in the training data" if usual else ""
+            raise LatentuneError(
+                f"{column.at(row)}: cannot tell whether the day or the month comes first in "
+                f"'{column.texts([row])[0]}'{cause}. Write the dates as 2024-01-31."
+            )
     if (is_wrong := np.isnan(days) & np.array(list(map(is_filled, distinct)), bool)).any():
         row = rows[is_wrong[codes].argmax()]
         raise LatentuneError(f"{column.at(row)}: '{column.texts([row])[0]}' is not a date. Write it as 2024-01-31.")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data.tables.parser import Parser
 from latentune.data.tables.quantities import HOURS
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
@@ -18,13 +20,14 @@ from latentune.preprocessing.scaling import centre_and_scale
 
 
 class Number(Feature):
-    """`seen` is the range of the training data, which format 1 did not keep. `unit` is any that its cells name."""
+    """`seen` is the range of the training data, if it is known. `unit` is any that its cells name."""
 
     kind: Literal["number"] = "number"
     centre: float
     scale: PositiveFloat
     seen: tuple[float, float] | None = None
     unit: str = ""
+    parser: Parser = Parser()
 
     @staticmethod
     def fit(column: Column, rows: np.ndarray) -> Number:
@@ -35,14 +38,16 @@ class Number(Feature):
         if unit:
             notice(f"Reading '{column.name}' as {'hours and minutes' if unit == HOURS else f'numbers of {unit}'}.")
         _mention_choices(column)
-        return Number(name=column.name, centre=centre, scale=scale, seen=(values.min(), values.max()), unit=unit)
+        seen = (values.min(), values.max())
+        parser = column.fitted(Parser(ceiling=ceiling_of(*seen or (centre - 3 * scale, centre + 3 * scale))))
+        return Number(name=column.name, centre=centre, scale=scale, seen=seen, unit=unit, parser=parser)
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
         column = table[self.name]
-        units = sorted({*column.read.units, self.unit} - {""})
-        if len(units) > 1:
+        # A fitted parser refuses another unit itself.
+        if self.parser.factors is None and len(units := sorted({*column.read.units, self.unit} - {""})) > 1:
             raise LatentuneError(f"{column.place}, column '{column.name}' mixes the units {some_of(units)}. Use one.")
-        return column.checked_numbers()[rows, None]
+        return column.checked_numbers(self.parser)[rows, None]
 
     def encode(self, cells: torch.Tensor) -> torch.Tensor:
         return self.encode_together([self], cells)
@@ -55,7 +60,7 @@ class Number(Feature):
         return {self.name: outputs[:, 0] * self.scale + self.centre}
 
     def given(self, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {self.name: table[self.name].numbers[rows]}
+        return {self.name: self.cells(table, rows)[:, 0]}
 
     def examples(self, count: int) -> torch.Tensor:
         return torch.rand(count, 1) * self.scale + self.centre
@@ -64,7 +69,7 @@ class Number(Feature):
         return f"number, around {self.centre:.4g} {self.unit}".rstrip()
 
     def difference(self, table: Table, rows: np.ndarray) -> str | None:
-        values = table[self.name].numbers[rows]
+        values = self.cells(table, rows)[:, 0]
         values = values[~np.isnan(values)]
         low, high = self.seen or (self.centre - 3 * self.scale, self.centre + 3 * self.scale)
         margin = (high - low) / 2
@@ -78,6 +83,11 @@ class Number(Feature):
             f"runs from {values.min():.4g} to {values.max():.4g}, and the model saw about {low:.4g} to {high:.4g}. "
             "Check its unit"
         )
+
+
+def ceiling_of(low: float, high: float) -> float:
+    """Above the values from `low` to `high`, and if possible below the same values times 60 or 100."""
+    return max(1.5 * max(-low, high), 8 * math.sqrt(max(low * high, 0)))
 
 
 def _mention_choices(column: Column) -> None:

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data.tables.cells import MISSING
 from latentune.data.tables.table import Column
 from latentune.deferred import pd, torch
 from latentune.preprocessing.columns.base import Feature, Table
@@ -57,7 +58,7 @@ class Text(Feature):
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
         texts = table[self.name].texts(rows)
         cells = np.full((len(texts), self.cell_width), np.nan)
-        if (is_filled := texts != "").any():
+        if (is_filled := np.array([text.casefold() not in MISSING for text in texts], bool)).any():
             codes, distinct = pd.factorize(texts[is_filled])
             cells[is_filled] = embeddings(self.encoder, self.revision, distinct.tolist())[codes]
         return cells

@@ -19,7 +19,7 @@ from latentune.preprocessing.pretrained.running import current_device, has_bf16
 from latentune.store.feature_cache import FeatureCache
 
 EXAMPLE = "facebook/dinov2-small"
-#: "own" asks the model. "by shape" guesses from the number of tokens, as models of format 1 did.
+#: "own" asks the model. "by shape" guesses from the number of tokens.
 Pooling = Literal["own", "by shape"]
 
 

@@ -40,7 +40,16 @@ def _typed(feature: Settings) -> Settings:
 
 
 def from_2(old: Settings) -> Settings:
-    return old
+    """Format 3 stores how each column is parsed. These parsers leave that open, so each file still decides it."""
+    new = {name: value for name, value in old.items() if name != "of_format_1"}
+    parser = {"percent": "as written", "typed_numbers": "as text"} if old.get("of_format_1") else {}
+    if old["kind"] == "vector":
+        new["parsers"] = [parser] * len(old["centre"])
+    if old["kind"] == "table":
+        new["features"] = [
+            each | {"parser": parser} if each["kind"] in ("number", "count") else each for each in old["features"]
+        ]
+    return new
 
 
 def key_in_format_1(preprocessing: Settings) -> str:

@@ -1,0 +1,122 @@
+"""How a column's numbers are written. It is decided at `fit`, stored in the model, and used on every later file."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from latentune.data.tables.cells import Mark, as_text, decimal_mark, number
+from latentune.data.tables.quantities import CURRENCIES, HOURS, PERCENT, SECONDS, TIMES, Quantity, digits_of, quantity
+
+Factors = dict[str, float]
+
+MOST_WITHOUT_UNIT = 0.35
+
+
+@dataclass(frozen=True)
+class Parser:
+    """Once it has `factors`, other rows never change a cell's value. Where they contradict it, the cell is refused.
+
+    `mark` is the decimal mark, in a file whose format suggests the `usual_mark`. `factors` bring each form that the
+    column had to one scale; without them, every choice is taken from the file at hand. A form that it did not have, as
+    45 in place of 45%, is given the larger of its two readings unless that passes the `ceiling`.
+    """
+
+    mark: Mark = None
+    usual_mark: Mark = None
+    factors: Factors | None = field(default=None, hash=False)
+    ceiling: float | None = None
+    percent: Literal["fraction", "as written"] = "fraction"
+    typed_numbers: Literal["as typed", "as text"] = "as typed"
+
+    def mark_in(self, shown: Mark, usual: Mark) -> Mark:
+        """For a file whose cells have `shown` one, or not. None where 1,234 could be either of two numbers."""
+        if self.factors is None:
+            return shown or usual
+        expected = self.mark if usual == self.usual_mark else None if self.mark == "," else usual
+        is_contradicted = shown and expected is not None and shown != (expected or ".")
+        return None if is_contradicted else shown or expected
+
+    def quantity(self, cell: str | float, mark: Mark) -> Quantity | None:
+        if not isinstance(cell, str):
+            value = number(as_text(cell), mark) if self.typed_numbers == "as text" else None
+            return Quantity(cell if value is None else value)
+        if self.percent == "as written" and (value := number(cell, mark)) is not None:
+            return Quantity(value)
+        is_left_to_the_cell = mark is None and self.factors is not None
+        return quantity(cell, decimal_mark([digits_of(cell)]) if is_left_to_the_cell else mark)
+
+    def factor(self, found: Quantity) -> float | None:
+        """None for a form that cannot be brought to the column's scale, such as another unit."""
+        known = self.factors or {}
+        if found.form in known:
+            return known[found.form]
+        if readings := self.readings(found.form):
+            return readings[abs(found.value) * readings[0] > (self.ceiling or 0)]
+        if found.form in TIMES or known.keys() & TIMES:
+            return 1.0 if found.form in TIMES and known.keys() & TIMES else None
+        is_other_currency = found.form in CURRENCIES and known.keys() & CURRENCIES
+        return None if found.unit or is_other_currency else known.get("", 1.0)
+
+    def readings(self, form: str) -> tuple[float, float] | None:
+        """The two factors that a new `form` may need, the larger first."""
+        known = set(self.factors or ())
+        if self.ceiling is None or form in known:
+            return None
+        if form == "" and PERCENT in known:
+            return 1, 0.01
+        if form == PERCENT and known == {""}:
+            return 100, 1
+        if form in (HOURS, SECONDS) and known & {HOURS, SECONDS}:
+            return (1, 1 / 60) if form == HOURS else (60, 1)
+        return None
+
+    def factors_of(self, cells: Sequence[object], found: Sequence[Quantity | None], counts: Sequence[int]) -> Factors:
+        """Of each form `found` in a column's distinct `cells`, which occur so often. One that is refused has none."""
+        if self.factors is None:
+            return _reconciled(cells, found, counts)
+        votes = Counter[tuple[str, float]]()
+        for each, count in zip(found, counts, strict=True):
+            if each and each.value and (factor := self.factor(each)):
+                votes[each.form, factor] += count
+        return dict(vote for vote, _ in reversed(votes.most_common())) | self.factors
+
+    def scaled(self, found: Quantity | None, factors: Factors) -> Quantity | None:
+        """None where it is refused, since its form has no factor or it would have another by itself."""
+        if not found or (not found.value and found.unit in ("", PERCENT)):
+            return found
+        factor = factors.get(found.form) if self.factors is None else self.factor(found)
+        if factor is None or (found.value and factor != factors[found.form]):
+            return None
+        return found if factor == 1 else found._replace(value=found.value * factor)
+
+    @property
+    def example(self) -> str:
+        """A made-up cell in the column's most common form."""
+        form = next(iter(self.factors or ()), "")
+        return {"": "1234.5", PERCENT: "45%", **TIMES}.get(form, f"12 {form}")
+
+
+def _reconciled(cells: Sequence[object], found: Sequence[Quantity | None], counts: Sequence[int]) -> Factors:
+    """By the column's own cells, in the light of one another."""
+    units = Counter[str]()
+    forms = Counter[tuple[str, str]]()
+    for each, count in zip(found, counts, strict=True):
+        if each and (each.value or each.unit not in ("", PERCENT)):
+            forms[each.form, each.unit] += count
+            units[each.unit] += count if each.value and not each.is_limit else 0
+    factors: Factors = {}
+    # 45 among 45% and 46% has only lost its sign. 0.45 among them is a workbook's own way.
+    if units[PERCENT] and any(each and not each.unit and abs(each.value) > 1 for each in found):
+        factors = {"": 0.01} if units[PERCENT] > units[""] else {PERCENT: 100}
+    # Beside 1:02:11, 58:30 is minutes and seconds.
+    if units[HOURS] and any(re.fullmatch(r"\d+:\d\d:(?!00$)[\d.]+", str(cell)) for cell in cells):
+        factors[HOURS] = 1 / 60
+    # Letters after only a few of the numbers, as in 8.3M or 1O, are no unit of the column's.
+    has_no_unit = units[""] > MOST_WITHOUT_UNIT * units.total()
+    return {
+        form: factors.get(form if unit else "", 1.0)
+        for (form, unit), _ in forms.most_common()
+        if unit in ("", PERCENT) or not has_no_unit
+    }
