@@ -23,23 +23,24 @@ def prepared(source, preprocessing=None):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "dtype", "low", "high"),
+    ("suffix", "dtype", "low", "high", "rounded_low"),
     [
-        (".png", "u2", 5, 800),
-        (".tif", "u2", 5, 800),
-        (".tif", "f4", -3, 900),
-        (".tif", "f8", 0, 1e-3),
-        (".tif", "i2", -900, 900),
+        (".png", "u2", 5, 800, 0),
+        (".tif", "u2", 5, 800, 0),
+        (".tif", "f4", -3, 900, -10),
+        (".tif", "f8", 0, 1e-3, 0),
+        (".tif", "i2", -900, 900, -900),
     ],
 )
-def test_deep_images_are_read_over_the_collections_own_range(tmp_path, suffix, dtype, low, high):
+def test_deep_images_are_read_over_the_collections_own_range(tmp_path, suffix, dtype, low, high, rounded_low):
     write = tifffile.imwrite if suffix == ".tif" else write_image
     for name, share in (("a", 1), ("b", 0.5)):
         write(tmp_path / f"{name}{suffix}", (low + share * (high - low) * RAMP).astype(dtype))
-    np.testing.assert_allclose(prepared(tmp_path)[:, 0], [BYTES, BYTES / 2], atol=1.5)
+    expected = [255 * (low - rounded_low + share * (high - low) * RAMP) / (high - rounded_low) for share in (1, 0.5)]
+    np.testing.assert_allclose(prepared(tmp_path)[:, 0], expected, atol=1.5)
     lt.pretrain(tmp_path, steps=1).save(tmp_path / ".model")
     later = prepared(tmp_path / f"b{suffix}", lt.load_model(tmp_path / ".model").config.preprocessing)
-    np.testing.assert_allclose(later[0, 0], BYTES / 2, atol=1.5)
+    np.testing.assert_allclose(later[0, 0], expected[1], atol=1.5)
 
 
 @pytest.mark.parametrize(("channels", "dtype"), [(2, "u2"), (3, "u2"), (4, "u1"), (4, "u2"), (5, "u1")])

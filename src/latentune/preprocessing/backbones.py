@@ -66,7 +66,7 @@ def _check_images(data: Dataset) -> None:
 def _images(data: Dataset, positions: np.ndarray) -> Iterator[Image.Image]:
     if isinstance(data.items, ImageFiles):
         return (_in_colour(data.items.planes(row)) for row in data.rows[positions])
-    pixels = ImagePreprocessing.fit(data, max(data.items.shape[:2])).prepare(data, positions)
+    pixels = ImagePreprocessing.fit(data, max(data.items.shape[:2]), is_stored=False).prepare(data, positions)
     pixels = pixels if pixels.dtype == torch.uint8 else (pixels * 255).round().byte()
     return map(Image.fromarray, pixels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous().numpy())
 

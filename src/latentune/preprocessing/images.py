@@ -9,8 +9,9 @@ from PIL import Image
 from pydantic import PositiveInt
 
 from latentune.data.dataset import Dataset
-from latentune.data.images.pixels import Decoding, resized
+from latentune.data.images.pixels import RANGE_STEPS, Decoding, resized
 from latentune.data.items import Shape
+from latentune.data.rounding import rounded_outward
 from latentune.deferred import torch
 from latentune.errors import LatentuneError, warn
 from latentune.events import notice
@@ -34,7 +35,8 @@ class ImagePreprocessing(Stored):
     decoding: Decoding = Decoding()
 
     @staticmethod
-    def fit(data: Dataset, size: int | None) -> ImagePreprocessing:
+    def fit(data: Dataset, size: int | None, is_stored: bool = True) -> ImagePreprocessing:
+        """A range that `is_stored` is rounded, since its exact ends are single images' values."""
         height, width, channels = data.items.shape
         longer = max(height, width)
         if size is None and longer > LARGEST_DEFAULT_SIDE:
@@ -42,6 +44,8 @@ class ImagePreprocessing(Stored):
         scale = (size or min(longer, LARGEST_DEFAULT_SIDE)) / longer
         low, high = data.items.value_range
         usual = low == high or (low >= 0 and (0.5 <= high <= 1.01 or 128 <= high <= 255))
+        if is_stored and not usual:
+            low, high = rounded_outward(low, high, RANGE_STEPS)
         return ImagePreprocessing(
             shape=(max(1, round(height * scale)), max(1, round(width * scale)), channels),
             source_shape=(height, width, channels),

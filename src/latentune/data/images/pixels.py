@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from latentune.data.rounding import rounded_outward
 from latentune.deferred import tifffile
 from latentune.errors import LatentuneError, warn
 
@@ -23,6 +24,8 @@ WHITE, GREY = 255, 128
 HOT = 1e-4
 #: In the usual range of an image, how far past it the levels may reach.
 FARTHEST_IMAGE = 3
+#: A stored range is rounded to at least so many steps.
+RANGE_STEPS = 20
 FULL_RANGES = {"uint16": 65535, "float32": 1}
 
 # Pillow and tifffile raise most of these for one damaged file or another; zipfile raises the rest.
@@ -47,8 +50,8 @@ class UnreadableError(LatentuneError):
 class Decoding:
     """How a collection's pixels become bytes. The default suits ordinary pictures.
 
-    `levels` are the darkest and brightest value of each channel, for images in a range of their own. `ground` is the
-    grey that shows through what is transparent.
+    `levels` are each channel's darkest and brightest value, rounded, for images in a range of their own. `ground` is
+    the grey that shows through what is transparent.
     """
 
     levels: tuple[tuple[float, float], ...] = ()
@@ -78,7 +81,7 @@ class Decoding:
             return Decoding(ground=ground)  # as their 8-bit copies would be
         if most == 3:  # colours keep their balance
             low[:], high[:] = low.min(), high.max()
-        return Decoding(tuple(zip(low.tolist(), np.where(high > low, high, low + 1).tolist(), strict=True)), ground)
+        return Decoding(tuple(map(_levels, low.tolist(), np.where(high > low, high, low + 1).tolist())), ground)
 
     def planes(self, image: Raw) -> list[Image.Image]:
         """One grey or RGB image, or else a grey one for each channel."""
@@ -109,6 +112,12 @@ class Decoding:
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, (self.ground,) * 3), image.convert("RGBA"))
         return image.convert("L" if image.mode in ("1", "L") else "RGB")
+
+
+def _levels(low: float, high: float) -> tuple[float, float]:
+    """The exact ends are single images' values, unless one is a sensor's limit such as 4095."""
+    ends = rounded_outward(low, high, RANGE_STEPS)
+    return ends[0], high if high in {2**bits - 1 for bits in range(8, 17)} else ends[1]
 
 
 def _own_values(image: Raw) -> np.ndarray | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal, Self
@@ -76,6 +77,11 @@ class Feature(Stored, ABC):
     def difference(self, table: Table, rows: np.ndarray) -> str | None:
         """How later data is unlike what the model saw, if it is."""
         return None
+
+
+def fewest_rows(count: int) -> int:
+    """Of a table with so many, how many rows must share a value before a model may store it: from 2 to 5."""
+    return min(max(math.isqrt(count) // 2, 2), 5)
 
 
 def standardised(values: torch.Tensor, centre: Sequence[float], scale: Sequence[float]) -> torch.Tensor:

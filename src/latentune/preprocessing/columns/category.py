@@ -14,7 +14,7 @@ from latentune.preprocessing.columns.base import Feature, Law, Table
 
 
 class OneOf(Feature):
-    """A cell is its place among the `categories`. One that the model never saw counts as missing."""
+    """A cell is its place among the `categories`. Any other counts as missing, be it new or too rare to store."""
 
     categories: tuple[str, ...] = Field(min_length=2)
 
@@ -42,7 +42,7 @@ class OneOf(Feature):
         if not len(unseen) or 2 * len(unseen) < np.count_nonzero(texts != ""):
             return None
         return (
-            f"mostly holds {some_of(dict.fromkeys(unseen), 3)}, which count as missing: the model saw only "
+            f"mostly holds {some_of(dict.fromkeys(unseen), 3)}, which count as missing: the model knows only "
             f"{some_of(self.categories, 3)}"
         )
 

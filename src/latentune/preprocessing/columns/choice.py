@@ -1,8 +1,8 @@
 """Deciding what kind each column of a table is."""
 
 import re
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,9 @@ from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import category_key, is_filled, looks_numeric
 from latentune.data.tables.dates import days_in, looks_like_a_date
 from latentune.data.tables.table import Column, TableItems
-from latentune.errors import LatentuneError, some_of
+from latentune.errors import LatentuneError, counted, some_of
 from latentune.events import notice
-from latentune.preprocessing.columns.base import Feature
+from latentune.preprocessing.columns.base import Feature, fewest_rows
 from latentune.preprocessing.columns.binary import Binary, truth_of
 from latentune.preprocessing.columns.category import Category
 from latentune.preprocessing.columns.count import Counts, look_like_counts
@@ -29,6 +29,9 @@ ID_NAMES = re.compile(r"(?i:(.*[\s_.-])?(id|index|row)|unnamed: \d+)|.*[a-z](ID|
 MOST_ANSWERS = 20
 LIKE_IDS = "like ids"
 CONSTANT = "constant or empty"
+NEARLY_CONSTANT = "constant or empty but for a few rows, whose values a model must not store"
+#: In a smaller table, any number is one of only a few.
+SMALL_TABLE = 10
 #: Prose has at least so many words a cell, on average.
 FEWEST_WORDS = 3
 CELLS_SURVEYED = 1000
@@ -86,24 +89,23 @@ def kinds_in(data: Dataset) -> dict[str, Any]:
 def kind_of(column: Column, rows: np.ndarray, items: TableItems) -> type[Feature] | str:
     """Or the reason to leave the column out."""
     if column.name in items.hints.text_columns:
-        return Text if len(set(column.texts(rows)) - {""}) > 1 else CONSTANT
+        return _too_even(np.array(list(_spellings(column, rows).values())), len(rows)) or Text
     if column.mostly_numbers and not _lists_choices(column, rows):
         return _kind_of_numbers(column, rows, items.hints.counts)
-    spellings = Counter(column.texts(rows).tolist())
-    del spellings[""]
-    categories = len(_categories(spellings))
-    if categories < 3:
-        return Binary if categories == 2 else CONSTANT
-    are_dates = _are_dates(column, spellings)
+    spellings = _spellings(column, rows)
+    categories = _categories(spellings)
+    if reason := _too_even(np.array(list(categories.values())), len(rows)):
+        return reason
+    are_dates = len(categories) > 2 and _are_dates(column, spellings)
     if are_dates and len(column.date_orders) == 1:
         return Date
-    is_varied = 2 * categories > spellings.total()
-    if not is_varied and categories <= MOST_CATEGORIES:
-        return Category
+    is_varied = 2 * len(categories) > max(spellings.total(), 4)
+    if not is_varied and len(categories) <= MOST_CATEGORIES:
+        return _kind_of_categories(column, rows)
     if are_dates:
         return "dates in which day, month and year cannot be told apart. Write them as 2024-01-31"
     if len(column.read.units) > 1 and not column.read.is_word.any():
-        return f"numbers in several units ({some_of(column.read.units, 3)}). Use one"
+        return "numbers in several units. Use one"
     surveyed = list(spellings)[:CELLS_SURVEYED]
     if all(re.fullmatch(r"[-+.,;\s\d\[\]()eE]+", cell) and re.search(r"\d[,;]|\d \d", cell) for cell in surveyed):
         return "lists of numbers. Give each number a column, or all the lists one length"
@@ -116,9 +118,10 @@ def kind_of(column: Column, rows: np.ndarray, items: TableItems) -> type[Feature
 
 def _kind_of_numbers(column: Column, rows: np.ndarray, are_counts: bool) -> type[Feature] | str:
     values = column.checked_numbers()[rows]
-    distinct = np.unique(values[~np.isnan(values)])
-    if len(distinct) < 2:
-        return CONSTANT
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    # A rare count still adds to its row's total.
+    if (reason := _too_even(counts, len(rows))) and (reason == CONSTANT or not are_counts):
+        return reason
     if len(distinct) == len(rows) > 2 and not (distinct % 1).any():
         # Measured values that came so close together would also repeat.
         numbers_the_rows = len(rows) > 9 and np.mean(np.diff(distinct) == 1) >= (IN_RUNS if len(rows) >= 20 else 1)
@@ -126,7 +129,25 @@ def _kind_of_numbers(column: Column, rows: np.ndarray, are_counts: bool) -> type
             return LIKE_IDS
     if are_counts:
         return Counts
-    return Binary if distinct.tolist() == [0, 1] and len(_categories(Counter(column.texts(rows)))) == 2 else Number
+    return Binary if distinct.tolist() == [0, 1] and len(_common_categories(column, rows)) == 2 else Number
+
+
+def _too_even(counts: np.ndarray, rows: int) -> str | None:
+    """The reason to leave out a column whose distinct values occur so often, if there is one."""
+    if len(counts) < 2:
+        return CONSTANT
+    return NEARLY_CONSTANT if rows >= SMALL_TABLE and counts.sum() - counts.max() < fewest_rows(rows) else None
+
+
+def _kind_of_categories(column: Column, rows: np.ndarray) -> type[Feature] | str:
+    count = len(_common_categories(column, rows))
+    return (
+        Category
+        if count > 2
+        else Binary
+        if count == 2
+        else "categories with so few rows each that a model must not store them"
+    )
 
 
 def _lists_choices(column: Column, rows: np.ndarray) -> bool:
@@ -156,16 +177,32 @@ def _are_dates(column: Column, cells: Collection[str]) -> bool:
     return np.isnan(days_in(surveyed, (column.date_orders or ["day"])[0])).mean() <= 0.1
 
 
-def _categories(spellings: Counter[str]) -> tuple[str, ...]:
-    """Each in its most common spelling."""
-    cells = [cell for cell, _ in reversed(spellings.most_common()) if cell]
-    if all(truth_of(cell) is not None for cell in cells):
-        return tuple(cell for _, cell in sorted({bool(truth_of(cell)): cell for cell in cells}.items()))
-    return tuple(cell for _, cell in sorted({category_key(cell): cell for cell in cells}.items()))
+def _spellings(column: Column, rows: np.ndarray) -> Counter[str]:
+    return Counter(filter(None, column.texts(rows).tolist()))
+
+
+def _categories(spellings: Counter[str]) -> dict[str, int]:
+    """Each in its most common spelling, with its number of rows."""
+    key_of: Callable[[str], Any] = truth_of if all(truth_of(cell) is not None for cell in spellings) else category_key
+    alike = defaultdict(list)
+    for cell, _ in spellings.most_common():
+        alike[key_of(cell)].append(cell)
+    return {cells[0]: sum(spellings[cell] for cell in cells) for _, cells in sorted(alike.items())}
+
+
+def _common_categories(column: Column, rows: np.ndarray) -> tuple[str, ...]:
+    """A rarer one may be somebody's name or diagnosis."""
+    categories = _categories(_spellings(column, rows))
+    return tuple(name for name, count in categories.items() if count >= fewest_rows(len(rows)))
 
 
 def _of_categories(column: Column, rows: np.ndarray) -> Binary | Category:
-    categories = _categories(Counter(column.texts(rows).tolist()))
+    categories = _common_categories(column, rows)
+    if rare := len(_categories(_spellings(column, rows))) - len(categories):
+        notice(
+            f"'{column.name}' has {counted(rare, 'value')} in fewer than {fewest_rows(len(rows))} rows, read as "
+            "missing, so that the model does not store them."
+        )
     if _lists_choices(column, rows):
         notice(f"Reading '{column.name}' as categories, since its cells list answers: {some_of(categories)}.")
     elif 0 < sum(map(looks_numeric, categories)) < len(categories):

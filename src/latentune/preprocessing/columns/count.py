@@ -15,6 +15,7 @@ from latentune.data.tables.table import Column
 from latentune.deferred import torch
 from latentune.errors import LatentuneError
 from latentune.preprocessing.columns.base import Feature, Law, Table
+from latentune.preprocessing.scaling import moments
 
 ROWS_SURVEYED = 5000
 FEWEST_TO_SUGGEST = 20
@@ -46,14 +47,14 @@ class Counts(Feature):
         parser = Parser(mark, columns[0].usual_mark, factors)
         counts = np.nan_to_num(_counts(columns, _surveyed(rows), parser))
         totals = counts.sum(1, keepdims=True)
-        total = float(np.median(totals[totals > 0]))
+        total = float(f"{np.median(totals[totals > 0]):.2g}")  # the exact median is one row's total
         logs = np.log1p(counts * total / np.where(totals > 0, totals, 1))
-        deviations = logs.std(0)
+        centre, deviations = moments(logs)
         # Between one scale for all, under which a few columns decide, and one each, which lifts the rare ones' noise.
         scale = np.sqrt((deviations + 1e-3) * (deviations.mean() + 1e-3))
         names = tuple(column.name for column in columns)
         return Counts(
-            name="counts", names=names, total=total, centre=logs.mean(0).tolist(), scale=scale.tolist(), parser=parser
+            name="counts", names=names, total=total, centre=centre.tolist(), scale=scale.tolist(), parser=parser
         )
 
     @property

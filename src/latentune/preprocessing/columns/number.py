@@ -9,18 +9,19 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data.rounding import rounded_outward
 from latentune.data.tables.parser import Parser
 from latentune.data.tables.quantities import HOURS
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
 from latentune.errors import LatentuneError, counted, some_of
 from latentune.events import notice
-from latentune.preprocessing.columns.base import MANY, Feature, Table, standardised
+from latentune.preprocessing.columns.base import MANY, Feature, Table, fewest_rows, standardised
 from latentune.preprocessing.scaling import centre_and_scale
 
 
 class Number(Feature):
-    """`seen` is the range of the training data, if it is known. `unit` is any that its cells name."""
+    """`seen` is roughly the range of the training data, if it is known. `unit` is any that its cells name."""
 
     kind: Literal["number"] = "number"
     centre: float
@@ -38,7 +39,7 @@ class Number(Feature):
         if unit:
             notice(f"Reading '{column.name}' as {'hours and minutes' if unit == HOURS else f'numbers of {unit}'}.")
         _mention_choices(column)
-        seen = (values.min(), values.max())
+        seen = _rough_range(values)
         parser = column.fitted(Parser(ceiling=ceiling_of(*seen or (centre - 3 * scale, centre + 3 * scale))))
         return Number(name=column.name, centre=centre, scale=scale, seen=seen, unit=unit, parser=parser)
 
@@ -83,6 +84,17 @@ class Number(Feature):
             f"runs from {values.min():.4g} to {values.max():.4g}, and the model saw about {low:.4g} to {high:.4g}. "
             "Check its unit"
         )
+
+
+def _rough_range(values: np.ndarray) -> tuple[float, float] | None:
+    """Rounded, and without the extremes, which are single rows' values."""
+    skipped = fewest_rows(len(values)) - 1
+    inner = np.sort(values)[skipped:-skipped]
+    if not len(inner) or inner[0] == inner[-1]:
+        return None
+    low, high = rounded_outward(inner[0], inner[-1], steps=2)
+    # That values stay well above 0 is what shows up a larger unit.
+    return max(low, 10.0 ** math.floor(math.log10(inner[0]))) if inner[0] > 0 else low, high
 
 
 def ceiling_of(low: float, high: float) -> float:

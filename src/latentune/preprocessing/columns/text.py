@@ -20,7 +20,7 @@ TEXTS_SURVEYED = 5000
 #: Beside other columns, a text counts for this many times all of them. Unweighted, its hundreds of numbers drown them.
 WEIGHT = 2
 VOCABULARY, WORDS_SHOWN = 200, 4
-#: A rarer word may be somebody's name, which a model should not keep.
+#: Fewer texts could be told from their mean, and a rarer word may be somebody's name. So may one with a capital.
 FEWEST_USES = 5
 
 
@@ -41,12 +41,13 @@ class Text(Feature):
         texts = texts[:: math.ceil(len(texts) / TEXTS_SURVEYED)]
         vectors = embeddings(encoder, revision, texts.tolist())
         variance = min(vectors.shape[1], WEIGHT * other_columns) or vectors.shape[1]
-        uses = Counter(word for text in texts for word in sorted(set(re.findall(r"[^\W\d_]{4,20}", text.casefold()))))
+        words = (sorted(set(re.findall(r"[^\W\d_]{4,20}", text))) for text in pd.unique(texts))
+        uses = Counter(word for each in words for word in each if word == word.lower())
         return Text(
             name=column.name,
             encoder=encoder,
             revision=revision,
-            centre=vectors.mean(0).tolist(),
+            centre=vectors.mean(0).tolist() if len(texts) >= FEWEST_USES else (0.0,) * vectors.shape[1],
             scale=math.sqrt(vectors.var(0).sum() / variance) or 1.0,
             words=tuple(word for word, count in uses.most_common(VOCABULARY) if count >= FEWEST_USES),
         )
