@@ -101,6 +101,7 @@ def test_a_later_file_is_read_on_the_models_scale(first, later, separators, valu
     ("first", "later", "separators", "message"),
     [
         (SHARES, ["45", "60", "0.5"], ",,", "row 4, column 'x': '0.5' is not written as .* such as 45%"),
+        (RACES, ["1:02:11", "51:29:00"], ",,", "'51:29:00' is not written as"),
         (RACES, ["2490"], ",,", "'2490' is not written as .* such as 1:02:11"),
         (["30 kg", "41 kg", "7 kg"], ["12 lb"], ",,", "row 2, column 'x': '12 lb' .* such as 12 kg"),
         (["30 kg", "41 kg", "7 kg"], ["12%"], ",,", "'12%' is not written as"),

@@ -47,10 +47,6 @@ def possible_orders(cells: Iterable[str]) -> list[Order]:
     return orders if any(match[2] != "." and match[1] != match[3] for match in found) else orders[:1]
 
 
-def is_in_either_order(cell: str) -> bool:
-    return bool(separator_of(cell))
-
-
 def separator_of(cell: str) -> str:
     """The / of 01/02/2024. A date that can be in only one order, as 2024-02-01, has none."""
     match = _IN_EITHER_ORDER.fullmatch(in_plain_characters(cell))
@@ -67,7 +63,7 @@ def days_in(cells: np.ndarray, order: Order) -> np.ndarray:
     """Since 1970: (n,), with NaN for what is no date."""
     texts = pd.Series([_spelt_out(cell) if looks_like_a_date(cell) else None for cell in cells], dtype=object)
     days = np.full(len(texts), np.nan)
-    is_open = texts.map(is_in_either_order, na_action="ignore").eq(True).to_numpy()
+    is_open = np.array([bool(text and separator_of(text)) for text in texts], bool)
     for part, day_first in ((is_open, order == "day"), (~is_open, False)):
         dates = pd.to_datetime(texts[part], errors="coerce", format="mixed", dayfirst=day_first, utc=True)
         is_too_late = (dates.dt.year > LAST_SHORT_YEAR) & ~texts[part].str.contains(r"\d{4}", na=False)

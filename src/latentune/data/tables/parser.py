@@ -50,6 +50,8 @@ class Parser:
     def factor(self, found: Quantity) -> float | None:
         """None for a form that cannot be brought to the column's scale, such as another unit."""
         known = self.factors or {}
+        if found.form == SECONDS and known.get(HOURS, 1) < 1 and self._is_too_many_hours(found.value):
+            return None
         if found.form in known:
             return known[found.form]
         if readings := self.readings(found.form):
@@ -58,6 +60,10 @@ class Parser:
             return 1.0 if found.form in TIMES and known.keys() & TIMES else None
         is_other_currency = found.form in CURRENCIES and known.keys() & CURRENCIES
         return None if found.unit or is_other_currency else known.get("", 1.0)
+
+    def _is_too_many_hours(self, hours: float) -> bool:
+        """Excel takes 51:29 for hours and minutes, and saves it as 51:29:00."""
+        return (self.ceiling or 60) < hours < 60 and round(hours * 3600) % 60 == 0
 
     def readings(self, form: str) -> tuple[float, float] | None:
         """The two factors that a new `form` may need, the larger first."""
