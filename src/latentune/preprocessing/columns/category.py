@@ -7,23 +7,23 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from latentune.data.tables.cells import category_key, spelling_key
+from latentune.data.tables.cells import category_key, looks_numeric, spelling_key
 from latentune.deferred import pd, torch
 from latentune.errors import some_of
 from latentune.preprocessing.columns.base import Feature, Law, Table
 
 
 class OneOf(Feature):
-    """A cell is its place among the `categories`. One that the model never saw counts as missing."""
+    """A cell is its place among the `categories`. Any other counts as missing, be it new or too rare to store."""
 
     categories: tuple[str, ...] = Field(min_length=2)
 
     def _key(self, cell: str) -> object:
-        return category_key(cell)
+        return category_key(cell.replace(",", ".") if looks_numeric(cell) else cell)  # by either decimal mark
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        codes, distinct = pd.factorize(table[self.name].texts(rows))
-        # The closer match comes first, since format 1 told apart some spellings that now count as one.
+        codes, distinct = pd.factorize(table[self.name].texts_as_written(rows))
+        # The closer match comes first, in case two of the categories differ only in their spelling.
         spelt = {spelling_key(name): place for place, name in enumerate(self.categories)}
         meant = {self._key(name): place for place, name in enumerate(self.categories)}
         places = [spelt.get(spelling_key(cell), meant.get(self._key(cell), np.nan)) for cell in distinct]
@@ -42,7 +42,7 @@ class OneOf(Feature):
         if not len(unseen) or 2 * len(unseen) < np.count_nonzero(texts != ""):
             return None
         return (
-            f"mostly holds {some_of(dict.fromkeys(unseen), 3)}, which count as missing: the model saw only "
+            f"mostly holds {some_of(dict.fromkeys(unseen), 3)}, which count as missing: the model knows only "
             f"{some_of(self.categories, 3)}"
         )
 
