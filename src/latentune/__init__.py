@@ -23,21 +23,21 @@ if TYPE_CHECKING:
     from latentune.vae.embedding import Embedding
     from latentune.vae.fitting import TrainingDivergedError
     from latentune.vae.model import Model
-    from latentune.verbs.adapting import adapt
+    from latentune.verbs.adapt import adapt
     from latentune.verbs.axes import axes, name_axes
     from latentune.verbs.checking import audit, suggest
-    from latentune.verbs.classifying import classify
-    from latentune.verbs.decorrelating import decorrelate
-    from latentune.verbs.disentangling import changes, disentangle
-    from latentune.verbs.evaluating import evaluate
-    from latentune.verbs.exporting import export
-    from latentune.verbs.finetuning import finetune
-    from latentune.verbs.generating import generate
-    from latentune.verbs.labelling import Labelling, label
-    from latentune.verbs.pretraining import pretrain
-    from latentune.verbs.reporting import report
-    from latentune.verbs.scoring import score
-    from latentune.verbs.searching import search
+    from latentune.verbs.classify import classify
+    from latentune.verbs.decorrelate import decorrelate
+    from latentune.verbs.disentangle import changes, disentangle
+    from latentune.verbs.evaluate import evaluate
+    from latentune.verbs.export import export
+    from latentune.verbs.finetune import finetune
+    from latentune.verbs.generate import generate
+    from latentune.verbs.label import Labelling, label
+    from latentune.verbs.pretrain import pretrain
+    from latentune.verbs.report import report
+    from latentune.verbs.score import score
+    from latentune.verbs.search import search
 
 # Each is imported on first use, so that `latentune --help` does not wait for torch.
 _HOMES = {
@@ -45,37 +45,37 @@ _HOMES = {
     "Embedding": "vae.embedding",
     "FewShotClassifier": "estimators",
     "Labeller": "labelling.labeller",
-    "Labelling": "verbs.labelling",
+    "Labelling": "verbs.label",
     "LatentTransformer": "estimators",
     "Model": "vae.model",
     "Notice": "events",
     "Progress": "events",
     "Report": "ui.report.report",
     "TrainingDivergedError": "vae.fitting",
-    "adapt": "verbs.adapting",
+    "adapt": "verbs.adapt",
     "audit": "verbs.checking",
     "axes": "verbs.axes",
     "bayes_factor_kernel": "distributions.kernel",
-    "changes": "verbs.disentangling",
-    "classify": "verbs.classifying",
-    "decorrelate": "verbs.decorrelating",
-    "disentangle": "verbs.disentangling",
-    "evaluate": "verbs.evaluating",
-    "export": "verbs.exporting",
-    "finetune": "verbs.finetuning",
-    "generate": "verbs.generating",
-    "label": "verbs.labelling",
+    "changes": "verbs.disentangle",
+    "classify": "verbs.classify",
+    "decorrelate": "verbs.decorrelate",
+    "disentangle": "verbs.disentangle",
+    "evaluate": "verbs.evaluate",
+    "export": "verbs.export",
+    "finetune": "verbs.finetune",
+    "generate": "verbs.generate",
+    "label": "verbs.label",
     "label_error_scores": "labelling.label_errors",
     "listening": "events",
     "load_data": "io.loading",
     "load_model": "labelling.loading",
     "name_axes": "verbs.axes",
     "novelty_scores": "labelling.novelty",
-    "pretrain": "verbs.pretraining",
-    "report": "verbs.reporting",
+    "pretrain": "verbs.pretrain",
+    "report": "verbs.report",
     "reproduce": "studies",
-    "score": "verbs.scoring",
-    "search": "verbs.searching",
+    "score": "verbs.score",
+    "search": "verbs.search",
     "select_to_label": "labelling.selection",
     "suggest": "verbs.checking",
 }

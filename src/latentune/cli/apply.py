@@ -35,7 +35,7 @@ def classify(
     from latentune.io.writers.folders import check_into, copy_into
     from latentune.io.writers.sheets import full_frame, write_full
     from latentune.labelling.model_with_head import predictor_of
-    from latentune.verbs.classifying import classified
+    from latentune.verbs.classify import classified
 
     check_table(output, force, data, model, support, reading.labels)
     check_apart(hand_in.into, model)
@@ -207,7 +207,7 @@ def generate(
     json: flags.Json = False,
 ) -> None:
     """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
-    from latentune.verbs.generating import write_generated
+    from latentune.verbs.generate import write_generated
 
     check_apart(output, data, model, reading.labels)
     try:

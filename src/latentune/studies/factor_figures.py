@@ -15,9 +15,9 @@ from latentune.studies.results import Result, provenance
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
 from latentune.vae.objectives import OBJECTIVES
-from latentune.verbs.decorrelating import decorrelate
-from latentune.verbs.evaluating import evaluate
-from latentune.verbs.pretraining import pretrain
+from latentune.verbs.decorrelate import decorrelate
+from latentune.verbs.evaluate import evaluate
+from latentune.verbs.pretrain import pretrain
 
 #: A model, with the cells that name it in a table.
 Run = tuple[dict[str, Any], Model]

@@ -9,9 +9,9 @@ from latentune.io.loading import load_data
 from latentune.studies.results import provenance
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
-from latentune.verbs.evaluating import evaluate
-from latentune.verbs.finetuning import finetune
-from latentune.verbs.pretraining import pretrain
+from latentune.verbs.evaluate import evaluate
+from latentune.verbs.finetune import finetune
+from latentune.verbs.pretrain import pretrain
 
 SIZE = 28
 FEW_LABELS = 0.1

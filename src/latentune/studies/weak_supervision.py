@@ -18,7 +18,7 @@ from latentune.vae.model import Model
 from latentune.vae.pairs.idle_axes import silence_idle_axes
 from latentune.vae.pairs.pairing import Pairing
 from latentune.vae.training.hardware import seeded
-from latentune.verbs.disentangling import disentangle
+from latentune.verbs.disentangle import disentangle
 
 DOWNSTREAM = {
     "accuracy_10": "10 rows",

@@ -8,7 +8,7 @@ from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.labelling.labeller import Labeller, check_count
 from latentune.vae.model import Model
-from latentune.verbs.finetuning import check_two_classes
+from latentune.verbs.finetune import check_two_classes
 
 
 def audit(

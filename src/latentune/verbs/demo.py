@@ -10,12 +10,12 @@ from latentune.files import PathLike, as_path, check_output
 from latentune.io.loading import load_data
 from latentune.metrics import gaussian_tc, mig
 from latentune.ui.report.report import check_page_output, named_report
-from latentune.verbs.classifying import classify
-from latentune.verbs.decorrelating import decorrelate
-from latentune.verbs.disentangling import disentangle
-from latentune.verbs.labelling import label
-from latentune.verbs.pretraining import pretrain
-from latentune.verbs.searching import search
+from latentune.verbs.classify import classify
+from latentune.verbs.decorrelate import decorrelate
+from latentune.verbs.disentangle import disentangle
+from latentune.verbs.label import label
+from latentune.verbs.pretrain import pretrain
+from latentune.verbs.search import search
 
 LABELS_A_CLASS = 3
 FOUND = 100
