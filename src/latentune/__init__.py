@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from latentune.vae.model import Model
     from latentune.verbs.adapt import adapt
     from latentune.verbs.axes import axes, name_axes
-    from latentune.verbs.checking import audit, suggest
     from latentune.verbs.classify import classify
     from latentune.verbs.decorrelate import decorrelate
     from latentune.verbs.disentangle import changes, disentangle
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
     from latentune.verbs.export import export
     from latentune.verbs.finetune import finetune
     from latentune.verbs.generate import generate
-    from latentune.verbs.label import Labelling, label
+    from latentune.verbs.label import Labelling, audit, label, suggest
     from latentune.verbs.pretrain import pretrain
     from latentune.verbs.report import report
     from latentune.verbs.score import score
@@ -53,7 +52,7 @@ _HOMES = {
     "Report": "ui.report.report",
     "TrainingDivergedError": "vae.fitting",
     "adapt": "verbs.adapt",
-    "audit": "verbs.checking",
+    "audit": "verbs.label",
     "axes": "verbs.axes",
     "bayes_factor_kernel": "distributions.kernel",
     "changes": "verbs.disentangle",
@@ -77,7 +76,7 @@ _HOMES = {
     "score": "verbs.score",
     "search": "verbs.search",
     "select_to_label": "labelling.selection",
-    "suggest": "verbs.checking",
+    "suggest": "verbs.label",
 }
 
 __all__ = [

@@ -30,12 +30,10 @@ def classify(
     json: flags.Json = False,
 ) -> None:
     """Label every item: a table of id, label and confidence."""
-    import numpy as np
-
     from latentune.io.writers.folders import check_into, copy_into
     from latentune.io.writers.sheets import full_frame, write_full
     from latentune.labelling.model_with_head import predictor_of
-    from latentune.verbs.classify import classified
+    from latentune.verbs.classify import classified, without_batch_names
 
     check_table(output, force, data, model, support, reading.labels)
     check_apart(hand_in.into, model)
@@ -45,14 +43,10 @@ def classify(
     items = examples if examples and not support else _for_later(reading, data, hand_in.full and not support).load(data)
     if hand_in.into:
         check_into(items, hand_in.into, force)
-    predictor = predictor_of(opened)
-    # The folders of later images are more often batches than classes.
-    given = (
-        np.isin(items.label_names, predictor.target.classes if predictor else ())
-        if items.items.are_files and not examples
-        else items.labels >= 0
-    )
-    items = items.with_labels(np.where(given & hand_in.full, items.label_names, ""))
+    if not hand_in.full:
+        items = items.with_labels([""] * len(items))
+    elif not examples:
+        items = without_batch_names(items, opened)
     assessed = classified(opened, items, examples, refine, hand_in.sure, hand_in.reject)
     if hand_in.full and output:
         write_full(items, assessed, output, force)
@@ -66,6 +60,7 @@ def classify(
         notice(
             f"{novel:,} of the items are like none of the classes. --full marks them, and --reject leaves them open."
         )
+    predictor = predictor_of(opened)
     if examples or not (predictor and predictor.record):
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 
@@ -207,16 +202,16 @@ def generate(
     json: flags.Json = False,
 ) -> None:
     """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
-    from latentune.verbs.generate import write_generated
+    from latentune.vae.generation import Request, write_generated
 
     check_apart(output, data, model, reading.labels)
     try:
         moves = {axis: float(shift) for axis, shift in _assignments("--set", shifts, "2=1.5").items()}
     except ValueError:
         raise lt.LatentuneError("--set takes an axis and a number, as in --set 2=1.5.") from None
-    settings = {"kind": kind, "count": count, "seed": seed, "items": items or (), "shifts": moves}
+    request = Request.of(bool(data), kind, count, seed, items or (), moves)
     source = reading.load(data, seed) if data else None
-    written = write_generated(open_model(model, device), source, output, force, **settings)
+    written = write_generated(open_model(model, device), source, request, output, force)
     show({"output": str(output), "items": written}, json, f"Wrote {written:,} generated items to {output}.")
 
 

@@ -18,8 +18,7 @@ def demo(
     json: flags.Json = False,
 ) -> None:
     """Label, search, decorrelate and disentangle bundled data, in about three minutes."""
-    from latentune.verbs.demo import demo as run_demo
-    from latentune.verbs.demo import in_words
+    from latentune.verbs.demo import in_words, run_demo
 
     facts = run_demo(output, steps, seed, device, force)
     show(facts, json, in_words(facts))

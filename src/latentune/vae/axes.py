@@ -1,5 +1,8 @@
 """A model's latent axes: which are active, and what they are called."""
 
+from collections.abc import Mapping
+from copy import deepcopy
+
 import numpy as np
 
 from latentune.errors import LatentuneError, some_of
@@ -34,3 +37,16 @@ def axis_number(model: Model, axis: int | str, count: int) -> int:
         return int(axis)
     names = f", or one of {some_of(numbers, 12)}" if numbers else ""
     raise LatentuneError(f"The model has no axis {axis!r}. Give a number from 0 to {count - 1}{names}.")
+
+
+def with_axis_names(base: Model, names: Mapping[int | str, str]) -> Model:
+    given = {axis_number(base, axis, base.config.latents): name.strip() for axis, name in names.items()}
+    named = {number: name for number, name in sorted((base.config.axis_names | given).items()) if name}
+    for name in named.values():
+        if name.isdecimal() or list(named.values()).count(name) > 1:
+            raise LatentuneError(
+                f"{name!r} would stand for two axes. Give each a name of its own that is not a number."
+            )
+    model = deepcopy(base)
+    model.configure(axis_names=named)
+    return model

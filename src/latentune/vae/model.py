@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -188,6 +189,19 @@ class Model(nn.Module):
     def as_seen(self, data: Dataset) -> Any:
         """Its items after preprocessing, in the form that `decode` gives."""
         return self.config.preprocessing.restore(as_floats(self.preprocessing.prepare(data, slice(None))))
+
+    def as_frame(self, rows: Any) -> pd.DataFrame:
+        """Rows as `decode` gives them, under their columns' names."""
+        if isinstance(rows, pd.DataFrame):
+            return rows
+        names = getattr(self.config.preprocessing, "names", ()) or [f"column {i}" for i in range(rows.shape[1])]
+        return pd.DataFrame(rows, columns=list(names))
+
+    def given_rows(self, data: Dataset) -> pd.DataFrame:
+        """The columns that the model reads, as the data has them."""
+        preprocessing = self.config.preprocessing
+        assert preprocessing.kind == "table" or preprocessing.kind == "vector"
+        return self.as_frame(preprocessing.given(data, slice(None)))
 
     def require_decoder(self) -> None:
         if not self.config.decoder_trained:

@@ -9,7 +9,7 @@ from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.writers.sheets import full_frame
 from latentune.labelling.loading import load_model
-from latentune.labelling.model_with_head import ModelWithHead, with_support
+from latentune.labelling.model_with_head import ModelWithHead, predictor_of, with_support
 from latentune.labelling.targets.classes import SURE, check_sure
 from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.model import Model
@@ -52,6 +52,14 @@ def classified(
     mention_differences(model.preprocessing, data)
     assessed = (model.refined(data) if refine else model).assess(data, sure)
     return rejecting(assessed) if reject else assessed
+
+
+def without_batch_names(data: Dataset, model: Model) -> Dataset:
+    """The folders of later images are more often batches than classes, so only the model's classes stay as labels."""
+    if not data.items.are_files:
+        return data
+    classes = predictor.target.classes if (predictor := predictor_of(model)) else ()
+    return data.with_labels([name if name in classes else "" for name in data.label_names])
 
 
 def rejecting(assessed: pd.DataFrame) -> pd.DataFrame:

@@ -33,7 +33,7 @@ SPRITES_STORY = (
 )
 
 
-def demo(folder: PathLike, steps: int | None, seed: int, device: str, force: bool) -> dict[str, Any]:
+def run_demo(folder: PathLike, steps: int | None, seed: int, device: str, force: bool) -> dict[str, Any]:
     """Labels and searches handwritten digits, then finds the axes of drawn sprites. Writes a report on each."""
     pages = {name: as_path(folder) / f"{name}.html" for name in ("digits", "sprites")}
     check_output(folder, force=True, folder=True)

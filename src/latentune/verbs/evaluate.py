@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.labelling.loading import load_model
-from latentune.metrics.evaluation.fewshot import draw_episodes, fewshot_accuracy
+from latentune.metrics.evaluation.episodes import episode_scores
 from latentune.metrics.evaluation.generative import elbo
-from latentune.metrics.evaluation.retrieval import draw_examples, retrieval_precision
 from latentune.options import Representation, Task, check_at_least, check_choice
 from latentune.vae.model import Model
 from latentune.vae.training.hardware import seeded
@@ -69,15 +66,4 @@ def evaluate(
             return downstream_scores(model, data, steps, seed)
         if task == "generative":
             return elbo(model, data)
-        if not data.classes:
-            raise LatentuneError(f"--task {task} needs labelled classes, and {data.name} has none. Give --labels.")
-        data = data.subset(data.labelled)
-        shots = shots or (1 if task == "fewshot" else 3)
-        if task == "fewshot":
-            drawn = draw_episodes(data, ways, shots, episodes, within_groups)
-        else:
-            drawn = draw_examples(data, shots, episodes)
-        posteriors = model.compared(data)
-        if task == "fewshot":
-            return fewshot_accuracy(model.head, posteriors, drawn, shots, refine)
-        return retrieval_precision(model.head, posteriors, torch.tensor(data.labels), drawn)
+        return episode_scores(model, data, task, ways, shots, episodes, within_groups, refine)

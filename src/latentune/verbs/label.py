@@ -1,4 +1,4 @@
-"""`label`."""
+"""`label`, and the two verbs that help to give it good labels: `audit` and `suggest`."""
 
 import html
 from copy import copy
@@ -14,14 +14,14 @@ from latentune.io.loading import Data, load_data
 from latentune.io.readers.labels import placeholders_among
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import full_frame, write_full
-from latentune.labelling.labeller import Labeller
+from latentune.labelling.labeller import Labeller, check_count
 from latentune.labelling.summary import in_words
 from latentune.labelling.targets.classes import SURE
 from latentune.options import Architecture, Augment
 from latentune.ui.report.report import Report, named_report
 from latentune.vae.model import Model
+from latentune.verbs.checks import check_two_classes
 from latentune.verbs.classify import rejecting
-from latentune.verbs.finetune import check_two_classes
 
 ROWS_IN_A_NOTEBOOK = 10
 
@@ -74,6 +74,7 @@ def label(
     *,
     keep_model: bool = False,
     keep_examples: bool = False,
+    head: str = "ensemble",
     sure: float = SURE,
     reject: bool = False,
     full: bool = False,
@@ -89,17 +90,17 @@ def label(
     With `keep_model`, the result's `model` holds that labeller, and `classify` labels later data with it. `reject`
     leaves the label of a novel item empty. With `full`, the result's `table` is its `full` one.
     """
-    network: dict[str, Any] = {"latents": latents, "size": size, "arch": arch, "backbone": backbone}
-    labeller = Labeller(model, sure=sure, keep_examples=keep_examples, augment=augment, **network, **training)
+    training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
+    labeller = Labeller(model, sure=sure, keep_examples=keep_examples, head=head, **training)
     data = load_data(data)
     check_two_classes(data)
     if len(data.labelled) == len(data) and not (keep_model or full):
         raise LatentuneError(f"Every item of {data.name} has a label already. {_how_to_leave_open(data)}")
     assessed = labeller.fit(data).assess()
     assessed = rejecting(assessed) if reject else assessed
-    guessed = assessed.loc[data.labels < 0, ["id", "label", "confidence"]].astype({"confidence": float})
-    summary = labeller.summary | {"mean_confidence": float(guessed["confidence"].mean()) if len(guessed) else None}
-    table = full_frame(data, assessed) if full else guessed.reset_index(drop=True).round(4)
+    predicted = assessed.loc[data.labels < 0, ["id", "label", "confidence"]].astype({"confidence": float})
+    summary = labeller.summary | {"mean_confidence": float(predicted["confidence"].mean()) if len(predicted) else None}
+    table = full_frame(data, assessed) if full else predicted.reset_index(drop=True).round(4)
     kept = labeller.model if keep_model else None
     return Labelling(table, summary, kept, labeller, data, copy(labeller), assessed, training.get("seed", 0))
 
@@ -110,3 +111,29 @@ def _how_to_leave_open(data: Dataset) -> str:
     return (
         "Leave a label empty, or put an image under unlabelled/, to have it labelled. To check the labels, use `audit`."
     )
+
+
+def audit(
+    data: Data, model: Model | PathLike | None = None, *, top: int | None = None, **settings: Any
+) -> pd.DataFrame:
+    """The given labels of `data` that look wrong, worst first: `id`, `label`, `suggested` and `score`.
+
+    `top` is that of `Labeller.audit`, and `settings` are the arguments of `label`.
+    """
+    if top is not None:
+        check_count("top", top)
+    labeller = Labeller(model, **settings)
+    data = load_data(data)
+    check_two_classes(data)
+    return labeller.fit(data).audit(top)
+
+
+def suggest(
+    data: Data, model: Model | PathLike | None = None, *, count: int = 10, check: bool = False, **settings: Any
+) -> pd.DataFrame:
+    """The `count` items of `data` to label next, from no labels on: `id`, `guess` and `reason`.
+
+    With `check` they are drawn at random, to measure the accuracy. `settings` are the arguments of `label`.
+    """
+    check_count("count", count)
+    return Labeller(model, **settings).fit(data).suggest(count, check=check)

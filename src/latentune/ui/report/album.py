@@ -9,7 +9,7 @@ import numpy as np
 from latentune.events import in_chunks
 from latentune.ui.report.findings import Findings
 from latentune.ui.report.pictures import picture_url
-from latentune.ui.report.rows import given_rows, prose_columns, shortened, standing_out
+from latentune.ui.report.rows import prose_columns, shortened, standing_out
 
 BYTES_OF_PICTURES = 9_000_000
 PICTURE_SIDES = (96, 72, 56, 44, 32, 24, 16)
@@ -45,7 +45,7 @@ class Album:
         first = self._models[0]
         if first.rows is None:
             return [{"picture": self.picture(pixels)} for pixels in first.selection.images_in_whole(positions)]
-        rows = given_rows(first.model, first.selection.whole.subset(positions))
+        rows = first.model.given_rows(first.selection.whole.subset(positions))
         prose = prose_columns(first.model)
         cells = standing_out(rows.drop(columns=prose), first.rows.drop(columns=prose), CELLS_IN_A_TIP)
         texts = [shortened(" · ".join(filter(None, row)), LONGEST_PROSE) for row in rows[prose].to_numpy(object)]

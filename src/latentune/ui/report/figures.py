@@ -11,8 +11,8 @@ from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.figure import Figure, SubFigure
 
 from latentune.files import PathLike, atomically
+from latentune.io.writers.pictures import grid
 from latentune.ui.report.findings import Findings
-from latentune.ui.report.pictures import grid
 from latentune.ui.report.predictions import SHOWN
 from latentune.ui.report.rows import as_texts, deviations, shortened
 from latentune.ui.report.traversals import Traversal

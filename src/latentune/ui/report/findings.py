@@ -13,7 +13,7 @@ from latentune.metrics.information import discrete_information
 from latentune.ui.report.assessment import Assessment, answers_of, to_check
 from latentune.ui.report.layout import laid_out
 from latentune.ui.report.predictions import ClassView, Predictions, model_predictions
-from latentune.ui.report.rows import as_frame, as_texts, deviations, given_rows
+from latentune.ui.report.rows import as_texts, deviations
 from latentune.ui.report.selection import Selection
 from latentune.ui.report.traversals import Traversal, generates, traverse
 from latentune.vae.axes import active_axes
@@ -49,7 +49,7 @@ class Findings:
     @cached_property
     def rows(self) -> pd.DataFrame | None:
         is_rows = self.model.config.preprocessing.kind in ("table", "vector")
-        return given_rows(self.model, self.selection.data) if is_rows else None
+        return self.model.given_rows(self.selection.data) if is_rows else None
 
     @cached_property
     def active(self) -> np.ndarray:
@@ -135,7 +135,7 @@ class Findings:
             return {"Originals": self.model.as_seen(self.selection.data.subset(self.reconstructed))} | made
         made = {"Originals": self.rows.iloc[self.reconstructed]} | made
         columns, spread = self.rows.columns[:COLUMNS_GENERATED], deviations(self.rows)
-        return {name: as_texts(as_frame(self.model, rows)[columns], spread) for name, rows in made.items()}
+        return {name: as_texts(self.model.as_frame(rows)[columns], spread) for name, rows in made.items()}
 
     @cached_property
     def correlation(self) -> pd.DataFrame | None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentune.data.dataset import Dataset
 from latentune.preprocessing.columns import Text
 from latentune.vae.model import Model
 
@@ -42,21 +41,6 @@ def cell(value: Any, deviation: float = math.inf) -> str:
 
 def as_texts(rows: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:
     return rows.apply(lambda column: column.map(partial(cell, deviation=deviation.get(column.name, math.inf))))
-
-
-def as_frame(model: Model, rows: Any) -> pd.DataFrame:
-    """What a decoder of rows gave, under its columns' names."""
-    if isinstance(rows, pd.DataFrame):
-        return rows
-    names = getattr(model.config.preprocessing, "names", ()) or [f"column {i}" for i in range(rows.shape[1])]
-    return pd.DataFrame(rows, columns=list(names))
-
-
-def given_rows(model: Model, data: Dataset) -> pd.DataFrame:
-    """The columns that the model reads, as the data has them."""
-    preprocessing = model.config.preprocessing
-    assert preprocessing.kind == "table" or preprocessing.kind == "vector"
-    return as_frame(model, preprocessing.given(data, slice(None)))
 
 
 def deviations(rows: pd.DataFrame) -> pd.Series:

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from latentune.data.dataset import Dataset
+from latentune.io.writers.pictures import as_bytes
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.inputs import stream
-from latentune.ui.report.pictures import as_bytes
 
 MOST_ITEMS = 10_000
 MOST_EXAMPLES, MOST_EXAMPLES_A_CLASS = 4000, 20

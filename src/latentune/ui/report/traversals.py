@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import torch
 
+from latentune.io.writers.pictures import as_bytes
 from latentune.preprocessing.inputs import OF_FEATURES
-from latentune.ui.report.pictures import as_bytes
-from latentune.ui.report.rows import as_frame, deviations, shortened
+from latentune.ui.report.rows import deviations, shortened
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model
 
@@ -64,7 +64,7 @@ def traverse(
             images=images,
             items=nearest[:, :1] if model.config.fine_tuned or model.config.contrastive else None,
         )
-    return Traversal(number, name, bits, stops, rows=_most_moved(as_frame(model, decoded), deviations(rows)))
+    return Traversal(number, name, bits, stops, rows=_most_moved(model.as_frame(decoded), deviations(rows)))
 
 
 def _most_moved(decoded: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:

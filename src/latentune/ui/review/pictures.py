@@ -11,9 +11,9 @@ from latentune.data.dataset import Dataset
 from latentune.data.images.files import ImageFiles
 from latentune.data.images.pixels import as_picture
 from latentune.data.images.videos import Frame, Video
+from latentune.io.writers.pictures import as_bytes
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.inputs import as_floats
-from latentune.ui.report.pictures import as_bytes
 
 LARGEST_LOSSLESS_SIDE = 128
 

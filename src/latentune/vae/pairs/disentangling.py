@@ -1,0 +1,153 @@
+"""Training a model on pairs, and listing what changes within each pair."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from latentune.data.dataset import Dataset
+from latentune.errors import LatentuneError
+from latentune.events import notice
+from latentune.options import (
+    Estimator,
+    check_at_least,
+)
+from latentune.preprocessing.inputs import Inputs
+from latentune.vae.fitting import Fitting, Network
+from latentune.vae.model import Model
+from latentune.vae.pairs.adaptive import Adaptive, Penalties, Start
+from latentune.vae.pairs.evaluation import changed_axes, judge_on_pairs
+from latentune.vae.pairs.idle_axes import silence_idle_axes
+from latentune.vae.pairs.pairing import Pairing, Pairs
+from latentune.vae.pairs.sharing import Sharing
+from latentune.vae.pairs.warm_start import refit_heads
+from latentune.vae.training.hardware import seeded
+from latentune.vae.training.settings import Training
+
+BATCH_SIZE = 64
+LATENTS = 10
+STRENGTH = 1.0
+# The reconstruction loss grows with an item's size, and a penalty that outweighs it switches every axis off.
+SPARSITY_AN_INPUT = 0.0025
+JITTER, CARRY_OVER = 1.2, 20  # times the sparsity
+PENALTIES_FROM = 0.2  # of a new model's run
+PAIRS_LISTED_FROM_A_GRID = 10_000
+
+
+@dataclass(frozen=True)
+class Disentangling:
+    """The choices of `disentangle`, under the same names."""
+
+    pairing: Pairing
+    sharing: Sharing
+    strength: float | Sequence[float] | None
+    sparsity: float | None
+    tries: int
+    keep_axes: bool
+
+    def __post_init__(self) -> None:
+        check_at_least(1, tries=self.tries)
+        check_at_least(0, sparsity=self.sparsity, strength=np.min(self.strengths) if self.strengths else np.nan)
+
+    @property
+    def strengths(self) -> list[float]:
+        return [float(each) for each in np.atleast_1d(STRENGTH if self.strength is None else self.strength)]
+
+
+def disentangled(data: Dataset, base: Model | None, plan: Disentangling, network: Network, run: Training) -> Model:
+    """Of one run for each strength and seed, the model that best reconstructs the held-out pairs."""
+    runs = _Runs(data, base, plan, network, plan.pairing.of(data, run.seed))
+    run = run.or_else(steps=min(max(len(data), 2000), 6000), batch_size=BATCH_SIZE)
+    candidates = list(product(plan.strengths, range(run.seed, run.seed + plan.tries)))
+    if len(candidates) == 1:
+        return runs.trained(plan.strengths[0], run)[0]
+    models, tried = [], []
+    for number, (beta, seed) in enumerate(candidates, 1):
+        notice(f"Run {number} of {len(candidates)}: strength {beta:g}, seed {seed}.")
+        model, loss = runs.trained(beta, run.numbered(number, seed=seed))
+        models.append(model)
+        tried.append({"strength": beta, "seed": seed, "held_out_reconstruction": loss})
+    best = models[int(np.argmin([each["held_out_reconstruction"] for each in tried]))]
+    best.add_results({"tried": tried})
+    return best
+
+
+class _Runs:
+    """Training runs that share their start and their split of the pairs, so that they can be compared."""
+
+    def __init__(self, data: Dataset, base: Model | None, plan: Disentangling, network: Network, pairs: Pairs) -> None:
+        self.data, self.base, self.plan, self.network, self.pairs = data, base, plan, network, pairs
+        self.training_pairs, self.held_out = (pairs if plan.pairing.known_k else Pairs(pairs.positions)).split()
+        if not len(self.held_out):
+            notice("There are too few pairs to hold any out, so the run is judged on those it trains on.")
+
+    def trained(self, beta: float, run: Training) -> tuple[Model, float]:
+        """A model, and its reconstruction loss on the held-out pairs."""
+        with seeded(run.seed):
+            fitting = Fitting(self.base, self.data, run, self.network, LATENTS, for_factors=True)
+            model, inputs = fitting.model, fitting.inputs
+            self._prepare(model, inputs)
+            sparsity, l1 = self._sparsity(model.config.preprocessing.input_shape)
+            method = self._method(model, inputs, beta, l1, run.batch_size or BATCH_SIZE)
+            settings = self._settings() | {"strength": beta, "sparsity": sparsity}
+            fitting.run(method, "disentangle", settings, self.pairs.positions, sparsity=l1)
+            if not model.config.origin:
+                silence_idle_axes(model.vae, inputs)
+            test_pairs = self.held_out if len(self.held_out) else self.training_pairs.some(100)
+            judged = judge_on_pairs(model, self.data, test_pairs, self.plan.sharing)
+        model.add_results({"held_out_pairs": len(self.held_out), **judged})
+        return model, judged["held_out_reconstruction"]
+
+    def _prepare(self, model: Model, inputs: Inputs) -> None:
+        if self.base:
+            model.require_decoder()
+            model.make_plain()
+            if not (self.plan.keep_axes or model.config.origin):
+                refit_heads(model.vae, inputs, self.training_pairs)
+        changed, latents = self.training_pairs.changed, model.config.latents
+        if changed is not None and changed.max() > latents:
+            raise LatentuneError(f"More factors change than the model's {latents} latents. Raise --latents.")
+        model.configure(divergence=self.plan.sharing.divergence)
+
+    def _sparsity(self, shape: tuple[int, ...]) -> tuple[float, float]:
+        """The setting that identifies a checkpoint, and the weight of the L1 penalty that follows from it."""
+        if self.plan.sparsity is not None:
+            return float(self.plan.sparsity), float(self.plan.sparsity)
+        # The norm of a change grows with the number of factors in it.
+        factors = 1 if self.pairs.changed is None else float(self.pairs.changed.mean())
+        sparsity = SPARSITY_AN_INPUT * math.prod(shape) / factors
+        # A pixel's channels mostly repeat one another, so they do not earn a larger penalty.
+        return sparsity, sparsity / shape[0] if len(shape) == 3 else sparsity
+
+    def _method(self, model: Model, inputs: Inputs, beta: float, l1: float, batch_size: int) -> Adaptive:
+        sequence = self.plan.pairing.sequence
+        # In a sequence, small changes are the signal.
+        penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)
+        reshapes = l1 > 0 and not (self.plan.keep_axes or sequence or model.config.origin)
+        start = Start(drops_echoes=reshapes)
+        if not (self.base or sequence):
+            start = Start(PENALTIES_FROM, new_heads=reshapes, drops_echoes=reshapes)
+        return Adaptive(model.vae, inputs, self.training_pairs, batch_size, penalties, self.plan.sharing, start)
+
+    def _settings(self) -> dict[str, Any]:
+        pairing, sharing, keep_axes = self.plan.pairing, self.plan.sharing, self.plan.keep_axes
+        settings = pairing.describe() | {"known_k": pairing.known_k, "aggregate": sharing.aggregate}
+        settings |= {"divergence": sharing.divergence, "sharing": sharing.rule}
+        return settings | ({"keep_axes": keep_axes} if self.base or keep_axes else {})
+
+
+@torch.no_grad()
+def changes_within(model: Model, data: Dataset, pairing: Pairing, estimator: Estimator, seed: int) -> pd.DataFrame:
+    """As `changes` gives it."""
+    model.require_decoder()
+    found = pairing.of(data, seed)
+    found = found.some(PAIRS_LISTED_FROM_A_GRID) if pairing.by_factors else found
+    mask = changed_axes(model, data, found, Sharing(divergence=model.config.divergence), estimator)
+    first, second = data.ids[found.positions.T]
+    axes = {f"axis_{axis}": column.astype(int) for axis, column in enumerate(mask.T)}
+    return pd.DataFrame({"first": first, "second": second, "k": mask.sum(1), **axes})
