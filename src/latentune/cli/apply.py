@@ -21,7 +21,7 @@ def classify(
     support: Annotated[
         str | None, Option(metavar="DATA", help="Labelled examples. [default: the model's own classes]")
     ] = None,
-    refine: Annotated[bool, Option("--refine", help="Let DATA's items help place the classes.")] = False,
+    refine: Annotated[bool, Option("--refine", help="Move the prototypes towards DATA's items.")] = False,
     hand_in: flags.HandIn,
     reading: flags.Reading,
     seed: flags.Seed = 0,
@@ -29,7 +29,7 @@ def classify(
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
-    """Label every item: a table of id, label and confidence."""
+    """Predict the class of every item: a table of id, label and confidence."""
     from latentune.io.writers.folders import check_into, copy_into
     from latentune.io.writers.sheets import full_frame, write_full
     from latentune.labelling.model_with_head import predictor_of

@@ -25,23 +25,22 @@ Model = Annotated[
 ]
 ModelOut = Annotated[Path, Option("--output", "-o", help="The model folder to write.")]
 TableOut = Annotated[
-    Path | None,
-    Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet; else CSV on standard output."),
+    Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet; else CSV on standard output.")
 ]
 StartFrom = Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")]
-GroupColumn = Annotated[str | None, Option(help="Names replicates, which are held out together.")]
+GroupColumn = Annotated[str | None, Option(help="Names groups that cross-validation holds out together.")]
 KeepExamples = Annotated[
     bool,
-    Option("--keep-examples", help="Save the exact head, which holds rows of your data. By default none is saved."),
+    Option("--keep-examples", help="Save the exact head, which holds rows of your data. By default no row is saved."),
 ]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps. auto is a CUDA GPU that works, or else cpu.")]
 Augment = Annotated[options.Augment, Option(help="characters adds quarter turns as new classes; photos mirrors.")]
-Views = Annotated[
+ContrastiveAugment = Annotated[
     options.Augment | None,
-    Option(help="The changes that keep a class. mild never relights or mirrors. [default: suits the data]"),
+    Option(help="For contrastive pretraining. mild never relights or mirrors. [default: suits the data]"),
 ]
 Metrics = Annotated[str | None, Option(metavar="A,B", help="Factor metrics. [default: all that the data allow]")]
 Representation = Annotated[options.Representation, Option(help="Score each posterior's mean, or a sample of it.")]
@@ -90,7 +89,10 @@ class HandIn:
 @dataclass(frozen=True)
 class Network:
     latents: Annotated[int | None, Option(help="Latent dimensions. [default: 64; 10 for disentangling]")] = None
-    size: Annotated[int | None, Option(help="Resize images to this longer side. [default: up to 64; views, 32]")] = None
+    size: Annotated[
+        int | None,
+        Option(help="Resize images to this longer side. [default: up to 64; 32 for contrastive pretraining]"),
+    ] = None
     arch: Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")] = None
     backbone: Annotated[
         str | None, Option(help="For photographs: a Hugging Face vision model, such as facebook/dinov2-small.")

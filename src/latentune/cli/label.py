@@ -18,12 +18,12 @@ def label(
     data: flags.Data,
     output: flags.TableOut = None,
     model: flags.StartFrom = None,
-    save_model: Annotated[Path | None, Option(help="Keep the labeller here, for `classify` on later data.")] = None,
+    save_model: Annotated[Path | None, Option(help="Save the labeller here, for `classify` on later data.")] = None,
     keep_examples: flags.KeepExamples = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page to look at.")] = None,
     group_column: flags.GroupColumn = None,
     hand_in: flags.HandIn,
-    augment: flags.Views = None,
+    augment: flags.ContrastiveAugment = None,
     network: flags.Network,
     reading: flags.Reading,
     training: flags.Training,
@@ -89,14 +89,14 @@ def suggest(
     count: Annotated[int, Option(help="How many items.")] = 10,
     check: Annotated[bool, Option("--check", help="Draw them at random, to measure the accuracy.")] = False,
     model: flags.StartFrom = None,
-    augment: flags.Views = None,
+    augment: flags.ContrastiveAugment = None,
     network: flags.Network,
     reading: flags.Reading,
     training: flags.Training,
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
-    """Say what to label next, from no labels on: a table of id, guess and reason."""
+    """Choose the items to label next (active learning): a table of id, guess and reason."""
     check_table(output, force, data, model, reading.labels)
     items = reading.load(data, training.seed)
     with one_run(output, training, force) as checkpoint:
@@ -112,14 +112,14 @@ def audit(
     top: Annotated[int | None, Option(help="List just so many. [default: all that may be wrong]")] = None,
     model: flags.StartFrom = None,
     group_column: flags.GroupColumn = None,
-    augment: flags.Views = None,
+    augment: flags.ContrastiveAugment = None,
     network: flags.Network,
     reading: flags.Reading,
     training: flags.Training,
     force: flags.Force = False,
     json: flags.Json = False,
 ) -> None:
-    """List given labels that look wrong, worst first: a table of id, label, suggested and score."""
+    """List the given labels that look wrong under cross-validation: id, label, suggested and score."""
     check_table(output, force, data, model, reading.labels)
     items = reading.load(data, training.seed, group_column=group_column)
     with one_run(output, training, force) as checkpoint:

@@ -69,10 +69,9 @@ def evaluate(
     shots: Annotated[int | None, Option(help="Examples a class. [default: 1; 3 for retrieval]")] = None,
     episodes: Annotated[int, Option(help="Episodes or searches to average over.")] = 1000,
     within_groups: Annotated[
-        bool,
-        Option("--within-groups", help="Draw an episode's classes from one parent folder (an alphabet)."),
+        bool, Option("--within-groups", help="Draw an episode's classes from one parent folder (an alphabet).")
     ] = False,
-    refine: Annotated[bool, Option("--refine", help="Let an episode's queries help place the classes.")] = False,
+    refine: Annotated[bool, Option("--refine", help="Move the prototypes towards an episode's queries.")] = False,
     metrics: flags.Metrics = None,
     representation: flags.Representation = "mean",
     steps: Annotated[int | None, Option(help="For downstream: steps of abstract reasoning. [default: 2000]")] = None,
@@ -82,20 +81,9 @@ def evaluate(
     json: flags.Json = False,
 ) -> None:
     """Score a model on data."""
-    result = lt.evaluate(
-        open_model(model, device),
-        reading.load(data, seed),
-        task=task,
-        ways=ways,
-        shots=shots,
-        episodes=episodes,
-        within_groups=within_groups,
-        refine=refine,
-        metrics=metrics,
-        representation=representation,
-        steps=steps,
-        seed=seed,
-    )
+    settings: dict[str, Any] = {"ways": ways, "shots": shots, "episodes": episodes, "within_groups": within_groups}
+    settings |= {"refine": refine, "metrics": metrics, "representation": representation, "steps": steps}
+    result = lt.evaluate(open_model(model, device), reading.load(data, seed), task=task, seed=seed, **settings)
     sentence = "{ways}-way {shots}-shot accuracy: {accuracy:.2%} ± {ci95:.2%} (95% interval, {episodes:,} episodes)"
     show(result, json, sentence.format(**result) if task == "fewshot" else None)
 
@@ -117,8 +105,7 @@ def reproduce(
         Path, Option("--output", "-o", help="A folder for runs and results, which studies share.")
     ] = Path("runs"),
     budget: Annotated[
-        options.Budget,
-        Option(help="cpu suits two cores; gpu is the full study; smoke only checks that it runs."),
+        options.Budget, Option(help="cpu suits two cores; gpu is the full study; smoke only checks that it runs.")
     ] = "cpu",
     data: Annotated[str | None, Option(help="Other factor data, in place of dSprites.")] = None,
     seeds: Annotated[int | None, Option(min=1, help="Training seeds, in place of the budget's.")] = None,

@@ -33,7 +33,7 @@ def review(
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
     sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = flags.HandIn.sure,
     group_column: flags.GroupColumn = None,
-    augment: flags.Views = None,
+    augment: flags.ContrastiveAugment = None,
     network: flags.Network,
     reading: flags.Reading,
     training: flags.Training,

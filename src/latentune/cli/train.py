@@ -20,9 +20,9 @@ def pretrain(
     data: flags.Data,
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to train further. [default: scratch]")] = None,
-    objective: Annotated[options.Objective, Option(help="views learns kinds; the six after it, axes.")] = "vae",
-    strength: Annotated[float | None, Option(help="Weighs the regulariser, or the views' agreement.")] = None,
-    augment: flags.Views = None,
+    objective: Annotated[options.Objective, Option(help="views is contrastive; the six after it disentangle.")] = "vae",
+    strength: Annotated[float | None, Option(help="The weight of the regulariser or contrastive loss.")] = None,
+    augment: flags.ContrastiveAugment = None,
     likelihood: Annotated[
         options.Likelihood | None, Option(help="[default: bernoulli for black and white images, else gaussian]")
     ] = None,
@@ -50,10 +50,7 @@ def finetune(
     augment: flags.Augment = "mild",
     self_train: Annotated[
         bool | None,
-        Option(
-            "--self-train/--no-self-train",
-            help="Learn from the unlabelled items too. [default: for gcn and lrn]",
-        ),
+        Option("--self-train/--no-self-train", help="Learn from the unlabelled items too. [default: for gcn and lrn]"),
     ] = None,
     hard_episodes: Annotated[
         bool, Option("--hard-episodes/--random-episodes", help="Put classes that look alike in one episode.")

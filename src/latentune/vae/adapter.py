@@ -23,7 +23,7 @@ from latentune.vae.training.settings import Training
 LATENTS = 64
 ITEMS_FOR_SCALING = 5000
 #: An adapter starts from a good answer, which longer training without labels only wears away.
-VIEW_STEPS = 200
+CONTRASTIVE_STEPS = 200
 #: With more, training all of a model takes hours on a processor.
 MOST_PARAMETERS = 10_000_000
 #: A larger map of latents tells where things are, more than what they are.
@@ -31,7 +31,7 @@ MOST_SPATIAL_LATENTS = 200
 
 
 def needs_adapter(model: Model) -> bool:
-    """Whether it is borrowed, has not been trained here, and is too large to train or to compare items with."""
+    """Whether it was imported, has not been trained here, and is too large to train or to compare items with."""
     config = model.config
     if not (config.origin and config.may_take_adapter):
         return False
@@ -65,5 +65,5 @@ def adapter_for(
     base: Model, data: Dataset, seed: int, device: str, latents: int | None = None, precision: Precision = "auto"
 ) -> Model:
     """One that has had contrastive pretraining, which needs no labels and is cached."""
-    run = Training(steps=VIEW_STEPS, seed=seed, device=device, precision=precision)
+    run = Training(steps=CONTRASTIVE_STEPS, seed=seed, device=device, precision=precision)
     return pretrained(data, new_adapter(base, data, run, latents), Pretraining("views", cached=True), Network(), run)

@@ -113,7 +113,9 @@ def _edited(model: Model, data: Dataset, items: list[str], shifts: Mapping[int |
         if model.config.private and number < model.config.latents:
             notice(f"This model's decoder reads mostly its private axes, from {model.config.latents} up.")
         if not deviations[number]:
-            notice(f"Axis {axis} is idle, so a shift along it changes nothing. `latentune axes` lists the active ones.")
+            notice(
+                f"Axis {axis} is inactive, so a shift along it changes nothing. `latentune axes` lists the active ones."
+            )
         z[:, number] += shift * deviations[number]
     return z
 

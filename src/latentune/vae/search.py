@@ -32,7 +32,7 @@ def most_alike(model: Model, data: Data | Embedding, like: Any, top: int | None 
         with torch.enable_grad():
             model = adapter_for(model, collection, seed=0, device=str(model.device))
     elif needs_adapter(model):
-        notice("These posteriors hold a borrowed model's raw latents, which compare poorly. Give the items themselves.")
+        notice("These are an imported model's raw latents, which compare poorly. Give the items themselves.")
     return _ranked(model, collection, ids, like, top)
 
 

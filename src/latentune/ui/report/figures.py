@@ -26,7 +26,7 @@ CURVES_A_ROW = 3
 CURVE_HEIGHT = 1.9
 NO_LABEL = "#b4b8c0"
 #: So that none is taken for the accuracy of the labels.
-CURVE_NAMES = {"accuracy": "training accuracy", "matched": "training views matched"}
+CURVE_NAMES = {"accuracy": "training accuracy", "matched": "contrastive accuracy"}
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:

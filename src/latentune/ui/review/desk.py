@@ -113,13 +113,13 @@ class Desk:
         answers = {
             at: (saved.labels.get(at), guess) for at, guess in zip(positions, check.guesses.values(), strict=True)
         }
-        verdicts = [answer == guess for answer, guess in answers.values() if answer]
+        are_right = [answer == guess for answer, guess in answers.values() if answer]
         return {
             "drawn": len(positions),
             "labels": check.labels,
-            "answered": len(verdicts),
-            "right": sum(verdicts),
-            "interval": interval(float(np.mean(verdicts)), len(verdicts)) if verdicts else None,
+            "answered": len(are_right),
+            "right": sum(are_right),
+            "interval": interval(float(np.mean(are_right)), len(are_right)) if are_right else None,
             "open": [at for at in positions if saved.is_open(at, self.data)],
         }
 
@@ -147,7 +147,7 @@ class Desk:
         if items is not None:
             unanswered = set(self._unanswered)
             for card, known in zip(cards, items.iloc[list(positions)].itertuples(), strict=True):
-                card |= {} if card["item"] in unanswered else _verdict(card["label"], known)
+                card |= {} if card["item"] in unanswered else _prediction(card["label"], known)
         if self._rows:
             for name in {_class_of(card) for card in cards}:
                 own = [card for card in cards if _class_of(card) == name]
@@ -229,7 +229,7 @@ def _thinned(estimates: Sequence[Estimate]) -> Sequence[Estimate]:
     return estimates[::-every][::-1]
 
 
-def _verdict(label: str, known: Any) -> dict[str, Any]:
+def _prediction(label: str, known: Any) -> dict[str, Any]:
     """From a row of `assess`, which may be older than the `label`."""
     was_given = known.status in ("given", "suspect")
     if label and known.status == "suspect" and known.label == label:

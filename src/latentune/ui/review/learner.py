@@ -57,7 +57,7 @@ class Learner:
         self._store = store
         self._labeller = labeller
         self._positions = pd.Index(data.ids)
-        self._taught: dict[int, str] = {}
+        self._known: dict[int, str] = {}
         self._changed = threading.Event()
         self._learned = threading.Condition()
 
@@ -119,7 +119,7 @@ class Learner:
             return replace(self.knowledge, revision=saved.revision, error=str(error))
 
     def _learn(self, saved: Saved) -> Knowledge:
-        self._teach(saved)
+        self._update(saved)
         labeller = copy(self._labeller)  # an update replaces what a labeller holds, so a copy stays as it is
         suggestions = self._suggestions(saved)
         if not labeller.can_predict:
@@ -138,10 +138,10 @@ class Learner:
         more = self._labeller.suggest(BATCH, skip=[*sorted(saved.notes.skipped), *self._data.ids[list(left)]])
         return left | dict(zip(self.positions_of(more["id"]).tolist(), more["reason"], strict=True))
 
-    def _teach(self, saved: Saved) -> None:
-        changed = [at for at in {*saved.labels, *self._taught} if saved.labels.get(at, "") != self._taught.get(at, "")]
+    def _update(self, saved: Saved) -> None:
+        changed = [at for at in {*saved.labels, *self._known} if saved.labels.get(at, "") != self._known.get(at, "")]
         for chosen in (False, True):
             own = [at for at in changed if (self._data.ids[at] in saved.notes.chosen) == chosen]
             if own:
                 self._labeller.update({self._data.ids[at]: saved.labels.get(at, "") for at in own}, chosen=chosen)
-                self._taught |= {at: saved.labels.get(at, "") for at in own}
+                self._known |= {at: saved.labels.get(at, "") for at in own}

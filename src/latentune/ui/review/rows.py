@@ -13,8 +13,8 @@ from latentune.ui.report.rows import cell, deviations, shortened
 
 LONGEST_TEXT = 5000
 #: Rows from which the usual values are taken: of all the data, and of one class.
-ROWS_SURVEYED = 1000
-MEMBERS_SURVEYED = 200
+ROWS_SAMPLED = 1000
+MEMBERS_SAMPLED = 200
 #: A cell is as telling as its class is distinct in that column, plus so much of how unusual the cell itself is.
 ODDNESS = 0.3
 #: A category that only one class has is as telling as a number so many deviations off.
@@ -49,14 +49,14 @@ class Rows:
         self._names = [shortened(column.name, 40) for column in (*self._numeric, *self._worded)]
         if not columns:
             self._names = [f"column {place}" for place in range(data.items.shape[0])]
-        sample = np.random.default_rng(0).permutation(len(data))[:ROWS_SURVEYED]
+        sample = np.random.default_rng(0).permutation(len(data))[:ROWS_SAMPLED]
         self._overall = self._usual(sample)
         self._spread = deviations(pd.DataFrame(self._numbers(sample))).to_numpy()
         self._ends = _quantiles(self._numbers(sample), [0.01, 0.99])
 
     def describe(self, positions: np.ndarray, members: np.ndarray, count: int) -> list[dict[str, Any]]:
         """The `text` of each row and its `count` most telling `cells`, beside the usual of a class's `members`."""
-        usual = self._usual(members[:MEMBERS_SURVEYED]) if len(members) else self._overall
+        usual = self._usual(members[:MEMBERS_SAMPLED]) if len(members) else self._overall
         numbers = self._numbers(positions)
         orders = np.argsort(-self._telling(numbers, usual), 1, kind="stable")[:, :count]
         return [

@@ -5,7 +5,7 @@ import { ask } from "./session.js";
 const RESULTS = [
   ["The full sheet", "Every item with its label, confidence and status, beside your own columns.", { csv: "Write CSV", xlsx: "Write Excel" }],
   ["The report", "One page to keep or pass on: the map, the classes, and all that is left to check.", { report: "Write the report" }],
-  ["The model", "Labels later data in the same way, with latentune classify.", { model: "Save the model" }],
+  ["The model", "Labels later data, with latentune classify. It is distilled from the labeller so that it holds none of your items, and a few of its answers may differ from those here.", { model: "Save the model" }],
 ];
 
 function offer([title, explanation, buttons]) {

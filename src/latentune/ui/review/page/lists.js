@@ -10,7 +10,7 @@ const WORDS = {
   group: ["A possible new class", "These novel items hang together, the most typical first. If they are a class, select a few and type its name."],
   suspect: ["Suspect labels", "The other items speak against these labels of yours. Accept the likelier class, or leave them."],
   skipped: ["Skipped items", "These are not suggested again."],
-  batch: ["Suggested items", "These would teach the most."],
+  batch: ["Suggested items", "Chosen by active learning: their labels would help the model most."],
   alike: ["More like these", "The items most like your selection, by the Bayes factor that they are of one kind."],
   class: ["", "Your labels come first, and then the guesses from the surest."],
   doubtful: ["", "The least certain guesses come first."],
