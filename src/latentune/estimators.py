@@ -77,8 +77,15 @@ def _labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
 class FewShotClassifier(ClassifierMixin, _Estimator):
     """Classifies from a few examples. In `y`, -1 marks an unlabelled item.
 
-    Without `model`, `fit` fits a `Labeller`, on the unlabelled items too. With one, it only encodes the examples,
-    and items are classified by their likeness to those, as `classify` does with a support set.
+    Args:
+        model: With one, `fit` only encodes the examples, as `classify` does with a support set. Without, it fits a
+            `Labeller`, which learns from the unlabelled items too.
+        latents, steps, device, random_state: As for `pretrain`, where the last is called `seed`.
+
+    Example:
+        >>> X, y = np.random.default_rng(0).normal(size=(40, 4)), [0, 1] * 3 + [-1] * 34
+        >>> lt.FewShotClassifier(steps=2).fit(X, y).predict_proba(X).shape
+        (40, 2)
     """
 
     def fit(self, X: Any, y: Any) -> "FewShotClassifier":
@@ -118,7 +125,16 @@ class FewShotClassifier(ClassifierMixin, _Estimator):
 
 
 class LatentTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
-    """Gives each item's posterior mean. Without `model`, `fit` pretrains a VAE."""
+    """Transforms each item into its posterior mean.
+
+    Args:
+        model: The VAE. Without one, `fit` pretrains it.
+        latents, steps, device, random_state: As for `pretrain`, where the last is called `seed`.
+
+    Example:
+        >>> lt.LatentTransformer(latents=2, steps=2).fit_transform(np.eye(6)).shape
+        (6, 2)
+    """
 
     def fit(self, X: Any, y: Any = None) -> "LatentTransformer":
         self._open()

@@ -20,11 +20,19 @@ REQUIRED = {"id", "mean", "variance", "fingerprint"}
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Embedding:
-    """One posterior an item. The names are also the keys of the saved .npz.
+    """One posterior an item, as `Model.embed` gives it. The names are also the keys of the saved .npz.
 
-    `id` is (N,), `mean` and `variance` (N, d), and `covariance` (N, d, d). `private_*` are the latents that
-    only the decoder reads. `compared_*` are what the model compares, where that differs: the posteriors
-    before a latent map, and of every view. `axis_names` (d,) are there once any axis has one.
+    Args:
+        id, mean, variance, covariance: The ids (N,), and the posteriors: (N, d), (N, d) and, if asked for, (N, d, d).
+        fingerprint: Of the model that made them.
+        private_mean, private_variance: Of the latents that only the decoder reads, if there are any.
+        compared_mean, compared_variance: What the model compares, if that differs: every view, before any latent map.
+        factors, factor_names, axis_names: The data's known factors (N, K), their names, and the axes' names, if any.
+
+    Example:
+        >>> lt.pretrain("digits", latents=2, steps=2).embed("digits").save("digits.npz")
+        >>> list(lt.Embedding.load("digits.npz").to_frame())
+        ['id', 'mean_0', 'mean_1', 'variance_0', 'variance_1']
     """
 
     id: np.ndarray
@@ -65,6 +73,7 @@ class Embedding:
         return mean + np.einsum("nij,nj->ni", vectors, np.sqrt(values.clip(min=0)) * noise)
 
     def to_frame(self) -> pd.DataFrame:
+        """A table of `id`, and then a column for each axis's mean and variance."""
         names = ("mean", "variance", "private_mean", "private_variance")
         blocks = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         given = {} if self.axis_names is None else dict(enumerate(self.axis_names))
@@ -76,7 +85,11 @@ class Embedding:
         return pd.DataFrame({"id": self.id, **columns})
 
     def save(self, path: PathLike, force: bool = False) -> None:
-        """As an .npz, or as a table of ids, means and variances."""
+        """Writes everything as an .npz, or `to_frame` as a table.
+
+        Args:
+            path, force: The file, and whether to replace one that exists.
+        """
         check_embedding_output(path, force, self.covariance is not None)
         if Path(path).suffix.lower() in TABLE_SUFFIXES:
             return write_table(self.to_frame(), path, force)
@@ -86,6 +99,11 @@ class Embedding:
 
     @staticmethod
     def load(path: PathLike) -> Embedding:
+        """Opens saved posteriors.
+
+        Args:
+            path: An .npz that `save` wrote.
+        """
         if not is_embedding_file(path):
             raise LatentuneError(f"{path} is not an .npz written by `latentune embed`.")
         with open_arrays(as_path(path)) as stored:

@@ -44,7 +44,14 @@ def _joined(chunks: Iterable[dict[str, Tensor]], count: int) -> dict[str, Tensor
 
 
 class Model(nn.Module):
-    """What the verbs take and return. It runs wherever `model.to(device)` puts it; results are on the CPU."""
+    """What the verbs take and return. It runs wherever `model.to(device)` puts it; results are on the CPU.
+
+    Example:
+        >>> model = lt.pretrain("digits", latents=4, steps=2).to("cpu")
+        >>> model.save("base")
+        >>> model.describe()["latents"], model.decode(model.embed("digits").mean[:3]).shape
+        (4, (3, 8, 8, 1))
+    """
 
     def __init__(
         self,
@@ -93,7 +100,12 @@ class Model(nn.Module):
         return self.head.log_temperature.device
 
     def embed(self, data: Data, covariance: bool = False) -> Embedding:
-        """The posterior of each item, in the data's order."""
+        """The posterior of each item, in the data's order.
+
+        Args:
+            data: Anything that `load_data` takes.
+            covariance: Add the full covariances, which are not diagonal after `decorrelate`.
+        """
         data = load_data(data)
         chunks = (self._arrays(chunk, covariance) for chunk in self.encode_in_chunks(data, self._everything))
         arrays: dict[str, Any] = {name: whole.numpy() for name, whole in _joined(chunks, len(data)).items()}
@@ -118,7 +130,11 @@ class Model(nn.Module):
         return arrays
 
     def save(self, path: PathLike, force: bool = False) -> None:
-        """Writes the model folder. `force` replaces a model that is already there."""
+        """Writes the model folder.
+
+        Args:
+            path, force: The folder, and whether to replace a model that is already there.
+        """
         source = self.base.model.source if self.base else None
         if source and as_path(path).resolve().is_relative_to(source):
             raise LatentuneError(f"{path} is this adapter's base, which it needs in order to run. Choose another name.")
@@ -135,6 +151,7 @@ class Model(nn.Module):
         return {name: tensor.numpy() for name, tensor in self.tensors().items()}
 
     def describe(self) -> dict[str, Any]:
+        """What `latentune info` shows: its network, inputs, classes and history."""
         return facts_of(self.contents())
 
     def posteriors(self, data: Dataset) -> Gaussian:
@@ -166,7 +183,11 @@ class Model(nn.Module):
 
     @torch.no_grad()
     def decode(self, z: Tensor | np.ndarray) -> Any:
-        """From latents (n, d) as `embed` gives them, with any d private ones after, to items as `generate` does."""
+        """The items that latents stand for, in the form that `generate` gives.
+
+        Args:
+            z: Latents (n, d) as `embed` gives them, followed by the d private ones if the model has those.
+        """
         self.require_decoder()
         z = z.detach().cpu().float() if isinstance(z, Tensor) else torch.tensor(np.asarray(z, np.float32))
         width = self.config.latents * (2 if self.config.private else 1)

@@ -14,11 +14,20 @@ def adapt(
     likelihood: Likelihood | None = None,
     logits: bool = False,
 ) -> Model:
-    """A model around a copy of a VAE trained elsewhere: `(encoder, decoder)`, a pythae VAE, or one of diffusers'.
+    """A model around a copy of a VAE that was trained elsewhere.
 
-    The encoder maps (n, *input_shape) to a mean and a log-variance: as a pair, as one tensor that holds both along
-    its second axis, or as a `Normal`. The decoder maps a mean to an input or, with `logits`, to an input's logits.
-    `input_range` is the pixels' range: 0 to 1 unless given, and -1 to 1 for diffusers'.
+    Args:
+        modules: A pythae VAE, one of diffusers', or `(encoder, decoder)`. The encoder gives a mean and a log-variance:
+            as a pair, as one tensor that holds both along its second axis, or as a `Normal`.
+        input_shape: Of one input: (channels, height, width) or (columns,). pythae and diffusers know their own.
+        input_range: The pixels' range. By default 0 to 1, and -1 to 1 for diffusers'.
+        likelihood: Of an input. By default `gaussian`, or `bernoulli` for a decoder of logits.
+        logits: Whether the decoder gives an input's logits, and not the input itself.
+
+    Example:
+        >>> model = lt.adapt((torch.nn.Linear(6, 4), torch.nn.Linear(2, 6)), input_shape=(6,))
+        >>> model.embed(np.eye(6)).mean.shape
+        (6, 2)
     """
     check_choice("likelihood", likelihood, Likelihood)
     return imported(modules, input_shape, input_range, likelihood, logits)

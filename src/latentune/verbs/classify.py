@@ -25,10 +25,18 @@ def classify(
     sure: float = SURE,
     reject: bool = False,
 ) -> pd.DataFrame:
-    """Labels every item of `data`: a table of `id`, `label` and `confidence`.
+    """Predicts the class of every item: a table of `id`, `label` and `confidence`.
 
-    The classes are those labelled in `support`, or else the model's own, from `label` or `finetune`. With
-    `refine`, the items themselves help to place the classes (soft k-means). `full`, `sure` and `reject` are `label`'s.
+    Args:
+        model, data: A model, and the items to label.
+        support: Labelled examples of the classes. By default they are the model's own, from `label` or `finetune`.
+        refine: Move the classes' prototypes towards the items of `data`, by soft k-means.
+        full, sure, reject: As for `label`.
+
+    Example:
+        >>> digits = lt.load_data("digits").subset(slice(100))
+        >>> lt.classify(lt.pretrain(digits, steps=2), digits, support=digits.subset(slice(10))).shape
+        (100, 3)
     """
     data = load_data(data)
     if not full:

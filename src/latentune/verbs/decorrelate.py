@@ -27,10 +27,17 @@ def decorrelate(
 ) -> Model:
     """A copy of `model` whose aggregate posterior on `data` has mean 0 and covariance I (CorrVAE).
 
-    `rotate="posterior"` decorrelates the means too. `rotate="labels"` makes the first axes follow the factors
-    in the table `factors` (`id` and a column a factor), or else the data's own factors on 100 random
-    items. `rotate="pairs"` makes the differences within pairs sparse; they are made as for
-    `disentangle`. Reconstructions, predictions and searches do not change.
+    Args:
+        model, data: A VAE and the items. Its reconstructions, predictions and searches do not change.
+        rotate: `posterior` decorrelates the means too. `labels` makes the first axes follow known factors, and
+            `pairs` makes the differences within pairs sparse.
+        factors: For `labels`: a table of `id` and a column a factor. By default the data's own, on 100 random items.
+        pairs, sequence, gap, changed, coin_flip, seed: As for `disentangle`.
+
+    Example:
+        >>> white = lt.decorrelate(lt.pretrain("digits", latents=4, steps=2), "digits")
+        >>> np.allclose(white.embed("digits").mean.mean(0), 0, atol=1e-3)
+        True
     """
     check_choice("rotate", rotate, Rotation)
     check_at_least(0, seed=seed)

@@ -36,15 +36,26 @@ def evaluate(
     steps: int | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Scores `model` on `data`.
+    """Scores a model on one task.
 
-    - `fewshot`: `accuracy` and `ci95`, from 1 shot by default. `within_groups` draws an episode's classes
-      from one parent folder, and `refine` lets its queries help one another.
-    - `retrieval`: `map` and `r_precision`, from 3 shots by default.
+    - `fewshot`: `accuracy` and `ci95`.
+    - `retrieval`: `map` and `r_precision`.
     - `generative`: `elbo`, `reconstruction` and `kl`, in nats an item.
-    - `factors`: the `metrics` of `latentune.metrics`, on posterior means or samples.
-    - `downstream`: predicting the factors from few rows and under a shift, unfairness, and abstract reasoning,
-      whose network trains for `steps`.
+    - `factors`: the metrics of `latentune.metrics`.
+    - `downstream`: predicting the factors from few rows and under a shift, unfairness, and abstract reasoning.
+
+    Args:
+        model, data, task: The model, the held-out items to score it on, and one of the tasks above.
+        ways, shots: The classes in an episode, and the examples of each: by default 1, or 3 for retrieval.
+        episodes: How many episodes or searches to average over.
+        within_groups: Draw an episode's classes from one parent folder.
+        refine: Move the prototypes towards an episode's queries, as `classify` does.
+        metrics, representation, seed: As for `score`.
+        steps: How long the network for abstract reasoning trains. By default 2,000.
+
+    Example:
+        >>> 0 <= lt.evaluate(lt.pretrain("digits", steps=2), "digits", episodes=20)["accuracy"] <= 1
+        True
     """
     check_choice("task", task, Task)
     check_at_least(2, ways=ways)

@@ -6,13 +6,7 @@ from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.labelling.loading import load_model
 from latentune.labelling.model_with_head import with_averaged_support, with_support
-from latentune.options import (
-    Architecture,
-    Augment,
-    FewShotMethod,
-    Loss,
-    Similarity,
-)
+from latentune.options import Architecture, Augment, FewShotMethod, Loss, Similarity
 from latentune.vae.fewshot.episodic import Variant
 from latentune.vae.fewshot.finetuning import Finetuning, finetuned
 from latentune.vae.fitting import Network
@@ -45,16 +39,31 @@ def finetune(
     backbone: str | None = None,
     **training: Any,
 ) -> Model:
-    """A copy of `model`, tuned on the labels in `data` to tell classes apart from a few examples.
+    """A copy of `model` that is tuned for few-shot classification, with a prototype of each class in `data`.
 
-    `C` weighs the discriminative loss against the ELBO per input dimension; `math.inf` drops the ELBO.
-    With `self_train`, the default for gcn and lrn, unlabelled items teach through their views and neighbours, and
-    join the labelled classes if they are like them. `private` gives the decoder latents of its own, which keeps
-    reconstructions sharp. The tuned model compares images in `views` flipped views (1, 2 or 4; 4 by
-    default with `augment="characters"`). Methods other than gcn and lrn may start from `model=None`, with `latents`,
-    `size` and `arch`.
-    `freeze` leaves `model` as it is, and trains a small adapter with `latents` of its own over its features.
-    `training` takes `steps`, `minutes`, `seed`, `device` and the other fields of `Training`.
+    Args:
+        model: A VAE. Methods other than gcn and lrn may start from None.
+        data: Items of two labelled classes or more, and any number of unlabelled ones.
+        method: `gcn` or `lrn`, which keep the ELBO in the loss, or one of the few-shot baselines.
+        similarity: How gcn compares two posteriors. By default `logbc`, the log Bhattacharyya coefficient.
+        loss, classification_term: For lrn: its loss, by default `multiway`, and whether it keeps its term for sets.
+        monte_carlo: For lrn: estimate the Bayes factor from so many draws.
+        C: The weight of the discriminative loss against the ELBO per input dimension. `math.inf` drops the ELBO.
+        augment: The augmentations. `characters` adds quarter turns as new classes, and `photos` mirrors.
+        self_train: Learn from the unlabelled items too: contrastively, and by pseudo-labels. On for gcn and lrn.
+        hard_episodes, ways: Whether an episode gathers classes that look alike, and how many it has (up to 60).
+        private: Give the decoder latents of its own, which keeps reconstructions sharp.
+        views: Compare images in 1, 2 or 4 flipped views. By default 4 with `augment="characters"`, and else 1.
+        freeze: Keep the model's encoder frozen, and train a small adapter, of `latents` dimensions, on its features.
+        keep_examples: Keep the exact prototypes, although that of a single example gives it away. By default a class
+            with fewer than three is averaged with the items most like it, so that the model holds no rows.
+        latents, size, arch, backbone, training: As for `pretrain`.
+
+    Example:
+        >>> few = lt.load_data("digits").subset(slice(100)).keep_labels(0.3)
+        >>> tuned = lt.finetune(lt.pretrain(few, steps=2), few, steps=2)
+        >>> lt.classify(tuned, few).shape
+        (100, 3)
     """
     variant = Variant(similarity, loss, classification_term, monte_carlo)
     plan = Finetuning(method, variant, C, augment, self_train, hard_episodes, private, views, ways, freeze)

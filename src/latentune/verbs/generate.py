@@ -32,6 +32,15 @@ def generate(
       deviations of `data`.
     - `interpolations`: (count, ...), in even steps from the first of two `items` to the second.
     - `members`: (count, ...), new members of the class of `items`, or of all of `data`, by a Neural Statistician.
+
+    Args:
+        model, data: A VAE, and any items to start from.
+        kind, count, items, shifts: As above.
+        seed: Of the random draws.
+
+    Example:
+        >>> lt.generate(lt.pretrain("digits", steps=2), "digits", kind="traversals", count=3).shape
+        (3, 9, 8, 8, 1)
     """
     request = Request.of(data is not None, kind, count, seed, items, shifts)
     return generated(load_model(model), None if data is None else load_data(data), request)

@@ -30,7 +30,14 @@ ROWS_IN_A_NOTEBOOK = 10
 class Labelling:
     """`table` has the `id`, `label` and `confidence` of each unlabelled item; `summary` says how far to trust it.
 
-    The `labeller` that gave them takes more labels, and labels later items.
+    The `labeller` that gave them takes more labels, and labels later items. `model` is None without `keep_model`.
+
+    Example:
+        >>> result = lt.label(lt.load_data("digits").subset(slice(60)).keep_labels(0.3), steps=2)
+        >>> result.save_full("labelled.csv")
+        >>> result.copy_into("sorted")
+        >>> len(result.full), type(result.report()).__name__
+        (60, 'Report')
     """
 
     table: pd.DataFrame
@@ -55,11 +62,19 @@ class Labelling:
         return full_frame(self._data, self._assessed)
 
     def save_full(self, path: PathLike, force: bool = False) -> None:
-        """Writes `full`. A sheet keeps its title, and a workbook its formats, formulas and other worksheets."""
+        """Writes `full`. A sheet keeps its title, and a workbook its formats, formulas and other worksheets.
+
+        Args:
+            path, force: A table file, and whether to replace one that exists.
+        """
         write_full(self._data, self._assessed, path, force)
 
     def copy_into(self, folder: PathLike, force: bool = False) -> None:
-        """Copies images into a folder for each class, with `unsure` and `novel` apart. `force` adds to one in use."""
+        """Copies images into a folder for each class, with `unsure` and `novel` apart.
+
+        Args:
+            folder, force: Where those folders go, and whether to add to one that is in use.
+        """
         copy_into(self._data, self._assessed, folder, force)
 
     def report(self) -> Report:
@@ -85,10 +100,21 @@ def label(
     backbone: str | None = None,
     **training: Any,
 ) -> Labelling:
-    """Labels the unlabelled items of `data` from the labelled ones, by a `Labeller` with these arguments.
+    """Labels the unlabelled items of `data` from the labelled ones, with a `Labeller`.
 
-    With `keep_model`, the result's `model` holds that labeller, and `classify` labels later data with it. `reject`
-    leaves the label of a novel item empty. With `full`, the result's `table` is its `full` one.
+    Args:
+        data: Items of two labelled classes or more, and those to label.
+        keep_model: Give the labeller as the result's `model`, to save and to `classify` later data with.
+        keep_examples: Keep the exact labeller, which holds rows of the data. By default what is kept or saved is a
+            student that was distilled from it, and holds none.
+        reject: Leave the label of a novel item empty.
+        full: Make the result's `table` its `full` one.
+        model, sure, head, augment, latents, size, arch, backbone, training: As for `Labeller`.
+
+    Example:
+        >>> few = lt.load_data("digits").subset(slice(100)).keep_labels(0.3)
+        >>> list(lt.label(few, steps=2).table)
+        ['id', 'label', 'confidence']
     """
     training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
     labeller = Labeller(model, sure=sure, keep_examples=keep_examples, head=head, **training)
@@ -116,9 +142,16 @@ def _how_to_leave_open(data: Dataset) -> str:
 def audit(
     data: Data, model: Model | PathLike | None = None, *, top: int | None = None, **settings: Any
 ) -> pd.DataFrame:
-    """The given labels of `data` that look wrong, worst first: `id`, `label`, `suggested` and `score`.
+    """The given labels that look wrong under cross-validation, worst first: `id`, `label`, `suggested` and `score`.
 
-    `top` is that of `Labeller.audit`, and `settings` are the arguments of `label`.
+    Args:
+        data: Items of two labelled classes or more.
+        top: How many to list. By default, all that may be wrong.
+        model, settings: The arguments of `Labeller`.
+
+    Example:
+        >>> lt.audit(lt.load_data("digits").subset(slice(60)), top=3, steps=2).shape
+        (3, 4)
     """
     if top is not None:
         check_count("top", top)
@@ -131,9 +164,17 @@ def audit(
 def suggest(
     data: Data, model: Model | PathLike | None = None, *, count: int = 10, check: bool = False, **settings: Any
 ) -> pd.DataFrame:
-    """The `count` items of `data` to label next, from no labels on: `id`, `guess` and `reason`.
+    """The items to label next (active learning): a table of `id`, `guess` and `reason`.
 
-    With `check` they are drawn at random, to measure the accuracy. `settings` are the arguments of `label`.
+    Args:
+        data: The items, of which none need have a label yet.
+        count: How many to suggest.
+        check: Draw them at random, to measure the accuracy.
+        model, settings: The arguments of `Labeller`.
+
+    Example:
+        >>> lt.suggest(np.random.default_rng(0).normal(size=(60, 4)), count=5, steps=2).shape
+        (5, 3)
     """
     check_count("count", count)
     return Labeller(model, **settings).fit(data).suggest(count, check=check)

@@ -11,7 +11,16 @@ from latentune.vae.model import Model
 
 
 def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | None = None, seed: int = 0) -> Report:
-    """Shows what `model` learned, on a sample of `data` that `seed` draws. `compare` sets another model beside it."""
+    """Shows what a model learned, as a page to save or to see in a notebook.
+
+    Args:
+        model, data: The model, and the items to show it on.
+        compare: Another model, to set beside it.
+        seed: Draws the sample of `data` that is shown.
+
+    Example:
+        >>> page = lt.report(lt.pretrain("digits", steps=2), "digits")
+    """
     given = [model] if compare is None else [model, compare]
     return named_report([(name_of(each), load_model(each)) for each in given], data, seed)
 

@@ -20,10 +20,20 @@ def score(
     representation: Representation = "mean",
     seed: int = 0,
 ) -> dict[str, float]:
-    """Disentanglement metrics of codes from any model: all that the data allow, or those in `metrics`.
+    """Disentanglement metrics of codes from any model.
 
-    `codes` is what `embed` gave, or an .npz with `codes_train` (N, d), `factors_train` (N, K), `codes_test` and
-    `factors_test`.
+    Args:
+        codes: What `embed` gave, or an .npz with `codes_train` (N, d), `factors_train` (N, K), `codes_test` and
+            `factors_test`.
+        metrics: Names from `latentune.metrics`. By default, all that the data allow.
+        representation: Score each posterior's `mean`, or a `sample` of it.
+        seed: Of the random draws.
+
+    Example:
+        >>> factors = np.indices((10, 10, 10)).reshape(3, -1).T
+        >>> np.savez("codes.npz", codes_train=factors * 0.5, factors_train=factors)
+        >>> round(lt.score("codes.npz", metrics="mig")["mig"], 2)
+        1.0
     """
     check_at_least(0, seed=seed)
     if isinstance(codes, Embedding):

@@ -22,13 +22,24 @@ NOTEBOOK_HEIGHT = 720
 
 
 class Report:
-    """What a model makes of some data, or two models side by side. Make one with `latentune.report`."""
+    """What a model makes of some data, or two models side by side. Make one with `latentune.report`.
+
+    Example:
+        >>> page = lt.report(lt.pretrain(np.eye(6), latents=2, steps=2), np.eye(6))
+        >>> page.save("report.html")
+        >>> "map" in page.figures()
+        True
+    """
 
     def __init__(self, models: Sequence[Findings], remarks: Sequence[str] = ()) -> None:
         self._models, self._remarks = models, remarks
 
     def save(self, path: PathLike, force: bool = False) -> None:
-        """As one HTML file that opens offline."""
+        """Writes one HTML file that opens offline. It holds the items that it shows.
+
+        Args:
+            path, force: The .html file, and whether to replace one that exists.
+        """
         check_page_output(path, force)
         notice("Drawing the report.")
         write_text(path, render(self._models, self._remarks))

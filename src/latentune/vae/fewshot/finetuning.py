@@ -9,14 +9,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.sampling.augmentation import Augmentation, augmentation_for
 from latentune.errors import LatentuneError
 from latentune.events import notice
-from latentune.options import (
-    Augment,
-    FewShotMethod,
-    Loss,
-    Similarity,
-    check_at_least,
-    check_choice,
-)
+from latentune.options import Augment, FewShotMethod, Loss, Similarity, check_at_least, check_choice
 from latentune.vae.adapter import adapter_for
 from latentune.vae.comparing import DEFAULT_C
 from latentune.vae.contrastive.planning import partners_for

@@ -13,10 +13,7 @@ import torch
 from latentune.data.dataset import Dataset
 from latentune.errors import LatentuneError
 from latentune.events import notice
-from latentune.options import (
-    Estimator,
-    check_at_least,
-)
+from latentune.options import Estimator, check_at_least
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
