@@ -29,7 +29,7 @@ def label_error_scores(probabilities: ArrayLike, labels: ArrayLike) -> np.ndarra
     table = checked_probabilities(probabilities)
     given = checked_labels(labels, *table.shape)
     scores = chance_of_error(table[np.arange(len(given)), given], table.shape[1])
-    return np.where(given < 0, np.nan, scores)
+    return np.where(given < 0, np.nan, scores.astype(float))
 
 
 def chance_of_error(probabilities: np.ndarray, classes: int) -> np.ndarray:

@@ -55,8 +55,12 @@ class Labeller:
     Example:
         >>> digits = lt.load_data("digits", labelled_fraction=0.03).subset(slice(400))
         >>> labeller = lt.Labeller(steps=20).fit(digits).update({"20": "0"})
-        >>> list(labeller.predict().columns), list(labeller.suggest(5).columns)
-        (['id', 'label', 'confidence'], ['id', 'guess', 'reason'])
+        >>> list(labeller.predict().columns), labeller.predict_proba().shape[1], len(labeller.assess())
+        (['id', 'label', 'confidence'], 10, 400)
+        >>> to_label, suspects, clusters = labeller.suggest(5), labeller.audit(), labeller.new_classes()
+        >>> labeller.save("labeller")
+        >>> len(lt.Labeller.load("labeller").predict(digits))
+        400
     """
 
     def __init__(

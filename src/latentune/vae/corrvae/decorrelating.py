@@ -1,8 +1,7 @@
-"""`decorrelate`."""
+"""CorrVAE: whitening the latent space of a trained model, and then perhaps rotating it."""
 
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +10,8 @@ from latentune.data.dataset import Dataset
 from latentune.errors import LatentuneError
 from latentune.events import notice
 from latentune.files import PathLike, as_path
-from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import read_factor_labels
-from latentune.labelling.loading import load_model
-from latentune.options import Changed, Rotation, check_at_least, check_choice
+from latentune.options import Rotation
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.corrvae.moments import Moments
@@ -29,36 +26,13 @@ FEWEST_FACTOR_LABELS = 3
 PAIRS_FOR_A_ROTATION = 2000
 
 
-def decorrelate(
-    model: Model | PathLike,
-    data: Data,
-    *,
-    rotate: Rotation = "none",
-    factors: PathLike | None = None,
-    pairs: Any = None,
-    sequence: bool = False,
-    gap: int | None = None,
-    changed: Changed | None = None,
-    coin_flip: bool = False,
-    seed: int = 0,
+def decorrelated(
+    base: Model, data: Dataset, rotate: Rotation, factors: PathLike | None, pairing: Pairing, seed: int
 ) -> Model:
-    """A copy of `model` whose aggregate posterior on `data` has mean 0 and covariance I (CorrVAE).
-
-    `rotate="posterior"` decorrelates the means too. `rotate="labels"` makes the first axes follow the factors
-    in the table `factors` (`id` and a column a factor), or else the data's own factors on 100 random
-    items. `rotate="pairs"` makes the differences within pairs sparse; they are made as for
-    `disentangle`. Reconstructions, predictions and searches do not change.
-    """
-    check_choice("rotate", rotate, Rotation)
-    check_at_least(0, seed=seed)
-    if rotate != "labels" and factors is not None:
-        raise LatentuneError("--factors is for --rotate labels. Add that, or leave it out.")
-    pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
-    if rotate != "pairs" and pairing.is_given:
-        raise LatentuneError("--pairs, --sequence and --changed are for --rotate pairs. Add that, or leave them out.")
-    model, data = deepcopy(load_model(model)), load_data(data)
+    model = deepcopy(base)
     model.require_decoder()
     settings: dict[str, object] = {"rotate": rotate}
+    # The labels or pairs come first, so that a mistake in them is reported before the slow encoding.
     if rotate == "labels":
         positions, known = _factor_labels(data, factors, seed)
         known = _usable(known, model.config.latents)
