@@ -1,4 +1,4 @@
-"""The manual's commands and Python examples run, at a small size, and its links lead somewhere."""
+"""The manual's commands and Python examples run, at a small size, its links lead somewhere, and its figures agree."""
 
 import re
 import shlex
@@ -11,16 +11,36 @@ import pytest
 from conftest import write_video
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, DOCS = ROOT / "README.md", ROOT / "docs"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+
+
+def commands_in(page):
+    return [shlex.split(line, comments=True) for line in blocks(page, "sh").splitlines()]
+
+
+def sections_of(page):
+    """The text under each heading, with its subsections, by the heading's anchor."""
+    found = re.findall(r"^(#+) ([^\n]*)(?=(.*?)(?:\n(?!\1#)#+ |\Z))", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-"): text for _, heading, text in found}
+
+
+def figures_in(text):
+    return set(re.findall(r"\d+(?:[.,]\d+)*", text))
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if blocks(page, "python") and page.name != "contributing.md"],  # see test_contributing.py
+    ids=lambda page: page.name,
 )
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
-    exec(re.sub(r"steps=\d+", "steps=3", code), {})
+    exec(re.sub(r"steps=\d+", "steps=3", blocks(page, "python")), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -28,9 +48,21 @@ def test_links(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
         assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in sections_of(path), anchor
+
+
+def test_the_readme_leads_to_every_page():
+    manual = sections_of(README)["manual"]
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in manual] == []
+
+
+def test_the_readmes_figures_are_in_the_results_that_they_link_to():
+    results = sections_of(DOCS / "results.md")
+    _heading, _rule, *rows = re.findall(r"^\|.*", sections_of(README)["how-well-it-works"], re.MULTILINE)
+    assert rows
+    for row in rows:
+        (anchor,) = re.findall(r"\(docs/results\.md#(.*?)\)", row)
+        assert figures_in(row) - figures_in(results[anchor]) == set(), row
 
 
 @pytest.fixture
@@ -48,15 +80,15 @@ def a_users_files(cli, saved, blobs):
     write_video("video.mp4", range(0, 200, 10))
 
 
-def test_the_readmes_commands(cli, a_users_files):
-    lines = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)).splitlines()
-    commands = [shlex.split(line, comments=True) for line in lines]
-    assert len(commands) > 5
+@pytest.mark.parametrize("page", [README, DOCS / "sharing.md"], ids=lambda page: page.name)
+def test_commands(page, cli, a_users_files):
+    commands = commands_in(page)
+    assert len(commands) > 3
     for program, *arguments in commands:
         if program != "latentune":  # installing is for `make check-install`
             assert program in ("pip", "make")
             continue
-        if arguments[0] in ("demo", "review"):  # they have tests of their own
+        if arguments[0] in ("demo", "review", "export"):  # they have tests of their own
             continue
         trains = "--steps" in cli(arguments[0], "--help")
         assert cli(*arguments, *["--steps", 2] * trains)
@@ -65,12 +97,11 @@ def test_the_readmes_commands(cli, a_users_files):
 
 
 def test_the_tutorial_ends_in_a_checked_sheet(cli):
-    text = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+    page = DOCS / "tutorial.md"
     example = {}
-    exec(re.findall(r"```python\n(.*?)```", text, re.DOTALL)[0], example)
+    exec(blocks(page, "python"), example)
     truth = example["wines"].target_names[example["wines"].target]
-    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
-    suggest, label, audit, again, check = ([*shlex.split(line)[1:], "--steps", 60] for line in lines)
+    suggest, label, audit, again, check = ([*command[1:], "--steps", 60] for command in commands_in(page))
 
     sheet = pd.read_csv("wines.csv", dtype={"label": object})
     for _ in range(2):
