@@ -4,8 +4,9 @@ PEERS ?= .venv-peers
 LOWEST ?= .venv-lowest
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: setup demo test test-lowest lint check-install bench-peers
+.PHONY: setup demo test test-slow test-lowest lint check-install bench-peers
 
 setup: $(READY)
 
@@ -18,10 +19,13 @@ demo: $(READY)
 	$(BIN)/latentune demo --force
 
 test: $(READY)
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python $(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	$(BIN)/python $(PYTEST) -m slow
 
 test-lowest: $(LOWEST)/.ready
-	$(LOWEST)/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(LOWEST)/bin/python $(PYTEST)
 
 $(LOWEST)/.ready: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv --clear $(LOWEST)
