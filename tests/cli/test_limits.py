@@ -13,8 +13,10 @@ from conftest import installed
 
 import latentune as lt
 from latentune.io.writers import tables as writing
+from latentune.store.checksums import read_checksums, write_checksums
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_under_standard_output(saved):
     with Path("/dev/full").open("w") as full:
@@ -36,6 +38,7 @@ def test_an_absurd_size_is_refused_before_it_is_built(saved, tmp_path, change):
     config = json.loads(path.read_text())
     preprocessing = config["preprocessing"] | change.get("preprocessing", {})
     path.write_text(json.dumps(config | change | {"preprocessing": preprocessing}))
+    write_checksums(path.parent, list(read_checksums(path.parent)))
     with pytest.raises(lt.LatentuneError, match=r"that config\.json asks for"):
         lt.load_model(path.parent)
 
