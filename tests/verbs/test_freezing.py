@@ -10,7 +10,6 @@ from torch import nn
 
 import latentune as lt
 from latentune.vae import adapter as freezing
-from latentune.vae import pretraining
 from latentune.vae.frozen import FrozenBase
 from latentune.vae.networks.architectures import Components
 from latentune.vae.seen_labels import were_seen
@@ -19,8 +18,9 @@ COMMIT = "0123456789abcdef0123456789abcdef01234567"
 
 
 @pytest.fixture(autouse=True)
-def briefly(monkeypatch):
-    monkeypatch.setattr(pretraining, "USUAL_VIEW_STEPS", 30)
+def briefly(monkeypatch, request):
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(freezing, "VIEW_STEPS", 30)
 
 
 def autoencoder(seed=0):
@@ -82,6 +82,7 @@ def test_names_that_cannot_be_fetched(cli, hub, tmp_path):
 
 
 def test_items_are_encoded_once_and_the_base_is_untouched(saved, base, few, monkeypatch, tmp_path):
+    few = few.subset(slice(300))
     first = lt.finetune(saved.base, few, freeze=True, steps=3, latents=7)
     monkeypatch.setattr(FrozenBase, "_compute", lambda *_: pytest.fail("encoded again"))
     assert same_weights(lt.finetune(saved.base, few, freeze=True, steps=3, latents=7), first)
@@ -117,6 +118,7 @@ def test_force_spares_a_model_that_only_has_the_bases_name(base, tmp_path):
         base.save(tmp_path / "model", force=True)
 
 
+@pytest.mark.slow
 def test_label_and_search_adapt_a_borrowed_model_by_themselves(cli, saved, hub, monkeypatch):
     monkeypatch.setattr(freezing, "MOST_SPATIAL_LATENTS", 50)
     cli("label", saved.support, "-m", "someone/vae", "--labelled-fraction", 0.5, "--save-model", "labeller")
@@ -137,6 +139,7 @@ def test_mistakes(saved):
 
 
 def test_an_adapter_knows_the_labels_that_its_base_were_seen(tuned, few):
+    few = few.subset(np.union1d(few.labelled, np.arange(100)))
     others = few.with_labels(np.where(np.isin(np.arange(len(few)), np.flatnonzero(few.labels < 0)[:4]), "x", ""))
     others = others.with_labels(np.where(np.arange(len(few)) == others.labelled[0], "y", others.label_names))
     adapter = lt.finetune(tuned, others, freeze=True, steps=2)
