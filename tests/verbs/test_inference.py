@@ -130,8 +130,9 @@ def test_elbo_against_torch_distributions(base, digits):
     posterior, law = base.posteriors(digits), torch.distributions
     q = law.Normal(posterior.mean, posterior.variance.sqrt())
     deviation = torch.nn.functional.softplus(base.vae.likelihood.spread) + 0.02
-    pixels = law.Normal(base.vae.likelihood.expected(base.vae.decode(q.sample())), deviation)
-    result = lt.evaluate(base, digits, task="generative")
+    drawn = torch.stack([base.vae.likelihood.expected(base.vae.decode(q.sample())).detach() for _ in range(8)])
+    expected = -law.Normal(drawn, deviation).log_prob(items).mean(0).sum().item() / len(items)
+    result, *others = (lt.evaluate(base, digits, task="generative", seed=seed) for seed in range(4))
     assert result["kl"] == pytest.approx(law.kl_divergence(q, law.Normal(0, 1)).sum(1).mean().item(), rel=1e-4)
-    assert result["reconstruction"] == pytest.approx(-pixels.log_prob(items).sum().item() / len(items), abs=0.5)
+    assert np.mean([each["reconstruction"] for each in (result, *others)]) == pytest.approx(expected, abs=0.5)
     assert result["elbo"] == -result["reconstruction"] - result["kl"]
