@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import latentune as lt
 
 
-@pytest.mark.parametrize("kind", ["FewShotClassifier", "LatentTransformer"])
+@pytest.mark.parametrize("kind", [pytest.param("FewShotClassifier", marks=pytest.mark.slow), "LatentTransformer"])
 def test_scikit_learns_own_checks(kind):
     check_estimator(getattr(lt, kind)(latents=4, steps=2, device="cpu"), on_skip=None)
 

@@ -14,6 +14,19 @@ from PIL import Image
 import latentune as lt
 
 
+def test_the_installed_command_labels_a_sheet(tmp_path, blobs):
+    sheet = pd.DataFrame(blobs.read(slice(120), (10,))[:, :3]).add_prefix("x")
+    truth = pd.Series(np.char.add("kind ", blobs.label_names[:120]))
+    sheet.assign(label=truth[:30]).to_csv(tmp_path / "sheet.csv", index=False)
+    arguments = ["label", "sheet.csv", "-o", "labelled.csv", "--save-model", "model", "--steps", "20", "--json"]
+    printed = subprocess.check_output([installed("latentune"), *arguments], cwd=tmp_path)
+    assert json.loads(printed)["output"] == "labelled.csv"
+    guessed = pd.read_csv(tmp_path / "labelled.csv", index_col="id")["label"]
+    assert np.mean(guessed == truth[30:]) > 0.9
+    assert np.mean(lt.classify(tmp_path / "model", sheet)["label"] == truth) > 0.9
+
+
+@pytest.mark.slow
 def test_the_installed_command_runs_the_demo(tmp_path):
     command = [installed("latentune"), "demo", "--steps", "40", "--json"]
     result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
@@ -56,7 +69,7 @@ def test_tables_go_to_standard_output(cli, saved):
 
 def test_embed_decorrelate_and_score(cli, saved, digits):
     np.savez("d.npz", x=digits.read(slice(None), (8, 8, 1)), factors=digits.labels, factor_names=["digit"])
-    pd.DataFrame({"id": range(100), "is_zero": digits.labels[:100] == 0}).to_csv("factors.csv", index=False)
+    pd.DataFrame({"id": range(600), "is_zero": digits.labels[:600] == 0}).to_csv("factors.csv", index=False)
     cli("decorrelate", "d.npz", "-m", saved.tuned, "-o", "white", "--rotate", "labels", "--factors", "factors.csv")
     cli("embed", "d.npz", "-m", "white", "-o", "codes.npz", "--covariance")
     cli("embed", "d.npz", "-m", "white", "-o", "codes.csv")
@@ -72,7 +85,7 @@ def test_embed_decorrelate_and_score(cli, saved, digits):
 
 
 def test_evaluate(cli, saved):
-    evaluate = ("evaluate", "digits", "-m", saved.tuned, "--episodes", 50, "--json")
+    evaluate = ("evaluate", "digits", "-m", saved.tuned, "--episodes", 300, "--json")
     assert 0.8 < cli(*evaluate)["accuracy"] < cli(*evaluate, "--shots", 5, "--refine")["accuracy"]
     assert cli(*evaluate, "--task", "retrieval")["map"] > 0.8
     assert cli(*evaluate, "--task", "generative")["elbo"] < 0

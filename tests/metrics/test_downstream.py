@@ -29,6 +29,7 @@ def test_unfairness_by_hand():
     assert (score(first, second), score(second, second), score(second, first)) == (0, 0.25, 0.5)
 
 
+@pytest.mark.slow
 def test_disentangled_codes_do_better_downstream():
     def scores(codes):
         model = SimpleNamespace(embed=lambda _: SimpleNamespace(mean=codes))

@@ -89,6 +89,7 @@ def test_bad_arrays(codes, message):
 REFERENCE = Path(os.environ.get("LATENTUNE_DATA", "nowhere")) / "metrics"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not REFERENCE.exists(), reason="needs disentanglement_lib's values in $LATENTUNE_DATA/metrics")
 @pytest.mark.filterwarnings("ignore::latentune.metrics.MetricWarning")
 @pytest.mark.parametrize("case", ["aligned", "collapsed", "nonlinear", "rotated"])

@@ -189,6 +189,7 @@ def test_later_data_that_differs_is_named(ticket_model, tickets, name, change, c
     assert [line.split("'")[1] for line in capsys.readouterr().err.splitlines()] == [name]
 
 
+@pytest.mark.slow
 def test_every_kind_is_exported(tickets, tmp_path):
     counted = tickets.assign(weight=RANDOM.poisson(5, 60), more=RANDOM.poisson(9, 60))
     data = lt.load_data(counted, text_backbone="ngrams", counts=True)

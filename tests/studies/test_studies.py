@@ -10,6 +10,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from conftest import slow_except
 from PIL import Image
 
 import latentune as lt
@@ -38,12 +39,12 @@ def root(tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("name", get_args(Study))
+@pytest.mark.usefixtures("brief_warm_start")
+@pytest.mark.parametrize("name", slow_except(["c-sweep", "warm-start"], get_args(Study)))
 def test_study_runs_once(name, root, cli, monkeypatch):
     monkeypatch.setenv("LATENTUNE_DATA", str(root))
     monkeypatch.setattr("latentune.studies.omniglot.SIZE", 8)
     monkeypatch.setattr(sys.modules["latentune.studies.unlabelled"], "SIZE", 8)  # its function hides the module
-    monkeypatch.setattr("latentune.vae.pairs.warm_start.SLOW_FEATURES", 3)  # twelve take a second a model
     data = root / "factors.npz" if name in ON_A_FACTOR_GRID else None
     result = cli("reproduce", name, "-o", root / "runs", "--budget", "smoke", "--json", *["--data", data] * bool(data))
     assert len(result["rows"]) >= 2
@@ -65,6 +66,7 @@ def test_the_interval_widens_when_seeds_disagree():
     assert (spread["percent"], spread["ci95"]) == pytest.approx((90, 4.303 * 10 / 3**0.5), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_workers_share_a_studys_runs(cli, start):
     command = ("reproduce", "identifiability", "--budget", "smoke", "--seeds", 2, "-o")
     alone = cli(*command, "alone", "--json")

@@ -55,6 +55,7 @@ def test_factor_vae_keeps_its_two_losses_apart(blob_base, encoded):
     assert reached == {"tc": [True, False], "discriminator": [False, True]}
 
 
+@pytest.mark.slow
 def test_factor_vae_learns_the_total_correlation(blob_base):
     torch.manual_seed(0)
     method = OBJECTIVES["factor"](blob_base.vae, None, 256, 0)

@@ -13,10 +13,12 @@ def statistician(digits):
     return lt.finetune(None, digits, method="statistician", latents=8, steps=150, batch_size=40, device="cpu")
 
 
+@pytest.mark.slow
 def test_it_classifies(statistician, digits):
     assert lt.evaluate(statistician, digits, episodes=100)["accuracy"] > 0.8
 
 
+@pytest.mark.slow
 def test_new_members_are_of_the_examples_class(statistician, digits):
     pixels = statistician.as_seen(digits).reshape(len(digits), -1)
     averages = np.stack([pixels[digits.labels == label].mean(0) for label in range(10)])
@@ -34,7 +36,8 @@ def test_members_of_rows(blobs):
     assert np.mean(lt.classify(model, members)["label"] == blobs.classes[0]) > 0.7
 
 
-def test_members_need_one_class_and_the_right_model(statistician, base, digits):
+def test_members_need_one_class_and_the_right_model(base, digits):
+    statistician = lt.finetune(None, digits.subset(slice(100)), method="statistician", latents=2, steps=1)
     with pytest.raises(lt.LatentuneError, match="several classes"):
         lt.generate(statistician, digits, kind="members")
     with pytest.raises(lt.LatentuneError, match="--method statistician"):

@@ -140,6 +140,7 @@ def test_views_teach_kinds_better_than_the_elbo(viewed, base, digits):
     assert by_views > by_elbo + 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Training did not learn")
 def test_every_verb_takes_the_model(viewed, few, digits, tmp_path):
     viewed.save(tmp_path / "model")
@@ -157,6 +158,7 @@ def test_every_verb_takes_the_model(viewed, few, digits, tmp_path):
     assert "views" in (tmp_path / "report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Training did not learn")
 @pytest.mark.parametrize("augment", ["photos", "textures"])
 def test_onnx_gives_the_same_posteriors(augment, tmp_path):

@@ -33,11 +33,14 @@ def kl_from_prior(mean, covariance):
     return kl_divergence(MultivariateNormal(mean, covariance, validate_args=False), prior).mean().item()
 
 
+@pytest.fixture(scope="module", params=range(4))
+def model(blobs, request):
+    return lt.pretrain(blobs, latents=2 + 3 * request.param, steps=25, seed=request.param)
+
+
 @every_rotation
-@pytest.mark.parametrize("seed", range(4))
-def test_proposition_2(blobs, rotate, seed):
-    data, latents = with_factors(blobs), 2 + 3 * seed
-    model = lt.pretrain(data, latents=latents, steps=25, seed=seed)
+def test_proposition_2(blobs, model, rotate):
+    data, latents = with_factors(blobs), model.config.latents
     white = lt.decorrelate(model, data, rotate=rotate)
     before, after = model.embed(data, covariance=True), white.embed(data, covariance=True)
     centre, covariance = aggregate(after)
@@ -55,7 +58,7 @@ def test_proposition_2(blobs, rotate, seed):
 
 @every_rotation
 def test_predictions_and_searches_do_not_change(tuned, digits, rotate, tmp_path):
-    data = with_factors(digits)
+    data = with_factors(digits.subset(slice(300)))
     lt.decorrelate(tuned, data, rotate=rotate).save(tmp_path / "white")
     white = lt.load_model(tmp_path / "white")
     white.embed(data).save(tmp_path / "stored.npz")

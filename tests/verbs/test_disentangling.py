@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import same_weights
+from conftest import same_weights, slow_except
 from scipy.stats import ortho_group
 
 import latentune as lt
@@ -92,6 +92,8 @@ def test_dropping_an_echo_leaves_it_idle_and_the_other_axes_alone(paired):
     np.testing.assert_array_equal(np.delete(after, echo, 1), np.delete(before, echo, 1))
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("brief_warm_start")
 def test_a_penalty_that_outweighs_reconstruction_waits_until_the_encoder_has_learned():
     def first_loss(**settings):
         model = lt.disentangle(None, DATA, pairs=PAIRS, steps=150, device="cpu", **settings)
@@ -100,6 +102,7 @@ def test_a_penalty_that_outweighs_reconstruction_waits_until_the_encoder_has_lea
     assert first_loss(sparsity=50) == first_loss(sparsity=50, keep_axes=True) == first_loss(sparsity=0)
 
 
+@pytest.mark.usefixtures("brief_warm_start")
 def test_factors_never_reach_the_model():
     runs = (lt.disentangle(None, data, pairs=PAIRS, steps=3, tries=2) for data in (DATA, replace(DATA, factors=None)))
     assert same_weights(*runs)
@@ -119,7 +122,7 @@ def test_one_direction_a_factor_and_the_straightest():
     assert np.abs(np.corrcoef(DATA.factors.T, codes.T)[:4, 4:]).max(1).min() > 0.98
 
 
-@pytest.mark.parametrize("k", [1, 2, 3])
+@pytest.mark.parametrize("k", slow_except([2], [1, 2, 3]))
 def test_a_factors_functions_make_one_direction_however_many_factors_change(k):
     random = torch.Generator().manual_seed(k)
     first, again, lots = torch.rand(3, 4000, 5, generator=random).double()
@@ -153,6 +156,8 @@ def test_rotating_by_pairs_needs_no_training(plain):
     assert recovery(lt.decorrelate(plain, DATA, rotate="pairs", pairs=PAIRS), DATA) > recovery(plain, DATA) + 0.1
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("brief_warm_start")
 def test_the_run_that_reconstructs_held_out_pairs_best_is_kept():
     settings = {"pairs": PAIRS, "steps": 40, "device": "cpu"}
     best = lt.disentangle(None, DATA, strength=[100, 1], tries=2, **settings)
@@ -177,6 +182,7 @@ def test_each_setting_reaches_the_loss(plain, settings):
     assert not same_weights(default, other)
 
 
+@pytest.mark.usefixtures("brief_warm_start")
 def test_any_model_with_a_decoder_can_be_the_start(base, few, tmp_path):
     private = lt.decorrelate(lt.finetune(base, few, method="lrn", private=True, views=2, steps=2), few)
     lt.disentangle(private, few.subset(slice(60)), sequence=True, steps=2).save(tmp_path / "model")
@@ -184,6 +190,7 @@ def test_any_model_with_a_decoder_can_be_the_start(base, few, tmp_path):
     assert embedding.private_mean is embedding.compared_mean is None
 
 
+@pytest.mark.usefixtures("brief_warm_start")
 def test_from_the_command_line(cli):
     factors = np.indices((3, 4, 5)).reshape(3, -1).T
     np.savez("grid.npz", x=factors * 1.0, factors=factors)
@@ -197,6 +204,7 @@ def test_from_the_command_line(cli):
     assert sorted(path.name for path in Path().iterdir()) == ["a", "b", "grid.npz"]
 
 
+@pytest.mark.usefixtures("brief_warm_start")
 @pytest.mark.parametrize("from_scratch", [False, True])
 def test_a_run_that_diverges_before_its_axes_are_solved_for_says_so(blob_base, blobs, from_scratch):
     pairs = np.arange(len(blobs)).reshape(-1, 2)

@@ -5,7 +5,7 @@ from typing import get_args
 import numpy as np
 import pytest
 import torch
-from conftest import same_weights
+from conftest import same_weights, slow_except
 
 import latentune as lt
 from latentune.options import Loss, Similarity
@@ -22,23 +22,25 @@ def test_fine_tuning_beats_the_pretrained_model(base, tuned, digits, few):
 
 @pytest.fixture(scope="module")
 def untrained(blobs):
-    return lt.pretrain(blobs, latents=6, steps=1)
+    model = lt.pretrain(blobs, latents=6, steps=1)
+    assert lt.evaluate(model, blobs, episodes=60)["accuracy"] < 0.65
+    return model
 
 
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"similarity": name} for name in get_args(Similarity)),
-        *({"method": "lrn", "loss": name} for name in get_args(Loss)),
+        *slow_except([{"similarity": "logbc"}], [{"similarity": name} for name in get_args(Similarity)]),
+        *(pytest.param({"method": "lrn", "loss": name}, marks=pytest.mark.slow) for name in get_args(Loss)),
         {"method": "lrn", "classification_term": False, "C": math.inf, "ways": 3},
         {"method": "lrn", "monte_carlo": 16},
-        *({"method": name} for name in ("protonet", "matching", "relation", "metagan")),
+        *({"method": name} for name in ("protonet", "matching", "metagan")),
+        {"method": "relation", "steps": 120},  # it has to learn its comparison too
     ],
     ids=str,
 )
 def test_every_method_learns_and_reloads(untrained, blobs, settings, tmp_path):
-    model = lt.finetune(untrained, blobs.keep_labels(0.2), steps=60, batch_size=36, device="cpu", **settings)
-    assert lt.evaluate(untrained, blobs, episodes=60)["accuracy"] < 0.65
+    model = lt.finetune(untrained, blobs.keep_labels(0.2), batch_size=36, device="cpu", **{"steps": 60} | settings)
     assert lt.evaluate(model, blobs, episodes=60)["accuracy"] > 0.8
     assert accuracy(model, blobs) > 0.8
     model.save(tmp_path / "model")
@@ -62,6 +64,7 @@ def test_C_weighs_the_elbo_per_input_dimension(blob_base, blobs, C):
     assert loss == pytest.approx((C * discriminative + generative) / (C + 1), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_the_private_part_keeps_the_generator(base, few, digits, tmp_path):
     plain, private = (lt.finetune(base, few, steps=60, batch_size=40, C=1000, private=p) for p in (False, True))
     before, spoilt, kept = (lt.evaluate(m, digits, task="generative")["reconstruction"] for m in (base, plain, private))
@@ -90,6 +93,7 @@ def test_one_label_a_class_and_uneven_classes(blob_base, blobs):
 
 @pytest.mark.parametrize("method", ["gcn", "lrn", "matching", "relation"])
 def test_views_average_the_scores_of_flipped_copies(base, few, method, tmp_path):
+    few = few.subset(np.union1d(few.labelled, np.arange(20)))
     lt.finetune(base, few, method=method, views=4, steps=3).save(tmp_path / "model")
     model, single = lt.load_model(tmp_path / "model"), lt.load_model(tmp_path / "model")
     single.configure(views=1)
@@ -104,12 +108,14 @@ def test_views_average_the_scores_of_flipped_copies(base, few, method, tmp_path)
     np.testing.assert_array_equal(model.embed(images).mean, single.embed(images).mean)
 
 
+@pytest.mark.slow
 def test_self_training_uses_the_unlabelled_items(base, digits):
     two_each = digits.keep_labels(0.011)
     plain, taught = (lt.finetune(base, two_each, steps=100, batch_size=40, self_train=on) for on in (False, True))
     assert accuracy(taught, digits) > accuracy(plain, digits) + 0.02
 
 
+@pytest.mark.slow
 def test_classes_with_no_label_gain_from_their_views(base, digits, capsys):
     three = digits.with_labels(np.where(digits.labels < 3, digits.label_names, ""))
     others = digits.subset(digits.labels >= 3)

@@ -96,6 +96,7 @@ def test_figures(tuned, base, small, blob_base, blobs):
     after, before = ([axes for row in panel.subfigs for axes in row.axes] for panel in images["curves"].subfigs)
     assert len(after) > len(before)
     assert before[0].bbox.height == pytest.approx(after[0].bbox.height, rel=0.1)
+    assert [axes.get_title() for axes in after if "accuracy" in axes.get_title()] == ["finetune\ntraining accuracy"]
 
 
 @pytest.mark.parametrize("rows", [[[1.0] * 10], [[1.0] * 10] * 12, np.eye(3, 10)])
@@ -186,6 +187,7 @@ def point_at(tab, model, place):
     return tab.locator("#tip")
 
 
+@pytest.mark.slow
 def test_a_comparison_in_the_browser(visit, cli, saved, small):
     pixels = small.read(slice(None), (8, 8, 1))
     np.savez("d.npz", x=pixels, y=small.label_names, factors=small.factors, factor_names=[HOSTILE, "constant"])
@@ -240,6 +242,7 @@ def test_a_labelled_spreadsheet_in_the_browser(visit, cli, blobs):
     assert values[0] != values[1]
 
 
+@pytest.mark.slow
 def test_file_names_stay_text(visit, cli, saved, digits):
     for position in range(4):
         write_image(Path(f"d/<h1>{position % 2}/'\"><script>{position}.png"), digits.read([position], ())[0, ..., 0])
@@ -266,6 +269,7 @@ def troubled_page(troubled, tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_every_doubtful_item_is_in_one_table(visit, troubled, troubled_page):
     items = troubled[0].assess().set_index("id")
     doubtful = items[items["status"].isin(["unsure", "novel", "suspect"])]
@@ -295,6 +299,7 @@ def test_every_doubtful_item_is_in_one_table(visit, troubled, troubled_page):
     assert serious_findings(tab) == []
 
 
+@pytest.mark.slow
 def test_the_keyboard_shows_all_that_a_pointer_does(visit, troubled_page):
     tab, seen = visit(troubled_page), []
     tab_to(tab, "canvas")
@@ -317,6 +322,7 @@ def dots_of(tab):
     return tab.locator("canvas").evaluate("canvas => canvas.toDataURL()")
 
 
+@pytest.mark.slow
 def test_a_clicked_class_stays_lit(visit, troubled_page):
     tab = visit(troubled_page)
     plain, seen = dots_of(tab), []
@@ -328,6 +334,7 @@ def test_a_clicked_class_stays_lit(visit, troubled_page):
     assert seen[1] == plain
 
 
+@pytest.mark.slow
 def test_controls_and_pictures_agree_after_going_back(visit, troubled_page, tmp_path):
     (tmp_path / "other.html").write_text("<link rel=icon href='data:,'>")
     tab = visit(troubled_page)
@@ -347,6 +354,7 @@ def test_controls_and_pictures_agree_after_going_back(visit, troubled_page, tmp_
     assert state() in (before, changed)
 
 
+@pytest.mark.slow
 def test_a_report_displays_itself_in_a_notebook(visit, troubled, tmp_path):
     (tmp_path / "notebook.html").write_text(
         f"<meta charset=utf-8><h1>Notebook</h1>{troubled[1]._repr_html_()}", "utf-8"
@@ -354,9 +362,3 @@ def test_a_report_displays_itself_in_a_notebook(visit, troubled, tmp_path):
     frame = visit(tmp_path / "notebook.html").frame_locator("iframe")
     frame.get_by_role("link", name="To check").click()
     assert frame.locator(".checks tbody button").first.inner_text() == "=row 0"
-
-
-def test_training_accuracy_is_named_as_such(tuned, small):
-    rows = lt.report(tuned, small).figures()["curves"].subfigs[0].subfigs
-    titles = [axes.get_title() for row in rows for axes in row.axes]
-    assert [title for title in titles if "accuracy" in title] == ["finetune\ntraining accuracy"]

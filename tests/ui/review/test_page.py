@@ -54,6 +54,7 @@ def type_class(tab, name):
     tab.keyboard.press("Enter")
 
 
+@pytest.mark.slow
 def test_images_by_mouse(visit, tmp_path, saved):
     with review(saved.queries, tmp_path / "labels.csv", "-m", saved.tuned) as running:
         tab, truth = visit(running), {}
@@ -118,6 +119,7 @@ def test_images_by_mouse(visit, tmp_path, saved):
         assert tab.evaluate("document.documentElement.scrollWidth") == 768
 
 
+@pytest.mark.slow
 def test_a_table_by_keyboard_alone(visit, tmp_path, blobs):
     truth = write_rows(tmp_path / "rows.csv", blobs, labelled=18)
     with review(tmp_path / "rows.csv", tmp_path / "labels.csv", *QUICK) as running:
@@ -207,6 +209,7 @@ def test_text_from_nothing(visit, tmp_path):
         assert all(label == list(topics)[int(number) % 2] for number, label in running.on_disk().items())
 
 
+@pytest.mark.slow
 def test_two_hundred_classes_while_the_model_trains(visit, tmp_path, blobs):
     table = pd.DataFrame(blobs.read(slice(None), (10,))).add_prefix("x")
     table.assign(label=[f"taxon {row}" if row < 200 else "" for row in table.index]).to_csv(tmp_path / "rows.csv")
@@ -224,6 +227,7 @@ def test_two_hundred_classes_while_the_model_trains(visit, tmp_path, blobs):
         assert tab.evaluate("document.documentElement.scrollHeight") == 800
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs to limit another process")
 def test_a_second_tab_a_full_disk_and_a_killed_server(visit, tmp_path, blobs):
     write_rows(tmp_path / "rows.csv", blobs, labelled=6)

@@ -110,6 +110,7 @@ def test_the_finishing_command_gives_the_same(cli, running):
     assert len(lt.classify(running.ask("finish", result="model")["path"], first["path"])) == 120
 
 
+@pytest.mark.slow
 def test_kills_lose_no_label(tmp_path, rows):
     acknowledged, chance = {}, random.Random(0)
     for round_number in range(3):
@@ -126,6 +127,7 @@ def test_kills_lose_no_label(tmp_path, rows):
     assert acknowledged
 
 
+@pytest.mark.slow
 def test_a_restart_carries_on_and_tells_chosen_labels_from_drawn_ones(tmp_path, rows):
     arguments = (tmp_path / "rows.csv", tmp_path / "labels.csv", *QUICK)
     sheet = arguments[0].read_bytes()

@@ -15,6 +15,8 @@ from conftest import installed, same_weights
 import latentune as lt
 from latentune.options import Objective
 
+pytestmark = pytest.mark.slow
+
 
 def torchrun(*arguments, cwd, fails=False):
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -44,6 +44,7 @@ def signal_at(monkeypatch):
     signal.signal(signal.SIGINT, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -202,6 +203,7 @@ def test_a_full_disk_spares_the_old_model(cli, saved):
     assert names() == ["model"]
 
 
+@pytest.mark.slow
 def test_a_second_run_on_one_output_is_refused(cli, start):
     command = ("pretrain", "digits", "-o", "model", "--checkpoint-every", 1, "--force")
     first = start(*command, "--minutes", 5)

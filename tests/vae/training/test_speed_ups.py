@@ -7,6 +7,7 @@ from typing import get_args
 
 import pytest
 import torch
+from conftest import slow_except
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, pixel_shuffle
 
@@ -52,7 +53,7 @@ def batch_last(request, monkeypatch):
     return request.param
 
 
-@pytest.mark.parametrize("shape", sorted(convolutions.USUAL_SHAPES))
+@pytest.mark.parametrize("shape", slow_except([(4, 2, 1), (3, 1, 1)], sorted(convolutions.USUAL_SHAPES)))
 @pytest.mark.parametrize("bf16", [False, True])
 def test_a_chain_of_convolutions(shape, bf16, batch_last):
     torch.manual_seed(0)

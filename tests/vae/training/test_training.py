@@ -16,7 +16,7 @@ def small(few):
     return few.subset(slice(300))
 
 
-@pytest.fixture(params=["vae", "factor", "gcn", "lrn"])
+@pytest.fixture(params=["vae", "factor", "gcn", pytest.param("lrn", marks=pytest.mark.slow)])
 def run(request, base, small):
     common = {"steps": 8, "batch_size": 12, "device": "cpu"}
     if request.param in ("vae", "factor"):
