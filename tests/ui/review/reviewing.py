@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import signal
 import time
 import urllib.error
 import urllib.request
@@ -18,6 +19,7 @@ PATIENCE = 60
 
 def _run(arguments, printed):
     os.dup2(os.open(printed, os.O_WRONLY), 1)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     main(arguments)
 
 

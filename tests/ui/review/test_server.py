@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pandas as pd
 import pytest
 from conftest import disk_full_at
-from reviewing import review, write_rows
+from reviewing import PATIENCE, review, write_rows
 
 import latentune as lt
 from latentune.distributions import Gaussian, pairwise
@@ -139,7 +139,7 @@ def test_a_restart_carries_on_and_tells_chosen_labels_from_drawn_ones(tmp_path, 
         assert "guess" not in running.ask("cards", items=drawn[:1])[0]
         running.ask("label", labels=[[guess, drawn[:1]], ["unheard of", drawn[1:2]]])
         os.kill(running.process.pid, signal.SIGINT)
-        running.process.join()
+        running.process.join(PATIENCE)
         assert running.process.exitcode == 0
     with review(*arguments) as running:
         state = running.learned()
