@@ -9,13 +9,13 @@ from torch import Tensor
 from latentune.data.dataset import Dataset
 from latentune.errors import counted, some_of
 from latentune.labelling import accuracy
+from latentune.labelling.accuracy import FEWEST_HELD_OUT
 from latentune.labelling.calibration import Calibration
 from latentune.labelling.relevance import Evidence, leaking_columns
 from latentune.labelling.training_set import TrainingSet
-from latentune.vae.contrastive.planning import look
+from latentune.vae.contrastive.planning import augment_for
 from latentune.vae.model import Model
 
-FEWEST_HELD_OUT = 10
 FEWEST_FOR_A_CLASS = 5
 FEWEST_TO_LEARN_FROM = 50
 COLUMNS_NAMED = 5
@@ -170,7 +170,7 @@ def doubts_about(model: Model) -> list[str]:
 
 def advice_on(model: Model, data: Dataset) -> list[str]:
     takes_colour = model.config.preprocessing.kind == "image" and data.items.shape[2:] == (3,)
-    if takes_colour and look(data) != "figures":
+    if takes_colour and augment_for(data) != "figures":
         return [f"For colour photographs like these, --backbone {BACKBONE} will do much better."]
     return []
 

@@ -6,14 +6,16 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import spearmanr
 
 from latentune.data.dataset import Dataset
 from latentune.io.loading import load_data
 from latentune.studies.results import Result, provenance
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
-from latentune.verbs.disentangling import disentangle
-from latentune.verbs.pretraining import pretrain
+from latentune.verbs.disentangle import disentangle
+from latentune.verbs.pretrain import pretrain
 
 FACTORS, COLUMNS, PAIRS = 4, 32, 10_000
 NOISE = 0.05
@@ -43,9 +45,6 @@ def mixture(seed: int, drift: float = 0.0, pairs: int = PAIRS, changed: int = 1)
 
 
 def recovery(model: Model, data: Dataset) -> float:
-    from scipy.optimize import linear_sum_assignment
-    from scipy.stats import spearmanr
-
     codes = model.embed(data).mean
     varying = codes[:, np.ptp(codes, axis=0) > 0]
     likeness = np.abs(spearmanr(data.factors, varying).statistic)[:FACTORS, FACTORS:]

@@ -1,4 +1,4 @@
-"""What fine-tuning costs the generator: figure 4-1, and the sweep of C that thesis 4.2 describes."""
+"""How fine-tuning trades generative quality for accuracy: figure 4-1, and the sweep of C that thesis 4.2 describes."""
 
 from typing import Any, get_args
 
@@ -11,7 +11,7 @@ from latentune.studies.results import Result, percentage
 from latentune.studies.workspace import Workspace, each
 from latentune.ui.report.figures import draw_image_rows
 from latentune.vae.model import Model
-from latentune.verbs.generating import generate
+from latentune.verbs.generate import generate
 
 FIGURE_C = 50
 SHOWN_A_SPLIT = 6

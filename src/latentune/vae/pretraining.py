@@ -10,12 +10,12 @@ from latentune.events import notice
 from latentune.options import Augment, Objective, check_at_least, check_choice
 from latentune.vae.comparing import DEFAULT_C
 from latentune.vae.config import Contrastive
-from latentune.vae.contrastive.agreement import ViewsVAE
+from latentune.vae.contrastive.loss import ContrastiveVAE
 from latentune.vae.contrastive.planning import (
+    augment_for,
     has_collapsed,
-    look,
     network_for,
-    partners_for,
+    positive_pairs_for,
     qualities_in_labels,
     sees_pixels,
 )
@@ -26,7 +26,7 @@ from latentune.vae.training.hardware import seeded
 from latentune.vae.training.settings import Training
 
 BATCH_SIZE = 64
-#: Of `views`, by the data's size. The middle one is what two slow cores do in a minute and a half.
+#: Of contrastive pretraining, by the data's size. Two slow cores do the middle one in a minute and a half.
 FEWEST_VIEW_STEPS, USUAL_VIEW_STEPS, MOST_VIEW_STEPS = 200, 900, 6000
 MOST_STEPS_ON_ROWS = 2000
 
@@ -56,7 +56,7 @@ class Pretraining:
 
 
 def pretrained(data: Dataset, base: Model | None, plan: Pretraining, network: Network, run: Training) -> Model:
-    return (_on_views if plan.objective == "views" else _on_the_elbo)(data, base, plan, network, run)
+    return (_contrastively if plan.objective == "views" else _on_the_elbo)(data, base, plan, network, run)
 
 
 def _on_the_elbo(data: Dataset, base: Model | None, plan: Pretraining, network: Network, run: Training) -> Model:
@@ -75,18 +75,18 @@ def _on_the_elbo(data: Dataset, base: Model | None, plan: Pretraining, network: 
     return fitting.model
 
 
-def _on_views(data: Dataset, base: Model | None, plan: Pretraining, network: Network, run: Training) -> Model:
+def _contrastively(data: Dataset, base: Model | None, plan: Pretraining, network: Network, run: Training) -> Model:
     C = DEFAULT_C if plan.strength is None else plan.strength
-    views: str = plan.augment or "mild"
+    augment: str = plan.augment or "mild"
     kept: list[str] = []
     takes_pixels = sees_pixels(data, base, network)
     if takes_pixels and plan.augment is None:
-        views = look(data)
+        augment = augment_for(data)
         kept = qualities_in_labels(data, run.seed)
     if kept:
-        notice(f"The labelled classes differ in {' and '.join(kept)}, so views will not change that.")
+        notice(f"The labelled classes differ in {' and '.join(kept)}, so the augmentation will not change that.")
     if takes_pixels and base is None:
-        network = network_for(views, data, network)
+        network = network_for(augment, data, network)
     steps = min(max(2 * len(data), FEWEST_VIEW_STEPS), USUAL_VIEW_STEPS)
     steps = max(steps, min(len(data) // 6, MOST_VIEW_STEPS if takes_pixels else MOST_STEPS_ON_ROWS))
     run = run.or_else(steps=steps, batch_size=2 * BATCH_SIZE)
@@ -94,13 +94,13 @@ def _on_views(data: Dataset, base: Model | None, plan: Pretraining, network: Net
         fitting = _plain(Fitting(base, data, run, network))
         if plan.augment:
             augmentation_for(plan.augment, fitting.model.config.preprocessing.input_shape)
-        partners = partners_for(fitting, views, max((run.batch_size or 0) // 2, 2), kept)
-        settings = {"objective": "views", "strength": float(C), "augment": views, "keeps": ", ".join(kept)}
+        pairs = positive_pairs_for(fitting, augment, max((run.batch_size or 0) // 2, 2), kept)
+        settings = {"objective": "views", "strength": float(C), "augment": augment, "keeps": ", ".join(kept)}
         train = fitting.run_once if plan.cached else fitting.run
         earlier = fitting.model.config.contrastive
-        contrastive = Contrastive(augment=views, items=max(len(data), earlier.items if earlier else 0))
+        contrastive = Contrastive(augment=augment, items=max(len(data), earlier.items if earlier else 0))
         fitting.model.configure(contrastive=contrastive)
-        step = train(ViewsVAE(fitting.model.vae, fitting.model.head, partners, C), "pretrain", settings)
+        step = train(ContrastiveVAE(fitting.model.vae, fitting.model.head, pairs, C), "pretrain", settings)
     collapsed = has_collapsed(step)
     fitting.model.configure(contrastive=contrastive.model_copy(update={"collapsed": collapsed}))
     # A table's rows are often alike, and are read by their own columns too.

@@ -15,7 +15,7 @@ import latentune as lt
 from latentune.options import FewShotMethod, Objective
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae import fitting
-from latentune.vae.networks.architectures import ARCHITECTURES, unfold_pixels
+from latentune.vae.networks.architectures import ARCHITECTURES, Unfold
 from latentune.vae.networks.likelihoods import Bernoulli
 from latentune.vae.training import convolutions
 from latentune.vae.training.optimisers import orthogonalised
@@ -132,7 +132,7 @@ def test_bernoulli_likelihood():
 
 def test_unfolding():
     images = torch.randn(2, 18, 4, 5)
-    assert torch.equal(unfold_pixels(images, 3), pixel_shuffle(images, 3))
+    assert torch.equal(Unfold(3)(images), pixel_shuffle(images, 3))
 
 
 @pytest.fixture(params=[*get_args(Objective), *get_args(FewShotMethod), "pairs"])
@@ -157,7 +157,7 @@ def test_no_step_waits_for_the_device(method, monkeypatch):
     """A tensor on the meta device has no values, so to read one back, or to mix devices, is an error."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which knows no meta device
     method = deepcopy(method)
-    owner = getattr(method, "sampler", getattr(method, "partners", method))
+    owner = getattr(method, "sampler", getattr(method, "positive_pairs", method))
     on_cpu = {name: buffer for name, buffer in owner.named_buffers(recurse=False) if name != "centres"}
     method.to("meta")
     for name, buffer in on_cpu.items():

@@ -11,8 +11,8 @@ from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.figure import Figure, SubFigure
 
 from latentune.files import PathLike, atomically
+from latentune.io.writers.pictures import grid
 from latentune.ui.report.findings import Findings
-from latentune.ui.report.pictures import grid
 from latentune.ui.report.predictions import SHOWN
 from latentune.ui.report.rows import as_texts, deviations, shortened
 from latentune.ui.report.traversals import Traversal
@@ -26,7 +26,7 @@ CURVES_A_ROW = 3
 CURVE_HEIGHT = 1.9
 NO_LABEL = "#b4b8c0"
 #: So that none is taken for the accuracy of the labels.
-CURVE_NAMES = {"accuracy": "training accuracy", "matched": "training views matched"}
+CURVE_NAMES = {"accuracy": "training accuracy", "matched": "contrastive accuracy"}
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:

@@ -1,4 +1,4 @@
-"""What `pretrain`, `finetune` and `label` decide before they learn from views."""
+"""The choices made before contrastive pretraining: the augmentation, the network, and what must be preserved."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,8 +13,8 @@ from latentune.options import Architecture
 from latentune.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
 from latentune.preprocessing.inputs import stream
 from latentune.vae.config import Step
-from latentune.vae.contrastive.choice import VIEWS, WINDOW, look_of, qualities_to_keep, sparing
-from latentune.vae.contrastive.partners import SETTLING, Partners
+from latentune.vae.contrastive.choice import CONTRASTIVE_AUGMENTATIONS, WINDOW, look_of, preserving, qualities_to_keep
+from latentune.vae.contrastive.positive_pairs import SETTLING, PositivePairs
 from latentune.vae.fitting import ITEMS_SURVEYED, Fitting, Network
 from latentune.vae.model import Model
 
@@ -24,7 +24,8 @@ NETWORKS: dict[str, tuple[Architecture, int]] = {
     "textures": ("texture", LARGEST_DEFAULT_SIDE),
 }
 USUAL_NETWORK: tuple[Architecture, int] = ("slim", WINDOW)
-COLLAPSED = 1.5  # times chance
+#: Pretraining has collapsed if it matches under so many times the pairs that chance would, and under this share more.
+TIMES_CHANCE, ABOVE_CHANCE = 2, 0.15
 
 
 def sees_pixels(data: Dataset, base: Model | None, network: Network) -> bool:
@@ -40,14 +41,14 @@ def _images(data: Dataset) -> Iterator[torch.Tensor]:
     return stream(data, preprocessing, torch.device("cpu"), "Looking")
 
 
-def look(data: Dataset) -> str:
-    """The views that suit the images of `data`, judged on some from all through it."""
+def augment_for(data: Dataset) -> str:
+    """The name of the augmentation that suits the images of `data`, judged on some from all through it."""
     spread = np.unique(np.linspace(0, len(data) - 1, ITEMS_SURVEYED).astype(int))
     return look_of(torch.cat(list(_images(data.subset(spread)))))
 
 
 def qualities_in_labels(data: Dataset, seed: int) -> list[str]:
-    """What the labels show that views must keep, whichever of `label`'s folds is hidden."""
+    """The qualities that tell the labelled classes apart, whichever of `label`'s folds is held out."""
     if len(data.classes) < 2:
         return []
     examples = data.subset(data.labelled)
@@ -57,25 +58,25 @@ def qualities_in_labels(data: Dataset, seed: int) -> list[str]:
     return qualities_to_keep(measures, torch.tensor(examples.labels), folds)
 
 
-def network_for(views: str, data: Dataset, chosen: Network) -> Network:
-    """With what suits those views of the images, wherever the user chose nothing."""
-    arch, side = NETWORKS.get(views, USUAL_NETWORK)
+def network_for(augment: str, data: Dataset, chosen: Network) -> Network:
+    """With the network that suits that augmentation, wherever the user chose nothing."""
+    arch, side = NETWORKS.get(augment, USUAL_NETWORK)
     if chosen.arch not in (None, arch):
         return chosen
     return replace(chosen, arch=arch, size=chosen.size or min(side, max(data.items.shape[:2])))
 
 
-def partners_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None = None) -> Partners:
-    """Under the views called `name`, less any that would change a `kept` quality."""
+def positive_pairs_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None = None) -> PositivePairs:
+    """Under the augmentation called `name`, less any part that would change a `kept` quality."""
     config = fitting.model.config
-    views = sparing(VIEWS[name], kept or [])
-    if views.window and config.architecture != "texture":  # the other networks take only whole images
-        views = replace(views, window=None, crop=VIEWS["photos"].crop)
+    augmentation = preserving(CONTRASTIVE_AUGMENTATIONS[name], kept or [])
+    if augmentation.window and config.architecture != "texture":  # the other networks take only whole images
+        augmentation = replace(augmentation, window=None, crop=CONTRASTIVE_AUGMENTATIONS["photos"].crop)
     start = 0 if config.contrastive else SETTLING
-    return Partners(fitting.inputs, views, pairs, start, mutual=name == "characters")
+    return PositivePairs(fitting.inputs, augmentation, pairs, start, mutual=name == "characters")
 
 
 def has_collapsed(step: Step) -> bool:
     """Whether this contrastive pretraining ended by matching its pairs hardly better than chance would."""
-    pairs = min(step.settings["batch_size"] // 2, step.items)
-    return bool(np.mean(step.curves["matched"][-2:]) < COLLAPSED / max(pairs, 2))
+    chance = 1 / max(min(step.settings["batch_size"] // 2, step.items), 2)
+    return bool(np.mean(step.curves["matched"][-2:]) < min(TIMES_CHANCE * chance, chance + ABOVE_CHANCE))

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.labelling.loading import load_model
-from latentune.metrics.evaluation.fewshot import draw_episodes, fewshot_accuracy
+from latentune.metrics.evaluation.episodes import episode_scores
 from latentune.metrics.evaluation.generative import elbo
-from latentune.metrics.evaluation.retrieval import draw_examples, retrieval_precision
 from latentune.options import Representation, Task, check_at_least, check_choice
 from latentune.vae.model import Model
 from latentune.vae.training.hardware import seeded
@@ -39,15 +36,26 @@ def evaluate(
     steps: int | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Scores `model` on `data`.
+    """Scores a model on one task.
 
-    - `fewshot`: `accuracy` and `ci95`, from 1 shot by default. `within_groups` draws an episode's classes
-      from one parent folder, and `refine` lets its queries help one another.
-    - `retrieval`: `map` and `r_precision`, from 3 shots by default.
+    - `fewshot`: `accuracy` and `ci95`.
+    - `retrieval`: `map` and `r_precision`.
     - `generative`: `elbo`, `reconstruction` and `kl`, in nats an item.
-    - `factors`: the `metrics` of `latentune.metrics`, on posterior means or samples.
-    - `downstream`: predicting the factors from few rows and under a shift, unfairness, and abstract reasoning,
-      whose network trains for `steps`.
+    - `factors`: the metrics of `latentune.metrics`.
+    - `downstream`: predicting the factors from few rows and under a shift, unfairness, and abstract reasoning.
+
+    Args:
+        model, data, task: The model, the held-out items to score it on, and one of the tasks above.
+        ways, shots: The classes in an episode, and the examples of each: by default 1, or 3 for retrieval.
+        episodes: How many episodes or searches to average over.
+        within_groups: Draw an episode's classes from one parent folder.
+        refine: Move the prototypes towards an episode's queries, as `classify` does.
+        metrics, representation, seed: As for `score`.
+        steps: How long the network for abstract reasoning trains. By default 2,000.
+
+    Example:
+        >>> 0 <= lt.evaluate(lt.pretrain("digits", steps=2), "digits", episodes=20)["accuracy"] <= 1
+        True
     """
     check_choice("task", task, Task)
     check_at_least(2, ways=ways)
@@ -69,15 +77,4 @@ def evaluate(
             return downstream_scores(model, data, steps, seed)
         if task == "generative":
             return elbo(model, data)
-        if not data.classes:
-            raise LatentuneError(f"--task {task} needs labelled classes, and {data.name} has none. Give --labels.")
-        data = data.subset(data.labelled)
-        shots = shots or (1 if task == "fewshot" else 3)
-        if task == "fewshot":
-            drawn = draw_episodes(data, ways, shots, episodes, within_groups)
-        else:
-            drawn = draw_examples(data, shots, episodes)
-        posteriors = model.compared(data)
-        if task == "fewshot":
-            return fewshot_accuracy(model.head, posteriors, drawn, shots, refine)
-        return retrieval_precision(model.head, posteriors, torch.tensor(data.labels), drawn)
+        return episode_scores(model, data, task, ways, shots, episodes, within_groups, refine)

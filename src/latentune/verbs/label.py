@@ -1,0 +1,180 @@
+"""`label`, and the two verbs that help to give it good labels: `audit` and `suggest`."""
+
+import html
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from latentune.data.dataset import Dataset
+from latentune.errors import LatentuneError
+from latentune.files import PathLike
+from latentune.io.loading import Data, load_data
+from latentune.io.readers.labels import placeholders_among
+from latentune.io.writers.folders import copy_into
+from latentune.io.writers.sheets import full_frame, write_full
+from latentune.labelling.labeller import Labeller, check_count
+from latentune.labelling.summary import in_words
+from latentune.labelling.targets.classes import SURE
+from latentune.options import Architecture, Augment
+from latentune.ui.report.report import Report, named_report
+from latentune.vae.model import Model
+from latentune.verbs.checks import check_two_classes
+from latentune.verbs.classify import rejecting
+
+ROWS_IN_A_NOTEBOOK = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """`table` has the `id`, `label` and `confidence` of each unlabelled item; `summary` says how far to trust it.
+
+    The `labeller` that gave them takes more labels, and labels later items. `model` is None without `keep_model`.
+
+    Example:
+        >>> result = lt.label(lt.load_data("digits").subset(slice(60)).keep_labels(0.3), steps=2)
+        >>> result.save_full("labelled.csv")
+        >>> result.copy_into("sorted")
+        >>> len(result.full), type(result.report()).__name__
+        (60, 'Report')
+    """
+
+    table: pd.DataFrame
+    summary: dict[str, Any]
+    model: Model | None
+    labeller: Labeller = field(repr=False)
+    _data: Dataset = field(repr=False)
+    _shown: Labeller = field(repr=False)  # as it was before any update
+    _assessed: pd.DataFrame = field(repr=False)
+    _seed: int = field(repr=False)
+
+    def __str__(self) -> str:
+        return in_words(self.summary)
+
+    def _repr_html_(self) -> str:
+        lines = "<br>".join(map(html.escape, str(self).splitlines()))
+        return f"<p>{lines}</p>{self.table.to_html(max_rows=ROWS_IN_A_NOTEBOOK, index=False)}"
+
+    @property
+    def full(self) -> pd.DataFrame:
+        """Every item, under the data's own columns and then ours, which start with `latentune_`."""
+        return full_frame(self._data, self._assessed)
+
+    def save_full(self, path: PathLike, force: bool = False) -> None:
+        """Writes `full`. A sheet keeps its title, and a workbook its formats, formulas and other worksheets.
+
+        Args:
+            path, force: A table file, and whether to replace one that exists.
+        """
+        write_full(self._data, self._assessed, path, force)
+
+    def copy_into(self, folder: PathLike, force: bool = False) -> None:
+        """Copies images into a folder for each class, with `unsure` and `novel` apart.
+
+        Args:
+            folder, force: Where those folders go, and whether to add to one that is in use.
+        """
+        copy_into(self._data, self._assessed, folder, force)
+
+    def report(self) -> Report:
+        """Shows these labels, in the latent space of the model that they were read from."""
+        models = [("the labeller", self._shown.in_use)]
+        return named_report(models, self._data, self._seed, str(self).splitlines(), self._shown)
+
+
+def label(
+    data: Data,
+    model: Model | PathLike | None = None,
+    *,
+    keep_model: bool = False,
+    keep_examples: bool = False,
+    head: str = "ensemble",
+    sure: float = SURE,
+    reject: bool = False,
+    full: bool = False,
+    augment: Augment | None = None,
+    latents: int | None = None,
+    size: int | None = None,
+    arch: Architecture | None = None,
+    backbone: str | None = None,
+    **training: Any,
+) -> Labelling:
+    """Labels the unlabelled items of `data` from the labelled ones, with a `Labeller`.
+
+    Args:
+        data: Items of two labelled classes or more, and those to label.
+        keep_model: Give the labeller as the result's `model`, to save and to `classify` later data with.
+        keep_examples: Keep the exact labeller, which holds rows of the data. By default what is kept or saved is a
+            student that was distilled from it, and holds none.
+        reject: Leave the label of a novel item empty.
+        full: Make the result's `table` its `full` one.
+        model, sure, head, augment, latents, size, arch, backbone, training: As for `Labeller`.
+
+    Example:
+        >>> few = lt.load_data("digits").subset(slice(100)).keep_labels(0.3)
+        >>> list(lt.label(few, steps=2).table)
+        ['id', 'label', 'confidence']
+    """
+    training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
+    labeller = Labeller(model, sure=sure, keep_examples=keep_examples, head=head, **training)
+    data = load_data(data)
+    check_two_classes(data)
+    if len(data.labelled) == len(data) and not (keep_model or full):
+        raise LatentuneError(f"Every item of {data.name} has a label already. {_how_to_leave_open(data)}")
+    assessed = labeller.fit(data).assess()
+    assessed = rejecting(assessed) if reject else assessed
+    predicted = assessed.loc[data.labels < 0, ["id", "label", "confidence"]].astype({"confidence": float})
+    summary = labeller.summary | {"mean_confidence": float(predicted["confidence"].mean()) if len(predicted) else None}
+    table = full_frame(data, assessed) if full else predicted.reset_index(drop=True).round(4)
+    kept = labeller.model if keep_model else None
+    return Labelling(table, summary, kept, labeller, data, copy(labeller), assessed, training.get("seed", 0))
+
+
+def _how_to_leave_open(data: Dataset) -> str:
+    if placeholders := placeholders_among(data.classes):
+        return f"If {placeholders[0]!r} means none, add --unlabelled {placeholders[0]!r}."
+    return (
+        "Leave a label empty, or put an image under unlabelled/, to have it labelled. To check the labels, use `audit`."
+    )
+
+
+def audit(
+    data: Data, model: Model | PathLike | None = None, *, top: int | None = None, **settings: Any
+) -> pd.DataFrame:
+    """The given labels that look wrong under cross-validation, worst first: `id`, `label`, `suggested` and `score`.
+
+    Args:
+        data: Items of two labelled classes or more.
+        top: How many to list. By default, all that may be wrong.
+        model, settings: The arguments of `Labeller`.
+
+    Example:
+        >>> lt.audit(lt.load_data("digits").subset(slice(60)), top=3, steps=2).shape
+        (3, 4)
+    """
+    if top is not None:
+        check_count("top", top)
+    labeller = Labeller(model, **settings)
+    data = load_data(data)
+    check_two_classes(data)
+    return labeller.fit(data).audit(top)
+
+
+def suggest(
+    data: Data, model: Model | PathLike | None = None, *, count: int = 10, check: bool = False, **settings: Any
+) -> pd.DataFrame:
+    """The items to label next (active learning): a table of `id`, `guess` and `reason`.
+
+    Args:
+        data: The items, of which none need have a label yet.
+        count: How many to suggest.
+        check: Draw them at random, to measure the accuracy.
+        model, settings: The arguments of `Labeller`.
+
+    Example:
+        >>> lt.suggest(np.random.default_rng(0).normal(size=(60, 4)), count=5, steps=2).shape
+        (5, 3)
+    """
+    check_count("count", count)
+    return Labeller(model, **settings).fit(data).suggest(count, check=check)
