@@ -20,7 +20,7 @@ COMMIT = "0123456789abcdef0123456789abcdef01234567"
 @pytest.fixture(autouse=True)
 def briefly(monkeypatch, request):
     if not request.node.get_closest_marker("slow"):
-        monkeypatch.setattr(freezing, "VIEW_STEPS", 30)
+        monkeypatch.setattr(freezing, "CONTRASTIVE_STEPS", 30)
 
 
 def autoencoder(seed=0):
