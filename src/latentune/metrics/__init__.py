@@ -4,24 +4,6 @@
 also take rows to test it on. Logarithms are natural.
 """
 
-from latentune.metrics.arrays import MetricWarning
-from latentune.metrics.independence import gaussian_tc, mi_score
-from latentune.metrics.information import mig, modularity, mutual_information
-from latentune.metrics.interventions import beta_vae, factor_vae, irs
-from latentune.metrics.predictors import dci, explicitness, sap, sap_continuous
+import lazy_loader
 
-__all__ = [
-    "MetricWarning",
-    "beta_vae",
-    "dci",
-    "explicitness",
-    "factor_vae",
-    "gaussian_tc",
-    "irs",
-    "mi_score",
-    "mig",
-    "modularity",
-    "mutual_information",
-    "sap",
-    "sap_continuous",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,12 +1,13 @@
-"""Metrics on the mutual information between binned codes and factors."""
+"""Metrics on the information that codes share with the factors, and with one another."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import entropy
 
-from latentune.metrics.arrays import as_rows, binned, top_two_gap, warn
+from latentune.metrics.arrays import as_codes, as_rows, binned, top_two_gap, varying_codes, warn
 
 ROUNDING_ERROR = 1e-12
+SMALLEST_EIGENVALUE = 1e-12
 
 
 def discrete_information(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -70,3 +71,38 @@ def modularity(codes: ArrayLike, factors: ArrayLike) -> float:
         warn("With one factor, every informative code is perfectly modular.")
     leak = (squared.sum(1) - best) / (max(rivals, 1) * np.where(best > 0, best, 1))
     return float(np.mean((1 - leak) * (best > 0)))
+
+
+def gaussian_tc(codes: ArrayLike) -> float:
+    """The total correlation of a Gaussian fitted to the codes that are not constant, in nats. Lower is better.
+
+    Args:
+        codes: (N, d) numbers from any model.
+
+    Example:
+        >>> round(lt.metrics.gaussian_tc(np.tile([[0, 0], [1, 1], [1, 0]], (400, 1))), 2)
+        0.14
+    """
+    z = as_codes(codes)
+    z = z[:, varying_codes(z)]
+    if z.shape[1] < 2:
+        return 0.0
+    eigenvalues = np.linalg.eigvalsh(np.corrcoef(z, rowvar=False))
+    if eigenvalues[0] < SMALLEST_EIGENVALUE:
+        warn("Some codes are duplicates or mixtures of others, so gaussian_tc is infinite. Each counts 13.8 nats.")
+    return float(max(0, -np.log(eigenvalues.clip(min=SMALLEST_EIGENVALUE)).sum() / 2))
+
+
+def mi_score(codes: ArrayLike) -> float:
+    """The mean mutual information between distinct pairs of binned codes, in nats. Lower is better.
+
+    Args:
+        codes: (N, d) numbers from any model.
+
+    Example:
+        >>> round(lt.metrics.mi_score(np.tile([[0, 0], [1, 1]], (500, 1))), 2)
+        0.69
+    """
+    bins = binned(as_codes(codes))
+    pairs = discrete_information(bins, bins)[np.triu_indices(bins.shape[1], 1)]
+    return float(pairs.mean()) if len(pairs) else 0.0

@@ -6,8 +6,7 @@ import numpy as np
 
 from latentune.errors import LatentuneError, some_of
 from latentune.metrics.arrays import as_matrix, warn
-from latentune.metrics.independence import gaussian_tc, mi_score
-from latentune.metrics.information import mig, modularity
+from latentune.metrics.information import gaussian_tc, mi_score, mig, modularity
 from latentune.metrics.interventions import beta_vae, factor_vae, irs
 from latentune.metrics.predictors import dci, explicitness, sap, sap_continuous
 

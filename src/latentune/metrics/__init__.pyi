@@ -1,0 +1,13 @@
+from .arrays import MetricWarning as MetricWarning
+from .information import gaussian_tc as gaussian_tc
+from .information import mi_score as mi_score
+from .information import mig as mig
+from .information import modularity as modularity
+from .information import mutual_information as mutual_information
+from .interventions import beta_vae as beta_vae
+from .interventions import factor_vae as factor_vae
+from .interventions import irs as irs
+from .predictors import dci as dci
+from .predictors import explicitness as explicitness
+from .predictors import sap as sap
+from .predictors import sap_continuous as sap_continuous
