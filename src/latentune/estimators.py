@@ -19,7 +19,7 @@ from latentune.labelling.labeller import Labeller
 from latentune.labelling.loading import load_model
 from latentune.labelling.model_with_head import ModelWithHead, with_support
 from latentune.vae.model import Model
-from latentune.verbs.pretrain import pretrain
+from latentune.verbs.train import pretrain
 
 
 class _Estimator(BaseEstimator):

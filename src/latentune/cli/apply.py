@@ -33,7 +33,7 @@ def classify(
     from latentune.io.writers.folders import check_into, copy_into
     from latentune.io.writers.sheets import full_frame, write_full
     from latentune.labelling.model_with_head import predictor_of
-    from latentune.verbs.classify import classified, without_batch_names
+    from latentune.verbs.use import classified, without_batch_names
 
     check_table(output, force, data, model, support, reading.labels)
     check_apart(hand_in.into, model)

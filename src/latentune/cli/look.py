@@ -18,7 +18,7 @@ def demo(
     json: flags.Json = False,
 ) -> None:
     """Label, search, decorrelate and disentangle bundled data, in about three minutes."""
-    from latentune.verbs.demo import in_words, run_demo
+    from latentune.verbs.look import in_words, run_demo
 
     facts = run_demo(output, steps, seed, device, force)
     show(facts, json, in_words(facts))
@@ -38,7 +38,7 @@ def report(
 ) -> None:
     """Write one HTML page that shows what a model learned."""
     from latentune.ui.report.report import named_report
-    from latentune.verbs.report import name_of
+    from latentune.verbs.look import name_of
 
     check_page(output, force, data, model, compare)
     models = [(name_of(path), open_model(path, device)) for path in filter(None, (model, compare))]

@@ -15,9 +15,8 @@ from latentune.studies.results import Result, provenance
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
 from latentune.vae.objectives import OBJECTIVES
-from latentune.verbs.decorrelate import decorrelate
-from latentune.verbs.evaluate import evaluate
-from latentune.verbs.pretrain import pretrain
+from latentune.verbs.measure import evaluate
+from latentune.verbs.train import decorrelate, pretrain
 
 #: A model, with the cells that name it in a table.
 Run = tuple[dict[str, Any], Model]

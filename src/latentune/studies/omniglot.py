@@ -9,9 +9,8 @@ from latentune.io.loading import load_data
 from latentune.studies.results import provenance
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
-from latentune.verbs.evaluate import evaluate
-from latentune.verbs.finetune import finetune
-from latentune.verbs.pretrain import pretrain
+from latentune.verbs.measure import evaluate
+from latentune.verbs.train import finetune, pretrain
 
 SIZE = 28
 FEW_LABELS = 0.1

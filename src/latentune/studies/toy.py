@@ -14,8 +14,7 @@ from latentune.io.loading import load_data
 from latentune.studies.results import Result, provenance
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
-from latentune.verbs.disentangle import disentangle
-from latentune.verbs.pretrain import pretrain
+from latentune.verbs.train import disentangle, pretrain
 
 FACTORS, COLUMNS, PAIRS = 4, 32, 10_000
 NOISE = 0.05

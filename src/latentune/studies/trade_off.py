@@ -11,7 +11,7 @@ from latentune.studies.results import Result, percentage
 from latentune.studies.workspace import Workspace, each
 from latentune.ui.report.figures import draw_image_rows
 from latentune.vae.model import Model
-from latentune.verbs.generate import generate
+from latentune.verbs.use import generate
 
 FIGURE_C = 50
 SHOWN_A_SPLIT = 6

@@ -11,8 +11,7 @@ from latentune.studies.omniglot import FEW_LABELS, SIZE, Omniglot
 from latentune.studies.results import Result, percentage, provenance
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
-from latentune.verbs.finetune import finetune
-from latentune.verbs.pretrain import pretrain
+from latentune.verbs.train import finetune, pretrain
 
 EVERY_CLASS = {
     "ProtoNet, 10% of the labels": (FEW_LABELS, "protonet"),

@@ -18,7 +18,7 @@ from latentune.vae.model import Model
 from latentune.vae.pairs.inactive_axes import silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairing
 from latentune.vae.training.hardware import seeded
-from latentune.verbs.disentangle import disentangle
+from latentune.verbs.train import disentangle
 
 DOWNSTREAM = {
     "accuracy_10": "10 rows",

@@ -20,8 +20,8 @@ from latentune.labelling.targets.classes import SURE
 from latentune.options import Architecture, Augment
 from latentune.ui.report.report import Report, named_report
 from latentune.vae.model import Model
-from latentune.verbs.checks import check_two_classes
-from latentune.verbs.classify import rejecting
+from latentune.verbs.train import check_two_classes
+from latentune.verbs.use import rejecting
 
 ROWS_IN_A_NOTEBOOK = 10
 

@@ -1,15 +1,17 @@
-"""`evaluate`."""
+"""The verbs that score a model, or codes from any model."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from latentune.errors import LatentuneError
-from latentune.files import PathLike
+from latentune.errors import LatentuneError, some_of
+from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_data
+from latentune.io.readers.arrays import open_arrays
 from latentune.labelling.loading import load_model
 from latentune.metrics.evaluation.episodes import episode_scores
 from latentune.metrics.evaluation.generative import elbo
 from latentune.options import Representation, Task, check_at_least, check_choice
+from latentune.vae.embedding import Embedding, is_embedding_file
 from latentune.vae.model import Model
 from latentune.vae.training.hardware import seeded
 
@@ -19,6 +21,7 @@ TASKS_OF: dict[str, tuple[str, ...]] = {
     "--shots": ("fewshot", "retrieval"),
     "--steps": ("downstream",),
 }
+SCORED_KEYS = ("codes_train", "factors_train", "codes_test", "factors_test")
 
 
 def evaluate(
@@ -78,3 +81,46 @@ def evaluate(
         if task == "generative":
             return elbo(model, data)
         return episode_scores(model, data, task, ways, shots, episodes, within_groups, refine)
+
+
+def score(
+    codes: Embedding | PathLike,
+    *,
+    metrics: Sequence[str] | str | None = None,
+    representation: Representation = "mean",
+    seed: int = 0,
+) -> dict[str, float]:
+    """Disentanglement metrics of codes from any model.
+
+    Args:
+        codes: What `embed` gave, or an .npz with `codes_train` (N, d), `factors_train` (N, K), `codes_test` and
+            `factors_test`.
+        metrics: Names from `latentune.metrics`. By default, all that the data allow.
+        representation: Score each posterior's `mean`, or a `sample` of it.
+        seed: Of the random draws.
+
+    Example:
+        >>> factors = np.indices((10, 10, 10)).reshape(3, -1).T
+        >>> np.savez("codes.npz", codes_train=factors * 0.5, factors_train=factors)
+        >>> round(lt.score("codes.npz", metrics="mig")["mig"], 2)
+        1.0
+    """
+    from latentune.metrics.evaluation.factors import embedding_scores
+    from latentune.metrics.table import compute, parse_metrics
+
+    check_at_least(0, seed=seed)
+    if isinstance(codes, Embedding):
+        return embedding_scores(codes, metrics, representation, seed)
+    if is_embedding_file(codes):
+        return embedding_scores(Embedding.load(codes), metrics, representation, seed)
+    layout = f"Give the .npz that `latentune embed` wrote, or one with the keys {', '.join(SCORED_KEYS)}."
+    if as_path(codes).suffix.lower() != ".npz" or not as_path(codes).is_file():
+        raise LatentuneError(f"There is no .npz file {codes}. {layout}")
+    if representation != "mean":
+        raise LatentuneError(f"{codes} holds codes, not posteriors, so there is nothing to sample from.")
+    with open_arrays(as_path(codes)) as stored:
+        present = tuple(key for key in SCORED_KEYS if key in stored)
+        if present not in (SCORED_KEYS[:1], SCORED_KEYS[:2], SCORED_KEYS):
+            raise LatentuneError(f"{codes} has the keys {some_of(stored)}. {layout}")
+        arrays = [stored[key] for key in present]
+    return compute(arrays, parse_metrics(metrics))

@@ -1,5 +1,6 @@
-"""`demo`."""
+"""The verbs that write a page to look at: `report` and `demo`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,14 @@ import numpy as np
 
 from latentune.events import notice
 from latentune.files import PathLike, as_path, check_output
-from latentune.io.loading import load_data
+from latentune.io.loading import Data, load_data
+from latentune.labelling.loading import load_model
 from latentune.metrics import gaussian_tc, mig
-from latentune.ui.report.report import check_page_output, named_report
-from latentune.verbs.classify import classify
-from latentune.verbs.decorrelate import decorrelate
-from latentune.verbs.disentangle import disentangle
+from latentune.ui.report.report import Report, check_page_output, named_report
+from latentune.vae.model import Model
 from latentune.verbs.label import label
-from latentune.verbs.pretrain import pretrain
-from latentune.verbs.search import search
+from latentune.verbs.train import decorrelate, disentangle, pretrain
+from latentune.verbs.use import classify, search
 
 LABELS_A_CLASS = 3
 FOUND = 100
@@ -31,6 +31,27 @@ SPRITES_STORY = (
     "Pairs: trained on pairs of sprites that differ in one factor, its axes become readable. MIG rises from "
     "{mig_before:.2f} to {mig_after:.2f}.",
 )
+
+
+def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | None = None, seed: int = 0) -> Report:
+    """Shows what a model learned, as a page to save or to see in a notebook.
+
+    Args:
+        model, data: The model, and the items to show it on.
+        compare: Another model, to set beside it.
+        seed: Draws the sample of `data` that is shown.
+
+    Example:
+        >>> page = lt.report(lt.pretrain("digits", steps=2), "digits")
+    """
+    given = [model] if compare is None else [model, compare]
+    return named_report([(name_of(each), load_model(each)) for each in given], data, seed)
+
+
+def name_of(model: Model | PathLike) -> str:
+    if isinstance(model, str | os.PathLike):
+        return Path(model).resolve().name
+    return " + ".join(step.verb for step in load_model(model).config.history) or "the model"
 
 
 def run_demo(folder: PathLike, steps: int | None, seed: int, device: str, force: bool) -> dict[str, Any]:

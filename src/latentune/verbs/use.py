@@ -1,0 +1,225 @@
+"""The verbs that put a model to use."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import torch
+
+from latentune.data.dataset import Dataset
+from latentune.errors import LatentuneError
+from latentune.files import PathLike, check_output, check_suffix
+from latentune.io.loading import Data, load_data
+from latentune.io.writers.sheets import full_frame
+from latentune.labelling.loading import load_model
+from latentune.labelling.model_with_head import ModelWithHead, predictor_of, with_support
+from latentune.labelling.onnx import write_onnx
+from latentune.labelling.targets.classes import SURE, check_sure
+from latentune.options import (
+    Changed,
+    Estimator,
+    Generated,
+    check_at_least,
+    check_choice,
+)
+from latentune.preprocessing.inputs import mention_differences
+from latentune.vae.axes import with_axis_names
+from latentune.vae.axis_meanings import meanings_of_axes
+from latentune.vae.embedding import Embedding
+from latentune.vae.generation import Request, generated
+from latentune.vae.model import Model
+from latentune.vae.pairs.disentangling import changes_within
+from latentune.vae.pairs.pairing import Pairing
+from latentune.vae.search import most_alike
+
+
+def classify(
+    model: Model | PathLike,
+    data: Data,
+    *,
+    support: Data | None = None,
+    refine: bool = False,
+    full: bool = False,
+    sure: float = SURE,
+    reject: bool = False,
+) -> pd.DataFrame:
+    """Predicts the class of every item: a table of `id`, `label` and `confidence`.
+
+    Args:
+        model, data: A model, and the items to label.
+        support: Labelled examples of the classes. By default they are the model's own, from `label` or `finetune`.
+        refine: Move the classes' prototypes towards the items of `data`, by soft k-means.
+        full, sure, reject: As for `label`.
+
+    Example:
+        >>> digits = lt.load_data("digits").subset(slice(100))
+        >>> lt.classify(lt.pretrain(digits, steps=2), digits, support=digits.subset(slice(10))).shape
+        (100, 3)
+    """
+    data = load_data(data)
+    if not full:
+        data = data.with_labels([""] * len(data))
+    assessed = classified(load_model(model), data, support, refine, sure, reject)
+    return full_frame(data, assessed) if full else assessed[["id", "label", "confidence"]]
+
+
+@torch.no_grad()
+def classified(
+    model: Model, data: Dataset, support: Data | None, refine: bool, sure: float, reject: bool
+) -> pd.DataFrame:
+    """As `Labeller.assess` gives it, whichever head the model has."""
+    check_sure(sure)
+    if support is not None:
+        model = with_support(model, load_data(support))
+    if not isinstance(model, ModelWithHead):
+        raise LatentuneError("This model knows no classes. Give examples with --support, or fine-tune it.")
+    if reject and not model.predictor.novelty:
+        raise LatentuneError("Only a labeller tells novel items. For --reject, use a model from `label --save-model`.")
+    mention_differences(model.preprocessing, data)
+    assessed = (model.refined(data) if refine else model).assess(data, sure)
+    return rejecting(assessed) if reject else assessed
+
+
+def without_batch_names(data: Dataset, model: Model) -> Dataset:
+    """The folders of later images are more often batches than classes, so only the model's classes stay as labels."""
+    if not data.items.are_files:
+        return data
+    classes = predictor.target.classes if (predictor := predictor_of(model)) else ()
+    return data.with_labels([name if name in classes else "" for name in data.label_names])
+
+
+def rejecting(assessed: pd.DataFrame) -> pd.DataFrame:
+    return assessed.assign(label=assessed["label"].mask(assessed["status"] == "novel", ""))
+
+
+def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: int | None = None) -> pd.DataFrame:
+    """Ranks `data` by likeness to a set of examples: a table of `id` and `score`, best first.
+
+    Args:
+        model: A VAE. A large one from elsewhere is first given an adapter, which learns from `data`.
+        data: The collection, or what `embed` made of it with this model, which saves encoding it again.
+        like: The examples: ids in `data`, files, or data of their own. They are left out of the result.
+        top: How many to list. By default, all.
+
+    Example:
+        >>> lt.search(lt.pretrain("digits", steps=2), "digits", like=[4, 14], top=5).shape
+        (5, 2)
+    """
+    check_at_least(1, top=top)
+    return most_alike(load_model(model), data, like, top)
+
+
+def changes(
+    model: Model | PathLike,
+    data: Data,
+    *,
+    pairs: Any = None,
+    sequence: bool = False,
+    gap: int | None = None,
+    changed: Changed | None = None,
+    coin_flip: bool = False,
+    seed: int = 0,
+    estimator: Estimator = "evidence",
+) -> pd.DataFrame:
+    """What differs within each pair: a table of ids `first` and `second`, the estimated `k`, and a column an axis.
+
+    Args:
+        model, data: A VAE, usually from `disentangle`, and the items.
+        pairs, sequence, gap, changed, coin_flip, seed: As for `disentangle`. From a factor grid, 10,000 are drawn.
+        estimator: By `evidence`, an axis changed if its Bayes factor speaks against one value for both items.
+            `threshold` is the paper's rule, which seldom finds more than one change.
+
+    Example:
+        >>> list(lt.changes(lt.pretrain("digits", latents=2, steps=2), "digits", pairs=[[0, 10], [1, 11]]))
+        ['first', 'second', 'k', 'axis_0', 'axis_1']
+    """
+    check_choice("estimator", estimator, Estimator)
+    check_at_least(0, seed=seed)
+    pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
+    return changes_within(load_model(model), load_data(data), pairing, estimator, seed)
+
+
+def axes(model: Model | PathLike, data: Data) -> pd.DataFrame:
+    """The active axes, the most informative first: `axis`, `name`, `bits`, what each `follows`, and a `share`.
+
+    It may follow a table's columns, known factors, or an image's position, size and brightness. The share is that of
+    the axis's variance which the first explains. A minus before a name means that it falls as the axis rises.
+
+    Args:
+        model, data: A VAE and the items, of which at most 5,000 are sampled.
+
+    Example:
+        >>> list(lt.axes(lt.pretrain("digits", latents=4, steps=2), "digits"))
+        ['axis', 'name', 'bits', 'follows', 'share']
+    """
+    return meanings_of_axes(load_model(model), load_data(data))
+
+
+def name_axes(model: Model | PathLike, names: Mapping[int | str, str]) -> Model:
+    """A copy of `model` with names for its axes, which `embed`, `generate` and the report use.
+
+    Args:
+        model: A VAE.
+        names: The new name of each axis, by its number or its earlier name. "" removes one.
+
+    Example:
+        >>> lt.name_axes(lt.pretrain("digits", latents=2, steps=2), {1: "slant"}).embed("digits").axis_names.tolist()
+        ['', 'slant']
+    """
+    return with_axis_names(load_model(model), names)
+
+
+def generate(
+    model: Model | PathLike,
+    data: Data | None = None,
+    *,
+    kind: Generated | None = None,
+    count: int | None = None,
+    seed: int = 0,
+    items: Sequence[Any] = (),
+    shifts: Mapping[int | str, float] | None = None,
+) -> Any:
+    """Images (..., H, W, C) from 0 to 1, or rows (..., D) in the data's units: for a table, a data frame.
+
+    - `samples`, the default without `data`: (count, ...) from the prior.
+    - `reconstructions`, the default with it: (count, ...), of its first `count` items.
+    - `traversals`: (count, 9, ...). Each row moves one axis from -2 to 2, about the first item of `data` or
+      else the origin. With `data`, the axes along which its items spread most come first. A data frame has
+      the columns `axis` and `position` in place of those two dimensions.
+    - `edits`: (n, ...), of the n `items`, given by id. `shifts` moves them along axes, given by number or name, in
+      deviations of `data`.
+    - `interpolations`: (count, ...), in even steps from the first of two `items` to the second.
+    - `members`: (count, ...), new members of the class of `items`, or of all of `data`, by a Neural Statistician.
+
+    Args:
+        model, data: A VAE, and any items to start from.
+        kind, count, items, shifts: As above.
+        seed: Of the random draws.
+
+    Example:
+        >>> lt.generate(lt.pretrain("digits", steps=2), "digits", kind="traversals", count=3).shape
+        (3, 9, 8, 8, 1)
+    """
+    request = Request.of(data is not None, kind, count, seed, items, shifts)
+    return generated(load_model(model), None if data is None else load_data(data), request)
+
+
+def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> dict[str, Any]:
+    """Writes the encoder, and the model's head if it has one, as ONNX. onnxruntime checks the file.
+
+    The input `x` is images (n, C, H, W) from 0 to 1, or rows (n, D) in the data's units. In a table's rows a
+    category is its index in the column's list, a date is days since 1970, a text is its embedding, counts come last,
+    and NaN is missing. The outputs are `mean`, `variance` and `probabilities`.
+    The file's metadata lists the classes and the preprocessing, and says whether the file holds rows of the data.
+
+    Args:
+        model: A VAE, a fine-tuned model or a saved labeller.
+        path, force: The .onnx file, and whether to replace one that exists.
+
+    Example:
+        >>> lt.export(lt.pretrain(np.eye(6), latents=2, steps=2), "encoder.onnx")["output"]
+        'encoder.onnx'
+    """
+    check_suffix(path, (".onnx",), "ONNX")
+    check_output(path, force)
+    return write_onnx(load_model(model), path)
