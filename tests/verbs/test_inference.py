@@ -10,8 +10,7 @@ from sklearn.svm import SVC
 
 import latentune as lt
 from latentune.distributions import Gaussian, barycentre, similarity
-from latentune.metrics.evaluation.fewshot import draw_episodes, fewshot_accuracy
-from latentune.metrics.evaluation.retrieval import retrieval_precision
+from latentune.metrics.evaluation.episodes import draw_episodes, fewshot_accuracy, retrieval_precision
 from latentune.vae.config import HeadConfig
 from latentune.vae.fewshot.prototypes import Prototypes
 from latentune.vae.networks.head import ComparisonHead

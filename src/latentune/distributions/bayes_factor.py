@@ -49,8 +49,7 @@ def log_bayes_factor(family: ExponentialFamily, item: Tensor, group: Tensor, pri
     Args:
         family: `GAUSSIAN`, `BERNOULLI`, `POISSON` or another `ExponentialFamily`.
         item: The natural parameters of q(z|x), from `family.natural`: (..., d), or (..., d, 2) for `GAUSSIAN`.
-        group: Those of q(z|Q), which broadcast with `item`.
-        prior: Those of p(z), likewise.
+        group, prior: Those of q(z|Q) and of p(z), which broadcast with `item`.
 
     Example:
         >>> item, group, prior = lt.distributions.BERNOULLI.natural(torch.tensor([[0.9], [0.8], [0.5]]))
@@ -66,8 +65,7 @@ def sampled_log_bayes_factor(items: Gaussian, groups: Gaussian, noise: Tensor) -
     """A Monte Carlo estimate (thesis 3.2) of the log Bayes factor of every item with every group: (..., N, M).
 
     Args:
-        items: Gaussians (..., N, d).
-        groups: Gaussians (..., M, d).
+        items, groups: Gaussians (..., N, d) and (..., M, d).
         noise: (draws, d) standard normal numbers.
 
     Example:

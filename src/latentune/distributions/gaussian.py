@@ -73,8 +73,7 @@ def kl_divergence(p: Gaussian, q: Gaussian) -> Tensor:
     """KL(p ‖ q) in nats, for each dimension separately: (..., d).
 
     Args:
-        p: Gaussians (..., d).
-        q: Gaussians (..., d), which broadcast with `p`.
+        p, q: Gaussians (..., d), which broadcast together.
 
     Example:
         >>> p, q = lt.distributions.Gaussian([0.0], [1.0]), lt.distributions.Gaussian([2.0], [1.0])

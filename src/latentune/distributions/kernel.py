@@ -14,8 +14,7 @@ def bayes_factor_kernel(left: np.ndarray, right: np.ndarray, power: float | None
     Both steps keep it positive semi-definite.
 
     Args:
-        left: (N, 2d) a posterior a row: d means, then d variances.
-        right: (M, 2d) likewise.
+        left, right: (N, 2d) and (M, 2d), a posterior a row: d means, then d variances.
         power: Acts as an RBF kernel's gamma. By default it is 1/d.
 
     Example:

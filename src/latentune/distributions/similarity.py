@@ -56,8 +56,7 @@ def similarity(name: Similarity, p: Gaussian, q: Gaussian) -> Tensor:
 
     Args:
         name: "bc" or "logbc" (Bhattacharyya), "med" or "mcs" (the means' distance or cosine), "lvbf" (Bayes factor).
-        p: Gaussians (..., d).
-        q: Gaussians (..., d), which broadcast with `p`.
+        p, q: Gaussians (..., d), which broadcast together.
 
     Example:
         >>> p, q = lt.distributions.Gaussian([0.0], [1.0]), lt.distributions.Gaussian([2.0], [1.0])
@@ -74,8 +73,7 @@ def pairwise(name: Similarity, p: Gaussian, q: Gaussian) -> Tensor:
 
     Args:
         name: As for `similarity`.
-        p: Gaussians (..., N, d).
-        q: Gaussians (..., M, d).
+        p, q: Gaussians (..., N, d) and (..., M, d).
 
     Example:
         >>> p = lt.distributions.Gaussian([[0.0], [2.0]], [[1.0], [1.0]])

@@ -25,8 +25,7 @@ def mutual_information(codes: ArrayLike, factors: ArrayLike) -> np.ndarray:
     """The mutual information of each code, cut into 20 equal bins, with each factor that varies, in nats: (d, K).
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
+        codes, factors: (N, d) numbers from any model, and (N, K) the ground truth.
 
     Example:
         >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
@@ -41,8 +40,7 @@ def mig(codes: ArrayLike, factors: ArrayLike) -> float:
     """Mutual information gap (Chen et al., 2018): the best code's lead over the next, over the factor's entropy.
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
+        codes, factors: (N, d) numbers from any model, and (N, K) the ground truth.
 
     Example:
         >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
@@ -57,8 +55,7 @@ def modularity(codes: ArrayLike, factors: ArrayLike) -> float:
     """How far each code informs on one factor only (Ridgeway and Mozer, 2018). An uninformative code scores 0.
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
+        codes, factors: (N, d) numbers from any model, and (N, K) the ground truth.
 
     Example:
         >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))

@@ -19,8 +19,7 @@ def irs(codes: ArrayLike, factors: ArrayLike) -> float:
     """Interventional robustness (Suter et al., 2019): how little a code moves while its factor is held fixed.
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
+        codes, factors: (N, d) numbers from any model, and (N, K) the ground truth.
 
     Example:
         >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
@@ -45,10 +44,7 @@ def factor_vae(
     """How well the code that varies least in a group predicts the factor that it shares (Kim and Mnih, 2018).
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
-        test_codes: (M, d) codes of other items, to test on.
-        test_factors: (M, K) those items' factors.
+        codes, factors, test_codes, test_factors: As for `dci`.
         seed: Seeds the random groups.
 
     Example:
@@ -78,10 +74,7 @@ def beta_vae(
     """How well the mean difference within pairs predicts the factor that they share (Higgins et al., 2017).
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
-        test_codes: (M, d) codes of other items, to test on.
-        test_factors: (M, K) those items' factors.
+        codes, factors, test_codes, test_factors: As for `dci`.
         seed: Seeds the random groups.
 
     Example:

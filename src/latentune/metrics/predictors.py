@@ -23,10 +23,7 @@ def sap(codes: ArrayLike, factors: ArrayLike, test_codes: ArrayLike, test_factor
     """Separated attribute predictability (Kumar et al., 2018): the best single code's lead in accuracy over the next.
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
-        test_codes: (M, d) codes of other items, to test on.
-        test_factors: (M, K) those items' factors.
+        codes, factors, test_codes, test_factors: As for `dci`.
 
     Example:
         >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
@@ -47,8 +44,7 @@ def sap_continuous(codes: ArrayLike, factors: ArrayLike) -> float:
     """`sap` with squared correlation in place of accuracy.
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
+        codes, factors: (N, d) numbers from any model, and (N, K) the ground truth.
 
     Example:
         >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
@@ -71,10 +67,7 @@ def explicitness(codes: ArrayLike, factors: ArrayLike, test_codes: ArrayLike, te
     """The one-against-rest ROC-AUC of logistic regression (Ridgeway and Mozer, 2018). Chance is 0.5.
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
-        test_codes: (M, d) codes of other items, to test on.
-        test_factors: (M, K) those items' factors.
+        codes, factors, test_codes, test_factors: As for `dci`.
 
     Example:
         >>> codes = factors = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (250, 1))
@@ -104,10 +97,8 @@ def dci(
     """`dci_disentanglement`, `dci_completeness` and `informativeness` (Eastwood and Williams, 2018).
 
     Args:
-        codes: (N, d) numbers from any model.
-        factors: (N, K) the ground truth.
-        test_codes: (M, d) codes of other items, to test on.
-        test_factors: (M, K) those items' factors.
+        codes, factors: (N, d) numbers from any model, and (N, K) the ground truth.
+        test_codes, test_factors: (M, d) and (M, K), those of other items, to test on.
         jobs: The processes that fit the trees, which are slow. By default there is one a core.
 
     Example:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from latentune.metrics.evaluation.intervals import mean_and_interval
+from latentune.metrics.evaluation.episodes import mean_and_interval
 from latentune.vae.model import Model
 
 
