@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path, check_output, write_text
 from latentune.io.loading import Data, load_data
 from latentune.studies import toy, weak_supervision
-from latentune.studies.budgets import BUDGETS
+from latentune.studies.budgets import Budget
 from latentune.studies.factor_figures import FIGURES, factor_figure
 from latentune.studies.fewshot_tables import TABLES, all_labels, fewshot_table
 from latentune.studies.results import Result
@@ -71,8 +70,7 @@ def reproduce(
     if data is not None and name not in ON_A_FACTOR_GRID:
         raise LatentuneError(f"{name} has its own data. --data is for {', '.join(ON_A_FACTOR_GRID)}.")
     check_output(folder, force=True, folder=True)
-    repeats = dict.fromkeys(("seeds", "long_seeds", "factor_seeds", "pair_seeds"), seeds) if seeds else {}
-    workspace = Workspace(as_path(folder), replace(BUDGETS[budget], **repeats), device)  # type: ignore[arg-type]
+    workspace = Workspace(as_path(folder), Budget(budget, seeds), device)
     if name in ON_A_FACTOR_GRID:
         grid = load_data("dsprites" if data is None else data)
         if grid.factors is None:
