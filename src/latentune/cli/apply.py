@@ -9,25 +9,20 @@ from typer import Argument, Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.shared import check_apart, check_model, check_table, open_model, show, show_table
+from latentune.cli.outputs import Out, check_apart, show
 from latentune.events import notice
 
 
 def classify(
-    *,
-    data: flags.Data,
-    model: flags.Model,
+    hand_in: flags.HandIn,
+    using: flags.Using,
+    out: Out,
     output: flags.TableOut = None,
     support: Annotated[
         str | None, Option(metavar="DATA", help="Labelled examples. [default: the model's own classes]")
     ] = None,
     refine: Annotated[bool, Option("--refine", help="Move the prototypes towards DATA's items.")] = False,
-    hand_in: flags.HandIn,
-    reading: flags.Reading,
     seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Predict the class of every item: a table of id, label and confidence."""
     from latentune.io.writers.folders import check_into, copy_into
@@ -35,27 +30,28 @@ def classify(
     from latentune.labelling.model_with_head import predictor_of
     from latentune.verbs.use import classified, without_batch_names
 
-    check_table(output, force, data, model, support, reading.labels)
-    check_apart(hand_in.into, model)
-    opened, examples = open_model(model, device), None
+    reading, data = using.reading, using.data
+    out.check_table(output, support, *using.paths())
+    check_apart(hand_in.into, using.model)
+    opened, examples = using.open(), None
     if support or reading.labels or reading.labelled_fraction is not None:
         examples = reading.load(support or data, seed)
     items = examples if examples and not support else _for_later(reading, data, hand_in.full and not support).load(data)
     if hand_in.into:
-        check_into(items, hand_in.into, force)
+        check_into(items, hand_in.into, out.force)
     if not hand_in.full:
         items = items.with_labels([""] * len(items))
     elif not examples:
         items = without_batch_names(items, opened)
     assessed = classified(opened, items, examples, refine, hand_in.sure, hand_in.reject)
     if hand_in.full and output:
-        write_full(items, assessed, output, force)
-        show({"output": str(output), "items": len(items)}, json, f"Wrote {len(items):,} rows to {output}.")
+        write_full(items, assessed, output, out.force)
+        out.show_written(output, len(items), "rows")
     else:
         table = full_frame(items, assessed) if hand_in.full else assessed[["id", "label", "confidence"]]
-        show_table(table, output, force, json)
+        out.show_table(table, output)
     if hand_in.into:
-        copy_into(items, assessed, hand_in.into, force)
+        copy_into(items, assessed, hand_in.into, out.force)
     if (novel := int((assessed["status"] == "novel").sum())) and not (hand_in.full or hand_in.reject):
         notice(
             f"{novel:,} of the items are like none of the classes. --full marks them, and --reject leaves them open."
@@ -76,72 +72,58 @@ def _for_later(reading: flags.Reading, data: str, with_labels: bool) -> flags.Re
 
 
 def search(
-    *,
+    reading: flags.Reading,
+    out: Out,
     data: Annotated[str, Argument(metavar="DATA", help="The collection, or the .npz that embed made of it.")],
     model: flags.Model,
     like: Annotated[list[str], Option(metavar="ID_OR_FILE", help="An example. Repeat it for each one.")],
     output: flags.TableOut = None,
     top: Annotated[int | None, Option(help="Keep only the best few. [default: all]")] = None,
-    reading: flags.Reading,
     device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Rank items by likeness to a few examples."""
     from latentune.vae.embedding import is_embedding_file
 
-    check_table(output, force, data, model, reading.labels, *like)
-    opened, collection = open_model(model, device), data if is_embedding_file(data) else reading.load(data)
-    show_table(lt.search(opened, collection, like, top=top), output, force, json)
+    out.check_table(output, data, model, reading.labels, *like)
+    opened, collection = flags.open_model(model, device), data if is_embedding_file(data) else reading.load(data)
+    out.show_table(lt.search(opened, collection, like, top=top), output)
 
 
 def changes(
-    *,
-    data: flags.Data,
-    model: flags.Model,
-    output: flags.TableOut = None,
     pairing: flags.Pairing,
+    using: flags.Using,
+    out: Out,
+    output: flags.TableOut = None,
     estimator: Annotated[
         options.Estimator, Option(help="evidence weighs each axis by itself; threshold is the paper's rule.")
     ] = "evidence",
-    reading: flags.Reading,
     seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """List how many axes differ within each pair, and which."""
-    check_table(output, force, data, model, pairing.pairs, reading.labels)
-    opened = open_model(model, device)
-    table = lt.changes(opened, reading.load(data, seed), seed=seed, estimator=estimator, **pairing.settings())
-    show_table(table, output, force, json)
+    out.check_table(output, pairing.pairs, *using.paths())
+    table = lt.changes(using.open(), using.load(seed), seed=seed, estimator=estimator, **pairing.settings())
+    out.show_table(table, output)
 
 
 def embed(
-    *,
-    data: flags.Data,
-    model: flags.Model,
+    using: flags.Using,
+    out: Out,
     output: Annotated[
         Path | None, Option("--output", "-o", help="An .npz or a table; else CSV on standard output.")
     ] = None,
     covariance: Annotated[bool, Option("--covariance", help="Add full covariances (.npz only).")] = False,
-    reading: flags.Reading,
-    device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Write each item's posterior."""
     from latentune.vae.embedding import check_embedding_output
 
-    check_apart(output, data, model, reading.labels)
+    check_apart(output, *using.paths())
     if output or covariance:
-        check_embedding_output(output or "standard output", force, covariance)
-    embedding = open_model(model, device).embed(reading.load(data), covariance)
+        check_embedding_output(output or "standard output", out.force, covariance)
+    embedding = using.open().embed(using.load(), covariance)
     if output is None:
-        return show_table(embedding.to_frame(), None, force, json)
-    embedding.save(output, force)
-    facts = {"output": str(output), "items": len(embedding), "latents": embedding.mean.shape[1]}
-    show(facts, json, f"Wrote {len(embedding):,} posteriors to {output}.")
+        return out.show_table(embedding.to_frame(), None)
+    embedding.save(output, out.force)
+    out.show_written(output, len(embedding), "posteriors", latents=embedding.mean.shape[1])
 
 
 def _assignments(flag: str, typed: list[str] | None, example: str) -> dict[int | str, str]:
@@ -151,37 +133,33 @@ def _assignments(flag: str, typed: list[str] | None, example: str) -> dict[int |
 
 
 def axes(
-    *,
-    data: flags.Data,
-    model: flags.Model,
+    using: flags.Using,
+    out: Out,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A table, or with --name the model folder to write.")
     ] = None,
     names: Annotated[
         list[str] | None, Option("--name", metavar="AXIS=NAME", help="Name an axis. Repeat it for each.")
     ] = None,
-    reading: flags.Reading,
-    device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """List the active axes, their bits and what each follows, or name them."""
     if names and not output:
         raise lt.LatentuneError("--name makes a new model. Say where, with -o.")
     if names and output:
-        check_model(output, force, data, model)
+        out.check_model(output, using.data, using.model)
     else:
-        check_table(output, force, data, model, reading.labels)
-    named = lt.name_axes(open_model(model, device), _assignments("--name", names, "2=width"))
-    table = lt.axes(named, reading.load(data))
+        out.check_table(output, *using.paths())
+    named = lt.name_axes(using.open(), _assignments("--name", names, "2=width"))
+    table = lt.axes(named, using.load())
     if names and output:
-        named.save(output, force)
+        named.save(output, out.force)
         notice(f"Wrote {output}.")
-    show_table(table, None if names else output, force, json)
+    out.show_table(table, None if names else output)
 
 
 def generate(
-    *,
+    reading: flags.Reading,
+    out: Out,
     model: flags.Model,
     output: Annotated[Path, Option("--output", "-o", help="A .png for images, a table for rows, or an .npz.")],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Items to reconstruct or to start from.")] = None,
@@ -195,11 +173,8 @@ def generate(
     shifts: Annotated[
         list[str] | None, Option("--set", metavar="AXIS=SHIFT", help="For edits: move so many deviations along it.")
     ] = None,
-    reading: flags.Reading,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
     from latentune.vae.generation import Request, write_generated
@@ -211,20 +186,18 @@ def generate(
         raise lt.LatentuneError("--set takes an axis and a number, as in --set 2=1.5.") from None
     request = Request.of(bool(data), kind, count, seed, items or (), moves)
     source = reading.load(data, seed) if data else None
-    written = write_generated(open_model(model, device), source, request, output, force)
-    show({"output": str(output), "items": written}, json, f"Wrote {written:,} generated items to {output}.")
+    written = write_generated(flags.open_model(model, device), source, request, output, out.force)
+    out.show_written(output, written, "generated items")
 
 
 def export(
-    *,
+    out: Out,
+    output: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")],
     folder: Annotated[Path | None, Argument(metavar="[MODEL]", help="A model folder.")] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="The same, as a flag.")] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")],
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Write a model's encoder and classifier as ONNX."""
     if not (source := model or folder):
         raise lt.LatentuneError("Give the model to export, with -m.")
     check_apart(output, source)
-    show(lt.export(source, output, force=force), json)
+    show(lt.export(source, output, force=out.force), out.json)

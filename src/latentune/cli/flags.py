@@ -2,8 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,13 +27,11 @@ ModelOut = Annotated[Path, Option("--output", "-o", help="The model folder to wr
 TableOut = Annotated[
     Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet; else CSV on standard output.")
 ]
-StartFrom = Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")]
 GroupColumn = Annotated[str | None, Option(help="Names groups that cross-validation holds out together.")]
 KeepExamples = Annotated[
     bool,
     Option("--keep-examples", help="Save the exact head, which holds rows of your data. By default no row is saved."),
 ]
-Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps. auto is a CUDA GPU that works, or else cpu.")]
@@ -134,6 +132,59 @@ class Pairing:
         }
 
 
+def open_model(path: Path, device: str) -> "lt.Model":
+    from latentune.vae.training.hardware import choose_device
+
+    return lt.load_model(path).to(choose_device(device))
+
+
+@dataclass(frozen=True)
+class Using:
+    """A model, and the data to use it on."""
+
+    data: Data
+    model: Model
+    reading: Reading
+    device: Device = "auto"
+
+    def paths(self) -> list[str | Path | None]:
+        return [self.data, self.model, self.reading.labels]
+
+    def open(self) -> "lt.Model":
+        return open_model(self.model, self.device)
+
+    def load(self, seed: int = 0) -> "lt.Dataset":
+        return self.reading.load(self.data, seed)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Data to train on, and how."""
+
+    data: Data
+    network: Network
+    reading: Reading
+    training: Training
+
+    def load(self, **more: Any) -> "lt.Dataset":
+        return self.reading.load(self.data, self.training.seed, **more)
+
+    def settings(self) -> dict[str, Any]:
+        return vars(self.network) | vars(self.training)
+
+
+@dataclass(frozen=True)
+class LabellingRun(Run):
+    model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None
+    augment: ContrastiveAugment = None
+
+    def paths(self) -> list[str | Path | None]:
+        return [self.data, self.model, self.reading.labels]
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"model": self.model, "augment": self.augment}
+
+
 def _with_home_folder(name: str, value: Any) -> Any:
     """A shell leaves the `~` of `--output=~/x` alone. Expanding it here gives guards, readers and writers one path."""
     if isinstance(value, Path):
@@ -142,22 +193,33 @@ def _with_home_folder(name: str, value: Any) -> Any:
     return str(as_path(value)) if is_typed_path else value
 
 
+def _is_group(parameter: inspect.Parameter) -> bool:
+    return is_dataclass(parameter.annotation)
+
+
+def _flags_of(taker: Callable[..., Any]) -> Iterator[inspect.Parameter]:
+    """The flags of a verb or a group: its own, and then those of its groups."""
+    for each in sorted(inspect.signature(taker).parameters.values(), key=_is_group):
+        yield from _flags_of(each.annotation) if _is_group(each) else [each.replace(kind=each.KEYWORD_ONLY)]
+
+
+def _called(taker: Callable[..., Any], typed: dict[str, Any]) -> Any:
+    """Calls a verb or makes a group, from what was typed for its flags."""
+    given = {
+        name: _called(each.annotation, typed) if _is_group(each) else _with_home_folder(name, typed[name])
+        for name, each in inspect.signature(taker).parameters.items()
+    }
+    return taker(**given)
+
+
 def spread_out(verb: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer a flag for each field of an argument that is one of the groups above."""
-    own = inspect.signature(verb).parameters
-    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    """Shows Typer a flag for each field of an argument that is a group: a dataclass, which may hold other groups."""
 
     @functools.wraps(verb)
     def gathered(**typed: Any) -> None:
-        given = {name: _with_home_folder(name, value) for name, value in typed.items()}
-        packed = {name: group(**{f.name: given.pop(f.name) for f in fields(group)}) for name, group in groups.items()}
-        verb(**given, **packed)
+        _called(verb, typed)
 
-    parameters = [
-        each.replace(kind=each.KEYWORD_ONLY)
-        for name, parameter in own.items()
-        for each in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
-    ]
+    parameters = sorted(_flags_of(verb), key=lambda each: each.name != "model")  # --help lists the model first
     gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return gathered

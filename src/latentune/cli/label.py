@@ -8,123 +8,97 @@ from typer import Option
 import latentune as lt
 from latentune import torchrun
 from latentune.cli import flags
+from latentune.cli.outputs import Out, as_records, check_apart, show
 from latentune.cli.running import one_run
-from latentune.cli.shared import as_records, check_apart, check_model, check_page, check_table, show, show_table
 from latentune.events import notice
 
 
 def label(
-    *,
-    data: flags.Data,
+    hand_in: flags.HandIn,
+    run: flags.LabellingRun,
+    out: Out,
     output: flags.TableOut = None,
-    model: flags.StartFrom = None,
     save_model: Annotated[Path | None, Option(help="Save the labeller here, for `classify` on later data.")] = None,
     keep_examples: flags.KeepExamples = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page to look at.")] = None,
     group_column: flags.GroupColumn = None,
-    hand_in: flags.HandIn,
-    augment: flags.ContrastiveAugment = None,
-    network: flags.Network,
-    reading: flags.Reading,
-    training: flags.Training,
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Label every unlabelled item from the labelled ones."""
     from latentune.io.writers.folders import check_into
     from latentune.io.writers.tables import write_table
 
-    check_table(output, force, data, model, reading.labels)
-    check_apart(hand_in.into, model)
+    out.check_table(output, *run.paths())
+    check_apart(hand_in.into, run.model)
     if keep_examples and not save_model:
         raise lt.LatentuneError(
             "--keep-examples is about the saved labeller. Add --save-model FOLDER, or leave it out."
         )
     if save_model:
-        check_model(save_model, force, model, data)
+        out.check_model(save_model, run.model, run.data)
         for file in filter(None, (output, report, hand_in.into)):
             if file.resolve().is_relative_to(save_model.resolve()):
                 raise lt.LatentuneError(f"--save-model {save_model} would take the place of {file}. Keep them apart.")
     if report:
-        check_page(report, force, data, model)
-    asks_for_checkpoints = training.checkpoint_every or training.resume
-    with one_run(
-        output or save_model or (Path("labels") if asks_for_checkpoints else None), training, force
-    ) as checkpoint:
-        items = reading.load(data, training.seed, group_column=group_column)
+        out.check_page(report, run.data, run.model)
+    stem = output or save_model or (Path("labels") if run.training.checkpoint_every or run.training.resume else None)
+    with one_run(stem, run.training, out.force) as checkpoint:
+        items = run.load(group_column=group_column)
         if hand_in.into and torchrun.is_first():
-            check_into(items, hand_in.into, force)
-        settings: dict[str, Any] = {"keep_model": bool(save_model), "augment": augment, "checkpoint": checkpoint}
+            check_into(items, hand_in.into, out.force)
+        settings: dict[str, Any] = {"keep_model": bool(save_model), "keep_examples": keep_examples}
         settings |= {"full": hand_in.full, "sure": hand_in.sure, "reject": hand_in.reject}
-        settings["keep_examples"] = keep_examples
-        result = lt.label(items, model, **settings, **vars(network), **vars(training))
+        result = lt.label(items, checkpoint=checkpoint, **settings, **run.settings())
         if not torchrun.is_first():
             return
         if result.model and save_model:
-            result.model.save(save_model, force)
+            result.model.save(save_model, out.force)
         if output and hand_in.full:
-            result.save_full(output, force)
+            result.save_full(output, out.force)
         elif output:
-            write_table(result.table, output, force)
+            write_table(result.table, output, out.force)
     if hand_in.into:
         result.copy_into(hand_in.into, force=True)  # it was checked, and the table may have gone into it since
     if report:
-        result.report().save(report, force)
+        result.report().save(report, out.force)
     outputs = {"output": output, "model": save_model, "report": report, "into": hand_in.into}
     written = {name: str(path) for name, path in outputs.items() if path}
     text = "\n".join([str(result), *(f"Wrote {path}." for path in written.values())])
     if output:
-        show(written | result.summary, json, text)
-    elif json:
-        show({**written, **result.summary, "rows": as_records(result.table)}, json)
+        show(written | result.summary, out.json, text)
+    elif out.json:
+        show({**written, **result.summary, "rows": as_records(result.table)}, out.json)
     else:
-        show_table(result.table, None, force, json)
+        out.show_table(result.table, None)
         notice(text)
 
 
 def suggest(
-    *,
-    data: flags.Data,
+    run: flags.LabellingRun,
+    out: Out,
     output: flags.TableOut = None,
     count: Annotated[int, Option(help="How many items.")] = 10,
     check: Annotated[bool, Option("--check", help="Draw them at random, to measure the accuracy.")] = False,
-    model: flags.StartFrom = None,
-    augment: flags.ContrastiveAugment = None,
-    network: flags.Network,
-    reading: flags.Reading,
-    training: flags.Training,
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Choose the items to label next (active learning): a table of id, guess and reason."""
-    check_table(output, force, data, model, reading.labels)
-    items = reading.load(data, training.seed)
-    with one_run(output, training, force) as checkpoint:
-        settings: dict[str, Any] = {"count": count, "check": check, "augment": augment, "checkpoint": checkpoint}
-        table = lt.suggest(items, model, **settings, **vars(network), **vars(training))
-    show_table(table, output, force, json)
+    out.check_table(output, *run.paths())
+    items = run.load()
+    with one_run(output, run.training, out.force) as checkpoint:
+        table = lt.suggest(items, count=count, check=check, checkpoint=checkpoint, **run.settings())
+    out.show_table(table, output)
 
 
 def audit(
-    *,
-    data: flags.Data,
+    run: flags.LabellingRun,
+    out: Out,
     output: flags.TableOut = None,
     top: Annotated[int | None, Option(help="List just so many. [default: all that may be wrong]")] = None,
-    model: flags.StartFrom = None,
     group_column: flags.GroupColumn = None,
-    augment: flags.ContrastiveAugment = None,
-    network: flags.Network,
-    reading: flags.Reading,
-    training: flags.Training,
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """List the given labels that look wrong under cross-validation: id, label, suggested and score."""
-    check_table(output, force, data, model, reading.labels)
-    items = reading.load(data, training.seed, group_column=group_column)
-    with one_run(output, training, force) as checkpoint:
-        settings: dict[str, Any] = {"top": top, "augment": augment, "checkpoint": checkpoint}
-        table = lt.audit(items, model, **settings, **vars(network), **vars(training))
-    show_table(table, output, force, json)
+    out.check_table(output, *run.paths())
+    items = run.load(group_column=group_column)
+    with one_run(output, run.training, out.force) as checkpoint:
+        table = lt.audit(items, top=top, checkpoint=checkpoint, **run.settings())
+    out.show_table(table, output)
     if table.empty:
         notice("No label looks wrong.")

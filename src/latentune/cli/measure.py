@@ -8,7 +8,7 @@ from typer import Argument, Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.shared import open_model, show
+from latentune.cli.outputs import show
 
 COLUMNS_LISTED = 100
 
@@ -25,10 +25,9 @@ def _facts_of(model: Path) -> dict[str, Any]:
 
 
 def info(
-    *,
+    reading: flags.Reading,
     source: Annotated[str | None, Argument(metavar="[DATA_OR_MODEL]", help="Data, or a model folder.")] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A model folder.")] = None,
-    reading: flags.Reading,
     seed: flags.Seed = 0,
     json: flags.Json = False,
 ) -> None:
@@ -61,9 +60,7 @@ def info(
 
 
 def evaluate(
-    *,
-    data: flags.Data,
-    model: flags.Model,
+    using: flags.Using,
     task: Annotated[options.Task, Option(help="What to measure.")] = "fewshot",
     ways: Annotated[int, Option(help="Classes in an episode.")] = 5,
     shots: Annotated[int | None, Option(help="Examples a class. [default: 1; 3 for retrieval]")] = None,
@@ -75,15 +72,13 @@ def evaluate(
     metrics: flags.Metrics = None,
     representation: flags.Representation = "mean",
     steps: Annotated[int | None, Option(help="For downstream: steps of abstract reasoning. [default: 2000]")] = None,
-    reading: flags.Reading,
     seed: flags.Seed = 0,
-    device: flags.Device = "auto",
     json: flags.Json = False,
 ) -> None:
     """Score a model on data."""
     settings: dict[str, Any] = {"ways": ways, "shots": shots, "episodes": episodes, "within_groups": within_groups}
     settings |= {"refine": refine, "metrics": metrics, "representation": representation, "steps": steps}
-    result = lt.evaluate(open_model(model, device), reading.load(data, seed), task=task, seed=seed, **settings)
+    result = lt.evaluate(using.open(), using.load(seed), task=task, seed=seed, **settings)
     sentence = "{ways}-way {shots}-shot accuracy: {accuracy:.2%} ± {ci95:.2%} (95% interval, {episodes:,} episodes)"
     show(result, json, sentence.format(**result) if task == "fewshot" else None)
 

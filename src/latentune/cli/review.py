@@ -10,8 +10,8 @@ from typer import Option
 
 import latentune as lt
 from latentune.cli import flags
+from latentune.cli.outputs import check_apart
 from latentune.cli.running import beside
-from latentune.cli.shared import check_apart
 from latentune.errors import counted, require_extra
 from latentune.events import notice
 from latentune.files import check_output, check_suffix, claimed
@@ -23,26 +23,20 @@ NOT_REPEATED = ("labels", "labelled_fraction", "checkpoint_every", "resume")
 
 
 def review(
-    *,
-    data: flags.Data,
+    run: flags.LabellingRun,
     output: Annotated[
         Path, Option("--output", "-o", help="The .csv of your labels. One that exists is carried on.")
     ] = Path("labels.csv"),
-    model: flags.StartFrom = None,
     port: Annotated[int, Option(min=0, max=65535, show_default=False, help="[default: any free one]")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
     sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = flags.HandIn.sure,
     group_column: flags.GroupColumn = None,
-    augment: flags.ContrastiveAugment = None,
-    network: flags.Network,
-    reading: flags.Reading,
-    training: flags.Training,
 ) -> None:
     """Label a collection in the browser, from no labels to done."""
     for module in ("starlette", "uvicorn"):
         require_extra(module, "review")
     check_suffix(output, (".csv",), "the labels")
-    check_apart(output, data, model)
+    check_apart(output, run.data, run.model)
     check_output(output, force=True)
     with claimed(output):
         from latentune.ui.review.desk import Desk
@@ -52,17 +46,16 @@ def review(
         from latentune.ui.review.store import Store
 
         # Without a checkpoint an interrupted run leaves nothing behind, and a finished one is in the cache.
-        checkpoint = beside(output, "checkpoint") if training.checkpoint_every or training.resume else None
-        settings: dict[str, Any] = {"sure": sure, "augment": augment, "checkpoint": checkpoint}
-        labeller = lt.Labeller(model, **settings, **vars(network), **vars(training))
-        items = reading.load(data, training.seed, group_column=group_column)
+        checkpoint = beside(output, "checkpoint") if run.training.checkpoint_every or run.training.resume else None
+        labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **run.settings())
+        items = run.load(group_column=group_column)
         store = Store(items, output)
         learner = Learner(items, store, labeller)
-        desk = Desk(items, store, learner, training.seed)
-        own: dict[str, Any] = {"model": model, "group_column": group_column, "augment": augment}
+        desk = Desk(items, store, learner, run.training.seed)
+        own: dict[str, Any] = {"model": run.model, "group_column": group_column, "augment": run.augment}
         own |= _chosen(flags.HandIn(sure=sure))
-        shared = _typed(own | _chosen(network) | _chosen(reading) | _chosen(training))
-        with served(desk, Finisher(desk, [data, *shared], training.seed), port) as address:
+        shared = _typed(own | _chosen(run.network) | _chosen(run.reading) | _chosen(run.training))
+        with served(desk, Finisher(desk, [run.data, *shared], run.training.seed), port) as address:
             print(f"Review at {address}", flush=True)
             print(f"Each label is saved to {output} at once. Press Ctrl-C to stop.", flush=True)
             if not no_browser:

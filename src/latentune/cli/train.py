@@ -11,13 +11,13 @@ from typer import Option
 import latentune as lt
 from latentune import options, torchrun
 from latentune.cli import flags
+from latentune.cli.outputs import Out, show
 from latentune.cli.running import beside, one_run
-from latentune.cli.shared import check_model, open_model, show
 
 
 def pretrain(
-    *,
-    data: flags.Data,
+    run: flags.Run,
+    out: Out,
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to train further. [default: scratch]")] = None,
     objective: Annotated[options.Objective, Option(help="views is contrastive; the six after it disentangle.")] = "vae",
@@ -26,19 +26,14 @@ def pretrain(
     likelihood: Annotated[
         options.Likelihood | None, Option(help="[default: bernoulli for black and white images, else gaussian]")
     ] = None,
-    network: flags.Network,
-    reading: flags.Reading,
-    training: flags.Training,
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Train a VAE. It needs no labels."""
     _train(partial(lt.pretrain, model=model), **locals())
 
 
 def finetune(
-    *,
-    data: flags.Data,
+    run: flags.Run,
+    out: Out,
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A folder or OWNER/NAME, for gcn and lrn.")] = None,
     method: Annotated[options.FewShotMethod, Option(help="gcn or lrn, or a baseline.")] = "gcn",
@@ -66,22 +61,17 @@ def finetune(
     ] = None,
     freeze: Annotated[bool, Option("--freeze", help="Train only a small adapter over the model's encoder.")] = False,
     keep_examples: flags.KeepExamples = False,
-    network: flags.Network,
-    reading: flags.Reading,
-    training: flags.Training,
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Tune a model to tell classes apart from a few examples."""
     _train(partial(lt.finetune, model), **locals())
 
 
 def disentangle(
-    *,
-    data: flags.Data,
+    pairing: flags.Pairing,
+    run: flags.Run,
+    out: Out,
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: scratch]")] = None,
-    pairing: flags.Pairing,
     known_k: Annotated[bool, Option("--known-k", help="Tell the model how many factors changed.")] = False,
     aggregate: Annotated[options.Aggregate, Option(help="How shared dimensions are averaged.")] = "gvae",
     divergence: Annotated[options.Divergence, Option(help="The KL that finds what changed.")] = "one-way",
@@ -97,11 +87,6 @@ def disentangle(
         bool, Option("--keep-axes", help="Do not solve for new axes: train on from those there are.")
     ] = False,
     tries: Annotated[int, Option(help="Train this many seeds, and keep the best on held-out pairs.")] = 1,
-    network: flags.Network,
-    reading: flags.Reading,
-    training: flags.Training,
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Learn axes that each follow one factor, from pairs or sequences."""
     given = dict(locals())
@@ -109,9 +94,9 @@ def disentangle(
 
 
 def decorrelate(
-    *,
-    data: flags.Data,
-    model: flags.Model,
+    pairing: flags.Pairing,
+    using: flags.Using,
+    out: Out,
     output: flags.ModelOut,
     rotate: Annotated[
         options.Rotation,
@@ -120,38 +105,24 @@ def decorrelate(
     factors: Annotated[
         Path | None, Option(help="A table of id and factors, for a few items. [default: DATA's own, for 100]")
     ] = None,
-    pairing: flags.Pairing,
-    reading: flags.Reading,
     seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    force: flags.Force = False,
-    json: flags.Json = False,
 ) -> None:
     """Whiten a model's latent space, with no training (CorrVAE)."""
-    check_model(output, force, model, data)
-    opened, items = open_model(model, device), reading.load(data, seed)
+    out.check_model(output, using.model, using.data)
+    opened, items = using.open(), using.load(seed)
     result = lt.decorrelate(opened, items, rotate=rotate, factors=factors, seed=seed, **pairing.settings())
-    _save(result, output, force, json)
+    _save(result, output, out)
 
 
 def _train(
-    verb: Callable[..., Any],
-    data: str,
-    output: Path,
-    network: flags.Network,
-    reading: flags.Reading,
-    training: flags.Training,
-    force: bool,
-    json: bool,
-    model: Path | None = None,
-    **settings: Any,
+    verb: Callable[..., Any], run: flags.Run, out: Out, output: Path, model: Path | None, **settings: Any
 ) -> None:
     """A verb's own flags, in `settings`, go to its Python function under the same names."""
-    check_model(output, force, model, data)
-    with one_run(output, training, force) as checkpoint:
-        items = reading.load(data, training.seed)
+    out.check_model(output, model, run.data)
+    with one_run(output, run.training, out.force) as checkpoint:
+        items = run.load()
         try:
-            trained = verb(items, checkpoint=checkpoint, **vars(network), **vars(training), **settings)
+            trained = verb(items, checkpoint=checkpoint, **run.settings(), **settings)
         except lt.TrainingDivergedError as error:
             if not torchrun.is_first():
                 return
@@ -160,13 +131,13 @@ def _train(
             place = next(place for place in places if not place.exists())
             error.model.save(place)
             raise lt.LatentuneError(f"{error} The last good weights are in {place}.") from error
-        _save(trained, output, force, json)
+        _save(trained, output, out)
 
 
-def _save(model: "lt.Model", output: Path, force: bool, json: bool) -> None:
+def _save(model: "lt.Model", output: Path, out: Out) -> None:
     if not torchrun.is_first():
         return
-    model.save(output, force)
+    model.save(output, out.force)
     step = model.config.history[-1]
     final = {name: curve[-1] for name, curve in step.curves.items() if name != "step"}
-    show({"output": str(output), **step.results, **{f"training_{name}": v for name, v in final.items()}}, json)
+    show({"output": str(output), **step.results, **{f"training_{name}": v for name, v in final.items()}}, out.json)

@@ -15,13 +15,7 @@ from latentune.labelling.loading import load_model
 from latentune.labelling.model_with_head import ModelWithHead, predictor_of, with_support
 from latentune.labelling.onnx import write_onnx
 from latentune.labelling.targets.classes import SURE, check_sure
-from latentune.options import (
-    Changed,
-    Estimator,
-    Generated,
-    check_at_least,
-    check_choice,
-)
+from latentune.options import Changed, Estimator, Generated, check_at_least, check_choice
 from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.axes import with_axis_names
 from latentune.vae.axis_meanings import meanings_of_axes
