@@ -10,7 +10,7 @@ import pytest
 from conftest import disk_full_at, same_weights, write_image
 
 import latentune as lt
-from latentune.data import mapping
+from latentune.data import items
 from latentune.data.images import cache
 from latentune.data.images import files as image_files
 from latentune.io.readers import arrays
@@ -146,7 +146,7 @@ def test_training_from_disk_equals_training_from_memory(folder, base, method, mo
 @pytest.mark.parametrize("kind", ["u1", ">f4"])
 def test_large_arrays_are_read_from_disk(save, order, kind, tmp_path, monkeypatch):
     monkeypatch.setattr(arrays, "BYTES_WORTH_MAPPING", 0)
-    monkeypatch.setattr(mapping, "BYTES_RESIDENT", 500)
+    monkeypatch.setattr(items, "BYTES_RESIDENT", 500)
     x = np.random.default_rng(0).integers(3, 250, (40, 6, 7)).astype(kind, order=order)
     save(tmp_path / "d.npz", y=np.arange(40), x=x)
     data = lt.load_data(tmp_path / "d.npz")

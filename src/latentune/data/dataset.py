@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from latentune.data.images.pixels import Decoding
-from latentune.data.items import Items, Shape
+from latentune.data.items import Items, Shape, describe_shape
 from latentune.deferred import pd
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
@@ -203,3 +203,10 @@ def group_by(labels: np.ndarray, count: int) -> list[np.ndarray]:
     """For each label from 0 to count - 1, the positions that have it."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.searchsorted(labels[order], np.arange(count)))[1:]
+
+
+def wrong_shape(data: Dataset, expected: Shape, fix: str = "") -> LatentuneError:
+    return LatentuneError(
+        f"{data.name} holds {describe_shape(data.items.shape)}, but the model takes "
+        f"{describe_shape(expected)}. Give data of that shape{fix}, or pretrain a model on this data."
+    )

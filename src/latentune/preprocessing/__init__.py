@@ -8,10 +8,9 @@ from latentune.data.dataset import Dataset
 from latentune.data.tables.table import TableItems
 from latentune.errors import LatentuneError
 from latentune.preprocessing.backbones import BackbonePreprocessing
-from latentune.preprocessing.frozen import FrozenPreprocessing
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.tables import TablePreprocessing
-from latentune.preprocessing.vectors import VectorPreprocessing
+from latentune.preprocessing.vectors import FrozenPreprocessing, VectorPreprocessing
 
 OfItems = ImagePreprocessing | VectorPreprocessing | TablePreprocessing | BackbonePreprocessing
 Preprocessing = Annotated[OfItems | FrozenPreprocessing, Field(discriminator="kind")]

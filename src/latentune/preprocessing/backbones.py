@@ -16,7 +16,7 @@ from latentune.deferred import torch
 from latentune.errors import LatentuneError, warn
 from latentune.events import in_chunks
 from latentune.preprocessing.images import ImagePreprocessing, differences_in
-from latentune.preprocessing.pretrained.hub import pinned
+from latentune.preprocessing.pretrained.models import pinned
 from latentune.preprocessing.pretrained.vision import EXAMPLE, Pooling, features_of
 from latentune.preprocessing.vectors import Standardising
 

@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image
 from pydantic import PositiveInt
 
-from latentune.data.dataset import Dataset
+from latentune.data.dataset import Dataset, wrong_shape
 from latentune.data.images.pixels import RANGE_STEPS, Decoding, resized
 from latentune.data.items import Shape
-from latentune.data.rounding import rounded_outward
+from latentune.data.scaling import rounded_outward
 from latentune.deferred import torch
 from latentune.errors import LatentuneError, warn
 from latentune.events import notice
-from latentune.preprocessing.base import Stored, wrong_shape
+from latentune.store.contents import Stored
 
 LARGEST_DEFAULT_SIDE = 64
 

@@ -14,7 +14,7 @@ from latentune.data.items import Shape
 from latentune.errors import LatentuneError
 from latentune.events import in_chunks, notice
 from latentune.preprocessing.images import ImagePreprocessing
-from latentune.preprocessing.pretrained.running import running_on
+from latentune.preprocessing.pretrained.models import running_on
 
 DIFFERENCES_NAMED = 10
 NUMBERS_IN_A_CHUNK = 2**17

@@ -9,17 +9,17 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from latentune.data.dataset import Dataset
+from latentune.data.dataset import Dataset, wrong_shape
 from latentune.data.items import Shape
 from latentune.data.tables.cells import column_key
 from latentune.data.tables.table import TableItems
 from latentune.deferred import pd, torch
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
-from latentune.preprocessing.base import Stored, wrong_shape
 from latentune.preprocessing.columns import KINDS, AnyFeature
 from latentune.preprocessing.columns.base import Feature, Table
 from latentune.preprocessing.columns.choice import LIKE_IDS, decide
+from latentune.store.contents import Stored
 
 
 class TablePreprocessing(Stored):

@@ -1,4 +1,4 @@
-"""Rows of plain numbers."""
+"""Rows of plain numbers: the user's own, or the features of another model's frozen encoder."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from latentune.data.dataset import Dataset
+from latentune.data.dataset import Dataset, wrong_shape
 from latentune.data.items import Shape
+from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.data.tables.parser import Parser
 from latentune.data.tables.table import Column, TableItems
 from latentune.deferred import torch
-from latentune.preprocessing.base import Stored, wrong_shape
 from latentune.preprocessing.columns.base import MANY
 from latentune.preprocessing.columns.number import ceiling_of
-from latentune.preprocessing.scaling import FARTHEST, centre_and_scale
+from latentune.store.contents import Stored
 
 ROWS_FOR_SCALING = 100_000
 ROWS_COMPARED = 2000
@@ -106,3 +106,17 @@ class VectorPreprocessing(Standardising):
     def sources(self) -> list[str]:
         """The name of the column that each input comes from."""
         return list(self.names) or [f"column {place}" for place in range(len(self.centre))]
+
+
+class FrozenPreprocessing(Standardising):
+    """How an adapter scales its base's features. The adapter holds the base itself.
+
+    `name` is the base's folder or OWNER/NAME@COMMIT. It is None if the base had no place, and is saved within.
+    """
+
+    kind: Literal["frozen"] = "frozen"
+    name: str | None
+    fingerprint: str
+
+    def encode(self, rows: torch.Tensor) -> torch.Tensor:
+        return super().encode(rows).clamp(-FARTHEST, FARTHEST)

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from latentune.data.dataset import Dataset
+from latentune.data.scaling import centre_and_scale
 from latentune.events import notice
 from latentune.options import Precision
-from latentune.preprocessing.frozen import FrozenPreprocessing
-from latentune.preprocessing.pretrained.running import running_on
-from latentune.preprocessing.scaling import centre_and_scale
+from latentune.preprocessing.pretrained.models import running_on
+from latentune.preprocessing.vectors import FrozenPreprocessing
 from latentune.vae.config import ModelConfig
 from latentune.vae.fitting import Network
 from latentune.vae.frozen import FrozenBase

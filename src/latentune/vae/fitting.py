@@ -16,7 +16,7 @@ from latentune.events import notice
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import Inputs
-from latentune.preprocessing.pretrained.running import running_on
+from latentune.preprocessing.pretrained.models import running_on
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.config import ModelConfig, Step
 from latentune.vae.model import Model

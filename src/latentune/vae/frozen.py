@@ -11,9 +11,9 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
-from latentune.preprocessing.frozen import FrozenPreprocessing
 from latentune.preprocessing.inputs import check_finite, stream
-from latentune.preprocessing.pretrained.running import current_device
+from latentune.preprocessing.pretrained.models import current_device
+from latentune.preprocessing.vectors import FrozenPreprocessing
 from latentune.store.feature_cache import FeatureCache
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import torch
 
 from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path
-from latentune.preprocessing.frozen import FrozenPreprocessing
+from latentune.preprocessing.vectors import FrozenPreprocessing
 from latentune.store.contents import State
 from latentune.store.folder import BASE, read_folder
 from latentune.store.hub import fetched, is_hub_name

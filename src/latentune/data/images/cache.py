@@ -14,8 +14,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from latentune.data.items import Shape
-from latentune.data.mapping import MappedArray
+from latentune.data.items import MappedArray, Shape
 from latentune.deferred import pd
 from latentune.events import in_chunks
 from latentune.files import cache_folder, claimed

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from latentune.data.rounding import rounded_outward
+from latentune.data.scaling import rounded_outward
 from latentune.deferred import tifffile
 from latentune.errors import LatentuneError, warn
 

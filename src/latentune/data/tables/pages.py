@@ -1,10 +1,11 @@
-"""A page of cells, before anything is known of its header."""
+"""A table as the user has it: a page of cells, and where its header is. It is kept so that it can be handed back."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -72,3 +73,18 @@ def check_width(place: object, columns: int) -> None:
         raise LatentuneError(
             f"{place} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Put each item in a row of its own."
         )
+
+
+class Header(NamedTuple):
+    names: list[str]
+    row: int | None  # its own, or the lower of two, from 0
+    first: int  # the row at which the data begins
+
+
+@dataclass(frozen=True)
+class OnPage:
+    page: Page
+    header: Header
+
+
+Original: TypeAlias = "OnPage | pd.DataFrame"

@@ -24,9 +24,8 @@ from latentune.data.tables.cells import (
     number,
 )
 from latentune.data.tables.dates import Order, fits, possible_orders, separator_of
-from latentune.data.tables.originals import Original
-from latentune.data.tables.parser import Parser
-from latentune.data.tables.quantities import PERCENT, digits_of, quantity
+from latentune.data.tables.pages import Original
+from latentune.data.tables.parser import PERCENT, Parser, digits_of, quantity
 from latentune.deferred import pd
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice

@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset, text_array
-from latentune.data.items import ArrayItems, Items, PackedItems
-from latentune.data.mapping import MappedArray
+from latentune.data.items import ArrayItems, Items, MappedArray, PackedItems
 from latentune.data.tables.cells import as_text
 from latentune.errors import LatentuneError, some_of
 from latentune.files import cache_folder

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from latentune.data.tables.cells import MISSING, column_key, decimal_mark, is_filled, is_ours, looks_numeric, number
-from latentune.data.tables.originals import Header
-from latentune.data.tables.pages import Rows
-from latentune.data.tables.quantities import quantity
+from latentune.data.tables.pages import Header, Rows
+from latentune.data.tables.parser import quantity
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
 

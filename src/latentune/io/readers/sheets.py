@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.tables.cells import Mark, as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
-from latentune.data.tables.originals import OnPage, Original
-from latentune.data.tables.pages import ROWS_SURVEYED, Page
+from latentune.data.tables.pages import ROWS_SURVEYED, OnPage, Original, Page
 from latentune.data.tables.table import Column
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.tables.cells import is_ours
-from latentune.data.tables.originals import OnPage
+from latentune.data.tables.pages import OnPage
 
 
 @dataclass(frozen=True, eq=False)

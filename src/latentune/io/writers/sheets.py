@@ -13,7 +13,7 @@ import pandas as pd
 
 from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import OUR_PREFIX, as_text
-from latentune.data.tables.originals import OnPage, Original
+from latentune.data.tables.pages import OnPage, Original
 from latentune.data.tables.table import TableItems
 from latentune.files import PathLike, atomically
 from latentune.io.readers.delimited import Delimited

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from latentune.preprocessing.columns.binary import Binary
-from latentune.preprocessing.columns.category import Category
+from latentune.preprocessing.columns.category import Binary, Category
 from latentune.preprocessing.columns.count import Counts
 from latentune.preprocessing.columns.date import Date
 from latentune.preprocessing.columns.number import Number

@@ -9,10 +9,10 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
+from latentune.data.scaling import FARTHEST
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
-from latentune.preprocessing.base import Stored
-from latentune.preprocessing.scaling import FARTHEST
+from latentune.store.contents import Stored
 
 Table = Mapping[str, Column]
 Law = Literal["normal", "bernoulli", "categorical", "negative binomial"]

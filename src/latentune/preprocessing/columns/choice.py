@@ -14,8 +14,7 @@ from latentune.data.tables.table import Column, TableItems
 from latentune.errors import LatentuneError, counted, some_of
 from latentune.events import notice
 from latentune.preprocessing.columns.base import Feature, fewest_rows
-from latentune.preprocessing.columns.binary import Binary, truth_of
-from latentune.preprocessing.columns.category import Category
+from latentune.preprocessing.columns.category import Binary, Category, truth_of
 from latentune.preprocessing.columns.count import Counts, look_like_counts
 from latentune.preprocessing.columns.date import Date
 from latentune.preprocessing.columns.number import Number

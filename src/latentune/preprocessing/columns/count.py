@@ -10,12 +10,12 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data.scaling import moments
 from latentune.data.tables.parser import Parser
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
 from latentune.errors import LatentuneError
 from latentune.preprocessing.columns.base import Feature, Law, Table
-from latentune.preprocessing.scaling import moments
 
 ROWS_SURVEYED = 5000
 FEWEST_TO_SUGGEST = 20

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.data.tables.cells import is_filled
 from latentune.data.tables.dates import Order, days_in
 from latentune.data.tables.table import Column
@@ -15,7 +16,6 @@ from latentune.deferred import pd, torch
 from latentune.errors import LatentuneError
 from latentune.events import notice
 from latentune.preprocessing.columns.base import MANY, Feature, Table, standardised
-from latentune.preprocessing.scaling import FARTHEST, centre_and_scale
 
 DAY, WEEK, YEAR = 1.0, 7.0, 365.2425
 #: A cycle is read only where the data goes round it this often. In less, the date itself says as much.

@@ -9,15 +9,13 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from latentune.data.rounding import rounded_outward
-from latentune.data.tables.parser import Parser
-from latentune.data.tables.quantities import HOURS
+from latentune.data.scaling import centre_and_scale, rounded_outward
+from latentune.data.tables.parser import HOURS, Parser
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
 from latentune.errors import LatentuneError, counted, some_of
 from latentune.events import notice
 from latentune.preprocessing.columns.base import MANY, Feature, Table, fewest_rows, standardised
-from latentune.preprocessing.scaling import centre_and_scale
 
 
 class Number(Feature):

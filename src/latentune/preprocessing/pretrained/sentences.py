@@ -12,8 +12,7 @@ import numpy as np
 from latentune.deferred import torch
 from latentune.errors import LatentuneError
 from latentune.events import in_chunks, notice
-from latentune.preprocessing.pretrained.hub import CannotLoadError, frozen, pinned
-from latentune.preprocessing.pretrained.running import current_device
+from latentune.preprocessing.pretrained.models import CannotLoadError, current_device, frozen, pinned
 from latentune.store.feature_cache import FeatureCache
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -14,8 +14,7 @@ from PIL import Image
 
 from latentune.deferred import torch
 from latentune.errors import LatentuneError
-from latentune.preprocessing.pretrained.hub import Frozen, frozen
-from latentune.preprocessing.pretrained.running import current_device, has_bf16
+from latentune.preprocessing.pretrained.models import Frozen, current_device, frozen, has_bf16
 from latentune.store.feature_cache import FeatureCache
 
 EXAMPLE = "facebook/dinov2-small"

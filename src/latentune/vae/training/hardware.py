@@ -13,7 +13,7 @@ from latentune import processor, torchrun
 from latentune.errors import LatentuneError
 from latentune.events import notice
 from latentune.options import Precision, check_at_least
-from latentune.preprocessing.pretrained.running import has_bf16
+from latentune.preprocessing.pretrained.models import has_bf16
 from latentune.vae.training import ranks
 
 

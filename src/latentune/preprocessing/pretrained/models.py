@@ -1,15 +1,21 @@
-"""Finding a Hugging Face model, on the hub or in a folder, and holding it to one revision."""
+"""A frozen model: finding it on the hub or in a folder, holding it to one revision, and where it runs."""
 
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from latentune import processor
 from latentune.deferred import torch
 from latentune.errors import LatentuneError, require_extra
 from latentune.files import as_path
+
+_device: ContextVar[torch.device | str] = ContextVar("device", default="cpu")
 
 
 class CannotLoadError(LatentuneError):
@@ -67,3 +73,24 @@ def _digest(folder: Path) -> str:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
+
+
+@contextmanager
+def running_on(device: torch.device) -> Iterator[None]:
+    """Frozen models are called from deep inside a preprocessing, which is not told the device."""
+    token = _device.set(device)
+    try:
+        yield
+    finally:
+        _device.reset(token)
+
+
+def current_device() -> torch.device:
+    return torch.device(_device.get())
+
+
+def has_bf16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is several times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and processor.has_bf16()
