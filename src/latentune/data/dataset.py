@@ -1,12 +1,10 @@
 """A data set: items, their ids, and whatever else is known about them."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,12 +48,12 @@ class Dataset:
     sequence: np.ndarray | None = None
     groups: np.ndarray | None = None
 
-    @staticmethod
-    def of(name: str, items: Items, ids: Sequence[str] | np.ndarray | None = None, **known: Any) -> Dataset:
+    @classmethod
+    def of(cls, name: str, items: Items, ids: Sequence[str] | np.ndarray | None = None, **known: Any) -> Self:
         """All of `items`, unlabelled, and numbered from 0 unless `ids` are given."""
         rows = np.arange(len(items))
         names = rows.astype(f"U{len(str(len(rows)))}") if ids is None else np.asarray(ids, dtype=str)
-        return Dataset(name, items, rows, names, np.full(len(rows), UNLABELLED), **known)
+        return cls(name, items, rows, names, np.full(len(rows), UNLABELLED), **known)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,11 +74,11 @@ class Dataset:
     def read(self, positions: Any, shape: Shape) -> np.ndarray:
         return self.items.read(self.rows[positions], shape)
 
-    def decoded_by(self, decoding: Decoding) -> Dataset:
+    def decoded_by(self, decoding: Decoding) -> Self:
         """The same items, with the pixels of image files converted to bytes by `decoding`."""
         return replace(self, items=self.items.decoded_by(decoding))
 
-    def decoded(self, shape: Shape) -> Dataset:
+    def decoded(self, shape: Shape) -> Self:
         """The same items, quick to read at `shape`."""
         items, rows = self.items.decoded(self.rows, shape)
         return replace(self, items=items, rows=rows)
@@ -101,7 +99,7 @@ class Dataset:
             )
         return found
 
-    def with_labels(self, names: Sequence[str] | np.ndarray) -> Dataset:
+    def with_labels(self, names: Sequence[str] | np.ndarray) -> Self:
         """The same items under new labels.
 
         Args:
@@ -119,7 +117,7 @@ class Dataset:
         classes, labels = np.unique(np.array([*texts, ""], dtype=object), return_inverse=True)
         return replace(self, labels=labels[places] - 1, classes=tuple(classes[1:].tolist()))
 
-    def subset(self, positions: Any) -> Dataset:
+    def subset(self, positions: Any) -> Self:
         """Some of the items, with their ids and labels. The items themselves are not copied.
 
         Args:
@@ -141,7 +139,7 @@ class Dataset:
         present, labels = np.unique(np.append(part.labels, UNLABELLED), return_inverse=True)
         return replace(part, labels=labels[:-1] - 1, classes=tuple(self.classes[each] for each in present[1:]))
 
-    def keep_labels(self, fraction: float, seed: int = 0) -> Dataset:
+    def keep_labels(self, fraction: float, seed: int = 0) -> Self:
         """Hides all but a random `fraction` of each class's labels. A class keeps at least one."""
         if not 0 <= fraction <= 1:
             raise LatentuneError(f"--labelled-fraction is {fraction}, but it must be from 0 to 1.")

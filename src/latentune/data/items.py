@@ -54,20 +54,11 @@ class Items(ABC):
 
     #: Image files come in any size, are converted to suit a model, and are slow to read.
     are_files = False
-
-    @property
-    @abstractmethod
-    def shape(self) -> Shape:
-        """The shape of one item; for files, of a typical one."""
-
-    @property
-    def value_range(self) -> tuple[float, float]:
-        return 0.0, 255.0
-
-    @property
-    def decoding(self) -> Decoding:
-        """How these items' pixels are converted to bytes, if they are image files."""
-        return Decoding()
+    #: The shape of one item; for files, of a typical one.
+    shape: Shape
+    value_range: tuple[float, float] = (0.0, 255.0)
+    #: How these items' pixels are converted to bytes, if they are image files.
+    decoding = Decoding()
 
     def decoded_by(self, decoding: Decoding) -> Items:
         return self
@@ -100,16 +91,13 @@ class ArrayItems(Items):
         if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] > 4 and array.shape[2] > 4:
             array = array.transpose(0, 2, 3, 1)  # PyTorch's order; no real image is 1 or 3 pixels high
         self._array = array[..., None] if array.ndim == 3 else array
+        self.shape = self._array.shape[1:]
         if array.dtype.kind == "f" and not all(abs(end) <= np.finfo("f4").max for end in self.value_range):
             row = next(i for i, item in enumerate(array) if not (abs(item) <= np.finfo("f4").max).all())
             raise LatentuneError(f"Item {row} of {name} holds NaN or infinity. Remove it or fill it in.")
 
-    @property
-    def shape(self) -> Shape:
-        return self._array.shape[1:]
-
     @cached_property
-    def value_range(self) -> tuple[float, float]:
+    def value_range(self) -> tuple[float, float]:  # type: ignore[override]
         ends = np.array([(self._passed(block).min(), block.max()) for block in in_blocks(self._array)], float)
         return float(ends[:, 0].min()), float(ends[:, 1].max())
 
@@ -136,10 +124,7 @@ class SparseItems(Items):
         if matrix.ndim != 2 or 0 in matrix.shape or not np.isfinite(matrix.data).all():
             raise LatentuneError(f"{name} must have at least one row and one column, and only finite numbers.")
         self._matrix = matrix
-
-    @property
-    def shape(self) -> Shape:
-        return self._matrix.shape[1:]
+        self.shape = matrix.shape[1:]
 
     def __len__(self) -> int:
         return self._matrix.shape[0]
@@ -152,16 +137,13 @@ class PackedItems(Items):
     """Black and white images at one bit a pixel."""
 
     def __init__(self, bits: np.ndarray, height: int, width: int) -> None:
-        self._bits, self._shape = bits, (height, width, 1)
-
-    @property
-    def shape(self) -> Shape:
-        return self._shape
+        self._bits = bits
+        self.shape = (height, width, 1)
 
     def __len__(self) -> int:
         return len(self._bits)
 
     def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
-        pixels = np.unpackbits(self._bits[rows], axis=1, count=self._shape[0] * self._shape[1])
+        pixels = np.unpackbits(self._bits[rows], axis=1, count=self.shape[0] * self.shape[1])
         pixels *= 255
-        return pixels.reshape(-1, *self._shape)
+        return pixels.reshape(-1, *self.shape)

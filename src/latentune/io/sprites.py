@@ -12,9 +12,7 @@ WINDOW = 32  # every sprite fits in this square about its centre, so only these 
 
 
 class Sprites(Items):
-    @property
-    def shape(self) -> Shape:
-        return SIDE, SIDE, 1
+    shape = (SIDE, SIDE, 1)
 
     def __len__(self) -> int:
         return int(np.prod(GRID))
@@ -29,18 +27,12 @@ class Sprites(Items):
         across, down = (columns - centre_x) / scale, (lines - centre_y) / scale
         u = across * np.cos(angle) + down * np.sin(angle)
         v = down * np.cos(angle) - across * np.sin(angle)
-        inside = np.where(kind == 0, _square(u, v), np.where(kind == 1, _ellipse(u, v), _heart(u, v)))
+        square = np.maximum(abs(u), abs(v)) < 9.5
+        ellipse = (u / 12.5) ** 2 + (v / 7.5) ** 2 < 1
+        inside = np.where(kind == 0, square, np.where(kind == 1, ellipse, _heart(u, v)))
         images = np.zeros((len(rows), SIDE, SIDE), np.uint8)
         images[np.arange(len(rows))[:, None, None], lines.astype(int), columns.astype(int)] = inside * 255
         return images[..., None]
-
-
-def _square(u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    return np.maximum(abs(u), abs(v)) < 9.5
-
-
-def _ellipse(u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    return (u / 12.5) ** 2 + (v / 7.5) ** 2 < 1
 
 
 def _heart(u: np.ndarray, v: np.ndarray) -> np.ndarray:

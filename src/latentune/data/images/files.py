@@ -1,7 +1,5 @@
 """Items that are image files, members of a zip, or frames."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import math
@@ -86,12 +84,6 @@ class Picture:
 
     image: Image.Image
 
-    @staticmethod
-    def of(image: object) -> Picture:
-        if not isinstance(image, Image.Image):
-            raise LatentuneError(f"A list of images holds a {type(image).__name__}. Give only images.")
-        return Picture(ImageOps.exif_transpose(image))  # a copy, which outlives the caller's file
-
     def identity(self) -> tuple[object, ...]:
         image = self.image
         return image.mode, image.size, image.getpalette(), hashlib.sha256(image.tobytes()).digest()
@@ -124,7 +116,7 @@ class ImageFiles(Items):
         return range(0, len(self), math.ceil(len(self) / FILES_SURVEYED))
 
     @cached_property
-    def decoding(self) -> Decoding:
+    def decoding(self) -> Decoding:  # type: ignore[override]
         return self._decoding or Decoding.fit(self._readable_of_survey())
 
     def _readable_of_survey(self) -> Iterator[Raw]:
@@ -132,7 +124,7 @@ class ImageFiles(Items):
             with suppress(LatentuneError, *UNREADABLE):  # it is named when it is read
                 yield self.file(row).open(side=32)
 
-    def decoded_by(self, decoding: Decoding) -> ImageFiles:
+    def decoded_by(self, decoding: Decoding) -> Items:
         return self if decoding == self._decoding else ImageFiles(self.source, self.listing, self.names, decoding)
 
     @contextmanager
@@ -157,7 +149,7 @@ class ImageFiles(Items):
             return self.decoding.planes(raw)
 
     @cached_property
-    def shape(self) -> Shape:
+    def shape(self) -> Shape:  # type: ignore[override]
         facts = np.array([_facts_of(self.planes(row)) for row in self._surveyed])
         if len(facts) > 1 and facts[:, 3].max() <= FAINTEST:
             notice("The images come out blank or nearly so. If they are 16-bit colour PNGs, save them as TIFF.")

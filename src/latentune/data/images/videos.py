@@ -25,13 +25,14 @@ class Video:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._frames: Iterator[Image.Image | None] = iter(())
-        self._wanted = self._next = 0
+        self._wanted = -1
+        self._next = 0
         self.identity = identity_of(path)
-        self.length = sum(1 for _ in self._decode(convert=False))
+        self.length = sum(1 for _ in self._decode())
 
     def frame(self, index: int) -> Image.Image:
         if index < self._next or not self._next:
-            self._frames, self._next = self._decode(convert=True), 0
+            self._frames, self._next = self._decode(), 0
         self._wanted = index
         image = next(image for image in self._frames if image is not None)
         self._next = index + 1
@@ -39,14 +40,14 @@ class Video:
             self._frames, self._next = iter(()), 0  # lets go of the file
         return image
 
-    def _decode(self, convert: bool) -> Iterator[Image.Image | None]:
-        """Yields an image for the wanted frame if `convert`, and None for every other frame."""
+    def _decode(self) -> Iterator[Image.Image | None]:
+        """Yields an image for the wanted frame, and None for every other frame."""
         if self.path.suffix.lower() in STACK_SUFFIXES:
             try:
                 with Image.open(self.path) as stack:
                     for index, page in enumerate(ImageSequence.Iterator(stack)):
                         check_size(*page.size)
-                        yield page.copy() if convert and index == self._wanted else None
+                        yield page.copy() if index == self._wanted else None
             except UNREADABLE as error:
                 raise UnreadableError(f"Cannot read the image {self.path}: {error}.") from error
             return
@@ -55,8 +56,7 @@ class Video:
             # Given a name, FFmpeg would follow a playlist in disguise to other files and to the network.
             with self.path.open("rb") as file, av.open(file, options={"protocol_whitelist": ""}) as container:
                 for index, frame in enumerate(container.decode(video=0)):
-                    wanted = convert and index == self._wanted
-                    yield _as_shown(frame) if wanted else None
+                    yield _as_shown(frame) if index == self._wanted else None
         except (av.FFmpegError, IndexError, OSError) as error:
             raise UnreadableError(f"{self.path} is not a video, or is damaged.") from error
 

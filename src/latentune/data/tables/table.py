@@ -225,6 +225,7 @@ class TableItems(Items):
         original: Original | None = None,
     ) -> None:
         self.columns = {column.name: column for column in columns}
+        self.shape = (len(self.columns),)
         self.label_column = label_column
         self.original = original
         self._findable = self.columns | {column.name: column for column in packed}
@@ -261,10 +262,6 @@ class TableItems(Items):
                 f"{place} lacks columns that the model reads: {some_of(absent)}. Add them, empty if need be."
             )
         return found
-
-    @property
-    def shape(self) -> Shape:
-        return (len(self.columns),)
 
     def describe(self) -> dict[str, Any]:
         columns = self.columns.values()

@@ -1,13 +1,11 @@
 """Items that Python callers hold: arrays, tensors, sparse matrices, pictures, paths, and torch's data sets."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from latentune.data.dataset import Dataset
 from latentune.data.images.files import ImageFile, ImageFiles, Picture
@@ -36,9 +34,15 @@ def read_object(source: Any) -> Dataset:
     if isinstance(first, str | os.PathLike):
         return _of_paths(list(source))
     if isinstance(first, Image.Image):
-        pictures = {str(place): Picture.of(image) for place, image in enumerate(source)}
+        pictures = {str(place): _picture(image) for place, image in enumerate(source)}
         return Dataset.of("the images", ImageFiles("", pictures, np.array(list(pictures))))
     return Dataset.of("the array", ArrayItems(_as_array(list(source) if is_list else source), "The array"))
+
+
+def _picture(image: object) -> Picture:
+    if not isinstance(image, Image.Image):
+        raise LatentuneError(f"A list of images holds a {type(image).__name__}. Give only images.")
+    return Picture(ImageOps.exif_transpose(image))  # a copy, which outlives the caller's file
 
 
 def _of_paths(paths: list[Any]) -> Dataset:

@@ -1,10 +1,8 @@
 """Where our cells go among the user's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,11 +25,11 @@ class Layout:
     def is_new(self, row: int, place: int) -> bool:
         return place in self.our_places or (row, place) in self.filled_in
 
-    @staticmethod
-    def of_frame(frame: pd.DataFrame) -> Layout:
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame) -> Self:
         names = list(map(str, frame))
         rows = [list(map(_as_cell, row)) for row in frame.to_numpy(object, na_value="").tolist()]
-        return Layout([names, *rows], names, 0, np.arange(len(frame)) + 1)
+        return cls([names, *rows], names, 0, np.arange(len(frame)) + 1)
 
     @cached_property
     def our_places(self) -> list[int]:
