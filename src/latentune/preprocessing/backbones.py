@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
 
 from latentune.data.dataset import Dataset
-from latentune.data.images.files import ImageFiles
 from latentune.data.images.pixels import Decoding, as_picture
 from latentune.deferred import torch
 from latentune.errors import LatentuneError, warn
 from latentune.events import in_chunks
-from latentune.preprocessing.images import ImagePreprocessing, differences_in
+from latentune.preprocessing.images import differences_in, planes_of
 from latentune.preprocessing.pretrained.models import pinned
 from latentune.preprocessing.pretrained.vision import EXAMPLE, Pooling, features_of
 from latentune.preprocessing.vectors import Standardising
@@ -63,14 +61,6 @@ def _check_images(data: Dataset) -> None:
         raise LatentuneError(f"A backbone takes grey or colour images, which {data.name} does not hold.")
 
 
-def _images(data: Dataset, positions: np.ndarray) -> Iterator[Image.Image]:
-    if isinstance(data.items, ImageFiles):
-        return (_in_colour(data.items.planes(row)) for row in data.rows[positions])
-    pixels = ImagePreprocessing.fit(data, max(data.items.shape[:2]), is_stored=False).prepare(data, positions)
-    pixels = pixels if pixels.dtype == torch.uint8 else (pixels * 255).round().byte()
-    return map(Image.fromarray, pixels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous().numpy())
-
-
 def _in_colour(planes: list[Image.Image]) -> Image.Image:
     if len(planes) > 3:
         warn(f"A backbone sees only the first 3 of these images' {len(planes)} channels. Without one, all are read.")
@@ -79,5 +69,6 @@ def _in_colour(planes: list[Image.Image]) -> Image.Image:
 
 def _features(name: str, revision: str, pooling: Pooling, data: Dataset, positions: Any) -> np.ndarray:
     positions = np.arange(len(data))[positions]
-    batches = (list(_images(data, positions[chunk])) for chunk in in_chunks(len(positions), IMAGES_AT_ONCE, "Backbone"))
+    chunks = in_chunks(len(positions), IMAGES_AT_ONCE, "Backbone")
+    batches = (list(map(_in_colour, planes_of(data, positions[chunk]))) for chunk in chunks)
     return features_of(name, revision, pooling, batches)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 from pydantic import PositiveInt
 
 from latentune.data.dataset import Dataset, wrong_shape
+from latentune.data.images.files import ImageFiles
 from latentune.data.images.pixels import RANGE_STEPS, Decoding, resized
 from latentune.data.items import Shape
 from latentune.data.scaling import rounded_outward
@@ -72,9 +74,6 @@ class ImagePreprocessing(Stored):
             pixels = np.stack([self._resize(image) for image in pixels])
         return torch.from_numpy(pixels).permute(0, 3, 1, 2)
 
-    def quick_to_read(self, data: Dataset) -> Dataset:
-        return data.decoded_by(self.decoding).decoded(self.shape)
-
     def differences(self, data: Dataset) -> list[str]:
         return differences_in(data, self.decoding)
 
@@ -108,6 +107,15 @@ class ImagePreprocessing(Stored):
     def restore(self, outputs: torch.Tensor) -> np.ndarray:
         """(n, C, H, W) from a decoder to (n, H, W, C) in [0, 1]."""
         return outputs.clamp(0, 1).permute(0, 2, 3, 1).numpy(force=True)
+
+
+def planes_of(data: Dataset, positions: Any) -> Iterator[list[Image.Image]]:
+    """Each image at its own size, as bytes: one grey or RGB picture, or else a grey one for each channel."""
+    if isinstance(data.items, ImageFiles):
+        return map(data.items.planes, data.rows[positions])
+    pixels = ImagePreprocessing.fit(data, max(data.items.shape[:2]), is_stored=False).prepare(data, positions).numpy()
+    pixels = pixels if pixels.dtype == np.uint8 else (pixels * 255).round().astype(np.uint8)
+    return (list(map(Image.fromarray, planes)) for planes in pixels)
 
 
 def differences_in(data: Dataset, decoding: Decoding) -> list[str]:

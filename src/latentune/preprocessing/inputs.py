@@ -45,7 +45,9 @@ def _chunks(count: int, preprocessing: Preparing, task: str) -> Iterator[slice]:
 
 
 def _quick_to_read(data: Dataset, preprocessing: Preparing) -> Dataset:
-    return preprocessing.quick_to_read(data) if isinstance(preprocessing, ImagePreprocessing) else data
+    if isinstance(preprocessing, ImagePreprocessing):
+        return data.decoded_by(preprocessing.decoding).decoded(preprocessing.shape)
+    return data
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:

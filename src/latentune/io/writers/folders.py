@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from latentune.data.dataset import Dataset
 from latentune.data.images.files import ImageFile, ImageFiles
@@ -17,7 +16,7 @@ from latentune.data.images.pixels import as_picture
 from latentune.errors import LatentuneError, counted
 from latentune.events import in_chunks, notice
 from latentune.files import PathLike, as_path, atomically, check_output
-from latentune.preprocessing.images import ImagePreprocessing
+from latentune.preprocessing.images import planes_of
 
 APART = ("unsure", "novel")
 LONGEST_NAME = 60  # at four bytes a character, within what file systems allow
@@ -46,12 +45,10 @@ def copy_into(data: Dataset, assessed: pd.DataFrame, folder: PathLike, force: bo
     for place in set(places):
         if not (root / place).resolve().is_relative_to(root):
             raise LatentuneError(f"{root / place} is a link that leads outside {folder}. Remove it.")
-    is_file = isinstance(data.items, ImageFiles)
-    preprocessing = None if is_file else ImagePreprocessing.fit(data, max(data.items.shape[:2]))
     earlier = {path for path in root.rglob("*") if path.is_file()}
     taken: set[Path] = set()
     for chunk in in_chunks(len(data), 1, "Copying"):
-        name, content = _file_of(data, chunk.start, preprocessing)
+        name, content = _file_of(data, chunk.start)
         taken.add(_added(root / places[chunk.start], name, content, taken))
     if stale := len(earlier - taken):
         notice(f"{folder} also holds {counted(stale, 'file')} from before, which may be under another class now.")
@@ -74,19 +71,13 @@ def _safe(name: str) -> str:
     return _UNSAFE.sub("_", name.replace("/", "_")[:LONGEST_NAME])
 
 
-def _file_of(data: Dataset, position: int, preprocessing: ImagePreprocessing | None) -> tuple[Path, bytes]:
+def _file_of(data: Dataset, position: int) -> tuple[Path, bytes]:
     """An item's file name and bytes. A video's frame, or an image in an array, becomes a PNG."""
     name = PurePosixPath(str(data.ids[position]).replace("\\", "/"))
-    if isinstance(data.items, ImageFiles):
-        if isinstance(file := data.items.file(data.rows[position]), ImageFile):
-            return Path(_UNSAFE.sub("_", name.name)), file.content()
-        planes = data.items.planes(data.rows[position])
-    else:
-        assert preprocessing
-        pixels = preprocessing.prepare(data, [position])[0].numpy()
-        planes = list(map(Image.fromarray, pixels if pixels.dtype == np.uint8 else (255 * pixels).round().astype("u1")))
+    if isinstance(data.items, ImageFiles) and isinstance(file := data.items.file(data.rows[position]), ImageFile):
+        return Path(_UNSAFE.sub("_", name.name)), file.content()
     content = io.BytesIO()
-    as_picture(planes).save(content, "png")
+    as_picture(next(planes_of(data, [position]))).save(content, "png")
     return Path(_UNSAFE.sub("_", f"{name.name}.png")), content.getvalue()
 
 
