@@ -63,7 +63,8 @@ class VectorPreprocessing(Standardising):
     def named_after(self, data: Dataset) -> VectorPreprocessing:
         if self.names or not isinstance(data.items, TableItems) or data.items.shape != self.input_shape:
             return self
-        parsers = self.parsers or tuple(map(Column.fitted, data.items.columns.values(), self._parsers))
+        read = map(Column.read_by, data.items.columns.values(), self._parsers)
+        parsers = self.parsers or tuple(each.parser for each in read)
         return self.model_copy(update={"names": tuple(data.items.columns), "parsers": parsers})
 
     @property

@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from latentune.data.tables.cells import (
     missing_spellings,
     number,
 )
-from latentune.data.tables.dates import Order, fits, possible_orders, separator_of
+from latentune.data.tables.dates import DateForms, date_forms
 from latentune.data.tables.pages import Original
 from latentune.data.tables.parser import PERCENT, Parser, digits_of, quantity
 from latentune.deferred import pd
@@ -71,9 +71,10 @@ class Column:
     @cached_property
     def read(self) -> Numbers:
         """By its own cells alone."""
-        return self._read_by(UNFITTED)
+        return self.read_by(UNFITTED)
 
-    def _read_by(self, parser: Parser) -> Numbers:
+    def read_by(self, parser: Parser) -> Numbers:
+        """The choices that the `parser` leaves open are made by this column."""
         mark = parser.mark_in(self._shown_mark(parser), self.usual_mark)
         chosen = replace(parser, mark=mark, usual_mark=self.usual_mark, factors=parser.factors or {"": 1.0})
         if self.cells.dtype != object and (parser.factors is None or parser.factors.get("") == 1):
@@ -105,12 +106,6 @@ class Column:
         texts = [cell for cell in islice(surveyed, CELLS_SURVEYED) if isinstance(cell, str)]
         return decimal_mark(map(digits_of, texts)) or self.table_mark
 
-    def fitted(self, parser: Parser) -> Parser:
-        """The `parser`, with the choices that it leaves open made by this column."""
-        if parser.factors is None:
-            return replace(self.read.parser, ceiling=parser.ceiling)
-        return self._read_by(parser).parser
-
     @cached_property
     def numbers(self) -> np.ndarray:
         """(N,), with NaN where a cell is missing, infinite or a word."""
@@ -136,7 +131,7 @@ class Column:
         """(N,), or an error that names the first cell which the `parser` cannot read."""
         if parser not in self._checked:
             is_own = "read" in vars(self) and replace(parser, ceiling=None) == self.read.parser
-            read = self.read if parser == UNFITTED or is_own else self._read_by(parser)
+            read = self.read if parser == UNFITTED or is_own else self.read_by(parser)
             numbers = _finite(read.values)
             for row in np.flatnonzero(read.is_word | (abs(numbers) > LARGEST_NUMBER))[:1]:
                 cell = self.texts([row])[0]
@@ -149,18 +144,8 @@ class Column:
         return self._checked[parser]
 
     @cached_property
-    def date_orders(self) -> list[Order]:
-        """Whether the day or the month may come first, going by all of its cells."""
-        return possible_orders(self._texts)
-
-    @cached_property
-    def date_separators(self) -> set[str]:
-        return set(map(separator_of, self._texts)) - {""}
-
-    @cached_property
-    def fitting_orders(self) -> set[Order]:
-        """Those in which no cell has a month past 12."""
-        return {order for order in get_args(Order) if all(fits(cell, order) for cell in self._texts)}
+    def dates(self) -> DateForms:
+        return date_forms(self._texts)
 
     def at(self, row: int) -> str:
         """Where a cell is, for a message."""
@@ -246,10 +231,9 @@ class TableItems(Items):
             raise LatentuneError(
                 f"--text-column: {place} has no column '{absent[0]}'. It has {some_of(self.columns, 12)}."
             )
+        names = tuple(column.name for column in self.named(hints.text_columns, place).values())
         hinted = copy(self)
-        hinted.hints = replace(
-            hints, text_columns=tuple(c.name for c in self.named(hints.text_columns, place).values())
-        )
+        hinted.hints = replace(hints, text_columns=names)
         return hinted
 
     def find(self, name: str) -> Column | None:

@@ -96,7 +96,7 @@ def kind_of(column: Column, rows: np.ndarray, items: TableItems) -> type[Feature
     if reason := _too_even(np.array(list(categories.values())), len(rows)):
         return reason
     are_dates = len(categories) > 2 and _are_dates(column, spellings)
-    if are_dates and len(column.date_orders) == 1:
+    if are_dates and len(column.dates.orders) == 1:
         return Date
     is_varied = 2 * len(categories) > max(spellings.total(), 4)
     if not is_varied and len(categories) <= MOST_CATEGORIES:
@@ -173,7 +173,7 @@ def _are_dates(column: Column, cells: Collection[str]) -> bool:
     surveyed = np.array(list(filter(is_filled, cells))[:CELLS_SURVEYED], dtype=object)
     if np.mean(list(map(looks_like_a_date, surveyed))) < 0.9:
         return False
-    return np.isnan(days_in(surveyed, (column.date_orders or ["day"])[0])).mean() <= 0.1
+    return np.isnan(days_in(surveyed, (column.dates.orders or ["day"])[0])).mean() <= 0.1
 
 
 def _spellings(column: Column, rows: np.ndarray) -> Counter[str]:

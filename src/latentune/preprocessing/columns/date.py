@@ -37,8 +37,8 @@ class Date(Feature):
 
     @staticmethod
     def fit(column: Column, rows: np.ndarray) -> Date:
-        separators = "".join(sorted(column.date_separators))
-        order = column.date_orders[0] if separators else None
+        separators = "".join(sorted(column.dates.separators))
+        order = column.dates.orders[0] if separators else None
         if order:
             notice(f"Reading '{column.name}' as dates with the {order} first.")
         days = _days(column, rows, order, separators)
@@ -87,16 +87,16 @@ class Date(Feature):
 
 def _days(column: Column, rows: np.ndarray, usual: Order | None, separators: str) -> np.ndarray:
     codes, distinct = pd.factorize(column.texts(rows))
-    if usual and separators and column.date_separators <= set(separators):
-        order = usual if usual in column.fitting_orders else None
-    elif len(orders := column.date_orders) > 1:
+    if usual and separators and column.dates.separators <= set(separators):
+        order = usual if usual in column.dates.fitting else None
+    elif len(orders := column.dates.orders) > 1:
         order = None if separators else usual
     else:
         order = orders[0] if orders else None
     days = days_in(distinct, order or "day")
     if not order:
         # 25/12/2024 reads the same in both orders. Where not even its year is sure, no cell does.
-        is_in_doubt = ~np.isnan(days) & ((days != days_in(distinct, "month")) | (not column.date_orders))
+        is_in_doubt = ~np.isnan(days) & ((days != days_in(distinct, "month")) | (not column.dates.orders))
         for row in rows[is_in_doubt[codes]][:1]:
             cause = ", since the column is not written as in the training data" if usual else ""
             raise LatentuneError(

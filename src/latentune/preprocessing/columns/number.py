@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -38,7 +39,7 @@ class Number(Feature):
             notice(f"Reading '{column.name}' as {'hours and minutes' if unit == HOURS else f'numbers of {unit}'}.")
         _mention_choices(column)
         seen = _rough_range(values)
-        parser = column.fitted(Parser(ceiling=ceiling_of(*seen or (centre - 3 * scale, centre + 3 * scale))))
+        parser = replace(column.read.parser, ceiling=ceiling_of(*seen or (centre - 3 * scale, centre + 3 * scale)))
         return Number(name=column.name, centre=centre, scale=scale, seen=seen, unit=unit, parser=parser)
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
