@@ -34,7 +34,7 @@ class Feature(Stored, ABC):
 
     @property
     def cell_width(self) -> int:
-        return 1
+        return len(self.columns)
 
     @property
     def width(self) -> int:

@@ -29,7 +29,7 @@ class OneOf(Feature):
         places = [spelt.get(spelling_key(cell), meant.get(self._key(cell), np.nan)) for cell in distinct]
         return np.array(places, dtype=float)[codes, None]
 
-    def _one_hot(self, cells: torch.Tensor) -> torch.Tensor:
+    def encode(self, cells: torch.Tensor) -> torch.Tensor:
         one_hot = (cells == torch.arange(len(self.categories))).to(cells.dtype)
         return torch.where(one_hot.sum(1, keepdim=True) > 0, one_hot, torch.nan)
 
@@ -56,9 +56,6 @@ class Category(OneOf):
     def width(self) -> int:
         return len(self.categories)
 
-    def encode(self, cells: torch.Tensor) -> torch.Tensor:
-        return self._one_hot(cells)
-
     def restore(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
         return {self.name: np.array(self.categories, dtype=object)[outputs.argmax(1)]}
 
@@ -82,7 +79,7 @@ class Binary(OneOf):
         return truth_of(cell) if is_yes_or_no else super()._key(cell)
 
     def encode(self, cells: torch.Tensor) -> torch.Tensor:
-        one_hot = self._one_hot(cells)
+        one_hot = super().encode(cells)
         return one_hot[:, 1:] - one_hot[:, :1]
 
     def restore(self, outputs: np.ndarray) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -39,13 +39,8 @@ _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{2}|(?<!\S)\S*[^\W\d_]\S*")  # 
 _CHOICES = re.compile(r"\d\d?(,(?!0\d)\d\d?)*")
 
 
-class Decisions(NamedTuple):
-    features: list[Feature]
-    left_out: dict[str, str]  # from a column's name to the reason
-
-
-def decide(items: TableItems, rows: np.ndarray) -> Decisions:
-    """For the items at `rows`, with the features in the order of their columns."""
+def decide(items: TableItems, rows: np.ndarray) -> tuple[list[Feature], dict[str, str]]:
+    """For the items at `rows`: the features, in the order of their columns, and why each other column is left out."""
     kinds = {name: kind_of(column, rows, items) for name, column in items.columns.items()}
     kept = {name: kind for name, kind in kinds.items() if not isinstance(kind, str)}
     counts = [items.columns[name] for name, kind in kept.items() if kind is Counts]
@@ -67,7 +62,7 @@ def decide(items: TableItems, rows: np.ndarray) -> Decisions:
         elif kind is not Counts:
             features.append(_of_categories(column, rows))
     features += [Counts.fit(counts, rows)] if counts else []
-    return Decisions(features, {name: kind for name, kind in kinds.items() if isinstance(kind, str)})
+    return features, {name: kind for name, kind in kinds.items() if isinstance(kind, str)}
 
 
 def kinds_in(data: Dataset) -> dict[str, Any]:
@@ -140,13 +135,9 @@ def _too_even(counts: np.ndarray, rows: int) -> str | None:
 
 def _kind_of_categories(column: Column, rows: np.ndarray) -> type[Feature] | str:
     count = len(_common_categories(column, rows))
-    return (
-        Category
-        if count > 2
-        else Binary
-        if count == 2
-        else "categories with so few rows each that a model must not store them"
-    )
+    if count < 2:
+        return "categories with so few rows each that a model must not store them"
+    return Binary if count == 2 else Category
 
 
 def _lists_choices(column: Column, rows: np.ndarray) -> bool:

@@ -62,10 +62,6 @@ class Counts(Feature):
         return self.names
 
     @property
-    def cell_width(self) -> int:
-        return len(self.names)
-
-    @property
     def width(self) -> int:
         return len(self.names) + 1
 

@@ -72,9 +72,8 @@ class Date(Feature):
         return (torch.rand(count, 1) * self.scale + self.centre).round()
 
     def describe(self) -> str:
-        return f"date, around {self._written(np.array([self.centre]))[0]}" + (
-            f", {self.order} first" if self.order else ""
-        )
+        order = f", {self.order} first" if self.order else ""
+        return f"date, around {self._written(np.array([self.centre]))[0]}{order}"
 
     def difference(self, table: Table, rows: np.ndarray) -> str | None:
         days = self.cells(table, rows)[:, 0]
