@@ -96,7 +96,7 @@ def load_data(
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
     elif class_folder:
-        data = by_one_folder(_in_folders(data), class_folder)
+        data = by_one_folder(data, class_folder)
     elif is_new and data.items.are_files:
         mention_folders(data)
     data = without_placeholders(data, _names(unlabelled))
@@ -116,12 +116,6 @@ def is_table(source: Data) -> bool:
 
 def _names(given: Names) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given or ()))
-
-
-def _in_folders(data: Dataset) -> Dataset:
-    if not data.items.are_files:
-        raise LatentuneError(f"--class-folder is for folders of images, and {data.name} is not one. Leave it out.")
-    return data
 
 
 def _hinted(data: Dataset, hints: Hints) -> Dataset:

@@ -110,10 +110,10 @@ def read_pair_ids(path: Path, data: Dataset) -> np.ndarray:
     if len(named) == 2:
         columns = sorted(named, key=lambda column: column_key(top[column]))
     elif len(columns) > 2:
-        columns = [c for c in columns if any(row[c : c + 1] and row[c] in known for _, row in filled[1:])]
+        columns = [c for c in columns if any(row[c] in known for _, row in filled[1:])]
     if len(columns) != 2:
         raise LatentuneError(f"{path}: cannot tell which two columns hold the ids. Call them 'first' and 'second'.")
-    pairs = [(line, [row[column] if column < len(row) else "" for column in columns]) for line, row in filled]
+    pairs = [(line, [row[column] for column in columns]) for line, row in filled]
     if not top[0] or not known & set(pairs[0][1]):
         notice(f"Pairing the columns {some_of(pairs[0][1])} of {path}.")
         pairs = [(line, pair) for line, pair in pairs[1:] if pair != pairs[0][1] or pair[0] in known]

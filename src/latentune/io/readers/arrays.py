@@ -52,11 +52,7 @@ def label_texts(values: Any, count: int, source: str) -> np.ndarray:
     column = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     if column.shape not in ((count,), (count, 1)):
         raise LatentuneError(f"{source} has shape {column.shape}, but needs one label for each of {count} items.")
-    return text_array([_label_text(value) for value in column.ravel().tolist()])
-
-
-def _label_text(value: Any) -> str:
-    return "" if pd.isna(value) or value == -1 else as_text(value)
+    return text_array(["" if pd.isna(value) or value == -1 else as_text(value) for value in column.ravel().tolist()])
 
 
 def read_arrays(path: Path) -> Dataset:

@@ -125,11 +125,14 @@ class Delimited(Page):
                     skipinitialspace=self._has_padded_quotes,
                 )
         except pd.errors.ParserError as error:
-            if (widest := max(map(len, self._rows(self.delimiter)))) <= self._width:
-                raise self._explained(error) from error
-            check_width(self._path, widest)
-            self._width = widest
-            return self.body(first, numeric, mark)
+            if (widest := max(map(len, self._rows(self.delimiter)))) > self._width:
+                check_width(self._path, widest)
+                self._width = widest
+                return self.body(first, numeric, mark)
+            if unclosed := re.search(r"string starting at row (\d+)", str(error)):
+                raise self._stray_quote(int(unclosed[1]) + 1) from error
+            cause = str(error).strip()
+            raise LatentuneError(f"Cannot read the table {self._path} ({cause}). Save it again as CSV.") from error
         body.index += first + 1
         if self._has_quotes:
             self._check_quotes(body)
@@ -141,11 +144,6 @@ class Delimited(Page):
         if not (self._has_quotes and f'{self.delimiter} "'.encode() in self._content):
             return False
         return any(cell.startswith(' "') for row in self._rows(self.delimiter, is_padded=False) for cell in row)
-
-    def _explained(self, error: Exception) -> LatentuneError:
-        if unclosed := re.search(r"string starting at row (\d+)", str(error)):
-            return self._stray_quote(int(unclosed[1]) + 1)
-        return LatentuneError(f"Cannot read the table {self._path} ({str(error).strip()}). Save it again as CSV.")
 
     def _check_quotes(self, body: pd.DataFrame) -> None:
         """Refuses two stray quotes, which are valid CSV but would turn the rows between them into one cell."""

@@ -10,7 +10,7 @@ import pandas as pd
 from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import category_key, column_key, is_filled
 from latentune.data.tables.table import Column, TableItems
-from latentune.errors import some_of
+from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
 from latentune.options import ClassFolder
 
@@ -47,6 +47,8 @@ def mention_doubtful(data: Dataset) -> None:
 
 
 def by_one_folder(data: Dataset, class_folder: ClassFolder) -> Dataset:
+    if not data.items.are_files:
+        raise LatentuneError(f"--class-folder is for folders of images, and {data.name} is not one. Leave it out.")
     return _renamed(data, lambda path: path.split("/")[0 if class_folder == "first" else -1])
 
 

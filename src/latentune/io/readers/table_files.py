@@ -76,19 +76,13 @@ def read_sheet(
         sheet = sheet_of_frame(frame, str(path), special)
         if all(names & keys_of(list(sheet.columns)) for names in needed):
             return sheet
-    page, top = choose_page(path, read_pages(path, encoding), required, special)
-    return sheet_on(path, page, header_at(path, page.head, top, special, may_name_rows=not required), special)
-
-
-def choose_page(path: Path, pages: list[Page], required: Sequence[Sequence[str]], hoped: set[str]) -> tuple[Page, int]:
-    """The page that holds the table, and the row of its header."""
-    needed = [set(map(column_key, names)) for names in required]
-    found = [(page, top) for page in pages if (top := header_row(page.head, needed, hoped)) is not None]
+    pages = read_pages(path, encoding)
+    found = [(page, top) for page in pages if (top := header_row(page.head, needed, special)) is not None]
     if not found:
         wanted = f" of two or more columns, with {some_of(names[0] for names in required)}" if required else ""
         cause = f"It starts with {some_of(next(filter(any, pages[0].head)))}." if pages else "It is empty."
         raise LatentuneError(f"{path} needs a header row{wanted}. {cause}")
-    page, top = max(found, key=lambda each: (bool(hoped & keys_of(each[0].head[each[1]])), each[0].length))
+    page, top = max(found, key=lambda each: (bool(special & keys_of(each[0].head[each[1]])), each[0].length))
     if len(pages) > 1:
         notice(f"Reading only the worksheet '{page.name}' of {path}.")
-    return page, top
+    return sheet_on(path, page, header_at(path, page.head, top, special, may_name_rows=not required), special)

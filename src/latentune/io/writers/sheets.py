@@ -3,9 +3,7 @@
 import csv
 import re
 from decimal import Decimal
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -41,16 +39,19 @@ def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: boo
     """A sheet keeps its title and footer too, and a workbook its formats, formulas and other worksheets."""
     check_table_output(path, force)
     suffix = Path(path).suffix.lower()
+    if suffix == ".xlsx":
+        from latentune.io.writers import workbooks  # it needs the `excel` extra
     original = _original(data)
-    if suffix == ".parquet" and not isinstance(original, OnPage):
-        write_table(_with_index(full_frame(data, assessed)), path, force)
-        return
+    page = original.page if isinstance(original, OnPage) else None
     if isinstance(original, OnPage):
-        taken = _workbooks().columns_taken(original.page) if suffix == ".xlsx" else 0
+        taken = workbooks.columns_taken(original.page) if suffix == ".xlsx" else 0
         layout = laid_out(original, _lines(data), _given(data), _ours(assessed), taken)
     else:
-        layout = Layout.of_frame(_with_index(full_frame(data, assessed)))
-    page = original.page if isinstance(original, OnPage) else None
+        frame = _with_index(full_frame(data, assessed))
+        if suffix == ".parquet":
+            write_table(frame, path, force)
+            return
+        layout = Layout.of_frame(frame)
     if suffix in (".csv", ".tsv"):
         _write_delimited(layout, path, page if isinstance(page, Delimited) else None)
         return
@@ -61,12 +62,7 @@ def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: boo
     elif excess := past_excel(layout.rows):
         keep_as_csv(path, excess, lambda spare: write_full(data, assessed, spare))
     else:
-        _workbooks().write_workbook(layout, path, page)
-
-
-def _workbooks() -> ModuleType:
-    """Imported late, since it needs the `excel` extra."""
-    return import_module("latentune.io.writers.workbooks")
+        workbooks.write_workbook(layout, path, page)
 
 
 def _frame_of(layout: Layout) -> pd.DataFrame:
