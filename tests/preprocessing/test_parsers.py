@@ -120,6 +120,17 @@ def test_a_cell_in_doubt_is_refused(first, later, separators, message):
         read_later(first, later, separators)
 
 
+def test_describing_a_file_first_does_not_change_how_it_is_read():
+    def read_once_described(first, later, separator):
+        data = column(later, separator)
+        data.describe()
+        return cells_of(fit_preprocessing(column(first, separator), None), data)
+
+    with pytest.raises(lt.LatentuneError, match="'51:29:00' is not written as"):
+        read_once_described(RACES, ["1:02:11", "58:30", "51:29:00"], ",")
+    assert read_once_described([100, 250, 370], [*range(100, 400), "1,5"], ";")[-1] == 1.5
+
+
 def test_a_reading_chosen_by_size_is_named(capsys):
     read_later(SHARES, ["45"])
     assert "reading '45' as 0.45" in capsys.readouterr().err

@@ -6,8 +6,8 @@ How a column writes them is decided at `fit`, stored in the model, and used on e
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
 
 from latentune.data.tables.cells import Mark, as_text, decimal_mark, in_plain_characters, number
 
@@ -97,6 +97,11 @@ class Parser:
         expected = self.mark if usual == self.usual_mark else None if self.mark == "," else usual
         is_contradicted = shown and expected is not None and shown != (expected or ".")
         return None if is_contradicted else shown or expected
+
+    def reads_as_unfitted(self, chosen: Self) -> bool:
+        """Whether it would give the same values as the unfitted parser gave, of a column in which that was `chosen`."""
+        judges_single_cells = self.mark is None or (self.factors or {}).get(HOURS, 1) < 1
+        return not judges_single_cells and replace(self, ceiling=None) == chosen
 
     def quantity(self, cell: str | float, mark: Mark) -> Quantity | None:
         if not isinstance(cell, str):

@@ -130,7 +130,7 @@ class Column:
     def checked_numbers(self, parser: Parser = UNFITTED) -> np.ndarray:
         """(N,), or an error that names the first cell which the `parser` cannot read."""
         if parser not in self._checked:
-            is_own = "read" in vars(self) and replace(parser, ceiling=None) == self.read.parser
+            is_own = "read" in vars(self) and parser.reads_as_unfitted(self.read.parser)
             read = self.read if parser == UNFITTED or is_own else self.read_by(parser)
             numbers = _finite(read.values)
             for row in np.flatnonzero(read.is_word | (abs(numbers) > LARGEST_NUMBER))[:1]:
