@@ -3,6 +3,7 @@
 How a column writes them is decided at `fit`, stored in the model, and used on every later file.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -32,6 +33,11 @@ class Quantity(NamedTuple):
     value: float
     form: str = ""
     is_limit: bool = False
+
+    @property
+    def has_size(self) -> bool:
+        """Zero and infinity are the same on every scale."""
+        return self.value != 0 and math.isfinite(self.value)
 
     @property
     def unit(self) -> str:
@@ -149,16 +155,16 @@ class Parser:
             return _reconciled(cells, found, counts)
         votes = Counter[tuple[str, float]]()
         for each, count in zip(found, counts, strict=True):
-            if each and each.value and (factor := self.factor(each)):
+            if each and each.has_size and (factor := self.factor(each)):
                 votes[each.form, factor] += count
         return dict(vote for vote, _ in reversed(votes.most_common())) | self.factors
 
     def scaled(self, found: Quantity | None, factors: Factors) -> Quantity | None:
         """None where it is refused, since its form has no factor or it would have another by itself."""
-        if not found or (not found.value and found.unit in ("", PERCENT)):
+        if not found or (not found.has_size and found.unit in ("", PERCENT)):
             return found
         factor = factors.get(found.form) if self.factors is None else self.factor(found)
-        if factor is None or (found.value and factor != factors[found.form]):
+        if factor is None or (found.has_size and factor != factors[found.form]):
             return None
         return found if factor == 1 else found._replace(value=found.value * factor)
 

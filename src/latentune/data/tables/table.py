@@ -85,7 +85,9 @@ class Column:
         factors = parser.factors_of(distinct.tolist(), found, counts)
         found = [parser.scaled(each, factors) for each in found]
         for form in filter(parser.readings, factors):
-            cell, first = next((c, q) for c, q in zip(distinct, found, strict=True) if q and q.value and q.form == form)
+            cell, first = next(
+                (c, q) for c, q in zip(distinct, found, strict=True) if q and q.has_size and q.form == form
+            )
             notice(
                 f"{self.place}, column '{self.name}': reading '{as_text(cell)}' as {first.value:.4g}, on the scale of "
                 f"the training data. If that is wrong, write it as that data was, such as {parser.example}."
