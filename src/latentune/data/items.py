@@ -16,6 +16,7 @@ from latentune.deferred import sparse
 from latentune.errors import LatentuneError
 
 BYTES_RESIDENT = 2**24
+
 Shape = tuple[int, ...]
 
 

@@ -17,14 +17,14 @@ HOURS, SECONDS, CLOCK = "h:mm", "h:mm:ss", "h:mm AM"
 TIMES = {HOURS: "2:29", SECONDS: "1:02:11", CLOCK: "1:30 PM"}
 PERCENT = "%"
 CURRENCIES = frozenset("$€£¥₹")
+MOST_WITHOUT_UNIT = 0.35
 
 _TIME = re.compile(r"(?:(\d+) days?,? )?(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])[Mm])?")
 _MEASURED = re.compile(r"([<>≤≥]=?)?\s*([^a-zA-Z]*?\d(?:[eE][+-]?\d+)?%?)\s*((?:°|[^\W\d_])[\w°/·^]{0,11})?")
 _UNDETECTED = re.compile(r"< ?L?L?O[DQ]|< ?M?DL|B[DQ]L|BL[DQ]", re.IGNORECASE)
 _PRICE = re.compile(r"([A-Z]{3}) (-?[\d.,]*[.,]\d\d)")
-Factors = dict[str, float]
 
-MOST_WITHOUT_UNIT = 0.35
+Factors = dict[str, float]
 
 
 class Quantity(NamedTuple):
