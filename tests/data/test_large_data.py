@@ -110,7 +110,7 @@ def test_a_full_disk_costs_only_the_cache(folder):
 
 
 def test_the_cache_leaves_room_on_the_disk(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "BYTES_LEFT_FREE", 2**62)
+    monkeypatch.setattr("latentune.store.cache.BYTES_LEFT_FREE", 2**62)
     with pytest.warns(UserWarning, match="too little room"):
         through_the_cache(folder)
     assert next((tmp_path / "cache").rglob("pixels")).stat().st_size == 0

@@ -155,9 +155,10 @@ def test_timm_pools_its_channels_last_swin(pictures, tmp_path):
 def test_a_model_of_format_1_keeps_the_features_that_it_was_trained_on(pictures, tmp_path):
     network = saved_family("beit", tmp_path / "beit")
     lt.pretrain(pictures, backbone=tmp_path / "beit", steps=1).save(tmp_path / "model")
-    config = json.loads((tmp_path / "model" / "config.json").read_text()) | {"format_version": 1}
+    config = json.loads((tmp_path / "model" / "config.json").read_text()) | {"format_version": 1, "classes": []}
     del config["preprocessing"]["pooling"]
     (tmp_path / "model" / "config.json").write_text(json.dumps(config))
+    (tmp_path / "model" / "SHA256SUMS").unlink()
     inputs = transformers.AutoImageProcessor.from_pretrained(tmp_path / "beit")(pictures, return_tensors="pt")
     with torch.no_grad():
         expected = class_token(network, inputs)
