@@ -69,6 +69,7 @@ def days(*dates):
         (SHARES, ["45", "0", "7%"], ",,", [0.45, 0, 0.07]),
         (SHARES, ["0.45", "0.07"], ",,", [0.45, 0.07]),
         (SHARES, [0.45, np.nan], ",", [0.45, np.nan]),
+        (SHARES, [np.inf, 0.2], ",", [np.nan, 0.2]),
         (["0.5%", "1.25%", "2%", "3%"], ["0.75", "2"], ",,", [0.0075, 0.02]),
         (["57.9%", "6.0", "12%"], ["0.5"], ",,", [0.005]),
         ([15, 88, 77, 40, 62], ["45%", "0.5%", "145%"], ",,", [45, 0.5, 145]),
@@ -118,6 +119,17 @@ def test_a_later_file_is_read_on_the_models_scale(first, later, separators, valu
 def test_a_cell_in_doubt_is_refused(first, later, separators, message):
     with pytest.raises(lt.LatentuneError, match=message):
         read_later(first, later, separators)
+
+
+def test_describing_a_file_first_does_not_change_how_it_is_read():
+    def read_once_described(first, later, separator):
+        data = column(later, separator)
+        data.describe()
+        return cells_of(fit_preprocessing(column(first, separator), None), data)
+
+    with pytest.raises(lt.LatentuneError, match="'51:29:00' is not written as"):
+        read_once_described(RACES, ["1:02:11", "58:30", "51:29:00"], ",")
+    assert read_once_described([100, 250, 370], [*range(100, 400), "1,5"], ";")[-1] == 1.5
 
 
 def test_a_reading_chosen_by_size_is_named(capsys):

@@ -14,7 +14,7 @@ from latentune.data.items import Shape
 from latentune.errors import LatentuneError
 from latentune.events import in_chunks, notice
 from latentune.preprocessing.images import ImagePreprocessing
-from latentune.preprocessing.pretrained.running import running_on
+from latentune.preprocessing.pretrained.models import running_on
 
 DIFFERENCES_NAMED = 10
 NUMBERS_IN_A_CHUNK = 2**17
@@ -45,7 +45,9 @@ def _chunks(count: int, preprocessing: Preparing, task: str) -> Iterator[slice]:
 
 
 def _quick_to_read(data: Dataset, preprocessing: Preparing) -> Dataset:
-    return preprocessing.quick_to_read(data) if isinstance(preprocessing, ImagePreprocessing) else data
+    if isinstance(preprocessing, ImagePreprocessing):
+        return data.decoded_by(preprocessing.decoding).decoded(preprocessing.shape)
+    return data
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:

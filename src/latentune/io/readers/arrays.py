@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset, text_array
-from latentune.data.items import ArrayItems, Items, PackedItems
-from latentune.data.mapping import MappedArray
+from latentune.data.items import ArrayItems, Items, MappedArray, PackedItems
 from latentune.data.tables.cells import as_text
 from latentune.errors import LatentuneError, some_of
 from latentune.files import cache_folder
@@ -53,11 +52,7 @@ def label_texts(values: Any, count: int, source: str) -> np.ndarray:
     column = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     if column.shape not in ((count,), (count, 1)):
         raise LatentuneError(f"{source} has shape {column.shape}, but needs one label for each of {count} items.")
-    return text_array([_label_text(value) for value in column.ravel().tolist()])
-
-
-def _label_text(value: Any) -> str:
-    return "" if pd.isna(value) or value == -1 else as_text(value)
+    return text_array(["" if pd.isna(value) or value == -1 else as_text(value) for value in column.ravel().tolist()])
 
 
 def read_arrays(path: Path) -> Dataset:

@@ -9,10 +9,10 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
+from latentune.data.scaling import FARTHEST
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
-from latentune.preprocessing.base import Stored
-from latentune.preprocessing.scaling import FARTHEST
+from latentune.store.contents import Stored
 
 Table = Mapping[str, Column]
 Law = Literal["normal", "bernoulli", "categorical", "negative binomial"]
@@ -34,7 +34,7 @@ class Feature(Stored, ABC):
 
     @property
     def cell_width(self) -> int:
-        return 1
+        return len(self.columns)
 
     @property
     def width(self) -> int:

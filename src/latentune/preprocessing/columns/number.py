@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
-from latentune.data.rounding import rounded_outward
-from latentune.data.tables.parser import Parser
-from latentune.data.tables.quantities import HOURS
+from latentune.data.scaling import centre_and_scale, rounded_outward
+from latentune.data.tables.parser import HOURS, Parser
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
 from latentune.errors import LatentuneError, counted, some_of
 from latentune.events import notice
 from latentune.preprocessing.columns.base import MANY, Feature, Table, fewest_rows, standardised
-from latentune.preprocessing.scaling import centre_and_scale
 
 
 class Number(Feature):
@@ -40,7 +39,7 @@ class Number(Feature):
             notice(f"Reading '{column.name}' as {'hours and minutes' if unit == HOURS else f'numbers of {unit}'}.")
         _mention_choices(column)
         seen = _rough_range(values)
-        parser = column.fitted(Parser(ceiling=ceiling_of(*seen or (centre - 3 * scale, centre + 3 * scale))))
+        parser = replace(column.read.parser, ceiling=ceiling_of(*seen or (centre - 3 * scale, centre + 3 * scale)))
         return Number(name=column.name, centre=centre, scale=scale, seen=seen, unit=unit, parser=parser)
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
