@@ -9,8 +9,7 @@ from scipy import stats
 import latentune as lt
 from latentune.distributions import Gaussian
 from latentune.options import Objective
-from latentune.vae.objectives import OBJECTIVES
-from latentune.vae.objectives.beta import Encoded
+from latentune.vae.objectives import OBJECTIVES, Encoded
 
 
 @pytest.fixture

@@ -12,8 +12,7 @@ from torch import distributed, nn
 import latentune as lt
 from latentune.distributions import Gaussian
 from latentune.options import FewShotMethod, Objective
-from latentune.vae.objectives import OBJECTIVES
-from latentune.vae.objectives.beta import Encoded
+from latentune.vae.objectives import OBJECTIVES, Encoded
 from latentune.vae.training import step
 
 SHORT = {"steps": 5, "batch_size": 12, "device": "cpu"}

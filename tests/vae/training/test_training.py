@@ -6,7 +6,7 @@ import torch
 from conftest import same_weights
 
 import latentune as lt
-from latentune.vae.objectives.beta import PlainVAE
+from latentune.vae.objectives import PlainVAE
 from latentune.vae.training import loop, step
 from latentune.vae.training.optimisers import Muon
 
