@@ -9,8 +9,7 @@ from latentune.distributions import Gaussian
 from latentune.vae.networks.architectures import NORMALISED
 from latentune.vae.networks.head import ComparisonHead
 from latentune.vae.networks.vae import VAE
-from latentune.vae.training.method import Method, Parts
-from latentune.vae.training.optimisers import optimisers_for
+from latentune.vae.training.method import Method, Parts, optimisers_for
 
 DEFAULT_C = 250.0
 ITEMS_FOR_THE_ELBO = 12

@@ -15,8 +15,7 @@ from latentune.distributions.gaussian import full_precision
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.networks.architectures import NORMALISED
 from latentune.vae.networks.vae import VAE
-from latentune.vae.training.method import Method, Parts
-from latentune.vae.training.optimisers import optimisers_for
+from latentune.vae.training.method import Method, Parts, optimisers_for
 from latentune.vae.training.ranks import pooled
 
 STIFFNESS = 1000

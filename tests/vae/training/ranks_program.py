@@ -13,7 +13,7 @@ import latentune as lt
 from latentune.distributions import Gaussian
 from latentune.options import FewShotMethod, Objective
 from latentune.vae.objectives import OBJECTIVES, Encoded
-from latentune.vae.training import step
+from latentune.vae.training import loop
 
 SHORT = {"steps": 5, "batch_size": 12, "device": "cpu"}
 TUNINGS = {name: {"method": name} for name in get_args(FewShotMethod)}
@@ -47,18 +47,18 @@ def penalty_and_gradient(objective, model, rows):
 
 def interrupted(base, folder, rank):
     """Only the second rank gets the signal, and only the first has the checkpoint."""
-    take = step.Stepper.__call__
+    take = loop.Stepper.__call__
 
     def taking(self, number, done):
         if number == 2 and rank == 1:
             signal.raise_signal(signal.SIGINT)
         return take(self, number, done)
 
-    step.Stepper.__call__ = taking
+    loop.Stepper.__call__ = taking
     with suppress(KeyboardInterrupt):
         lt.finetune(base, data(), checkpoint=folder / "state", **SHORT)
         raise AssertionError("the run was not stopped")
-    step.Stepper.__call__ = take
+    loop.Stepper.__call__ = take
     return lt.finetune(base, data(), checkpoint=folder / "state", resume=True, **SHORT)
 
 

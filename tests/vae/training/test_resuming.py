@@ -13,7 +13,7 @@ from conftest import disk_full_at, same_weights
 
 import latentune as lt
 from latentune.files import atomically, claimed
-from latentune.vae.training import checkpoint, loop, step
+from latentune.vae.training import checkpoint, loop
 
 
 def names():
@@ -28,7 +28,7 @@ def wait_for(condition, process):
 @pytest.fixture
 def signal_at(monkeypatch):
     """Sends this process a signal during its `count`th step from now, and lists the steps taken."""
-    taken, take = [], step.Stepper.__call__
+    taken, take = [], loop.Stepper.__call__
 
     def arrange(count, number=signal.SIGINT):
         def interrupted(self, own, done):
@@ -37,7 +37,7 @@ def signal_at(monkeypatch):
                 signal.raise_signal(number)
             return take(self, own, done)
 
-        monkeypatch.setattr(step.Stepper, "__call__", interrupted)
+        monkeypatch.setattr(loop.Stepper, "__call__", interrupted)
         return taken
 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
@@ -141,8 +141,8 @@ def test_a_diverged_run_is_not_told_to_resume(cli):
 
 
 def test_training_outlives_an_output_that_was_taken_meanwhile(cli, monkeypatch):
-    command, take = ("pretrain", "digits", "--latents", 3, "--steps", 2, "-o", "out"), step.Stepper.__call__
-    monkeypatch.setattr(step.Stepper, "__call__", lambda *given: Path("out").touch() or take(*given))
+    command, take = ("pretrain", "digits", "--latents", 3, "--steps", 2, "-o", "out"), loop.Stepper.__call__
+    monkeypatch.setattr(loop.Stepper, "__call__", lambda *given: Path("out").touch() or take(*given))
     assert "out.checkpoint, for --resume" in cli(*command, status=2)
     Path("out").unlink()
     cli(*command, "--resume")  # with no step left to take, which would put the file back

@@ -17,7 +17,7 @@ from latentune.vae import fitting
 from latentune.vae.networks.architectures import ARCHITECTURES, Unfold
 from latentune.vae.networks.likelihoods import Bernoulli
 from latentune.vae.training import convolutions
-from latentune.vae.training.optimisers import orthogonalised
+from latentune.vae.training.method import orthogonalised
 
 
 def with_gradients(function, *inputs):

@@ -7,8 +7,8 @@ from conftest import same_weights
 
 import latentune as lt
 from latentune.vae.objectives import PlainVAE
-from latentune.vae.training import loop, step
-from latentune.vae.training.optimisers import Muon
+from latentune.vae.training import loop
+from latentune.vae.training.method import Muon
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_the_seed_alone_decides_the_model(run):
 
 def test_a_resumed_run_equals_an_uninterrupted_one(run, tmp_path, monkeypatch):
     whole, keeping = run(), {"checkpoint": tmp_path / "state", "checkpoint_every": 3}
-    seed_step, steps = step._seed, []
+    seed_step, steps = loop._seed, []
 
     def stop_at_step_5(seed, number, device):
         steps.append(number)
@@ -43,7 +43,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(run, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         seed_step(seed, number, device)
 
-    monkeypatch.setattr(step, "_seed", stop_at_step_5)
+    monkeypatch.setattr(loop, "_seed", stop_at_step_5)
     with pytest.raises(KeyboardInterrupt):
         run(**keeping)
     with pytest.raises(lt.LatentuneError, match="other --steps"):

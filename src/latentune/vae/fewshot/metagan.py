@@ -15,8 +15,7 @@ from latentune.vae.fewshot.episodic import Batch, Encoded
 from latentune.vae.fewshot.relation import RelationNetwork
 from latentune.vae.fewshot.scoring import Scored
 from latentune.vae.networks.architectures import ARCHITECTURES
-from latentune.vae.training.method import Parts
-from latentune.vae.training.optimisers import optimisers_for
+from latentune.vae.training.method import Parts, optimisers_for
 
 #: The fakes in a step, and the real items beside them. More would be steadier, but each fake is encoded twice.
 CONTESTANTS = 12

@@ -24,8 +24,7 @@ from latentune.vae.fewshot.scoring import Scored
 from latentune.vae.networks.encoder import bounded_variance
 from latentune.vae.networks.head import ComparisonHead
 from latentune.vae.networks.vae import VAE
-from latentune.vae.training.method import Parts
-from latentune.vae.training.optimisers import optimisers_for
+from latentune.vae.training.method import Parts, optimisers_for
 
 STYLES = 16
 HIDDEN = 256

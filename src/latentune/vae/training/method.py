@@ -1,14 +1,21 @@
-"""The interface between the training loop and a training method."""
+"""The interface between the training loop and a training method, and the optimisers that a method uses."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch.optim import AdamW, Optimizer
 
-from latentune.vae.training.optimisers import optimisers_for
+from latentune.vae.networks.architectures import Normalised
 
 Parts = dict[str, Tensor]
+MUON_RATE = 4  # as a multiple of AdamW's
+MOMENTUM = 0.9
+NEWTON_SCHULZ_STEPS = 3
+NEWTON_SCHULZ_COEFFICIENTS = 3.4445, -4.7750, 2.0315
+NEGLIGIBLE = 1e-10  # of a matrix's norm
 
 
 class Method(nn.Module, ABC):
@@ -33,3 +40,60 @@ class Method(nn.Module, ABC):
     def optimisers(self, learning_rate: float) -> list[Optimizer]:
         """The optimisers, which all take their step after the same backward pass."""
         return optimisers_for(self, learning_rate, self.weight_decay)
+
+
+def optimisers_for(module: nn.Module, learning_rate: float, weight_decay: float = 0.0, **adam: Any) -> list[Optimizer]:
+    """AdamW, and Muon for the convolutions that batch normalisation follows."""
+    kernels = [kernel for part in module.modules() for kernel in _scale_free_kernels(part)]
+    rest = [parameter for parameter in module.parameters() if not any(parameter is kernel for kernel in kernels)]
+    groups = [
+        {"params": [parameter for parameter in rest if parameter.ndim in (2, 4)], "weight_decay": weight_decay},
+        # Decay would pull biases, scales and the temperature towards values that mean nothing.
+        {"params": [parameter for parameter in rest if parameter.ndim not in (2, 4)], "weight_decay": 0.0},
+    ]
+    adamw = AdamW(groups, learning_rate, fused=True, **adam)
+    return [adamw, Muon(kernels, MUON_RATE * learning_rate)] if kernels else [adamw]
+
+
+def _scale_free_kernels(module: nn.Module) -> list[Tensor]:
+    """The first layer's filters are too small to be orthogonal, so it is left to AdamW."""
+    if not isinstance(module, Normalised):
+        return []
+    return [layer.weight for layer in module.children() if isinstance(layer, nn.Conv2d)][1:]
+
+
+class Muon(Optimizer):
+    """Muon (Jordan et al., 2024) steps along the orthogonalised momentum, so weak directions learn as fast as strong.
+
+    Each kernel keeps its norm, and `lr` is the step relative to it. PyTorch's own Muon takes only matrices,
+    and computes in bf16, which most processors emulate slowly.
+    """
+
+    def __init__(self, kernels: Iterable[Tensor], lr: float) -> None:
+        super().__init__(kernels, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for kernel in group["params"]:
+                if kernel.grad is None:
+                    continue
+                momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
+                momentum.mul_(MOMENTUM).add_(kernel.grad)
+                ahead = kernel.grad.add(momentum, alpha=MOMENTUM).movedim(1, -1)
+                direction = orthogonalised(ahead.flatten(1)).view(ahead.shape).movedim(-1, 1)
+                norm = kernel.norm()
+                kernel.addcmul_(direction, norm, value=-group["lr"] / len(kernel) ** 0.5)
+                kernel.mul_(norm / kernel.norm())
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """(rows, columns) with the same singular vectors, and singular values raised towards 1."""
+    a, b, c = NEWTON_SCHULZ_COEFFICIENTS
+    matrix = matrix / (matrix.norm() + 1e-20)
+    # A dead channel's momentum fades into subnormal numbers, on which Intel's processors are many times slower.
+    matrix = matrix.where(matrix.abs() > NEGLIGIBLE, 0)
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix
