@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from latentune.vae.fewshot import lrn
-from latentune.vae.fewshot.scoring import Scored
+from latentune.vae.fewshot.episodic import Scored
 
 K, S = 4, 3
 

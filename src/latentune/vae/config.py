@@ -12,10 +12,11 @@ from latentune.store.contents import State, Stored
 from latentune.store.places import last_name, with_places
 
 MOST_INPUTS = 2**24
+HeadKind = Literal["barycentre", "reasoning", "matching", "relation", "context"]
 
 
 class HeadConfig(Stored):
-    kind: Literal["barycentre", "reasoning", "matching", "relation", "context"] = "barycentre"
+    kind: HeadKind = "barycentre"
     similarity: Similarity = "logbc"
     monte_carlo: PositiveInt | None = None
 

@@ -1,6 +1,6 @@
-"""What the few-shot methods share: training on episodes."""
+"""What the few-shot methods share: training on episodes, and scoring their queries."""
 
-from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -15,7 +15,6 @@ from latentune.vae.config import HeadConfig
 from latentune.vae.contrastive.loss import contrastive_loss
 from latentune.vae.contrastive.positive_pairs import PositivePairs
 from latentune.vae.fewshot.sampler import Episode, EpisodeSampler
-from latentune.vae.fewshot.scoring import Scored, Term, cross_entropy
 from latentune.vae.fewshot.self_training import SelfTraining
 from latentune.vae.networks.head import ComparisonHead
 from latentune.vae.networks.vae import VAE
@@ -23,6 +22,52 @@ from latentune.vae.training.method import Parts
 from latentune.vae.training.ranks import from_first
 
 STARTING_LOGIT_SPREAD = 3.0
+
+
+@dataclass(frozen=True)
+class Scored:
+    """An episode compared all against all: K classes with S queries and one set each, under any leading dimensions."""
+
+    logits: Tensor  # (..., K, S, K): query s of class k against the set of each class
+    query_means: Tensor  # (..., K, S, d)
+    set_means: Tensor  # (..., K, d)
+
+    @property
+    def right(self) -> Tensor:
+        """Each query against its own class's set: (..., K, S)."""
+        return self.logits.diagonal(dim1=-3, dim2=-1).mT
+
+    @property
+    def intruders(self) -> Tensor:
+        """The logits by set, and then by the class and position of the query: (..., K, K, S)."""
+        return self.logits.movedim(-1, -3)
+
+    def same_class(self) -> Tensor:
+        return torch.eye(self.logits.shape[-1], dtype=torch.bool, device=self.logits.device)
+
+    def over_other_sets(self, losses: Tensor) -> Tensor:
+        """The mean of (..., K, S, K) over the wrong classes."""
+        return losses.masked_fill(self.same_class()[:, None], 0).sum(-1) / (losses.shape[-1] - 1)
+
+    def over_intruders(self, losses: Tensor) -> Tensor:
+        """The mean of (..., K, S, K, S) over the queries of other classes."""
+        return self.over_other_sets(losses.mean(-1))
+
+    def set_gaps(self) -> Tensor:
+        """How far each set outscores a query's own: (..., K, S, K)."""
+        return self.logits - self.right[..., None]
+
+    def intruder_gaps(self) -> Tensor:
+        """How far each query outscores this one, on this one's own set: (..., K, S, K, S)."""
+        return self.intruders[..., None, :, :] - self.right[..., None, None]
+
+
+def cross_entropy(scored: Scored) -> Tensor:
+    """Equations 3.13 and 4.7 of the thesis: (..., K, S)."""
+    return scored.logits.logsumexp(-1) - scored.right
+
+
+Term = Callable[[Scored], Tensor]
 
 
 @dataclass(frozen=True)
@@ -65,6 +110,7 @@ class Episodic(Comparing):
     """
 
     head_type: ClassVar[type[ComparisonHead]] = ComparisonHead
+    similarity: ClassVar[Similarity] = "logbc"
     #: The flags of a `Variant` that apply to this method.
     flags: ClassVar[tuple[str, ...]] = ()
     #: Whether it fine-tunes a VAE, and C applies. The other methods may start from scratch.
@@ -93,8 +139,9 @@ class Episodic(Comparing):
         self.scaffolding = self.build_scaffolding().to(vae.device)
 
     @classmethod
-    @abstractmethod
-    def head_config(cls, variant: Variant) -> HeadConfig: ...
+    def head_config(cls, variant: Variant) -> HeadConfig:
+        similarity = variant.similarity or cls.similarity
+        return HeadConfig(kind=cls.head_type.kind, similarity=similarity, monte_carlo=variant.monte_carlo)
 
     @staticmethod
     def terms_of(variant: Variant) -> tuple[Term, ...]:

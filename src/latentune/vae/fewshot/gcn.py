@@ -4,14 +4,9 @@ A set's posteriors (S, d) become their barycentre, and a query is scored against
 The loss is the cross-entropy over the sets, weighed against the ELBO.
 """
 
-from latentune.vae.config import HeadConfig
-from latentune.vae.fewshot.episodic import Episodic, Variant
+from latentune.vae.fewshot.episodic import Episodic
 
 
 class GCN(Episodic):
     flags = ("--similarity",)
     weighs_elbo = True
-
-    @classmethod
-    def head_config(cls, variant: Variant) -> HeadConfig:
-        return HeadConfig(similarity=variant.similarity or "logbc")

@@ -11,8 +11,7 @@ from torch.nn.functional import softplus
 from latentune.distributions import Gaussian, sampled_log_bayes_factor
 from latentune.distributions.gaussian import full_precision
 from latentune.vae.config import HeadConfig
-from latentune.vae.fewshot.episodic import Episodic, Variant
-from latentune.vae.fewshot.scoring import Scored, Term, cross_entropy
+from latentune.vae.fewshot.episodic import Episodic, Scored, Term, Variant, cross_entropy
 from latentune.vae.networks.encoder import bounded_variance
 from latentune.vae.networks.head import ComparisonHead
 
@@ -107,10 +106,7 @@ class LRN(Episodic):
     head_type = ReasoningHead
     weighs_elbo = True
     varied_sets = True
-
-    @classmethod
-    def head_config(cls, variant: Variant) -> HeadConfig:
-        return HeadConfig(kind="reasoning", similarity="lvbf", monte_carlo=variant.monte_carlo)
+    similarity = "lvbf"
 
     @staticmethod
     def terms_of(variant: Variant) -> tuple[Term, ...]:

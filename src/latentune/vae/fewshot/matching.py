@@ -1,8 +1,7 @@
 """Matching Networks (Vinyals et al., 2016): attention by cosine over every example (S, d), summed within a class."""
 
 from latentune.distributions import Gaussian
-from latentune.vae.config import HeadConfig
-from latentune.vae.fewshot.episodic import Episodic, Variant
+from latentune.vae.fewshot.episodic import Episodic
 from latentune.vae.networks.head import ComparisonHead
 
 
@@ -15,7 +14,4 @@ class MatchingHead(ComparisonHead):
 
 class MatchingNetwork(Episodic):
     head_type = MatchingHead
-
-    @classmethod
-    def head_config(cls, variant: Variant) -> HeadConfig:
-        return HeadConfig(kind="matching", similarity="mcs")
+    similarity = "mcs"

@@ -11,9 +11,8 @@ from torch.nn.functional import softplus
 from torch.optim import Optimizer
 
 from latentune.distributions import Gaussian
-from latentune.vae.fewshot.episodic import Batch, Encoded
+from latentune.vae.fewshot.episodic import Batch, Encoded, Scored
 from latentune.vae.fewshot.relation import RelationNetwork
-from latentune.vae.fewshot.scoring import Scored
 from latentune.vae.networks.architectures import ARCHITECTURES
 from latentune.vae.training.method import Parts, optimisers_for
 

@@ -7,7 +7,7 @@ from latentune.distributions import Gaussian
 from latentune.distributions.gaussian import full_precision
 from latentune.distributions.similarity import in_blocks
 from latentune.vae.config import HeadConfig
-from latentune.vae.fewshot.episodic import Episodic, Variant
+from latentune.vae.fewshot.episodic import Episodic
 from latentune.vae.networks.head import ComparisonHead
 
 
@@ -30,7 +30,4 @@ class RelationHead(ComparisonHead):
 
 class RelationNetwork(Episodic):
     head_type = RelationHead
-
-    @classmethod
-    def head_config(cls, variant: Variant) -> HeadConfig:
-        return HeadConfig(kind="relation", similarity="med")
+    similarity = "med"

@@ -19,8 +19,7 @@ from latentune.distributions import Gaussian, kl_divergence, kl_to_prior
 from latentune.distributions.gaussian import full_precision
 from latentune.distributions.similarity import in_blocks
 from latentune.vae.config import HeadConfig
-from latentune.vae.fewshot.episodic import Batch, Encoded, Episodic, Variant
-from latentune.vae.fewshot.scoring import Scored
+from latentune.vae.fewshot.episodic import Batch, Encoded, Episodic, Scored
 from latentune.vae.networks.encoder import bounded_variance
 from latentune.vae.networks.head import ComparisonHead
 from latentune.vae.networks.vae import VAE
@@ -90,10 +89,6 @@ class NeuralStatistician(Episodic):
     head: ContextHead
     head_type = ContextHead
     trains_decoder = True
-
-    @classmethod
-    def head_config(cls, variant: Variant) -> HeadConfig:
-        return HeadConfig(kind="context")
 
     def build_scaffolding(self) -> nn.Module:
         """q(z | x, c)."""

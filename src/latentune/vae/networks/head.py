@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from latentune.distributions import Gaussian, barycentre, pairwise
-from latentune.vae.config import HeadConfig
+from latentune.vae.config import HeadConfig, HeadKind
 
 
 class ComparisonHead(nn.Module):
@@ -15,8 +15,7 @@ class ComparisonHead(nn.Module):
     In place of d latents, each method also takes the posteriors of several views (flips) of an item, side by side.
     """
 
-    #: Its name in a `HeadConfig`.
-    kind: ClassVar[str] = "barycentre"
+    kind: ClassVar[HeadKind] = "barycentre"
 
     def __init__(self, config: HeadConfig, latents: int) -> None:
         super().__init__()
