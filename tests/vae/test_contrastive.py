@@ -15,14 +15,14 @@ from latentune.data.images.measures import measure
 from latentune.data.sampling.augmentation import Augmentation
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.contrastive import positive_pairs
-from latentune.vae.contrastive.choice import (
+from latentune.vae.contrastive.loss import TEMPERATURE, contrastive_loss
+from latentune.vae.contrastive.planning import (
     CONTRASTIVE_AUGMENTATIONS,
     PRESERVING,
     look_of,
     preserving,
     qualities_to_keep,
 )
-from latentune.vae.contrastive.loss import TEMPERATURE, contrastive_loss
 from latentune.vae.contrastive.positive_pairs import PositivePairs, mutual_neighbours, nearest
 
 

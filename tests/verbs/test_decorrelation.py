@@ -11,7 +11,7 @@ from torch.distributions import MultivariateNormal, kl_divergence
 import latentune as lt
 from latentune.distributions import Gaussian
 from latentune.options import Rotation
-from latentune.vae.corrvae.moments import Moments
+from latentune.vae.corrvae.decorrelating import Moments
 from latentune.vae.corrvae.rotations import label_rotation
 
 every_rotation = pytest.mark.parametrize("rotate", get_args(Rotation))

@@ -15,10 +15,9 @@ import latentune as lt
 from latentune.preprocessing.inputs import Inputs
 from latentune.studies.toy import mixture, recovery
 from latentune.vae.corrvae.rotations import pair_rotation
-from latentune.vae.pairs.evaluation import judge_on_pairs
-from latentune.vae.pairs.inactive_axes import silence_inactive_axes
+from latentune.vae.pairs.disentangling import judge_on_pairs
+from latentune.vae.pairs.inactive_axes import drop_redundant_axes, redundant_axes, silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairs
-from latentune.vae.pairs.redundant_axes import drop_redundant_axes, redundant_axes
 from latentune.vae.pairs.sharing import Sharing
 from latentune.vae.pairs.warm_start import factor_directions
 

@@ -20,7 +20,7 @@ COMMIT = "0123456789abcdef0123456789abcdef01234567"
 
 @pytest.fixture(autouse=True)
 def briefly(monkeypatch):
-    monkeypatch.setattr(pretraining, "USUAL_VIEW_STEPS", 30)
+    monkeypatch.setattr(pretraining, "USUAL_CONTRASTIVE_STEPS", 30)
 
 
 def autoencoder(seed=0):

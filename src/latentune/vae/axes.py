@@ -1,17 +1,29 @@
-"""A model's latent axes: which are active, and what they are called."""
+"""A model's latent axes: which are active, what they are called, and what they follow."""
 
+import math
 from collections.abc import Mapping
 from copy import deepcopy
 
 import numpy as np
+import pandas as pd
+import torch
 
+from latentune.data.dataset import Dataset
+from latentune.data.images.measures import measure
 from latentune.errors import LatentuneError, some_of
 from latentune.events import notice
+from latentune.preprocessing.inputs import OF_FEATURES, stream
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model
 
 #: An axis is active if its items spread this much, against their uncertainty. Burda et al. (2016) ask as much of 1.
 ACTIVE_SPREAD = 0.01
+ITEMS_SAMPLED = 5000
+#: More bins follow a curve more closely, and each holds fewer items.
+BINS = 12
+#: An axis follows whatever explains this share of its variance, and at least half as much as the best does.
+LEAST_SHARE = 0.1
+MOST_NAMED = 3
 
 
 def active_axes(model: Model, embedding: Embedding) -> tuple[np.ndarray, np.ndarray | None]:
@@ -50,3 +62,54 @@ def with_axis_names(base: Model, names: Mapping[int | str, str]) -> Model:
     model = deepcopy(base)
     model.configure(axis_names=named)
     return model
+
+
+def meanings_of_axes(model: Model, data: Dataset) -> pd.DataFrame:
+    """What each follows, as `axes` gives it: a column, a known factor, or a plain measure of an image."""
+    data = data.subset(np.sort(np.random.default_rng(0).permutation(len(data))[:ITEMS_SAMPLED]))
+    embedding = model.embed(data)
+    active, bits = active_axes(model, embedding)
+    means = pd.DataFrame(embedding.mean[:, active].astype(float), columns=active)
+    known = _known_of(model, data)
+    shares = pd.DataFrame({name: _shares(means, values) for name, values in known.items()}, index=active)
+    rows = []
+    for axis, own in zip(active.tolist(), shares.to_numpy(), strict=True):
+        best = pd.Series(own, shares.columns).nlargest(MOST_NAMED)
+        followed = best.index[best >= max(LEAST_SHARE, best.max() / 2)]
+        follows = ", ".join(_signed(name, known[name], means[axis]) for name in followed)
+        information = math.nan if bits is None else round(float(bits[axis]), 2)
+        rows.append((axis, model.config.axis_names.get(axis, ""), information, follows, round(best.max(), 2)))
+    return pd.DataFrame(rows, columns=["axis", "name", "bits", "follows", "share"])
+
+
+def _known_of(model: Model, data: Dataset) -> dict[str, pd.Series]:
+    """What an axis may follow, each (N,)."""
+    preprocessing = model.config.preprocessing
+    known = {}
+    if preprocessing.kind == "image":
+        chunks = [measure(images) for images in stream(data, preprocessing, torch.device("cpu"), "Measuring")]
+        x, y = torch.cat([each["position"] for each in chunks]).numpy().T
+        known = {"x position": x, "y position": y}
+        known |= {name: torch.cat([each[name][:, 0] for each in chunks]).numpy() for name in ("size", "brightness")}
+    elif preprocessing.kind not in OF_FEATURES:
+        known = {str(name): cells.to_numpy() for name, cells in model.given_rows(data).items()}
+    if data.factors is not None:
+        known |= dict(zip(data.factor_names, data.factors.T, strict=True))
+    return {name: pd.Series(values) for name, values in known.items()}
+
+
+def _shares(means: pd.DataFrame, values: pd.Series) -> pd.Series:
+    """Of each axis's variance, less what so many groups would explain by chance."""
+    is_graded = values.dtype.kind in "iuf" and values.nunique() > BINS
+    groups = means.groupby(
+        pd.qcut(values, BINS, labels=False, duplicates="drop") if is_graded else values, dropna=False
+    )
+    spare = len(means) - groups.ngroups
+    if spare < len(means) / 2:  # as in a column of texts, which are all different
+        return pd.Series(0.0, means.columns)
+    return (1 - (means - groups.transform("mean")).pow(2).sum() / spare / means.var()).clip(lower=0)
+
+
+def _signed(name: str, values: pd.Series, axis: pd.Series) -> str:
+    falls = values.dtype.kind in "iuf" and values.corr(axis, method="spearman") < 0
+    return f"\N{MINUS SIGN}{name}" if falls else name

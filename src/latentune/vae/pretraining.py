@@ -10,15 +10,8 @@ from latentune.events import notice
 from latentune.options import Augment, Objective, check_at_least, check_choice
 from latentune.vae.comparing import DEFAULT_C
 from latentune.vae.config import Contrastive
+from latentune.vae.contrastive import planning
 from latentune.vae.contrastive.loss import ContrastiveVAE
-from latentune.vae.contrastive.planning import (
-    augment_for,
-    has_collapsed,
-    network_for,
-    positive_pairs_for,
-    qualities_in_labels,
-    sees_pixels,
-)
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
 from latentune.vae.objectives import OBJECTIVES
@@ -27,7 +20,7 @@ from latentune.vae.training.settings import Training
 
 BATCH_SIZE = 64
 #: Of contrastive pretraining, by the data's size. Two slow cores do the middle one in a minute and a half.
-FEWEST_VIEW_STEPS, USUAL_VIEW_STEPS, MOST_VIEW_STEPS = 200, 900, 6000
+FEWEST_CONTRASTIVE_STEPS, USUAL_CONTRASTIVE_STEPS, MOST_CONTRASTIVE_STEPS = 200, 900, 6000
 MOST_STEPS_ON_ROWS = 2000
 
 
@@ -79,29 +72,29 @@ def _contrastively(data: Dataset, base: Model | None, plan: Pretraining, network
     C = DEFAULT_C if plan.strength is None else plan.strength
     augment: str = plan.augment or "mild"
     kept: list[str] = []
-    takes_pixels = sees_pixels(data, base, network)
+    takes_pixels = planning.sees_pixels(data, base, network)
     if takes_pixels and plan.augment is None:
-        augment = augment_for(data)
-        kept = qualities_in_labels(data, run.seed)
+        augment = planning.augment_for(data)
+        kept = planning.qualities_in_labels(data, run.seed)
     if kept:
         notice(f"The labelled classes differ in {' and '.join(kept)}, so the augmentation will not change that.")
     if takes_pixels and base is None:
-        network = network_for(augment, data, network)
-    steps = min(max(2 * len(data), FEWEST_VIEW_STEPS), USUAL_VIEW_STEPS)
-    steps = max(steps, min(len(data) // 6, MOST_VIEW_STEPS if takes_pixels else MOST_STEPS_ON_ROWS))
+        network = planning.network_for(augment, data, network)
+    steps = min(max(2 * len(data), FEWEST_CONTRASTIVE_STEPS), USUAL_CONTRASTIVE_STEPS)
+    steps = max(steps, min(len(data) // 6, MOST_CONTRASTIVE_STEPS if takes_pixels else MOST_STEPS_ON_ROWS))
     run = run.or_else(steps=steps, batch_size=2 * BATCH_SIZE)
     with seeded(run.seed):
         fitting = _plain(Fitting(base, data, run, network))
         if plan.augment:
             augmentation_for(plan.augment, fitting.model.config.preprocessing.input_shape)
-        pairs = positive_pairs_for(fitting, augment, max((run.batch_size or 0) // 2, 2), kept)
+        pairs = planning.positive_pairs_for(fitting, augment, max((run.batch_size or 0) // 2, 2), kept)
         settings = {"objective": "views", "strength": float(C), "augment": augment, "keeps": ", ".join(kept)}
         train = fitting.run_once if plan.cached else fitting.run
         earlier = fitting.model.config.contrastive
         contrastive = Contrastive(augment=augment, items=max(len(data), earlier.items if earlier else 0))
         fitting.model.configure(contrastive=contrastive)
         step = train(ContrastiveVAE(fitting.model.vae, fitting.model.head, pairs, C), "pretrain", settings)
-    collapsed = has_collapsed(step)
+    collapsed = planning.has_collapsed(step)
     fitting.model.configure(contrastive=contrastive.model_copy(update={"collapsed": collapsed}))
     # A table's rows are often alike, and are read by their own columns too.
     if takes_pixels and collapsed:

@@ -7,8 +7,7 @@ import pandas as pd
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.labelling.loading import load_model
-from latentune.vae.axes import with_axis_names
-from latentune.vae.axis_meanings import meanings_of_axes
+from latentune.vae.axes import meanings_of_axes, with_axis_names
 from latentune.vae.model import Model
 
 

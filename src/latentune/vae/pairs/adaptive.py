@@ -7,8 +7,8 @@ from torch import Tensor
 
 from latentune.preprocessing.inputs import Inputs, sent
 from latentune.vae.networks.vae import VAE
+from latentune.vae.pairs.inactive_axes import drop_redundant_axes
 from latentune.vae.pairs.pairing import Pairs
-from latentune.vae.pairs.redundant_axes import drop_redundant_axes
 from latentune.vae.pairs.sharing import Sharing
 from latentune.vae.pairs.warm_start import refit_heads
 from latentune.vae.training.method import Method, Parts

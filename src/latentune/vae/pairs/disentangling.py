@@ -1,4 +1,4 @@
-"""Training a model on pairs, and listing what changes within each pair."""
+"""Training a model on pairs, judging it by held-out pairs with no labels, and listing what changes within each."""
 
 import math
 from collections.abc import Sequence
@@ -11,17 +11,17 @@ import pandas as pd
 import torch
 
 from latentune.data.dataset import Dataset
+from latentune.distributions import Gaussian
 from latentune.errors import LatentuneError
-from latentune.events import notice
+from latentune.events import in_chunks, notice
 from latentune.options import Estimator, check_at_least
-from latentune.preprocessing.inputs import Inputs
+from latentune.preprocessing.inputs import Inputs, as_floats
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
 from latentune.vae.pairs.adaptive import Adaptive, Penalties, Start
-from latentune.vae.pairs.evaluation import changed_axes, judge_on_pairs
 from latentune.vae.pairs.inactive_axes import silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairing, Pairs
-from latentune.vae.pairs.sharing import Sharing
+from latentune.vae.pairs.sharing import Sharing, evidently_changed
 from latentune.vae.pairs.warm_start import refit_heads
 from latentune.vae.training.hardware import seeded
 from latentune.vae.training.settings import Training
@@ -34,6 +34,10 @@ SPARSITY_AN_INPUT = 0.0025
 JITTER, CARRY_OVER = 1.2, 20  # times the sparsity
 PENALTIES_FROM = 0.2  # of a new model's run
 PAIRS_LISTED_FROM_A_GRID = 10_000
+#: An axis is called changing if it changes at least this often, relative to the one that changes most.
+OFTEN = 0.5
+#: Correcting an axis's rate of change for the changes that go undetected may at most double it.
+LEAST_SEEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -144,7 +148,46 @@ def changes_within(model: Model, data: Dataset, pairing: Pairing, estimator: Est
     model.require_decoder()
     found = pairing.of(data, seed)
     found = found.some(PAIRS_LISTED_FROM_A_GRID) if pairing.by_factors else found
-    mask = changed_axes(model, data, found, Sharing(divergence=model.config.divergence), estimator)
+    posteriors = pair_posteriors(model, data, found)
+    if model.latent_map:  # so that the axes are those that `embed` gives
+        posteriors = model.latent_map.marginals(posteriors)
+    sharing = Sharing(divergence=model.config.divergence)
+    mask = (evidently_changed(posteriors) if estimator == "evidence" else ~sharing.shared(posteriors)).numpy()
     first, second = data.ids[found.positions.T]
     axes = {f"axis_{axis}": column.astype(int) for axis, column in enumerate(mask.T)}
     return pd.DataFrame({"first": first, "second": second, "k": mask.sum(1), **axes})
+
+
+def pair_posteriors(model: Model, data: Dataset, pairs: Pairs) -> Gaussian:
+    """Before any latent map, with each item encoded once: (2, P, d)."""
+    items, places = np.unique(pairs.positions.T, return_inverse=True)
+    return model.posteriors(data.subset(items))[torch.from_numpy(places.reshape(2, -1))]
+
+
+def _mean_k(pairs: Gaussian) -> float:
+    """How many axes change in `pairs` (2, P, d). Random pairs show what share of changes is too small to detect."""
+    order = torch.randperm(pairs.shape[1], generator=torch.Generator().manual_seed(0))
+    shuffled = pairs.map(lambda t: torch.stack([t[0], t[1, order]]))
+    seen = evidently_changed(shuffled).double().mean(0).clamp(min=LEAST_SEEN)
+    rates = evidently_changed(pairs).double().mean(0)
+    return (rates / seen).clamp(max=1).sum().item()
+
+
+@torch.no_grad()
+def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) -> dict[str, Any]:
+    """The reconstruction loss is in nats an item, after sharing: it is low only if what is shared really is."""
+    posteriors = pair_posteriors(model, data, pairs)
+    k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
+    z, positions = sharing(posteriors, k).sample().flatten(0, 1), pairs.positions.T.ravel()
+    order, total = np.argsort(positions), 0.0  # a video is quick to read only forwards
+    for chunk in in_chunks(len(order), 128, "Judging"):
+        items = as_floats(model.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
+        total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
+    rates = (~sharing.shared(posteriors)).double().mean(0)
+    return {
+        "held_out_reconstruction": round(total / len(order), 3),
+        "estimated_k": round(_mean_k(posteriors), 3),
+        "threshold_k": round(rates.sum().item(), 3),
+        "change_rates": rates.round(decimals=3).tolist(),
+        "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
+    }

@@ -17,9 +17,8 @@ from torch.nn.functional import normalize
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.corrvae.rotations import pair_rotation
 from latentune.vae.networks.vae import VAE
-from latentune.vae.pairs.inactive_axes import INACTIVE_VARIANCE
+from latentune.vae.pairs.inactive_axes import INACTIVE_VARIANCE, unexplained_variance
 from latentune.vae.pairs.pairing import Pairs
-from latentune.vae.pairs.redundant_axes import unexplained_variance
 from latentune.vae.training.ranks import from_first
 
 PAIRS_READ = 4000
