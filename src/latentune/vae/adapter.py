@@ -55,9 +55,8 @@ def new_adapter(base: Model, data: Dataset, run: Training, latents: int | None =
     )
     with seeded(run.seed):
         adapter = Model.new(config, base=frozen)
-    next(layer for layer in adapter.modules() if isinstance(layer, Components)).fit(
-        preprocessing.encode(torch.from_numpy(features))
-    )
+    components = next(layer for layer in adapter.modules() if isinstance(layer, Components))
+    components.fit(preprocessing.encode(torch.from_numpy(features)))
     return adapter
 
 

@@ -1,7 +1,5 @@
 """Posteriors of a data set, in memory and on disk."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -98,7 +96,7 @@ class Embedding:
             np.savez(file, **arrays)
 
     @staticmethod
-    def load(path: PathLike) -> Embedding:
+    def load(path: PathLike) -> "Embedding":
         """Opens saved posteriors.
 
         Args:

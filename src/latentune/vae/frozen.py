@@ -1,6 +1,6 @@
 """A model's encoder as a fixed source of features, for a small adapter to learn from."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -50,17 +50,11 @@ class FrozenBase:
         device = current_device()
         encoder = self.model.vae.encoder.to(device)
         features: list[Tensor] = []
-        hooks = [
-            layer.register_forward_hook(lambda _, __, maps: features.extend(_moments(maps)))
-            for layer in _layers_to_read(encoder)
-        ]
-        try:
-            with encoder.evaluating():
-                mean = encoder(torch.stack(items).to(device)).mean
-        finally:
-            for hook in hooks:
-                hook.remove()
-            encoder.to(self.model.device)
+        with ExitStack() as afterwards, encoder.evaluating():
+            afterwards.callback(encoder.to, self.model.device)
+            for layer in _layers_to_read(encoder):
+                afterwards.enter_context(layer.register_forward_hook(lambda _, __, x: features.extend(_moments(x))))
+            mean = encoder(torch.stack(items).to(device)).mean
         origin = self.model.config.origin
         if origin and len(origin.latent_shape) == 3:
             mean = adaptive_avg_pool2d(mean.cpu().view(-1, *origin.latent_shape), LATENT_GRID).flatten(1)

@@ -21,6 +21,8 @@ from latentune.vae.networks.imported import (
 )
 
 
+@torch.random.fork_rng(devices=[])
+@torch.no_grad()
 def imported(
     modules: Modules,
     input_shape: tuple[int, ...] | None = None,
@@ -28,18 +30,6 @@ def imported(
     likelihood: Likelihood | None = None,
     logits: bool = False,
 ) -> Model:
-    with torch.random.fork_rng(devices=[]):
-        return Model.new(_config_for(modules, input_shape, input_range, likelihood, logits), modules)
-
-
-@torch.no_grad()
-def _config_for(
-    modules: Modules,
-    input_shape: tuple[int, ...] | None,
-    input_range: tuple[float, float] | None,
-    likelihood: Likelihood | None,
-    logits: bool,
-) -> ModelConfig:
     """Runs the networks once, to find the latents' shape and to check that they fit together."""
     library = library_of(modules)
     known: dict[str, Any] = {}
@@ -87,7 +77,7 @@ def _config_for(
             f"These networks fail on inputs of shape {tuple(input_shape)}: {error}. The encoder must give a mean and "
             "a log-variance, and the decoder must turn the mean back into an input."
         ) from error
-    return config
+    return Model.new(config, modules)
 
 
 def _preprocessing(shape: tuple[int, ...]) -> ImagePreprocessing | VectorPreprocessing:

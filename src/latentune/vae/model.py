@@ -1,7 +1,5 @@
 """A generative model: its preprocessing, a VAE, a way to compare posteriors, and perhaps a latent map."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -74,12 +72,12 @@ class Model(nn.Module):
         self.eval()
 
     @staticmethod
-    def new(config: ModelConfig, modules: Modules | None = None, base: FrozenBase | None = None) -> Model:
+    def new(config: ModelConfig, modules: Modules | None = None, base: FrozenBase | None = None) -> "Model":
         """Untrained, or around a copy of imported `modules`."""
         vae = VAE(config, modules)
         return Model(config, vae, COMPARISON_HEADS[config.head.kind](config.head, config.latents), base)
 
-    def alone(self) -> Model:
+    def alone(self) -> "Model":
         """A plain `Model` that shares this one's weights, without whatever a subclass adds."""
         return Model(self.config, self.vae, self.head, self.base, self.latent_map, self.source)
 

@@ -1,7 +1,5 @@
 """The items that a report looks at. Their number is bounded, so it stays quick and small on any data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +32,7 @@ class Selection:
     order: np.ndarray
 
     @staticmethod
-    def of(whole: Dataset, seed: int) -> Selection:
+    def of(whole: Dataset, seed: int) -> "Selection":
         random, is_unlabelled = np.random.default_rng(seed), whole.labels < 0
         room = int(np.clip(MOST_EXAMPLES // max(len(whole.classes), 1), 1, MOST_EXAMPLES_A_CLASS))
         is_example = np.zeros(len(whole), bool)

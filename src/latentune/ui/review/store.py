@@ -1,7 +1,5 @@
 """The user's labels. A change is on disk before it is in memory, so whatever the page shows as saved is."""
 
-from __future__ import annotations
-
 import csv
 import os
 import threading

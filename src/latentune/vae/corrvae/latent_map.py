@@ -1,7 +1,5 @@
 """The affine change of latent coordinates that makes a VAE a CorrVAE."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

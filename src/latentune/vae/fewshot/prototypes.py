@@ -1,7 +1,5 @@
 """A prototype of each class's examples, and scoring against it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,21 +30,21 @@ class Prototypes:
     classes: int
 
     @staticmethod
-    def of(head: ComparisonHead, examples: Gaussian, labels: np.ndarray) -> Prototypes:
+    def of(head: ComparisonHead, examples: Gaussian, labels: np.ndarray) -> "Prototypes":
         """From `examples` (S, d) with `labels` (S,) that cover 0 to K - 1."""
         kept = [head.summarise(examples[rows]) for rows in group_by(labels, labels.max() + 1)]
         owners = torch.repeat_interleave(torch.tensor([len(summary) for summary in kept]))
         counts = (torch.from_numpy(labels).bincount() / owners.bincount())[owners]
         return Prototypes(Gaussian.cat(kept), owners, counts, len(kept))
 
-    def averaged(self) -> Prototypes:
+    def averaged(self) -> "Prototypes":
         """With one prototype a class, even for a head that keeps every example."""
         if len(self.owners) == self.classes:
             return self
         centres = barycentre(self.gaussians.capped(), one_hot(self.owners).T.to(self.gaussians.mean))
         return Prototypes(centres, torch.arange(self.classes), self.owners.bincount(self.counts).float(), self.classes)
 
-    def to(self, device: torch.device | str) -> Prototypes:
+    def to(self, device: torch.device | str) -> "Prototypes":
         return Prototypes(self.gaussians.map(lambda t: t.to(device)), self.owners, self.counts, self.classes)
 
     def probabilities(self, head: ComparisonHead, queries: Gaussian) -> Tensor:
@@ -56,7 +54,7 @@ class Prototypes:
             return each
         return each @ (self.owners[:, None] == torch.arange(self.classes)).to(each)
 
-    def refined(self, head: ComparisonHead, queries: Gaussian) -> Prototypes:
+    def refined(self, head: ComparisonHead, queries: Gaussian) -> "Prototypes":
         """Soft k-means: each of `queries` (Q, d) pulls on each class as far as it seems to belong."""
         members = Gaussian.cat([self.gaussians, head.summarise(queries[:, None])[:, 0]])
         guessed = self.probabilities(head, queries)

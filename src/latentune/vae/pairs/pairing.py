@@ -1,7 +1,5 @@
 """Pairs of items that differ in a few factors: from a factor grid, from a table, or from order."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass
@@ -32,14 +30,14 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __getitem__(self, rows: Any) -> Pairs:
+    def __getitem__(self, rows: Any) -> "Pairs":
         return Pairs(self.positions[rows], None if self.changed is None else self.changed[rows])
 
-    def some(self, count: int) -> Pairs:
+    def some(self, count: int) -> "Pairs":
         """At most `count`, always the same ones."""
         return self[np.sort(np.random.default_rng(0).permutation(len(self))[:count])]
 
-    def split(self) -> tuple[Pairs, Pairs]:
+    def split(self) -> tuple["Pairs", "Pairs"]:
         """Pairs to train on, and held-out pairs, which are not among them in either order."""
         keys = np.sort(self.positions) @ [self.positions.max() + 1, 1]
         distinct, first = np.unique(keys, return_index=True)
