@@ -18,7 +18,7 @@ from torch import nn
 
 import latentune as lt
 from latentune.ui.report import album, findings, selection
-from latentune.ui.report.rows import cell
+from latentune.ui.shared.rows import cell
 from latentune.verbs.report import named_report
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7 * 7 }} $\\frac$ &amp; 花"

@@ -8,8 +8,8 @@ import numpy as np
 
 from latentune.events import in_chunks
 from latentune.ui.report.findings import Findings
-from latentune.ui.report.pictures import picture_url
-from latentune.ui.report.rows import prose_columns, shortened, standing_out
+from latentune.ui.shared.pictures import picture_url
+from latentune.ui.shared.rows import prose_columns, shortened, standing_out
 
 BYTES_OF_PICTURES = 9_000_000
 PICTURE_SIDES = (96, 72, 56, 44, 32, 24, 16)

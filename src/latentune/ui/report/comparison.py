@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from latentune.ui.report.findings import Findings
-from latentune.ui.report.rows import shortened
+from latentune.ui.shared.rows import shortened
 
 MOST_NEIGHBOURS = 2000
 FEWEST_NEIGHBOURS = 10

@@ -1,21 +1,20 @@
 """Matplotlib figures. They never touch pyplot, so they need no display and leave no global state."""
 
-import colorsys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.figure import Figure, SubFigure
 
 from latentune.files import PathLike, atomically
 from latentune.io.writers.pictures import grid
 from latentune.ui.report.findings import Findings
 from latentune.ui.report.predictions import SHOWN
-from latentune.ui.report.rows import as_texts, deviations, shortened
 from latentune.ui.report.traversals import Traversal
+from latentune.ui.shared.maps import colours_of
+from latentune.ui.shared.rows import as_texts, deviations, shortened
 
 Panel = Figure | SubFigure
 
@@ -24,7 +23,6 @@ ROWS_IN_A_FIGURE = 12
 MOST_NAMES_ON_A_MAP = 20
 CURVES_A_ROW = 3
 CURVE_HEIGHT = 1.9
-NO_LABEL = "#b4b8c0"
 #: So that none is taken for the accuracy of the labels.
 CURVE_NAMES = {"accuracy": "training accuracy", "matched": "contrastive accuracy"}
 
@@ -32,13 +30,6 @@ CURVE_NAMES = {"accuracy": "training accuracy", "matched": "contrastive accuracy
 def save_figure(figure: Figure, path: PathLike) -> None:
     with atomically(path) as staged:
         figure.savefig(staged, dpi=110)
-
-
-def colours_of(names: Sequence[str]) -> dict[str, str]:
-    """Past the usual ten, hues step by the golden angle, so that neighbours differ."""
-    usual = [colour for name, colour in TABLEAU_COLORS.items() if name != "tab:gray"] + ["#26304a"]
-    stepped = (to_hex(colorsys.hls_to_rgb(i * 0.382 % 1, 0.36 + 0.13 * (i % 3), 0.7)) for i in range(len(names)))
-    return dict(zip(names, map(str, usual) if len(names) <= len(usual) else stepped, strict=False)) | {"": NO_LABEL}
 
 
 def _plain(text: object, limit: int = 28) -> str:

@@ -11,11 +11,11 @@ import torch
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
 from latentune.ui.report.assessment import Assessment, answers_of, to_check
-from latentune.ui.report.layout import laid_out
 from latentune.ui.report.predictions import ClassView, Predictions, model_predictions
-from latentune.ui.report.rows import as_texts, deviations
 from latentune.ui.report.selection import Selection
 from latentune.ui.report.traversals import Traversal, generates, traverse
+from latentune.ui.shared.maps import laid_out
+from latentune.ui.shared.rows import as_texts, deviations
 from latentune.vae.axes import active_axes
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model

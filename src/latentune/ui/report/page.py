@@ -17,11 +17,12 @@ from latentune.errors import counted
 from latentune.io.writers.pictures import as_bytes
 from latentune.ui.report.album import PICTURE_SIDES, Album
 from latentune.ui.report.comparison import changes_between, overlap_of
-from latentune.ui.report.figures import colours_of, figure_of
+from latentune.ui.report.figures import figure_of
 from latentune.ui.report.findings import Findings
-from latentune.ui.report.pictures import data_url, picture_url
-from latentune.ui.report.rows import as_texts, cell, deviations, percent, shortened
 from latentune.ui.report.traversals import Traversal
+from latentune.ui.shared.maps import colours_of
+from latentune.ui.shared.pictures import data_url, picture_url
+from latentune.ui.shared.rows import as_texts, cell, deviations, percent, shortened
 from latentune.version import __version__
 
 #: The first so many rows of the table of checks can show their items.

@@ -8,7 +8,7 @@ import torch
 
 from latentune.io.writers.pictures import as_bytes
 from latentune.preprocessing.inputs import OF_FEATURES
-from latentune.ui.report.rows import deviations, shortened
+from latentune.ui.shared.rows import deviations, shortened
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model
 

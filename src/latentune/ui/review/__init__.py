@@ -2,7 +2,7 @@
 
     page/ -> server -> desk -> store     each change is on disk before it is acknowledged
                          |-> learner     follows the store with a `Labeller`, and publishes what it makes of it
-                         '-> rows        a row's telling values; `pictures` reads images
+                         '-> shared      a row's telling values, an item's picture, and the map
 
-`serving` starts them all, `guard` keeps others out, and `finishing` writes the results.
+`serving` starts them all and keeps others out, and `finishing` writes the results.
 """

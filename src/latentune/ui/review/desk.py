@@ -15,12 +15,10 @@ import pandas as pd
 from latentune.data.dataset import Dataset
 from latentune.errors import LatentuneError
 from latentune.labelling.accuracy import interval
-from latentune.ui.report.figures import colours_of
-from latentune.ui.report.layout import laid_out
-from latentune.ui.report.rows import shortened
 from latentune.ui.review.learner import Learner
-from latentune.ui.review.rows import Rows
 from latentune.ui.review.store import Check, Estimate, Store
+from latentune.ui.shared.maps import colours_of, laid_out
+from latentune.ui.shared.rows import Rows, shortened
 from latentune.vae.config import HeadConfig
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model

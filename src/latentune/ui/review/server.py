@@ -18,9 +18,10 @@ from starlette.routing import Mount, Route
 from latentune.errors import LatentuneError
 from latentune.ui.review.desk import MOST_LISTED, Desk
 from latentune.ui.review.finishing import Finisher, Result
-from latentune.ui.review.pictures import picture_of
+from latentune.ui.shared.pictures import picture_of
 
-FOLDERS = {"page": Path(__file__).with_name("page"), "shared": Path(__file__).parents[1] / "shared"}
+PAGE = Path(__file__).with_name("page")
+SHARED = Path(__file__).parents[1] / "shared"
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}  # Windows may have been told otherwise
 PICTURE_SIDES = {"small": 192, "large": 768, "full": 2560}
 LONGEST_NAME = 200
@@ -130,9 +131,10 @@ def application(desk: Desk, finisher: Finisher, token: str) -> Starlette:
             raise HTTPException(404)
         return FileResponse(path, filename=path.name)
 
+    files = [*PAGE.iterdir(), *SHARED.iterdir()]
     routes = [
-        _file("/", FOLDERS["page"] / "index.html"),
-        *(_file(f"/{name}/{file.name}", file) for name, folder in FOLDERS.items() for file in folder.iterdir()),
+        _file("/", PAGE / "index.html"),
+        *(_file(f"/{file.parent.name}/{file.name}", file) for file in files if file.suffix in MEDIA_TYPES),
         Route("/state", state),
         Route("/picture/{item:int}/{size}", picture),
         Route("/download/{result}", download),

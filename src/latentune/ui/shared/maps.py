@@ -1,8 +1,20 @@
-"""Where items lie on a map."""
+"""Where items lie on a map, and the colours of their classes."""
+
+import colorsys
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.colors import TABLEAU_COLORS, to_hex
 
 FEWEST_FOR_TSNE = 10
+NO_LABEL = "#b4b8c0"
+
+
+def colours_of(names: Sequence[str]) -> dict[str, str]:
+    """Past the usual ten, hues step by the golden angle, so that neighbours differ."""
+    usual = [colour for name, colour in TABLEAU_COLORS.items() if name != "tab:gray"] + ["#26304a"]
+    stepped = (to_hex(colorsys.hls_to_rgb(i * 0.382 % 1, 0.36 + 0.13 * (i % 3), 0.7)) for i in range(len(names)))
+    return dict(zip(names, map(str, usual) if len(names) <= len(usual) else stepped, strict=False)) | {"": NO_LABEL}
 
 
 def laid_out(means: np.ndarray, seed: int) -> np.ndarray:
