@@ -64,14 +64,8 @@ MEASURES = (
 )
 
 
-class Change(NamedTuple):
-    name: str
-    values: list[str]
-    verdict: str
-
-
-def changes_between(*models: Findings) -> list[Change]:
-    """By each measure that applies to both."""
+def changes_between(*models: Findings) -> list[tuple[str, list[str], str]]:
+    """The name, the values and the verdict of each measure that applies to both."""
     changes = []
     for measure in MEASURES:
         values = [value for found in models if (value := measure.of(found)) is not None]
@@ -79,7 +73,7 @@ def changes_between(*models: Findings) -> list[Change]:
             continue
         winner = shortened(models[measure.best(values)].name, 30)
         verdict = "about the same" if np.ptp(values) <= measure.margin else f"{winner} {measure.verdict}"
-        changes.append(Change(measure.name, [format(value, measure.form) for value in values], verdict))
+        changes.append((measure.name, [format(value, measure.form) for value in values], verdict))
     return changes
 
 

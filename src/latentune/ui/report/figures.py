@@ -10,9 +10,8 @@ from matplotlib.figure import Figure, SubFigure
 
 from latentune.files import PathLike, atomically
 from latentune.io.writers.pictures import grid
-from latentune.ui.report.findings import Findings
+from latentune.ui.report.findings import Findings, Traversal
 from latentune.ui.report.predictions import SHOWN
-from latentune.ui.report.traversals import Traversal
 from latentune.ui.shared.maps import colours_of
 from latentune.ui.shared.rows import as_texts, deviations, shortened
 
@@ -60,14 +59,8 @@ def _map(panel: Panel, found: Findings) -> None:
     colours = colours_of(sorted(set(labels) - {""}))
     given = found.selection.data.labels[found.mapped] >= 0
     rings = np.where(given & (not given.all()), "black", "none").tolist()
-    axes.scatter(
-        found.points[:, 0],
-        found.points[:, 1],
-        s=12,
-        c=[colours[label] for label in labels],
-        linewidths=0.6,
-        edgecolors=rings,
-    )
+    x, y = found.points.T
+    axes.scatter(x, y, s=12, c=[colours[label] for label in labels], linewidths=0.6, edgecolors=rings)
     for label in set(labels) - {""} if len(set(labels)) <= MOST_NAMES_ON_A_MAP else ():
         x, y = np.median(found.points[labels == label], axis=0)
         axes.text(x, y, _plain(label, 16), fontsize=9, fontweight="bold", ha="center", va="center")
@@ -120,9 +113,8 @@ def _generated(panel: Panel, found: Findings) -> None:
 
 def _heat_map(panel: Panel, frame: Any, **style: Any) -> Axes:
     axes = panel.subplots()
-    panel.colorbar(axes.imshow(frame, interpolation="none", **style), shrink=0.85, aspect=30).ax.tick_params(
-        labelsize=8
-    )
+    scale = panel.colorbar(axes.imshow(frame, interpolation="none", **style), shrink=0.85, aspect=30)
+    scale.ax.tick_params(labelsize=8)
     down, across = (min(9, 260 / count) for count in frame.shape)
     axes.set_xticks(range(frame.shape[1]), map(str, frame.columns), size=across, rotation=90 * (across < 9))
     axes.set_yticks(range(len(frame)), [_plain(name, 20) for name in frame.index], size=down)

@@ -1,6 +1,6 @@
 """All that a report shows of one model, as arrays and frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,23 +8,43 @@ import numpy as np
 import pandas as pd
 import torch
 
+from latentune.io.writers.pictures import as_bytes
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
-from latentune.ui.report.assessment import Assessment, answers_of, to_check
-from latentune.ui.report.predictions import ClassView, Predictions, model_predictions
+from latentune.preprocessing.inputs import OF_FEATURES
+from latentune.ui.report.predictions import Assessment, ClassView, Predictions, answers_of, model_predictions
 from latentune.ui.report.selection import Selection
-from latentune.ui.report.traversals import Traversal, generates, traverse
 from latentune.ui.shared.maps import laid_out
-from latentune.ui.shared.rows import as_texts, deviations
+from latentune.ui.shared.rows import as_texts, deviations, shortened
 from latentune.vae.axes import active_axes
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model
 
+STOPS = 9
+ITEMS_MOVED = 3
+COLUMNS_SHOWN = 5
 MOST_AXES = 64
 MOST_CLASSES = 200
 MOST_POINTS, MOST_CLASSES_MAPPED = 2000, 40
 IMAGES_GENERATED, ROWS_GENERATED, COLUMNS_GENERATED = 12, 3, 12
 MOST_FACTOR_VALUES = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Traversal:
+    """An axis at `stops` (T,): decoded `images` (T, A, H, W, C), decoded `rows` (T, columns), or real `items` (T, A)."""
+
+    number: int
+    name: str
+    bits: float | None
+    stops: np.ndarray
+    images: np.ndarray | None = None
+    rows: pd.DataFrame | None = None
+    items: np.ndarray | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.number}, {self.name}" if self.name else str(self.number)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +78,28 @@ class Findings:
 
     @cached_property
     def axes(self) -> list[Traversal]:
-        bits, shown = active_axes(self.model, self.embedding)[1], self.active[:MOST_AXES].tolist()
-        return [
-            traverse(self.model, self.embedding, n, None if bits is None else bits[n], self.selection.order, self.rows)
-            for n in shown
-        ]
+        bits = active_axes(self.model, self.embedding)[1]
+        return [self._traversal(n, None if bits is None else bits[n]) for n in self.active[:MOST_AXES].tolist()]
+
+    def _traversal(self, number: int, bits: float | None) -> Traversal:
+        """From the 1st to the 99th percentile. Images start from random items, and a row from the average."""
+        config, means = self.model.config, self.embedding.mean
+        along = means[:, number]
+        stops = np.linspace(np.quantile(along, 0.01), np.quantile(along, 0.99), STOPS)
+        axis = Traversal(number, shortened(config.axis_names.get(number, ""), 40), bits, stops)
+        nearest = np.argsort(abs(along - stops[:, None]), 1)[:, :ITEMS_MOVED]
+        # With a private part, the decoder hardly reads the axes that `embed` gives.
+        if not self.generates or config.private:
+            return replace(axis, items=nearest)
+        origins = means[self.selection.order[:ITEMS_MOVED]] if self.rows is None else means.mean(0, keepdims=True)
+        z = torch.from_numpy(origins).repeat(STOPS, 1, 1)
+        z[..., number] = torch.from_numpy(stops)[:, None]
+        decoded = self.model.decode(z.flatten(0, 1))
+        if self.rows is not None:
+            return replace(axis, rows=_most_moved(self.model.as_frame(decoded), deviations(self.rows)))
+        images = as_bytes(decoded.reshape(STOPS, -1, *decoded.shape[1:]))
+        # Fine-tuning blurs the decoder, so real items are shown too.
+        return replace(axis, images=images, items=nearest[:, :1] if config.fine_tuned or config.contrastive else None)
 
     @cached_property
     def predictions(self) -> Predictions | None:
@@ -81,11 +118,10 @@ class Findings:
 
     @cached_property
     def checks(self) -> pd.DataFrame:
-        return to_check(self.answers)
-
-    @property
-    def has_checks(self) -> bool:
-        return len(self.checks) > 0
+        """The suspect rows, then the novel ones from the strangest, then the unsure ones from the least certain."""
+        answers = self.answers
+        suspect, novel, unsure = (answers[answers["status"] == each] for each in ("suspect", "novel", "unsure"))
+        return pd.concat([suspect, novel.sort_values("novelty", ascending=False), unsure.sort_values("confidence")])
 
     @cached_property
     def novel_groups(self) -> list[tuple[str, np.ndarray]]:
@@ -118,7 +154,7 @@ class Findings:
 
     @property
     def generates(self) -> bool:
-        return generates(self.model)
+        return self.model.config.decoder_trained and self.model.config.preprocessing.kind not in OF_FEATURES
 
     @property
     def reconstructed(self) -> np.ndarray:
@@ -158,3 +194,11 @@ class Findings:
 def _levels(values: np.ndarray) -> np.ndarray:
     distinct, codes = np.unique(values, return_inverse=True)
     return codes if len(distinct) <= MOST_FACTOR_VALUES else binned(values[:, None])[:, 0]
+
+
+def _most_moved(decoded: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:
+    """A change of category counts as two deviations."""
+    numbers = decoded.select_dtypes("number")
+    moved = 2.0 * (decoded.nunique() > 1)
+    moved[numbers.columns] = (numbers.max() - numbers.min()) / deviation
+    return decoded[moved.nlargest(min(max((moved > 0).sum(), 1), COLUMNS_SHOWN)).index]

@@ -1,8 +1,11 @@
-"""Each class's examples, and the items that it is surest and least sure of."""
+"""What a model says of each item: the classes that it is least sure of, and the items that want a second look."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from latentune.errors import counted
@@ -11,6 +14,10 @@ from latentune.ui.report.selection import Selection
 from latentune.vae.model import Model
 
 SHOWN = 5
+SHOWN_OF_A_GROUP = 16
+#: For a model that holds no labeller, whose confidences only rank the items.
+UNSURE_BELOW = 0.9
+COLUMNS = ["id", "status", "given", "predicted", "confidence", "runner_up", "novelty"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +59,6 @@ class Predictions:
         return float(np.mean(self.labels[selection.to_predict] == truth)) if len(truth) and all(truth) else None
 
 
-def _for_queries(selection: Selection, labels: np.ndarray, confidence: np.ndarray, source: str) -> Predictions:
-    predictions = Predictions(np.full(len(selection.data), "", object), np.zeros(len(selection.data)), source)
-    predictions.labels[selection.to_predict], predictions.confidence[selection.to_predict] = labels, confidence
-    return predictions
-
-
 @torch.no_grad()
 def model_predictions(selection: Selection, model: Model) -> Predictions | None:
     """By the model's own classes if they cover the data's, and otherwise by the data's examples."""
@@ -75,4 +76,47 @@ def model_predictions(selection: Selection, model: Model) -> Predictions | None:
     if model.predictor.record:
         note = "These are the labeller's answers. The percentages estimate the chance that each is right."
     table = model.predict(data.subset(selection.to_predict))
-    return _for_queries(selection, table["label"].to_numpy(), table["confidence"].to_numpy(), note)
+    table = table.set_axis(selection.to_predict).reindex(range(len(data))).fillna({"label": "", "confidence": 0})
+    return Predictions(table["label"].to_numpy(object), table["confidence"].to_numpy(float), note)
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """A labeller's `items`, as `Labeller.assess` gives them but by position in the whole data, and its `new_classes`."""
+
+    items: pd.DataFrame
+    summary: dict[str, Any]
+    new_classes: Sequence[np.ndarray] = ()
+
+    def novel_groups(self) -> list[tuple[str, np.ndarray]]:
+        """A title and a few items, for each possible new class and then for the strangest of the rest."""
+        groups = {f"Possible new class {number}": own for number, own in enumerate(self.new_classes, 1)}
+        novel = self.items[self.items["status"] == "novel"].sort_values("novelty", ascending=False).index.to_numpy()
+        rest = novel[~np.isin(novel, np.concatenate([np.empty(0, int), *self.new_classes]))]
+        if len(rest):
+            groups["In no group, the strangest first" if groups else "The strangest first"] = rest
+        return [(f"{title} ({counted(len(own), 'item')})", own[:SHOWN_OF_A_GROUP]) for title, own in groups.items()]
+
+
+def answers_of(selection: Selection, predictions: Predictions | None, assessment: Assessment | None) -> pd.DataFrame:
+    """`COLUMNS` by position in the whole data, with empty text or NaN for what the model does not say."""
+    positions = selection.kept if assessment is None else assessment.items.index.to_numpy()
+    given = selection.whole.label_names[positions]
+    known = {"id": selection.whole.ids[positions], "given": given}
+    unknown = {"status": "", "predicted": "", "confidence": np.nan, "runner_up": "", "novelty": np.nan}
+    answers = pd.DataFrame(known | unknown, positions)[COLUMNS]
+    if predictions:
+        answers.loc[selection.kept, "predicted"] = predictions.labels
+        answers.loc[selection.kept, "confidence"] = np.where(predictions.labels == "", np.nan, predictions.confidence)
+        answers.loc[(given == "") & (answers["confidence"] < UNSURE_BELOW), "status"] = "unsure"
+    if assessment:
+        items = assessment.items
+        answers[["status", "runner_up"]] = items[["status", "runner_up"]].fillna("")
+        answers["novelty"] = items["novelty"].astype(float)
+        answers["predicted"] = answers["predicted"].mask(given == "", items["label"])
+        answers["confidence"] = answers["confidence"].mask(given == "", items["confidence"].astype(float))
+        # The rival of a suspect label is what the labeller would have said.
+        is_suspect = answers["status"] == "suspect"
+        answers.loc[is_suspect, "predicted"] = items["runner_up"]
+        answers.loc[is_suspect, ["runner_up", "confidence"]] = ["", np.nan]
+    return answers

@@ -11,10 +11,10 @@ from latentune.io.loading import Data, load_data
 from latentune.labelling.labeller import Labeller
 from latentune.labelling.model_with_head import predictor_of
 from latentune.options import check_at_least
-from latentune.ui.report.assessment import Assessment
 from latentune.ui.report.figures import DRAWINGS, figure_of
 from latentune.ui.report.findings import Findings
 from latentune.ui.report.page import render
+from latentune.ui.report.predictions import Assessment
 from latentune.ui.report.selection import Selection
 from latentune.vae.model import Model
 
