@@ -69,15 +69,10 @@ class Learner:
         """The slow half needs no labels, and the first update gives it those that were made meanwhile."""
         with listening(self._hear):
             self._labeller.fit(self._data.with_labels([""] * len(self._data)))
-            self._follow()
-
-    def _follow(self) -> NoReturn:
-        while True:
-            self._changed.clear()
-            saved = self._store.saved
-            if saved.revision != self.knowledge.revision:
-                self._publish(self._learn_or_say_why(saved))
-            self._changed.wait(SECONDS_BETWEEN_LOOKS)
+            while True:
+                self._changed.clear()
+                self._catch_up(self._store.saved)
+                self._changed.wait(SECONDS_BETWEEN_LOOKS)
 
     def started(self) -> Labeller:
         """As it last was, if the slow half is done."""
@@ -106,17 +101,16 @@ class Learner:
         else:
             self.progress = None if event.is_over or event.seconds < SECONDS_BEFORE_PROGRESS else event
 
-    def _publish(self, knowledge: Knowledge) -> None:
+    def _catch_up(self, saved: Saved) -> None:
+        if saved.revision == self.knowledge.revision:
+            return
+        try:
+            knowledge = self._learn(saved)
+        except LatentuneError as error:  # labels go on being saved, and the next change may mend what went wrong
+            knowledge = replace(self.knowledge, revision=saved.revision, error=str(error))
         with self._learned:
             self.knowledge = knowledge
             self._learned.notify_all()
-
-    def _learn_or_say_why(self, saved: Saved) -> Knowledge:
-        """Labels go on being saved, and the next change may mend what went wrong."""
-        try:
-            return self._learn(saved)
-        except LatentuneError as error:
-            return replace(self.knowledge, revision=saved.revision, error=str(error))
 
     def _learn(self, saved: Saved) -> Knowledge:
         self._update(saved)

@@ -149,7 +149,7 @@ def application(desk: Desk, finisher: Finisher, token: str) -> Starlette:
         change("/check", Drawing, lambda asked: desk.start_check(asked.count)),
         change("/undo", Nothing, lambda _: store.undo()),
     ]
-    handlers = {ValidationError: _malformed, LatentuneError: _not_now}
+    handlers = {ValidationError: _refusal, LatentuneError: _refusal}
     return Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers=handlers)
 
 
@@ -157,10 +157,8 @@ def _file(path: str, file: Path) -> Route:
     return Route(path, lambda _: FileResponse(file, media_type=MEDIA_TYPES.get(file.suffix, "text/html")))
 
 
-def _malformed(_: Request, error: Exception) -> Response:
-    assert isinstance(error, ValidationError)
-    return JSONResponse({"error": error.errors()[0]["msg"].removeprefix("Value error, ")}, 400)
-
-
-def _not_now(_: Request, error: Exception) -> Response:
+def _refusal(_: Request, error: Exception) -> Response:
+    """Of a request that is malformed, or that cannot be met now."""
+    if isinstance(error, ValidationError):
+        return JSONResponse({"error": error.errors()[0]["msg"].removeprefix("Value error, ")}, 400)
     return JSONResponse({"error": str(error)}, 409)

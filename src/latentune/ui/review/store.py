@@ -65,14 +65,6 @@ class Saved:
         return not self.labels.get(position) and data.ids[position] not in self.notes.skipped
 
 
-@dataclass(frozen=True)
-class _Undo:
-    labels: dict[int, str]
-    skipped: frozenset[str]
-    classes: tuple[str, ...]
-    check: Check | None
-
-
 def notes_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.review.json")
 
@@ -96,19 +88,16 @@ class Store:
         self.path = path
         self._data = data
         self._lock = threading.RLock()
-        self._undos: deque[_Undo] = deque(maxlen=MOST_UNDOS)
+        #: For each change, the labels that it replaced and the notes before it.
+        self._undos: deque[tuple[dict[int, str], Notes]] = deque(maxlen=MOST_UNDOS)
         self._own = {int(position): data.classes[data.labels[position]] for position in data.labelled}
         self.saved = Saved({}, read_notes(path))
-        self._estimates = self.saved.notes.estimates
+        self.estimates = self.saved.notes.estimates
         self._load()
 
     @property
     def can_undo(self) -> bool:
         return bool(self._undos)
-
-    @property
-    def estimates(self) -> tuple[Estimate, ...]:
-        return self._estimates
 
     def label(self, labels: Mapping[int, str]) -> None:
         """An empty label takes one away. An item's first label counts as chosen, unless the check drew it."""
@@ -147,17 +136,15 @@ class Store:
             before = self._fresh()
             if not self._undos:
                 return []
-            last = self._undos[-1]
-            notes = before.notes.model_copy(
-                update={"skipped": last.skipped, "classes": last.classes, "check": last.check}
-            )
-            self._commit({**before.labels, **last.labels}, notes)
+            labels, last = self._undos[-1]
+            restored = {"skipped": last.skipped, "classes": last.classes, "check": last.check}
+            self._commit({**before.labels, **labels}, before.notes.model_copy(update=restored))
             self._undos.pop()
-            return [*last.labels, *self._data.find(sorted(before.notes.skipped - last.skipped)).tolist()]
+            return [*labels, *self._data.find(sorted(before.notes.skipped - last.skipped)).tolist()]
 
     def note_estimate(self, estimate: Estimate) -> None:
         """It goes to disk with the next change."""
-        self._estimates = (*(each for each in self._estimates if each.labels < estimate.labels), estimate)
+        self.estimates = (*(each for each in self.estimates if each.labels < estimate.labels), estimate)
 
     def _ids(self, positions: Iterable[int]) -> frozenset[str]:
         return frozenset(self._data.ids[list(positions)].tolist())
@@ -168,14 +155,14 @@ class Store:
         changed = before.notes.model_copy(update=notes)
         if undone or changed != before.notes:
             self._commit({**before.labels, **labels}, changed)
-            self._undos.append(_Undo(undone, before.notes.skipped, before.notes.classes, before.notes.check))
+            self._undos.append((undone, before.notes))
 
     def _commit(self, labels: Mapping[int, str], notes: Notes) -> None:
         # An empty label is kept only where it overrules one of the data's own.
         labels = {position: name for position, name in sorted(labels.items()) if name or position in self._own}
         present = set(labels.values()) - {""}
         classes = (*(name for name in notes.classes if name in present), *sorted(present - set(notes.classes)))
-        notes = notes.model_copy(update={"classes": classes, "estimates": self._estimates})
+        notes = notes.model_copy(update={"classes": classes, "estimates": self.estimates})
         notes = notes.model_copy(update={"stamps": _stamps(self._data, list(labels)[:ITEMS_STAMPED])})
         # Notes first: those on a label that never arrives do no harm.
         write_text(notes_path(self.path), notes.model_dump_json())
