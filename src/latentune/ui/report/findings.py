@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from latentune.errors import counted
 from latentune.io.writers.pictures import as_bytes
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
@@ -23,6 +24,7 @@ from latentune.vae.model import Model
 STOPS = 9
 ITEMS_MOVED = 3
 COLUMNS_SHOWN = 5
+SHOWN_OF_A_GROUP = 16
 MOST_AXES = 64
 MOST_CLASSES = 200
 MOST_POINTS, MOST_CLASSES_MAPPED = 2000, 40
@@ -32,7 +34,7 @@ MOST_FACTOR_VALUES = 50
 
 @dataclass(frozen=True, eq=False)
 class Traversal:
-    """An axis at `stops` (T,): decoded `images` (T, A, H, W, C), decoded `rows` (T, columns), or real `items` (T, A)."""
+    """An axis at `stops` (T,): decoded `images` (T, A, H, W, C) or `rows` (T, columns), or real `items` (T, A)."""
 
     number: int
     name: str
@@ -125,7 +127,14 @@ class Findings:
 
     @cached_property
     def novel_groups(self) -> list[tuple[str, np.ndarray]]:
-        return self.assessment.novel_groups() if self.assessment else []
+        """A title and a few items, for each possible new class and then for the strangest of the rest."""
+        new_classes = self.assessment.new_classes if self.assessment else ()
+        groups = {f"Possible new class {number}": own for number, own in enumerate(new_classes, 1)}
+        novel = self.checks.index[self.checks["status"] == "novel"].to_numpy()
+        rest = novel[~np.isin(novel, np.concatenate([np.empty(0, int), *new_classes]))]
+        if len(rest):
+            groups["In no group, the strangest first" if groups else "The strangest first"] = rest
+        return [(f"{title} ({counted(len(own), 'item')})", own[:SHOWN_OF_A_GROUP]) for title, own in groups.items()]
 
     @property
     def classes(self) -> list[ClassView]:

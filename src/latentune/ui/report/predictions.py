@@ -14,7 +14,6 @@ from latentune.ui.report.selection import Selection
 from latentune.vae.model import Model
 
 SHOWN = 5
-SHOWN_OF_A_GROUP = 16
 #: For a model that holds no labeller, whose confidences only rank the items.
 UNSURE_BELOW = 0.9
 COLUMNS = ["id", "status", "given", "predicted", "confidence", "runner_up", "novelty"]
@@ -82,20 +81,11 @@ def model_predictions(selection: Selection, model: Model) -> Predictions | None:
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """A labeller's `items`, as `Labeller.assess` gives them but by position in the whole data, and its `new_classes`."""
+    """A labeller's `items` as `Labeller.assess` gives them, and its `new_classes`, by position in the whole data."""
 
     items: pd.DataFrame
     summary: dict[str, Any]
     new_classes: Sequence[np.ndarray] = ()
-
-    def novel_groups(self) -> list[tuple[str, np.ndarray]]:
-        """A title and a few items, for each possible new class and then for the strangest of the rest."""
-        groups = {f"Possible new class {number}": own for number, own in enumerate(self.new_classes, 1)}
-        novel = self.items[self.items["status"] == "novel"].sort_values("novelty", ascending=False).index.to_numpy()
-        rest = novel[~np.isin(novel, np.concatenate([np.empty(0, int), *self.new_classes]))]
-        if len(rest):
-            groups["In no group, the strangest first" if groups else "The strangest first"] = rest
-        return [(f"{title} ({counted(len(own), 'item')})", own[:SHOWN_OF_A_GROUP]) for title, own in groups.items()]
 
 
 def answers_of(selection: Selection, predictions: Predictions | None, assessment: Assessment | None) -> pd.DataFrame:
