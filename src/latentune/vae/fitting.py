@@ -2,36 +2,44 @@
 
 import hashlib
 import json
-from contextlib import nullcontext
+import os
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
+from safetensors import SafetensorError
 
 from latentune.data.dataset import Dataset
 from latentune.errors import LatentuneError
 from latentune.events import notice
+from latentune.files import atomically, cache_folder
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import Inputs
 from latentune.preprocessing.pretrained.running import running_on
+from latentune.store.cache import check_room, forget_unused
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.config import ModelConfig, Step
 from latentune.vae.model import Model
 from latentune.vae.networks.architectures import LARGEST_UNFOLDED_SIDE
-from latentune.vae.run_cache import CachedRun
 from latentune.vae.training import ranks
 from latentune.vae.training.convolutions import fast_convolutions
 from latentune.vae.training.hardware import choose_device, describe_hardware, uses_bf16
 from latentune.vae.training.loop import train
 from latentune.vae.training.method import Method
 from latentune.vae.training.settings import Training
+from latentune.version import __version__
 
 ITEMS_SURVEYED = 256
 FEW_LATENTS = 16
 MOST_LATENTS = 2**16
+#: Part of each key. Raise it when the same settings come to train another model.
+TRAINING_VERSION = 2
+DIGEST_BYTES = 32
 
 
 class TrainingDivergedError(LatentuneError):
@@ -184,3 +192,45 @@ def _copy_for(base: Model, data: Dataset) -> Model:
     if model.config.preprocessing.kind == "vector":
         model.configure(preprocessing=model.config.preprocessing.named_after(data))
     return model
+
+
+class CachedRun:
+    """The result of a run that reads no labels, so that more labels need not wait for the same training again.
+
+    One file: a digest of the rest, a line with the history's step, and the weights. Any failure costs only time.
+    """
+
+    def __init__(self, *key: object) -> None:
+        name = hashlib.sha256(repr((*key, __version__, TRAINING_VERSION)).encode()).hexdigest()[:32]
+        self._path = cache_folder() / "models" / name / "run"
+
+    def restore(self, model: Model, data: Dataset) -> Step | None:
+        """Into a `model` that is about to be trained on `data`. None if there is nothing whole to restore."""
+        try:
+            stored = self._path.read_bytes()
+            digest, content = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
+            if digest != self._digest(content):
+                return None
+            line, _, weights = content.partition(b"\n")
+            step = Step.model_validate_json(line)
+            model.load_state_dict(safetensors.torch.load(weights))
+        except (OSError, ValueError, SafetensorError):
+            return None
+        with suppress(OSError):
+            os.utime(self._path.parent)
+        return model.eval().record(step.verb, data, settings=step.settings, results=step.results, curves=step.curves)
+
+    def store(self, model: Model, step: Step) -> None:
+        own = model.state_dict()
+        weights = safetensors.torch.save({name: tensor for name, tensor in model.tensors().items() if name in own})
+        content = step.model_dump_json().encode() + b"\n" + weights
+        with suppress(OSError, ValueError):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            forget_unused(self._path.parent.parent)
+            check_room(self._path.parent, len(content))
+            with atomically(self._path) as staged:
+                staged.write_bytes(self._digest(content) + content)
+
+    def _digest(self, content: bytes) -> bytes:
+        """With the key, so that another run's file is not taken for this one's."""
+        return hashlib.sha256(self._path.parent.name.encode() + content).digest()

@@ -1,7 +1,7 @@
 """`adapt`."""
 
 from latentune.options import Likelihood, check_choice
-from latentune.vae.importing import imported
+from latentune.vae.loading import imported
 from latentune.vae.model import Model
 from latentune.vae.networks.imported import Modules
 
