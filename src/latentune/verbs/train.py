@@ -16,7 +16,7 @@ from latentune.vae.corrvae.decorrelating import decorrelated
 from latentune.vae.fewshot.episodic import Variant
 from latentune.vae.fewshot.finetuning import Finetuning, finetuned
 from latentune.vae.fitting import Network
-from latentune.vae.importing import imported
+from latentune.vae.loading import imported
 from latentune.vae.model import Model
 from latentune.vae.networks.imported import Modules
 from latentune.vae.pairs.disentangling import Disentangling, disentangled

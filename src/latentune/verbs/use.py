@@ -17,8 +17,7 @@ from latentune.labelling.onnx import write_onnx
 from latentune.labelling.targets.classes import SURE, check_sure
 from latentune.options import Changed, Estimator, Generated, check_at_least, check_choice
 from latentune.preprocessing.inputs import mention_differences
-from latentune.vae.axes import with_axis_names
-from latentune.vae.axis_meanings import meanings_of_axes
+from latentune.vae.axes import meanings_of_axes, with_axis_names
 from latentune.vae.embedding import Embedding
 from latentune.vae.generation import Request, generated
 from latentune.vae.model import Model

@@ -1,21 +1,19 @@
 """Matplotlib figures. They never touch pyplot, so they need no display and leave no global state."""
 
-import colorsys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.figure import Figure, SubFigure
 
 from latentune.files import PathLike, atomically
 from latentune.io.writers.pictures import grid
-from latentune.ui.report.findings import Findings
+from latentune.ui.report.findings import Findings, Traversal
 from latentune.ui.report.predictions import SHOWN
-from latentune.ui.report.rows import as_texts, deviations, shortened
-from latentune.ui.report.traversals import Traversal
+from latentune.ui.shared.maps import colours_of
+from latentune.ui.shared.rows import as_texts, deviations, shortened
 
 Panel = Figure | SubFigure
 
@@ -24,7 +22,6 @@ ROWS_IN_A_FIGURE = 12
 MOST_NAMES_ON_A_MAP = 20
 CURVES_A_ROW = 3
 CURVE_HEIGHT = 1.9
-NO_LABEL = "#b4b8c0"
 #: So that none is taken for the accuracy of the labels.
 CURVE_NAMES = {"accuracy": "training accuracy", "matched": "contrastive accuracy"}
 
@@ -32,13 +29,6 @@ CURVE_NAMES = {"accuracy": "training accuracy", "matched": "contrastive accuracy
 def save_figure(figure: Figure, path: PathLike) -> None:
     with atomically(path) as staged:
         figure.savefig(staged, dpi=110)
-
-
-def colours_of(names: Sequence[str]) -> dict[str, str]:
-    """Past the usual ten, hues step by the golden angle, so that neighbours differ."""
-    usual = [colour for name, colour in TABLEAU_COLORS.items() if name != "tab:gray"] + ["#26304a"]
-    stepped = (to_hex(colorsys.hls_to_rgb(i * 0.382 % 1, 0.36 + 0.13 * (i % 3), 0.7)) for i in range(len(names)))
-    return dict(zip(names, map(str, usual) if len(names) <= len(usual) else stepped, strict=False)) | {"": NO_LABEL}
 
 
 def _plain(text: object, limit: int = 28) -> str:
@@ -69,14 +59,8 @@ def _map(panel: Panel, found: Findings) -> None:
     colours = colours_of(sorted(set(labels) - {""}))
     given = found.selection.data.labels[found.mapped] >= 0
     rings = np.where(given & (not given.all()), "black", "none").tolist()
-    axes.scatter(
-        found.points[:, 0],
-        found.points[:, 1],
-        s=12,
-        c=[colours[label] for label in labels],
-        linewidths=0.6,
-        edgecolors=rings,
-    )
+    x, y = found.points.T
+    axes.scatter(x, y, s=12, c=[colours[label] for label in labels], linewidths=0.6, edgecolors=rings)
     for label in set(labels) - {""} if len(set(labels)) <= MOST_NAMES_ON_A_MAP else ():
         x, y = np.median(found.points[labels == label], axis=0)
         axes.text(x, y, _plain(label, 16), fontsize=9, fontweight="bold", ha="center", va="center")
@@ -129,9 +113,8 @@ def _generated(panel: Panel, found: Findings) -> None:
 
 def _heat_map(panel: Panel, frame: Any, **style: Any) -> Axes:
     axes = panel.subplots()
-    panel.colorbar(axes.imshow(frame, interpolation="none", **style), shrink=0.85, aspect=30).ax.tick_params(
-        labelsize=8
-    )
+    scale = panel.colorbar(axes.imshow(frame, interpolation="none", **style), shrink=0.85, aspect=30)
+    scale.ax.tick_params(labelsize=8)
     down, across = (min(9, 260 / count) for count in frame.shape)
     axes.set_xticks(range(frame.shape[1]), map(str, frame.columns), size=across, rotation=90 * (across < 9))
     axes.set_yticks(range(len(frame)), [_plain(name, 20) for name in frame.index], size=down)

@@ -18,9 +18,10 @@ from starlette.routing import Mount, Route
 from latentune.errors import LatentuneError
 from latentune.ui.review.desk import MOST_LISTED, Desk
 from latentune.ui.review.finishing import Finisher, Result
-from latentune.ui.review.pictures import picture_of
+from latentune.ui.shared.pictures import picture_of
 
-FOLDERS = {"page": Path(__file__).with_name("page"), "shared": Path(__file__).parents[1] / "shared"}
+PAGE = Path(__file__).with_name("page")
+SHARED = Path(__file__).parents[1] / "shared"
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}  # Windows may have been told otherwise
 PICTURE_SIDES = {"small": 192, "large": 768, "full": 2560}
 LONGEST_NAME = 200
@@ -130,9 +131,10 @@ def application(desk: Desk, finisher: Finisher, token: str) -> Starlette:
             raise HTTPException(404)
         return FileResponse(path, filename=path.name)
 
+    files = [*PAGE.iterdir(), *SHARED.iterdir()]
     routes = [
-        _file("/", FOLDERS["page"] / "index.html"),
-        *(_file(f"/{name}/{file.name}", file) for name, folder in FOLDERS.items() for file in folder.iterdir()),
+        _file("/", PAGE / "index.html"),
+        *(_file(f"/{file.parent.name}/{file.name}", file) for file in files if file.suffix in MEDIA_TYPES),
         Route("/state", state),
         Route("/picture/{item:int}/{size}", picture),
         Route("/download/{result}", download),
@@ -147,7 +149,7 @@ def application(desk: Desk, finisher: Finisher, token: str) -> Starlette:
         change("/check", Drawing, lambda asked: desk.start_check(asked.count)),
         change("/undo", Nothing, lambda _: store.undo()),
     ]
-    handlers = {ValidationError: _malformed, LatentuneError: _not_now}
+    handlers = {ValidationError: _refusal, LatentuneError: _refusal}
     return Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers=handlers)
 
 
@@ -155,10 +157,8 @@ def _file(path: str, file: Path) -> Route:
     return Route(path, lambda _: FileResponse(file, media_type=MEDIA_TYPES.get(file.suffix, "text/html")))
 
 
-def _malformed(_: Request, error: Exception) -> Response:
-    assert isinstance(error, ValidationError)
-    return JSONResponse({"error": error.errors()[0]["msg"].removeprefix("Value error, ")}, 400)
-
-
-def _not_now(_: Request, error: Exception) -> Response:
+def _refusal(_: Request, error: Exception) -> Response:
+    """Of a request that is malformed, or that cannot be met now."""
+    if isinstance(error, ValidationError):
+        return JSONResponse({"error": error.errors()[0]["msg"].removeprefix("Value error, ")}, 400)
     return JSONResponse({"error": str(error)}, 409)
