@@ -1,2 +1,122 @@
-def distilled(teacher, items, seed):
-    return teacher
+"""Knowledge distillation (Hinton et al., 2015): training a student to give a labeller's probabilities and novelty."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import cross_entropy, multi_margin_loss, smooth_l1_loss
+
+from latentune.events import in_chunks
+from latentune.labelling.features import Features
+from latentune.labelling.heads.student import Scaler, Student
+from latentune.labelling.predictor import Predictor, Record
+from latentune.labelling.spaces import SEARCHED_AT_ONCE
+
+HIDDEN, BATCH, LEARNING_RATE, QUERIES_A_STEP = 192, 256, 0.008, 10
+#: The shares of the queries that have one wild value, that are far from any item, and that are held out.
+WILD, FAR, HELD_OUT = 0.1, 0.3, 0.07
+NEIGHBOURS, MIXING, NEAR_NOISE, MOST_MIXED = 10, 0.6, 0.3, 10_000
+#: A flatter teacher's logits are scaled up to this mean lead of the best class. The temperature undoes it.
+LEAST_LEAD = 2.0
+#: On the items, the teacher's class must lead by this. Cross-entropy on hard labels would spoil the calibration.
+MARGIN = 0.2
+#: The temperature of distillation. Above 1 the unlikely classes teach too, which counts where there are many.
+SOFTENING = 2.5
+
+
+@torch.no_grad()
+def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Predictor:
+    """A predictor with no rows and no ids, trained on the items' `vectors` (N, D) and on queries around them."""
+    generator = Generator().manual_seed(seed % 2**63)
+    is_blank = Features(vectors, {}).is_blank
+    vectors = {name: each[~is_blank | is_blank.all()] for name, each in vectors.items()}
+    scaler = Scaler.fit(vectors, generator)
+    items = scaler.standardised(vectors)
+    count = len(items)
+    steps = min(60 + count, 600 + count // 20)
+    points = torch.cat([items, _queries(items, scaler, QUERIES_A_STEP * steps, generator)])
+    probabilities, novelty = _answers(teacher, scaler, points)
+    logits = probabilities.clamp(min=1e-9).log()
+    lead = -float(logits[:count].topk(2).values.diff().mean())
+    gain = max(LEAST_LEAD / (lead + 1e-4), 1.0)
+
+    inputs = scaler.inputs(points)
+    student = _untrained(scaler, inputs.shape[1], logits.shape[1], generator)
+    held = round(HELD_OUT * QUERIES_A_STEP * steps)  # the last queries, which are near, stand for later items
+    _train(student, inputs[:-held], (gain * logits / SOFTENING).softmax(1), novelty, count, steps, generator)
+
+    # The temperature that gives the teacher's mean confidence.
+    own = student.outputs(inputs[-held:])[0]
+    temperatures = gain * torch.logspace(-1, 1, 41, base=2)
+    confidences = torch.stack([(own / each).softmax(1).amax(1).mean() for each in temperatures])
+    temperature = float(temperatures[(confidences - probabilities[-held:].amax(1).mean()).abs().argmin()])
+    agrees = student.outputs(inputs[:count])[0].argmax(1) == probabilities[:count].argmax(1)
+    assert teacher.record
+    record = _without_ids(teacher.record, float(agrees.float().mean()))
+    return Predictor(teacher.featurisers, student, teacher.target, False, temperature, record=record)
+
+
+def _without_ids(record: Record, agreement: float) -> Record:
+    groups = [group | {"ids": []} for group in record.summary["new_classes"]]
+    return replace(record, summary=record.summary | {"new_classes": groups}, out_of_fold=None, agreement=agreement)
+
+
+def _answers(teacher: Predictor, scaler: Scaler, points: Tensor) -> tuple[Tensor, Tensor]:
+    """The probabilities (n, K) and the novelty (n,)."""
+    probabilities, novelty = [], []
+    for chunk in in_chunks(len(points), SEARCHED_AT_ONCE, "Querying the labeller"):
+        features = Features.of(scaler.vectors(points[chunk]), teacher.index)
+        probabilities.append(teacher.predict_proba(features))
+        novelty.append(teacher.novelty_of(features, probabilities[-1]))
+    return torch.cat(probabilities), torch.cat(novelty)
+
+
+def _queries(items: Tensor, scaler: Scaler, count: int, generator: Generator) -> Tensor:
+    """(count, D) between neighbouring `items` (N, D), after MUNGE (Bucilua et al., 2006): wild, then far, then near."""
+    items = items[:: math.ceil(len(items) / MOST_MIXED)]
+    wild, near = round(WILD * count), round((WILD + FAR) * count)
+    weighted = items * scaler.gains
+    nearest = min(NEIGHBOURS + 1, len(items))
+    distances = (torch.cdist(part, weighted) for part in weighted.split(SEARCHED_AT_ONCE))
+    neighbours = torch.cat([each.topk(nearest, largest=False).indices for each in distances])
+    own, one, other = torch.randint(len(items), (3, count), generator=generator)
+    partners = neighbours[own, torch.randint(nearest, (count,), generator=generator)]
+    mixing, noise, jitter, wildness = torch.rand(4, count, 1, generator=generator)
+    noise[:wild] *= NEAR_NOISE
+    noise[near:] *= NEAR_NOISE
+    queries = items[own].lerp(items[partners], MIXING * mixing)
+    queries += noise * (items[one] - items[other])  # noise with the data's covariance
+    queries[wild:near] += jitter[wild:near] * torch.randn(near - wild, items.shape[1], generator=generator)
+    features = torch.multinomial(scaler.gains.square(), wild, replacement=True, generator=generator)
+    queries[torch.arange(wild), features] = scaler.limits[features] * (2 * wildness[:wild, 0] - 1)
+    return queries
+
+
+def _untrained(scaler: Scaler, inputs: int, classes: int, generator: Generator) -> Student:
+    sizes = {"hidden": (inputs, HIDDEN), "gates": (HIDDEN, HIDDEN), "outputs": (HIDDEN, classes + 1)}
+    weights = {name: torch.randn(size, generator=generator) / (3 * size[0]) ** 0.5 for name, size in sizes.items()}
+    slopes = torch.full((inputs - len(scaler.mean),), 0.5 / len(scaler.widths))  # from 0 they would learn too slowly
+    return Student(scaler, weights, {name: torch.zeros(size[1]) for name, size in sizes.items()}, slopes)
+
+
+@torch.enable_grad()
+def _train(
+    student: Student, inputs: Tensor, targets: Tensor, novelty: Tensor, real: int, steps: int, generator: Generator
+) -> None:
+    """In place. The first `real` of the `inputs` are the items', and make up a third of each batch."""
+    parameters = [student.slopes, *student.weights.values(), *student.biases.values()]
+    optimiser = torch.optim.AdamW([each.requires_grad_() for each in parameters], betas=(0.9, 0.99), fused=True)
+    for step in (chunk.start for chunk in in_chunks(steps, 1, "Distilling")):
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(10 * (step + 1) / steps, 1 - step / steps)
+        items = torch.randint(real, (BATCH // 3,), generator=generator)
+        batch = torch.cat([items, torch.randint(real, len(inputs), (BATCH - len(items),), generator=generator)])
+        logits, scores = student.outputs(inputs[batch])
+        hinge = logits.shape[1] * multi_margin_loss(logits[: len(items)], targets[items].argmax(1), margin=MARGIN)
+        soft = SOFTENING**2 * cross_entropy(logits / SOFTENING, targets[batch])
+        loss = soft + (hinge + smooth_l1_loss(scores, novelty[batch])) / 2
+        loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    for each in parameters:
+        each.requires_grad_(False)

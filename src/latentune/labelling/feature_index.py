@@ -77,6 +77,13 @@ class FeatureIndex:
         """Of the items of the data at `positions`."""
         return self._computed(positions) if self._kept is None else self._kept[positions]
 
+    def most_vectors(self, seed: int) -> dict[str, Tensor]:
+        """Of all the items, or of a random sample if those would fill the memory."""
+        most = MOST_NUMBERS // sum(vectors.shape[1] for vectors in self.items.vectors.values())
+        if self.is_whole or most <= len(self.positions):
+            return self.items.vectors
+        return self._vectors(np.sort(np.random.default_rng(seed).permutation(len(self._data))[:most]))
+
     def chunks(self) -> Iterator[tuple[slice, Features]]:
         """All the items in order, a few at a time. The sample is one chunk, if it is all of them."""
         size = len(self._data) if self.is_whole else ANSWERED_AT_ONCE

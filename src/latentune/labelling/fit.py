@@ -19,7 +19,7 @@ from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features
 from latentune.labelling.heads.base import FittedHead
 from latentune.labelling.model_with_head import ModelWithHead
-from latentune.labelling.novelty import NOVEL, NeighbourNovelty, groups_of
+from latentune.labelling.novelty import NOVEL, Novelty, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
 from latentune.labelling.summary import counts_of, doubts_about, summary_of
 from latentune.labelling.targets.classes import Classes, Predictions
@@ -60,7 +60,7 @@ class Fit:
         # An example that cannot be held out is judged by the items next to it.
         self._of_examples = training.main.around(training.examples.main, self._of_items)
         self._of_examples[training.held_out] = self._of_held_out
-        novelty = NeighbourNovelty.fit(training, self._of_items, self._of_examples, self._calibration.shares)
+        novelty = Novelty.fit(training, self._of_items, self._of_examples, self._calibration.shares)
         self.predictor = Predictor(index.featurisers, validated.head, target, True, temperature, index.spaces, novelty)
 
     def _training_set(self, is_chosen: np.ndarray) -> TrainingSet:
@@ -139,7 +139,10 @@ class Fit:
     @cached_property
     def student(self) -> ModelWithHead:
         """The model with a predictor that was distilled from this one, and holds no rows."""
-        return ModelWithHead(self.exact, distilled(self.exact.predictor, self.index.items, self._settings["seed"]))
+        seed = self._settings["seed"]
+        model = ModelWithHead(self.exact, distilled(self.exact.predictor, self.index.most_vectors(seed), seed))
+        model.configure(seen_labels=model.config.seen_labels.without_ids())
+        return model
 
 
 def _double_entries(examples: Features, unlabelled: Features) -> np.ndarray:

@@ -53,14 +53,14 @@ class Labeller:
         augment, latents, size, arch, backbone, training: As for `pretrain`, whose objective here is contrastive.
 
     Example:
-        >>> digits = lt.load_data("digits", labelled_fraction=0.03).subset(slice(400))
-        >>> labeller = lt.Labeller(steps=20).fit(digits).update({"20": "0"})
+        >>> digits = lt.load_data("digits", labelled_fraction=0.3).subset(slice(100))
+        >>> labeller = lt.Labeller(steps=2).fit(digits).update({"20": "0"})
         >>> list(labeller.predict().columns), labeller.predict_proba().shape[1], len(labeller.assess())
-        (['id', 'label', 'confidence'], 10, 400)
+        (['id', 'label', 'confidence'], 10, 100)
         >>> to_label, suspects, clusters = labeller.suggest(5), labeller.audit(), labeller.new_classes()
         >>> labeller.save("labeller")
         >>> len(lt.Labeller.load("labeller").predict(digits))
-        400
+        100
     """
 
     def __init__(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,14 +75,7 @@ def novelty_scores(features: ArrayLike, labels: ArrayLike, probabilities: ArrayL
     folds = hold_out(given[labelled], each, seed=0)
     examples = (items[labelled], torch.tensor(given[labelled]))
     training = TrainingSet(items, {LEARNED: sample}, given < 0, *examples, folds, each, never, never)
-    return NeighbourNovelty.fit(training, table, table[labelled], table.mean(0).numpy()).scores(items, table).numpy()
-
-
-@dataclass(frozen=True, eq=False)
-class Novelty(Part, ABC):
-    @abstractmethod
-    def scores(self, features: Features, probabilities: Tensor) -> Tensor:
-        """(n,), in deviations above an item of a known class, from the items' `probabilities` (n, K)."""
+    return Novelty.fit(training, table, table[labelled], table.mean(0).numpy()).scores(items, table).numpy()
 
 
 @dataclass(frozen=True)
@@ -97,7 +89,7 @@ class Weights:
 
 
 @dataclass(frozen=True, eq=False)
-class NeighbourNovelty(Novelty):
+class Novelty(Part):
     """Adds up five signs, since each fails on other data.
 
     A random walk from the item takes long to reach a label, so a whole cluster without one stands out. The nearest
@@ -116,7 +108,7 @@ class NeighbourNovelty(Novelty):
     weights: Weights = Weights()
 
     @staticmethod
-    def fit(training: TrainingSet, of_items: Tensor, of_examples: Tensor, shares: np.ndarray) -> NeighbourNovelty:
+    def fit(training: TrainingSet, of_items: Tensor, of_examples: Tensor, shares: np.ndarray) -> Novelty:
         """From the probabilities (N, K) and (n, K), the latter out of fold, and the classes' `shares` (K,)."""
         shortage = SHORTAGE * _shortage(training.labels, shares)
         novelty = _unscaled(training, shortage)
@@ -136,6 +128,7 @@ class NeighbourNovelty(Novelty):
         return replace(novelty, offsets=shortage - excess.clamp(min=0), usual=usual, spread=spread)
 
     def scores(self, features: Features, probabilities: Tensor) -> Tensor:
+        """(n,), in deviations above an item of a known class, from the items' `probabilities` (n, K)."""
         points, weights = features.main, self.weights
         distances = torch.cdist(points.values * self.scales, self.centres).amin(1)
         signs = (
@@ -149,7 +142,7 @@ class NeighbourNovelty(Novelty):
         return torch.where(features.is_blank, 0.0, (signs - self.usual) / self.spread)
 
 
-def _unscaled(training: TrainingSet, shortage: Tensor) -> NeighbourNovelty:
+def _unscaled(training: TrainingSet, shortage: Tensor) -> Novelty:
     examples, sample = training.examples.main, training.main
     steps = learned_steps = _steps_to(examples, sample)
     if training.samples[LEARNED] is not sample:
@@ -159,7 +152,7 @@ def _unscaled(training: TrainingSet, shortage: Tensor) -> NeighbourNovelty:
     centres = examples.values[_from_each_class(training.labels.numpy(), MOST_CENTRES)] * scales
     extents = sample.extents.clamp(min=LEAST_EXTENT)
     usual, spread = torch.tensor(0.0), torch.tensor(1.0)
-    return NeighbourNovelty(steps, learned_steps, scales, centres, extents, shortage, usual, spread)
+    return Novelty(steps, learned_steps, scales, centres, extents, shortage, usual, spread)
 
 
 def _held_out_signs(training: TrainingSet, fold: np.ndarray, probabilities: Tensor, shortage: Tensor) -> Tensor:

@@ -14,14 +14,11 @@ from latentune.features.base import Featuriser
 from latentune.labelling.features import Features
 from latentune.labelling.heads import HEADS
 from latentune.labelling.heads.base import Head
-from latentune.labelling.heads.student_novelty import StudentNovelty
-from latentune.labelling.novelty import NeighbourNovelty, Novelty
+from latentune.labelling.novelty import Novelty
 from latentune.labelling.spaces import Space
 from latentune.labelling.targets import TARGETS, Target
 from latentune.labelling.targets.classes import Predictions
 from latentune.store.parts import Part, one_of
-
-NOVELTIES: dict[str, type[Novelty]] = {"neighbours": NeighbourNovelty, "student": StudentNovelty}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +44,8 @@ class Record(Part):
 class Predictor(Part):
     """All that is needed, beside a generative model, to label an item.
 
-    A head that looks up an item's neighbours needs the `index`, which holds rows of the data. Only a `Labeller`'s
-    predictor has a `record`: it is calibrated, and has a `novelty` score.
+    The `index` and the `novelty` that reads it hold rows of the data, so a student has neither. Only a `Labeller`'s
+    predictor has a `record`, is calibrated, and tells novel items.
     """
 
     featurisers: dict[str, Annotated[Featuriser, one_of(FEATURISERS)]]
@@ -57,7 +54,7 @@ class Predictor(Part):
     holds_examples: bool
     temperature: float = 1.0
     index: dict[str, Space] = field(default_factory=dict)
-    novelty: Annotated[Novelty, one_of(NOVELTIES)] | None = None
+    novelty: Novelty | None = None
     record: Record | None = None
 
     def predict_proba(self, features: Features) -> Tensor:
@@ -67,7 +64,7 @@ class Predictor(Part):
     def novelty_of(self, features: Features, probabilities: Tensor) -> Tensor:
         """(n,), which is NaN if it has no such score."""
         if self.novelty is None:
-            return torch.full((len(probabilities),), torch.nan)
+            return torch.where(features.is_blank, 0.0, self.head.novelty(features))
         return self.novelty.scores(features, probabilities)
 
     def predictions(self, features: Features, probabilities: Tensor, given: np.ndarray) -> Predictions:

@@ -12,6 +12,7 @@ HOLDS_EXAMPLES = (
     "form from which they can be largely rebuilt. Share it only with those who may see that data."
 )
 HOLDS_NO_EXAMPLES = "It stores no rows and no ids: only weights, averages, and the names of columns and classes."
+KEEPS_ITS_PREPROCESSING = "It keeps an earlier model's preprocessing, which may name rare values and exact extremes."
 _MODULES = {"pythae": "a pythae model of the same build", "torch": "(encoder, decoder)"}
 
 
@@ -35,6 +36,8 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
         ]
     if predictor:
         paragraphs += _about(predictor)
+    if config["preprocessing_key"]:
+        paragraphs.append(KEEPS_ITS_PREPROCESSING)
     steps = [
         f"    {step['verb']} on {step['data']!r} ({step['items']:,} items)\n"
         f"        {', '.join(f'{key}={value}' for key, value in (step['settings'] | step['results']).items())}\n"
@@ -50,7 +53,9 @@ def _about(predictor: Settings) -> list[str]:
         f"    {some_of(classes, 20)}",
     ]
     if predictor["record"] and (agreement := predictor["record"]["agreement"]) is not None:
-        paragraphs.append(f"It gives the same label as the labeller that taught it on {agreement:.1%} of the items.")
+        paragraphs.append(
+            f"It gives the same label as the labeller that it was distilled from on {agreement:.1%} of the items."
+        )
     if predictor["holds_examples"]:
         return [*paragraphs, "## It holds some of your data", HOLDS_EXAMPLES]
     return [*paragraphs, HOLDS_NO_EXAMPLES]

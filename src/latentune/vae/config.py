@@ -70,6 +70,10 @@ class SeenLabels(Stored):
     classes: tuple[str, ...] = ()  # where one of these is labelled, any label may have been seen
     any_label: bool = False
 
+    def without_ids(self) -> "SeenLabels":
+        """For a new model. Hashes of ids cannot be told from the others, so where there are any, none is kept."""
+        return SeenLabels(any_label=True) if self.by_id else self
+
 
 class ModelConfig(Stored):
     preprocessing: Preprocessing

@@ -66,7 +66,7 @@ def classified(
         model = with_support(model, load_data(support))
     if not isinstance(model, ModelWithHead):
         raise LatentuneError("This model knows no classes. Give examples with --support, or fine-tune it.")
-    if reject and not model.predictor.novelty:
+    if reject and not model.predictor.record:
         raise LatentuneError("Only a labeller tells novel items. For --reject, use a model from `label --save-model`.")
     mention_differences(model.preprocessing, data)
     assessed = (model.refined(data) if refine else model).assess(data, sure)

@@ -20,6 +20,10 @@ class Head(Part, ABC):
     def logits(self, features: Features) -> Tensor:
         """(n, K), in operations that ONNX has."""
 
+    def novelty(self, features: Features) -> Tensor:
+        """(n,), which is NaN unless the head has a novelty score of its own."""
+        return torch.full(features.is_blank.shape, torch.nan)
+
 
 class CrossValidated(NamedTuple):
     """A fitted `head`, its logits (N, K) for the training set's items, and out-of-fold ones (h, K) for its examples."""

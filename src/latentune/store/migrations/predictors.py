@@ -19,7 +19,7 @@ MEMBERS: dict[str, Settings] = {
     "smoothing": {"kind": "graph smoothing", "neighbours": 10},
 }
 FEATURISERS = {"measures": "image statistics"}
-NOVELTY = {"kind": "neighbours", "weights": {"distance": 1.2, "doubt": 0.6, "range": 2.0, "floor": 0.03}}
+NOVELTY = {"weights": {"distance": 1.2, "doubt": 0.6, "range": 2.0, "floor": 0.03}}
 
 
 def predictor_of_format_2(old: Settings, config: Settings, arrays: Arrays) -> State | None:

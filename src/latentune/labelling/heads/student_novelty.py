@@ -1,5 +1,0 @@
-from latentune.labelling.novelty import Novelty
-
-
-class StudentNovelty(Novelty):
-    pass
