@@ -159,7 +159,7 @@ def three_kinds():
 
 
 def test_a_frame_comes_back_under_its_index_and_novel_rows_can_be_left_open(three_kinds):
-    result = lt.label(three_kinds, steps=30, reject=True, keep_model=True)
+    result = lt.label(three_kinds, steps=30, reject=True, keep_model=True, keep_examples=True)
     pd.testing.assert_frame_equal(result.full.drop(columns=OURS), three_kinds)
     is_novel = result.full["latentune_status"] == "novel"
     assert is_novel[2::3].mean() > 0.9 > 0.1 > is_novel[::3].mean()

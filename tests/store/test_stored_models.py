@@ -16,8 +16,9 @@ KINDS = [
     *("vae", "gcn", "lrn", "protonet", "matching", "relation", "pairs", "decorrelated", "conv64"),
     *("vector", "table", "backbone", "torch", "pythae", "diffusers"),
 ]
-LABELLERS = ["table-labeller", "image-labeller"]
-FROM_FORMAT_2 = ["kinds", "statistician", "adapter", *LABELLERS]
+LABELLERS = ["table-labeller", "image-labeller", "student"]
+FIRST_FORMATS = dict.fromkeys(KINDS, 1) | dict.fromkeys(["kinds", "statistician", "adapter", *LABELLERS], 2)
+FIRST_FORMATS["student"] = 3
 
 
 def from_pythae():
@@ -34,7 +35,7 @@ OWN_NETWORKS = {
 
 def input_of(root, kind):
     """A backbone would have to be downloaded, so that model only decodes."""
-    tables = dict.fromkeys(("table", "table-labeller", "kinds"), "table.csv")
+    tables = dict.fromkeys(("table", "table-labeller", "student", "kinds"), "table.csv")
     name = {"vector": "rows.npy", "backbone": None, **tables}.get(kind, "images.npz")
     return name and root / name
 
@@ -53,23 +54,30 @@ def outputs_of(model, data):
     return outputs
 
 
-@pytest.fixture(scope="module", params=range(1, FORMAT_VERSION), ids="format {}".format)
+@pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1), ids="format {}".format)
 def root(request, tmp_path_factory):
     root = tmp_path_factory.mktemp(f"format-{request.param}-")
     shutil.unpack_archive(Path(__file__).parents[1] / "stored" / f"format-{request.param}.zip", root)
     return root
 
 
-@pytest.mark.parametrize("kind", KINDS + FROM_FORMAT_2)
-def test_a_stored_model_opens_whole(root, kind):
-    if kind in FROM_FORMAT_2 and root.name.startswith("format-1-"):
-        pytest.skip("format 1 has no such model")
-    model, data = lt.load_model(root / kind, OWN_NETWORKS.get(kind, lambda: None)()), input_of(root, kind)
+@pytest.mark.parametrize("kind", FIRST_FORMATS)
+def test_a_stored_model_opens_whole(root, kind, tmp_path):
+    if int(root.name.split("-")[1]) < FIRST_FORMATS[kind]:
+        pytest.skip("that format has no such model")
+    networks = OWN_NETWORKS.get(kind, lambda: None)
+    model, data = lt.load_model(root / kind, networks()), input_of(root, kind)
     stored = json.loads((root / kind / "config.json").read_bytes())
-    assert model.describe()["class_names"] == stored["classes"]
+    if (root / kind / "predictor.json").exists():
+        predictor = json.loads((root / kind / "predictor.json").read_bytes())
+        stored |= {"classes": predictor["target"]["classes"], "labeller": predictor["record"]}
+    assert model.describe()["class_names"] == stored.get("classes", [])
     assert [step.model_dump() for step in model.config.history] == stored["history"]
     if kind in LABELLERS:
         assert lt.Labeller.load(model).summary == stored["labeller"]["summary"]
+        assert model.describe()["holds_examples"] == (kind != "student")
+    model.save(tmp_path / "again")
+    model = lt.load_model(tmp_path / "again", networks())  # what is migrated survives being saved
     outputs = outputs_of(model, data)
     with np.load(root / f"{kind}.outputs.npz") as expected:
         assert set(expected) == set(outputs)

@@ -24,10 +24,10 @@ FROM_SCRATCH = ("protonet", "matching", "relation", "statistician")
 SHORT = {"steps": 3, "device": "cpu", "precision": "fp32"}
 
 
-def labeller(data, **settings):
+def labeller(data, keep_examples=True, **settings):
     vae = lt.pretrain(data, objective="views", latents=4, **settings, **SHORT)
     repeat_weights(vae)  # before the ensemble is fitted to them
-    return lt.Labeller(vae).fit(data).model
+    return lt.Labeller(vae, keep_examples=keep_examples).fit(data).model
 
 
 def of_every_kind(table):
@@ -60,6 +60,7 @@ def models(images, rows, table):
         "diffusers": lt.adapt(autoencoder),
         "table-labeller": labeller(table),
         "image-labeller": labeller(images, augment="photos"),
+        "student": labeller(table, keep_examples=False),
     }
 
 

@@ -63,11 +63,17 @@ def test_one_label_makes_a_new_class_known(without_c):
     assert labeller.summary["novel"] < without_c.summary["novel"] / 4
 
 
-def test_a_saved_labeller_assesses_later_items(without_c, tmp_path):
-    without_c.save(tmp_path / "model")
+@pytest.mark.parametrize("keep_examples", [True, False])
+def test_a_saved_labeller_assesses_later_items(without_c, tmp_path, keep_examples):
+    without_c.save(tmp_path / "model", keep_examples=keep_examples)
     loaded = lt.Labeller.load(tmp_path / "model")
     rest = (without_c.assess()["status"] != "given").to_numpy()
-    pd.testing.assert_frame_equal(loaded.assess(rows_of(TRUTH))[rest], without_c.assess()[rest], atol=0.02)
+    again, first = loaded.assess(rows_of(TRUTH))[rest], without_c.assess()[rest]
+    if keep_examples:
+        pd.testing.assert_frame_equal(again, first, atol=0.02)
+    assert np.mean(again["label"] == first["label"]) > 0.97
+    assert again["confidence"].mean() == pytest.approx(first["confidence"].mean(), abs=0.02)
+    assert again["novelty"].corr(first["novelty"]) > 0.95
     later = loaded.assess(rows_of("acbbb", seed=1).assign(label=["", "", "b", "a", "unheard of"]))
     assert later["label"].drop(1).tolist() == ["a", "b", "a", "unheard of"]
     assert later["status"].tolist()[1:] == ["novel", "given", "suspect", "given"]

@@ -96,7 +96,8 @@ def test_figures(tuned, base, small, blob_base, blobs):
     after, before = ([axes for row in panel.subfigs for axes in row.axes] for panel in images["curves"].subfigs)
     assert len(after) > len(before)
     assert before[0].bbox.height == pytest.approx(after[0].bbox.height, rel=0.1)
-    assert [axes.get_title() for axes in after if "accuracy" in axes.get_title()] == ["finetune\ntraining accuracy"]
+    accuracies = [axes.get_title() for axes in after if "accuracy" in axes.get_title()]
+    assert accuracies == ["finetune\ntraining accuracy", "finetune\ncontrastive accuracy"]
 
 
 @pytest.mark.parametrize("rows", [[[1.0] * 10], [[1.0] * 10] * 12, np.eye(3, 10)])
