@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 import latentune as lt
-from latentune import console
+from latentune import messages
 
 
 def test_a_listener_hears_all_and_nothing_is_printed(capsys):
@@ -21,6 +21,6 @@ def test_a_listener_hears_all_and_nothing_is_printed(capsys):
 
 def test_a_log_gets_a_line_now_and_then(capsys):
     for second in range(40):
-        console.show("Work", second / 40, second, "")
-    console.close("Work")
+        messages.printed(lt.Progress("Work", second / 40, second))
+    messages.printed(lt.Progress("Work", 1, 40, is_over=True))
     assert capsys.readouterr().err == "Work: 40%\nWork: 80%\n"

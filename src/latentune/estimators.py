@@ -10,7 +10,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.io.loading import load_data
 from latentune.io.readers.frames import as_pandas
@@ -18,6 +17,7 @@ from latentune.io.readers.tables import Roles, read_frame
 from latentune.labelling.labeller import Labeller
 from latentune.labelling.loading import load_model
 from latentune.labelling.model_with_head import ModelWithHead, with_support
+from latentune.messages import LatentuneError
 from latentune.vae.model import Model
 from latentune.verbs.train import pretrain
 

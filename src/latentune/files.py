@@ -13,7 +13,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 PathLike = str | os.PathLike[str]
 

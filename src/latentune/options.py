@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, get_args
 
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 Architecture = Literal["conv", "slim", "texture", "folded", "conv64", "mlp"]
 Likelihood = Literal["bernoulli", "gaussian"]

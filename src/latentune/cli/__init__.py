@@ -12,12 +12,11 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from latentune import torchrun
+from latentune import machine
 from latentune.cli import apply, flags, label, look, measure, review, train
 from latentune.cli.memory import keep_freed_memory
 from latentune.cli.running import on_ranks
-from latentune.errors import LatentuneError
-from latentune.events import listening, printed
+from latentune.messages import LatentuneError, listening, printed
 from latentune.version import __version__
 
 app = typer.Typer(
@@ -78,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
         seen: set[str] = set()
 
         def show_once(message: Warning | str, *_: object) -> None:
-            if str(message) not in seen and torchrun.is_first():
+            if str(message) not in seen and machine.is_first():
                 seen.add(str(message))
                 print(f"Warning: {message}", file=sys.stderr)
 

@@ -10,7 +10,7 @@ import latentune as lt
 from latentune import options
 from latentune.cli import flags
 from latentune.cli.outputs import Out, check_apart, show
-from latentune.events import notice
+from latentune.messages import notice
 
 
 def classify(

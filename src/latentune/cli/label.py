@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from typer import Option
 
 import latentune as lt
-from latentune import torchrun
+from latentune import machine
 from latentune.cli import flags
 from latentune.cli.outputs import Out, as_records, check_apart, show
 from latentune.cli.running import one_run
-from latentune.events import notice
+from latentune.messages import notice
 
 
 def label(
@@ -43,12 +43,12 @@ def label(
     stem = output or save_model or (Path("labels") if run.training.checkpoint_every or run.training.resume else None)
     with one_run(stem, run.training, out.force) as checkpoint:
         items = run.load(group_column=group_column)
-        if hand_in.into and torchrun.is_first():
+        if hand_in.into and machine.is_first():
             check_into(items, hand_in.into, out.force)
         settings: dict[str, Any] = {"keep_model": bool(save_model), "keep_examples": keep_examples}
         settings |= {"full": hand_in.full, "sure": hand_in.sure, "reject": hand_in.reject}
         result = lt.label(items, checkpoint=checkpoint, **settings, **run.settings())
-        if not torchrun.is_first():
+        if not machine.is_first():
             return
         if result.model and save_model:
             result.model.save(save_model, out.force)

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 from typer import Option
 
 import latentune as lt
-from latentune import torchrun
+from latentune import machine
 from latentune.cli import flags
 from latentune.deferred import pd
-from latentune.errors import some_of
 from latentune.files import as_path
+from latentune.messages import some_of
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,21 @@ class Out:
         from latentune.store.folder import check_model_output
 
         check_apart(output, *inputs)
-        if torchrun.is_first():
+        if machine.is_first():
             check_model_output(output, self.force)
 
     def check_table(self, output: Path | None, *inputs: str | Path | None) -> None:
         from latentune.io.writers.tables import check_table_output
 
         check_apart(output, *inputs)
-        if output and torchrun.is_first():
+        if output and machine.is_first():
             check_table_output(output, self.force)
 
     def check_page(self, output: Path, *inputs: str | Path | None) -> None:
         from latentune.ui.report.report import check_page_output
 
         check_apart(output, *inputs)
-        if torchrun.is_first():
+        if machine.is_first():
             check_page_output(output, self.force)
 
     def show_written(self, output: Path, count: int, what: str, **more: Any) -> None:

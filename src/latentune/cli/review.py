@@ -12,9 +12,8 @@ import latentune as lt
 from latentune.cli import flags
 from latentune.cli.outputs import check_apart
 from latentune.cli.running import beside
-from latentune.errors import counted, require_extra
-from latentune.events import notice
 from latentune.files import check_output, check_suffix, claimed
+from latentune.messages import counted, notice, require_extra
 from latentune.options import flag_of
 
 #: Fields whose flags go by another name.

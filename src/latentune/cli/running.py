@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import latentune as lt
-from latentune import torchrun
+from latentune import machine
 from latentune.cli import flags
-from latentune.errors import LatentuneError
-from latentune.events import notice
 from latentune.files import claimed
+from latentune.messages import LatentuneError, notice
 
 
 def beside(output: Path, ending: str) -> Path:
@@ -24,12 +23,12 @@ def on_ranks(verb: Callable[..., None], together: bool) -> Callable[..., None]:
 
     @functools.wraps(verb)
     def run(**given: Any) -> None:
-        if together and torchrun.launched() > 1:
+        if together and machine.processes() > 1:
             from latentune.vae.training.ranks import joined
 
             with joined():
                 verb(**given)
-        elif torchrun.is_first():
+        elif machine.is_first():
             verb(**given)
 
     return run
@@ -38,7 +37,7 @@ def on_ranks(verb: Callable[..., None], together: bool) -> Callable[..., None]:
 @contextmanager
 def one_run(output: Path | None, training: flags.Training, force: bool) -> Iterator[Path | None]:
     """Yields the checkpoint's path, which a verb that trains several times numbers. Only success removes them."""
-    if not (output and torchrun.is_first()):
+    if not (output and machine.is_first()):
         yield output and beside(output, "checkpoint")
         return
     first = beside(output, "checkpoint")

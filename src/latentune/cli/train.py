@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import latentune as lt
-from latentune import options, torchrun
+from latentune import machine, options
 from latentune.cli import flags
 from latentune.cli.outputs import Out, show
 from latentune.cli.running import beside, one_run
@@ -124,7 +124,7 @@ def _train(
         try:
             trained = verb(items, checkpoint=checkpoint, **run.settings(), **settings)
         except lt.TrainingDivergedError as error:
-            if not torchrun.is_first():
+            if not machine.is_first():
                 return
             # A model that is already there is worth more than this one, even with --force.
             places = (beside(output, f"last-good-{n}") if n else output for n in count())
@@ -135,7 +135,7 @@ def _train(
 
 
 def _save(model: "lt.Model", output: Path, out: Out) -> None:
-    if not torchrun.is_first():
+    if not machine.is_first():
         return
     model.save(output, out.force)
     step = model.config.history[-1]

@@ -11,8 +11,7 @@ import numpy as np
 from latentune.data.images.pixels import Decoding
 from latentune.data.items import Items, Shape, describe_shape
 from latentune.deferred import pd
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, some_of
 
 UNLABELLED = -1
 LONGEST_PADDED = 100

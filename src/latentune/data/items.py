@@ -13,7 +13,7 @@ import numpy as np
 
 from latentune.data.images.pixels import Decoding
 from latentune.deferred import sparse
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 BYTES_RESIDENT = 2**24
 

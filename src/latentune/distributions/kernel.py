@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from latentune.distributions import Gaussian, pairwise, similarity
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 
 def bayes_factor_kernel(left: np.ndarray, right: np.ndarray, power: float | None = None) -> np.ndarray:

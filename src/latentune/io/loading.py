@@ -10,7 +10,6 @@ import numpy as np
 
 from latentune.data.dataset import Dataset
 from latentune.data.tables.table import Hints, TableItems
-from latentune.errors import LatentuneError
 from latentune.files import as_path
 from latentune.io.named import NAMED
 from latentune.io.readers.annotations import read_labels
@@ -21,6 +20,7 @@ from latentune.io.readers.labels import by_one_folder, mention_doubtful, mention
 from latentune.io.readers.objects import read_object
 from latentune.io.readers.table_files import READ_SUFFIXES, suffix_of
 from latentune.io.readers.tables import Roles, read_frame, read_table
+from latentune.messages import LatentuneError
 from latentune.options import ClassFolder, check_at_least, check_choice
 
 #: A `Dataset`, a path, the name of a data set, a data frame, or items in memory.

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import ArrayItems
-from latentune.errors import LatentuneError
-from latentune.events import notice
 from latentune.files import as_path, cache_folder
 from latentune.io.readers.arrays import read_arrays
 from latentune.io.readers.images import dataset_of_files, list_folder, list_zip
 from latentune.io.sprites import sprites
+from latentune.messages import LatentuneError, notice
 
 OMNIGLOT_URL = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python/"
 OMNIGLOT_MD5 = {

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 
 def _matrix(name: str, values: ArrayLike, rows: int | None) -> np.ndarray:

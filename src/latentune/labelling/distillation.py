@@ -7,11 +7,11 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import cross_entropy, multi_margin_loss, smooth_l1_loss
 
-from latentune.events import in_chunks
 from latentune.labelling.features import Features
 from latentune.labelling.heads.student import Scaler, Student
 from latentune.labelling.predictor import Predictor, Record
 from latentune.labelling.spaces import SEARCHED_AT_ONCE
+from latentune.messages import in_chunks
 
 HIDDEN, BATCH, LEARNING_RATE, QUERIES_A_STEP = 192, 256, 0.008, 10
 #: The shares of the queries that have one wild value, that are far from any item, and that are held out.

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.events import in_chunks, notice
 from latentune.features import FEATURISERS
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample
+from latentune.messages import in_chunks, notice
 from latentune.options import Augment
 from latentune.vae.adapter import needs_adapter, new_adapter
 from latentune.vae.fitting import Network

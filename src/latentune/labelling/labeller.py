@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError, counted, some_of
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
@@ -29,6 +28,7 @@ from latentune.labelling.predictor import Record
 from latentune.labelling.suggestions import at_random, most_useful
 from latentune.labelling.summary import advice_on, before_two_classes, in_words
 from latentune.labelling.targets.classes import SURE, check_sure, named
+from latentune.messages import LatentuneError, counted, some_of
 from latentune.options import Architecture, Augment, check_choice
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model

@@ -4,12 +4,12 @@ import os
 
 import torch
 
-from latentune.errors import LatentuneError
 from latentune.features import vectors_of
 from latentune.files import PathLike
 from latentune.labelling.features import Features
 from latentune.labelling.model_with_head import ModelWithHead
 from latentune.labelling.predictor import Predictor
+from latentune.messages import LatentuneError
 from latentune.store.folder import as_damage
 from latentune.vae.loading import open_folder
 from latentune.vae.model import Model

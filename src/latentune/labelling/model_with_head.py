@@ -9,8 +9,6 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
-from latentune.events import notice
 from latentune.features import POSTERIORS
 from latentune.features.vae import Posteriors
 from latentune.files import PathLike
@@ -18,6 +16,7 @@ from latentune.labelling.features import Features, featurised
 from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.predictor import Predictor
 from latentune.labelling.targets.classes import SURE, Classes, Predictions
+from latentune.messages import LatentuneError, notice
 from latentune.store.card import HOLDS_EXAMPLES
 from latentune.store.contents import Contents
 from latentune.vae.fewshot.prototypes import FEWEST_AVERAGED, Prototypes, topped_up

@@ -11,7 +11,6 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from latentune.data.sampling.folds import hold_out
-from latentune.errors import LatentuneError
 from latentune.features import LEARNED
 from latentune.labelling.accuracy import held_out_weights
 from latentune.labelling.arrays import checked_features, checked_labels, checked_probabilities
@@ -19,6 +18,7 @@ from latentune.labelling.features import Features
 from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import NEIGHBOURS, Points, Sample
 from latentune.labelling.training_set import TrainingSet
+from latentune.messages import LatentuneError
 from latentune.store.parts import Part
 
 #: An item is novel from this score on. Lower finds more of an unseen class, and more items of the known ones.

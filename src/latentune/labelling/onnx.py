@@ -12,13 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentune.errors import LatentuneError, require_extra
-from latentune.events import notice
 from latentune.features import vectors_of
 from latentune.files import PathLike, atomically
 from latentune.labelling.features import Features
 from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.model_with_head import predictor_of
+from latentune.messages import LatentuneError, notice, require_extra
 from latentune.preprocessing import Preprocessing
 from latentune.store.card import HOLDS_EXAMPLES
 from latentune.store.places import last_name, with_places

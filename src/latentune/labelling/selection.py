@@ -8,11 +8,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from latentune.errors import LatentuneError
 from latentune.features import INPUTS, LEARNED
 from latentune.labelling.arrays import checked_features, checked_probabilities
 from latentune.labelling.features import Features
 from latentune.labelling.spaces import ROUNDING, Space
+from latentune.messages import LatentuneError
 from latentune.options import check_at_least
 
 #: The items are chosen from a pool of at least so many. A larger one finds better ones; the cost is its square.

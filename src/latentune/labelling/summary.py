@@ -7,12 +7,12 @@ import pandas as pd
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.errors import counted, some_of
 from latentune.labelling import accuracy
 from latentune.labelling.accuracy import FEWEST_HELD_OUT
 from latentune.labelling.calibration import Calibration
 from latentune.labelling.relevance import Evidence, leaking_columns
 from latentune.labelling.training_set import TrainingSet
+from latentune.messages import counted, some_of
 from latentune.vae.contrastive.planning import augment_for
 from latentune.vae.model import Model
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from latentune.errors import LatentuneError, counted
+from latentune.messages import LatentuneError, counted
 
 BINS = 20
 ENOUGH_ROWS = 1000

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
-from latentune.events import Task, notice
+from latentune.messages import Task, notice
 from latentune.metrics.arrays import as_rows, as_split, top_two_gap, varying_codes, warn
 
 # Below this many rows × classes, starting worker processes takes longer than the fitting.

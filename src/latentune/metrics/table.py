@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from latentune.errors import LatentuneError, some_of
+from latentune.messages import LatentuneError, some_of
 from latentune.metrics.arrays import as_matrix, warn
 from latentune.metrics.information import gaussian_tc, mi_score, mig, modularity
 from latentune.metrics.interventions import beta_vae, factor_vae, irs

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from latentune.data.dataset import Dataset
 from latentune.data.tables.table import TableItems
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 from latentune.preprocessing.backbones import BackbonePreprocessing
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.tables import TablePreprocessing

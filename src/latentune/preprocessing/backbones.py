@@ -11,8 +11,7 @@ from PIL import Image
 from latentune.data.dataset import Dataset
 from latentune.data.images.pixels import Decoding, as_picture
 from latentune.deferred import torch
-from latentune.errors import LatentuneError, warn
-from latentune.events import in_chunks
+from latentune.messages import LatentuneError, in_chunks, warn
 from latentune.preprocessing.images import differences_in, planes_of
 from latentune.preprocessing.pretrained.models import pinned
 from latentune.preprocessing.pretrained.vision import EXAMPLE, Pooling, features_of

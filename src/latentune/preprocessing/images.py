@@ -15,8 +15,7 @@ from latentune.data.images.pixels import RANGE_STEPS, Decoding, resized
 from latentune.data.items import Shape
 from latentune.data.scaling import rounded_outward
 from latentune.deferred import torch
-from latentune.errors import LatentuneError, warn
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, warn
 from latentune.store.contents import Stored
 
 LARGEST_DEFAULT_SIDE = 64

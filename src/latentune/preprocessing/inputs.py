@@ -11,8 +11,7 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
-from latentune.errors import LatentuneError
-from latentune.events import in_chunks, notice
+from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.pretrained.models import running_on
 

@@ -14,8 +14,7 @@ from latentune.data.items import Shape
 from latentune.data.tables.cells import column_key
 from latentune.data.tables.table import TableItems
 from latentune.deferred import pd, torch
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.columns import KINDS, AnyFeature
 from latentune.preprocessing.columns.base import Feature, Table
 from latentune.preprocessing.columns.choice import LIKE_IDS, decide

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from latentune.errors import some_of
+from latentune.messages import some_of
 from latentune.store.places import last_name
 
 Settings = dict[str, Any]

@@ -12,8 +12,8 @@ import safetensors.numpy
 from pydantic import ValidationError
 from safetensors import SafetensorError
 
-from latentune.errors import LatentuneError, some_of
 from latentune.files import PathLike, as_path, atomically, check_output
+from latentune.messages import LatentuneError, some_of
 from latentune.store import places
 from latentune.store.card import card_of
 from latentune.store.checksums import CHECKSUMS, verify, write_checksums

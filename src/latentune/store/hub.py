@@ -7,9 +7,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from latentune.errors import LatentuneError, require_extra
-from latentune.events import notice
 from latentune.files import PathLike, as_path
+from latentune.messages import LatentuneError, notice, require_extra
 from latentune.store.checksums import CHECKSUMS, read_checksums
 from latentune.store.folder import BASE, CONFIG, PREDICTOR_FILES, WEIGHTS, has_our_config, holds_its_base
 from latentune.store.migrations.models import has_checksums

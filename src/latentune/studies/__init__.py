@@ -7,9 +7,9 @@ from typing import Any
 
 from latentune import options
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path, check_output, write_text
 from latentune.io.loading import Data, load_data
+from latentune.messages import LatentuneError
 from latentune.studies import toy, weak_supervision
 from latentune.studies.budgets import Budget
 from latentune.studies.factor_figures import FIGURES, factor_figure

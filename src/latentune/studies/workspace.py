@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from latentune.events import notice
 from latentune.files import BusyError, claimed, write_text
 from latentune.labelling.loading import load_model
+from latentune.messages import notice
 from latentune.studies.budgets import Budget
 from latentune.vae.model import Model
 from latentune.vae.training.hardware import choose_device

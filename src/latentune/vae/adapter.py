@@ -7,7 +7,7 @@ import torch
 
 from latentune.data.dataset import Dataset
 from latentune.data.scaling import centre_and_scale
-from latentune.events import notice
+from latentune.messages import notice
 from latentune.options import Precision
 from latentune.preprocessing.pretrained.models import running_on
 from latentune.preprocessing.vectors import FrozenPreprocessing

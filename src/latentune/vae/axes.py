@@ -10,8 +10,7 @@ import torch
 
 from latentune.data.dataset import Dataset
 from latentune.data.images.measures import measure
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.inputs import OF_FEATURES, stream
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model

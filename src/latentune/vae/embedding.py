@@ -8,10 +8,10 @@ import pandas as pd
 import torch
 
 from latentune.distributions import Gaussian
-from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path, atomically, check_output, check_suffix
 from latentune.io.readers.arrays import open_arrays
 from latentune.io.writers.tables import TABLE_SUFFIXES, check_table_output, write_table
+from latentune.messages import LatentuneError
 
 REQUIRED = {"id", "mean", "variance", "fingerprint"}
 

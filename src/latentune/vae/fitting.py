@@ -14,9 +14,8 @@ import torch
 from safetensors import SafetensorError
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
-from latentune.events import notice
 from latentune.files import atomically, cache_folder
+from latentune.messages import LatentuneError, notice
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import Inputs

@@ -12,11 +12,10 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
-from latentune.events import in_chunks, notice
 from latentune.files import atomically, check_output, check_suffix
 from latentune.io.writers.pictures import PICTURE_SUFFIXES, in_rows, save_grid
 from latentune.io.writers.tables import TABLE_SUFFIXES, write_table
+from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.options import Generated, check_at_least, check_choice
 from latentune.vae.axes import axis_number
 from latentune.vae.fewshot.statistician import ContextHead

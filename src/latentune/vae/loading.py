@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from latentune.errors import LatentuneError
 from latentune.files import PathLike, as_path
+from latentune.messages import LatentuneError
 from latentune.options import Likelihood
 from latentune.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
 from latentune.preprocessing.vectors import FrozenPreprocessing, VectorPreprocessing

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 
 from latentune.data.dataset import Dataset
 from latentune.distributions import Gaussian
-from latentune.errors import LatentuneError
-from latentune.events import in_chunks
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_data
+from latentune.messages import LatentuneError, in_chunks
 from latentune.preprocessing.inputs import Preparing, as_floats, check_finite, stream
 from latentune.store.contents import Contents, State
 from latentune.store.folder import write_folder

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from latentune.data.dataset import Dataset
 from latentune.data.sampling.augmentation import augmentation_for
-from latentune.errors import LatentuneError, warn
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, warn
 from latentune.options import Augment, Objective, check_at_least, check_choice
 from latentune.vae.comparing import DEFAULT_C
 from latentune.vae.config import Contrastive

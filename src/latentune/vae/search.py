@@ -12,10 +12,9 @@ import torch
 from latentune.data.dataset import Dataset
 from latentune.data.images.files import ImageFile, ImageFiles
 from latentune.distributions import Gaussian
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
 from latentune.files import as_path
 from latentune.io.loading import Data, load_data
+from latentune.messages import LatentuneError, notice, some_of
 from latentune.vae.adapter import adapter_for, needs_adapter
 from latentune.vae.embedding import Embedding, is_embedding_file
 from latentune.vae.model import Model

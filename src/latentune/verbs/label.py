@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.labels import placeholders_among
@@ -17,6 +16,7 @@ from latentune.io.writers.sheets import full_frame, write_full
 from latentune.labelling.labeller import Labeller, check_count
 from latentune.labelling.summary import in_words
 from latentune.labelling.targets.classes import SURE
+from latentune.messages import LatentuneError
 from latentune.options import Architecture, Augment
 from latentune.ui.report.report import Report, named_report
 from latentune.vae.model import Model

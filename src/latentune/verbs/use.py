@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
 from latentune.files import PathLike, check_output, check_suffix
 from latentune.io.loading import Data, load_data
 from latentune.io.writers.sheets import full_frame
@@ -15,6 +14,7 @@ from latentune.labelling.loading import load_model
 from latentune.labelling.model_with_head import ModelWithHead, predictor_of, with_support
 from latentune.labelling.onnx import write_onnx
 from latentune.labelling.targets.classes import SURE, check_sure
+from latentune.messages import LatentuneError
 from latentune.options import Changed, Estimator, Generated, check_at_least, check_choice
 from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.axes import meanings_of_axes, with_axis_names

@@ -46,6 +46,6 @@ def test_sampling_within_is_border_padding():
 
 
 def test_a_processor_that_is_limited_to_avx2_has_no_bf16():
-    program = "from latentune import processor; print(processor.has_bf16())"
+    program = "from latentune import machine; print(machine.processor_has_bf16())"
     limited = os.environ | {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
     assert subprocess.check_output([sys.executable, "-c", program], env=limited, text=True).strip() == "False"

@@ -16,8 +16,8 @@ import numpy as np
 
 from latentune.data.items import MappedArray, Shape
 from latentune.deferred import pd
-from latentune.events import in_chunks
 from latentune.files import cache_folder, claimed
+from latentune.messages import in_chunks
 from latentune.store.cache import check_room, forget_unused, stamp_of
 
 #: Part of each folder's name. Raise it when decoding comes to give other pixels.

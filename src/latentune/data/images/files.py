@@ -28,8 +28,7 @@ from latentune.data.images.pixels import (
 from latentune.data.images.videos import TIFF_SUFFIXES, Frame
 from latentune.data.items import ArrayItems, Items, Shape
 from latentune.deferred import torch
-from latentune.errors import LatentuneError, warn
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, warn
 from latentune.store.cache import identity_of, stamp_of
 
 FILES_SURVEYED = 200

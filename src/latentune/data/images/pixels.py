@@ -14,7 +14,7 @@ from PIL import Image
 
 from latentune.data.scaling import rounded_outward
 from latentune.deferred import tifffile
-from latentune.errors import LatentuneError, warn
+from latentune.messages import LatentuneError, warn
 
 MOST_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
 MOST_CHANNELS = 512

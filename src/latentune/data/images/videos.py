@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
 from latentune.data.images.pixels import UNREADABLE, UnreadableError, channels_in, check_size
-from latentune.errors import require_extra
+from latentune.messages import require_extra
 from latentune.store.cache import identity_of
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}

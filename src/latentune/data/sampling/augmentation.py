@@ -8,7 +8,7 @@ from torch.nn.functional import grid_sample, interpolate
 
 from latentune.data.items import Shape
 from latentune.distributions.gaussian import full_precision
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 from latentune.options import Augment
 
 BEND_POINTS = 4

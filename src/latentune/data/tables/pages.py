@@ -11,7 +11,7 @@ import numpy as np
 
 from latentune.data.tables.cells import Mark, as_text, trimmed
 from latentune.deferred import pd
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 MOST_COLUMNS = 100_000
 ROWS_SURVEYED = 200

@@ -27,8 +27,7 @@ from latentune.data.tables.dates import DateForms, date_forms
 from latentune.data.tables.pages import Original
 from latentune.data.tables.parser import PERCENT, Parser, digits_of, quantity
 from latentune.deferred import pd
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, some_of
 
 CELLS_SURVEYED = 100
 LARGEST_NUMBER = float(np.finfo("f4").max)

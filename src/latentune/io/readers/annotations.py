@@ -11,9 +11,8 @@ import pandas as pd
 from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import as_text, category_key, column_key, trimmed
 from latentune.data.tables.table import Column, find_name
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
 from latentune.io.readers.table_files import read_pages, read_sheet
+from latentune.messages import LatentuneError, notice, some_of
 
 
 def read_labels(

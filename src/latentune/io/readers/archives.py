@@ -4,7 +4,7 @@ import gzip
 import zipfile
 from pathlib import Path
 
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 # dSprites, which packs unusually well, unpacks to 3 GB at 115 times its size.
 ALWAYS_ALLOWED, MOST_EXPANSION = 2**30, 500

@@ -16,9 +16,9 @@ import pandas as pd
 from latentune.data.dataset import Dataset, text_array
 from latentune.data.items import ArrayItems, Items, MappedArray, PackedItems
 from latentune.data.tables.cells import as_text
-from latentune.errors import LatentuneError, some_of
 from latentune.files import cache_folder
 from latentune.io.readers.archives import check_expansion
+from latentune.messages import LatentuneError, some_of
 from latentune.store.cache import check_room
 
 DSPRITES_FACTORS = ("shape", "scale", "orientation", "x", "y")

@@ -18,9 +18,8 @@ import pandas as pd
 
 from latentune.data.tables.cells import Mark, decimal_mark, looks_numeric, trimmed
 from latentune.data.tables.pages import ROWS_SURVEYED, Page, Rows, check_width
-from latentune.errors import LatentuneError
-from latentune.events import notice
 from latentune.io.readers.archives import check_expansion
+from latentune.messages import LatentuneError, notice
 
 DELIMITERS = ",;\t|"
 #: Semicolons go with either decimal mark, and tabs usually with a point.

@@ -12,9 +12,8 @@ import pandas as pd
 
 from latentune.data.tables.cells import as_text, column_key
 from latentune.data.tables.pages import check_width
-from latentune.errors import LatentuneError, require_extra, some_of
-from latentune.events import notice
 from latentune.io.readers.sheets import Sheet
+from latentune.messages import LatentuneError, notice, require_extra, some_of
 
 
 def as_pandas(source: Any) -> pd.DataFrame | None:

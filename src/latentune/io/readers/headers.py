@@ -10,8 +10,7 @@ import numpy as np
 from latentune.data.tables.cells import MISSING, column_key, decimal_mark, is_filled, is_ours, looks_numeric, number
 from latentune.data.tables.pages import Header, Rows
 from latentune.data.tables.parser import quantity
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, some_of
 
 ROWS_COMPARED = 20
 

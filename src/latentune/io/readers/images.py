@@ -17,9 +17,8 @@ from latentune.data.dataset import Dataset
 from latentune.data.images.files import ImageFile, ImageFiles, Listing
 from latentune.data.images.pixels import UNREADABLE, UnreadableError
 from latentune.data.images.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
-from latentune.errors import LatentuneError, counted, some_of
-from latentune.events import in_chunks, notice
 from latentune.io.readers.archives import check_expansion
+from latentune.messages import LatentuneError, counted, in_chunks, notice, some_of
 
 #: Pillow knows these, but they are not pictures, or it would start another program to draw them.
 NOT_PICTURES = {"BUFR", "EMF", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}

@@ -10,8 +10,7 @@ import pandas as pd
 from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import category_key, column_key, is_filled
 from latentune.data.tables.table import Column, TableItems
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice, some_of
 from latentune.options import ClassFolder
 
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}

@@ -11,10 +11,9 @@ from latentune.data.dataset import Dataset
 from latentune.data.images.files import ImageFile, ImageFiles, Picture
 from latentune.data.items import ArrayItems, SparseItems
 from latentune.deferred import sparse, torch
-from latentune.errors import LatentuneError, some_of
-from latentune.events import Task
 from latentune.files import as_path
 from latentune.io.readers.arrays import label_texts
+from latentune.messages import LatentuneError, Task, some_of
 
 ITEM_KEYS = ("image", "img", "pixel_values", "x")
 LABEL_KEYS = ("label", "target", "y")

@@ -12,9 +12,8 @@ import pandas as pd
 from latentune.data.tables.cells import Mark, as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
 from latentune.data.tables.pages import ROWS_SURVEYED, OnPage, Original, Page
 from latentune.data.tables.table import Column
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
 from latentune.io.readers.headers import Header, keys_of
+from latentune.messages import LatentuneError, notice, some_of
 
 SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|avg)\W*( ?\(.*\)| ?±.*)?", re.IGNORECASE)
 #: These may be ids or categories, so they count only beside one of the above.

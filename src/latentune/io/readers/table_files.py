@@ -11,13 +11,12 @@ import pandas as pd
 
 from latentune.data.tables.cells import column_key
 from latentune.data.tables.pages import Grid, Page
-from latentune.errors import LatentuneError, some_of
-from latentune.events import notice
 from latentune.io.readers.delimited import Delimited, read_text
 from latentune.io.readers.frames import parse_json_lines, read_parquet, sheet_of_frame
 from latentune.io.readers.headers import header_at, header_row, keys_of
 from latentune.io.readers.sheets import Sheet, sheet_on
 from latentune.io.readers.workbooks import WORKBOOK_SUFFIXES, read_workbook
+from latentune.messages import LatentuneError, notice, some_of
 
 JSON_SUFFIXES = (".jsonl", ".ndjson")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *JSON_SUFFIXES)

@@ -10,10 +10,10 @@ import pandas as pd
 from latentune.data.dataset import Dataset, text_array
 from latentune.data.tables.cells import column_key, is_filled, is_ours, looks_numeric
 from latentune.data.tables.table import Column, TableItems, find_name
-from latentune.errors import LatentuneError, some_of
 from latentune.io.readers.frames import ids_in_index, sheet_of_frame
 from latentune.io.readers.sheets import Sheet
 from latentune.io.readers.table_files import read_frame_file, read_sheet
+from latentune.messages import LatentuneError, some_of
 
 _VECTOR = re.compile(
     r"[\[({]?\s*([-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?(?:[,;\s]+[-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?)+)\s*[\])}]?"

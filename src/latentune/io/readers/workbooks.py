@@ -7,8 +7,8 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from latentune.data.tables.pages import Grid, Page
-from latentune.errors import LatentuneError
 from latentune.io.readers.archives import check_expansion
+from latentune.messages import LatentuneError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 #: A worksheet is held as a rectangle, at about 50 bytes a cell however empty.

@@ -13,9 +13,8 @@ import pandas as pd
 from latentune.data.dataset import Dataset
 from latentune.data.images.files import ImageFile, ImageFiles
 from latentune.data.images.pixels import as_picture
-from latentune.errors import LatentuneError, counted
-from latentune.events import in_chunks, notice
 from latentune.files import PathLike, as_path, atomically, check_output
+from latentune.messages import LatentuneError, counted, in_chunks, notice
 from latentune.preprocessing.images import planes_of
 
 APART = ("unsure", "novel")

@@ -9,8 +9,8 @@ from typing import NoReturn
 import pandas as pd
 
 from latentune.data.tables.cells import FORMULA
-from latentune.errors import LatentuneError, require_extra
 from latentune.files import PathLike, as_path, atomically, check_output, check_suffix
+from latentune.messages import LatentuneError, require_extra
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767

@@ -20,9 +20,9 @@ from openpyxl.utils.datetime import to_excel
 
 from latentune.data.tables.cells import OUR_PREFIX
 from latentune.data.tables.pages import Page
-from latentune.events import in_chunks, notice
 from latentune.files import PathLike, atomically
 from latentune.io.writers.layout import Layout
+from latentune.messages import in_chunks, notice
 
 COLOURS = {"suspect": "F8CBAD", "novel": "D9D2E9", "unsure": "FFF2CC"}
 WIDTH = 24

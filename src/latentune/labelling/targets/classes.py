@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
 from latentune.labelling.calibration import Calibration, calibrated
 from latentune.labelling.heads.base import CrossValidated
 from latentune.labelling.label_errors import SUSPECT, chance_of_error
 from latentune.labelling.novelty import NOVEL
 from latentune.labelling.training_set import TrainingSet
+from latentune.messages import LatentuneError
 from latentune.store.parts import Part
 
 SURE = 0.9

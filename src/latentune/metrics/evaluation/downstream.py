@@ -13,8 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from latentune.data.dataset import Dataset
 from latentune.data.sampling.factors import FactorGrid
-from latentune.errors import LatentuneError
-from latentune.events import in_chunks
+from latentune.messages import LatentuneError, in_chunks
 from latentune.metrics.arrays import as_rows, warn
 from latentune.metrics.evaluation.reasoning import reasoning_accuracy
 from latentune.metrics.table import split_rows

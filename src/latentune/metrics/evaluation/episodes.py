@@ -10,8 +10,7 @@ from torch import Tensor
 from latentune.data.dataset import Dataset
 from latentune.data.sampling.episodes import Classes
 from latentune.distributions import Gaussian
-from latentune.errors import LatentuneError
-from latentune.events import in_chunks
+from latentune.messages import LatentuneError, in_chunks
 from latentune.options import Task
 from latentune.vae.fewshot.prototypes import Prototypes
 from latentune.vae.model import Model

@@ -6,7 +6,7 @@ import torch
 
 from latentune.data.dataset import Dataset
 from latentune.distributions import kl_to_prior
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 from latentune.vae.model import Model
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from latentune.data.tables.cells import TRUTHS, category_key, looks_numeric, spelling_key
 from latentune.deferred import pd, torch
-from latentune.errors import some_of
+from latentune.messages import some_of
 from latentune.preprocessing.columns.base import Feature, Law, Table
 
 

@@ -11,8 +11,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import category_key, is_filled, looks_numeric
 from latentune.data.tables.dates import days_in, looks_like_a_date
 from latentune.data.tables.table import Column, TableItems
-from latentune.errors import LatentuneError, counted, some_of
-from latentune.events import notice
+from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing.columns.base import Feature, fewest_rows
 from latentune.preprocessing.columns.category import Binary, Category, truth_of
 from latentune.preprocessing.columns.count import Counts, look_like_counts

@@ -14,7 +14,7 @@ from latentune.data.scaling import moments
 from latentune.data.tables.parser import Parser
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 from latentune.preprocessing.columns.base import Feature, Law, Table
 
 ROWS_SURVEYED = 5000

@@ -13,8 +13,7 @@ from latentune.data.tables.cells import is_filled
 from latentune.data.tables.dates import Order, days_in
 from latentune.data.tables.table import Column
 from latentune.deferred import pd, torch
-from latentune.errors import LatentuneError
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice
 from latentune.preprocessing.columns.base import MANY, Feature, Table, standardised
 
 DAY, WEEK, YEAR = 1.0, 7.0, 365.2425

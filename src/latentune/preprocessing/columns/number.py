@@ -14,8 +14,7 @@ from latentune.data.scaling import centre_and_scale, rounded_outward
 from latentune.data.tables.parser import HOURS, Parser
 from latentune.data.tables.table import Column
 from latentune.deferred import torch
-from latentune.errors import LatentuneError, counted, some_of
-from latentune.events import notice
+from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing.columns.base import MANY, Feature, Table, fewest_rows, standardised
 
 

@@ -10,10 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from latentune import processor
 from latentune.deferred import torch
-from latentune.errors import LatentuneError, require_extra
 from latentune.files import as_path
+from latentune.messages import LatentuneError, require_extra
 
 _device: ContextVar[torch.device | str] = ContextVar("device", default="cpu")
 
@@ -87,10 +86,3 @@ def running_on(device: torch.device) -> Iterator[None]:
 
 def current_device() -> torch.device:
     return torch.device(_device.get())
-
-
-def has_bf16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is several times slower than fp32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and processor.has_bf16()

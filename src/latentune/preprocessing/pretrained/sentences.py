@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from latentune.deferred import torch
-from latentune.errors import LatentuneError
-from latentune.events import in_chunks, notice
+from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.preprocessing.pretrained.models import CannotLoadError, current_device, frozen, pinned
 from latentune.store.feature_cache import FeatureCache
 

@@ -13,8 +13,9 @@ import numpy as np
 from PIL import Image
 
 from latentune.deferred import torch
-from latentune.errors import LatentuneError
-from latentune.preprocessing.pretrained.models import Frozen, current_device, frozen, has_bf16
+from latentune.machine import has_bf16
+from latentune.messages import LatentuneError
+from latentune.preprocessing.pretrained.models import Frozen, current_device, frozen
 from latentune.store.feature_cache import FeatureCache
 
 EXAMPLE = "facebook/dinov2-small"

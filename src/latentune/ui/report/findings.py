@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.errors import counted
 from latentune.io.writers.pictures import as_bytes
+from latentune.messages import counted
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
 from latentune.preprocessing.inputs import OF_FEATURES

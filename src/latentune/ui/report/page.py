@@ -14,9 +14,8 @@ import jinja2
 import matplotlib
 import numpy as np
 
-from latentune.errors import counted
-from latentune.events import in_chunks
 from latentune.io.writers.pictures import as_bytes
+from latentune.messages import counted, in_chunks
 from latentune.ui.report.comparison import changes_between, overlap_of
 from latentune.ui.report.figures import figure_of
 from latentune.ui.report.findings import Findings, Traversal

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.errors import counted
 from latentune.labelling.model_with_head import ModelWithHead, with_support
+from latentune.messages import counted
 from latentune.ui.report.selection import Selection
 from latentune.vae.model import Model
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from latentune.events import notice
 from latentune.files import PathLike, check_output, check_suffix, write_text
 from latentune.io.loading import Data, load_data
 from latentune.labelling.labeller import Labeller
 from latentune.labelling.model_with_head import predictor_of
+from latentune.messages import notice
 from latentune.options import check_at_least
 from latentune.ui.report.figures import DRAWINGS, figure_of
 from latentune.ui.report.findings import Findings

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
 from latentune.labelling.accuracy import interval
+from latentune.messages import LatentuneError
 from latentune.ui.review.learner import Learner
 from latentune.ui.review.store import Check, Estimate, Store
 from latentune.ui.shared.maps import colours_of, laid_out

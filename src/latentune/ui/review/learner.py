@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
-from latentune.events import Notice, Progress, listening, printed
 from latentune.labelling.labeller import Labeller
+from latentune.messages import LatentuneError, Notice, Progress, listening, printed
 from latentune.ui.review.store import Estimate, Saved, Store
 
 #: Suggested at once. A batch is balanced between doubtful and novel items, so it is kept until so few of it are left.

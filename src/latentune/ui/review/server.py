@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 from latentune.ui.review.desk import MOST_LISTED, Desk
 from latentune.ui.review.finishing import Finisher, Result
 from latentune.ui.shared.pictures import picture_of

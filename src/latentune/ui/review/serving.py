@@ -12,7 +12,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 from latentune.ui.review.desk import Desk
 from latentune.ui.review.finishing import Finisher
 from latentune.ui.review.server import application

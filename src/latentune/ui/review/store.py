@@ -17,9 +17,9 @@ from pydantic import BaseModel, ValidationError
 from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import trimmed
 from latentune.data.tables.table import TableItems
-from latentune.errors import LatentuneError
 from latentune.files import write_text
 from latentune.io.writers.tables import write_table
+from latentune.messages import LatentuneError
 from latentune.store.cache import stamp_of
 
 MOST_UNDOS = 200

@@ -11,10 +11,9 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.distributions import Gaussian
-from latentune.errors import LatentuneError
-from latentune.events import notice
 from latentune.files import PathLike, as_path
 from latentune.io.readers.annotations import read_factor_labels
+from latentune.messages import LatentuneError, notice
 from latentune.options import Rotation
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.corrvae.latent_map import LatentMap

@@ -7,8 +7,7 @@ import torch
 
 from latentune.data.dataset import Dataset
 from latentune.data.sampling.augmentation import Augmentation, augmentation_for
-from latentune.errors import LatentuneError
-from latentune.events import notice
+from latentune.messages import LatentuneError, notice
 from latentune.options import Augment, FewShotMethod, Loss, Similarity, check_at_least, check_choice
 from latentune.vae.adapter import adapter_for
 from latentune.vae.comparing import DEFAULT_C

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from latentune.data.items import Shape
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 Networks = tuple[nn.Module, nn.Module]
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from latentune.distributions import Gaussian
-from latentune.errors import LatentuneError, require_extra
+from latentune.messages import LatentuneError, require_extra
 from latentune.store.card import how_to_open
 from latentune.vae.config import ModelConfig, Origin
 from latentune.vae.networks.encoder import Encoder

@@ -12,8 +12,7 @@ import torch
 
 from latentune.data.dataset import Dataset
 from latentune.distributions import Gaussian
-from latentune.errors import LatentuneError
-from latentune.events import in_chunks, notice
+from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.options import Estimator, check_at_least
 from latentune.preprocessing.inputs import Inputs, as_floats
 from latentune.vae.fitting import Fitting, Network

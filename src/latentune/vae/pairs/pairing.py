@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from latentune.data.dataset import Dataset
-from latentune.errors import LatentuneError
-from latentune.events import notice
 from latentune.files import as_path
 from latentune.io.readers.annotations import read_pair_ids
+from latentune.messages import LatentuneError, notice
 from latentune.options import Changed, check_at_least
 
 DEFAULT_GAP = 8

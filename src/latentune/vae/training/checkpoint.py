@@ -15,9 +15,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from latentune.errors import LatentuneError
-from latentune.events import notice
 from latentune.files import PathLike, as_path, atomically, check_output
+from latentune.messages import LatentuneError, notice
 from latentune.store.migrations.checkpoints import migrated
 from latentune.vae.training import ranks
 

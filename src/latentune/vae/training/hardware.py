@@ -9,11 +9,9 @@ from importlib.util import find_spec
 
 import torch
 
-from latentune import processor, torchrun
-from latentune.errors import LatentuneError
-from latentune.events import notice
+from latentune import machine
+from latentune.messages import LatentuneError, notice
 from latentune.options import Precision, check_at_least
-from latentune.preprocessing.pretrained.models import has_bf16
 from latentune.vae.training import ranks
 
 
@@ -37,7 +35,7 @@ def choose_device(name: str) -> torch.device:
 @cache
 def _cuda_works() -> bool:
     """A GPU counts as available even if this build of PyTorch has no kernels for it."""
-    index = torchrun.local_rank() if ranks.count() > 1 else 0
+    index = machine.local_rank() if ranks.count() > 1 else 0
     try:
         torch.ones(1, device=torch.device("cuda", index % torch.cuda.device_count())).add(1).item()
     except RuntimeError as error:
@@ -50,7 +48,7 @@ def _own_share_of(device: torch.device) -> torch.device:
     """Each process on a machine takes a GPU of its own. MPS cannot be shared among processes."""
     if device.type != "cuda":
         return torch.device("cpu")
-    index = torchrun.local_rank()
+    index = machine.local_rank()
     if device.index not in (None, index):
         raise LatentuneError(
             "Each process takes its own GPU. Give --device cuda, and choose with CUDA_VISIBLE_DEVICES."
@@ -69,19 +67,19 @@ def check_compiler(device: torch.device) -> None:
 
 
 def uses_bf16(precision: Precision, device: torch.device) -> bool:
-    return has_bf16(device) if precision == "auto" else precision == "bf16"
+    return machine.has_bf16(device) if precision == "auto" else precision == "bf16"
 
 
 def has_bf16_vectors() -> bool:
     """Whether oneDNN computes bf16 here with AVX-512, as opposed to AMX's tiles."""
-    return torch.backends.mkldnn.is_available() and processor.has_bf16() and not processor.has_bf16_tiles()
+    return torch.backends.mkldnn.is_available() and machine.processor_has_bf16() and not machine.has_bf16_tiles()
 
 
 def describe_hardware(device: torch.device) -> str:
     processes = f", processes: {ranks.count()}" if ranks.count() > 1 else ""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device) + processes
-    return f"{processor.name()}, {'MPS' if device.type == 'mps' else f'threads: {torch.get_num_threads()}'}{processes}"
+    return f"{machine.name()}, {'MPS' if device.type == 'mps' else f'threads: {torch.get_num_threads()}'}{processes}"
 
 
 @contextmanager
@@ -101,4 +99,4 @@ def _gpus_in_use() -> list[int]:
     """Only those already in use by this rank, since touching a GPU takes memory on it, or fails with an old driver."""
     if not torch.cuda.is_initialized():
         return []
-    return [index for index in range(torch.cuda.device_count()) if ranks.count() == 1 or index == torchrun.local_rank()]
+    return [index for index in range(torch.cuda.device_count()) if ranks.count() == 1 or index == machine.local_rank()]

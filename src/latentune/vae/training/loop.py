@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from latentune.events import Task, notice
+from latentune.messages import Task, notice
 from latentune.vae.training import ranks
 from latentune.vae.training.checkpoint import Checkpoint, Identity, Position
 from latentune.vae.training.hardware import check_compiler, uses_bf16

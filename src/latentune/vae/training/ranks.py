@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, distributed, nn
 
-from latentune.errors import LatentuneError
+from latentune.messages import LatentuneError
 
 
 def count() -> int:

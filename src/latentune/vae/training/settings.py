@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from latentune.errors import LatentuneError
 from latentune.files import PathLike
+from latentune.messages import LatentuneError
 from latentune.options import Precision, Schedule, check_at_least, check_choice, flag_of
 
 
