@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 import latentune as lt
 from latentune.preprocessing import Preprocessing, fit_preprocessing
-from latentune.store.migrations.preprocessing import from_1, from_2
+from latentune.store.migrations.models import from_1, from_2
 
 NAMES = (f"{number}.csv" for number in itertools.count())
 RACES = ["1:07:26", "51:29", "1:09:06", "44:10", "58:30", "1:02:11"]

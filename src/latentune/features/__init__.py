@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from latentune.features.base import Featuriser
-from latentune.store.parts import table_of
+from latentune.store.contents import table_of
 from latentune.vae.model import Model
 
 INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image statistics", "mirrored features"

@@ -19,7 +19,7 @@ from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import NEIGHBOURS, Points, Sample
 from latentune.labelling.training_set import TrainingSet
 from latentune.messages import LatentuneError
-from latentune.store.parts import Part
+from latentune.store.contents import Part
 
 #: An item is novel from this score on. Lower finds more of an unseen class, and more items of the known ones.
 NOVEL = 1.35

@@ -20,7 +20,7 @@ from latentune.labelling.model_with_head import predictor_of
 from latentune.messages import LatentuneError, notice, require_extra
 from latentune.preprocessing import Preprocessing
 from latentune.store.card import HOLDS_EXAMPLES
-from latentune.store.places import last_name, with_places
+from latentune.store.contents import last_name, with_places
 from latentune.vae.config import ModelConfig
 from latentune.vae.model import Model
 from latentune.vae.training.hardware import seeded

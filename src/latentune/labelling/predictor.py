@@ -18,7 +18,7 @@ from latentune.labelling.novelty import Novelty
 from latentune.labelling.spaces import Space
 from latentune.labelling.targets import TARGETS, Target
 from latentune.labelling.targets.classes import Predictions
-from latentune.store.parts import Part, one_of
+from latentune.store.contents import Part, one_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from latentune.store.parts import Part
+from latentune.store.contents import Part
 
 #: More components keep finer differences, and more noise.
 COMPONENTS, LOCAL_COMPONENTS = 100, 50

@@ -1,17 +1,23 @@
-"""What the caches share: telling that a file has changed, leaving room on the disk, and clearing out."""
+"""Caches: telling that a file has changed, leaving room on the disk, clearing out, and the cache of features."""
 
 import errno
 import hashlib
 import os
 import shutil
+import sqlite3
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-from latentune.files import BusyError, PathLike, claimed
+import numpy as np
+
+from latentune.files import BusyError, PathLike, cache_folder, claimed
 
 DAYS_KEPT_UNUSED = 30
 BYTES_LEFT_FREE = 2**29
+Item = TypeVar("Item")
 
 
 def identity_of(path: PathLike) -> tuple[object, ...]:
@@ -38,3 +44,34 @@ def forget_unused(parent: Path) -> None:
             if folder.is_dir() and time.time() - folder.stat().st_mtime > DAYS_KEPT_UNUSED * 24 * 3600:
                 with claimed(folder):
                     shutil.rmtree(folder)
+
+
+class FeatureCache:
+    """Of a frozen model's features. The key is a hash of an item's content, so a changed item is computed anew."""
+
+    def __init__(self, name: str, revision: str) -> None:
+        folder = cache_folder() / "features"
+        file = folder / f"{hashlib.sha256(f'{name}@{revision}'.encode()).hexdigest()[:16]}.sqlite"
+        table = "CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, value BLOB)"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._store = sqlite3.connect(file)
+            self._store.execute(table)
+        except (OSError, sqlite3.Error):
+            self._store = sqlite3.connect(":memory:")
+            self._store.execute(table)
+
+    def get(
+        self, items: Sequence[Item], content: Callable[[Item], bytes], compute: Callable[[list[Item]], np.ndarray]
+    ) -> np.ndarray:
+        """The features (n, D) of a batch of `items`. `compute` is called only on those that are not cached."""
+        keys = [hashlib.sha256(content(item)).digest() for item in items]
+        known = dict(self._store.execute(f"SELECT * FROM features WHERE key IN ({','.join('?' * len(keys))})", keys))
+        if new := {key: item for key, item in zip(keys, items, strict=True) if key not in known}:
+            known |= {key: row.tobytes() for key, row in zip(new, compute(list(new.values())), strict=True)}
+            with suppress(sqlite3.OperationalError), self._store:  # a full disk costs only the caching
+                self._store.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", known.items())
+        return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
+
+    def close(self) -> None:
+        self._store.close()

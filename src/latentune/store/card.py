@@ -1,11 +1,7 @@
 """The README.md of a model folder. Users' text goes in indented blocks, where Markdown shows it as it is."""
 
-from typing import Any
-
 from latentune.messages import some_of
-from latentune.store.places import last_name
-
-Settings = dict[str, Any]
+from latentune.store.contents import Settings, last_name
 
 HOLDS_EXAMPLES = (
     "It holds rows of the data that it was fitted on: labelled items, their ids, and up to 10,000 other items, in a "

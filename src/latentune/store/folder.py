@@ -1,5 +1,6 @@
 """Writing and reading the model folder."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,10 +15,8 @@ from safetensors import SafetensorError
 
 from latentune.files import PathLike, as_path, atomically, check_output
 from latentune.messages import LatentuneError, some_of
-from latentune.store import places
 from latentune.store.card import card_of
-from latentune.store.checksums import CHECKSUMS, verify, write_checksums
-from latentune.store.contents import FORMAT_VERSION, Contents, State
+from latentune.store.contents import FORMAT_VERSION, Contents, State, absolute, relative, with_places
 from latentune.store.migrations.models import has_checksums, migrated
 
 CONFIG, WEIGHTS = MODEL_FILES = ["config.json", "model.safetensors"]
@@ -27,6 +26,8 @@ CARD = "README.md"
 #: The folder for an adapter's base, if that has no place of its own.
 BASE = "base"
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+#: A list of the files with their SHA-256, in the form that `sha256sum --check` reads.
+CHECKSUMS = "SHA256SUMS"
 
 
 def has_our_config(folder: Path) -> bool:
@@ -70,7 +71,7 @@ def write_folder(path: PathLike, contents: Contents, force: bool) -> None:
 def _write(folder: Path, contents: Contents, destination: Path) -> None:
     folder.mkdir()
     config: dict[str, Any] = {"format_version": FORMAT_VERSION} | contents.model.settings
-    config["preprocessing"] = places.with_places(config["preprocessing"], partial(places.relative, folder=destination))
+    config["preprocessing"] = with_places(config["preprocessing"], partial(relative, folder=destination))
     config["history"] = [step | {"data": Path(step["data"]).name} for step in config["history"]]
     _write_state(folder, MODEL_FILES, State(config, contents.model.arrays))
     if contents.predictor:
@@ -103,8 +104,8 @@ def read_folder(path: PathLike) -> Iterator[Contents]:
     with as_damage(path):
         contents = _read(folder)
         config = contents.model.settings
-        in_folder = partial(places.absolute, folder=folder.resolve())
-        config["preprocessing"] = places.with_places(config["preprocessing"], in_folder)
+        in_folder = partial(absolute, folder=folder.resolve())
+        config["preprocessing"] = with_places(config["preprocessing"], in_folder)
         yield contents
 
 
@@ -165,3 +166,32 @@ def _cause(error: Exception) -> str:
     if isinstance(error, LookupError | TypeError | AttributeError | RuntimeError):
         return f"its tensors do not fit {CONFIG}"
     return str(error)
+
+
+def write_checksums(folder: Path, names: list[str]) -> None:
+    lines = [f"{_checksum(folder / name)}  {name}\n" for name in names]
+    (folder / CHECKSUMS).write_text("".join(lines), newline="\n")
+
+
+def read_checksums(folder: Path) -> dict[str, str]:
+    """By file name."""
+    words = (folder / CHECKSUMS).read_text(errors="replace").split()
+    return dict(zip(words[1::2], words[::2], strict=False))
+
+
+def verify(folder: Path, names: list[str]) -> None:
+    """Of the `names`, each must be either listed and unchanged, or neither listed nor there."""
+    listed = read_checksums(folder)
+    for name in names:
+        if not (folder / name).is_file():
+            if name in listed:
+                raise ValueError(f"{name} is missing")
+        elif listed.get(name) != _checksum(folder / name):
+            raise ValueError(f"{name} does not match its checksum in {CHECKSUMS}")
+
+
+def _checksum(path: Path) -> str:
+    if path.suffix == ".json":  # git on Windows changes the line endings of text
+        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -8,8 +8,7 @@ from pydantic_core import to_json
 
 from latentune.options import Architecture, Divergence, Likelihood, Similarity
 from latentune.preprocessing import Preprocessing
-from latentune.store.contents import State, Stored
-from latentune.store.places import last_name, with_places
+from latentune.store.contents import State, Stored, last_name, with_places
 
 MOST_INPUTS = 2**24
 HeadKind = Literal["barycentre", "reasoning", "matching", "relation", "context"]

@@ -14,7 +14,7 @@ from latentune.data.items import Shape
 from latentune.preprocessing.inputs import check_finite, stream
 from latentune.preprocessing.pretrained.models import current_device
 from latentune.preprocessing.vectors import FrozenPreprocessing
-from latentune.store.feature_cache import FeatureCache
+from latentune.store.cache import FeatureCache
 
 if TYPE_CHECKING:
     from latentune.vae.model import Model

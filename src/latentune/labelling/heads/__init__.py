@@ -1,7 +1,7 @@
 """A head turns features into logits. These are the names that `Labeller(head=...)` and a saved model know them by."""
 
 from latentune.labelling.heads.base import Head
-from latentune.store.parts import table_of
+from latentune.store.contents import table_of
 
 HEADS: dict[str, type[Head]] = table_of(
     __name__,

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from latentune.labelling.features import Features
 from latentune.labelling.training_set import TrainingSet
-from latentune.store.parts import Part
+from latentune.store.contents import Part
 
 
 @dataclass(frozen=True, eq=False)

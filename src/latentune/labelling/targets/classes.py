@@ -18,7 +18,7 @@ from latentune.labelling.label_errors import SUSPECT, chance_of_error
 from latentune.labelling.novelty import NOVEL
 from latentune.labelling.training_set import TrainingSet
 from latentune.messages import LatentuneError
-from latentune.store.parts import Part
+from latentune.store.contents import Part
 
 SURE = 0.9
 STATUSES = ("suspect", "given", "novel", "sure", "unsure")

@@ -12,7 +12,7 @@ import numpy as np
 from latentune.deferred import torch
 from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.preprocessing.pretrained.models import CannotLoadError, current_device, frozen, pinned
-from latentune.store.feature_cache import FeatureCache
+from latentune.store.cache import FeatureCache
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 NGRAMS = "ngrams"

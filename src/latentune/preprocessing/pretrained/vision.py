@@ -16,7 +16,7 @@ from latentune.deferred import torch
 from latentune.machine import has_bf16
 from latentune.messages import LatentuneError
 from latentune.preprocessing.pretrained.models import Frozen, current_device, frozen
-from latentune.store.feature_cache import FeatureCache
+from latentune.store.cache import FeatureCache
 
 EXAMPLE = "facebook/dinov2-small"
 #: "own" asks the model. "by shape" guesses from the number of tokens.

@@ -1,23 +1,44 @@
-"""A model folder's contents, from each format to the next."""
+"""A model folder's contents, from each format to the next: the model, its preprocessing, and its predictor."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
-from latentune.store.contents import FORMAT_VERSION, Contents, State
-from latentune.store.migrations import preprocessing
-from latentune.store.migrations.predictors import predictor_of_format_2
+from latentune.store.contents import FORMAT_VERSION, Contents, Settings, State
 
-Settings = dict[str, Any]
+#: What format 2 left out of a fingerprint, besides every `kind`.
+DEFAULTS_OF_FORMAT_2: Settings = {
+    **dict.fromkeys(("value_range", "farthest", "seen", "order")),
+    **{name: [] for name in ("names", "cycles", "words", "levels")},
+    "of_format_1": False,
+    "left_out": {},
+    "decoding": {},
+    "ground": 255,
+    "pooling": "own",
+    "unit": "",
+}
+Arrays = dict[str, np.ndarray]
+
+#: Each member's name today, and the constants that were in the code.
+MEMBERS: dict[str, Settings] = {
+    "linear head": {"kind": "linear probe"},
+    "telling columns": {"kind": "gaussian mixture"},
+    "forest": {"kind": "forest", "local_axes": 8},
+    "wide propagation": {"kind": "label propagation", "neighbours": 10},
+    "far propagation": {"kind": "long-range propagation", "neighbours": 5},
+    "smoothing": {"kind": "graph smoothing", "neighbours": 10},
+}
+FEATURISERS = {"measures": "image statistics"}
+NOVELTY = {"weights": {"distance": 1.2, "doubt": 0.6, "range": 2.0, "floor": 0.03}}
 
 
 def _from_1(contents: Contents) -> Contents:
     config, arrays = contents.model
     old = config["preprocessing"]
     changes = {
-        "preprocessing": preprocessing.from_1(old),
-        "preprocessing_in_format_1": preprocessing.key_in_format_1(old),
+        "preprocessing": _preprocessing_from_1(old),
+        "preprocessing_in_format_1": _key_in_format_1(old),
         "labeller": None,
     }
     return Contents(State(config | changes, arrays))
@@ -32,8 +53,8 @@ def _from_2(contents: Contents) -> Contents:
     on_pairs = [step["settings"] for step in history if step["verb"] == "disentangle"]
     config = {name: old[name] for name in old if name not in ("classes", "labeller", "preprocessing_in_format_1")}
     config |= {
-        "preprocessing": preprocessing.from_2(old["preprocessing"]),
-        "preprocessing_key": key or preprocessing.key_in_format_2(old["preprocessing"]),
+        "preprocessing": _preprocessing_from_2(old["preprocessing"]),
+        "preprocessing_key": key or _key_in_format_2(old["preprocessing"]),
         "contrastive": _contrastive(history),
         "fine_tuned": trained[-1:] == ["finetune"],
         "may_take_adapter": bool(old["origin"]) and not history and not key,
@@ -41,7 +62,7 @@ def _from_2(contents: Contents) -> Contents:
     }
     config["seen_labels"] = _seen_labels(old, config["fine_tuned"], arrays.get("taught", np.empty(0, np.int64)))
     own = {name: array for name, array in arrays.items() if not name.startswith(("labeller.", "prototypes.", "taught"))}
-    return Contents(State(config, own), predictor_of_format_2(old, config, arrays))
+    return Contents(State(config, own), _predictor_from_2(old, config, arrays))
 
 
 def _contrastive(history: list[Settings]) -> Settings | None:
@@ -78,3 +99,110 @@ def migrated(contents: Contents, version: int) -> Contents:
 
 def has_checksums(version: int) -> bool:
     return version >= 3
+
+
+def _preprocessing_from_1(old: Settings) -> Settings:
+    """Format 2 gives columns kinds, reads some cells otherwise, and pools a backbone otherwise."""
+    new = old | ({"of_format_1": True} if old["kind"] in ("table", "vector") else {})
+    if old["kind"] == "backbone":
+        new["pooling"] = "by shape"
+    if old["kind"] == "table":
+        new["features"] = list(map(_typed, old["features"]))
+    return new
+
+
+def _typed(feature: Settings) -> Settings:
+    if categories := feature["categories"]:
+        return {
+            "kind": "binary" if len(categories) == 2 else "category",
+            "name": feature["name"],
+            "categories": categories,
+        }
+    return {"kind": "number", "name": feature["name"], "centre": feature["centre"], "scale": feature["scale"]}
+
+
+def _preprocessing_from_2(old: Settings) -> Settings:
+    """Format 3 stores how each column is parsed. These parsers leave that open, so each file still decides it."""
+    new = {name: value for name, value in old.items() if name != "of_format_1"}
+    parser = {"percent": "as written", "typed_numbers": "as text"} if old.get("of_format_1") else {}
+    if old["kind"] == "vector":
+        new["parsers"] = [parser] * len(old["centre"])
+    if old["kind"] == "table":
+        new["features"] = [
+            each | {"parser": parser} if each["kind"] in ("number", "count") else each for each in old["features"]
+        ]
+    return new
+
+
+def _key_in_format_1(preprocessing: Settings) -> str:
+    """The text that stood for it in a fingerprint, which stored posteriors and adapters still name."""
+    return to_json(preprocessing).decode()
+
+
+def _key_in_format_2(preprocessing: Settings) -> str:
+    return to_json(_without_defaults(preprocessing)).decode()
+
+
+def _without_defaults(settings: Settings) -> Settings:
+    kept = {}
+    for name, value in settings.items():
+        if name == "features":
+            value = list(map(_without_defaults, value))
+        elif name == "decoding":
+            value = _without_defaults(value)
+        if name != "kind" and value != DEFAULTS_OF_FORMAT_2.get(name, ...):
+            kept[name] = value
+    return kept
+
+
+def _predictor_from_2(old: Settings, config: Settings, arrays: Arrays) -> State | None:
+    """The classes that the model held within it, as a predictor beside it. `config` is the model's in format 3."""
+    if not old["classes"]:
+        return None
+    settings, own = _labeller(old, config, arrays) if old["labeller"] else _prototypes(old, arrays)
+    return State(settings | {"target": {"kind": "class", "classes": old["classes"]}}, own)
+
+
+def _under(arrays: Arrays, old: str, new: str) -> Arrays:
+    return {new + name.removeprefix(old): array for name, array in arrays.items() if name.startswith(old)}
+
+
+def _prototypes(old: Settings, arrays: Arrays) -> State:
+    head = {"kind": "prototypes", "comparison": old["head"], "latents": old["latents"], "weights": {}}
+    head["prototypes"] = {"gaussians": {}, "classes": len(old["classes"])}
+    own = {f"head.prototypes.gaussians.{name}": arrays[f"prototypes.{name}"] for name in ("mean", "variance")}
+    own |= {f"head.prototypes.{name}": arrays[f"prototypes.{name}"] for name in ("owners", "counts")}
+    own |= {f"head.weights.{name.replace('.', '/')}": array for name, array in _under(arrays, "head.", "").items()}
+    settings = {"featurisers": {"posteriors": {"kind": "posteriors"}}, "head": head, "record": None}
+    return State(settings | {"holds_examples": bool(arrays["prototypes.counts"].min() < 2)}, own)
+
+
+def _labeller(old: Settings, config: Settings, arrays: Arrays) -> State:
+    labeller = old["labeller"]
+    own = {"head.weights": arrays["labeller.weights"], "head.bias": arrays["labeller.bias"]}
+    own["record.out_of_fold.probabilities"] = arrays["labeller.out_of_fold"]
+    own |= _under(arrays, "labeller.novelty.", "novelty.")
+    is_hidden = bool(config["contrastive"]) and not (config["fine_tuned"] or config["origin"])
+    members, featurisers = {}, {}
+    for classifier, space in labeller["members"]:
+        member = MEMBERS.get(classifier, {"kind": classifier})
+        name = FEATURISERS.get(space, space)
+        key = f"{member['kind']} on {name}"
+        members[key] = {"features": name, "classifier": dict(member)}
+        featurisers[name] = {"kind": name} | ({"hidden": is_hidden} if name.endswith("features") else {})
+        own |= _under(arrays, f"labeller.{classifier} on {space}.", f"head.members.{key}.classifier.")
+        own |= _under(arrays, f"labeller.{space}.", f"index.{name}.")
+    settings = {
+        "featurisers": featurisers,
+        "index": {name: {"lift": 1.0, "neighbours": 10} for name in featurisers},
+        "head": {"kind": "ensemble", "members": members, "smoothing": 0.04},
+        "novelty": dict(NOVELTY),
+        "holds_examples": True,
+        "record": {
+            "settings": next(step["settings"] for step in reversed(old["history"]) if step["verb"] == "label"),
+            "summary": labeller["summary"],
+            "out_of_fold": {"ids": labeller["held_out_ids"], "labels": labeller["held_out_labels"]},
+            "agreement": None,
+        },
+    }
+    return State(settings, own)

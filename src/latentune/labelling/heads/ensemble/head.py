@@ -15,7 +15,7 @@ from latentune.labelling.heads.ensemble.recipes import FOREST, Role, recipe_for
 from latentune.labelling.heads.ensemble.weights import out_of_fold_logits, stacked_weights
 from latentune.labelling.relevance import Evidence
 from latentune.labelling.training_set import TrainingSet
-from latentune.store.parts import Part, one_of
+from latentune.store.contents import Part, one_of
 
 #: Shared among the classes and added to a member's probabilities, so that no member has a veto.
 SMOOTHING = 0.04

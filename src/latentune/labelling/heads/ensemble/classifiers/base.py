@@ -10,7 +10,7 @@ from torch import Tensor
 
 from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import Points
-from latentune.store.parts import Part
+from latentune.store.contents import Part
 
 
 @dataclass(frozen=True, eq=False)
