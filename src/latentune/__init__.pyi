@@ -7,7 +7,7 @@ from .estimators import LatentTransformer as LatentTransformer
 from .io.loading import load_data as load_data
 from .labelling.label_errors import label_error_scores as label_error_scores
 from .labelling.labeller import Labeller as Labeller
-from .labelling.loading import load_model as load_model
+from .labelling.model_with_head import load_model as load_model
 from .labelling.novelty import novelty_scores as novelty_scores
 from .labelling.selection import select_to_label as select_to_label
 from .messages import LatentuneError as LatentuneError

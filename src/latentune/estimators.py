@@ -15,8 +15,7 @@ from latentune.io.loading import load_data
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.tables import Roles, read_frame
 from latentune.labelling.labeller import Labeller
-from latentune.labelling.loading import load_model
-from latentune.labelling.model_with_head import ModelWithHead, with_support
+from latentune.labelling.model_with_head import ModelWithHead, load_model, with_support
 from latentune.messages import LatentuneError
 from latentune.vae.model import Model
 from latentune.verbs.train import pretrain

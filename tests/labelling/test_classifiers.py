@@ -8,7 +8,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
-from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, forest, graph, kernel
+from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, forest, graph, linear
 from latentune.labelling.relevance import Evidence, leaking_columns
 from latentune.labelling.spaces import Sample
 
@@ -38,8 +38,8 @@ def test_logistic_regression_is_scikit_learns_on_the_weighted_columns(classes):
 def test_kernel_ridge_is_scikit_learns():
     evidence = evidence_of(*clouds(3), 40)
     x, y = (evidence.sample.points.values * evidence.scales).double().numpy(), evidence.one_hot.numpy()
-    ridge = KernelRidge(alpha=kernel.RIDGE, kernel="rbf", gamma=1 / 12).fit(x[:40], y - y.mean(0))
-    expected = softmax(kernel.INVERSE_TEMPERATURE * (ridge.predict(x) + y.mean(0)), 1)
+    ridge = KernelRidge(alpha=linear.RIDGE, kernel="rbf", gamma=1 / 12).fit(x[:40], y - y.mean(0))
+    expected = softmax(linear.INVERSE_TEMPERATURE * (ridge.predict(x) + y.mean(0)), 1)
     np.testing.assert_allclose(probabilities("kernel ridge", evidence), expected, atol=5e-3)
 
 

@@ -1,20 +1,26 @@
-"""What a head reads."""
+"""What a head reads, and all that it learns from."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.features import vectors_of
-from latentune.features.base import Featuriser
-from latentune.labelling.spaces import Points, Space
+from latentune.features import Featuriser, vectors_of
+from latentune.labelling.spaces import Points, Sample, Space
 from latentune.preprocessing.inputs import check_finite
 from latentune.vae.model import Model
+
+#: So many unlabelled items are enough to show how confident a head usually is.
+FEWEST_UNLABELLED = 30
+#: A label that was chosen, and not drawn at random, counts for so much. Higher narrows the interval past the truth.
+CHOSEN_WORTH = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,3 +67,56 @@ def featurised(
                 check_finite(vectors[name].square(), data, done)
         done += len(inputs)
         yield vectors
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """n `examples` with `labels` (n,) that cover every class, among N `items` of the data, labelled or not."""
+
+    items: Features
+    samples: dict[str, Sample]  # the same items with their neighbour graphs, by featuriser
+    is_unlabelled: np.ndarray  # (N,): the items that the estimate of accuracy is for
+    examples: Features
+    labels: Tensor
+    every_fold: list[np.ndarray]  # positions of examples, for cross-validation
+    replicates: np.ndarray  # (n,), one number for those that are not independent
+    is_seen: np.ndarray  # (n,): the model was fine-tuned on it, so holding it out would prove nothing
+    is_chosen: np.ndarray  # (n,): it was not drawn at random
+
+    @property
+    def main(self) -> Sample:
+        return next(iter(self.samples.values()))
+
+    @cached_property
+    def folds(self) -> list[np.ndarray]:
+        """Without the examples that were seen in training."""
+        unseen = (fold[~self.is_seen[fold]] for fold in self.every_fold)
+        return [fold for fold in unseen if len(fold)]
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """The positions (h,) of the examples of all the folds, in their order."""
+        return np.concatenate([np.empty(0, int), *self.folds])
+
+    @property
+    def worth(self) -> np.ndarray:
+        """(h,): what each held-out label tells of the accuracy, where a random one tells 1."""
+        return np.where(self.is_chosen[self.held_out], CHOSEN_WORTH, 1)
+
+    def without(self, fold: np.ndarray) -> Self:
+        """With the examples at those positions left out, and no folds of its own."""
+        kept = np.delete(np.arange(len(self.labels)), fold)
+        fields = {
+            name: getattr(self, name)[kept] for name in ("examples", "labels", "replicates", "is_seen", "is_chosen")
+        }
+        return replace(self, every_fold=[], **fields)
+
+    def typical(self, of_items: Tensor, of_held_out: Tensor) -> Tensor:
+        """Those of the outputs (N, ...) that are for unlabelled items. If they are few, the held-out ones (h, ...) too.
+
+        The outputs for examples that a head was fitted on are too confident to stand in.
+        """
+        typical = of_items[self.is_unlabelled]
+        if len(typical) < FEWEST_UNLABELLED:
+            typical = torch.cat([typical, of_held_out])
+        return typical if len(typical) else of_items

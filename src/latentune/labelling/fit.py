@@ -16,14 +16,13 @@ from latentune.data.sampling.folds import hold_out, replicate_sets
 from latentune.features import STATISTICS
 from latentune.labelling.distillation import distilled
 from latentune.labelling.feature_index import FeatureIndex
-from latentune.labelling.features import Features
+from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads.base import FittedHead
 from latentune.labelling.model_with_head import ModelWithHead
 from latentune.labelling.novelty import NOVEL, Novelty, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
 from latentune.labelling.summary import counts_of, doubts_about, summary_of
 from latentune.labelling.targets.classes import Classes, Predictions
-from latentune.labelling.training_set import TrainingSet
 from latentune.vae.seen_labels import were_seen
 
 

@@ -22,10 +22,9 @@ from latentune.labelling.fit import Fit
 from latentune.labelling.heads import HEADS
 from latentune.labelling.heads.base import FittedHead
 from latentune.labelling.label_errors import LISTED
-from latentune.labelling.loading import load_model
-from latentune.labelling.model_with_head import ModelWithHead
+from latentune.labelling.model_with_head import ModelWithHead, load_model
 from latentune.labelling.predictor import Record
-from latentune.labelling.suggestions import at_random, most_useful
+from latentune.labelling.selection import at_random, most_useful
 from latentune.labelling.summary import advice_on, before_two_classes, in_words
 from latentune.labelling.targets.classes import SURE, check_sure, named
 from latentune.messages import LatentuneError, counted, some_of

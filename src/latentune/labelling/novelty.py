@@ -12,12 +12,11 @@ from torch import Tensor
 
 from latentune.data.sampling.folds import hold_out
 from latentune.features import LEARNED
-from latentune.labelling.accuracy import held_out_weights
 from latentune.labelling.arrays import checked_features, checked_labels, checked_probabilities
-from latentune.labelling.features import Features
+from latentune.labelling.calibration import held_out_weights
+from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import NEIGHBOURS, Points, Sample
-from latentune.labelling.training_set import TrainingSet
 from latentune.messages import LatentuneError
 from latentune.store.contents import Part
 

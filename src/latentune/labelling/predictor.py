@@ -9,11 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latentune.features import FEATURISERS
-from latentune.features.base import Featuriser
+from latentune.features import FEATURISERS, Featuriser
 from latentune.labelling.features import Features
-from latentune.labelling.heads import HEADS
-from latentune.labelling.heads.base import Head
+from latentune.labelling.heads import HEADS, Head
 from latentune.labelling.novelty import Novelty
 from latentune.labelling.spaces import Space
 from latentune.labelling.targets import TARGETS, Target

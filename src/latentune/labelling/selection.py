@@ -1,16 +1,22 @@
-"""Active learning: choosing the items that cover as much as they can of what is still uncertain."""
+"""Active learning: choosing the items that cover as much as they can of what is still uncertain, and saying why."""
 
 import heapq
+import math
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from latentune.features import INPUTS, LEARNED
 from latentune.labelling.arrays import checked_features, checked_probabilities
+from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features
+from latentune.labelling.fit import Fit
+from latentune.labelling.novelty import NOVEL
+from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import ROUNDING, Space
 from latentune.messages import LatentuneError
 from latentune.options import check_at_least
@@ -19,6 +25,10 @@ from latentune.options import check_at_least
 SMALLEST_POOL, LARGEST_POOL = 1200, 5000
 MOST_COVERED = 3000
 MOST_FITTED = 10_000
+#: Of a batch, for novel items. More reach rare classes sooner, and spend labels on outliers.
+NOVEL_SHARE = 0.1
+#: Below this margin, an item is said to lie between two classes.
+NARROW = 0.5
 
 
 def select_to_label(
@@ -140,3 +150,53 @@ def _reach(distances: Tensor, labels: int) -> float:
     """The usual squared distance to the nearest of so many random `labels`, from those (n, n) between the points."""
     labels = min(labels, len(distances) // 2)
     return float(distances[labels:, :labels].amin(1).median()) + ROUNDING if labels else 1.0
+
+
+def at_random(is_open: np.ndarray, count: int, seed: int) -> pd.Series:
+    """Reasons by position. One order serves every call, so the items drawn over several are a random sample too."""
+    order = np.random.default_rng([seed, 1]).permutation(len(is_open))
+    return pd.Series("drawn at random", order[is_open[order]][:count], object)
+
+
+def most_useful(index: FeatureIndex, fit: Fit | None, is_open: np.ndarray, count: int, seed: int) -> pd.Series:
+    """Reasons by position, for `count` of the items that are open (N,), or for all of them."""
+    is_open = is_open.copy()
+    random = np.random.default_rng([seed, 2, int(is_open.sum())])
+
+    def coordinates_of(positions: np.ndarray) -> Tensor:
+        items = index.features(positions)
+        if fit is None:
+            return coordinates(items)
+        evidence = Evidence(fit.training.examples.main, fit.training.labels, fit.training.main)
+        return coordinates(items, evidence.scales, fit.predictor.predict_proba(items))
+
+    def take(weights: np.ndarray, count: int) -> np.ndarray:
+        taken = select(coordinates_of, weights, is_open, count, random)
+        is_open[taken] = False
+        return taken
+
+    if fit is None:
+        chosen = pd.Series("typical of a part with no label", take(np.ones(len(is_open)), count), object)
+    else:
+        novelty = fit.predictions.novelty.astype(float)
+        novel = take(np.where(novelty >= NOVEL, np.exp(novelty), 0), min(math.ceil(NOVEL_SHARE * count), count - 1))
+        positions = np.append(novel, take(uncertainty(fit.predictions.margins), count - len(novel)))
+        chosen = pd.Series(_reasons(fit, positions), positions, object)
+    return pd.concat([chosen, at_random(is_open, count - len(chosen), seed)])
+
+
+def _reasons(fit: Fit, positions: np.ndarray) -> list[str]:
+    predictions = fit.predictions
+    classes = fit.data.classes
+    grouped = {position for group in fit.new_classes for position in group.tolist()}
+
+    def reason(position: int) -> str:
+        if position in grouped:
+            return "may be a new class"
+        if predictions.novelty[position] >= NOVEL:
+            return "unlike every labelled class"
+        if predictions.margins[position] < NARROW:
+            return f"could also be {classes[predictions.runners_up[position]]}"
+        return "typical of a part with few labels"
+
+    return [reason(position) for position in positions.tolist()]

@@ -7,11 +7,10 @@ import pandas as pd
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.labelling import accuracy
-from latentune.labelling.accuracy import FEWEST_HELD_OUT
-from latentune.labelling.calibration import Calibration
+from latentune.labelling import calibration
+from latentune.labelling.calibration import FEWEST_HELD_OUT, Calibration
+from latentune.labelling.features import TrainingSet
 from latentune.labelling.relevance import Evidence, leaking_columns
-from latentune.labelling.training_set import TrainingSet
 from latentune.messages import counted, some_of
 from latentune.vae.contrastive.planning import augment_for
 from latentune.vae.model import Model
@@ -31,10 +30,10 @@ NO_ESTIMATE: dict[str, Any] = {
 
 
 def summary_of(
-    training: TrainingSet, calibration: Calibration, out_of_fold: Tensor, examples: Dataset, columns: list[str]
+    training: TrainingSet, calibrated: Calibration, out_of_fold: Tensor, examples: Dataset, columns: list[str]
 ) -> dict[str, Any]:
     """`out_of_fold` (h, K) are the probabilities of the held-out `examples`."""
-    summary = _estimate(training, calibration, out_of_fold.numpy(), examples) | _columns(training, columns)
+    summary = _estimate(training, calibrated, out_of_fold.numpy(), examples) | _columns(training, columns)
     if summary["leaks"]:
         either = " or ".join(map(repr, summary["leaks"]))
         summary["caveats"].append(
@@ -70,7 +69,7 @@ def before_two_classes(data: Dataset, sure: float, advice: list[str]) -> dict[st
 
 
 def _estimate(
-    training: TrainingSet, calibration: Calibration, probabilities: np.ndarray, examples: Dataset
+    training: TrainingSet, calibrated: Calibration, probabilities: np.ndarray, examples: Dataset
 ) -> dict[str, Any]:
     seen = int(training.is_seen.sum())
     held = training.held_out
@@ -78,10 +77,10 @@ def _estimate(
         return NO_ESTIMATE | {"caveats": [_why_no_estimate(seen)]}
     truth = examples.labels[held]
     independence = len(set(training.replicates[held])) / len(held)
-    weights = accuracy.held_out_weights(truth, calibration.shares, training.worth)
-    count = independence * accuracy.effective_count(weights, training.worth)
+    weights = calibration.held_out_weights(truth, calibrated.shares, training.worth)
+    count = independence * calibration.effective_count(weights, training.worth)
     chosen = int(training.is_chosen[held].sum())
-    recalls = accuracy.recalls(probabilities, truth)
+    recalls = calibration.recalls(probabilities, truth)
     plain = training.examples.main.values.numpy()
     caveats = []
     if len(recalls) < len(examples.classes):
@@ -94,7 +93,7 @@ def _estimate(
             f"The estimate is rough: {chosen:,} of those labels were chosen, and not drawn at random. To measure the "
             "accuracy, label the items that `suggest --check` draws."
         )
-    elif not accuracy.beats_guessing(probabilities, truth, independence):
+    elif not calibration.beats_guessing(probabilities, truth, independence):
         caveats.append("The labelling may be no better than guessing. Label more examples, or check the data.")
     if seen:
         caveats.append(
@@ -105,16 +104,18 @@ def _estimate(
     return {
         "held_out": len(held),
         "chosen": chosen,
-        "estimated_accuracy": calibration.accuracy,
-        "accuracy_interval": accuracy.interval(calibration.accuracy, count),
+        "estimated_accuracy": calibrated.accuracy,
+        "accuracy_interval": calibration.interval(calibrated.accuracy, count),
         "baseline_accuracy": float(np.bincount(truth).max() / len(truth)),
-        "centroid_accuracy": float(np.mean(accuracy.nearest_average(plain, examples.labels, training.folds) == truth)),
+        "centroid_accuracy": float(
+            np.mean(calibration.nearest_average(plain, examples.labels, training.folds) == truth)
+        ),
         "by_class": {
             examples.classes[each]: {
                 "held_out": labels,
                 "accuracy": recall,
-                "interval": accuracy.interval(recall, independence * training.worth[truth == each].sum()),
-                "share": float(calibration.shares[each]),
+                "interval": calibration.interval(recall, independence * training.worth[truth == each].sum()),
+                "share": float(calibrated.shares[each]),
             }
             for each, (recall, labels) in recalls.items()
             if labels >= FEWEST_FOR_A_CLASS

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from latentune.files import BusyError, claimed, write_text
-from latentune.labelling.loading import load_model
+from latentune.labelling.model_with_head import load_model
 from latentune.messages import notice
 from latentune.studies.budgets import Budget
 from latentune.vae.model import Model

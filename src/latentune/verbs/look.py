@@ -8,7 +8,7 @@ import numpy as np
 
 from latentune.files import PathLike, as_path, check_output
 from latentune.io.loading import Data, load_data
-from latentune.labelling.loading import load_model
+from latentune.labelling.model_with_head import load_model
 from latentune.messages import notice
 from latentune.metrics import gaussian_tc, mig
 from latentune.ui.report.report import Report, check_page_output, named_report

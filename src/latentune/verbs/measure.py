@@ -6,7 +6,7 @@ from typing import Any
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import open_arrays
-from latentune.labelling.loading import load_model
+from latentune.labelling.model_with_head import load_model
 from latentune.messages import LatentuneError, some_of
 from latentune.metrics.evaluation.episodes import episode_scores
 from latentune.metrics.evaluation.generative import elbo

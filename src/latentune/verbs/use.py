@@ -10,8 +10,7 @@ from latentune.data.dataset import Dataset
 from latentune.files import PathLike, check_output, check_suffix
 from latentune.io.loading import Data, load_data
 from latentune.io.writers.sheets import full_frame
-from latentune.labelling.loading import load_model
-from latentune.labelling.model_with_head import ModelWithHead, predictor_of, with_support
+from latentune.labelling.model_with_head import ModelWithHead, load_model, predictor_of, with_support
 from latentune.labelling.onnx import write_onnx
 from latentune.labelling.targets.classes import SURE, check_sure
 from latentune.messages import LatentuneError

@@ -7,8 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor
 
-from latentune.labelling.features import Features
-from latentune.labelling.training_set import TrainingSet
+from latentune.labelling.features import Features, TrainingSet
 from latentune.store.contents import Part
 
 

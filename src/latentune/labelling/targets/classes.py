@@ -13,10 +13,10 @@ from torch import Tensor
 
 from latentune.data.dataset import Dataset
 from latentune.labelling.calibration import Calibration, calibrated
+from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads.base import CrossValidated
 from latentune.labelling.label_errors import SUSPECT, chance_of_error
 from latentune.labelling.novelty import NOVEL
-from latentune.labelling.training_set import TrainingSet
 from latentune.messages import LatentuneError
 from latentune.store.contents import Part
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data.dataset import Dataset
-from latentune.labelling.accuracy import interval
+from latentune.labelling.calibration import interval
 from latentune.messages import LatentuneError
 from latentune.ui.review.learner import Learner
 from latentune.ui.review.store import Check, Estimate, Store

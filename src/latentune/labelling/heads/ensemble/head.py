@@ -1,4 +1,4 @@
-"""Fitting the members, and combining their answers."""
+"""Fitting the members, weighing them, and combining their answers."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -6,19 +6,23 @@ from typing import Annotated, Self, cast
 
 import numpy as np
 import torch
+from scipy.optimize import minimize
+from scipy.special import softmax
 from torch import Tensor
 
-from latentune.labelling.features import Features
+from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads.base import CrossValidated, FittedHead
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
 from latentune.labelling.heads.ensemble.recipes import FOREST, Role, recipe_for
-from latentune.labelling.heads.ensemble.weights import out_of_fold_logits, stacked_weights
 from latentune.labelling.relevance import Evidence
-from latentune.labelling.training_set import TrainingSet
 from latentune.store.contents import Part, one_of
 
 #: Shared among the classes and added to a member's probabilities, so that no member has a veto.
 SMOOTHING = 0.04
+#: How hard the weights are held to the recipe's. Lower, and a few lucky labels decide them.
+STIFFNESS = 10
+#: Added to the probability of a held-out label, so that one mistyped label cannot steer the weights.
+MISTYPED = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,3 +108,31 @@ def _bias_for_shares(log_probabilities: Tensor, labels: Tensor) -> Tensor:
     counts = labels.bincount().float()
     evenness = counts.median() / counts.max()
     return evenness * (log_probabilities.exp().mean(0) / (1 + SMOOTHING) / (counts / counts.sum())).log()
+
+
+def stacked_weights(usual: np.ndarray, held_out: np.ndarray, truth: np.ndarray) -> Tensor:
+    """Stacking: near the `usual` ones (M,), and with the least log loss.
+
+    `held_out` (h, K, M) are the members' log-probabilities for the held-out labels, the `truth` (h,).
+    """
+    of_truth = held_out[np.arange(len(truth)), truth]
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        probabilities = softmax(held_out @ weights, 1)
+        right = probabilities[np.arange(len(truth)), truth]
+        pulls = of_truth - np.einsum("hk,hkm->hm", probabilities, held_out)
+        loss = STIFFNESS * np.square(weights - usual).sum() / 2 - np.log(right + MISTYPED).sum()
+        return loss, STIFFNESS * (weights - usual) - (right / (right + MISTYPED)) @ pulls
+
+    weights = minimize(loss_and_gradient, usual, jac=True, bounds=[(1e-6, None)] * len(usual)).x
+    return torch.tensor(weights * usual.sum() / weights.sum()).float()
+
+
+def out_of_fold_logits(usual: np.ndarray, held_out: Tensor, truth: np.ndarray, folds: list[np.ndarray]) -> Tensor:
+    """(h, K), with each fold's weights from the other folds. Weights that had seen a label would flatter it."""
+    numbers = np.repeat(np.arange(len(folds)), list(map(len, folds)))
+    logits = torch.zeros(held_out.shape[:2])
+    for number in range(len(folds)):
+        is_own = numbers == number
+        logits[is_own] = held_out[is_own] @ stacked_weights(usual, held_out[~is_own].numpy(), truth[~is_own])
+    return logits

@@ -3,8 +3,13 @@
 from latentune.labelling.heads.ensemble.classifiers.base import Classifier
 from latentune.labelling.heads.ensemble.classifiers.forest import Forest
 from latentune.labelling.heads.ensemble.classifiers.graph import LongRangePropagation, Propagation, Smoothing
-from latentune.labelling.heads.ensemble.classifiers.kernel import Kernel
-from latentune.labelling.heads.ensemble.classifiers.linear import GaussianMixture, LinearProbe, Logistic, SoftKMeans
+from latentune.labelling.heads.ensemble.classifiers.linear import (
+    GaussianMixture,
+    Kernel,
+    LinearProbe,
+    Logistic,
+    SoftKMeans,
+)
 
 CLASSIFIERS: dict[str, type[Classifier]] = {
     "logistic regression": Logistic,
