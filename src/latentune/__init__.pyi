@@ -1,7 +1,7 @@
 from . import distributions as distributions
 from . import metrics as metrics
 from .data.dataset import Dataset as Dataset
-from .distributions.kernel import bayes_factor_kernel as bayes_factor_kernel
+from .distributions.similarity import bayes_factor_kernel as bayes_factor_kernel
 from .estimators import FewShotClassifier as FewShotClassifier
 from .estimators import LatentTransformer as LatentTransformer
 from .io.loading import load_data as load_data

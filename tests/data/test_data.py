@@ -15,7 +15,7 @@ from conftest import write_image
 from PIL import Image
 
 import latentune as lt
-from latentune.data.sampling.factors import FactorSampler
+from latentune.data.sampling import FactorSampler
 from latentune.io import named
 from latentune.preprocessing import fit_preprocessing
 

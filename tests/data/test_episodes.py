@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import latentune as lt
-from latentune.data.sampling.augmentation import AUGMENTATIONS, Augmentation
-from latentune.data.sampling.episodes import Classes
+from latentune.data.augmentation import AUGMENTATIONS, Augmentation
+from latentune.data.sampling import Classes
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.fewshot.sampler import EpisodeSampler

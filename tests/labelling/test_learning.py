@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from latentune.data.sampling.folds import hold_out, replicate_sets
+from latentune.data.sampling import hold_out, replicate_sets
 from latentune.labelling import calibration
 from latentune.labelling.heads.ensemble.head import MISTYPED, STIFFNESS, stacked_weights
 

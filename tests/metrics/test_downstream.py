@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import ortho_group
 
 import latentune as lt
-from latentune.data.sampling.factors import FactorGrid
+from latentune.data.sampling import FactorGrid
 from latentune.metrics.evaluation.downstream import downstream_scores, unfairness
 from latentune.metrics.evaluation.reasoning import draw_puzzles
 

@@ -11,8 +11,8 @@ from scipy.special import log_softmax
 from scipy.stats import norm
 
 import latentune as lt
+from latentune.data.augmentation import Augmentation
 from latentune.data.images.measures import measure
-from latentune.data.sampling.augmentation import Augmentation
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.contrastive import positive_pairs
 from latentune.vae.contrastive.loss import TEMPERATURE, contrastive_loss

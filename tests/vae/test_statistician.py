@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import latentune as lt
-from latentune.data.sampling.augmentation import bent
+from latentune.data.augmentation import bent
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.data.sampling.folds import hold_out, replicate_sets
+from latentune.data.sampling import hold_out, replicate_sets
 from latentune.features import STATISTICS
 from latentune.labelling.distillation import distilled
 from latentune.labelling.feature_index import FeatureIndex

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from latentune.data.sampling.folds import hold_out
+from latentune.data.sampling import hold_out
 from latentune.features import LEARNED
 from latentune.labelling.arrays import checked_features, checked_labels, checked_probabilities
 from latentune.labelling.calibration import held_out_weights

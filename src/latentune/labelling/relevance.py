@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from latentune.distributions.anova import TINY, sums_of_squares
+from latentune.distributions.classes import TINY, sums_of_squares
 from latentune.labelling.spaces import Points, Sample
 
 #: A column's spread within classes starts from that of the whole data, as if so many labels had shown it.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from latentune.data.sampling.factors import FactorSampler
+from latentune.data.sampling import FactorSampler
 from latentune.metrics.arrays import as_rows, as_split, binned, varying_codes, warn
 from latentune.metrics.predictors import fit_logistic
 

@@ -9,7 +9,7 @@ import torch
 from torch.nn.functional import grid_sample
 
 import latentune as lt
-from latentune.data.sampling.augmentation import sampled_within
+from latentune.data.augmentation import sampled_within
 from latentune.vae.training import hardware
 
 without_a_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs CUDA calls to fail")

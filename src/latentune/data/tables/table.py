@@ -23,9 +23,8 @@ from latentune.data.tables.cells import (
     missing_spellings,
     number,
 )
-from latentune.data.tables.dates import DateForms, date_forms
 from latentune.data.tables.pages import Original
-from latentune.data.tables.parser import PERCENT, Parser, digits_of, quantity
+from latentune.data.tables.parser import PERCENT, DateForms, Parser, date_forms, digits_of, quantity
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, notice, some_of
 

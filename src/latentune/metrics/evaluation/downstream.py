@@ -12,7 +12,7 @@ import torch
 from sklearn.ensemble import RandomForestClassifier
 
 from latentune.data.dataset import Dataset
-from latentune.data.sampling.factors import FactorGrid
+from latentune.data.sampling import FactorGrid
 from latentune.messages import LatentuneError, in_chunks
 from latentune.metrics.arrays import as_rows, warn
 from latentune.metrics.evaluation.reasoning import reasoning_accuracy

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from torch import Tensor
 
 from latentune.data.dataset import Dataset
-from latentune.data.sampling.episodes import Classes
+from latentune.data.sampling import Classes
 from latentune.distributions import Gaussian
 from latentune.messages import LatentuneError, in_chunks
 from latentune.options import Task

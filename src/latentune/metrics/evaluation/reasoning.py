@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from latentune.data.sampling.factors import FactorGrid
+from latentune.data.sampling import FactorGrid
 from latentune.vae.training.loop import train
 from latentune.vae.training.method import Method, Parts
 from latentune.vae.training.settings import Training

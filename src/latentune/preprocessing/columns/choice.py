@@ -9,7 +9,7 @@ import numpy as np
 
 from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import category_key, is_filled, looks_numeric
-from latentune.data.tables.dates import days_in, looks_like_a_date
+from latentune.data.tables.parser import days_in, looks_like_a_date
 from latentune.data.tables.table import Column, TableItems
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing.columns.base import Feature, fewest_rows

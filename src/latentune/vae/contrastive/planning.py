@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
+from latentune.data.augmentation import Augmentation
 from latentune.data.dataset import Dataset
 from latentune.data.images.measures import measure
-from latentune.data.sampling.augmentation import Augmentation
-from latentune.data.sampling.folds import hold_out, replicate_sets
-from latentune.distributions.anova import DISCRIMINATIVE, discriminative
+from latentune.data.sampling import hold_out, replicate_sets
+from latentune.distributions.classes import DISCRIMINATIVE, discriminative
 from latentune.options import Architecture
 from latentune.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
 from latentune.preprocessing.inputs import stream

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from latentune.data.sampling.augmentation import Augmentation
+from latentune.data.augmentation import Augmentation
 from latentune.distributions.gaussian import full_precision
 from latentune.preprocessing.inputs import Inputs, sent
 from latentune.vae.networks.encoder import Encoder

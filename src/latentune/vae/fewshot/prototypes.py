@@ -9,7 +9,7 @@ from torch.nn.functional import one_hot
 
 from latentune.data.dataset import group_by
 from latentune.distributions import Gaussian, barycentre
-from latentune.distributions.clustering import soft_k_means
+from latentune.distributions.classes import soft_k_means
 from latentune.vae.networks.head import ComparisonHead
 
 REFINING_ROUNDS = 5

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from latentune.data.sampling.augmentation import Augmentation
-from latentune.data.sampling.episodes import Classes
+from latentune.data.augmentation import Augmentation
+from latentune.data.sampling import Classes
 from latentune.preprocessing.inputs import Inputs, sent
 
 VARIED_SHOTS = (1,) * 12 + (2, 2, 3, 5)

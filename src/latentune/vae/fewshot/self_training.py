@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot
 
-from latentune.distributions.clustering import floored_softmax, soft_k_means
+from latentune.distributions.classes import floored_softmax, soft_k_means
 from latentune.distributions.gaussian import full_precision
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.networks.encoder import Encoder

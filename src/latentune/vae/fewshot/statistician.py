@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from latentune.data.sampling.augmentation import bent
+from latentune.data.augmentation import bent
 from latentune.distributions import Gaussian, kl_divergence, kl_to_prior
 from latentune.distributions.gaussian import full_precision
 from latentune.distributions.similarity import in_blocks

@@ -8,8 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from latentune.distributions.anova import discriminative
-from latentune.distributions.clustering import soft_k_means
+from latentune.distributions.classes import discriminative, soft_k_means
 from latentune.labelling.heads.ensemble.classifiers.base import Classifier
 from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import ROUNDING, Points, shrunk

@@ -1,4 +1,9 @@
-"""Analysis of variance, a column at a time. `values` are (n, D), and `labels` (n,) cover every class."""
+"""Statistics of classes: analysis of variance, a column at a time, and semi-supervised soft k-means.
+
+`values` are (n, D), and `labels` (n,) cover every class.
+"""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -23,3 +28,20 @@ def sums_of_squares(values: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     sizes = labels.bincount().to(values)
     means = values.new_zeros(len(sizes), values.shape[1]).index_add_(0, labels, values) / sizes[:, None]
     return sizes @ (means - values.mean(0)).square(), (values - means[labels]).square().sum(0)
+
+
+def soft_k_means(given: Tensor, guessed: Tensor, logits_of: Callable[[Tensor], Tensor], rounds: int) -> Tensor:
+    """How far L labelled items and then U others belong to each class, after `rounds`: (L + U, K).
+
+    The `given` memberships (L, K) stay, and the `guessed` ones (U, K) move. `logits_of` places the classes by all
+    the memberships, and scores the U items against them.
+    """
+    memberships = torch.cat([given, guessed])
+    for _ in range(rounds):
+        memberships = torch.cat([given, floored_softmax(logits_of(memberships))])
+    return memberships
+
+
+def floored_softmax(logits: Tensor) -> Tensor:
+    """Softmax over the classes of (n, K), with a floor, since processors are very slow at subnormal floats."""
+    return (logits - logits.amax(1, keepdim=True)).clamp(min=-40).softmax(1)

@@ -1,1 +1,0 @@
-"""Random draws from a data set: augmentations, episodes, factors and cross-validation folds."""
