@@ -12,12 +12,16 @@ from latentune.data.dataset import Dataset
 from latentune.data.tables.table import Hints, TableItems
 from latentune.files import as_path
 from latentune.io.named import NAMED
-from latentune.io.readers.annotations import read_labels
-from latentune.io.readers.arrays import label_texts, read_arrays
+from latentune.io.readers.annotations import (
+    by_one_folder,
+    mention_doubtful,
+    mention_folders,
+    read_labels,
+    without_placeholders,
+)
+from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.images import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
-from latentune.io.readers.labels import by_one_folder, mention_doubtful, mention_folders, without_placeholders
-from latentune.io.readers.objects import read_object
 from latentune.io.readers.table_files import READ_SUFFIXES, suffix_of
 from latentune.io.readers.tables import Roles, read_frame, read_table
 from latentune.messages import LatentuneError

@@ -1,4 +1,7 @@
-"""The data sets that go by a name."""
+"""The data sets that go by a name.
+
+`sprites` are squares, ellipses and hearts that we draw on dSprites' factor grid. They are not dSprites.
+"""
 
 import os
 from collections.abc import Callable
@@ -6,12 +9,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from latentune.data.dataset import Dataset
-from latentune.data.items import ArrayItems
+from latentune.data.items import ArrayItems, Items, Shape
 from latentune.files import as_path, cache_folder
-from latentune.io.readers.arrays import read_arrays
+from latentune.io.readers.arrays import DSPRITES_FACTORS, read_arrays
 from latentune.io.readers.images import dataset_of_files, list_folder, list_zip
-from latentune.io.sprites import sprites
 from latentune.messages import LatentuneError, notice
 
 OMNIGLOT_URL = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python/"
@@ -27,6 +31,9 @@ VALIDATION_ALPHABETS = {"Armenian", "Bengali", "Early_Aramaic", "Hebrew", "Mkhed
 DSPRITES_URL = "https://github.com/deepmind/dsprites-dataset/raw/master/"
 DSPRITES_FILE = "dsprites_ndarray_co1sh3sc6or40x32y32_64x64.npz"
 DSPRITES_MD5 = "7da33b31b13a06f4b04a70402ce90c2e"
+GRID = (3, 6, 40, 32, 32)
+SIDE = 64
+WINDOW = 32  # every sprite fits in this square about its centre, so only these pixels are tested
 
 
 def local_copy(name: str, pattern: str) -> Path | None:
@@ -86,3 +93,39 @@ NAMED: dict[str, Callable[[], Dataset]] = {
     "sprites": sprites,
     "digits": digits,
 }
+
+
+class Sprites(Items):
+    shape = (SIDE, SIDE, 1)
+
+    def __len__(self) -> int:
+        return int(np.prod(GRID))
+
+    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
+        kind, size, turn, x, y = (f.astype(np.float32)[:, None, None] for f in np.unravel_index(rows, GRID))
+        scale, angle = 0.5 + size / 10, turn * np.float32(2 * np.pi / 39)
+        centre_x, centre_y = 15.5 + x * (32 / 31), 15.5 + y * (32 / 31)
+        offsets = np.arange(WINDOW, dtype=np.float32)
+        columns = np.floor(centre_x - 15.5 + 1e-4) + offsets[None, None, :]
+        lines = np.floor(centre_y - 15.5 + 1e-4) + offsets[None, :, None]
+        across, down = (columns - centre_x) / scale, (lines - centre_y) / scale
+        u = across * np.cos(angle) + down * np.sin(angle)
+        v = down * np.cos(angle) - across * np.sin(angle)
+        square = np.maximum(abs(u), abs(v)) < 9.5
+        ellipse = (u / 12.5) ** 2 + (v / 7.5) ** 2 < 1
+        inside = np.where(kind == 0, square, np.where(kind == 1, ellipse, _heart(u, v)))
+        images = np.zeros((len(rows), SIDE, SIDE), np.uint8)
+        images[np.arange(len(rows))[:, None, None], lines.astype(int), columns.astype(int)] = inside * 255
+        return images[..., None]
+
+
+def _heart(u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """The curve (x² + y² - 1)³ = x²y³, 19 pixels across, about its centre of mass."""
+    x, y = u / 8.35, 0.29 - v / 8.35
+    ring = x * x + y * y - 1
+    return ring * ring * ring < x * x * y * y * y
+
+
+def sprites() -> Dataset:
+    factors = np.indices(GRID, dtype=np.int16).reshape(len(GRID), -1).T
+    return Dataset.of("sprites", Sprites(), factors=factors, factor_names=DSPRITES_FACTORS)

@@ -10,7 +10,7 @@ import pandas as pd
 from latentune.data.dataset import Dataset
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
-from latentune.io.readers.labels import placeholders_among
+from latentune.io.readers.annotations import placeholders_among
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import full_frame, write_full
 from latentune.labelling.labeller import Labeller, check_count

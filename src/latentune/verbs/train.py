@@ -7,7 +7,7 @@ from latentune import options
 from latentune.data.dataset import Dataset
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
-from latentune.io.readers.labels import how_to_add_labels
+from latentune.io.readers.annotations import how_to_add_labels
 from latentune.labelling.model_with_head import load_model, with_averaged_support, with_support
 from latentune.messages import LatentuneError, counted
 from latentune.options import check_at_least, check_choice
