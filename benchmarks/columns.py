@@ -17,7 +17,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 import latentune as lt
-from latentune.preprocessing.pretrained.sentences import choose_encoder, embeddings
+from latentune.preprocessing.columns.text import choose_encoder, embeddings
 
 RUNS = Path("runs/columns")
 DRAWS = range(5)

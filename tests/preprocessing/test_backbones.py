@@ -11,12 +11,12 @@ from conftest import same_weights, write_image
 from PIL import Image
 
 import latentune as lt
-from latentune.preprocessing.pretrained import vision
+from latentune.preprocessing import backbones
 
 
 @pytest.fixture(autouse=True)
 def in_full_precision(monkeypatch):
-    monkeypatch.setattr(vision, "has_bf16", lambda _: False)
+    monkeypatch.setattr(backbones, "has_bf16", lambda _: False)
 
 
 @pytest.fixture
@@ -43,8 +43,8 @@ def test_features_are_the_backbones_and_are_computed_once(backbone, saved, tmp_p
         expected = transformers.AutoModel.from_pretrained(backbone)(**pixels).pooler_output[0]
     np.testing.assert_allclose(features(model, folder)[0], expected, atol=1e-4)
 
-    compute, counts = vision._compute, []
-    monkeypatch.setattr(vision, "_compute", lambda *given: counts.append(len(given[-1])) or compute(*given))
+    compute, counts = backbones._compute, []
+    monkeypatch.setattr(backbones, "_compute", lambda *given: counts.append(len(given[-1])) or compute(*given))
     assert same_weights(lt.pretrain(folder, backbone=backbone, steps=2), model)
     write_image(first, np.eye(8, dtype=np.uint8) * 255)
     assert not np.allclose(features(model, folder)[0], expected, atol=1e-4)
@@ -56,7 +56,7 @@ def test_label_and_classify_through_a_backbone(backbone, cli, saved):
     cli(*label, "--backbone", backbone, "-o", "labels.csv", "--save-model", "model")
     assert cli("classify", saved.queries, "-m", "model", "--json")["items"] == 60
     (backbone / "config.json").write_text((backbone / "config.json").read_text() + " ")
-    vision._load.cache_clear()
+    backbones._load.cache_clear()
     assert "has changed" in cli("classify", "digits", "-m", "model", status=2)
 
 
@@ -168,6 +168,6 @@ def test_a_model_of_format_1_keeps_the_features_that_it_was_trained_on(pictures,
 def test_bf16_features_are_close(backbone, pictures, monkeypatch):
     exact = features(lt.pretrain(pictures, backbone=backbone, steps=1), pictures)
     monkeypatch.setenv("LATENTUNE_CACHE", str(backbone.parent / "another cache"))
-    monkeypatch.setattr(vision, "has_bf16", lambda _: True)
+    monkeypatch.setattr(backbones, "has_bf16", lambda _: True)
     quick = features(lt.pretrain(pictures, backbone=backbone, steps=1), pictures)
     assert 1e-5 < abs(quick - exact).max() < 0.05 * exact.std()

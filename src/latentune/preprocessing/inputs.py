@@ -13,7 +13,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
 from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.preprocessing.images import ImagePreprocessing
-from latentune.preprocessing.pretrained.models import running_on
+from latentune.preprocessing.pretrained import running_on
 
 DIFFERENCES_NAMED = 10
 NUMBERS_IN_A_CHUNK = 2**17

@@ -9,7 +9,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.scaling import centre_and_scale
 from latentune.messages import notice
 from latentune.options import Precision
-from latentune.preprocessing.pretrained.models import running_on
+from latentune.preprocessing.pretrained import running_on
 from latentune.preprocessing.vectors import FrozenPreprocessing
 from latentune.vae.config import ModelConfig
 from latentune.vae.fitting import Network

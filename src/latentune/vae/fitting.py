@@ -19,7 +19,7 @@ from latentune.messages import LatentuneError, notice
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import Inputs
-from latentune.preprocessing.pretrained.models import running_on
+from latentune.preprocessing.pretrained import running_on
 from latentune.store.cache import check_room, forget_unused
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.config import ModelConfig, Step

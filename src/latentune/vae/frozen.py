@@ -12,7 +12,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from latentune.data.dataset import Dataset
 from latentune.data.items import Shape
 from latentune.preprocessing.inputs import check_finite, stream
-from latentune.preprocessing.pretrained.models import current_device
+from latentune.preprocessing.pretrained import current_device
 from latentune.preprocessing.vectors import FrozenPreprocessing
 from latentune.store.cache import FeatureCache
 

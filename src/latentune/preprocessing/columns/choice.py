@@ -12,13 +12,11 @@ from latentune.data.tables.cells import category_key, is_filled, looks_numeric
 from latentune.data.tables.parser import days_in, looks_like_a_date
 from latentune.data.tables.table import Column, TableItems
 from latentune.messages import LatentuneError, counted, notice, some_of
+from latentune.preprocessing.columns import Date, Number
 from latentune.preprocessing.columns.base import Feature, fewest_rows
 from latentune.preprocessing.columns.category import Binary, Category, truth_of
 from latentune.preprocessing.columns.count import Counts, look_like_counts
-from latentune.preprocessing.columns.date import Date
-from latentune.preprocessing.columns.number import Number
-from latentune.preprocessing.columns.text import Text
-from latentune.preprocessing.pretrained.sentences import choose_encoder
+from latentune.preprocessing.columns.text import Text, choose_encoder
 
 MOST_CATEGORIES = 200
 #: Distinct whole numbers are serial numbers when this share of them follow on from another.

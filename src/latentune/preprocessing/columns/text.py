@@ -1,11 +1,14 @@
-"""Free text."""
+"""Free text, as vectors: by a sentence encoder, or by its character n-grams."""
 
 from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections import Counter
-from typing import Literal
+from contextlib import closing
+from functools import cache, partial
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -13,8 +16,10 @@ from pydantic import PositiveFloat
 from latentune.data.tables.cells import MISSING
 from latentune.data.tables.table import Column
 from latentune.deferred import pd, torch
+from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.preprocessing.columns.base import Feature, Table
-from latentune.preprocessing.pretrained.sentences import embeddings
+from latentune.preprocessing.pretrained import CannotLoadError, current_device, frozen, pinned
+from latentune.store.cache import FeatureCache
 
 TEXTS_SURVEYED = 5000
 #: Beside other columns, a text counts for this many times all of them. Unweighted, its hundreds of numbers drown them.
@@ -22,6 +27,12 @@ WEIGHT = 2
 VOCABULARY, WORDS_SHOWN = 200, 4
 #: Fewer texts could be told from their mean, and a rarer word may be somebody's name. So may one with a capital.
 FEWEST_USES = 5
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+NGRAMS = "ngrams"
+#: More buckets confuse fewer n-grams, and widen the network.
+BUCKETS = 1024
+MOST_TOKENS = 256
+TEXTS_AT_ONCE = 64
 
 
 class Text(Feature):
@@ -79,3 +90,58 @@ class Text(Feature):
 
     def describe(self) -> str:
         return f"text, by {self.encoder}"
+
+
+def choose_encoder(name: str | None) -> tuple[str, str]:
+    """Its name and revision. If the default cannot be had, n-grams serve."""
+    if name == NGRAMS:
+        return NGRAMS, ""
+    try:
+        return pinned(str(name or DEFAULT_ENCODER), DEFAULT_ENCODER)
+    except LatentuneError as error:
+        if name:
+            raise
+        lack = "the network, once" if isinstance(error, CannotLoadError) else "latentune's 'backbones' extra"
+        notice(f"Text is read by its character n-grams. {DEFAULT_ENCODER} does much better, but needs {lack}.")
+        return NGRAMS, ""
+
+
+def embeddings(name: str, revision: str, texts: list[str]) -> np.ndarray:
+    """(n, D), each of unit length."""
+    texts = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts]
+    if name == NGRAMS:
+        return _ngrams(texts)
+    by_length = np.argsort(list(map(len, texts)), kind="stable")  # so that a batch needs little padding
+    with closing(FeatureCache(name, revision)) as known:
+        batches = ([texts[each] for each in by_length[c]] for c in in_chunks(len(texts), TEXTS_AT_ONCE, "Reading text"))
+        found = [known.get(batch, _content, partial(_compute, name, revision)) for batch in batches]
+    return np.concatenate(found)[np.argsort(by_length)]
+
+
+def _content(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _ngrams(texts: list[str]) -> np.ndarray:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    hasher = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 5), n_features=BUCKETS, dtype=np.float32)
+    return hasher.transform(texts).toarray()
+
+
+@cache
+def _load(name: str, revision: str) -> tuple[Any, Any]:
+    tokenizer, network, _ = frozen(name, revision, "AutoTokenizer", DEFAULT_ENCODER)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    return tokenizer, network.get_encoder() if network.config.is_encoder_decoder else network
+
+
+def _compute(name: str, revision: str, texts: list[str]) -> np.ndarray:
+    """The mean over the tokens: (n, D)."""
+    tokenizer, network = _load(name, revision)
+    network.to(current_device())
+    longest = min(MOST_TOKENS, tokenizer.model_max_length)
+    tokens = tokenizer(texts, padding=True, truncation=True, max_length=longest, return_tensors="pt").to(network.device)
+    with torch.no_grad():
+        hidden = network(**tokens).last_hidden_state
+    return torch.nn.functional.normalize((hidden * tokens["attention_mask"][..., None]).sum(1)).numpy(force=True)
