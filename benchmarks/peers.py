@@ -27,7 +27,6 @@ from torch.utils.flop_counter import FlopCounterMode
 import latentune as lt
 from latentune.cli.memory import keep_freed_memory
 from latentune.vae import fitting
-from latentune.vae.contrastive import positive_pairs
 from latentune.vae.networks.architectures import ARCHITECTURES
 
 PAIRS, IMAGES = 64, 128  # a step of Ada-GVAE, and as many images for one of β-VAE
@@ -187,7 +186,7 @@ def flop_a_step():
 
 
 def native_precision():
-    from latentune.vae.training.hardware import uses_bf16
+    from latentune.vae.training.settings import uses_bf16
 
     return "bf16" if uses_bf16("auto", torch.device("cpu")) else "fp32"
 

@@ -116,7 +116,7 @@ def slow_except(quick, cases):
 @pytest.fixture
 def brief_warm_start(monkeypatch):
     """For runs of `disentangle` whose axes do not matter: to rotate all 12 features takes a second a model."""
-    monkeypatch.setattr("latentune.vae.pairs.warm_start.SLOW_FEATURES", 3)
+    monkeypatch.setattr("latentune.vae.pairs.refitting.SLOW_FEATURES", 3)
 
 
 def same_weights(one, other):

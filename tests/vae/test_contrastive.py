@@ -14,8 +14,8 @@ import latentune as lt
 from latentune.data.augmentation import Augmentation
 from latentune.data.images.measures import measure
 from latentune.preprocessing.inputs import Inputs
-from latentune.vae.contrastive import positive_pairs
-from latentune.vae.contrastive.loss import TEMPERATURE, contrastive_loss
+from latentune.vae.contrastive import loss as contrastive_loss
+from latentune.vae.contrastive.loss import TEMPERATURE, PositivePairs, contrastive_loss, mutual_neighbours, nearest
 from latentune.vae.contrastive.planning import (
     CONTRASTIVE_AUGMENTATIONS,
     PRESERVING,
@@ -23,7 +23,6 @@ from latentune.vae.contrastive.planning import (
     preserving,
     qualities_to_keep,
 )
-from latentune.vae.contrastive.positive_pairs import PositivePairs, mutual_neighbours, nearest
 
 
 @pytest.fixture(autouse=True)

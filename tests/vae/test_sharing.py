@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from latentune.distributions import Gaussian
-from latentune.vae.pairs.sharing import Sharing
+from latentune.vae.pairs.adaptive import Sharing
 
 # KL(first ‖ second) by dimension: 1/2 (1/2 + 1/2 - 1 + log 2), 9/2, 0 and 1/2 (4 + 1 - 1 - log 4).
 MEANS = [[[0.0, 0.0, 1.0, 2.0]], [[1.0, 3.0, 1.0, 2.5]]]

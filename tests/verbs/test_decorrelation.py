@@ -12,7 +12,7 @@ import latentune as lt
 from latentune.distributions import Gaussian
 from latentune.options import Rotation
 from latentune.vae.corrvae.decorrelating import Moments
-from latentune.vae.corrvae.rotations import label_rotation
+from latentune.vae.corrvae.latent_map import label_rotation
 
 every_rotation = pytest.mark.parametrize("rotate", get_args(Rotation))
 

@@ -14,12 +14,11 @@ from scipy.stats import ortho_group
 import latentune as lt
 from latentune.preprocessing.inputs import Inputs
 from latentune.studies.toy import mixture, recovery
-from latentune.vae.corrvae.rotations import pair_rotation
+from latentune.vae.corrvae.latent_map import pair_rotation
+from latentune.vae.pairs.adaptive import Sharing
 from latentune.vae.pairs.disentangling import judge_on_pairs
-from latentune.vae.pairs.inactive_axes import drop_redundant_axes, redundant_axes, silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairs
-from latentune.vae.pairs.sharing import Sharing
-from latentune.vae.pairs.warm_start import factor_directions
+from latentune.vae.pairs.refitting import drop_redundant_axes, factor_directions, redundant_axes, silence_inactive_axes
 
 DATA, PAIRS = mixture(0, pairs=2000)
 

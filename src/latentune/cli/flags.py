@@ -133,7 +133,7 @@ class Pairing:
 
 
 def open_model(path: Path, device: str) -> "lt.Model":
-    from latentune.vae.training.hardware import choose_device
+    from latentune.vae.training.settings import choose_device
 
     return lt.load_model(path).to(choose_device(device))
 

@@ -31,8 +31,7 @@ from latentune.messages import LatentuneError, counted, some_of
 from latentune.options import Architecture, Augment, check_choice
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
-from latentune.vae.training.hardware import choose_device
-from latentune.vae.training.settings import Training
+from latentune.vae.training.settings import Training, choose_device
 
 
 def check_count(name: str, count: int) -> None:

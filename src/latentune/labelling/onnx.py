@@ -23,7 +23,7 @@ from latentune.store.card import HOLDS_EXAMPLES
 from latentune.store.contents import last_name, with_places
 from latentune.vae.config import ModelConfig
 from latentune.vae.model import Model
-from latentune.vae.training.hardware import seeded
+from latentune.vae.training.settings import seeded
 
 TOLERANCE = 1e-3
 

@@ -15,9 +15,9 @@ from latentune.studies.results import Result, provenance
 from latentune.studies.toy import estimates_of_k
 from latentune.studies.workspace import Workspace, each
 from latentune.vae.model import Model
-from latentune.vae.pairs.inactive_axes import silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairing
-from latentune.vae.training.hardware import seeded
+from latentune.vae.pairs.refitting import silence_inactive_axes
+from latentune.vae.training.settings import seeded
 from latentune.verbs.train import disentangle
 
 DOWNSTREAM = {

@@ -12,7 +12,7 @@ from latentune.labelling.model_with_head import load_model
 from latentune.messages import notice
 from latentune.studies.budgets import Budget
 from latentune.vae.model import Model
-from latentune.vae.training.hardware import choose_device
+from latentune.vae.training.settings import choose_device
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")

@@ -17,8 +17,7 @@ from latentune.vae.frozen import FrozenBase
 from latentune.vae.model import Model
 from latentune.vae.networks.architectures import Components
 from latentune.vae.pretraining import Pretraining, pretrained
-from latentune.vae.training.hardware import choose_device, seeded
-from latentune.vae.training.settings import Training
+from latentune.vae.training.settings import Training, choose_device, seeded
 
 LATENTS = 64
 ITEMS_FOR_SCALING = 5000

@@ -27,10 +27,9 @@ from latentune.vae.model import Model
 from latentune.vae.networks.architectures import LARGEST_UNFOLDED_SIDE
 from latentune.vae.training import ranks
 from latentune.vae.training.convolutions import fast_convolutions
-from latentune.vae.training.hardware import choose_device, describe_hardware, uses_bf16
 from latentune.vae.training.loop import train
 from latentune.vae.training.method import Method
-from latentune.vae.training.settings import Training
+from latentune.vae.training.settings import Training, choose_device, describe_hardware, uses_bf16
 from latentune.version import __version__
 
 ITEMS_SURVEYED = 256

@@ -20,7 +20,7 @@ from latentune.options import Generated, check_at_least, check_choice
 from latentune.vae.axes import axis_number
 from latentune.vae.fewshot.statistician import ContextHead
 from latentune.vae.model import Model
-from latentune.vae.training.hardware import seeded
+from latentune.vae.training.settings import seeded
 
 DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "traversals": 10, "interpolations": 9, "members": 16}
 TRAVERSAL = torch.linspace(-2, 2, 9)

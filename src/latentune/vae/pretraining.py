@@ -14,8 +14,7 @@ from latentune.vae.contrastive.loss import ContrastiveVAE
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
 from latentune.vae.objectives import OBJECTIVES
-from latentune.vae.training.hardware import seeded
-from latentune.vae.training.settings import Training
+from latentune.vae.training.settings import Training, seeded
 
 BATCH_SIZE = 64
 #: Of contrastive pretraining, by the data's size. Two slow cores do the middle one in a minute and a half.

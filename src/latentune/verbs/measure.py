@@ -13,7 +13,7 @@ from latentune.metrics.evaluation.generative import elbo
 from latentune.options import Representation, Task, check_at_least, check_choice
 from latentune.vae.embedding import Embedding, is_embedding_file
 from latentune.vae.model import Model
-from latentune.vae.training.hardware import seeded
+from latentune.vae.training.settings import seeded
 
 TASKS_OF: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("--refine", "--within-groups"), ("fewshot",)),

@@ -18,9 +18,9 @@ from latentune.vae.fitting import Network
 from latentune.vae.loading import imported
 from latentune.vae.model import Model
 from latentune.vae.networks.imported import Modules
+from latentune.vae.pairs.adaptive import Sharing
 from latentune.vae.pairs.disentangling import Disentangling, disentangled
 from latentune.vae.pairs.pairing import Pairing
-from latentune.vae.pairs.sharing import Sharing
 from latentune.vae.pretraining import Pretraining, pretrained
 from latentune.vae.training.settings import Training
 

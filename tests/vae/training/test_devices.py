@@ -10,7 +10,7 @@ from torch.nn.functional import grid_sample
 
 import latentune as lt
 from latentune.data.augmentation import sampled_within
-from latentune.vae.training import hardware
+from latentune.vae.training import settings
 
 without_a_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs CUDA calls to fail")
 
@@ -30,12 +30,12 @@ def test_auto_passes_over_a_gpu_that_fails_and_over_mps(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "_lazy_init", fail)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    hardware._cuda_works.cache_clear()
+    settings._cuda_works.cache_clear()
     notices = []
     with lt.listening(notices.append):
-        assert hardware.choose_device("auto").type == "cpu"
+        assert settings.choose_device("auto").type == "cpu"
     assert "no kernel image" in str(notices)
-    assert hardware.choose_device("mps").type == "mps"
+    assert settings.choose_device("mps").type == "mps"
 
 
 def test_sampling_within_is_border_padding():

@@ -51,7 +51,7 @@ def test_a_resumed_run_drops_redundant_axes_only_if_its_release_would_have(relea
 @pytest.mark.parametrize("run", ["contrastive", "finetune"])
 def test_a_resumed_run_keeps_its_positive_pairs(release, run, tmp_path, monkeypatch):
     rounds = []
-    update = "latentune.vae.contrastive.positive_pairs.PositivePairs.update"
+    update = "latentune.vae.contrastive.loss.PositivePairs.update"
     monkeypatch.setattr(update, lambda pairs, *_: rounds.append(int(pairs.round)))
     resumed(release, run, tmp_path)
     assert rounds[-1] == 2  # of ten: the second step began a quarter of the way in

@@ -18,7 +18,7 @@ from latentune.options import Architecture
 from latentune.preprocessing.images import LARGEST_DEFAULT_SIDE, ImagePreprocessing
 from latentune.preprocessing.inputs import stream
 from latentune.vae.config import Step
-from latentune.vae.contrastive.positive_pairs import SETTLING, PositivePairs
+from latentune.vae.contrastive.loss import SETTLING, PositivePairs
 from latentune.vae.fitting import ITEMS_SURVEYED, Fitting, Network
 from latentune.vae.model import Model
 

@@ -16,8 +16,7 @@ from latentune.io.readers.annotations import read_factor_labels
 from latentune.messages import LatentuneError, notice
 from latentune.options import Rotation
 from latentune.vae.axes import mention_lost_names
-from latentune.vae.corrvae.latent_map import LatentMap
-from latentune.vae.corrvae.rotations import label_rotation, pair_rotation, posterior_rotation
+from latentune.vae.corrvae.latent_map import LatentMap, label_rotation, pair_rotation, posterior_rotation
 from latentune.vae.model import Model
 from latentune.vae.pairs.disentangling import pair_posteriors
 from latentune.vae.pairs.pairing import Pairing

@@ -12,8 +12,7 @@ from latentune.distributions.gaussian import full_precision
 from latentune.options import Loss, Similarity
 from latentune.vae.comparing import ITEMS_FOR_THE_ELBO, Comparing
 from latentune.vae.config import HeadConfig
-from latentune.vae.contrastive.loss import contrastive_loss
-from latentune.vae.contrastive.positive_pairs import PositivePairs
+from latentune.vae.contrastive.loss import PositivePairs, contrastive_loss
 from latentune.vae.fewshot.sampler import Episode, EpisodeSampler
 from latentune.vae.fewshot.self_training import SelfTraining
 from latentune.vae.networks.head import ComparisonHead

@@ -19,9 +19,8 @@ from latentune.vae.fewshot.self_training import FEWEST_KNOWN, SelfTraining, know
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
 from latentune.vae.seen_labels import with_labels_of
-from latentune.vae.training.hardware import seeded
 from latentune.vae.training.ranks import from_first
-from latentune.vae.training.settings import Training
+from latentune.vae.training.settings import Training, seeded
 
 BATCH_SIZE = 120
 FEWEST_STEPS, STEPS_OF_AN_ADAPTER, STEPS_AFTER_CONTRASTIVE, MOST_STEPS = 200, 300, 1000, 4000

@@ -1,24 +1,97 @@
 """Ada-GVAE and Ada-ML-VAE: a β-VAE on pairs, in which the dimensions that differ least are made equal."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from latentune.distributions import Gaussian, kl_divergence, similarity
+from latentune.options import Aggregate, Divergence, SharingRule, check_choice
 from latentune.preprocessing.inputs import Inputs, sent
 from latentune.vae.networks.vae import VAE
-from latentune.vae.pairs.inactive_axes import drop_redundant_axes
 from latentune.vae.pairs.pairing import Pairs
-from latentune.vae.pairs.sharing import Sharing
-from latentune.vae.pairs.warm_start import refit_heads
+from latentune.vae.pairs.refitting import drop_redundant_axes, refit_heads
 from latentune.vae.training.method import Method, Parts
 from latentune.vae.training.ranks import pooled
 
+#: The log Bayes factor below which an axis has changed.
+EVIDENCE_OF_CHANGE = -1.0
 #: The shares of a run over which the L1 and the logarithmic penalty ramp up. A sudden start kills the encoder's ReLUs.
 CHANGE_RAMP, JITTER_RAMP = 0.05, 0.6
 PRUNING_AT = 0.5  # of a run: late enough for the axes to be clean, and early enough for the decoder to recover
 JITTER_SCALE = 0.05  # of an axis's deviation
 INACTIVE_SPREAD = 0.01  # keeps an inactive axis's changes from counting as large
+
+
+def mean_of_moments(p: Gaussian, q: Gaussian) -> Gaussian:
+    """GVAE (Hosoya, 2019)."""
+    return Gaussian((p.mean + q.mean) / 2, (p.variance + q.variance) / 2)
+
+
+def product(p: Gaussian, q: Gaussian) -> Gaussian:
+    """ML-VAE (Bouchacourt et al., 2018). disentanglement_lib doubles this variance."""
+    total = p.variance + q.variance
+    return Gaussian((p.mean * q.variance + q.mean * p.variance) / total, p.variance * q.variance / total)
+
+
+AVERAGES: dict[str, Callable[[Gaussian, Gaussian], Gaussian]] = {"gvae": mean_of_moments, "mlvae": product}
+
+
+def evidently_changed(pairs: Gaussian) -> Tensor:
+    """A mask (n, d) of the axes of `pairs` (2, n, d) on which the Bayes factor favours two values over a shared one.
+
+    The paper's threshold is half of a pair's largest divergence, so one large change hides the others. Here each
+    axis is weighed by itself.
+    """
+    axes = pairs.capped()[..., None]
+    return similarity("lvbf", axes[0], axes[1]) < EVIDENCE_OF_CHANGE
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """Each method takes `pairs` (2, n, d), and `k` (n,) if the number of changed factors is known."""
+
+    aggregate: Aggregate = "gvae"
+    divergence: Divergence = "one-way"
+    rule: SharingRule = "hard"
+
+    def __post_init__(self) -> None:
+        check_choice("aggregate", self.aggregate, Aggregate)
+        check_choice("divergence", self.divergence, Divergence)
+        check_choice("sharing", self.rule, SharingRule)
+
+    def divergences(self, pairs: Gaussian) -> Tensor:
+        """δ (n, d), without gradient."""
+        p, q = (pairs[side].map(Tensor.detach) for side in (0, 1))
+        delta = kl_divergence(p, q)
+        return (delta if self.divergence == "one-way" else (delta + kl_divergence(q, p)) / 2).clamp(min=0)
+
+    def shared(self, pairs: Gaussian, k: Tensor | None = None) -> Tensor:
+        """A mask (n, d). Where every δ is equal, as for two identical items, everything is shared."""
+        delta = self.divergences(pairs)
+        least, most = delta.aminmax(dim=1, keepdim=True)
+        if k is None:
+            return (delta < (least + most) / 2) | (least == most)
+        rank = delta.argsort(dim=1, descending=True, stable=True).argsort(1)
+        return (rank >= k[:, None]) | (least == most)
+
+    def weights(self, pairs: Gaussian, k: Tensor | None = None) -> Tensor:
+        """How far each dimension moves to the average: (n, d).
+
+        The soft rule lets a shared dimension keep part of its difference, the more the larger that is.
+        """
+        shared = self.shared(pairs, k).float()
+        if self.rule == "hard":
+            return shared
+        delta = self.divergences(pairs)
+        return shared * (1 - (delta / delta.amax(1, keepdim=True).clamp(min=1e-12)).sqrt())
+
+    def __call__(self, pairs: Gaussian, k: Tensor | None = None) -> Gaussian:
+        """The posteriors (2, n, d) that are decoded."""
+        weights, average = self.weights(pairs, k), AVERAGES[self.aggregate](pairs[0], pairs[1])
+        return Gaussian(pairs.mean.lerp(average.mean, weights), pairs.variance.lerp(average.variance, weights))
 
 
 class Batch(NamedTuple):

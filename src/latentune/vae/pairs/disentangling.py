@@ -17,13 +17,10 @@ from latentune.options import Estimator, check_at_least
 from latentune.preprocessing.inputs import Inputs, as_floats
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
-from latentune.vae.pairs.adaptive import Adaptive, Penalties, Start
-from latentune.vae.pairs.inactive_axes import silence_inactive_axes
+from latentune.vae.pairs.adaptive import Adaptive, Penalties, Sharing, Start, evidently_changed
 from latentune.vae.pairs.pairing import Pairing, Pairs
-from latentune.vae.pairs.sharing import Sharing, evidently_changed
-from latentune.vae.pairs.warm_start import refit_heads
-from latentune.vae.training.hardware import seeded
-from latentune.vae.training.settings import Training
+from latentune.vae.pairs.refitting import refit_heads, silence_inactive_axes
+from latentune.vae.training.settings import Training, seeded
 
 BATCH_SIZE = 64
 LATENTS = 10

@@ -1,23 +1,27 @@
-"""New latent heads for a trained VAE, solved for in closed form.
+"""Changes to a trained VAE's axes that are solved for: new latent heads, and making the redundant axes inactive.
 
 A plain VAE encodes a factor such as position as a curve through several axes, which gradient descent cannot
 straighten. Its hidden features do hold the factor linearly, and pairs show in which direction: a function of one factor
 changes in fewer pairs than a function of two, and functions of the same factor change in the same pairs.
+
+An axis is inactive if its posterior has collapsed to the prior.
 """
 
 import math
 from collections.abc import Iterable
+from itertools import permutations
 
 import torch
 from scipy.cluster.hierarchy import average, fcluster
+from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from latentune.distributions import Gaussian
 from latentune.preprocessing.inputs import Inputs
-from latentune.vae.corrvae.rotations import pair_rotation
+from latentune.vae.corrvae.latent_map import pair_rotation
 from latentune.vae.networks.vae import VAE
-from latentune.vae.pairs.inactive_axes import INACTIVE_VARIANCE, unexplained_variance
 from latentune.vae.pairs.pairing import Pairs
 from latentune.vae.training.ranks import from_first
 
@@ -30,6 +34,13 @@ CHANGE_TOGETHER = 0.06, 0.4
 STRONG, NEW = 0.3, 0.85
 SHARE_OF_AXES = 0.8  # the rest stay inactive, for training to fill
 ACTIVE_VARIANCE = 0.01
+ITEMS_READ = 1024
+#: An axis is inactive if its means vary by less than this share of its posterior variance: under 0.01 bits.
+INACTIVE_BELOW = 0.01
+INACTIVE_VARIANCE = 0.9  # of the posteriors on an axis that is made inactive
+NEIGHBOURS = 8
+#: An axis is redundant if one other axis predicts all of its variance but this share.
+REDUNDANT_BELOW = 0.1
 
 
 def factor_directions(features: Tensor, most: int) -> Tensor:
@@ -125,3 +136,71 @@ def _refit(vae: VAE, batches: Iterable[Tensor]) -> None:
     weight = torch.linalg.solve(_ridged(gram, gram, 0.1), centred.T @ wanted).T
     second.weight.copy_(weight)
     second.bias.copy_(wanted.mean(0) - weight @ hidden.mean(0))
+
+
+def some_posteriors(vae: VAE, inputs: Inputs) -> Gaussian:
+    with vae.encoder.evaluating():
+        return Gaussian.cat([vae.encoder(items) for items in inputs.random(ITEMS_READ).split(128)])
+
+
+def inactive(posteriors: Gaussian) -> Tensor:
+    """A mask (d,) of the inactive axes of `posteriors` (n, d)."""
+    return posteriors.mean.var(0) < INACTIVE_BELOW * posteriors.variance.mean(0)
+
+
+@torch.no_grad()
+def silence_inactive_axes(vae: VAE, inputs: Inputs) -> None:
+    """Makes each inactive axis's mean a constant, unless every axis is inactive.
+
+    Otherwise its means are a faint copy of the active axes. The posterior's noise hides that from the decoder, but
+    anyone who standardises or bins the axes would take it for a signal.
+    """
+    posteriors = some_posteriors(vae, inputs)
+    averages = from_first(posteriors.mean.mean(0))
+    is_inactive = from_first(inactive(posteriors))
+    if not is_inactive.all():
+        head = vae.encoder.last_layer
+        head.weight[: vae.latents][is_inactive] = 0
+        head.bias[: vae.latents][is_inactive] = averages[is_inactive] / vae.encoder.gain
+
+
+def unexplained_variance(codes: Tensor, known: Tensor) -> Tensor:
+    """The variance (...) left when `codes` (n, ...) are predicted from `known` (n, m) by k-nearest neighbours."""
+    nearest = KDTree(known).query(known, min(NEIGHBOURS + 1, len(known)))[1].reshape(len(known), -1)
+    return (codes - codes[nearest[:, 1:]].mean(1)).var(0)
+
+
+def redundant_axes(means: Tensor, samples: Tensor, active: list[int]) -> list[int]:
+    """Those of the `active` axes whose `means` (n, d) are a function of the `samples` (n, d) of one not yet dropped.
+
+    The decoder receives only samples, so of two axes that follow one factor, the noisier one is redundant.
+    """
+    if not samples.isfinite().all():  # training has diverged, which its next check reports
+        return []
+    left = {source: (unexplained_variance(means, samples[:, [source]]) / means.var(0)).tolist() for source in active}
+    found: list[int] = []
+    for share, axis, source in sorted((left[source][axis], axis, source) for axis, source in permutations(active, 2)):
+        if share < REDUNDANT_BELOW and axis not in found and source not in found:
+            found.append(axis)
+    return found
+
+
+@torch.no_grad()
+def drop_redundant_axes(vae: VAE, inputs: Inputs) -> None:
+    """Makes them inactive, identically in every process. The decoder then needs some steps to do without them.
+
+    A non-linear copy of a factor changes only when the factor does, so the penalties on changes do not remove it.
+    """
+    with torch.autocast(vae.device.type, enabled=False):
+        posteriors = some_posteriors(vae, inputs).map(lambda t: t.cpu())
+    active = (~inactive(posteriors)).nonzero().flatten().tolist()
+    head = vae.encoder.last_layer
+    first = next(layer for layer in vae.decoder.modules() if isinstance(layer, nn.Linear))
+    for axis in redundant_axes(posteriors.mean, posteriors.sample(), active):
+        first.bias.add_(first.weight[:, axis] * float(posteriors.mean[:, axis].mean()))
+        first.weight[:, axis] = 0
+        head.weight[axis :: vae.latents] = 0
+        head.bias[axis] = 0
+        head.bias[vae.latents + axis] = torch.tensor(INACTIVE_VARIANCE).logit()
+    for parameter in (*head.parameters(), *first.parameters()):
+        from_first(parameter.data)
