@@ -25,7 +25,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 import latentune as lt
-from latentune.cli.memory import keep_freed_memory
+from latentune.cli.running import keep_freed_memory
 from latentune.vae import fitting
 from latentune.vae.networks.architectures import ARCHITECTURES
 

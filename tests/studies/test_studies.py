@@ -17,7 +17,7 @@ import latentune as lt
 from latentune.files import claimed
 from latentune.options import Study
 from latentune.studies import ON_A_FACTOR_GRID
-from latentune.studies.results import percentage
+from latentune.studies.workspace import percentage
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,7 @@ import typer
 
 from latentune import machine
 from latentune.cli import apply, flags, label, look, measure, review, train
-from latentune.cli.memory import keep_freed_memory
-from latentune.cli.running import on_ranks
+from latentune.cli.running import keep_freed_memory, on_ranks
 from latentune.messages import LatentuneError, listening, printed
 from latentune.version import __version__
 

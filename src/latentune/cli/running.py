@@ -1,6 +1,8 @@
-"""What surrounds a verb that trains: its other processes, its claim on the output, and its checkpoints."""
+"""What surrounds a verb that trains: its memory, its other processes, its claim on the output, and its checkpoints."""
 
+import ctypes
 import functools
+import platform
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +14,8 @@ from latentune import machine
 from latentune.cli import flags
 from latentune.files import claimed
 from latentune.messages import LatentuneError, notice
+
+TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
 
 
 def beside(output: Path, ending: str) -> Path:
@@ -75,3 +79,14 @@ def one_run(output: Path | None, training: flags.Training, force: bool) -> Itera
 def _diverged(error: LatentuneError) -> bool:
     """Resuming would only diverge again."""
     return any(isinstance(each, lt.TrainingDivergedError) for each in (error, error.__cause__))
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from handing each step's large tensors back to the kernel, to fault them in again.
+
+    It is a setting of the whole process, which a program may change and a library may not.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(TRIM_THRESHOLD, 512 * 2**20)

@@ -14,10 +14,9 @@ from latentune.studies import toy, weak_supervision
 from latentune.studies.budgets import Budget
 from latentune.studies.factor_figures import FIGURES, factor_figure
 from latentune.studies.fewshot_tables import TABLES, all_labels, fewshot_table
-from latentune.studies.results import Result
 from latentune.studies.trade_off import reconstructions, sweep
 from latentune.studies.unlabelled import unlabelled
-from latentune.studies.workspace import Workspace, patiently
+from latentune.studies.workspace import Result, Workspace, patiently
 from latentune.ui.report.figures import save_figure
 
 WITH_THEIR_OWN_DATA: dict[str, Callable[[Workspace], Result]] = {

@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from latentune.data.dataset import Dataset
 from latentune.metrics import MetricWarning
 from latentune.options import Rotation
-from latentune.studies.results import Result, provenance
-from latentune.studies.workspace import Workspace, each
+from latentune.studies.workspace import Result, Workspace, each, provenance
 from latentune.vae.model import Model
 from latentune.vae.objectives import OBJECTIVES
 from latentune.verbs.measure import evaluate

@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from latentune.studies.omniglot import FEW_LABELS, THESIS_FORM, Omniglot
-from latentune.studies.results import Result, percentage
-from latentune.studies.workspace import Workspace, each
+from latentune.studies.workspace import Result, Workspace, each, percentage
 
 LRN = {"method": "lrn"}
 ORIGINAL_LRN = {"method": "lrn", "loss": "margin", "monte_carlo": 32}

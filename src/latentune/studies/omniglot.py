@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from latentune.io.loading import load_data
-from latentune.studies.results import provenance
-from latentune.studies.workspace import Workspace, each
+from latentune.studies.workspace import Workspace, each, provenance
 from latentune.vae.model import Model
 from latentune.verbs.measure import evaluate
 from latentune.verbs.train import finetune, pretrain

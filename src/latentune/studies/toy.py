@@ -11,8 +11,7 @@ from scipy.stats import spearmanr
 
 from latentune.data.dataset import Dataset
 from latentune.io.loading import load_data
-from latentune.studies.results import Result, provenance
-from latentune.studies.workspace import Workspace, each
+from latentune.studies.workspace import Result, Workspace, each, provenance
 from latentune.vae.model import Model
 from latentune.verbs.train import disentangle, pretrain
 

@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 
 from latentune.options import Similarity
 from latentune.studies.omniglot import FEW_LABELS, THESIS_FORM, Omniglot
-from latentune.studies.results import Result, percentage
-from latentune.studies.workspace import Workspace, each
+from latentune.studies.workspace import Result, Workspace, each, percentage
 from latentune.ui.report.figures import draw_image_rows
 from latentune.vae.model import Model
 from latentune.verbs.use import generate

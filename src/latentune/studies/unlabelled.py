@@ -8,8 +8,7 @@ import numpy as np
 
 from latentune.data.dataset import Dataset
 from latentune.studies.omniglot import FEW_LABELS, SIZE, Omniglot
-from latentune.studies.results import Result, percentage, provenance
-from latentune.studies.workspace import Workspace, each
+from latentune.studies.workspace import Result, Workspace, each, percentage, provenance
 from latentune.vae.model import Model
 from latentune.verbs.train import finetune, pretrain
 

@@ -11,9 +11,8 @@ from latentune.data.dataset import Dataset
 from latentune.options import Changed
 from latentune.preprocessing.inputs import Inputs
 from latentune.studies.factor_figures import measured_on_some, unsupervised_model, unsupervised_models
-from latentune.studies.results import Result, provenance
 from latentune.studies.toy import estimates_of_k
-from latentune.studies.workspace import Workspace, each
+from latentune.studies.workspace import Result, Workspace, each, provenance
 from latentune.vae.model import Model
 from latentune.vae.pairs.pairing import Pairing
 from latentune.vae.pairs.refitting import silence_inactive_axes

@@ -17,7 +17,7 @@ from conftest import write_image
 from torch import nn
 
 import latentune as lt
-from latentune.ui.report import findings, selection
+from latentune.ui.report import findings
 from latentune.ui.report.report import named_report
 from latentune.ui.shared.rows import cell
 

@@ -13,8 +13,7 @@ from latentune.messages import counted
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
 from latentune.preprocessing.inputs import OF_FEATURES
-from latentune.ui.report.predictions import Assessment, ClassView, Predictions, answers_of, model_predictions
-from latentune.ui.report.selection import Selection
+from latentune.ui.report.predictions import Assessment, ClassView, Predictions, Selection, answers_of, model_predictions
 from latentune.ui.shared.maps import laid_out
 from latentune.ui.shared.rows import as_texts, deviations, shortened
 from latentune.vae.axes import active_axes

@@ -1,4 +1,7 @@
-"""What a model says of each item: the classes that it is least sure of, and the items that want a second look."""
+"""The items that a report looks at, and what a model says of each: where it is least sure, and what to look at again.
+
+Their number is bounded, so a report stays quick and small on any data.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,15 +11,66 @@ import numpy as np
 import pandas as pd
 import torch
 
+from latentune.data.dataset import Dataset
+from latentune.io.writers.pictures import as_bytes
 from latentune.labelling.model_with_head import ModelWithHead, with_support
 from latentune.messages import counted
-from latentune.ui.report.selection import Selection
+from latentune.preprocessing.images import ImagePreprocessing
+from latentune.preprocessing.inputs import stream
 from latentune.vae.model import Model
 
+MOST_ITEMS = 10_000
+MOST_EXAMPLES, MOST_EXAMPLES_A_CLASS = 4000, 20
+#: Where every item has a label, a few a class stand as its examples, and the rest are predicted.
+STAND_IN_EXAMPLES = 5
+PICTURE_SIDE = 96
 SHOWN = 5
 #: For a model that holds no labeller, whose confidences only rank the items.
 UNSURE_BELOW = 0.9
 COLUMNS = ["id", "status", "given", "predicted", "confidence", "runner_up", "novelty"]
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """`data` is the part of `whole` at `kept` (n,). `examples` (S,) and `to_predict` (Q,) are positions in that part.
+
+    `order` (n,) is all its positions, shuffled.
+    """
+
+    whole: Dataset
+    kept: np.ndarray
+    data: Dataset
+    examples: np.ndarray
+    to_predict: np.ndarray
+    order: np.ndarray
+
+    @staticmethod
+    def of(whole: Dataset, seed: int) -> "Selection":
+        random, is_unlabelled = np.random.default_rng(seed), whole.labels < 0
+        room = int(np.clip(MOST_EXAMPLES // max(len(whole.classes), 1), 1, MOST_EXAMPLES_A_CLASS))
+        is_example = np.zeros(len(whole), bool)
+        for members in whole.members():
+            count = room if is_unlabelled.any() else min(room, STAND_IN_EXAMPLES, -(-len(members) // 2))
+            is_example[random.permutation(members)[:count]] = True
+        others = random.permutation(np.flatnonzero(~is_example))
+        others = others[np.argsort(~is_unlabelled[others], kind="stable")]
+        kept = np.union1d(np.flatnonzero(is_example), others[: max(MOST_ITEMS - is_example.sum(), MOST_ITEMS // 2)])
+        to_predict = is_unlabelled if is_unlabelled.any() else ~is_example
+        examples, queries = np.flatnonzero(is_example[kept]), np.flatnonzero(to_predict[kept])
+        return Selection(whole, kept, whole.subset(kept), examples, queries, random.permutation(len(kept)))
+
+    @property
+    def has_images(self) -> bool:
+        return len(self.data.items.shape) == 3
+
+    def images(self, positions: np.ndarray) -> np.ndarray:
+        """The user's own, not shrunk to a model's size: bytes (n, H, W, C)."""
+        return self.images_in_whole(self.kept[positions])
+
+    def images_in_whole(self, positions: np.ndarray) -> np.ndarray:
+        preprocessing = ImagePreprocessing.fit(self.data, min(PICTURE_SIDE, max(self.data.items.shape[:2])))
+        chunks = stream(self.whole.subset(positions), preprocessing, torch.device("cpu"), "Reading pictures")
+        return np.concatenate([as_bytes(preprocessing.restore(chunk)) for chunk in chunks])
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,7 @@ from latentune.options import check_at_least
 from latentune.ui.report.figures import DRAWINGS, figure_of
 from latentune.ui.report.findings import Findings
 from latentune.ui.report.page import render
-from latentune.ui.report.predictions import Assessment
-from latentune.ui.report.selection import Selection
+from latentune.ui.report.predictions import Assessment, Selection
 from latentune.vae.model import Model
 
 NOTEBOOK_HEIGHT = 720
