@@ -93,7 +93,7 @@ def ablation(name, data, draws):
     config = whole.config
     same = {"arch": config.architecture, "size": max(config.preprocessing.shape[:2]), "batch_size": 128}
     elbo = pretrained(f"{name}-elbo", data, steps=config.history[0].results["steps"], **same)
-    with patch.object(positive_pairs, "NEIGHBOUR_SHARE", 0):
+    with patch.object(contrastive, "NEIGHBOUR_SHARE", 0):
         alone = on_views(f"{name}-no-neighbours", draws[0])
 
     def as_it_is(model):

@@ -147,7 +147,7 @@ def simclr(steps, workers):
 def our_views(steps, neighbours=True):
     keep_freed_memory()
     if not neighbours:
-        positive_pairs.FEWEST_FOR_NEIGHBOURS = math.inf
+        contrastive.FEWEST_FOR_NEIGHBOURS = math.inf
     settings = {"augment": "photos", "arch": "slim", "size": 32, "batch_size": IMAGES, "device": "cpu"}
     trained = lt.pretrain(coloured(), objective="views", steps=steps, **settings)
     return steps / trained.config.history[-1].results["seconds"]

@@ -13,7 +13,7 @@ from conftest import installed
 
 import latentune as lt
 from latentune.io.writers import tables as writing
-from latentune.store.folder import read_checksums, write_checksums
+from latentune.store.checksums import read_checksums, write_checksums
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import torch
 from conftest import same_weights
 
 import latentune as lt
-from latentune.store.folder import write_checksums
+from latentune.store.checksums import write_checksums
 
 CHECKED = ["config.json", "model.safetensors", "predictor.json", "predictor.safetensors"]
 

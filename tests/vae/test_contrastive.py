@@ -14,7 +14,6 @@ import latentune as lt
 from latentune.data.augmentation import Augmentation
 from latentune.data.images.measures import measure
 from latentune.preprocessing.inputs import Inputs
-from latentune.vae.contrastive import loss as contrastive_loss
 from latentune.vae.contrastive.loss import TEMPERATURE, PositivePairs, contrastive_loss, mutual_neighbours, nearest
 from latentune.vae.contrastive.planning import (
     CONTRASTIVE_AUGMENTATIONS,
@@ -124,7 +123,7 @@ def test_a_loner_has_no_mutual_neighbour():
 
 @pytest.mark.parametrize("pool", [360, 120])
 def test_neighbours_join_in_their_turn_and_are_of_the_items_kind(tuned, digits, pool, monkeypatch):
-    monkeypatch.setattr(positive_pairs, "LARGEST_POOL", pool)
+    monkeypatch.setattr("latentune.vae.contrastive.loss.LARGEST_POOL", pool)
     inputs = Inputs(digits.subset(slice(360)), tuned.config.preprocessing, torch.device("cpu"))
     drawing = PositivePairs(inputs, Augmentation(), pairs=50, start=0.3)
     drawing.update(tuned.vae.encoder, 0.29)

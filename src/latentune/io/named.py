@@ -31,6 +31,7 @@ VALIDATION_ALPHABETS = {"Armenian", "Bengali", "Early_Aramaic", "Hebrew", "Mkhed
 DSPRITES_URL = "https://github.com/deepmind/dsprites-dataset/raw/master/"
 DSPRITES_FILE = "dsprites_ndarray_co1sh3sc6or40x32y32_64x64.npz"
 DSPRITES_MD5 = "7da33b31b13a06f4b04a70402ce90c2e"
+
 GRID = (3, 6, 40, 32, 32)
 SIDE = 64
 WINDOW = 32  # every sprite fits in this square about its centre, so only these pixels are tested
@@ -87,14 +88,6 @@ def digits() -> Dataset:
     return Dataset.of("digits", ArrayItems(images, "digits")).with_labels(bundled.target.astype(str))
 
 
-NAMED: dict[str, Callable[[], Dataset]] = {
-    **{f"omniglot:{split}": partial(omniglot, split) for split in OMNIGLOT_SPLITS},
-    "dsprites": dsprites,
-    "sprites": sprites,
-    "digits": digits,
-}
-
-
 class Sprites(Items):
     shape = (SIDE, SIDE, 1)
 
@@ -129,3 +122,11 @@ def _heart(u: np.ndarray, v: np.ndarray) -> np.ndarray:
 def sprites() -> Dataset:
     factors = np.indices(GRID, dtype=np.int16).reshape(len(GRID), -1).T
     return Dataset.of("sprites", Sprites(), factors=factors, factor_names=DSPRITES_FACTORS)
+
+
+NAMED: dict[str, Callable[[], Dataset]] = {
+    **{f"omniglot:{split}": partial(omniglot, split) for split in OMNIGLOT_SPLITS},
+    "dsprites": dsprites,
+    "sprites": sprites,
+    "digits": digits,
+}

@@ -1,6 +1,5 @@
 """Writing and reading the model folder."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ from safetensors import SafetensorError
 from latentune.files import PathLike, as_path, atomically, check_output
 from latentune.messages import LatentuneError, some_of
 from latentune.store.card import card_of
+from latentune.store.checksums import CHECKSUMS, verify, write_checksums
 from latentune.store.contents import FORMAT_VERSION, Contents, State, absolute, relative, with_places
 from latentune.store.migrations.models import has_checksums, migrated
 
@@ -26,8 +26,6 @@ CARD = "README.md"
 #: The folder for an adapter's base, if that has no place of its own.
 BASE = "base"
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
-#: A list of the files with their SHA-256, in the form that `sha256sum --check` reads.
-CHECKSUMS = "SHA256SUMS"
 
 
 def has_our_config(folder: Path) -> bool:
@@ -166,32 +164,3 @@ def _cause(error: Exception) -> str:
     if isinstance(error, LookupError | TypeError | AttributeError | RuntimeError):
         return f"its tensors do not fit {CONFIG}"
     return str(error)
-
-
-def write_checksums(folder: Path, names: list[str]) -> None:
-    lines = [f"{_checksum(folder / name)}  {name}\n" for name in names]
-    (folder / CHECKSUMS).write_text("".join(lines), newline="\n")
-
-
-def read_checksums(folder: Path) -> dict[str, str]:
-    """By file name."""
-    words = (folder / CHECKSUMS).read_text(errors="replace").split()
-    return dict(zip(words[1::2], words[::2], strict=False))
-
-
-def verify(folder: Path, names: list[str]) -> None:
-    """Of the `names`, each must be either listed and unchanged, or neither listed nor there."""
-    listed = read_checksums(folder)
-    for name in names:
-        if not (folder / name).is_file():
-            if name in listed:
-                raise ValueError(f"{name} is missing")
-        elif listed.get(name) != _checksum(folder / name):
-            raise ValueError(f"{name} does not match its checksum in {CHECKSUMS}")
-
-
-def _checksum(path: Path) -> str:
-    if path.suffix == ".json":  # git on Windows changes the line endings of text
-        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,16 +9,8 @@ from pathlib import Path
 
 from latentune.files import PathLike, as_path
 from latentune.messages import LatentuneError, notice, require_extra
-from latentune.store.folder import (
-    BASE,
-    CHECKSUMS,
-    CONFIG,
-    PREDICTOR_FILES,
-    WEIGHTS,
-    has_our_config,
-    holds_its_base,
-    read_checksums,
-)
+from latentune.store.checksums import CHECKSUMS, read_checksums
+from latentune.store.folder import BASE, CONFIG, PREDICTOR_FILES, WEIGHTS, has_our_config, holds_its_base
 from latentune.store.migrations.models import has_checksums
 
 NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?", re.ASCII)

@@ -16,13 +16,14 @@ from latentune.data.tables.pages import Grid, Page
 from latentune.io.readers.archives import check_expansion
 from latentune.io.readers.delimited import Delimited, read_text
 from latentune.io.readers.frames import parse_json_lines, read_parquet, sheet_of_frame
-from latentune.io.readers.sheets import Sheet, header_at, header_row, keys_of, sheet_on
+from latentune.io.readers.headers import header_at, header_row, keys_of
+from latentune.io.readers.sheets import Sheet, sheet_on
 from latentune.messages import LatentuneError, notice, some_of
 
 JSON_SUFFIXES = (".jsonl", ".ndjson")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *JSON_SUFFIXES)
-READ_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+READ_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
 #: A worksheet is held as a rectangle, at about 50 bytes a cell however empty.
 MOST_EMPTY_CELLS = 10_000_000
 
