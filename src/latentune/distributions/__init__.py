@@ -1,15 +1,8 @@
 """Gaussians, their similarities and the Bayes factor, as pure tensor functions."""
 
-from latentune.distributions.bayes_factor import (
-    BERNOULLI,
-    GAUSSIAN,
-    POISSON,
-    ExponentialFamily,
-    log_bayes_factor,
-    sampled_log_bayes_factor,
-)
+from latentune.distributions.bayes_factor import BERNOULLI, GAUSSIAN, POISSON, ExponentialFamily, log_bayes_factor
 from latentune.distributions.gaussian import Gaussian, barycentre, kl_divergence, kl_to_prior
-from latentune.distributions.similarity import pairwise, similarity
+from latentune.distributions.similarity import pairwise, sampled_log_bayes_factor, similarity
 
 __all__ = [
     "BERNOULLI",

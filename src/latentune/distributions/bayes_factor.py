@@ -1,14 +1,11 @@
-"""The latent variable Bayes factor, log ∫ q(z|x) q(z|Q) / p(z) dz, beyond its Gaussian closed form."""
+"""The latent variable Bayes factor, log ∫ q(z|x) q(z|Q) / p(z) dz, for any exponential family."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
-
-from latentune.distributions.gaussian import Gaussian, full_precision
 
 
 @dataclass(frozen=True)
@@ -59,24 +56,3 @@ def log_bayes_factor(family: ExponentialFamily, item: Tensor, group: Tensor, pri
     normaliser = family.log_normaliser
     joint = normaliser(item + group - prior)
     return (joint - normaliser(item) - normaliser(group) + normaliser(prior)).sum(-1)
-
-
-def sampled_log_bayes_factor(items: Gaussian, groups: Gaussian, noise: Tensor) -> Tensor:
-    """A Monte Carlo estimate (thesis 3.2) of the log Bayes factor of every item with every group: (..., N, M).
-
-    Args:
-        items, groups: Gaussians (..., N, d) and (..., M, d).
-        noise: (draws, d) standard normal numbers.
-
-    Example:
-        >>> p = lt.distributions.Gaussian(torch.zeros(3, 2), torch.full((3, 2), 0.5))
-        >>> lt.distributions.sampled_log_bayes_factor(p, p[:2], torch.randn(32, 2)).shape
-        torch.Size([3, 2])
-    """
-    with full_precision(items.mean):
-        z = (items.mean[..., None, :] + items.variance.sqrt()[..., None, :] * noise).flatten(-3, -2)
-        precision = 1 / groups.variance
-        # log q(z|Q) - log p(z), multiplied out so that no (N, draws, M, d) tensor is needed.
-        constant = (groups.mean.square() * precision + groups.variance.log()).sum(-1)[..., None, :]
-        log_ratio = z @ (groups.mean * precision).mT + 0.5 * (z.square() @ (1 - precision).mT - constant)
-        return log_ratio.unflatten(-2, (-1, len(noise))).logsumexp(-2) - math.log(len(noise))

@@ -1,5 +1,6 @@
-"""The five similarities between Gaussians of thesis 4.2, and one of them as a kernel. Larger is always more alike."""
+"""The five similarities between Gaussians of thesis 4.2, and other forms of the last. Larger is always more alike."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -102,6 +103,27 @@ def in_blocks(closeness: Closeness, p: Gaussian, q: Gaussian) -> Tensor:
                 p[..., i : i + rows, None, :], q[..., None, j : j + columns, :]
             )
     return scores
+
+
+def sampled_log_bayes_factor(items: Gaussian, groups: Gaussian, noise: Tensor) -> Tensor:
+    """A Monte Carlo estimate (thesis 3.2) of the log Bayes factor of every item with every group: (..., N, M).
+
+    Args:
+        items, groups: Gaussians (..., N, d) and (..., M, d).
+        noise: (draws, d) standard normal numbers.
+
+    Example:
+        >>> p = lt.distributions.Gaussian(torch.zeros(3, 2), torch.full((3, 2), 0.5))
+        >>> lt.distributions.sampled_log_bayes_factor(p, p[:2], torch.randn(32, 2)).shape
+        torch.Size([3, 2])
+    """
+    with full_precision(items.mean):
+        z = (items.mean[..., None, :] + items.variance.sqrt()[..., None, :] * noise).flatten(-3, -2)
+        precision = 1 / groups.variance
+        # log q(z|Q) - log p(z), multiplied out so that no (N, draws, M, d) tensor is needed.
+        constant = (groups.mean.square() * precision + groups.variance.log()).sum(-1)[..., None, :]
+        log_ratio = z @ (groups.mean * precision).mT + 0.5 * (z.square() @ (1 - precision).mT - constant)
+        return log_ratio.unflatten(-2, (-1, len(noise))).logsumexp(-2) - math.log(len(noise))
 
 
 def bayes_factor_kernel(left: np.ndarray, right: np.ndarray, power: float | None = None) -> np.ndarray:

@@ -12,13 +12,7 @@ from latentune.data.dataset import Dataset
 from latentune.data.tables.table import Hints, TableItems
 from latentune.files import as_path
 from latentune.io.named import NAMED
-from latentune.io.readers.annotations import (
-    by_one_folder,
-    mention_doubtful,
-    mention_folders,
-    read_labels,
-    without_placeholders,
-)
+from latentune.io.readers import annotations
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.images import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
@@ -93,19 +87,19 @@ def load_data(
         if given := [role for role in unusable if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
         if sheet and group_column:
-            data = replace(data, groups=np.array(read_labels(sheet, data, ids, [group_column], encoding)))
+            data = replace(data, groups=np.array(annotations.read_labels(sheet, data, ids, [group_column], encoding)))
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
     if sheet:
-        data = data.with_labels(read_labels(sheet, data, ids, [*_names(label_column), "label"], encoding))
+        data = data.with_labels(annotations.read_labels(sheet, data, ids, [*_names(label_column), "label"], encoding))
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
     elif class_folder:
-        data = by_one_folder(data, class_folder)
+        data = annotations.by_one_folder(data, class_folder)
     elif is_new and data.items.are_files:
-        mention_folders(data)
-    data = without_placeholders(data, _names(unlabelled))
+        annotations.mention_folders(data)
+    data = annotations.without_placeholders(data, _names(unlabelled))
     if is_new:
-        mention_doubtful(data)
+        annotations.mention_doubtful(data)
     data = _hinted(data, Hints(_names(text_columns), text_backbone, counts))
     if skip_bad:
         data = without_unreadable(data)

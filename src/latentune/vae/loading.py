@@ -18,23 +18,16 @@ from latentune.vae.config import ModelConfig, Origin
 from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.frozen import FrozenBase
 from latentune.vae.model import Model
-from latentune.vae.networks.imported import (
-    ImportedDecoder,
-    Modules,
-    autoencoder_class,
-    halves,
-    library_of,
-    posterior_of,
-    read_autoencoder,
-)
+from latentune.vae.networks import imported
+from latentune.vae.networks.imported import Modules
 
 
 def open_folder(path: PathLike, modules: Modules | None) -> tuple[Model, State | None]:
     """The model in a folder or on the Hub, which may be an autoencoder of diffusers, and any predictor beside it."""
     folder, source = fetched(path) if is_hub_name(path) else (path, str(as_path(path).resolve()))
     with torch.random.fork_rng(devices=[]):
-        if autoencoder := read_autoencoder(as_path(folder)):
-            model, predictor = imported(autoencoder), None
+        if autoencoder := imported.read_autoencoder(as_path(folder)):
+            model, predictor = adapted(autoencoder), None
         else:
             with read_folder(folder) as contents:
                 model, predictor = _built(contents.model, folder, modules), contents.predictor
@@ -88,7 +81,7 @@ def _place_of_base(name: str | None, adapter: Path) -> PathLike:
 
 @torch.random.fork_rng(devices=[])
 @torch.no_grad()
-def imported(
+def adapted(
     modules: Modules,
     input_shape: tuple[int, ...] | None = None,
     input_range: tuple[float, float] | None = None,
@@ -96,7 +89,7 @@ def imported(
     logits: bool = False,
 ) -> Model:
     """Runs the networks once, to find the latents' shape and to check that they fit together."""
-    library = library_of(modules)
+    library = imported.library_of(modules)
     known: dict[str, Any] = {}
     if library == "pythae":
         input_shape = input_shape or modules.model_config.input_dim
@@ -110,14 +103,14 @@ def imported(
         # Its pipelines scale the latents so, which brings them near the prior.
         known = {"latent_scale": stated["scaling_factor"], "latent_shift": stated.get("shift_factor") or 0}
         known |= {"latent_means": stated.get("latents_mean"), "latent_deviations": stated.get("latents_std")}
-        known |= {"diffusers_class": autoencoder_class(modules), "diffusers_config": stated}
+        known |= {"diffusers_class": imported.autoencoder_class(modules), "diffusers_config": stated}
     if not isinstance(input_shape, tuple | list) or not input_shape or len(input_shape) > 3 or min(input_shape) < 1:
         raise LatentuneError("Give the shape of one input, as input_shape=(channels, height, width) or (columns,).")
     if input_range and (len(input_shape) == 1 or not input_range[0] < input_range[1]):
         raise LatentuneError("input_range is (darkest, brightest), and is for images. Rows are passed on as they are.")
-    encoder, decoder = halves(modules)
+    encoder, decoder = imported.halves(modules)
     try:
-        mean, log_variance = posterior_of(encoder(torch.zeros(2, *input_shape)))
+        mean, log_variance = imported.posterior_of(encoder(torch.zeros(2, *input_shape)))
         if mean.shape != log_variance.shape or mean.ndim < 2 or len(mean) != 2:
             raise ValueError(f"the mean is {tuple(mean.shape)} and the log-variance {tuple(log_variance.shape)}")
         origin = Origin(
@@ -136,7 +129,7 @@ def imported(
             latents=math.prod(mean.shape[1:]),
             likelihood=likelihood or ("bernoulli" if logits else "gaussian"),
         )
-        ImportedDecoder(decoder, config)(mean.flatten(1))
+        imported.ImportedDecoder(decoder, config)(mean.flatten(1))
     except (RuntimeError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise LatentuneError(
             f"These networks fail on inputs of shape {tuple(input_shape)}: {error}. The encoder must give a mean and "

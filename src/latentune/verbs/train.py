@@ -15,7 +15,7 @@ from latentune.vae.corrvae.decorrelating import decorrelated
 from latentune.vae.fewshot.episodic import Variant
 from latentune.vae.fewshot.finetuning import Finetuning, finetuned
 from latentune.vae.fitting import Network
-from latentune.vae.loading import imported
+from latentune.vae.loading import adapted
 from latentune.vae.model import Model
 from latentune.vae.networks.imported import Modules
 from latentune.vae.pairs.adaptive import Sharing
@@ -257,4 +257,4 @@ def adapt(
         (6, 2)
     """
     check_choice("likelihood", likelihood, options.Likelihood)
-    return imported(modules, input_shape, input_range, likelihood, logits)
+    return adapted(modules, input_shape, input_range, likelihood, logits)

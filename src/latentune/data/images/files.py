@@ -13,18 +13,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from latentune.data.images import pixels
 from latentune.data.images.cache import ImageCache
-from latentune.data.images.pixels import (
-    UNREADABLE,
-    Decoding,
-    Raw,
-    UnreadableError,
-    as_picture,
-    channels_in,
-    check_size,
-    has_colour,
-    resized,
-)
 from latentune.data.images.videos import TIFF_SUFFIXES, Frame
 from latentune.data.items import ArrayItems, Items, Shape
 from latentune.deferred import torch
@@ -58,9 +48,9 @@ class ImageFile:
     def content(self) -> bytes:
         return self.archive.read(self.path) if self.archive else Path(self.path).read_bytes()
 
-    def open(self, side: int | None = None) -> Raw:
+    def open(self, side: int | None = None) -> pixels.Raw:
         """Whole, and upright. If it is to be shrunk to `side`, a JPEG is spared its detail."""
-        channels = channels_in(self._source()) if self.path.lower().endswith(TIFF_SUFFIXES) else None
+        channels = pixels.channels_in(self._source()) if self.path.lower().endswith(TIFF_SUFFIXES) else None
         return self.as_picture(side) if channels is None else channels
 
     def _source(self) -> Path | io.BytesIO:
@@ -68,7 +58,7 @@ class ImageFile:
 
     def as_picture(self, side: int | None = None) -> Image.Image:
         with Image.open(self._source()) as image:
-            check_size(*image.size)
+            pixels.check_size(*image.size)
             if image.format == "TIFF" and getattr(image, "is_animated", False):
                 warn("Only the first page of a TIFF stack is read where it stands among other images.")
             if side:
@@ -87,7 +77,7 @@ class Picture:
         image = self.image
         return image.mode, image.size, image.getpalette(), hashlib.sha256(image.tobytes()).digest()
 
-    def open(self, side: int | None = None) -> Raw:
+    def open(self, side: int | None = None) -> pixels.Raw:
         return self.image
 
 
@@ -100,7 +90,9 @@ class ImageFiles(Items):
 
     are_files = True
 
-    def __init__(self, source: str, listing: Listing, names: np.ndarray, decoding: Decoding | None = None) -> None:
+    def __init__(
+        self, source: str, listing: Listing, names: np.ndarray, decoding: pixels.Decoding | None = None
+    ) -> None:
         self.source, self.listing, self.names = source, listing, names
         self._decoding = decoding
 
@@ -115,15 +107,15 @@ class ImageFiles(Items):
         return range(0, len(self), math.ceil(len(self) / FILES_SURVEYED))
 
     @cached_property
-    def decoding(self) -> Decoding:  # type: ignore[override]
-        return self._decoding or Decoding.fit(self._readable_of_survey())
+    def decoding(self) -> pixels.Decoding:  # type: ignore[override]
+        return self._decoding or pixels.Decoding.fit(self._readable_of_survey())
 
-    def _readable_of_survey(self) -> Iterator[Raw]:
+    def _readable_of_survey(self) -> Iterator[pixels.Raw]:
         for row in self._surveyed:
-            with suppress(LatentuneError, *UNREADABLE):  # it is named when it is read
+            with suppress(LatentuneError, *pixels.UNREADABLE):  # it is named when it is read
                 yield self.file(row).open(side=32)
 
-    def decoded_by(self, decoding: Decoding) -> Items:
+    def decoded_by(self, decoding: pixels.Decoding) -> Items:
         return self if decoding == self._decoding else ImageFiles(self.source, self.listing, self.names, decoding)
 
     @contextmanager
@@ -132,9 +124,9 @@ class ImageFiles(Items):
             yield
         except LatentuneError:
             raise
-        except UNREADABLE as error:
+        except pixels.UNREADABLE as error:
             cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
-            raise UnreadableError(f"Cannot read the image {self.file(row)}: {cause}.") from error
+            raise pixels.UnreadableError(f"Cannot read the image {self.file(row)}: {cause}.") from error
 
     def planes(self, row: int, side: int | None = None) -> list[Image.Image]:
         """As bytes: one grey or RGB image, or else a grey one for each channel."""
@@ -163,27 +155,27 @@ class ImageFiles(Items):
         if channels in (1, 3):
             if len(planes) > 1:
                 warn(f"The model takes {channels} of the channels, but some images have {len(planes)}.")
-            picture = planes[0] if channels == 1 else as_picture(planes)
-            return resized(picture.convert("L" if channels == 1 else "RGB"), height, width)
+            picture = planes[0] if channels == 1 else pixels.as_picture(planes)
+            return pixels.resized(picture.convert("L" if channels == 1 else "RGB"), height, width)
         if len(planes) != channels:
             found = len(planes) * len(planes[0].getbands())
             raise LatentuneError(
                 f"The model takes {channels} channels, but {self.file(row)} has {found}. Leave it out."
             )
-        return np.stack([resized(plane, height, width) for plane in planes], -1)
+        return np.stack([pixels.resized(plane, height, width) for plane in planes], -1)
 
     def decoded(self, rows: np.ndarray, shape: Shape) -> tuple[Items, np.ndarray]:
         if len(self) < FEWEST_FILES_CACHED:
             return self, rows
         stamps = np.fromiter((stamp_of(*self.file(row).identity()) for row in rows), np.int64, len(rows))
         try:
-            pixels, places = ImageCache(f"{self.source} {self.decoding}", shape).get(
+            images, places = ImageCache(f"{self.source} {self.decoding}", shape).get(
                 stamps, lambda positions: self.read(rows[positions], shape), len(self), self._threads(rows[0])
             )
         except OSError as error:
             warn(f"Images are decoded each time, since the cache failed: {error}. $LATENTUNE_CACHE moves it.")
             return self, rows
-        return _Decoded(pixels, self.source), places
+        return _Decoded(images, self.source), places
 
     def _threads(self, row: int) -> int:
         """A video can be read only in order."""
@@ -195,7 +187,7 @@ class ImageFiles(Items):
 def _facts_of(planes: list[Image.Image]) -> tuple[int, int, int, int]:
     """The height, width and channels, and the difference between the darkest and the brightest pixel."""
     contrast = max(int(np.ptp(np.reshape(plane.getextrema(), (-1, 2)), axis=1).max()) for plane in planes)
-    return planes[0].height, planes[0].width, 3 if has_colour(planes[0]) else len(planes), contrast
+    return planes[0].height, planes[0].width, 3 if pixels.has_colour(planes[0]) else len(planes), contrast
 
 
 class _Decoded(ArrayItems):

@@ -13,16 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentune.data.items import Items, Shape
-from latentune.data.tables.cells import (
-    Mark,
-    as_text,
-    column_key,
-    decimal_mark,
-    is_filled,
-    looks_numeric,
-    missing_spellings,
-    number,
-)
+from latentune.data.tables import cells
+from latentune.data.tables.cells import Mark
 from latentune.data.tables.pages import Original
 from latentune.data.tables.parser import PERCENT, DateForms, Parser, date_forms, digits_of, quantity
 from latentune.deferred import pd
@@ -63,7 +55,7 @@ class Column:
     def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's place (N,) among the distinct ones, in which a missing one is ""."""
         codes, distinct = pd.factorize(self.cells)
-        missing = missing_spellings([cell for cell in distinct if isinstance(cell, str)])
+        missing = cells.missing_spellings([cell for cell in distinct if isinstance(cell, str)])
         return codes, np.array(["" if cell in missing else cell for cell in [*distinct.tolist(), ""]], dtype=object)
 
     @cached_property
@@ -87,11 +79,13 @@ class Column:
                 (c, q) for c, q in zip(distinct, found, strict=True) if q and q.has_size and q.form == form
             )
             notice(
-                f"{self.place}, column '{self.name}': reading '{as_text(cell)}' as {first.value:.4g}, on the scale of "
+                f"{self.place}, column '{self.name}': reading '{cells.as_text(cell)}' as {first.value:.4g}, on the scale of "
                 f"the training data. If that is wrong, write it as that data was, such as {parser.example}."
             )
         values = np.array([each.value if each else np.nan for each in found])
-        is_word = np.array([not each and is_filled(as_text(cell)) for each, cell in zip(found, distinct, strict=True)])
+        is_word = np.array(
+            [not each and cells.is_filled(cells.as_text(cell)) for each, cell in zip(found, distinct, strict=True)]
+        )
         units = Counter[str]()
         for each, count in zip(found, counts, strict=True):
             if each and each.form and each.unit not in ("", PERCENT):
@@ -102,9 +96,9 @@ class Column:
     def _shown_mark(self, parser: Parser) -> Mark:
         if self.cells.dtype != object:
             return self.table_mark
-        surveyed = map(as_text, self.cells) if parser.typed_numbers == "as text" else self._distinct[1]
+        surveyed = map(cells.as_text, self.cells) if parser.typed_numbers == "as text" else self._distinct[1]
         texts = [cell for cell in islice(surveyed, CELLS_SURVEYED) if isinstance(cell, str)]
-        return decimal_mark(map(digits_of, texts)) or self.table_mark
+        return cells.decimal_mark(map(digits_of, texts)) or self.table_mark
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -117,7 +111,7 @@ class Column:
         if self.cells.dtype != object or not (self.read.is_word.any() or self.read.units or self.read.limits):
             return True
         words = np.bincount(self._distinct[0][self.read.is_word])
-        ambiguous = sum(words[place] for place in words.nonzero()[0] if looks_numeric(self._texts[place]))
+        ambiguous = sum(words[place] for place in words.nonzero()[0] if cells.looks_numeric(self._texts[place]))
         numbers = np.count_nonzero(~np.isnan(self.read.values)) + ambiguous
         return bool(numbers > words.sum() - ambiguous) and len(self.read.units) < 2 and not self._is_code
 
@@ -159,7 +153,7 @@ class Column:
         """(n,), in which NA and its like stay, since a model may know them as categories."""
         texts = self.texts(rows)
         is_missing = texts == ""
-        texts[is_missing] = list(map(as_text, self.cells[rows[is_missing]]))
+        texts[is_missing] = list(map(cells.as_text, self.cells[rows[is_missing]]))
         return texts
 
     @cached_property
@@ -173,7 +167,11 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 
 def _why_refused(cell: str, parser: Parser) -> str:
-    if looks_numeric(digits := digits_of(cell)) and number(digits, None) is None and not decimal_mark([digits]):
+    if (
+        cells.looks_numeric(digits := digits_of(cell))
+        and cells.number(digits, None) is None
+        and not cells.decimal_mark([digits])
+    ):
         return "could be read as either of two numbers"
     if parser.factors is not None and (quantity(cell, ".") or quantity(cell, ",")):
         return "is not written as the cells that the model was trained on, so its value is in doubt"
@@ -184,7 +182,7 @@ def find_name(wanted: str, names: Sequence[str]) -> str | None:
     """The one of `names` that is `wanted`, in another case or spacing if need be."""
     if wanted in names:
         return wanted
-    alike = [name for name in names if column_key(name) == column_key(wanted)]
+    alike = [name for name in names if cells.column_key(name) == cells.column_key(wanted)]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -214,8 +212,8 @@ class TableItems(Items):
         self.label_column = label_column
         self.original = original
         self._findable = self.columns | {column.name: column for column in packed}
-        keys = Counter(map(column_key, self._findable))
-        self._by_key = {column_key(name): name for name in self._findable if keys[column_key(name)] == 1}
+        keys = Counter(map(cells.column_key, self._findable))
+        self._by_key = {cells.column_key(name): name for name in self._findable if keys[cells.column_key(name)] == 1}
 
     @staticmethod
     def of_rows(values: np.ndarray, place: str, names: Sequence[str] = ()) -> TableItems:
@@ -223,7 +221,7 @@ class TableItems(Items):
         lines = np.arange(len(values))
         names = names or [f"x{column}" for column in range(values.shape[1])]
         return TableItems(
-            [Column(n, place, lines, cells) for n, cells in zip(names, values.astype(float).T, strict=True)]
+            [Column(n, place, lines, each) for n, each in zip(names, values.astype(float).T, strict=True)]
         )
 
     def with_hints(self, hints: Hints, place: str) -> TableItems:
@@ -237,7 +235,7 @@ class TableItems(Items):
         return hinted
 
     def find(self, name: str) -> Column | None:
-        return self._findable.get(name if name in self._findable else self._by_key.get(column_key(name), ""))
+        return self._findable.get(name if name in self._findable else self._by_key.get(cells.column_key(name), ""))
 
     def named(self, names: Sequence[str], place: str) -> dict[str, Column]:
         found = {name: column for name in names if (column := self.find(name))}

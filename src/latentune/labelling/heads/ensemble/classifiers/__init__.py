@@ -1,24 +1,16 @@
 """The classifiers that the ensemble is made of, under the names that a saved model knows them by."""
 
+from latentune.labelling.heads.ensemble.classifiers import forest, graph, linear
 from latentune.labelling.heads.ensemble.classifiers.base import Classifier
-from latentune.labelling.heads.ensemble.classifiers.forest import Forest
-from latentune.labelling.heads.ensemble.classifiers.graph import LongRangePropagation, Propagation, Smoothing
-from latentune.labelling.heads.ensemble.classifiers.linear import (
-    GaussianMixture,
-    Kernel,
-    LinearProbe,
-    Logistic,
-    SoftKMeans,
-)
 
 CLASSIFIERS: dict[str, type[Classifier]] = {
-    "logistic regression": Logistic,
-    "linear probe": LinearProbe,
-    "kernel ridge": Kernel,
-    "forest": Forest,
-    "label propagation": Propagation,
-    "long-range propagation": LongRangePropagation,
-    "graph smoothing": Smoothing,
-    "soft k-means": SoftKMeans,
-    "gaussian mixture": GaussianMixture,
+    "logistic regression": linear.Logistic,
+    "linear probe": linear.LinearProbe,
+    "kernel ridge": linear.Kernel,
+    "forest": forest.Forest,
+    "label propagation": graph.Propagation,
+    "long-range propagation": graph.LongRangePropagation,
+    "graph smoothing": graph.Smoothing,
+    "soft k-means": linear.SoftKMeans,
+    "gaussian mixture": linear.GaussianMixture,
 }
