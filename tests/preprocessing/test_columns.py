@@ -15,8 +15,8 @@ from scipy import stats
 
 import latentune as lt
 from latentune.preprocessing import fit_preprocessing
-from latentune.preprocessing.columns import Counts
 from latentune.preprocessing.columns import text as text_column
+from latentune.preprocessing.columns.count import Counts
 from latentune.vae.networks.likelihoods import NegativeBinomial
 
 RANDOM = np.random.default_rng(0)

@@ -15,9 +15,8 @@ from latentune.data.tables.cells import column_key
 from latentune.data.tables.table import TableItems
 from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, notice, some_of
-from latentune.preprocessing.columns import KINDS, AnyFeature
 from latentune.preprocessing.columns.base import Feature, Table
-from latentune.preprocessing.columns.choice import LIKE_IDS, decide
+from latentune.preprocessing.columns.choice import KINDS, LIKE_IDS, AnyFeature, decide
 from latentune.store.contents import Stored
 
 

@@ -1,22 +1,28 @@
-"""Deciding what kind each column of a table is."""
+"""The kinds of column, and deciding which each column of a table is."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from latentune.data.dataset import Dataset
 from latentune.data.tables.cells import category_key, is_filled, looks_numeric
 from latentune.data.tables.parser import days_in, looks_like_a_date
 from latentune.data.tables.table import Column, TableItems
 from latentune.messages import LatentuneError, counted, notice, some_of
-from latentune.preprocessing.columns import Date, Number
 from latentune.preprocessing.columns.base import Feature, fewest_rows
 from latentune.preprocessing.columns.category import Binary, Category, truth_of
 from latentune.preprocessing.columns.count import Counts, look_like_counts
+from latentune.preprocessing.columns.date import Date
+from latentune.preprocessing.columns.number import Number
 from latentune.preprocessing.columns.text import Text, choose_encoder
+
+AnyFeature = Annotated[Number | Date | Text | Binary | Category | Counts, Field(discriminator="kind")]
+#: In the order that a network reads them, which keeps those with one likelihood together.
+KINDS = (Number, Date, Text, Binary, Category, Counts)
 
 MOST_CATEGORIES = 200
 #: Distinct whole numbers are serial numbers when this share of them follow on from another.

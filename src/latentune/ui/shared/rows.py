@@ -10,8 +10,8 @@ import pandas as pd
 
 from latentune.data.dataset import Dataset
 from latentune.data.tables.table import TableItems
-from latentune.preprocessing.columns import Text
 from latentune.preprocessing.columns.choice import kinds_in
+from latentune.preprocessing.columns.text import Text
 from latentune.vae.model import Model
 
 LONGEST_TEXT = 120

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from latentune.data.items import Shape
-from latentune.preprocessing.columns import Counts
 from latentune.preprocessing.columns.base import Law
+from latentune.preprocessing.columns.count import Counts
 from latentune.preprocessing.tables import TablePreprocessing
 from latentune.vae.config import ModelConfig
 
