@@ -13,7 +13,7 @@ from scipy.stats import ortho_group
 
 import latentune as lt
 from latentune.preprocessing.inputs import Inputs
-from latentune.studies.toy import mixture, recovery
+from latentune.studies.weak_supervision import mixture, recovery
 from latentune.vae.corrvae.latent_map import pair_rotation
 from latentune.vae.pairs.adaptive import Sharing
 from latentune.vae.pairs.disentangling import judge_on_pairs

@@ -10,13 +10,11 @@ from latentune.data.dataset import Dataset
 from latentune.files import PathLike, as_path, check_output, write_text
 from latentune.io.loading import Data, load_data
 from latentune.messages import LatentuneError
-from latentune.studies import toy, weak_supervision
-from latentune.studies.budgets import Budget
+from latentune.studies import weak_supervision
 from latentune.studies.factor_figures import FIGURES, factor_figure
-from latentune.studies.fewshot_tables import TABLES, all_labels, fewshot_table
-from latentune.studies.trade_off import reconstructions, sweep
+from latentune.studies.omniglot import TABLES, all_labels, fewshot_table, reconstructions, sweep
 from latentune.studies.unlabelled import unlabelled
-from latentune.studies.workspace import Result, Workspace, patiently
+from latentune.studies.workspace import Budget, Result, Workspace, patiently
 from latentune.ui.report.figures import save_figure
 
 WITH_THEIR_OWN_DATA: dict[str, Callable[[Workspace], Result]] = {
@@ -25,9 +23,9 @@ WITH_THEIR_OWN_DATA: dict[str, Callable[[Workspace], Result]] = {
     "c-sweep": sweep,
     "all-labels": all_labels,
     "unlabelled": unlabelled,
-    "identifiability": toy.identifiability,
-    "drift": toy.drift,
-    "estimated-k": toy.estimated_k,
+    "identifiability": weak_supervision.identifiability,
+    "drift": weak_supervision.drift,
+    "estimated-k": weak_supervision.estimated_k,
 }
 ON_A_FACTOR_GRID: dict[str, Callable[[Workspace, Dataset], Result]] = {
     **{name: partial(factor_figure, name) for name in FIGURES},

@@ -31,11 +31,7 @@ FIGURES = {
         ["mig", "sap", "explicitness", "modularity", "factor_vae", "informativeness", "dci_disentanglement"],
     ),
 }
-CORRVAES: dict[str, Rotation] = {
-    "CorrVAE": "none",
-    "CorrVAE, posterior": "posterior",
-    "CorrVAE, 100 labels": "labels",
-}
+CORRVAES: dict[str, Rotation] = {"CorrVAE": "none", "CorrVAE, posterior": "posterior", "CorrVAE, 100 labels": "labels"}
 
 
 def factor_figure(name: str, workspace: Workspace, data: Dataset) -> Result:
