@@ -22,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 import latentune as lt
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import as_floats
+from latentune.vae.contrastive import loss as contrastive
 from latentune.vae.contrastive.planning import qualities_in_labels
 
 RUNS = Path("runs/images")

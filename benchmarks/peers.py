@@ -27,6 +27,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import latentune as lt
 from latentune.cli.running import keep_freed_memory
 from latentune.vae import fitting
+from latentune.vae.contrastive import loss as contrastive
 from latentune.vae.networks.architectures import ARCHITECTURES
 
 PAIRS, IMAGES = 64, 128  # a step of Ada-GVAE, and as many images for one of β-VAE

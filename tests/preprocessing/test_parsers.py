@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 import latentune as lt
 from latentune.preprocessing import Preprocessing, fit_preprocessing
-from latentune.store.migrations.models import from_1, from_2
+from latentune.store.migrations.models import preprocessing_from_1, preprocessing_from_2
 
 NAMES = (f"{number}.csv" for number in itertools.count())
 RACES = ["1:07:26", "51:29", "1:09:06", "44:10", "58:30", "1:02:11"]
@@ -194,13 +194,13 @@ def test_a_model_of_an_array_keeps_the_parsers_of_its_first_table():
 
 def test_earlier_formats_still_take_their_choices_from_each_file():
     def migrated(settings):
-        return TypeAdapter(Preprocessing).validate_json(json.dumps(from_2(settings)))
+        return TypeAdapter(Preprocessing).validate_json(json.dumps(preprocessing_from_2(settings)))
 
     number = {"name": "x", "centre": 1.0, "scale": 1.0}
     second = migrated({"kind": "table", "features": [number | {"kind": "number"}], "of_format_1": False})
     np.testing.assert_allclose(cells_of(second, column(["41:30"])), [41.5])
     np.testing.assert_allclose(cells_of(second, column(["42:00", "1:00:36"])), [0.7, 1.01])
-    first = migrated(from_1({"kind": "table", "features": [number | {"categories": []}]}))
+    first = migrated(preprocessing_from_1({"kind": "table", "features": [number | {"categories": []}]}))
     np.testing.assert_allclose(cells_of(first, column(["45%"])), [45])
-    vector = migrated(from_1({"kind": "vector", "centre": [0.0], "scale": [1.0]}))
+    vector = migrated(preprocessing_from_1({"kind": "vector", "centre": [0.0], "scale": [1.0]}))
     np.testing.assert_allclose(vector.given(column(["45%"]), slice(None)), [[45]])

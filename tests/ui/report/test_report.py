@@ -17,7 +17,7 @@ from conftest import write_image
 from torch import nn
 
 import latentune as lt
-from latentune.ui.report import findings
+from latentune.ui.report import findings, predictions
 from latentune.ui.report.report import named_report
 from latentune.ui.shared.rows import cell
 
@@ -109,7 +109,7 @@ def test_few_or_equal_items(blob_base, rows, tmp_path):
 def test_large_data_is_sampled_and_the_page_says_so(tmp_path, monkeypatch):
     noise = np.random.default_rng(0).integers(0, 256, (1000, 32, 32, 3), np.uint8)
     data = lt.load_data(noise, labels=np.arange(1000) % 50)
-    for module, limit, value in [(selection, "MOST_ITEMS", 400), (findings, "MOST_POINTS", 60)]:
+    for module, limit, value in [(predictions, "MOST_ITEMS", 400), (findings, "MOST_POINTS", 60)]:
         monkeypatch.setattr(module, limit, value)
     monkeypatch.setattr(findings, "MOST_CLASSES", 20)
     monkeypatch.setattr("latentune.ui.report.page.BYTES_OF_PICTURES", 300_000)

@@ -79,8 +79,8 @@ class Column:
                 (c, q) for c, q in zip(distinct, found, strict=True) if q and q.has_size and q.form == form
             )
             notice(
-                f"{self.place}, column '{self.name}': reading '{cells.as_text(cell)}' as {first.value:.4g}, on the scale of "
-                f"the training data. If that is wrong, write it as that data was, such as {parser.example}."
+                f"{self.place}, column '{self.name}': reading '{cells.as_text(cell)}' as {first.value:.4g}, on the "
+                f"scale of the training data. If that is wrong, write it as that data was, such as {parser.example}."
             )
         values = np.array([each.value if each else np.nan for each in found])
         is_word = np.array(

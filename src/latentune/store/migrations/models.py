@@ -37,7 +37,7 @@ def _from_1(contents: Contents) -> Contents:
     config, arrays = contents.model
     old = config["preprocessing"]
     changes = {
-        "preprocessing": _preprocessing_from_1(old),
+        "preprocessing": preprocessing_from_1(old),
         "preprocessing_in_format_1": _key_in_format_1(old),
         "labeller": None,
     }
@@ -53,7 +53,7 @@ def _from_2(contents: Contents) -> Contents:
     on_pairs = [step["settings"] for step in history if step["verb"] == "disentangle"]
     config = {name: old[name] for name in old if name not in ("classes", "labeller", "preprocessing_in_format_1")}
     config |= {
-        "preprocessing": _preprocessing_from_2(old["preprocessing"]),
+        "preprocessing": preprocessing_from_2(old["preprocessing"]),
         "preprocessing_key": key or _key_in_format_2(old["preprocessing"]),
         "contrastive": _contrastive(history),
         "fine_tuned": trained[-1:] == ["finetune"],
@@ -101,7 +101,7 @@ def has_checksums(version: int) -> bool:
     return version >= 3
 
 
-def _preprocessing_from_1(old: Settings) -> Settings:
+def preprocessing_from_1(old: Settings) -> Settings:
     """Format 2 gives columns kinds, reads some cells otherwise, and pools a backbone otherwise."""
     new = old | ({"of_format_1": True} if old["kind"] in ("table", "vector") else {})
     if old["kind"] == "backbone":
@@ -121,7 +121,7 @@ def _typed(feature: Settings) -> Settings:
     return {"kind": "number", "name": feature["name"], "centre": feature["centre"], "scale": feature["scale"]}
 
 
-def _preprocessing_from_2(old: Settings) -> Settings:
+def preprocessing_from_2(old: Settings) -> Settings:
     """Format 3 stores how each column is parsed. These parsers leave that open, so each file still decides it."""
     new = {name: value for name, value in old.items() if name != "of_format_1"}
     parser = {"percent": "as written", "typed_numbers": "as text"} if old.get("of_format_1") else {}
