@@ -9,7 +9,7 @@ from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import PathLike
 from latentune.io.loading import load_data
 from latentune.io.readers.frames import as_pandas

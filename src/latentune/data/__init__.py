@@ -1,1 +1,10 @@
 """A data set and its items, and ways to draw from them."""
+
+from latentune.data.dataset import Dataset, wrong_shape
+from latentune.data.images.files import ImageFile, ImageFiles
+from latentune.data.images.pixels import as_picture
+from latentune.data.items import Shape
+from latentune.data.tables.parser import Parser
+from latentune.data.tables.table import Column, TableItems
+
+__all__ = ["Column", "Dataset", "ImageFile", "ImageFiles", "Parser", "Shape", "TableItems", "as_picture", "wrong_shape"]

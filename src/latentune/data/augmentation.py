@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
 
 from latentune.data.items import Shape
-from latentune.distributions.gaussian import full_precision
+from latentune.distributions import full_precision
 from latentune.messages import LatentuneError
 from latentune.options import Augment
 

@@ -2,6 +2,7 @@
 
 from latentune.distributions.bayes_factor import BERNOULLI, GAUSSIAN, POISSON, ExponentialFamily, log_bayes_factor
 from latentune.distributions.gaussian import Gaussian, barycentre, kl_divergence, kl_to_prior
+from latentune.distributions.gaussian import full_precision as full_precision
 from latentune.distributions.similarity import pairwise, sampled_log_bayes_factor, similarity
 
 __all__ = [

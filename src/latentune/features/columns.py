@@ -4,7 +4,7 @@ from typing import Self
 
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.features.base import Featuriser
 from latentune.vae.model import Model
 

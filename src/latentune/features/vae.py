@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.features.base import Featuriser
 from latentune.vae.model import Model
 

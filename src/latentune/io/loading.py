@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from latentune.data.dataset import Dataset
-from latentune.data.tables.table import Hints, TableItems
+from latentune.data import Dataset, TableItems
+from latentune.data.tables.table import Hints
 from latentune.files import as_path
 from latentune.io.named import NAMED
 from latentune.io.readers import annotations

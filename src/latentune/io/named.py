@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from latentune.data.dataset import Dataset
-from latentune.data.items import ArrayItems, Items, Shape
+from latentune.data import Dataset, Shape
+from latentune.data.items import ArrayItems, Items
 from latentune.files import as_path, cache_folder
 from latentune.io.readers.arrays import DSPRITES_FACTORS, read_arrays
 from latentune.io.readers.images import dataset_of_files, list_folder, list_zip

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.features import FEATURISERS
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.features import Featuriser, vectors_of
 from latentune.labelling.spaces import Points, Sample, Space
 from latentune.preprocessing.inputs import check_finite

@@ -11,7 +11,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.data.sampling import hold_out, replicate_sets
 from latentune.features import STATISTICS
 from latentune.labelling.distillation import distilled

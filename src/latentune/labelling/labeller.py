@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts

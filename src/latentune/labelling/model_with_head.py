@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.features import POSTERIORS, vectors_of
 from latentune.features.vae import Posteriors
 from latentune.files import PathLike
@@ -24,7 +24,7 @@ from latentune.store.folder import as_damage
 from latentune.vae.fewshot.prototypes import FEWEST_AVERAGED, Prototypes, topped_up
 from latentune.vae.loading import open_folder
 from latentune.vae.model import Model
-from latentune.vae.networks.imported import Modules
+from latentune.vae.networks import Modules
 
 #: Of the unlabelled items, that a class with too few examples may be averaged with.
 MOST_SEARCHED = 20_000

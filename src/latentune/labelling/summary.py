@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.labelling import calibration
 from latentune.labelling.calibration import FEWEST_HELD_OUT, Calibration
 from latentune.labelling.features import TrainingSet

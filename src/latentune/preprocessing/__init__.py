@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from latentune.data.dataset import Dataset
-from latentune.data.tables.table import TableItems
+from latentune.data import Dataset, TableItems
 from latentune.messages import LatentuneError
 from latentune.preprocessing.backbones import BackbonePreprocessing
 from latentune.preprocessing.images import ImagePreprocessing

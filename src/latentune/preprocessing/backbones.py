@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
-from latentune.data.dataset import Dataset
-from latentune.data.images.pixels import Decoding, as_picture
+from latentune.data import Dataset, as_picture
+from latentune.data.images.pixels import Decoding
 from latentune.deferred import torch
 from latentune.machine import has_bf16
 from latentune.messages import LatentuneError, in_chunks, warn

@@ -9,10 +9,8 @@ import numpy as np
 from PIL import Image
 from pydantic import PositiveInt
 
-from latentune.data.dataset import Dataset, wrong_shape
-from latentune.data.images.files import ImageFiles
+from latentune.data import Dataset, ImageFiles, Shape, wrong_shape
 from latentune.data.images.pixels import RANGE_STEPS, Decoding, resized
-from latentune.data.items import Shape
 from latentune.data.scaling import rounded_outward
 from latentune.deferred import torch
 from latentune.messages import LatentuneError, notice, warn

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
-from latentune.data.items import Shape
+from latentune.data import Dataset, Shape
 from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.pretrained import running_on

@@ -9,10 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from latentune.data.dataset import Dataset, wrong_shape
-from latentune.data.items import Shape
+from latentune.data import Dataset, Shape, TableItems, wrong_shape
 from latentune.data.tables.cells import column_key
-from latentune.data.tables.table import TableItems
 from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.columns.base import Feature, Table

@@ -9,11 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from latentune.data.dataset import Dataset, wrong_shape
-from latentune.data.items import Shape
+from latentune.data import Column, Dataset, Parser, Shape, TableItems, wrong_shape
 from latentune.data.scaling import FARTHEST, centre_and_scale
-from latentune.data.tables.parser import Parser
-from latentune.data.tables.table import Column, TableItems
 from latentune.deferred import torch
 from latentune.preprocessing.columns.base import MANY
 from latentune.preprocessing.columns.number import ceiling_of

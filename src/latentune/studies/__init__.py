@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from latentune import options
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import PathLike, as_path, check_output, write_text
 from latentune.io.loading import Data, load_data
 from latentune.messages import LatentuneError

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.metrics import MetricWarning
 from latentune.options import Rotation
 from latentune.studies.workspace import Result, Workspace, each, provenance

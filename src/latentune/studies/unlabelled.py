@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.studies.omniglot import FEW_LABELS, SIZE, Omniglot
 from latentune.studies.workspace import Result, Workspace, each, percentage, provenance
 from latentune.vae.model import Model

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import spearmanr
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.io.loading import load_data
 from latentune.options import Changed
 from latentune.preprocessing.inputs import Inputs

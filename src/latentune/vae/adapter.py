@@ -5,7 +5,7 @@ import math
 import numpy as np
 import torch
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.data.scaling import centre_and_scale
 from latentune.messages import notice
 from latentune.options import Precision

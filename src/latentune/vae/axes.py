@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.data.images.measures import measure
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.inputs import OF_FEATURES, stream

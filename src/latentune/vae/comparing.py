@@ -6,9 +6,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from latentune.distributions import Gaussian
-from latentune.vae.networks.architectures import NORMALISED
-from latentune.vae.networks.head import ComparisonHead
-from latentune.vae.networks.vae import VAE
+from latentune.vae.networks import NORMALISED, VAE, ComparisonHead
 from latentune.vae.training.method import Method, Parts, optimisers_for
 
 DEFAULT_C = 250.0

@@ -13,7 +13,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import atomically, cache_folder
 from latentune.messages import LatentuneError, notice
 from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of

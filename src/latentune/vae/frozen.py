@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d
 
-from latentune.data.dataset import Dataset
-from latentune.data.items import Shape
+from latentune.data import Dataset, Shape
 from latentune.preprocessing.inputs import check_finite, stream
 from latentune.preprocessing.pretrained import current_device
 from latentune.preprocessing.vectors import FrozenPreprocessing

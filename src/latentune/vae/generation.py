@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import atomically, check_output, check_suffix
 from latentune.io.writers.pictures import PICTURE_SUFFIXES, in_rows, save_grid
 from latentune.io.writers.tables import TABLE_SUFFIXES, write_table

@@ -18,8 +18,7 @@ from latentune.vae.config import ModelConfig, Origin
 from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.frozen import FrozenBase
 from latentune.vae.model import Model
-from latentune.vae.networks import imported
-from latentune.vae.networks.imported import Modules
+from latentune.vae.networks import Modules, imported
 
 
 def open_folder(path: PathLike, modules: Modules | None) -> tuple[Model, State | None]:

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.distributions import Gaussian
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_data
@@ -23,9 +23,7 @@ from latentune.vae.embedding import Embedding
 from latentune.vae.facts import facts_of, fingerprint_of
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.frozen import FrozenBase, FrozenFeatures
-from latentune.vae.networks.head import ComparisonHead
-from latentune.vae.networks.imported import Modules
-from latentune.vae.networks.vae import VAE
+from latentune.vae.networks import VAE, ComparisonHead, Modules
 from latentune.version import __version__
 
 

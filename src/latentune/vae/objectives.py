@@ -10,11 +10,9 @@ from torch.func import functional_call
 from torch.nn.functional import softplus
 from torch.optim import Optimizer
 
-from latentune.distributions import Gaussian, kl_to_prior
-from latentune.distributions.gaussian import full_precision
+from latentune.distributions import Gaussian, full_precision, kl_to_prior
 from latentune.preprocessing.inputs import Inputs
-from latentune.vae.networks.architectures import NORMALISED
-from latentune.vae.networks.vae import VAE
+from latentune.vae.networks import NORMALISED, VAE
 from latentune.vae.training.method import Method, Parts, optimisers_for
 from latentune.vae.training.ranks import pooled
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from latentune.data import Dataset
 from latentune.data.augmentation import augmentation_for
-from latentune.data.dataset import Dataset
 from latentune.messages import LatentuneError, notice, warn
 from latentune.options import Augment, Objective, check_at_least, check_choice
 from latentune.vae.comparing import DEFAULT_C

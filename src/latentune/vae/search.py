@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.data.dataset import Dataset
-from latentune.data.images.files import ImageFile, ImageFiles
+from latentune.data import Dataset, ImageFile, ImageFiles
 from latentune.distributions import Gaussian
 from latentune.files import as_path
 from latentune.io.loading import Data, load_data

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.store.cache import stamp_of
 from latentune.vae.config import SeenLabels
 from latentune.vae.model import Model

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import placeholders_among

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from latentune import options
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import how_to_add_labels
@@ -17,7 +17,7 @@ from latentune.vae.fewshot.finetuning import Finetuning, finetuned
 from latentune.vae.fitting import Network
 from latentune.vae.loading import adapted
 from latentune.vae.model import Model
-from latentune.vae.networks.imported import Modules
+from latentune.vae.networks import Modules
 from latentune.vae.pairs.adaptive import Sharing
 from latentune.vae.pairs.disentangling import Disentangling, disentangled
 from latentune.vae.pairs.pairing import Pairing

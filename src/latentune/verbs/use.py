@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import PathLike, check_output, check_suffix
 from latentune.io.loading import Data, load_data
 from latentune.io.writers.sheets import full_frame

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latentune.data.dataset import Dataset
+from latentune.data import Column, Dataset, TableItems
 from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed
-from latentune.data.tables.table import Column, TableItems, find_name
+from latentune.data.tables.table import find_name
 from latentune.io.readers.table_files import read_pages, read_sheet
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.options import ClassFolder

@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from latentune.data.dataset import Dataset, text_array
-from latentune.data.images.files import ImageFile, ImageFiles, Picture
+from latentune.data import Dataset, ImageFile, ImageFiles
+from latentune.data.dataset import text_array
+from latentune.data.images.files import Picture
 from latentune.data.items import ArrayItems, Items, MappedArray, PackedItems, SparseItems
 from latentune.data.tables.cells import as_text
 from latentune.deferred import sparse, torch

@@ -13,8 +13,8 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from latentune.data.dataset import Dataset
-from latentune.data.images.files import ImageFile, ImageFiles, Listing
+from latentune.data import Dataset, ImageFile, ImageFiles
+from latentune.data.images.files import Listing
 from latentune.data.images.pixels import UNREADABLE, UnreadableError
 from latentune.data.images.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
 from latentune.io.readers.archives import check_expansion

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from latentune.data import Column
 from latentune.data.tables.cells import Mark, as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
 from latentune.data.tables.pages import ROWS_SURVEYED, OnPage, Original, Page
-from latentune.data.tables.table import Column
 from latentune.io.readers.headers import Header, keys_of
 from latentune.messages import LatentuneError, notice, some_of
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latentune.data.dataset import Dataset, text_array
+from latentune.data import Column, Dataset, TableItems
+from latentune.data.dataset import text_array
 from latentune.data.tables.cells import column_key, is_filled, is_ours, looks_numeric
-from latentune.data.tables.table import Column, TableItems, find_name
+from latentune.data.tables.table import find_name
 from latentune.io.readers.frames import ids_in_index, sheet_of_frame
 from latentune.io.readers.sheets import Sheet
 from latentune.io.readers.table_files import read_frame_file, read_sheet

@@ -10,9 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from latentune.data.dataset import Dataset
-from latentune.data.images.files import ImageFile, ImageFiles
-from latentune.data.images.pixels import as_picture
+from latentune.data import Dataset, ImageFile, ImageFiles, as_picture
 from latentune.files import PathLike, as_path, atomically, check_output
 from latentune.messages import LatentuneError, counted, in_chunks, notice
 from latentune.preprocessing.images import planes_of

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset, TableItems
 from latentune.data.tables.cells import OUR_PREFIX, as_text
 from latentune.data.tables.pages import OnPage, Original
-from latentune.data.tables.table import TableItems
 from latentune.files import PathLike, atomically
 from latentune.io.readers.delimited import Delimited
 from latentune.io.writers.layout import Layout, laid_out

@@ -15,7 +15,7 @@ from latentune.vae.config import HeadConfig
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.fewshot.prototypes import Prototypes
 from latentune.vae.model import Model
-from latentune.vae.networks.head import ComparisonHead
+from latentune.vae.networks import ComparisonHead
 
 
 @dataclass(frozen=True, eq=False)

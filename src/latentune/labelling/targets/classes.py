@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.labelling.calibration import Calibration, calibrated
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads.base import CrossValidated

@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.data.sampling import FactorGrid
 from latentune.messages import LatentuneError, in_chunks
 from latentune.metrics.arrays import as_rows, warn

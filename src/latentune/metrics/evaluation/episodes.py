@@ -7,14 +7,14 @@ import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.data.sampling import Classes
 from latentune.distributions import Gaussian
 from latentune.messages import LatentuneError, in_chunks
 from latentune.options import Task
 from latentune.vae.fewshot.prototypes import Prototypes
 from latentune.vae.model import Model
-from latentune.vae.networks.head import ComparisonHead
+from latentune.vae.networks import ComparisonHead
 
 QUERIES_A_CLASS = 5
 EPISODES_AT_ONCE = 20

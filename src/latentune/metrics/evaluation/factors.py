@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.metrics.table import compute, parse_metrics, split_rows
 from latentune.options import Representation, check_at_least, check_choice
 from latentune.vae.embedding import Embedding

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.distributions import kl_to_prior
 from latentune.messages import LatentuneError
 from latentune.vae.model import Model

@@ -9,8 +9,8 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
+from latentune.data import Column
 from latentune.data.scaling import FARTHEST
-from latentune.data.tables.table import Column
 from latentune.deferred import torch
 from latentune.store.contents import Stored
 

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from latentune.data.dataset import Dataset
+from latentune.data import Column, Dataset, TableItems
 from latentune.data.tables.cells import category_key, is_filled, looks_numeric
 from latentune.data.tables.parser import days_in, looks_like_a_date
-from latentune.data.tables.table import Column, TableItems
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing.columns.base import Feature, fewest_rows
 from latentune.preprocessing.columns.category import Binary, Category, truth_of

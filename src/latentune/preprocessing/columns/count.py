@@ -10,9 +10,8 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data import Column, Parser
 from latentune.data.scaling import moments
-from latentune.data.tables.parser import Parser
-from latentune.data.tables.table import Column
 from latentune.deferred import torch
 from latentune.messages import LatentuneError
 from latentune.preprocessing.columns.base import Feature, Law, Table

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data import Column
 from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.data.tables.cells import is_filled
 from latentune.data.tables.parser import Order, days_in
-from latentune.data.tables.table import Column
 from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, notice
 from latentune.preprocessing.columns.base import MANY, Feature, Table, standardised

@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data import Column, Parser
 from latentune.data.scaling import centre_and_scale, rounded_outward
-from latentune.data.tables.parser import HOURS, Parser
-from latentune.data.tables.table import Column
+from latentune.data.tables.parser import HOURS
 from latentune.deferred import torch
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing.columns.base import MANY, Feature, Table, fewest_rows, standardised

@@ -13,8 +13,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from latentune.data import Column
 from latentune.data.tables.cells import MISSING
-from latentune.data.tables.table import Column
 from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.preprocessing.columns.base import Feature, Table

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.io.writers.pictures import as_bytes
 from latentune.labelling.model_with_head import ModelWithHead, with_support
 from latentune.messages import counted

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.labelling.calibration import interval
 from latentune.messages import LatentuneError
 from latentune.ui.review.learner import Learner

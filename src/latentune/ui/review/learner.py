@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.labelling.labeller import Labeller
 from latentune.messages import LatentuneError, Notice, Progress, listening, printed
 from latentune.ui.review.store import Estimate, Saved, Store

@@ -14,9 +14,8 @@ from pathlib import Path
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset, TableItems
 from latentune.data.tables.cells import trimmed
-from latentune.data.tables.table import TableItems
 from latentune.files import write_text
 from latentune.io.writers.tables import write_table
 from latentune.messages import LatentuneError

@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from latentune.data.dataset import Dataset
-from latentune.data.images.files import ImageFiles
-from latentune.data.images.pixels import as_picture
+from latentune.data import Dataset, ImageFiles, as_picture
 from latentune.data.images.videos import Frame, Video
 from latentune.io.writers.pictures import as_bytes
 from latentune.preprocessing.images import ImagePreprocessing

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from latentune.data.dataset import Dataset
-from latentune.data.tables.table import TableItems
+from latentune.data import Dataset, TableItems
 from latentune.preprocessing.columns.choice import kinds_in
 from latentune.preprocessing.columns.text import Text
 from latentune.vae.model import Model

@@ -11,13 +11,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from latentune.data.augmentation import Augmentation
-from latentune.distributions import pairwise
-from latentune.distributions.gaussian import full_precision
+from latentune.distributions import full_precision, pairwise
 from latentune.preprocessing.inputs import Inputs, sent
 from latentune.vae.comparing import ITEMS_FOR_THE_ELBO, Comparing
-from latentune.vae.networks.encoder import Encoder
-from latentune.vae.networks.head import ComparisonHead
-from latentune.vae.networks.vae import VAE
+from latentune.vae.networks import VAE, ComparisonHead, Encoder
 from latentune.vae.training.method import Parts
 from latentune.vae.training.ranks import from_first
 

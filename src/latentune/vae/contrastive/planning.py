@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
+from latentune.data import Dataset
 from latentune.data.augmentation import Augmentation
-from latentune.data.dataset import Dataset
 from latentune.data.images.measures import measure
 from latentune.data.sampling import hold_out, replicate_sets
 from latentune.distributions.classes import DISCRIMINATIVE, discriminative

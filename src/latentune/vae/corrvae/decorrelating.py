@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.distributions import Gaussian
 from latentune.files import PathLike, as_path
 from latentune.io.readers.annotations import read_factor_labels

@@ -7,16 +7,14 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from latentune.distributions import Gaussian
-from latentune.distributions.gaussian import full_precision
+from latentune.distributions import Gaussian, full_precision
 from latentune.options import Loss, Similarity
 from latentune.vae.comparing import ITEMS_FOR_THE_ELBO, Comparing
 from latentune.vae.config import HeadConfig
 from latentune.vae.contrastive.loss import PositivePairs, contrastive_loss
 from latentune.vae.fewshot.sampler import Episode, EpisodeSampler
 from latentune.vae.fewshot.self_training import SelfTraining
-from latentune.vae.networks.head import ComparisonHead
-from latentune.vae.networks.vae import VAE
+from latentune.vae.networks import VAE, ComparisonHead
 from latentune.vae.training.method import Parts
 from latentune.vae.training.ranks import from_first
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from latentune.data import Dataset
 from latentune.data.augmentation import Augmentation, augmentation_for
-from latentune.data.dataset import Dataset
 from latentune.messages import LatentuneError, notice
 from latentune.options import Augment, FewShotMethod, Loss, Similarity, check_at_least, check_choice
 from latentune.vae.adapter import adapter_for

@@ -8,12 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from latentune.distributions import Gaussian, sampled_log_bayes_factor
-from latentune.distributions.gaussian import full_precision
+from latentune.distributions import Gaussian, full_precision, sampled_log_bayes_factor
 from latentune.vae.config import HeadConfig
 from latentune.vae.fewshot.episodic import Episodic, Scored, Term, Variant, cross_entropy
-from latentune.vae.networks.encoder import bounded_variance
-from latentune.vae.networks.head import ComparisonHead
+from latentune.vae.networks import ComparisonHead, bounded_variance
 
 
 class ReasoningHead(ComparisonHead):

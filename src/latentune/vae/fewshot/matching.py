@@ -2,7 +2,7 @@
 
 from latentune.distributions import Gaussian
 from latentune.vae.fewshot.episodic import Episodic
-from latentune.vae.networks.head import ComparisonHead
+from latentune.vae.networks import ComparisonHead
 
 
 class MatchingHead(ComparisonHead):

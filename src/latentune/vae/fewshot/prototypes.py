@@ -10,7 +10,7 @@ from torch.nn.functional import one_hot
 from latentune.data.dataset import group_by
 from latentune.distributions import Gaussian, barycentre
 from latentune.distributions.classes import soft_k_means
-from latentune.vae.networks.head import ComparisonHead
+from latentune.vae.networks import ComparisonHead
 
 REFINING_ROUNDS = 5
 #: A prototype that is saved is the average of at least so many items. That of one item would decode to it.

@@ -3,12 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from latentune.distributions import Gaussian
-from latentune.distributions.gaussian import full_precision
+from latentune.distributions import Gaussian, full_precision
 from latentune.distributions.similarity import in_blocks
 from latentune.vae.config import HeadConfig
 from latentune.vae.fewshot.episodic import Episodic
-from latentune.vae.networks.head import ComparisonHead
+from latentune.vae.networks import ComparisonHead
 
 
 class RelationHead(ComparisonHead):

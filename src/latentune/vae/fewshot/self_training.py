@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot
 
+from latentune.distributions import full_precision
 from latentune.distributions.classes import floored_softmax, soft_k_means
-from latentune.distributions.gaussian import full_precision
 from latentune.preprocessing.inputs import Inputs
-from latentune.vae.networks.encoder import Encoder
+from latentune.vae.networks import Encoder
 
 #: Each round's time, as a fraction of the run, and the share of the known classes' unlabelled items that it labels.
 ROUNDS = ((0.25, 0.55), (0.45, 0.7), (0.65, 0.8))

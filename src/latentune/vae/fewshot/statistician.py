@@ -15,14 +15,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from latentune.data.augmentation import bent
-from latentune.distributions import Gaussian, kl_divergence, kl_to_prior
-from latentune.distributions.gaussian import full_precision
+from latentune.distributions import Gaussian, full_precision, kl_divergence, kl_to_prior
 from latentune.distributions.similarity import in_blocks
 from latentune.vae.config import HeadConfig
 from latentune.vae.fewshot.episodic import Batch, Encoded, Episodic, Scored
-from latentune.vae.networks.encoder import bounded_variance
-from latentune.vae.networks.head import ComparisonHead
-from latentune.vae.networks.vae import VAE
+from latentune.vae.networks import VAE, ComparisonHead, bounded_variance
 from latentune.vae.training.method import Parts, optimisers_for
 
 STYLES = 16

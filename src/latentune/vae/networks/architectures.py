@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from latentune.data.items import Shape
+from latentune.data import Shape
 from latentune.messages import LatentuneError
 
 Networks = tuple[nn.Module, nn.Module]

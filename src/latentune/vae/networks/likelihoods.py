@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from latentune.data.items import Shape
+from latentune.data import Shape
 from latentune.preprocessing.columns.base import Law
 from latentune.preprocessing.columns.count import Counts
 from latentune.preprocessing.tables import TablePreprocessing

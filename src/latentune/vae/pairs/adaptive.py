@@ -10,7 +10,7 @@ from torch import Tensor
 from latentune.distributions import Gaussian, kl_divergence, similarity
 from latentune.options import Aggregate, Divergence, SharingRule, check_choice
 from latentune.preprocessing.inputs import Inputs, sent
-from latentune.vae.networks.vae import VAE
+from latentune.vae.networks import VAE
 from latentune.vae.pairs.pairing import Pairs
 from latentune.vae.pairs.refitting import drop_redundant_axes, refit_heads
 from latentune.vae.training.method import Method, Parts

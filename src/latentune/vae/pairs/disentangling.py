@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.distributions import Gaussian
 from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.options import Estimator, check_at_least

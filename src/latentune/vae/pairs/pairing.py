@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from latentune.data.dataset import Dataset
+from latentune.data import Dataset
 from latentune.files import as_path
 from latentune.io.readers.annotations import read_pair_ids
 from latentune.messages import LatentuneError, notice

@@ -21,7 +21,7 @@ from torch.nn.functional import normalize
 from latentune.distributions import Gaussian
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.corrvae.latent_map import pair_rotation
-from latentune.vae.networks.vae import VAE
+from latentune.vae.networks import VAE
 from latentune.vae.pairs.pairing import Pairs
 from latentune.vae.training.ranks import from_first
 
