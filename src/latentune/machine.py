@@ -31,11 +31,12 @@ def has_bf16(device: "torch.device") -> bool:
 
 def processor_has_bf16() -> bool:
     """PyTorch has no public query for bf16. It is asked for AVX-512, which ATEN_CPU_CAPABILITY=avx2 turns off."""
-    return torch.backends.cpu.get_cpu_capability() == "AVX512" and ("avx512_bf16" in _facts() or has_bf16_tiles())
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and ("avx512_bf16" in _facts() or "amx_bf16" in _facts())
 
 
-def has_bf16_tiles() -> bool:
-    return "amx_bf16" in _facts()
+def has_bf16_vectors() -> bool:
+    """Whether oneDNN computes bf16 here with AVX-512, as opposed to AMX's tiles."""
+    return torch.backends.mkldnn.is_available() and processor_has_bf16() and "amx_bf16" not in _facts()
 
 
 def processes() -> int:

@@ -1,7 +1,5 @@
 """Diagonal Gaussians."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -36,22 +34,22 @@ class Gaussian:
     def __len__(self) -> int:
         return len(self.mean)
 
-    def __getitem__(self, index: Any) -> Gaussian:
+    def __getitem__(self, index: Any) -> "Gaussian":
         return Gaussian(self.mean[index], self.variance[index])
 
     @property
     def shape(self) -> torch.Size:
         return self.mean.shape
 
-    def map(self, rearrange: Callable[[Tensor], Tensor]) -> Gaussian:
+    def map(self, rearrange: Callable[[Tensor], Tensor]) -> "Gaussian":
         """Reshape, move or detach both parameters alike."""
         return Gaussian(rearrange(self.mean), rearrange(self.variance))
 
     @staticmethod
-    def cat(parts: Sequence[Gaussian], dim: int = 0) -> Gaussian:
+    def cat(parts: Sequence["Gaussian"], dim: int = 0) -> "Gaussian":
         return Gaussian(torch.cat([p.mean for p in parts], dim), torch.cat([p.variance for p in parts], dim))
 
-    def capped(self) -> Gaussian:
+    def capped(self) -> "Gaussian":
         """With variances of at most 1. An imported model's may be larger, where a Bayes factor can diverge."""
         return Gaussian(self.mean, self.variance.clamp(max=1))
 

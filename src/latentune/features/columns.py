@@ -5,7 +5,7 @@ from typing import Self
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features.base import Featuriser
+from latentune.features import Featuriser
 from latentune.vae.model import Model
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.data.images.measures import measure
-from latentune.features.base import Featuriser
+from latentune.features import Featuriser
 from latentune.vae.model import Model
 
 

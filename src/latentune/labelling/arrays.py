@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from latentune.messages import LatentuneError
 
 
-def _matrix(name: str, values: ArrayLike, rows: int | None) -> np.ndarray:
+def checked_matrix(name: str, values: ArrayLike, rows: int | None = None) -> np.ndarray:
     try:
         matrix = np.array(values, np.float32)
     except (TypeError, ValueError) as error:
@@ -18,14 +18,9 @@ def _matrix(name: str, values: ArrayLike, rows: int | None) -> np.ndarray:
     return matrix
 
 
-def checked_features(features: ArrayLike) -> np.ndarray:
-    """(N, D)."""
-    return _matrix("features", features, None)
-
-
 def checked_probabilities(probabilities: ArrayLike, rows: int | None = None) -> np.ndarray:
     """(N, K)."""
-    table = _matrix("probabilities", probabilities, rows)
+    table = checked_matrix("probabilities", probabilities, rows)
     if table.shape[1] < 2 or table.min() < 0 or not np.allclose(table.sum(1), 1, atol=0.02):
         raise LatentuneError("probabilities needs a column for each of two or more classes, and rows that add up to 1.")
     return table

@@ -12,7 +12,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from latentune.labelling.features import TrainingSet
-from latentune.labelling.heads.base import CrossValidated
+from latentune.labelling.heads import CrossValidated
 
 #: Labels that were chosen cover the data better, so the usual temperature is lower for them by this factor.
 COOLER_IF_CHOSEN = 0.55 / 0.62

@@ -13,6 +13,7 @@ from latentune.data import Dataset
 from latentune.features import FEATURISERS
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample
+from latentune.labelling.summary import advice_on
 from latentune.messages import in_chunks, notice
 from latentune.options import Augment
 from latentune.vae.adapter import needs_adapter, new_adapter
@@ -63,6 +64,7 @@ class FeatureIndex:
         }
         self.spaces = {name: sample.space for name, sample in self.samples.items()}
         self.items = Features(vectors, {name: sample.points for name, sample in self.samples.items()})
+        self.advice = advice_on(model, data)
 
     @property
     def is_whole(self) -> bool:

@@ -1,7 +1,5 @@
 """What a head reads, and all that it learns from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,18 +28,18 @@ class Features:
     vectors: dict[str, Tensor]
     points: dict[str, Points]
 
-    @staticmethod
-    def of(vectors: dict[str, Tensor], index: Mapping[str, Space]) -> Features:
-        return Features(vectors, {name: space.transform(vectors[name]) for name, space in index.items()})
+    @classmethod
+    def of(cls, vectors: dict[str, Tensor], index: Mapping[str, Space]) -> Self:
+        return cls(vectors, {name: space.transform(vectors[name]) for name, space in index.items()})
 
-    @staticmethod
-    def cat(parts: list[Features]) -> Features:
+    @classmethod
+    def cat(cls, parts: list[Self]) -> Self:
         vectors = {name: torch.cat([part.vectors[name] for part in parts]) for name in parts[0].vectors}
-        return Features(vectors, {name: Points.cat([part.points[name] for part in parts]) for name in parts[0].points})
+        return cls(vectors, {name: Points.cat([part.points[name] for part in parts]) for name in parts[0].points})
 
-    def __getitem__(self, positions: Any) -> Features:
+    def __getitem__(self, positions: Any) -> Self:
         vectors = {name: each[positions] for name, each in self.vectors.items()}
-        return Features(vectors, {name: each[positions] for name, each in self.points.items()})
+        return type(self)(vectors, {name: each[positions] for name, each in self.points.items()})
 
     @property
     def main(self) -> Points:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from latentune.features import STATISTICS
 from latentune.labelling.distillation import distilled
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features, TrainingSet
-from latentune.labelling.heads.base import FittedHead
+from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.model_with_head import ModelWithHead
 from latentune.labelling.novelty import NOVEL, Novelty, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
@@ -34,23 +34,15 @@ class Fit:
 
     # NumPy's idle threads would spin on the cores that torch's need, which doubles the time.
     @ThreadpoolController().wrap(limits=1, user_api="blas")
-    def __init__(
-        self,
-        index: FeatureIndex,
-        data: Dataset,
-        is_chosen: np.ndarray,
-        head: type[FittedHead],
-        settings: dict[str, Any],
-        advice: list[str],
-    ) -> None:
+    def __init__(self, index: FeatureIndex, data: Dataset, is_chosen: np.ndarray, settings: dict[str, Any]) -> None:
         self.index = index
         self.data = data
         self._settings = settings
-        self._advice = advice
         self._doubts = doubts_about(index.model)
         self._examples = data.subset(data.labelled)
         self.training = training = self._training_set(is_chosen[data.labelled])
         self.target = target = Classes(data.classes)
+        head = cast(type[FittedHead], HEADS[settings["head"]])
         self._validated = validated = head.cross_validate(training)
         self._calibration = target.calibrate(training, validated, bool(self._doubts))
         temperature = self._calibration.temperature
@@ -120,7 +112,7 @@ class Fit:
             **summary_of(self.training, self._calibration, self._of_held_out, self._examples, self.index.column_names),
             "weights": self._validated.head.shares_of_members(),
             **counts_of(self.assess(sure)["status"], sure, self.data.ids, self.new_classes),
-            "advice": self._advice,
+            "advice": self.index.advice,
         }
         summary["caveats"] += self._doubts
         return summary

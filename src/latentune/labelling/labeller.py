@@ -1,12 +1,10 @@
 """`Labeller`: the one fitted object behind `label`, `suggest`, `audit`, `review` and `FewShotClassifier`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,13 +17,12 @@ from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
 from latentune.labelling.feature_index import FeatureIndex, model_for
 from latentune.labelling.fit import Fit
-from latentune.labelling.heads import HEADS
-from latentune.labelling.heads.base import FittedHead
+from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.label_errors import LISTED
 from latentune.labelling.model_with_head import ModelWithHead, load_model
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
-from latentune.labelling.summary import advice_on, before_two_classes, in_words
+from latentune.labelling.summary import before_two_classes, in_words
 from latentune.labelling.targets.classes import SURE, check_sure, named
 from latentune.messages import LatentuneError, counted, some_of
 from latentune.options import Architecture, Augment, check_choice
@@ -37,6 +34,16 @@ from latentune.vae.training.settings import Training, choose_device
 def check_count(name: str, count: int) -> None:
     if not isinstance(count, Integral) or count < 1:
         raise LatentuneError(f"--{name} is {count}, but it must be a whole number, 1 or more.")
+
+
+@dataclass(frozen=True, eq=False)
+class _OwnData:
+    """`is_chosen` (N,) marks the labels of `data` that were not drawn at random. A `fit` needs two classes."""
+
+    index: FeatureIndex
+    data: Dataset
+    is_chosen: np.ndarray
+    fit: Fit | None
 
 
 class Labeller:
@@ -77,10 +84,9 @@ class Labeller:
     ) -> None:
         check_choice("augment", augment, Augment)
         check_sure(sure)
-        heads = {name: kind for name, kind in HEADS.items() if issubclass(kind, FittedHead)}
+        heads = [name for name, kind in HEADS.items() if issubclass(kind, FittedHead)]
         if head not in heads:
             raise LatentuneError(f"A labeller cannot fit the head {head!r}. Choose from {some_of(heads)}.")
-        self._head = heads[head]
         self._keep_examples = keep_examples
         self._network = Network(latents, size, arch, backbone)
         self._training = Training(**training)
@@ -91,7 +97,7 @@ class Labeller:
         self._own: _OwnData | None = None
 
     @staticmethod
-    def load(path: PathLike | Model) -> Labeller:
+    def load(path: PathLike | Model) -> "Labeller":
         """Opens a saved one. It predicts at once; to take more labels, `fit` it on the data, which trains nothing.
 
         Args:
@@ -104,7 +110,7 @@ class Labeller:
         labeller._loaded = model
         return labeller
 
-    def fit(self, data: Data) -> Labeller:
+    def fit(self, data: Data) -> Self:
         """Pretrains on the items, which is slow and cached, and then fits the head to their labels.
 
         Args:
@@ -115,9 +121,9 @@ class Labeller:
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(choose_device(self._training.device))
         index = FeatureIndex(model, data, self._training.seed)
-        return self._learn(index, advice_on(model, data), data, np.zeros(len(data), bool))
+        return self._learn(index, data, np.zeros(len(data), bool))
 
-    def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Labeller:
+    def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Self:
         """Fits the head again, with more labels. It trains no network.
 
         Args:
@@ -132,7 +138,7 @@ class Labeller:
         names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in given.values()]
         is_chosen = own.is_chosen & (own.data.labels >= 0)
         is_chosen[positions] |= chosen
-        return self._learn(own.index, own.advice, own.data.with_labels(names), is_chosen)
+        return self._learn(own.index, own.data.with_labels(names), is_chosen)
 
     @property
     def can_predict(self) -> bool:
@@ -244,7 +250,7 @@ class Labeller:
     def summary(self) -> dict[str, Any]:
         """How far to trust it, and how many items have each status. `str(labeller)` says the same in words."""
         if self._own and not self._own.fit:
-            return before_two_classes(self._own.data, self._settings["sure"], self._own.advice)
+            return before_two_classes(self._own.data, self._settings["sure"], self._own.index.advice)
         return self._record.summary
 
     @property
@@ -302,18 +308,7 @@ class Labeller:
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.classes), copy=True)
 
-    def _learn(self, index: FeatureIndex, advice: list[str], data: Dataset, is_chosen: np.ndarray) -> Labeller:
-        fit = Fit(index, data, is_chosen, self._head, self._settings, advice) if len(data.classes) > 1 else None
-        self._own = _OwnData(index, advice, data, is_chosen, fit)
+    def _learn(self, index: FeatureIndex, data: Dataset, is_chosen: np.ndarray) -> Self:
+        fit = Fit(index, data, is_chosen, self._settings) if len(data.classes) > 1 else None
+        self._own = _OwnData(index, data, is_chosen, fit)
         return self
-
-
-@dataclass(frozen=True, eq=False)
-class _OwnData:
-    """`is_chosen` (N,) marks the labels of `data` that were not drawn at random. A `fit` needs two classes."""
-
-    index: FeatureIndex
-    advice: list[str]
-    data: Dataset
-    is_chosen: np.ndarray
-    fit: Fit | None

@@ -1,7 +1,5 @@
 """Novelty detection: how unlike every labelled class an item is, and which such items form a cluster."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +10,7 @@ from torch import Tensor
 
 from latentune.data.sampling import hold_out
 from latentune.features import LEARNED
-from latentune.labelling.arrays import checked_features, checked_labels, checked_probabilities
+from latentune.labelling.arrays import checked_labels, checked_matrix, checked_probabilities
 from latentune.labelling.calibration import held_out_weights
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.relevance import Evidence
@@ -61,7 +59,7 @@ def novelty_scores(features: ArrayLike, labels: ArrayLike, probabilities: ArrayL
         >>> bool(lt.novelty_scores(x, labels, probabilities)[100:].min() > 1.35)
         True
     """
-    vectors = torch.from_numpy(checked_features(features))
+    vectors = torch.from_numpy(checked_matrix("features", features))
     table = torch.from_numpy(checked_probabilities(probabilities, len(vectors)))
     given = checked_labels(labels, *table.shape)
     labelled = np.flatnonzero(given >= 0)
@@ -107,7 +105,7 @@ class Novelty(Part):
     weights: Weights = Weights()
 
     @staticmethod
-    def fit(training: TrainingSet, of_items: Tensor, of_examples: Tensor, shares: np.ndarray) -> Novelty:
+    def fit(training: TrainingSet, of_items: Tensor, of_examples: Tensor, shares: np.ndarray) -> "Novelty":
         """From the probabilities (N, K) and (n, K), the latter out of fold, and the classes' `shares` (K,)."""
         shortage = SHORTAGE * _shortage(training.labels, shares)
         novelty = _unscaled(training, shortage)

@@ -1,7 +1,5 @@
 """The one path from items to answers: featurisers, then a head, for a target."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 

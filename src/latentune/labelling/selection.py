@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from latentune.features import INPUTS, LEARNED
-from latentune.labelling.arrays import checked_features, checked_probabilities
+from latentune.labelling.arrays import checked_matrix, checked_probabilities
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features
 from latentune.labelling.fit import Fit
@@ -51,7 +51,7 @@ def select_to_label(
         [1, 2]
     """
     check_at_least(1, count=count)
-    vectors = torch.from_numpy(checked_features(features))
+    vectors = torch.from_numpy(checked_matrix("features", features))
     positions = np.asarray(labelled)
     if positions.size and (positions.dtype.kind not in "iu" or positions.min() < 0 or positions.max() >= len(vectors)):
         raise LatentuneError(f"labelled must list positions of items, from 0 to {len(vectors) - 1:,}.")

@@ -1,10 +1,8 @@
 """A metric and a nearest-neighbour graph for one featuriser's vectors. Neither needs labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -34,12 +32,12 @@ class Points:
     neighbours: Tensor  # (n, k) nodes of the space, nearest first
     distances: Tensor  # (n, k), squared
 
-    def __getitem__(self, positions: Any) -> Points:
-        return Points(**{name: tensor[positions] for name, tensor in vars(self).items()})
+    def __getitem__(self, positions: Any) -> Self:
+        return type(self)(**{name: tensor[positions] for name, tensor in vars(self).items()})
 
-    @staticmethod
-    def cat(parts: list[Points]) -> Points:
-        return Points(**{name: torch.cat([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+    @classmethod
+    def cat(cls, parts: list[Self]) -> Self:
+        return cls(**{name: torch.cat([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
     def closeness(self, count: int) -> Tensor:
         """To the nearest node, which is the item itself if it is one, and to `count` more: (n, ≤ count + 1)."""
@@ -58,8 +56,8 @@ class Space(Part):
     lift: float = LIFT
     neighbours: int = NEIGHBOURS
 
-    @staticmethod
-    def fit(values: Tensor, in_one_unit: bool) -> Space:
+    @classmethod
+    def fit(cls, values: Tensor, in_one_unit: bool) -> Self:
         """On (N, D). Values that are not `in_one_unit` are each given the same variance."""
         values = values.nan_to_num()
         centre = values.mean(0)
@@ -69,7 +67,7 @@ class Space(Part):
         unit = torch.where(spread > ROUNDING * values.abs().max(), 1 / spread, 0)
         distinct = ((values - centre) * unit).unique(dim=0)
         axes = _local_axes(distinct)
-        return Space(centre, unit, axes, _on_sphere(distinct @ axes))
+        return cls(centre, unit, axes, _on_sphere(distinct @ axes))
 
     def transform(self, values: Tensor) -> Points:
         """(n, D), with NaN for what is missing."""

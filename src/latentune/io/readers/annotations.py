@@ -26,11 +26,7 @@ NO_LABEL = {"unlabelled", "unlabeled", "tbd", "todo", "??", "???"}
 
 
 def read_labels(
-    path: Path,
-    data: Dataset,
-    ids: Sequence[str] = ("id",),
-    labels: Sequence[str] = ("label",),
-    encoding: str | None = None,
+    path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None
 ) -> list[str]:
     """A label for each item of `data`, empty if the table gives none. `ids` and `labels` are headings to look for."""
     sheet = read_sheet(path, required=(ids, labels), encoding=encoding)

@@ -1,7 +1,58 @@
 """A head turns features into logits. These are the names that `Labeller(head=...)` and a saved model know them by."""
 
-from latentune.labelling.heads.base import Head
-from latentune.store.contents import table_of
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from latentune.labelling.features import Features, TrainingSet
+from latentune.store.contents import Part, table_of
+
+
+@dataclass(frozen=True, eq=False)
+class Head(Part, ABC):
+    """Its fields are all that is saved of it."""
+
+    @abstractmethod
+    def logits(self, features: Features) -> Tensor:
+        """(n, K), in operations that ONNX has."""
+
+    def novelty(self, features: Features) -> Tensor:
+        """(n,), which is NaN unless the head has a novelty score of its own."""
+        return torch.full(features.is_blank.shape, torch.nan)
+
+
+class CrossValidated(NamedTuple):
+    """A fitted `head`, its logits (N, K) for the training set's items, and out-of-fold ones (h, K) for its examples."""
+
+    head: "FittedHead"
+    of_items: Tensor
+    of_held_out: Tensor
+
+
+class FittedHead(Head):
+    """A head that a `Labeller` can fit. Calibration, novelty and distillation then come with it."""
+
+    #: Its logits are calibrated at this temperature on most data. The held-out labels then move it.
+    usual_temperature: ClassVar[float] = 1.0
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, training: TrainingSet) -> Self: ...
+
+    @classmethod
+    def cross_validate(cls, training: TrainingSet) -> CrossValidated:
+        head = cls.fit(training)
+        of_items = head.logits(training.items)
+        of_folds = [cls.fit(training.without(fold)).logits(training.examples[fold]) for fold in training.folds]
+        return CrossValidated(head, of_items, torch.cat([of_items[:0], *of_folds]))
+
+    def shares_of_members(self) -> dict[str, float]:
+        """How much each of its parts counts, for the summary, if it has parts."""
+        return {}
+
 
 HEADS: dict[str, type[Head]] = table_of(
     __name__,

@@ -10,7 +10,7 @@ from torch import Tensor
 from latentune.distributions import Gaussian
 from latentune.features import POSTERIORS
 from latentune.labelling.features import Features
-from latentune.labelling.heads.base import Head
+from latentune.labelling.heads import Head
 from latentune.vae.config import HeadConfig
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.fewshot.prototypes import Prototypes

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot, silu
 
 from latentune.labelling.features import Features
-from latentune.labelling.heads.base import Head
+from latentune.labelling.heads import Head
 
 #: Nothing that is stored averages fewer distinct items.
 FEWEST_AVERAGED = 10

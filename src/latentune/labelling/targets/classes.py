@@ -1,10 +1,8 @@
 """One of K classes for each item."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,7 @@ from torch import Tensor
 from latentune.data import Dataset
 from latentune.labelling.calibration import Calibration, calibrated
 from latentune.labelling.features import TrainingSet
-from latentune.labelling.heads.base import CrossValidated
+from latentune.labelling.heads import CrossValidated
 from latentune.labelling.label_errors import SUSPECT, chance_of_error
 from latentune.labelling.novelty import NOVEL
 from latentune.messages import LatentuneError
@@ -44,11 +42,11 @@ class Predictions:
     margins: np.ndarray  # of the label over its runner-up
     novelty: np.ndarray
 
-    @staticmethod
-    def cat(parts: Sequence[Predictions]) -> Predictions:
-        return Predictions(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+    @classmethod
+    def cat(cls, parts: Sequence[Self]) -> Self:
+        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
-    def put(self, positions: Any, others: Predictions) -> None:
+    def put(self, positions: Any, others: Self) -> None:
         for name, values in vars(self).items():
             values[positions] = vars(others)[name]
 

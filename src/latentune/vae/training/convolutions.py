@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from latentune.vae.training.settings import has_bf16_vectors
+from latentune.machine import has_bf16_vectors
 
 #: Kernel, stride and padding. oneDNN's 3-D weight gradient is wrong for some others, and for maps near a kernel's size.
 USUAL_SHAPES = {(4, 2, 1), (4, 2, 2), (3, 1, 1), *((side, side, 0) for side in range(1, 5))}

@@ -118,11 +118,6 @@ def uses_bf16(precision: Precision, device: torch.device) -> bool:
     return machine.has_bf16(device) if precision == "auto" else precision == "bf16"
 
 
-def has_bf16_vectors() -> bool:
-    """Whether oneDNN computes bf16 here with AVX-512, as opposed to AMX's tiles."""
-    return torch.backends.mkldnn.is_available() and machine.processor_has_bf16() and not machine.has_bf16_tiles()
-
-
 def describe_hardware(device: torch.device) -> str:
     processes = f", processes: {ranks.count()}" if ranks.count() > 1 else ""
     if device.type == "cuda":

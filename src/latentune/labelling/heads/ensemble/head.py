@@ -11,7 +11,7 @@ from scipy.special import softmax
 from torch import Tensor
 
 from latentune.labelling.features import Features, TrainingSet
-from latentune.labelling.heads.base import CrossValidated, FittedHead
+from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
 from latentune.labelling.heads.ensemble.recipes import FOREST, Role, recipe_for
 from latentune.labelling.relevance import Evidence

@@ -1,7 +1,5 @@
 """What every member of the ensemble answers for."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
