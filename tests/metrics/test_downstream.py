@@ -7,7 +7,7 @@ from scipy.stats import ortho_group
 
 import latentune as lt
 from latentune.data.sampling import FactorGrid
-from latentune.metrics.evaluation.downstream import downstream_scores, draw_puzzles, unfairness
+from latentune.metrics.evaluation.factors import downstream_scores, draw_puzzles, unfairness
 
 FACTORS = np.indices((10, 10, 12)).reshape(3, -1).T
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.outputs import Out, check_apart, show
+from latentune.cli.running import Out, check_apart, show
 from latentune.messages import notice
 
 

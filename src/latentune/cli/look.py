@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from latentune.cli import flags
-from latentune.cli.outputs import Out, show
+from latentune.cli.running import Out, show
 
 
 def demo(

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.outputs import show
+from latentune.cli.running import show
 
 COLUMNS_LISTED = 100
 
@@ -16,7 +16,7 @@ COLUMNS_LISTED = 100
 def _facts_of(model: Path) -> dict[str, Any]:
     """Our own folders are described without torch, which takes seconds to import."""
     from latentune.store.folder import has_our_config, read_folder
-    from latentune.vae.facts import facts_of
+    from latentune.vae.config import facts_of
 
     if not has_our_config(model):
         return lt.load_model(model).describe()

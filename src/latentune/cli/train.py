@@ -11,8 +11,7 @@ from typer import Option
 import latentune as lt
 from latentune import machine, options
 from latentune.cli import flags
-from latentune.cli.outputs import Out, show
-from latentune.cli.running import beside, one_run
+from latentune.cli.running import Out, beside, one_run, show
 
 
 def pretrain(

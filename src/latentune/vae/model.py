@@ -17,10 +17,9 @@ from latentune.messages import LatentuneError, in_chunks
 from latentune.preprocessing.inputs import Preparing, as_floats, check_finite, stream
 from latentune.store.contents import Contents, State
 from latentune.store.folder import write_folder
-from latentune.vae.config import HeadConfig, ModelConfig, Step
+from latentune.vae.config import HeadConfig, ModelConfig, Step, facts_of, fingerprint_of
 from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.embedding import Embedding
-from latentune.vae.facts import facts_of, fingerprint_of
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.frozen import FrozenBase, FrozenFeatures
 from latentune.vae.networks import VAE, ComparisonHead, Modules

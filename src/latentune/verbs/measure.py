@@ -69,15 +69,13 @@ def evaluate(
         if value and task not in TASKS_OF[flag]:
             raise LatentuneError(f"{flag} is for --task {' or '.join(TASKS_OF[flag])}, not {task}.")
     model, data = load_model(model), load_data(data)
+    if task in ("factors", "downstream"):
+        from latentune.metrics.evaluation import factors  # scikit-learn takes a second to import
     if task == "factors":
-        from latentune.metrics.evaluation.factors import factor_scores  # scikit-learn takes a second to import
-
-        return factor_scores(model, data, metrics, representation, seed)
+        return factors.factor_scores(model, data, metrics, representation, seed)
     with seeded(seed):
         if task == "downstream":
-            from latentune.metrics.evaluation.downstream import downstream_scores
-
-            return downstream_scores(model, data, steps, seed)
+            return factors.downstream_scores(model, data, steps, seed)
         if task == "generative":
             return elbo(model, data)
         return episode_scores(model, data, task, ways, shots, episodes, within_groups, refine)

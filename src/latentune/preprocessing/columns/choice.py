@@ -15,8 +15,7 @@ from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing.columns.base import Feature, fewest_rows
 from latentune.preprocessing.columns.category import Binary, Category, truth_of
 from latentune.preprocessing.columns.count import Counts, look_like_counts
-from latentune.preprocessing.columns.date import Date
-from latentune.preprocessing.columns.number import Number
+from latentune.preprocessing.columns.number import Date, Number
 from latentune.preprocessing.columns.text import Text, choose_encoder
 
 AnyFeature = Annotated[Number | Date | Text | Binary | Category | Counts, Field(discriminator="kind")]

@@ -4,5 +4,5 @@
                          |-> learner     follows the store with a `Labeller`, and publishes what it makes of it
                          '-> shared      a row's telling values, an item's picture, and the map
 
-`serving` starts them all and keeps others out, and `finishing` writes the results.
+`server` also keeps others out, and `finishing` writes the results.
 """

@@ -14,10 +14,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from latentune.messages import Task, notice
 from latentune.vae.training import ranks
-from latentune.vae.training.checkpoint import Checkpoint, Identity, Position
+from latentune.vae.training.checkpoint import Checkpoint, Guard, Identity, Interrupts, Position
 from latentune.vae.training.method import Method, Parts
 from latentune.vae.training.settings import Training, check_compiler, uses_bf16
-from latentune.vae.training.stopping import Guard, Interrupts
 
 # Losses are read only this often, so that a GPU is not made to wait for the CPU at every step.
 STEPS_BETWEEN_CHECKS = 25
