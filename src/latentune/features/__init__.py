@@ -15,7 +15,6 @@ INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image sta
 POSTERIORS = "posteriors"
 
 
-@dataclass(frozen=True, eq=False)
 class Featuriser(Part, ABC):
     """Whatever `fit` decides goes into its fields, which are saved with the labeller."""
 

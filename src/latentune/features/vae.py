@@ -1,6 +1,5 @@
 """What a VAE's encoder makes of the items."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import torch
@@ -11,7 +10,6 @@ from latentune.features import Featuriser
 from latentune.vae.model import Model
 
 
-@dataclass(frozen=True, eq=False)
 class LearnedFeatures(Featuriser):
     """The posterior means, or the last `hidden` layer, which keeps more of an item after contrastive pretraining."""
 

@@ -85,7 +85,6 @@ class Weights:
     floor: float = 0.03  # a distance or a doubt below this tells no more, though its log would go on falling
 
 
-@dataclass(frozen=True, eq=False)
 class Novelty(Part):
     """Adds up five signs, since each fails on other data.
 

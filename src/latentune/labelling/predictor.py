@@ -1,6 +1,6 @@
 """The one path from items to answers: featurisers, then a head, for a target."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from latentune.labelling.targets.classes import Predictions
 from latentune.store.contents import Part, one_of
 
 
-@dataclass(frozen=True, eq=False)
 class OutOfFold(Part):
     """The `probabilities` (h, K) of h examples, each predicted while its label was held out."""
 
@@ -26,7 +25,6 @@ class OutOfFold(Part):
     probabilities: Tensor
 
 
-@dataclass(frozen=True, eq=False)
 class Record(Part):
     """A `Labeller`'s arguments and summary. A student has no `out_of_fold`, but its `agreement` with its teacher."""
 
@@ -36,7 +34,6 @@ class Record(Part):
     agreement: float | None = None
 
 
-@dataclass(frozen=True, eq=False)
 class Predictor(Part):
     """All that is needed, beside a generative model, to label an item.
 

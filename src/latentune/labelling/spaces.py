@@ -45,7 +45,6 @@ class Points:
         return (-4 * distances / (distances[:, -1:] + ROUNDING)).exp()
 
 
-@dataclass(frozen=True, eq=False)
 class Space(Part):
     """Finds any item's neighbours among the `nodes`: the distinct items that it was fitted on."""
 

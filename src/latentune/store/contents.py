@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import getitem
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema, TypeAdapter
@@ -44,13 +44,17 @@ class Contents:
     base: "Contents | None" = None
 
 
+@dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
 class Part:
-    """A dataclass whose fields are tensors, plain values, and more such dataclasses.
+    """Each subclass is a frozen dataclass, whose fields are tensors, plain values, and more such dataclasses.
 
     Its fields are all that is saved, so they must be all that it predicts from.
     """
 
     __pydantic_config__: ClassVar = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False)(cls)
 
     def state(self) -> State:
         arrays: dict[str, Any] = {}

@@ -11,7 +11,6 @@ from latentune.labelling.features import Features, TrainingSet
 from latentune.store.contents import Part, table_of
 
 
-@dataclass(frozen=True, eq=False)
 class Head(Part, ABC):
     """Its fields are all that is saved of it."""
 

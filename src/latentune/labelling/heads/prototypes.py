@@ -1,6 +1,6 @@
 """The head of a fine-tuned model: an item's posterior is compared with a prototype of each class (thesis 4.2)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -18,7 +18,6 @@ from latentune.vae.model import Model
 from latentune.vae.networks import ComparisonHead
 
 
-@dataclass(frozen=True, eq=False)
 class PrototypeHead(Head):
     """It compares as its model learned to, so it has a copy of that `comparison` and its `weights`."""
 

@@ -79,7 +79,6 @@ class Scaler:
         return values.split(list(self.widths.values()), -1)
 
 
-@dataclass(frozen=True, eq=False)
 class Student(Head):
     """Three layers with K + 1 outputs: the classes' logits, and novelty on the teacher's scale."""
 

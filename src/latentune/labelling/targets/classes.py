@@ -51,7 +51,6 @@ class Predictions:
             values[positions] = vars(others)[name]
 
 
-@dataclass(frozen=True, eq=False)
 class Classes(Part):
     classes: tuple[str, ...]
 

@@ -6,4 +6,4 @@ from latentune.vae.networks.head import ComparisonHead
 from latentune.vae.networks.imported import Modules
 from latentune.vae.networks.vae import VAE
 
-__all__ = ["ComparisonHead", "Encoder", "Modules", "NORMALISED", "VAE", "bounded_variance"]
+__all__ = ["NORMALISED", "VAE", "ComparisonHead", "Encoder", "Modules", "bounded_variance"]

@@ -1,7 +1,7 @@
 """Fitting the members, weighing them, and combining their answers."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Self, cast
 
 import numpy as np
@@ -25,7 +25,6 @@ STIFFNESS = 10
 MISTYPED = 0.02
 
 
-@dataclass(frozen=True, eq=False)
 class Member(Part):
     """A `classifier`, and the name of the `features` that it reads."""
 
@@ -33,7 +32,6 @@ class Member(Part):
     classifier: Annotated[Classifier, one_of(CLASSIFIERS)]
 
 
-@dataclass(frozen=True, eq=False)
 class Ensemble(FittedHead):
     """The logits are a weighted sum of M members' log-probabilities, plus a bias for the K classes' shares."""
 

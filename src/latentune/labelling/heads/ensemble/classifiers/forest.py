@@ -1,13 +1,12 @@
 """Extremely randomised trees, kept as arrays."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from latentune.labelling.heads.ensemble.classifiers.base import Classifier
+from latentune.labelling.heads.ensemble.classifiers import Classifier
 from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import Points
 
@@ -23,7 +22,6 @@ LOCAL_AXES = 8
 MOST_REGRESSED = 10_000
 
 
-@dataclass(frozen=True, eq=False)
 class Forest(Classifier):
     """The nodes of all T trees, end to end. A leaf is its own child."""
 

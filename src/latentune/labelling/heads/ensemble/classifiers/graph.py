@@ -1,13 +1,12 @@
 """Classifiers that follow the graph of neighbours. An item takes the scores of the nodes around it."""
 
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from latentune.labelling.heads.ensemble.classifiers.base import Classifier
+from latentune.labelling.heads.ensemble.classifiers import Classifier
 from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import CLOSE_NEIGHBOURS, NEIGHBOURS, ROUNDING, Points
 
@@ -15,7 +14,6 @@ INVERSE_TEMPERATURE = 3
 SMOOTHING_ROUNDS = 2
 
 
-@dataclass(frozen=True, eq=False)
 class OnGraph(Classifier):
     scores: Tensor  # (R, K)
     neighbours: int

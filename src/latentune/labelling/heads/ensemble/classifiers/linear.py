@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
 
 import torch
 from torch import Tensor
 
 from latentune.distributions.classes import discriminative, soft_k_means
-from latentune.labelling.heads.ensemble.classifiers.base import Classifier
+from latentune.labelling.heads.ensemble.classifiers import Classifier
 from latentune.labelling.relevance import Evidence
 from latentune.labelling.spaces import ROUNDING, Points, shrunk
 
@@ -25,7 +24,6 @@ RIDGE = 0.1
 INVERSE_TEMPERATURE = 6
 
 
-@dataclass(frozen=True, eq=False)
 class Linear(Classifier):
     weight: Tensor  # (D, K)
     bias: Tensor  # (K,)
@@ -129,7 +127,6 @@ def _logistic(points: Tensor, labels: Tensor, C: float) -> tuple[Tensor, Tensor]
     return weight * sides, bias * sides
 
 
-@dataclass(frozen=True, eq=False)
 class Kernel(Classifier):
     """Kernel ridge regression, with a Gaussian kernel on the columns, weighted by what the labels show."""
 
