@@ -100,8 +100,10 @@ def printed(event: Notice | Progress) -> None:
     if isinstance(event, Notice):
         _say(event.message)
     elif event.is_over:
-        _close_bar(event.task)
-    else:
+        _seconds_at_last_line.pop(event.task, None)
+        if bar := _bars.pop(event.task, None):
+            bar.stop()
+    elif event.seconds > SECONDS_BEFORE_BAR:  # work that ends quickly prints nothing
         _show_progress(event.task, event.fraction, event.seconds, event.detail)
 
 
@@ -168,21 +170,12 @@ def _say(message: str) -> None:
 
 
 def _show_progress(task: str, fraction: float, seconds: float, detail: str) -> None:
-    """Work that ends quickly prints nothing."""
-    if seconds <= SECONDS_BEFORE_BAR:
-        return
     if task in _bars or Console(stderr=True).is_interactive:
         bar = _bars.get(task) or _open_bar(task)
         bar.update(bar.task_ids[0], completed=fraction, detail=detail)
     elif seconds - _seconds_at_last_line.get(task, 0) > SECONDS_BETWEEN_LINES:
         _seconds_at_last_line[task] = seconds
         _say(f"{task}: {fraction:.0%} {detail}".rstrip())
-
-
-def _close_bar(task: str) -> None:
-    _seconds_at_last_line.pop(task, None)
-    if bar := _bars.pop(task, None):
-        bar.stop()
 
 
 def _open_bar(task: str) -> bars.Progress:

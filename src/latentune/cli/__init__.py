@@ -13,7 +13,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from latentune import machine
-from latentune.cli import apply, flags, label, look, measure, train
+from latentune.cli import apply, flags, label, measure, train
 from latentune.cli.running import keep_freed_memory, on_ranks
 from latentune.messages import LatentuneError, listening, printed
 from latentune.version import __version__
@@ -27,9 +27,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 VERBS: list[Callable[..., None]] = [
-    *(look.demo, label.label, label.suggest, label.audit, label.review),
+    *(measure.demo, label.label, label.suggest, label.audit, label.review),
     *(train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
-    *(train.disentangle, apply.changes, look.report, apply.axes, apply.embed, apply.generate),
+    *(train.disentangle, apply.changes, measure.report, apply.axes, apply.embed, apply.generate),
     *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
 ]
 SHARED_AMONG_RANKS = (label.label, train.pretrain, train.finetune, train.disentangle, train.decorrelate)

@@ -112,7 +112,7 @@ def test_large_data_is_sampled_and_the_page_says_so(tmp_path, monkeypatch):
     for module, limit, value in [(predictions, "MOST_ITEMS", 400), (findings, "MOST_POINTS", 60)]:
         monkeypatch.setattr(module, limit, value)
     monkeypatch.setattr(findings, "MOST_CLASSES", 20)
-    monkeypatch.setattr("latentune.ui.report.page.BYTES_OF_PICTURES", 300_000)
+    monkeypatch.setattr("latentune.ui.report.report.BYTES_OF_PICTURES", 300_000)
     lt.report(lt.pretrain(data, latents=2, steps=1, arch="mlp"), data).save(tmp_path / "r.html")
     text = " ".join((tmp_path / "r.html").read_text("utf-8").split())
     assert len(text) < 600_000

@@ -1,1 +1,1 @@
-"""What a model learned, for the eye: `findings` works it out, and `page` and `figures` show it."""
+"""What a model learned, for the eye: `findings` works it out, and `report` and `figures` show it."""
