@@ -11,7 +11,6 @@ from conftest import disk_full_at, same_weights, write_image
 
 import latentune as lt
 from latentune.data import items
-from latentune.data.images import cache
 from latentune.data.images import files as image_files
 from latentune.io.readers import arrays
 from latentune.preprocessing import inputs
@@ -76,14 +75,14 @@ def test_a_zip_packed_again_is_noticed(folder, tmp_path):
 
 def test_threads_keep_the_order(folder, monkeypatch):
     monkeypatch.setattr(image_files.ImageFiles, "_threads", lambda *_: 3)
-    monkeypatch.setattr(cache, "IMAGES_A_TASK", 2)
+    monkeypatch.setattr(image_files, "IMAGES_A_TASK", 2)
     for shape in (SHAPE, (5, 6, 3)):
         np.testing.assert_array_equal(through_the_cache(folder, shape), direct(folder, shape))
 
 
 def test_work_before_a_bad_image_is_kept(folder, decoded, monkeypatch):
-    monkeypatch.setattr(cache, "IMAGES_A_TASK", 2)
-    monkeypatch.setattr(cache, "SECONDS_BETWEEN_COMMITS", -1)
+    monkeypatch.setattr(image_files, "IMAGES_A_TASK", 2)
+    monkeypatch.setattr(image_files, "SECONDS_BETWEEN_COMMITS", -1)
     (folder / "9" / "z.png").write_text("no image")
     with pytest.raises(lt.LatentuneError, match=r"z\.png"):
         through_the_cache(folder)

@@ -1,4 +1,4 @@
-"""A data set and its items, and ways to draw from them."""
+"""A data set and its items, and ways to draw from them and to augment them."""
 
 from latentune.data.dataset import Dataset, wrong_shape
 from latentune.data.images.files import ImageFile, ImageFiles

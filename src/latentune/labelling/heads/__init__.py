@@ -1,7 +1,6 @@
 """A head turns features into logits. These are the names that `Labeller(head=...)` and a saved model know them by."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 import torch

@@ -1,7 +1,6 @@
 """The classifiers that the ensemble is made of, under the names that a saved model knows them by."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from torch import Tensor
