@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -122,12 +123,10 @@ def examples_among_prototypes(model, data):
     return int((torch.cdist(prototypes, torch.tensor(model.embed(data).mean)).amin(1) < 1e-2).sum())
 
 
-@pytest.mark.parametrize(("method", "labelled"), [("gcn", 3), ("gcn", 58), ("matching", 30)])
-def test_no_prototype_is_one_item(vae, patients, method, labelled):
-    """With 58, every item has a label and one class has a single example."""
-    data = patients.assign(label=patients["label"].where(patients.index < labelled, ""))
-    if labelled == 58:
-        data = data[:58].assign(label=["rare", *data["label"][1:58]])
+@pytest.mark.parametrize(("method", "labelled", "copies"), [("gcn", 3, 0), ("gcn", 3, 2), ("matching", 30, 0)])
+def test_no_prototype_is_one_item(vae, patients, method, labelled, copies):
+    data = patients.assign(label=patients["label"].where(patients.index < labelled, "")).drop(columns="id")
+    data = pd.concat([data, *[data[:labelled].assign(label="")] * copies], ignore_index=True)
     default, exact = (lt.finetune(vae, data, method=method, steps=2, keep_examples=keep) for keep in (False, True))
     assert examples_among_prototypes(default, data) == 0
     assert examples_among_prototypes(exact, data) > 0
@@ -135,9 +134,39 @@ def test_no_prototype_is_one_item(vae, patients, method, labelled):
     assert default.describe()["class_names"] == exact.describe()["class_names"]
 
 
-def test_examples_that_cannot_be_hidden_are_not_kept(vae, patients, capsys):
-    assert lt.finetune(vae, patients[:3], steps=1).describe()["classes"] == 0
+@pytest.mark.parametrize("rows", [3, 58])
+def test_examples_that_cannot_be_hidden_are_not_kept_or_mixed_with_other_classes(vae, patients, capsys, rows):
+    data = patients[:rows].assign(label=["rare", *patients["label"][1:rows]])
+    assert lt.finetune(vae, data, steps=1).describe()["classes"] == 0
     assert "--keep-examples" in capsys.readouterr().err
+
+
+def test_classes_of_two_examples_keep_their_own_prototypes(vae, patients):
+    data = patients.assign(label=patients["label"].where(patients.index < 6, ""))
+    default, exact = (lt.finetune(vae, data, steps=1, keep_examples=keep) for keep in (False, True))
+    pd.testing.assert_frame_equal(lt.classify(default, data), lt.classify(exact, data), atol=1e-4)
+
+
+def test_a_student_keeps_nothing_of_a_value_that_stands_alone():
+    scalers = []
+    for value in (1234.56, 1400.0):
+        x = np.random.default_rng(0).normal(size=(50, 4)) * [1, 1, 1, 0]
+        x[17, 3] = value
+        labeller = lt.Labeller(steps=2).fit(lt.load_data(x, labels=["a", "b"] * 10 + [""] * 30))
+        with torch.inference_mode():  # which must not stop the student's training
+            scalers.append(labeller.model.predictor.head.scaler)
+    assert scalers[0].mean[3] == scalers[1].mean[3]
+    assert (scalers[0].centres[:, 3].abs() < 1e-3).all()
+
+
+def test_an_old_model_is_saved_again_without_its_hashes_of_ids(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "format-2.zip", tmp_path)
+    old = lt.load_model(tmp_path / "table")
+    assert old.config.seen_labels.items
+    old.save(tmp_path / "again")
+    again = lt.load_model(tmp_path / "again")
+    assert again.config.seen_labels.items == ()
+    assert lt.label(tmp_path / "table.csv", again).summary["held_out"] == 0
 
 
 def test_the_hashes_of_a_fine_tuned_model_give_no_id_or_label_away(vae, patients, tmp_path):

@@ -140,9 +140,8 @@ class Fit:
     def student(self) -> ModelWithHead:
         """The model with a predictor that was distilled from this one, and holds no rows."""
         seed = self._settings["seed"]
-        model = ModelWithHead(self.exact, distilled(self.exact.predictor, self.index.most_vectors(seed), seed))
-        model.configure(seen_labels=model.config.seen_labels.without_ids())
-        return model
+        with torch.inference_mode(False):  # the caller's would stop the student's training
+            return ModelWithHead(self.exact, distilled(self.exact.predictor, self.index.most_vectors(seed), seed))
 
 
 def _double_entries(examples: Features, unlabelled: Features) -> np.ndarray:

@@ -252,7 +252,12 @@ class Labeller:
     @property
     def model(self) -> Model:
         """The VAE, which every verb takes. Once the labeller can predict, it comes with the head that `save` writes."""
-        return self._own.index.model.alone() if self._own and not self._own.fit else self._to_keep(None)
+        return self.without_head if self._own and not self._own.fit else self._to_keep(None)
+
+    @property
+    def without_head(self) -> Model:
+        """The VAE of `fit`, for which no student need be trained."""
+        return self._own_data().index.model.alone()
 
     @property
     def in_use(self) -> ModelWithHead:

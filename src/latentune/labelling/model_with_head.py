@@ -20,11 +20,11 @@ from latentune.labelling.predictor import Predictor
 from latentune.labelling.targets.classes import SURE, Classes, Predictions
 from latentune.store.card import HOLDS_EXAMPLES
 from latentune.store.contents import Contents
-from latentune.vae.fewshot.prototypes import FEWEST_AVERAGED, Prototypes, topped_up
+from latentune.vae.fewshot.prototypes import Prototypes, topped_up
 from latentune.vae.model import Model
 
-#: Of the unlabelled items, that a class with too few examples may be averaged with.
-MOST_SEARCHED = 20_000
+#: Of the unlabelled items, that a class of one example may be averaged with.
+MOST_SEARCHED = 10_000
 
 
 class ModelWithHead(Model):
@@ -102,17 +102,18 @@ def with_support(model: Model, support: Dataset) -> ModelWithHead:
 @torch.no_grad()
 def with_averaged_support(model: Model, data: Dataset) -> Model:
     """As `with_support`, but no prototype is a single item's. Where that cannot be had, the model gets no head."""
-    has_too_few = min(map(len, data.members())) < FEWEST_AVERAGED
     unlabelled = np.random.default_rng(0).permutation(np.flatnonzero(data.labels < 0))
-    data = data.subset(np.append(data.labelled, unlabelled[: MOST_SEARCHED if has_too_few else 0]))
+    data = data.subset(np.append(data.labelled, unlabelled[:MOST_SEARCHED]))
     posteriors = model.compared(data)
     members = topped_up(model.head, posteriors, data.labels)
     if members is None:
         notice(
-            "A class has one example and no other item to average it with, so its prototype would give that item away. "
+            "A class has one example and no unlabelled item like it, so its prototype would give that example away. "
             "The model keeps no classes: give `classify` a --support set, or fine-tune with --keep-examples."
         )
         return model
+    if any((data.labels[own] < 0).any() for own in members):
+        notice("A class of one example is averaged with unlabelled items like it, unless you --keep-examples.")
     labels = np.arange(len(members)).repeat(list(map(len, members)))
     prototypes = Prototypes.of(model.head, posteriors[np.concatenate(members)], labels)
     return _with_prototypes(model, prototypes.averaged(), data.classes)

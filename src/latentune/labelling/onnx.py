@@ -121,7 +121,8 @@ def _mention_inputs(config: ModelConfig) -> None:
 
 
 def _traced(graph: _Graph, outputs: list[str]) -> torch.onnx.ONNXProgram:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for logger in ("torch.onnx", "onnxscript"):
+        logging.getLogger(logger).setLevel(logging.ERROR)
     x = graph.example(3)
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), _tracing():
         graph(x)  # so that whatever is built on first use is not built while tracing

@@ -157,12 +157,12 @@ def doubts_about(model: Model) -> list[str]:
         return []
     if config.contrastive.collapsed:
         return [
-            "Training did not learn to tell these images apart, so the confidences are kept low. Check that the "
+            "Training did not learn to tell these images apart, so only your labels earn confidence. Check that the "
             "images differ, or train for longer, or at a lower --learning-rate."
         ]
     if (images := config.contrastive.items) < FEWEST_TO_LEARN_FROM:
         return [
-            f"{images} images are too few to learn from, so the confidences are kept low. Train on more images, "
+            f"{images} images are too few to learn from, so only your labels earn confidence. Train on more images, "
             f"labelled or not, or use --backbone {BACKBONE}."
         ]
     return []

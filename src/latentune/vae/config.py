@@ -71,7 +71,7 @@ class SeenLabels(Stored):
     any_label: bool = False
 
     def without_ids(self) -> "SeenLabels":
-        """For a new model. Hashes of ids cannot be told from the others, so where there are any, none is kept."""
+        """For saving. Hashes of ids cannot be told from the others, so where there are any, none is kept."""
         return SeenLabels(any_label=True) if self.by_id else self
 
 

@@ -188,7 +188,7 @@ def _copy_for(base: Model, data: Dataset) -> Model:
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
     mention_lost_names(model)
     model.latent_map = None
-    model.configure(views=1, axis_names={}, fine_tuned=False, seen_labels=model.config.seen_labels.without_ids())
+    model.configure(views=1, axis_names={}, fine_tuned=False)
     if model.config.preprocessing.kind == "vector":
         model.configure(preprocessing=model.config.preprocessing.named_after(data))
     return model

@@ -143,7 +143,8 @@ class Model(nn.Module):
         preprocessing = self.config.preprocessing
         has_no_place = preprocessing.kind == "frozen" and preprocessing.name is None
         base = self.base.model.contents() if self.base and has_no_place else None
-        return Contents(State(self.config.model_dump(), self._stored_arrays()), base=base)
+        config = self.config.model_copy(update={"seen_labels": self.config.seen_labels.without_ids()})
+        return Contents(State(config.model_dump(), self._stored_arrays()), base=base)
 
     def _stored_arrays(self) -> dict[str, np.ndarray]:
         return {name: tensor.numpy() for name, tensor in self.tensors().items()}

@@ -117,7 +117,7 @@ def finetune(
         views: Compare images in 1, 2 or 4 flipped views. By default 4 with `augment="characters"`, and else 1.
         freeze: Keep the model's encoder frozen, and train a small adapter, of `latents` dimensions, on its features.
         keep_examples: Keep the exact prototypes, although that of a single example gives it away. By default a class
-            with fewer than three is averaged with the items most like it, so that the model holds no rows.
+            of one example is averaged with the unlabelled items most like it, so that the model holds no rows.
         latents, size, arch, backbone, training: As for `pretrain`.
 
     Example:

@@ -12,6 +12,8 @@ from latentune.labelling.heads.base import Head
 
 #: Nothing that is stored averages fewer distinct items.
 FEWEST_AVERAGED = 10
+#: So many values at each end are drawn in first, since one that stands alone could be solved from an average.
+OUTLIERS = 2
 MOST_CENTRES, CLUSTERING_ROUNDS = 64, 5
 #: Of each feature's variance towards the mean of its featuriser's. Else a nearly constant one would drown the rest.
 SHRINKAGE = 0.1
@@ -38,6 +40,8 @@ class Scaler:
         widths = {name: each.shape[1] for name, each in vectors.items()}
         values = torch.cat(list(vectors.values()), 1).nan_to_num()
         _, kinds, copies = values.unique(dim=0, return_inverse=True, return_counts=True)
+        rank = min(OUTLIERS + 1, (len(values) + 1) // 2)
+        values = values.clamp(values.kthvalue(rank, 0).values, -(-values).kthvalue(rank, 0).values)
         is_enough = len(copies) >= FEWEST_AVERAGED  # if not, nothing is stored of any one feature
         mean = is_enough * values.mean(0)
         variances = (values - mean).square().mean(0).split(list(widths.values()))

@@ -200,7 +200,7 @@ class Desk:
     @cached_property
     def _searcher(self) -> Model:
         """The same encoder, comparing an item with a set by the Bayes factor."""
-        model = deepcopy(self.learner.started().model)
+        model = deepcopy(self.learner.started().without_head)
         if model.config.head.kind != "reasoning":  # which has learned to summarise a set for it
             model.replace_head(HeadConfig(similarity="lvbf"))
         return model
@@ -213,7 +213,7 @@ class Desk:
     def _layout(self) -> tuple[list[int], list[list[float]]]:
         labelled = self._shuffled[np.isin(self._shuffled, list(self.store.saved.labels))][: MOST_POINTS // 4]
         positions = np.sort(pd.unique(np.append(labelled, self._shuffled))[:MOST_POINTS])
-        points = laid_out(self.learner.started().model.embed(self.data.subset(positions)).mean, self._seed)
+        points = laid_out(self.learner.started().without_head.embed(self.data.subset(positions)).mean, self._seed)
         return positions.tolist(), points.astype(float).round(4).tolist()
 
 

@@ -13,8 +13,8 @@ from latentune.distributions.clustering import soft_k_means
 from latentune.vae.networks.head import ComparisonHead
 
 REFINING_ROUNDS = 5
-#: A prototype that is saved is the average of at least so many items. That of one item would decode to it.
-FEWEST_AVERAGED = 3
+#: The prototype of a single example would decode to it, so it is averaged with up to so many other items.
+MOST_BORROWED = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,16 +71,25 @@ class Prototypes:
 def topped_up(head: ComparisonHead, posteriors: Gaussian, labels: np.ndarray) -> list[np.ndarray] | None:
     """The positions of each class's examples among `posteriors` (N, d), with `labels` (N,) of -1 for the unlabelled.
 
-    A class with too few gets the nearest unlabelled items, or else the nearest of the classes that have plenty.
-    None if a single example would still stand alone.
+    A class of one example, or of copies of it, also gets the nearest unlabelled items that are predicted to be of it.
+    None if such a class has none.
     """
     members = group_by(labels, labels.max() + 1)
-    spare = np.flatnonzero(labels < 0)
-    if len(spare) < FEWEST_AVERAGED:
-        spare = np.concatenate([spare, *(own for own in members if len(own) > FEWEST_AVERAGED)])
+    labelled = np.flatnonzero(labels >= 0)
+    prototypes = Prototypes.of(head, posteriors[labelled], labels[labelled]).averaged()
+    predicted = prototypes.probabilities(head, posteriors).argmax(1).cpu().numpy()
     for label, own in enumerate(members):
-        if len(own) < FEWEST_AVERAGED and len(spare):
-            likeness = head.likeness(posteriors[spare], head.summarise(posteriors[own]))
-            nearest = likeness.argsort(descending=True, stable=True)[: FEWEST_AVERAGED - len(own)]
-            members[label] = np.append(own, spare[nearest.cpu().numpy()])
-    return members if min(map(len, members)) > 1 else None
+        if not _are_copies(posteriors[own], posteriors[own[0]]).all():
+            continue
+        spare = np.flatnonzero((labels < 0) & (predicted == label) & ~_are_copies(posteriors, posteriors[own[0]]))
+        if not len(spare):
+            return None
+        likeness = head.likeness(posteriors[spare], head.summarise(posteriors[own]))
+        nearest = spare[likeness.argsort(descending=True, stable=True)[:MOST_BORROWED].cpu().numpy()]
+        members[label] = np.append(own[0], nearest)
+    return members
+
+
+def _are_copies(posteriors: Gaussian, one: Gaussian) -> np.ndarray:
+    """(n,). A network may round two copies of an item differently."""
+    return torch.isclose(posteriors.mean, one.mean, atol=1e-5).all(1).cpu().numpy()
