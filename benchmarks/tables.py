@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import latentune as lt
-from latentune.labelling.heads.ensemble import recipes
+from latentune.labelling.heads.ensemble import head as ensemble
 
 RUNS = Path("runs/tables")
 DRAWS = {"three a class": a_class, "random": at_random}
@@ -39,9 +39,9 @@ def compared(data, x, few):
     found = baselines(x, data, few)
     labeller = lt.Labeller().fit(few)
     found["label"] = scores_of(labeller, data, few)
-    own = {member: weight for member, weight in recipes.FOR_ROWS.items() if member.features == recipes.INPUTS}
-    scale = sum(recipes.FOR_ROWS.values()) / sum(own.values())
-    with patch.object(recipes, "FOR_ROWS", {member: scale * weight for member, weight in own.items()}):
+    own = {member: weight for member, weight in ensemble.FOR_ROWS.items() if member.features == ensemble.INPUTS}
+    scale = sum(ensemble.FOR_ROWS.values()) / sum(own.values())
+    with patch.object(ensemble, "FOR_ROWS", {member: scale * weight for member, weight in own.items()}):
         found[WITHOUT_THE_VAE] = scores_of(labeller.update({}), data, few)
     return found
 

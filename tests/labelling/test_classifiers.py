@@ -9,8 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, forest, graph, linear
-from latentune.labelling.relevance import Evidence, leaking_columns
-from latentune.labelling.spaces import Sample
+from latentune.labelling.spaces import Evidence, Sample, leaking_columns
 
 
 def evidence_of(values, truth, labelled, **settings):

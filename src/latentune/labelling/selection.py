@@ -16,8 +16,7 @@ from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features
 from latentune.labelling.fit import Fit
 from latentune.labelling.novelty import NOVEL
-from latentune.labelling.relevance import Evidence
-from latentune.labelling.spaces import ROUNDING, Space
+from latentune.labelling.spaces import ROUNDING, Evidence, Space
 from latentune.messages import LatentuneError
 from latentune.options import check_at_least
 

@@ -10,7 +10,7 @@ from latentune.data import Dataset
 from latentune.labelling import calibration
 from latentune.labelling.calibration import FEWEST_HELD_OUT, Calibration
 from latentune.labelling.features import TrainingSet
-from latentune.labelling.relevance import Evidence, leaking_columns
+from latentune.labelling.spaces import Evidence, leaking_columns
 from latentune.messages import counted, some_of
 from latentune.vae.contrastive.planning import augment_for
 from latentune.vae.model import Model

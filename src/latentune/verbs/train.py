@@ -10,7 +10,6 @@ from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import how_to_add_labels
 from latentune.labelling.model_with_head import load_model, with_averaged_support, with_support
 from latentune.messages import LatentuneError, counted
-from latentune.options import check_at_least, check_choice
 from latentune.vae.corrvae.decorrelating import decorrelated
 from latentune.vae.fewshot.episodic import Variant
 from latentune.vae.fewshot.finetuning import Finetuning, finetuned
@@ -223,8 +222,8 @@ def decorrelate(
         >>> np.allclose(white.embed("digits").mean.mean(0), 0, atol=1e-3)
         True
     """
-    check_choice("rotate", rotate, options.Rotation)
-    check_at_least(0, seed=seed)
+    options.check_choice("rotate", rotate, options.Rotation)
+    options.check_at_least(0, seed=seed)
     if rotate != "labels" and factors is not None:
         raise LatentuneError("--factors is for --rotate labels. Add that, or leave it out.")
     pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
@@ -256,5 +255,5 @@ def adapt(
         >>> model.embed(np.eye(6)).mean.shape
         (6, 2)
     """
-    check_choice("likelihood", likelihood, options.Likelihood)
+    options.check_choice("likelihood", likelihood, options.Likelihood)
     return adapted(modules, input_shape, input_range, likelihood, logits)

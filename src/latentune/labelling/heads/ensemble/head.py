@@ -1,8 +1,9 @@
-"""Fitting the members, weighing them, and combining their answers."""
+"""Which classifiers read which features; fitting those members, weighing them, and combining their answers."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Self, cast
+from typing import Annotated, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -10,19 +11,77 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from torch import Tensor
 
+from latentune.features import INPUTS, LEARNED, MIRRORED, STATISTICS
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
-from latentune.labelling.heads.ensemble.recipes import FOREST, Role, recipe_for
-from latentune.labelling.relevance import Evidence
+from latentune.labelling.spaces import Evidence, Sample
 from latentune.store.contents import Part, one_of
 
+
+class Role(NamedTuple):
+    classifier: str
+    features: str
+
+    def __str__(self) -> str:
+        return f"{self.classifier} on {self.features}"
+
+
+FOREST = Role("forest", INPUTS)
+
+#: The weights are exponents in a product of the members' probabilities. They add up to about 2, since the members
+#: err apart. Which members are there matters far more than their exact weights. The main features come first.
+FOR_ROWS = {
+    Role("logistic regression", INPUTS): 0.25,
+    Role("kernel ridge", INPUTS): 0.15,
+    FOREST: 0.5,
+    Role("long-range propagation", INPUTS): 0.1,
+    Role("soft k-means", INPUTS): 0.2,
+    Role("graph smoothing", INPUTS): 0.2,
+    Role("linear probe", LEARNED): 0.1,
+    Role("label propagation", LEARNED): 0.15,
+    Role("graph smoothing", LEARNED): 0.15,
+}
+#: An embedding's axes mean nothing singly, so a forest is its weakest reader, and flat boundaries are its best.
+FOR_TEXT = {
+    Role("logistic regression", INPUTS): 0.5,
+    Role("kernel ridge", INPUTS): 0.3,
+    Role("soft k-means", INPUTS): 0.3,
+    Role("graph smoothing", INPUTS): 0.1,
+    Role("linear probe", LEARNED): 0.5,
+    Role("label propagation", LEARNED): 0.3,
+    Role("graph smoothing", LEARNED): 0.1,
+}
+#: Only a text gives a column more inputs than this.
+WIDEST_CATEGORY = 200
+#: Contrastive pretraining ignores such things as brightness. The statistics bring back those that the labels ask for:
+#: the Gaussian mixture mostly abstains, and when it does not, it overrules the rest.
+FOR_IMAGES = {
+    Role("linear probe", LEARNED): 0.3,
+    Role("long-range propagation", LEARNED): 1.45,
+    Role("soft k-means", LEARNED): 0.2,
+    Role("gaussian mixture", STATISTICS): 1.6,
+    Role("kernel ridge", STATISTICS): 0.25,
+}
+FOR_PHOTOGRAPHS = FOR_IMAGES | {Role("long-range propagation", LEARNED): 0.9, Role("linear probe", MIRRORED): 0.55}
+#: For any featuriser that the recipe does not name. Cross-validation raises these weights if it earns that.
+FOR_OTHER_FEATURES = {"logistic regression": 0.2, "label propagation": 0.2}
 #: Shared among the classes and added to a member's probabilities, so that no member has a veto.
 SMOOTHING = 0.04
 #: How hard the weights are held to the recipe's. Lower, and a few lucky labels decide them.
 STIFFNESS = 10
 #: Added to the probability of a held-out label, so that one mistyped label cannot steer the weights.
 MISTYPED = 0.02
+
+
+def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
+    """The fullest that the features allow."""
+    recipes = (FOR_ROWS, FOR_PHOTOGRAPHS, FOR_IMAGES)
+    recipe = next(recipe for recipe in recipes if all(role.features in samples for role in recipe))
+    if INPUTS in samples and samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY:
+        recipe = FOR_TEXT
+    others = [name for name in samples if all(role.features != name for role in recipe)]
+    return recipe | {Role(each, name): weight for name in others for each, weight in FOR_OTHER_FEATURES.items()}
 
 
 class Member(Part):

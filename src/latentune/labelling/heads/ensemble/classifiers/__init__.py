@@ -5,8 +5,7 @@ from typing import ClassVar, Self
 
 from torch import Tensor
 
-from latentune.labelling.relevance import Evidence
-from latentune.labelling.spaces import Points
+from latentune.labelling.spaces import Evidence, Points
 from latentune.store.contents import Part, table_of
 
 

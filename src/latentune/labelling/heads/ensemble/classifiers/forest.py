@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from latentune.labelling.heads.ensemble.classifiers import Classifier
-from latentune.labelling.relevance import Evidence
-from latentune.labelling.spaces import Points
+from latentune.labelling.spaces import Evidence, Points
 
 #: More trees vote more steadily, and each label then takes longer to learn from.
 TREES = 64

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from latentune.labelling.heads.ensemble.classifiers import Classifier
-from latentune.labelling.relevance import Evidence
-from latentune.labelling.spaces import CLOSE_NEIGHBOURS, NEIGHBOURS, ROUNDING, Points
+from latentune.labelling.spaces import CLOSE_NEIGHBOURS, NEIGHBOURS, ROUNDING, Evidence, Points
 
 INVERSE_TEMPERATURE = 3
 SMOOTHING_ROUNDS = 2

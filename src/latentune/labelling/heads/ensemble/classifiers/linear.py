@@ -9,8 +9,7 @@ from torch import Tensor
 
 from latentune.distributions.classes import discriminative, soft_k_means
 from latentune.labelling.heads.ensemble.classifiers import Classifier
-from latentune.labelling.relevance import Evidence
-from latentune.labelling.spaces import ROUNDING, Points, shrunk
+from latentune.labelling.spaces import ROUNDING, Evidence, Points, shrunk
 
 #: More rounds follow the clusters further, and drift from the labels where the classes are not clusters.
 CLUSTERING_ROUNDS = 1
