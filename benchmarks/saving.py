@@ -2,8 +2,8 @@
 
     python benchmarks/saving.py FOLDER [SET ...]
 
-A quarter of each set comes later. FOLDER holds tables/*.csv, texts/{banking77,trec}.csv, images/*.npz and
-flowers17.zip. Finished runs are kept in runs/saving, and skipped next time.
+A quarter of each set comes later. FOLDER holds tables/*.csv, leaf_margin.csv, texts/{banking77,trec}.csv,
+images/*.npz and flowers17.zip. Finished runs are kept in runs/saving, and skipped next time.
 """
 
 import argparse
@@ -20,13 +20,14 @@ from sklearn.metrics import roc_auc_score
 import latentune as lt
 
 RUNS = Path("runs/saving")
-SETS = ("tables/*.csv", "texts/banking77.csv", "texts/trec.csv", "images/*.npz", "flowers17.zip")
+SETS = ("tables/*.csv", "leaf_margin.csv", "texts/banking77.csv", "texts/trec.csv", "images/*.npz", "flowers17.zip")
 DRAWS = {"three a class": a_class, "random": at_random}
 #: The student's settings were chosen on these, and on COIL-20.
 TUNED_ON = {
     "adult",
     "dermatology",
     "gas_drift",
+    "leaf_margin",
     "letter",
     "page_blocks",
     "segment",

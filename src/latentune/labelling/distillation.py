@@ -13,7 +13,8 @@ from latentune.labelling.heads.student import Scaler, Student
 from latentune.labelling.predictor import Predictor, Record
 from latentune.labelling.spaces import SEARCHED_AT_ONCE
 
-HIDDEN, BATCH, LEARNING_RATE, QUERIES_A_STEP = 192, 256, 0.008, 10
+HIDDEN, BATCH, LEARNING_RATE = 192, 256, 0.008
+QUERIES_A_STEP, MOST_QUERIES = 30, 50_000
 #: The shares of the queries that have one wild value, that are far from any item, and that are held out.
 WILD, FAR, HELD_OUT = 0.1, 0.3, 0.07
 NEIGHBOURS, MIXING, NEAR_NOISE, MOST_MIXED = 10, 0.6, 0.3, 10_000
@@ -34,8 +35,9 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
     scaler = Scaler.fit(vectors, generator)
     items = scaler.standardised(vectors)
     count = len(items)
-    steps = min(60 + count, 600 + count // 20)
-    points = torch.cat([items, _queries(items, scaler, QUERIES_A_STEP * steps, generator)])
+    steps = min(60 + count, 600 + count // 20) + min(10 * len(teacher.target.classes), 1000)
+    queries = min(QUERIES_A_STEP * steps, MOST_QUERIES)
+    points = torch.cat([items, _queries(items, scaler, queries, generator)])
     probabilities, novelty = _answers(teacher, scaler, points)
     logits = probabilities.clamp(min=1e-9).log()
     lead = -float(logits[:count].topk(2).values.diff().mean())
@@ -43,7 +45,7 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
 
     inputs = scaler.inputs(points)
     student = _untrained(scaler, inputs.shape[1], logits.shape[1], generator)
-    held = round(HELD_OUT * QUERIES_A_STEP * steps)  # the last queries, which are near, stand for later items
+    held = round(HELD_OUT * queries)  # the last queries, which are near, stand for later items
     _train(student, inputs[:-held], (gain * logits / SOFTENING).softmax(1), novelty, count, steps, generator)
 
     # The temperature that gives the teacher's mean confidence.
@@ -81,12 +83,13 @@ def _queries(items: Tensor, scaler: Scaler, count: int, generator: Generator) ->
     distances = (torch.cdist(part, weighted) for part in weighted.split(SEARCHED_AT_ONCE))
     neighbours = torch.cat([each.topk(nearest, largest=False).indices for each in distances])
     own, one, other = torch.randint(len(items), (3, count), generator=generator)
-    partners = neighbours[own, torch.randint(nearest, (count,), generator=generator)]
+    partners, near_one = neighbours[torch.stack([own, one]), torch.randint(nearest, (2, count), generator=generator)]
     mixing, noise, jitter, wildness = torch.rand(4, count, 1, generator=generator)
     noise[:wild] *= NEAR_NOISE
     noise[near:] *= NEAR_NOISE
     queries = items[own].lerp(items[partners], MIXING * mixing)
     queries += noise * (items[one] - items[other])  # noise with the data's covariance
+    queries[near:] += (jitter * (items[one] - items[near_one]))[near:]  # and with that among neighbours
     queries[wild:near] += jitter[wild:near] * torch.randn(near - wild, items.shape[1], generator=generator)
     features = torch.multinomial(scaler.gains.square(), wild, replacement=True, generator=generator)
     queries[torch.arange(wild), features] = scaler.limits[features] * (2 * wildness[:wild, 0] - 1)

@@ -53,9 +53,7 @@ def _about(predictor: Settings) -> list[str]:
         f"    {some_of(classes, 20)}",
     ]
     if predictor["record"] and (agreement := predictor["record"]["agreement"]) is not None:
-        paragraphs.append(
-            f"On the items of its training, it repeats {agreement:.1%} of the labeller's answers."
-        )
+        paragraphs.append(f"On the items of its training, it repeats {agreement:.1%} of the labeller's answers.")
     if predictor["holds_examples"]:
         return [*paragraphs, "## It holds some of your data", HOLDS_EXAMPLES]
     return [*paragraphs, HOLDS_NO_EXAMPLES]
