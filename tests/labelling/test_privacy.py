@@ -102,6 +102,7 @@ def test_every_way_to_a_saved_labeller_is_safe_by_default(patients, tmp_path):
     with pytest.raises(lt.LatentuneError, match=r"fit\(data\)"):
         kept.save(tmp_path / "student", keep_examples=False)
     adapter = lt.finetune(kept.model, patients, freeze=True, steps=1)
+    assert adapter.contents().base  # it needs no folder that holds rows
     trained = lt.pretrain(patients, kept.model, steps=1)
     for model in (result.model, result.labeller.model, kept.fit(patients).model, adapter, trained):
         contents = model.contents()

@@ -53,9 +53,7 @@ def classify(
     if hand_in.into:
         copy_into(items, assessed, hand_in.into, out.force)
     if (novel := int((assessed["status"] == "novel").sum())) and not (hand_in.full or hand_in.reject):
-        notice(
-            f"{novel:,} of the items are like none of the classes. --full marks them, and --reject leaves them open."
-        )
+        notice(f"{novel:,} of the items are like none of the classes. --full marks them; --reject gives them no label.")
     predictor = predictor_of(opened)
     if examples or not (predictor and predictor.record):
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")

@@ -28,10 +28,7 @@ TableOut = Annotated[
     Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet; else CSV on standard output.")
 ]
 GroupColumn = Annotated[str | None, Option(help="Names groups that cross-validation holds out together.")]
-KeepExamples = Annotated[
-    bool,
-    Option("--keep-examples", help="Save the exact head, which holds rows of your data. By default no row is saved."),
-]
+KeepExamples = Annotated[bool, Option("--keep-examples", help="Save the exact head, even if it holds your rows.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps. auto is a CUDA GPU that works, or else cpu.")]

@@ -102,7 +102,7 @@ def reproduce(
     budget: Annotated[
         options.Budget, Option(help="cpu suits two cores; gpu is the full study; smoke only checks that it runs.")
     ] = "cpu",
-    data: Annotated[str | None, Option(help="Other factor data, in place of dSprites.")] = None,
+    data: Annotated[str | None, Option(help="Other factor data, in place of dSprites, which is downloaded.")] = None,
     seeds: Annotated[int | None, Option(min=1, help="Training seeds, in place of the budget's.")] = None,
     device: flags.Device = "auto",
     json: flags.Json = False,

@@ -36,6 +36,7 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
     items = scaler.standardised(vectors)
     count = len(items)
     steps = min(60 + count, 600 + count // 20) + min(10 * len(teacher.target.classes), 1000)
+    steps += max(count - MOST_MIXED, 0) // 4  # beyond the teacher's own sample, its answers are harder to learn
     queries = min(QUERIES_A_STEP * steps, MOST_QUERIES)
     points = torch.cat([items, _queries(items, scaler, queries, generator)])
     probabilities, novelty = _answers(teacher, scaler, points)

@@ -34,7 +34,8 @@ class ModelWithHead(Model):
     """It shares the weights of `model`, and every verb takes it for that model. Training leaves the predictor out."""
 
     def __init__(self, model: Model, predictor: Predictor) -> None:
-        super().__init__(model.config, model.vae, model.head, model.base, model.latent_map, model.source)
+        source = None if predictor.holds_examples else model.source  # so that no adapter comes to need that folder
+        super().__init__(model.config, model.vae, model.head, model.base, model.latent_map, source)
         self.predictor = predictor
 
     def contents(self) -> Contents:

@@ -195,7 +195,7 @@ def in_words(summary: dict[str, Any]) -> str:
     missed = sorted((own["accuracy"], name) for name, own in summary["by_class"].items() if own["accuracy"] < 1)
     if missed:
         hardest = ", ".join(f"{name!r} ({recall:.0%})" for recall, name in missed[:CLASSES_NAMED])
-        lines.append(f"The classes whose held-out labels were least often predicted: {hardest}.")
+        lines.append(f"The hardest classes, with the share of their held-out labels predicted right: {hardest}.")
     if summary["columns"]:
         lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
     return "\n".join(lines + summary["caveats"] + _statuses_in_words(summary) + summary["advice"])

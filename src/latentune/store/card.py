@@ -1,13 +1,13 @@
 """The README.md of a model folder. Users' text goes in indented blocks, where Markdown shows it as it is."""
 
 from latentune.messages import some_of
-from latentune.store.contents import Settings, last_name
+from latentune.store.contents import Settings
 
-HOLDS_EXAMPLES = (
-    "It holds rows of the data that it was fitted on: labelled items, their ids, and up to 10,000 other items, in a "
-    "form from which they can be largely rebuilt. Share it only with those who may see that data."
+HOLDS_EXAMPLES = "It holds rows of your data, in a form that can be read back. Share it only with those who may see it."
+HOLDS_NO_EXAMPLES = (
+    "It stores no rows and no ids. It does store weights, averages, names of columns and classes, common categories "
+    "and words, and short hashes of any items that it was fine-tuned on. That is no guarantee of privacy."
 )
-HOLDS_NO_EXAMPLES = "It stores no rows and no ids: only weights, averages, and the names of columns and classes."
 KEEPS_ITS_PREPROCESSING = "It keeps an earlier model's preprocessing, which may name rare values and exact extremes."
 _MODULES = {"pythae": "a pythae model of the same build", "torch": "(encoder, decoder)"}
 
@@ -22,14 +22,13 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
     opening = config["origin"] and how_to_open(config["origin"]["library"])
     paragraphs = [
         "# A latentune model",
-        f"A `{config['architecture']}` VAE with {config['latents']} latents and a {config['likelihood']} likelihood. "
+        f"A VAE (`{config['architecture']}`) with {config['latents']} latents and a {config['likelihood']} likelihood. "
         + (opening or "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`."),
     ]
-    if base := config["preprocessing"].get("name"):
-        paragraphs += [
-            "It reads the features of a frozen model, which it needs in order to run:",
-            f"    {last_name(base)}",
-        ]
+    preprocessing = config["preprocessing"]
+    needed = {preprocessing.get("name"), *(column.get("encoder") for column in preprocessing.get("features", ()))}
+    for place in sorted(needed - {None, "ngrams"}):
+        paragraphs += ["It reads the features of a frozen model, which it needs in order to run:", f"    {place}"]
     if predictor:
         paragraphs += _about(predictor)
     if config["preprocessing_key"]:
@@ -44,12 +43,10 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
 
 def _about(predictor: Settings) -> list[str]:
     classes = predictor["target"]["classes"]
-    paragraphs = [
-        f"Its {predictor['head']['kind']} head knows {len(classes):,} classes:",
-        f"    {some_of(classes, 20)}",
-    ]
+    paragraphs = [f"`latentune classify DATA -m FOLDER` gives one of {len(classes):,} classes:"]
+    paragraphs.append(f"    {some_of(classes, 20)}")
     if predictor["record"] and (agreement := predictor["record"]["agreement"]) is not None:
-        paragraphs.append(f"On the items of its training, it repeats {agreement:.1%} of the labeller's answers.")
+        paragraphs.append(f"It imitates a labeller, and gave the same label for {agreement:.1%} of its training items.")
     if predictor["holds_examples"]:
         return [*paragraphs, "## It holds some of your data", HOLDS_EXAMPLES]
     return [*paragraphs, HOLDS_NO_EXAMPLES]

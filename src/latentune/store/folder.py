@@ -95,6 +95,8 @@ def read_folder(path: PathLike) -> Iterator[Contents]:
             f"{path} is pythae's, whose .pkl files run code when loaded, so latentune never opens them. If you trust "
             "it, load it with pythae and give the model to latentune.adapt."
         )
+    if folder.is_file():
+        raise LatentuneError(f"{path} is a file, and a model is a folder. If it is an archive, unpack it first.")
     for name in MODEL_FILES:
         if not (folder / name).is_file():
             cause = f"it has no {name}" if folder.is_dir() else "there is no such folder"

@@ -142,7 +142,7 @@ class Fitting:
         start = (self.model.fingerprint(), self.model.config.model_dump(exclude={"history"}))
         cached = CachedRun(start, self.inputs.content_digest(), self.inputs.device.type, verb, settings, training)
         if step := cached.restore(self.model, self.inputs.data):
-            notice("These items were learned from before, so training is skipped.")
+            notice("Reusing the earlier training on these items.")
             return step
         step = self.run(method, verb, settings)
         cached.store(self.model, step)
