@@ -38,6 +38,7 @@ def figures_in(text):
     [page for page in PAGES if blocks(page, "python") and page.name != "contributing.md"],  # see test_contributing.py
     ids=lambda page: page.name,
 )
+@pytest.mark.slow
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(re.sub(r"steps=\d+", "steps=3", blocks(page, "python")), {})
@@ -81,6 +82,7 @@ def a_users_files(cli, saved, blobs):
 
 
 @pytest.mark.parametrize("page", [README, DOCS / "sharing.md"], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_commands(page, cli, a_users_files):
     commands = commands_in(page)
     assert len(commands) > 3

@@ -19,6 +19,7 @@ def assert_agrees(path, x, model, data):
     assert classes[probabilities.argmax(1)].tolist() == labelled["label"].tolist()
 
 
+@pytest.mark.slow
 def test_images(cli, base, few):
     model, data = lt.decorrelate(lt.finetune(base, few, method="lrn", views=2, steps=5), few), few.subset(slice(40))
     model.save("model")
@@ -27,6 +28,7 @@ def test_images(cli, base, few):
     assert "--force" in cli("export", "model", "-o", "model.onnx", status=2)
 
 
+@pytest.mark.slow
 def test_a_labeller_of_images(few, tmp_path):
     model, data = lt.Labeller(steps=10, batch_size=32).fit(few.subset(slice(400))).model, few.subset(slice(380, 420))
     lt.export(model, tmp_path / "model.onnx")

@@ -117,6 +117,7 @@ def test_nothing_to_label(rows):
         lt.label(pd.DataFrame({"weight": [1.5, 2.0, 3.1], "species": ["cat", "dog", None]}))
 
 
+@pytest.mark.slow
 def test_a_spreadsheet_from_the_command_line(cli, rows):
     frame, few = pd.DataFrame(rows.read(slice(None), (64,))).add_prefix("p"), rows.keep_labels(0.05)
     frame.assign(label=few.label_names)[:600].to_csv("t.csv", index=False)

@@ -84,6 +84,7 @@ def test_colour_photographs_are_told_of_a_backbone():
     assert "much better" not in grey
 
 
+@pytest.mark.slow
 def test_a_kept_model_labels_later_images(digits):
     result = lt.label(digits.subset(slice(600)).keep_labels(0.08), keep_model=True, **QUICK)
     later = digits.subset(slice(600, 900))
