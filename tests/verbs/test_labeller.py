@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.torch
 from torch import nn
 
 import latentune as lt
 from latentune.labelling import feature_index
+from latentune.store.checksums import read_checksums, write_checksums
 from latentune.vae import fitting
 
 QUICK = {"steps": 15, "batch_size": 32, "latents": 8, "device": "cpu"}
@@ -86,6 +88,19 @@ def test_a_mistyped_label_does_not_vouch_for_itself(labeller):
     probabilities = labeller.update({"r0": "c"}).out_of_fold
     assert sorted(probabilities.index) == sorted(f"r{n}" for n in range(30))
     assert probabilities.loc["r0", "c"] < 0.2
+
+
+@pytest.mark.parametrize(
+    "name", ["index.inputs.nodes", "head.members.forest on inputs.classifier.children", "head.bias"]
+)
+def test_a_damaged_labeller_is_named_even_with_right_checksums(labeller, tmp_path, name):
+    folder = tmp_path / "model"
+    labeller.save(folder, keep_examples=True)
+    tensors = safetensors.torch.load((folder / "predictor.safetensors").read_bytes())
+    safetensors.torch.save_file(tensors | {name: tensors[name].flatten()[:2].clone()}, folder / "predictor.safetensors")
+    write_checksums(folder, list(read_checksums(folder)))
+    with pytest.raises(lt.LatentuneError, match="is damaged: its predictor"):
+        lt.load_model(folder)
 
 
 def test_training_it_further_drops_the_labeller(labeller, sheet):
@@ -165,6 +180,7 @@ def test_a_model_of_format_1_may_have_seen_any_label_of_its_classes(noise, tmp_p
     assert lt.label(data, tmp_path / "table").summary["held_out"] == 0
     assert lt.label(other_classes, tmp_path / "table").summary["held_out"] == 18
     assert lt.label(data, retrained, steps=1).summary["held_out"] == 0
+    assert lt.label(other_classes, retrained, steps=1).summary["held_out"] == 18
 
 
 def test_an_update_reads_labels_as_a_file_would_be_read(noise):
