@@ -32,7 +32,7 @@ def logistic(x, data, few):
 
 def texts(path):
     """Features for the baseline, and the flags to try."""
-    x = embeddings(*choose_encoder(None), pd.read_csv(path)["text"].tolist())
+    x = embeddings(choose_encoder(None), pd.read_csv(path)["text"].tolist())
     return x, [[], ["--text-backbone", "ngrams"]]
 
 

@@ -19,6 +19,8 @@ from latentune.store.contents import Stored
 LARGEST_DEFAULT_SIDE = 64
 
 ImageShape = tuple[PositiveInt, PositiveInt, PositiveInt]
+#: An array's values for black and white. None stands for 0 to 1 or 0 to 255, as met.
+ValueRange = tuple[float, float] | Literal["each array's"] | None
 
 
 class ImagePreprocessing(Stored):
@@ -34,21 +36,16 @@ class ImagePreprocessing(Stored):
     decoding: Decoding = Decoding()
 
     @staticmethod
-    def fit(data: Dataset, size: int | None, is_stored: bool = True) -> ImagePreprocessing:
-        """A range that `is_stored` is rounded, since its exact ends are single images' values."""
+    def fit(data: Dataset, size: int | None) -> ImagePreprocessing:
         height, width, channels = data.items.shape
         longer = max(height, width)
         if size is None and longer > LARGEST_DEFAULT_SIDE:
             notice(f"Shrinking the images to {LARGEST_DEFAULT_SIDE} pixels; --size chooses another size.")
         scale = (size or min(longer, LARGEST_DEFAULT_SIDE)) / longer
-        low, high = data.items.value_range
-        usual = low == high or (low >= 0 and (0.5 <= high <= 1.01 or 128 <= high <= 255))
-        if is_stored and not usual:
-            low, high = rounded_outward(low, high, RANGE_STEPS)
         return ImagePreprocessing(
             shape=(max(1, round(height * scale)), max(1, round(width * scale)), channels),
             source_shape=(height, width, channels),
-            value_range=None if usual else (low, high),
+            value_range=own_range(data),
             decoding=data.items.decoding,
         )
 
@@ -106,11 +103,24 @@ class ImagePreprocessing(Stored):
         return outputs.clamp(0, 1).permute(0, 2, 3, 1).numpy(force=True)
 
 
-def planes_of(data: Dataset, positions: Any) -> Iterator[list[Image.Image]]:
+def own_range(data: Dataset, is_stored: bool = True) -> tuple[float, float] | None:
+    """None for ordinary pixels. A range that `is_stored` is rounded, since its exact ends are single images' values."""
+    low, high = data.items.value_range
+    if low == high or (low >= 0 and (0.5 <= high <= 1.01 or 128 <= high <= 255)):
+        return None
+    return rounded_outward(low, high, RANGE_STEPS) if is_stored else (low, high)
+
+
+def planes_of(data: Dataset, positions: Any, value_range: ValueRange = "each array's") -> Iterator[list[Image.Image]]:
     """Each image at its own size, as bytes: one grey or RGB picture, or else a grey one for each channel."""
     if isinstance(data.items, ImageFiles):
         return map(data.items.planes, data.rows[positions])
-    pixels = ImagePreprocessing.fit(data, max(data.items.shape[:2]), is_stored=False).prepare(data, positions).numpy()
+    ends = own_range(data, is_stored=False) if value_range == "each array's" else value_range
+    height, width, channels = data.items.shape
+    whole = ImagePreprocessing(
+        shape=(height, width, channels), source_shape=(height, width, channels), value_range=ends
+    )
+    pixels = whole.prepare(data, positions).numpy()
     pixels = pixels if pixels.dtype == np.uint8 else (pixels * 255).round().astype(np.uint8)
     return (list(map(Image.fromarray, planes)) for planes in pixels)
 

@@ -47,11 +47,14 @@ def forget_unused(parent: Path) -> None:
 
 
 class FeatureCache:
-    """Of a frozen model's features. The key is a hash of an item's content, so a changed item is computed anew."""
+    """Of a frozen model's features. The key is a hash of an item's content, so a changed item is computed anew.
 
-    def __init__(self, name: str, revision: str) -> None:
+    `settings` are all else that the features depend on.
+    """
+
+    def __init__(self, name: str, *settings: str) -> None:
         folder = cache_folder() / "features"
-        file = folder / f"{hashlib.sha256(f'{name}@{revision}'.encode()).hexdigest()[:16]}.sqlite"
+        file = folder / f"{hashlib.sha256('@'.join([name, *settings]).encode()).hexdigest()[:16]}.sqlite"
         table = "CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, value BLOB)"
         try:
             folder.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from latentune.data.images import pixels
-from latentune.data.images.videos import TIFF_SUFFIXES, Frame
+from latentune.data.images.tiffs import TIFF_SUFFIXES, open_tiff
+from latentune.data.images.videos import Frame
 from latentune.data.items import ArrayItems, Items, MappedArray, Shape
 from latentune.deferred import pd, torch
 from latentune.files import cache_folder, claimed
@@ -31,7 +32,7 @@ MOST_THREADS = 16
 #: Smaller images spend their time in Python, where threads only get in each other's way.
 FEWEST_PIXELS_FOR_THREADS = 100**2
 #: Part of each folder's name. Raise it when decoding comes to give other pixels.
-DECODER_VERSION = 1
+DECODER_VERSION = 2
 IMAGES_A_TASK = 32
 SECONDS_BETWEEN_COMMITS = 5
 
@@ -60,8 +61,12 @@ class ImageFile:
 
     def open(self, side: int | None = None) -> pixels.Raw:
         """Whole, and upright. If it is to be shrunk to `side`, a JPEG is spared its detail."""
-        channels = pixels.channels_in(self._source()) if self.path.lower().endswith(TIFF_SUFFIXES) else None
-        return self.as_picture(side) if channels is None else channels
+        if not (self.path.lower().endswith(TIFF_SUFFIXES) and (tiff := open_tiff(self._source()))):
+            return self.as_picture(side)
+        with closing(tiff):
+            if len(tiff.frames) > 1:
+                warn("Only the first frame of a TIFF stack is read where it stands among other images, or in a zip.")
+            return tiff.frame(0)
 
     def _source(self) -> Path | io.BytesIO:
         return io.BytesIO(self.content()) if self.archive else Path(self.path)
@@ -69,8 +74,6 @@ class ImageFile:
     def as_picture(self, side: int | None = None) -> Image.Image:
         with Image.open(self._source()) as image:
             pixels.check_size(*image.size)
-            if image.format == "TIFF" and getattr(image, "is_animated", False):
-                warn("Only the first page of a TIFF stack is read where it stands among other images.")
             if side:
                 image.draft(None, (2 * side, 2 * side))
             ImageOps.exif_transpose(image, in_place=True)

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import io
 import zipfile
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from latentune.data.scaling import rounded_outward
-from latentune.deferred import tifffile
 from latentune.messages import LatentuneError, warn
 
 MOST_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
 MOST_CHANNELS = 512
-MOST_UNNAMED_CHANNELS = 12
 WHITE, GREY = 255, 128
 #: The share of an image's pixels that may be hot, and are left out of its range.
 HOT = 1e-4
@@ -155,38 +151,6 @@ def check_size(width: int, height: int) -> None:
     """Needs only the file's header."""
     if width * height > MOST_PIXELS:
         raise ValueError(f"it is {width:,}×{height:,}, and the limit is {MOST_PIXELS:,} pixels")
-
-
-def _axes_with_channels(tiff: tifffile.TiffFile) -> str | None:
-    """Those of a TIFF that holds one image, of which Pillow would drop channels or bits, or which it cannot read."""
-    series = tiff.series[0]
-    if series.axes == "QYX" and series.shape[2] <= MOST_UNNAMED_CHANNELS < min(series.shape[:2]):
-        return "YXS"  # an array (H, W, C) that was saved without a word on its axes
-    others = set(series.axes) - set("YX")
-    if others not in (set(), {"C"}, {"S"}):
-        return None
-    if series.dtype != np.uint8 or others == {"C"}:
-        return series.axes if others or series.dtype in (np.float16, np.float64) else None
-    extra = series.keyframe.extrasamples
-    return series.axes if tifffile.EXTRASAMPLE.UNSPECIFIED in extra or (extra and tiff.is_shaped) else None
-
-
-def channels_in(file: Path | io.BytesIO) -> np.ndarray | None:
-    """(H, W, C) of a TIFF that Pillow would not read whole."""
-    try:
-        tiff = tifffile.TiffFile(file)
-    except tifffile.TiffFileError:
-        return None  # Pillow goes by the content, whatever the name
-    with tiff:
-        if not tiff.series or not (axes := _axes_with_channels(tiff)):
-            return None
-        series = tiff.series[0]
-        height, width = (series.shape[axes.index(axis)] for axis in "YX")
-        check_size(width, height)
-        if series.size > min(MOST_CHANNELS * height * width, 4 * MOST_PIXELS):
-            raise ValueError(f"it is past the limit of {MOST_CHANNELS} channels, or of {4 * MOST_PIXELS:,} values")
-        values = np.moveaxis(series.asarray(), [axes.index(axis) for axis in "YX"], [0, 1])
-    return values.reshape(height, width, -1)
 
 
 def as_picture(planes: list[Image.Image]) -> Image.Image:

@@ -16,7 +16,7 @@ from PIL import Image
 from latentune.data import Dataset, ImageFile, ImageFiles
 from latentune.data.images.files import Listing
 from latentune.data.images.pixels import UNREADABLE, UnreadableError
-from latentune.data.images.videos import STACK_SUFFIXES, VIDEO_SUFFIXES, Frame, frames_of, is_stack
+from latentune.data.images.videos import VIDEO_SUFFIXES, Frame, frames_of, is_stack, is_video
 from latentune.io.readers.archives import check_expansion
 from latentune.messages import LatentuneError, counted, in_chunks, notice, some_of
 
@@ -88,19 +88,22 @@ def list_folder(folder: Path, skip_bad: bool = False) -> Listing:
     """The folder's images or, if it has only videos and stacks, their frames."""
     found = list(filter(_is_shown, _walk(folder)))
     images = [name for name in found if _is_image(name, folder.joinpath)]
-    videos = [name for name in found if _suffix(name) in VIDEO_SUFFIXES]
+    has_stills = not all(is_stack(folder / name) for name in images)
+    if has_stills:  # the videos are only to be mentioned, which is not worth opening every file for
+        videos = [name for name in found if _suffix(name) in VIDEO_SUFFIXES]
+    else:
+        videos = [name for name in sorted(set(found).difference(images)) if is_video(folder / name)]
     if images or videos:
         _mention_unread(folder, found, images + videos)
         _mention_empty(folder, images + videos)
-    if images and all(_suffix(name) in STACK_SUFFIXES and is_stack(folder / name) for name in images):
-        notice(f"{folder}: each page of a stack is an item. Pages that are channels need the axis C in their TIFF.")
-        videos += images
-    elif images:
+    if has_stills:
         if videos:
             notice(f"Leaving out the videos in {folder}, such as {videos[0]}, since it also holds images.")
         return _Folder(folder, images)
+    if images:
+        notice(f"{folder}: each frame of a stack is an item. Pages that are channels need the axis C in their TIFF.")
     frames: dict[str, Frame] = {}
-    for name in videos:
+    for name in videos + images:
         try:
             frames |= frames_of(name, folder / name)
         except UnreadableError as error:
@@ -118,10 +121,9 @@ def _mention_empty(folder: Path, read: list[str]) -> None:
 
 def list_file(path: Path) -> Listing:
     """An image, or the frames of a video or of a stack. Nothing, if it is none of those."""
-    suffix = path.suffix.lower()
-    if suffix in VIDEO_SUFFIXES or (suffix in STACK_SUFFIXES and is_stack(path)):
-        return frames_of(path.name, path)
-    return {path.name: ImageFile(str(path))} if _is_image(path.name, path.with_name) else {}
+    if _is_image(path.name, path.with_name) and not is_stack(path):
+        return {path.name: ImageFile(str(path))}
+    return frames_of(path.name, path) if is_stack(path) or is_video(path) else {}
 
 
 def list_zip(path: Path) -> dict[str, ImageFile]:

@@ -52,12 +52,12 @@ def decide(items: TableItems, rows: np.ndarray) -> tuple[list[Feature], dict[str
         notice("These columns look like raw counts. If they are, add --counts, which scales each row by its total.")
     if texts:
         encoder = choose_encoder(items.hints.text_backbone)
-        notice(f"Reading {some_of(texts)} as text, by {encoder[0]}.")
+        notice(f"Reading {some_of(texts)} as text, by {encoder.name}.")
     features: list[Feature] = []
     for name, kind in kept.items():
         column = items.columns[name]
         if kind is Text:
-            features.append(Text.fit(column, rows, *encoder, len(kept) - len(texts)))
+            features.append(Text.fit(column, rows, encoder, len(kept) - len(texts)))
         elif kind is Number or kind is Date:
             features.append(kind.fit(column, rows))
         elif kind is not Counts:

@@ -29,6 +29,7 @@ MEMBERS: dict[str, Settings] = {
     "far propagation": {"kind": "long-range propagation", "neighbours": 5},
     "smoothing": {"kind": "graph smoothing", "neighbours": 10},
 }
+MEAN_OF_THE_FIRST_TOKENS: Settings = {"pooling": "mean", "long_texts": "cut"}
 FEATURISERS = {"measures": "image statistics"}
 NOVELTY = {"weights": {"distance": 1.2, "doubt": 0.6, "range": 2.0, "floor": 0.03}}
 
@@ -122,15 +123,19 @@ def _typed(feature: Settings) -> Settings:
 
 
 def preprocessing_from_2(old: Settings) -> Settings:
-    """Format 3 stores how each column is parsed. These parsers leave that open, so each file still decides it."""
+    """Format 3 stores how each column is parsed. These parsers leave that open, so each file still decides it.
+
+    It also shows a backbone the whole picture, and runs a text encoder as that declares and on the whole text.
+    """
     new = {name: value for name, value in old.items() if name != "of_format_1"}
     parser = {"percent": "as written", "typed_numbers": "as text"} if old.get("of_format_1") else {}
     if old["kind"] == "vector":
         new["parsers"] = [parser] * len(old["centre"])
+    if old["kind"] == "backbone":
+        new |= {"framing": "centre", "value_range": "each array's"}
     if old["kind"] == "table":
-        new["features"] = [
-            each | {"parser": parser} if each["kind"] in ("number", "count") else each for each in old["features"]
-        ]
+        added = {"number": {"parser": parser}, "count": {"parser": parser}, "text": MEAN_OF_THE_FIRST_TOKENS}
+        new["features"] = [each | added.get(each["kind"], {}) for each in old["features"]]
     return new
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from latentune.data import Dataset, ImageFiles, as_picture
-from latentune.data.images.videos import Frame, Video
+from latentune.data.images.videos import Frame, Video, open_video
 from latentune.io.writers.pictures import as_bytes
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.inputs import as_floats
@@ -65,4 +65,4 @@ def _of_file(files: ImageFiles, row: int, side: int) -> Image.Image:
 @cache
 def _own_video(path: Path) -> Video:
     """A reader keeps its place, so the one that the learner is using cannot be shared."""
-    return Video(path)
+    return open_video(path)

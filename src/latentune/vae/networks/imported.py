@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from latentune.distributions import Gaussian
 from latentune.messages import LatentuneError, require_extra
 from latentune.store.card import how_to_open
+from latentune.store.weights import DIFFUSERS, ModelFiles, without_bars
 from latentune.vae.config import ModelConfig, Origin
 from latentune.vae.networks.encoder import Encoder
 
@@ -85,14 +87,14 @@ def read_autoencoder(path: Path) -> nn.Module | None:
         config = (folder / "config.json").read_bytes() if (folder / "config.json").is_file() else b""
         if f'"{name}"'.encode() not in config or b'"format_version"' in config:
             continue
-        kind = getattr(require_extra("diffusers", "adapters"), name)
+        diffusers = require_extra("diffusers", "adapters")
+        weights = {"variant": ModelFiles(folder).variant_of(DIFFUSERS), "use_safetensors": True}
         try:
-            return kind.from_pretrained(folder, use_safetensors=True, low_cpu_mem_usage=False)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise LatentuneError(
-                f"Cannot read the {name} in {folder}: {str(error).splitlines()[0]} Its weights must be in "
-                "safetensors, since pickles run code when loaded."
-            ) from error
+            with without_bars(diffusers):
+                return getattr(diffusers, name).from_pretrained(folder, low_cpu_mem_usage=False, **weights)
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            cause = str(error).strip().splitlines()[0].rstrip(". ")
+            raise LatentuneError(f"Cannot read the {name} in {folder}: {cause}. Save or download it again.") from error
     return None
 
 
