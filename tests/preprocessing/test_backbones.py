@@ -8,10 +8,11 @@ import pytest
 import torch
 import transformers
 from conftest import same_weights, write_image
+from encoders import as_format_2, save_dino
 from PIL import Image
 
 import latentune as lt
-from latentune.preprocessing import backbones
+from latentune.preprocessing import backbones, fit_preprocessing
 
 
 @pytest.fixture(autouse=True)
@@ -22,10 +23,7 @@ def in_full_precision(monkeypatch):
 @pytest.fixture
 def backbone(tmp_path, monkeypatch):
     monkeypatch.setenv("LATENTUNE_CACHE", str(tmp_path / "cache"))
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 8, "patch_size": 4}
-    transformers.Dinov2Model(transformers.Dinov2Config(**sizes)).save_pretrained(tmp_path / "dino")
-    processing = {"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 8}, "crop_size": 8}
-    (tmp_path / "dino" / "preprocessor_config.json").write_text(json.dumps(processing))
+    save_dino(tmp_path / "dino")
     return tmp_path / "dino"
 
 
@@ -171,3 +169,47 @@ def test_bf16_features_are_close(backbone, pictures, monkeypatch):
     monkeypatch.setattr(backbones, "has_bf16", lambda _: True)
     quick = features(lt.pretrain(pictures, backbone=backbone, steps=1), pictures)
     assert 1e-5 < abs(quick - exact).max() < 0.05 * exact.std()
+
+
+CROPS = {
+    "after resizing": {"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 12}, "crop_size": 8},
+    "while resizing": {"image_processor_type": "ConvNextImageProcessor", "size": {"shortest_edge": 8}, "crop_pct": 0.6},
+}
+
+
+@pytest.mark.parametrize("crop", CROPS)
+@pytest.mark.parametrize("shape", [(32, 32), (36, 64), (64, 36), (16, 400)])
+def test_every_corner_of_a_picture_counts(backbone, crop, shape):
+    (backbone / "preprocessor_config.json").write_text(json.dumps(CROPS[crop]))
+    pixels = np.zeros((5, *shape), np.uint8)
+    pixels[1, :2, :2] = pixels[2, :2, -2:] = pixels[3, -2:, :2] = pixels[4, -2:, -2:] = 255
+    data = lt.load_data(pixels)
+    blank, *marked = fit_preprocessing(data, None, backbone).prepare(data, slice(None))
+    assert all((each - blank).norm() > 0.01 for each in marked)
+
+
+def test_a_long_picture_is_the_mean_of_its_tiles(backbone):
+    tiles = np.random.default_rng(0).integers(0, 256, (3, 8, 16), np.uint8)
+    fitted = fit_preprocessing(lt.load_data(tiles), None, backbone)
+    assert abs(fitted.prepare(lt.load_data(np.hstack(tiles)[None]), [0])).max() < 1e-4
+
+
+def test_arrays_are_read_over_the_models_range(backbone):
+    pixels = np.random.default_rng(0).uniform(0, 1000, (4, 8, 8)) * np.array([1, 1, 0.4, 0.4])[:, None, None]
+    fitted = fit_preprocessing(lt.load_data(pixels), None, backbone)
+    together, apart = fitted.prepare(lt.load_data(pixels), [2, 3]), fitted.prepare(lt.load_data(pixels[2:]), [0, 1])
+    torch.testing.assert_close(apart, together)
+
+
+def test_a_model_of_format_2_keeps_its_crop_and_each_arrays_range(backbone, tmp_path, capfd):
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 8, 16, 3), np.uint8)
+    capfd.readouterr()
+    lt.pretrain(pixels, backbone=backbone, steps=1).save(tmp_path / "model")  # caches the whole pictures' features
+    assert "Loading" not in capfd.readouterr().err
+    as_format_2(tmp_path / "model", without=("framing", "value_range"))
+    lt.load_model(tmp_path / "model").save(tmp_path / "again")
+    inputs = transformers.AutoImageProcessor.from_pretrained(backbone)(list(pixels), return_tensors="pt")
+    with torch.no_grad():
+        expected = transformers.AutoModel.from_pretrained(backbone)(**inputs).pooler_output
+    for data in (pixels, pixels * 7.0):
+        np.testing.assert_allclose(features(lt.load_model(tmp_path / "again"), data), expected, atol=1e-4)

@@ -222,8 +222,8 @@ def test_a_sentence_encoder_gives_the_mean_token_and_runs_once_a_text(encoder, m
     )
     with torch.no_grad():
         alone = torch.stack([network(**tokenizer(text, return_tensors="pt"))[0][0].mean(0) for text in texts])
-    monkeypatch.setattr(text_column, "_compute", lambda *_: pytest.fail("computed again"))
-    found = text_column.embeddings(feature.encoder, feature.revision, texts)
+    monkeypatch.setattr("latentune.preprocessing.sentences._compute", lambda *_: pytest.fail("computed again"))
+    found = text_column.embeddings(feature.text_encoder, texts)
     np.testing.assert_allclose(found, alone / alone.norm(dim=1, keepdim=True), atol=1e-5)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -26,7 +27,7 @@ FULL_RANGES = {"uint16": 65535, "float32": 1}
 
 # Pillow and tifffile raise most of these for one damaged file or another; zipfile raises the rest.
 UNREADABLE = (
-    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),
+    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, struct.error),
     *(Image.DecompressionBombError, zipfile.BadZipFile, zlib.error),
 )
 

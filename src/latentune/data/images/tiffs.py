@@ -30,6 +30,8 @@ class _Series:
         self.series, self.axes, shape = series, series.axes, series.shape
         if self.axes.endswith("QYX") and shape[-1] <= MOST_UNNAMED_CHANNELS < min(shape[-3:-1]):
             self.axes = self.axes[:-3] + "YXC"  # (H, W, C), saved without a word on its axes
+        if "S" in self.axes and shape[self.axes.index("S")] > 1:  # pictures in colour are not channels of one another
+            self.axes = self.axes.replace("C", "I")
         self.height, self.width = (shape[self.axes.index(axis)] for axis in "YX")
         self._across = [place for place, axis in enumerate(self.axes) if axis not in WITHIN_A_FRAME]
         self._grid = [shape[place] for place in self._across]
@@ -63,7 +65,8 @@ class _Series:
         keyframe = self.series.keyframe
         if len(self.series) != self._count or keyframe.is_subifd or keyframe.imagewidth != self.width:
             return None
-        return self.series[number].index
+        page = self.series[number]
+        return None if page is None else page.index
 
     @property
     def is_picture(self) -> bool:
@@ -71,9 +74,18 @@ class _Series:
         if "C" in self.axes:
             return False
         if self.series.dtype != np.uint8:
-            return "S" not in self.axes and self.series.dtype not in (np.float16, np.float64)
+            return "S" not in self.axes and self.series.dtype != np.float16 and self.series.dtype.itemsize < 8
         extra = self.series.keyframe.extrasamples
         return not (tifffile.EXTRASAMPLE.UNSPECIFIED in extra or (extra and self.series.kind == "shaped"))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its values are the picture as it is shown, so that Pillow need not parse the file again."""
+        page = self.series.keyframe
+        is_direct = page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
+        is_unpacked = page.compression == tifffile.COMPRESSION.NONE and page.bitspersample in (8, 16)
+        is_upright = page.tags.valueof("Orientation", 1) == 1
+        return is_direct and is_unpacked and is_upright and self.series.dtype.kind == "u" and not page.extrasamples
 
     @cached_property
     def _mapped(self) -> np.ndarray:
@@ -85,7 +97,7 @@ class _Series:
         if self.series.size / self._count > min(MOST_CHANNELS * self.height * self.width, 4 * MOST_PIXELS):
             raise ValueError(f"it is past the limit of {MOST_CHANNELS} channels, or of {4 * MOST_PIXELS:,} values")
         if self._count == 1:
-            values = self.series.asarray()[self._index(number)]
+            values = self.series.asarray().squeeze(tuple(self._across))
         elif self.series.is_truncated:  # only its first page has a header
             values = self._mapped[self._index(number)].astype(self.series.dtype.name)
         else:
@@ -93,7 +105,8 @@ class _Series:
             pages = self.series.asarray(key=places.ravel().tolist())
             values = pages.reshape(*places.shape, *self.series.shape[leading:])[..., *self._index(number)[leading:]]
         axes = [axis for axis in self.axes if axis in WITHIN_A_FRAME]
-        return np.moveaxis(values, [axes.index(axis) for axis in "YX"], [0, 1]).reshape(self.height, self.width, -1)
+        order = sorted(range(len(axes)), key=lambda place: WITHIN_A_FRAME.index(axes[place]))
+        return values.transpose(order).reshape(self.height, self.width, -1)
 
 
 class _Place(NamedTuple):
@@ -111,6 +124,18 @@ def _without_previews(every: list[_Series]) -> list[_Series]:
     return kept
 
 
+def _is_cut_short(tiff: tifffile.TiffFile) -> bool:
+    """tifffile would give just the pages that it reaches."""
+    series = tiff.series[0]
+    if series.kind not in ("generic", "uniform", "ome"):
+        return series.dataoffset is not None and series.dataoffset + series.nbytes > tiff.filehandle.size
+    file = tiff.filehandle
+    if tiff.is_imagej and len(tiff.pages) == 1:  # its further frames have no pages
+        return file.size - tiff.pages.first.dataoffsets[0] > 2 * tiff.pages.first.nbytes
+    file.seek(tiff.pages.next_page_offset)
+    return any(file.read(tiff.tiff.offsetsize))  # the last page leads to another
+
+
 class Tiff:
     """An open file. Each of its `frames` has all its channels."""
 
@@ -123,8 +148,10 @@ class Tiff:
             raise
 
     def _frames(self) -> list[_Place]:
-        if not self._tiff.series:
+        if not self._tiff.series or self._tiff.series[0].ndim < 2:
             raise ValueError("it holds no image")
+        if _is_cut_short(self._tiff):
+            raise ValueError("it ends before its last frame, as after a copy that was interrupted")
         series = _without_previews(list(map(_Series, self._tiff.series)))
         if any(each.may_hide_channels for each in series):
             warn("Some TIFF stacks do not name their axes, so each page is an item. Save any channels as the axis C.")
@@ -143,7 +170,8 @@ class Tiff:
         series, number = self.frames[index]
         if not series.is_picture:
             return series.values(number)
-        if (page := series.page_of(number)) is not None:  # Pillow knows CMYK and palettes, and needs no extra for LZW
+        # Pillow knows CMYK and palettes, and needs no extra for LZW.
+        if not series.is_plain and (page := series.page_of(number)) is not None:
             self._pages.seek(page)
             check_size(*self._pages.size)
             return self._pages.copy()

@@ -115,9 +115,9 @@ def _container(path: Path) -> Iterator[Any]:
 
 
 def _moving_pictures(container: Any) -> list[Any]:
-    """Its video streams, but for an album's cover and a page of text."""
+    """The video streams that can be decoded, but for an album's cover and a page of text."""
     streams = [each for each in container.streams.video if not each.disposition & each.disposition.attached_pic]
-    return [each for each in streams if each.codec_context is None or each.codec_context.name not in TEXT_CODECS]
+    return [each for each in streams if each.codec_context and each.codec_context.name not in TEXT_CODECS]
 
 
 def is_video(path: Path) -> bool:
@@ -130,13 +130,17 @@ def is_video(path: Path) -> bool:
     with suppress(UnreadableError), _container(path) as container:
         streams = _moving_pictures(container)
         if suffix in VIDEO_SUFFIXES:
-            return bool(streams) or not container.streams.audio
-        # A bare stream has no header, so FFmpeg may find one in any file that has pictures inside, such as a PDF.
-        is_bare = container.format.flags & require_extra("av", "video").format.Flags.no_timestamps.value
-        if not streams or (is_bare and suffix[1:] not in container.format.extensions):
+            return bool(container.streams.video) or not container.streams.audio
+        if not streams or _may_be_embedded(container, streams[0], suffix):
             return False
         return any(index for index, _ in enumerate(container.decode(streams[0])))
     return suffix in VIDEO_SUFFIXES
+
+
+def _may_be_embedded(container: Any, stream: Any, suffix: str) -> bool:
+    """A bare run of still pictures has no header, so FFmpeg finds one in a PDF or an archive too."""
+    is_bare = container.format.flags & require_extra("av", "video").format.Flags.no_timestamps.value
+    return bool(is_bare) and stream.codec_context.codec.intra_only and suffix[1:] not in container.format.extensions
 
 
 def _as_shown(frame: Any) -> Raw:
@@ -147,7 +151,7 @@ def _as_shown(frame: Any) -> Raw:
         return _turned(Image.fromarray(frame.to_ndarray(format="grayf32le" if bits > 16 else "gray16le")), frame)
     if bits > MOST_ORDINARY_BITS:
         planes = frame.to_ndarray(format="rgb48le").transpose(2, 0, 1)
-        return np.dstack([_turned(Image.fromarray(plane), frame) for plane in planes])
+        return np.dstack([np.asarray(_turned(Image.fromarray(plane), frame)) for plane in planes])
     return _turned(frame.to_image(), frame)
 
 
