@@ -27,11 +27,12 @@ def classify(
     """Predict the class of every item: a table of id, label and confidence."""
     from latentune.io.writers.folders import check_into, copy_into
     from latentune.io.writers.sheets import full_frame, write_full
+    from latentune.io.writers.single_cell import check_h5ad, is_h5ad
     from latentune.labelling.model_with_head import predictor_of
     from latentune.verbs.use import classified, without_batch_names
 
     reading, data = using.reading, using.data
-    out.check_table(output, support, *using.paths())
+    out.check_labelled(output, hand_in.full, support, *using.paths())
     check_apart(hand_in.into, using.model)
     opened, examples = using.open(), None
     if support or reading.labels or reading.labelled_fraction is not None:
@@ -39,6 +40,8 @@ def classify(
     items = examples if examples and not support else _for_later(reading, data, hand_in.full and not support).load(data)
     if hand_in.into:
         check_into(items, hand_in.into, out.force)
+    if output and is_h5ad(output):
+        check_h5ad(items, output)
     if not hand_in.full:
         items = items.with_labels([""] * len(items))
     elif not examples:
@@ -62,11 +65,13 @@ def classify(
 def _for_later(reading: flags.Reading, data: str, with_labels: bool) -> flags.Reading:
     """What concerns labels is about the examples: the items to label may have no such column."""
     from latentune.io.loading import is_table
+    from latentune.io.readers.single_cell import is_single_cell
 
     reading = replace(reading, labels=None, labelled_fraction=None, drop_columns=None)
     if not with_labels:
         reading = replace(reading, label_column=None)
-    return replace(reading, class_folder=None) if is_table(data) else replace(reading, id_column=None)
+    has_columns = is_table(data) or is_single_cell(data) or data.lower().endswith(".npz")
+    return replace(reading, class_folder=None) if has_columns else replace(reading, id_column=None)
 
 
 def search(

@@ -14,7 +14,8 @@ from latentune import options
 from latentune.files import as_path
 
 DATA_HELP = (
-    "Images (a folder or .zip), a table, a video, an .npz or .npy, or digits, omniglot:SPLIT, dsprites, sprites."
+    "Images (a folder or .zip), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, omniglot:SPLIT, "
+    "dsprites, sprites."
 )
 #: These stay text, since they may also name a data set.
 PATHS_OR_NAMES = ("data", "source", "support")
@@ -65,6 +66,8 @@ class Reading:
         str | None, Option(help="A sentence encoder, or ngrams. [default: sentence-transformers/all-MiniLM-L6-v2]")
     ] = None
     counts: Annotated[bool, Option("--counts", help="The numeric columns are raw counts.")] = False
+    transpose: Annotated[bool, Option("--transpose", help="The table has a column for each item.")] = False
+    layer: Annotated[str | None, Option(help="Of an .h5ad: the layer to read, or raw. [default: X]")] = None
     encoding: Annotated[str | None, Option(help="Of a CSV that is not UTF-8, such as cp1251. [default: a guess]")] = (
         None
     )

@@ -33,9 +33,10 @@ def label(
 ) -> None:
     """Label every unlabelled item from the labelled ones."""
     from latentune.io.writers.folders import check_into
+    from latentune.io.writers.single_cell import check_h5ad, is_h5ad
     from latentune.io.writers.tables import write_table
 
-    out.check_table(output, *run.paths())
+    out.check_labelled(output, hand_in.full, *run.paths())
     check_apart(hand_in.into, run.model)
     if keep_examples and not save_model:
         raise lt.LatentuneError(
@@ -53,6 +54,8 @@ def label(
         items = run.load(group_column=group_column)
         if hand_in.into and machine.is_first():
             check_into(items, hand_in.into, out.force)
+        if output and is_h5ad(output) and machine.is_first():
+            check_h5ad(items, output)
         settings: dict[str, Any] = {"keep_model": bool(save_model), "keep_examples": keep_examples}
         settings |= {"full": hand_in.full, "sure": hand_in.sure, "reject": hand_in.reject}
         result = lt.label(items, checkpoint=checkpoint, **settings, **run.settings())

@@ -18,7 +18,7 @@ import latentune as lt
 from latentune import machine
 from latentune.cli import flags
 from latentune.deferred import pd
-from latentune.files import as_path, claimed
+from latentune.files import as_path, check_output, claimed
 from latentune.messages import LatentuneError, notice, some_of
 
 TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
@@ -44,6 +44,18 @@ class Out:
         check_apart(output, *inputs)
         if output and machine.is_first():
             check_table_output(output, self.force)
+
+    def check_labelled(self, output: Path | None, full: bool, *inputs: str | Path | None) -> None:
+        """A table, or with --full perhaps a copy of single-cell data."""
+        from latentune.io.writers.single_cell import is_h5ad
+
+        if not (output and is_h5ad(output)):
+            return self.check_table(output, *inputs)
+        if not full:
+            raise LatentuneError(f"{output} would be a copy of the data, with our columns in obs. Add --full.")
+        check_apart(output, *inputs)
+        if machine.is_first():
+            check_output(output, self.force)
 
     def check_page(self, output: Path, *inputs: str | Path | None) -> None:
         from latentune.ui.report.report import check_page_output

@@ -29,6 +29,7 @@ class Dataset:
         factor_names: The K factors' names.
         sequence: (N,) the sequence that each item is in, or None.
         groups: (N,) the group of replicates that each item is in, or None.
+        metadata: A frame (N rows) of columns that describe the items and are never predicted from, or None.
 
     Example:
         >>> data = lt.load_data(np.eye(3), labels=["dog", None, "cat"])
@@ -46,6 +47,7 @@ class Dataset:
     factor_names: tuple[str, ...] = ()
     sequence: np.ndarray | None = None
     groups: np.ndarray | None = None
+    metadata: "pd.DataFrame | None" = None
 
     @classmethod
     def of(cls, name: str, items: Items, ids: Sequence[str] | np.ndarray | None = None, **known: Any) -> Self:
@@ -134,6 +136,7 @@ class Dataset:
             factors=None if self.factors is None else self.factors[positions],
             sequence=None if self.sequence is None else self.sequence[positions],
             groups=None if self.groups is None else self.groups[positions],
+            metadata=None if self.metadata is None else self.metadata.iloc[np.arange(len(self))[positions]],
         )
         present, labels = np.unique(np.append(part.labels, UNLABELLED), return_inverse=True)
         return replace(part, labels=labels[:-1] - 1, classes=tuple(self.classes[each] for each in present[1:]))

@@ -57,6 +57,8 @@ class Items(ABC):
     are_files = False
     #: The shape of one item; for files, of a typical one.
     shape: Shape
+    #: Of a matrix whose columns have names, as genes do.
+    column_names: tuple[str, ...] = ()
     value_range: tuple[float, float] = (0.0, 255.0)
     #: How these items' pixels are converted to bytes, if they are image files.
     decoding = Decoding()

@@ -1,21 +1,25 @@
 """From whatever the user has to a `Dataset`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from latentune.data import Dataset, TableItems
+from latentune.data.expression import ExpressionItems
 from latentune.data.tables.table import Hints
 from latentune.files import as_path
 from latentune.io.named import NAMED
-from latentune.io.readers import annotations
+from latentune.io.readers import annotations, transposed
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.images import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
+from latentune.io.readers.single_cell import is_single_cell, read_single_cell
 from latentune.io.readers.table_files import READ_SUFFIXES, suffix_of
 from latentune.io.readers.tables import Roles, read_frame, read_table
 from latentune.messages import LatentuneError
@@ -44,11 +48,14 @@ def load_data(
     text_backbone: str | None = None,
     counts: bool = False,
     encoding: str | None = None,
+    transpose: bool = False,
+    layer: str | None = None,
 ) -> Dataset:
-    """Reads a folder or zip of images, a table, a video, an .npz or .npy, a named set, or data in memory.
+    """Reads a folder or zip of images, a table, a video, arrays, single-cell data, a named set, or data in memory.
 
     Args:
-        source: A path, a name such as "digits", a data frame, an array or tensor, a list of images, or a `Dataset`.
+        source: A path, a name such as "digits", a data frame, an AnnData, an array or tensor, a list of images, or a
+            `Dataset`.
         labels: Replaces the data's own: one label an item, or the path of a table with columns `id` and `label`.
         labelled_fraction: Keeps only this share of each class's labels, and hides the rest.
         seed: Chooses which labels `labelled_fraction` keeps.
@@ -64,6 +71,8 @@ def load_data(
         text_backbone: What encodes text columns: a Hugging Face model, its folder, or "ngrams".
         counts: Makes a new model read every numeric column as counts, such as of genes.
         encoding: That of a text file, where the guess is wrong.
+        transpose: Reads a table that has a column for each item, such as one with a row for each gene.
+        layer: Of single-cell data, the layer to read in place of `X`, or "raw".
 
     Example:
         >>> data = lt.load_data(pd.DataFrame({"length": [1.4, 4.7, 5.1], "label": ["small", "large", None]}))
@@ -76,27 +85,36 @@ def load_data(
     roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
     roles = replace(roles, is_label_elsewhere=bool(sheet))
     ids = [*_names(id_column), "id"]
-    if is_table(source):
-        data = read_table(as_path(source), roles, encoding)
-    elif not isinstance(source, Dataset) and (frame := as_pandas(source)) is not None:
-        data = read_frame(frame, roles)
+    table = _table_in(source)
+    if transpose and table is None:
+        raise LatentuneError("--transpose is for tables. Leave it out.")
+    if layer and not is_single_cell(source):
+        raise LatentuneError("--layer is for an .h5ad. Leave it out.")
+    if table is not None:
+        data = _read_table(table, roles, encoding, transpose)
+    elif is_single_cell(source):
+        data = read_single_cell(source, roles, layer, counts)
     else:
-        data = _read(source, skip_bad)
-        # Of data that has no columns, these name those of the table of labels.
-        unusable = ("sequence", "drop") if sheet else ("id", "label", "sequence", "group", "drop")
+        data = _read(source, roles, skip_bad)
+        # Of data that has no columns, these name keys of an .npz, or columns of the table of labels.
+        unusable = ("sequence", "drop") if sheet or _is_npz(source) else ("id", "label", "sequence", "group", "drop")
         if given := [role for role in unusable if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
-        if sheet and group_column:
-            data = replace(data, groups=np.array(annotations.read_labels(sheet, data, ids, [group_column], encoding)))
+    if sheet and group_column and (data.groups is None or data is source):
+        data = replace(data, groups=np.array(annotations.read_labels(sheet, data, ids, [group_column], encoding)))
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
     if sheet:
-        data = data.with_labels(annotations.read_labels(sheet, data, ids, [*_names(label_column), "label"], encoding))
+        with _hinting_at_transpose(sheet, data, encoding):
+            names = annotations.read_labels(sheet, data, ids, [*_names(label_column), "label"], encoding)
+        data = data.with_labels(names)
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
     elif class_folder:
         data = annotations.by_one_folder(data, class_folder)
     elif is_new and data.items.are_files:
         annotations.mention_folders(data)
+    elif table is not None and not transpose:
+        transposed.mention_transposing(data)
     data = annotations.without_placeholders(data, _names(unlabelled))
     if is_new:
         annotations.mention_doubtful(data)
@@ -112,14 +130,41 @@ def is_table(source: Data) -> bool:
     return is_path and suffix_of(Path(source)) in READ_SUFFIXES and not as_path(source).is_dir()
 
 
+def _is_npz(source: Data) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".npz"
+
+
+def _table_in(source: Data) -> Path | pd.DataFrame | None:
+    if is_table(source):
+        return as_path(source)
+    return None if isinstance(source, Dataset) or is_single_cell(source) else as_pandas(source)
+
+
+def _read_table(table: Path | pd.DataFrame, roles: Roles, encoding: str | None, transpose: bool) -> Dataset:
+    if transpose:
+        return transposed.read_transposed(table, roles, encoding)
+    return read_table(table, roles, encoding) if isinstance(table, Path) else read_frame(table, roles)
+
+
+@contextmanager
+def _hinting_at_transpose(sheet: Path, data: Dataset, encoding: str | None) -> Iterator[None]:
+    try:
+        yield
+    except LatentuneError as error:
+        if transposed.names_the_columns(sheet, data, encoding):
+            raise LatentuneError(f"{sheet} names columns of {data.name}, not its rows. {transposed.ADVICE}") from error
+        raise
+
+
 def _names(given: Names) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given or ()))
 
 
 def _hinted(data: Dataset, hints: Hints) -> Dataset:
-    if hints == Hints():
-        return data
     items = data.items
+    are_counts_already = isinstance(items, ExpressionItems) and items.values == "raw counts"
+    if hints in (Hints(), Hints(counts=are_counts_already)):
+        return data
     if hints.counts and len(items.shape) == 1 and not isinstance(items, TableItems):
         items = TableItems.of_rows(items.read(np.arange(len(items)), items.shape), data.name)
     if not isinstance(items, TableItems):
@@ -127,7 +172,7 @@ def _hinted(data: Dataset, hints: Hints) -> Dataset:
     return replace(data, items=items.with_hints(hints, data.name))
 
 
-def _read(source: Data, skip_bad: bool) -> Dataset:
+def _read(source: Data, roles: Roles, skip_bad: bool) -> Dataset:
     if isinstance(source, Dataset):
         if not len(source):
             raise LatentuneError(f"This subset of {source.name} is empty. Give at least one item.")
@@ -144,12 +189,12 @@ def _read(source: Data, skip_bad: bool) -> Dataset:
     if not path.exists():
         raise LatentuneError(f"There is no file or folder {path}. The named data sets are: {', '.join(NAMED)}.")
     if path.suffix.lower() in (".npz", ".npy"):
-        return read_arrays(path)
+        return read_arrays(path, roles)
     if path.suffix.lower() == ".zip":
         return dataset_of_files(str(path), list_zip(path))
     if files := list_file(path):
         return dataset_of_files(str(path), files)
     raise LatentuneError(
-        f"Cannot read {path} as data. Give a folder or .zip of images, a video, an .npz or .npy, or a table "
-        f"({', '.join(READ_SUFFIXES)})."
+        f"Cannot read {path} as data. Give a folder or .zip of images, a video, an .npz or .npy, an .h5ad, a 10x "
+        f"folder, or a table ({', '.join(READ_SUFFIXES)})."
     )

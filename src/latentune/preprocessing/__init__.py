@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from latentune.data import Dataset, TableItems
+from latentune.data.expression import ExpressionItems
 from latentune.messages import LatentuneError
 from latentune.preprocessing.backbones import BackbonePreprocessing
 from latentune.preprocessing.images import ImagePreprocessing
@@ -24,4 +25,5 @@ def fit_preprocessing(data: Dataset, size: int | None, backbone: str | None = No
         return ImagePreprocessing.fit(data, size)
     if size is not None:
         raise LatentuneError(f"--size is for images, but {data.name} holds rows. Leave it out.")
-    return TablePreprocessing.fit(data) if isinstance(data.items, TableItems) else VectorPreprocessing.fit(data)
+    has_names = isinstance(data.items, TableItems | ExpressionItems)
+    return TablePreprocessing.fit(data) if has_names else VectorPreprocessing.fit(data)

@@ -10,25 +10,36 @@ import numpy as np
 from pydantic import Field
 
 from latentune.data import Dataset, Shape, TableItems, wrong_shape
+from latentune.data.expression import ExpressionItems, Values
 from latentune.data.tables.cells import column_key
 from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, notice, some_of
+from latentune.preprocessing import genes
 from latentune.preprocessing.columns.base import Feature, Table
 from latentune.preprocessing.columns.choice import KINDS, LIKE_IDS, AnyFeature, decide
 from latentune.store.contents import Stored
 
 
 class TablePreprocessing(Stored):
-    """`left_out` gives the reason for each column that is not among the `features`."""
+    """`left_out` gives the reason for each column that is not among the `features`.
+
+    If it was fitted to an expression matrix, `expression` says what that held. Later ones must hold the same.
+    """
 
     kind: Literal["table"] = "table"
     features: tuple[AnyFeature, ...] = Field(min_length=1)
     left_out: dict[str, str] = Field(default_factory=dict)
+    expression: Values | None = None
 
     @staticmethod
     def fit(data: Dataset) -> TablePreprocessing:
-        assert isinstance(data.items, TableItems)
-        features, left_out = decide(data.items, data.rows)
+        items, rows, expression = data.items, data.rows, None
+        if isinstance(items, ExpressionItems):
+            expression = items.values
+            items = genes.table_to_fit(data, items)
+            rows = np.arange(len(items))
+        assert isinstance(items, TableItems)
+        features, left_out = decide(items, rows)
         by_reason = defaultdict(list)
         for name, reason in left_out.items():
             by_reason[reason].append(name)
@@ -38,7 +49,7 @@ class TablePreprocessing(Stored):
         for reason, text in zip(by_reason, reasons, strict=True):
             hint = " If such a column names the rows, --id-column puts it in the output." if reason == LIKE_IDS else ""
             notice(f"Leaving out {text}{hint}")
-        return TablePreprocessing.model_validate({"features": features, "left_out": left_out})
+        return TablePreprocessing.model_validate({"features": features, "left_out": left_out, "expression": expression})
 
     @property
     def in_network_order(self) -> list[Feature]:
@@ -103,7 +114,12 @@ class TablePreprocessing(Stored):
 
     def differences(self, data: Dataset) -> list[str]:
         """How `data` is unlike what the model saw."""
-        table, rows = self._table(data, slice(None))
+        if isinstance(data.items, ExpressionItems):
+            table, rows = self._table(genes.surveyed(data), slice(None))
+            return genes.lacking_genes(data.items, self.columns) + self._differences(table, rows)
+        return self._differences(*self._table(data, slice(None)))
+
+    def _differences(self, table: Table, rows: np.ndarray) -> list[str]:
         return [f"'{each.name}' {found}" for each in self.features if (found := each.difference(table, rows))]
 
     def _table(self, data: Dataset, positions: Any) -> tuple[Table, np.ndarray]:
@@ -111,6 +127,11 @@ class TablePreprocessing(Stored):
         names = self.columns
         if isinstance(data.items, TableItems):
             return data.items.named(names, data.name), data.rows[positions]
+        if isinstance(data.items, ExpressionItems):
+            has_counts = any(feature.kind == "count" for feature in self.features)
+            genes.check_values(data.items, "raw counts" if has_counts else self.expression, data.name)
+            table = data.items.table(data.rows[positions], names, data.name)
+            return table.columns, np.arange(len(table))
         if data.items.shape != (len(names),):
             raise wrong_shape(data, (len(names),), f", or a table with the columns {some_of(names)}")
         values = data.read(positions, data.items.shape)

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from latentune.data import Column, Dataset, Parser, Shape, TableItems, wrong_shape
+from latentune.data.expression import ExpressionItems
 from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.deferred import torch
 from latentune.preprocessing.columns.base import MANY
@@ -74,7 +75,9 @@ class VectorPreprocessing(Standardising):
         """(n, D) in the data's own units."""
         items = data.items
         rows = data.rows[positions]
-        if isinstance(items, TableItems) and self.names:
+        if isinstance(items, ExpressionItems) and self.names:
+            items, rows = items.table(rows, self.names, data.name), np.arange(len(rows))
+        elif isinstance(items, TableItems) and self.names:
             items = TableItems(list(items.named(self.names, data.name).values()))
         if items.shape != self.input_shape:
             raise wrong_shape(data, self.input_shape)

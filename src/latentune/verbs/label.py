@@ -65,7 +65,7 @@ class Labelling:
         """Writes `full`. A sheet keeps its title, and a workbook its formats, formulas and other worksheets.
 
         Args:
-            path, force: A table file, and whether to replace one that exists.
+            path, force: A table file or, for single-cell data, an .h5ad; and whether to replace one that exists.
         """
         write_full(self._data, self._assessed, path, force)
 

@@ -180,6 +180,9 @@ def mention_folders(data: Dataset) -> None:
 
 def how_to_add_labels(data: Dataset) -> str:
     items = data.items
+    if data.metadata is not None:
+        own = f", such as one of {some_of(data.metadata, 12)}" if len(data.metadata.columns) else ""
+        return f"Name a column of obs with --label-column{own}"
     if not isinstance(items, TableItems):
         return "Put each class's examples in a folder of its own" if items.are_files else "Store them under 'y'"
     if items.label_column:

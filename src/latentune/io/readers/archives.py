@@ -1,4 +1,4 @@
-"""A limit on what a zip or a .gz may unpack to. An .npz and an .xlsx are zips too."""
+"""Limits on what a zip, a .gz or an HDF5 file may unpack to. An .npz and an .xlsx are zips too."""
 
 import gzip
 import zipfile
@@ -24,7 +24,35 @@ def check_expansion(path: Path) -> None:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > allowed:
-        raise LatentuneError(
-            f"{path} would unpack past the limit of {expansion} times its size. "
-            "If you trust it, unpack it yourself or save it without compression."
-        )
+        raise _too_large(path, expansion)
+
+
+def check_hdf5(path: Path) -> None:
+    """Refuses a decompression bomb, and a file that would have the contents of other files read as its own."""
+    import h5py  # it comes with anndata
+
+    sizes = []
+    with h5py.File(path, "r") as file:
+
+        def leads_outside(name: str, link: object) -> str | None:
+            if isinstance(link, h5py.ExternalLink):
+                return name
+            if isinstance(link, h5py.HardLink) and isinstance(member := file[name], h5py.Dataset):
+                sizes.append((member.size or 0) * member.dtype.itemsize)
+                return name if member.external or member.is_virtual else None
+            return None
+
+        if outside := file.visititems_links(leads_outside):
+            raise LatentuneError(
+                f"{path} keeps '{outside}' in another file, and such links are never followed. If you trust it, open "
+                "it with anndata and save it again."
+            )
+    if sum(sizes) > max(ALWAYS_ALLOWED, MOST_EXPANSION * path.stat().st_size):
+        raise _too_large(path, MOST_EXPANSION)
+
+
+def _too_large(path: Path, expansion: int) -> LatentuneError:
+    return LatentuneError(
+        f"{path} would unpack past the limit of {expansion} times its size. "
+        "If you trust it, unpack it yourself or save it without compression."
+    )

@@ -6,8 +6,9 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,7 +24,8 @@ from latentune.data.tables.cells import as_text
 from latentune.deferred import sparse, torch
 from latentune.files import as_path, cache_folder
 from latentune.io.readers.archives import check_expansion
-from latentune.messages import LatentuneError, Task, some_of
+from latentune.io.readers.tables import Roles
+from latentune.messages import LatentuneError, Task, notice, some_of
 from latentune.store.cache import check_room
 
 DSPRITES_FACTORS = ("shape", "scale", "orientation", "x", "y")
@@ -31,6 +33,11 @@ IMAGES_UNPACKED_AT_ONCE = 4096
 BYTES_WORTH_MAPPING = 2**24
 ITEM_KEYS = ("image", "img", "pixel_values", "x")
 LABEL_KEYS = ("label", "target", "y")
+#: Of an .npz. Names and paths are its ids only if they are texts that never repeat.
+STORED_LABEL_KEYS = ("y", "label", "labels")
+ID_KEYS = ("id", "ids")
+NAME_KEYS = ("name", "names", "filename", "filenames", "file", "files", "path", "paths", "sample_id", "sample_ids")
+OTHER_KEYS = ("x", "sequence", "factors", "factor_names")
 
 
 @contextmanager
@@ -62,7 +69,17 @@ def label_texts(values: Any, count: int, source: str) -> np.ndarray:
     return text_array(["" if pd.isna(value) or value == -1 else as_text(value) for value in column.ravel().tolist()])
 
 
-def read_arrays(path: Path) -> Dataset:
+def checked_ids(ids: np.ndarray, source: str) -> np.ndarray:
+    """The `ids` (N,), if each is filled and none repeats."""
+    is_wrong = pd.Index(ids, dtype=object).duplicated() | (ids == "")
+    for place in np.flatnonzero(is_wrong)[:1]:
+        cause = f"repeats the id '{ids[place]}'" if ids[place] else f"has no id for item {place}"
+        raise LatentuneError(f"{source} {cause}. Give each item an id of its own.")
+    return ids
+
+
+def read_arrays(path: Path, roles: Roles = Roles()) -> Dataset:  # noqa: B008
+    """In an .npz, the `roles` name keys."""
     name = str(path)
     with open_arrays(path) as arrays:
         if isinstance(arrays, np.ndarray):
@@ -79,8 +96,54 @@ def read_arrays(path: Path) -> Dataset:
                 f"{path} has the keys {some_of(arrays)}, but the items must be under 'x': "
                 "numpy.savez(path, x=items, y=labels)."
             )
-        data = Dataset.of(name, items, **_factors_and_sequence(arrays, len(items), path))
-        return data.with_labels(label_texts(arrays["y"], len(data), f"'y' in {path}")) if "y" in arrays else data
+        return _annotated(Dataset.of(name, items, **_factors_and_sequence(arrays, len(items), path)), arrays, roles)
+
+
+def _annotated(data: Dataset, arrays: Any, roles: Roles) -> Dataset:
+    """With the ids, labels and groups of an .npz. A notice names any other key that has a value for each item."""
+    one_each = _keys_with_one_each(arrays, len(data))
+
+    def key_of(role: str, usual: Iterable[str]) -> str | None:
+        wanted = getattr(roles, role)
+        if wanted and wanted not in arrays and not roles.is_label_elsewhere:
+            raise LatentuneError(f"--{role}-column: {data.name} has no key '{wanted}'. It has {some_of(arrays, 12)}.")
+        return next((key for key in (wanted, *usual) if key and key in arrays), None)
+
+    def texts(key: str) -> np.ndarray:
+        if key not in one_each:
+            raise LatentuneError(f"'{key}' in {data.name} needs one value for each of {len(data):,} items.")
+        if one_each[key].hasobject:
+            raise LatentuneError(
+                f"'{key}' in {data.name} holds pickled Python objects, which are never loaded. Save it as "
+                "array.astype(str)."
+            )
+        return text_array([as_text(value).strip() for value in arrays[key].ravel().tolist()])
+
+    names = (key for key in NAME_KEYS if key in one_each and one_each[key].kind in "SU")
+    distinct = (key for key in names if len({"", *texts(key)}) > len(data))
+    if ids := key_of("id", ID_KEYS) or next(distinct, None):
+        data = replace(data, ids=checked_ids(texts(ids), f"'{ids}' in {data.name}"))
+    if groups := key_of("group", ()):
+        data = replace(data, groups=texts(groups))
+    if labels := key_of("label", STORED_LABEL_KEYS):
+        data = data.with_labels(label_texts(arrays[labels], len(data), f"'{labels}' in {data.name}"))
+    if unused := [key for key in one_each if key not in (ids, groups, labels, *OTHER_KEYS)]:
+        notice(
+            f"{data.name}: not reading {some_of(unused)}. If such a key holds the labels or the ids, name it with "
+            "--label-column or --id-column."
+        )
+    return data
+
+
+def _keys_with_one_each(arrays: Any, count: int) -> dict[str, np.dtype]:
+    """The keys whose shape is (count,) or (count, 1), and their types. Only their headers are read."""
+    found = {}
+    for member in arrays.zip.namelist():
+        with arrays.zip.open(member) as stream:
+            if member.endswith(".npy") and np.lib.format.read_magic(stream) == (1, 0):
+                shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+                found |= {member.removesuffix(".npy"): dtype} if shape in ((count,), (count, 1)) else {}
+    return found
 
 
 def _mapped(file: IO[bytes]) -> MappedArray | None:

@@ -15,6 +15,7 @@ from latentune.data.tables.pages import OnPage, Original
 from latentune.files import PathLike, atomically
 from latentune.io.readers.delimited import Delimited
 from latentune.io.writers.layout import Layout, laid_out
+from latentune.io.writers.single_cell import is_h5ad, obs_table, write_h5ad
 from latentune.io.writers.tables import check_table_output, escaped, keep_as_csv, past_excel, write_table
 
 #: With no leading zero, and no more digits than Excel keeps.
@@ -36,6 +37,9 @@ def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
 
 def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: bool = False) -> None:
     """A sheet keeps its title and footer too, and a workbook its formats, formulas and other worksheets."""
+    if is_h5ad(path):
+        write_h5ad(data, _ours(assessed), path, force)
+        return
     check_table_output(path, force)
     suffix = Path(path).suffix.lower()
     if suffix == ".xlsx":
@@ -71,6 +75,8 @@ def _frame_of(layout: Layout) -> pd.DataFrame:
 def _original(data: Dataset) -> Original:
     """The user's page, or else a frame with a row for each item of `data`."""
     original = data.items.original if isinstance(data.items, TableItems) else None
+    if original is None and data.metadata is not None:
+        return obs_table(data.metadata)
     if original is None:
         return pd.DataFrame({"id": data.ids, "label": data.label_names})
     return original if isinstance(original, OnPage) else original.iloc[data.rows]

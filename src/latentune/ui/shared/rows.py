@@ -104,7 +104,7 @@ class Rows:
         self._worded = [column for column in columns if not column.mostly_numbers and column not in self._prose]
         self._names = [shortened(column.name, 40) for column in (*self._numeric, *self._worded)]
         if not columns:
-            self._names = [f"column {place}" for place in range(data.items.shape[0])]
+            self._names = list(data.items.column_names) or [f"column {place}" for place in range(data.items.shape[0])]
         sample = np.random.default_rng(0).permutation(len(data))[:ROWS_SAMPLED]
         self._overall = self._usual(sample)
         self._spread = deviations(pd.DataFrame(self._numbers(sample))).to_numpy()
