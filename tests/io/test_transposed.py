@@ -62,7 +62,10 @@ def test_hints(tmp_path, capsys):
     with pytest.raises(lt.LatentuneError, match="--transpose"):
         lt.load_data(path, labels=sheet)
     assert lt.load_data(path, labels=sheet, transpose=True).label_names.tolist() == LABELS
-    for table, is_hinted in [(TABLE, True), (pd.concat([TABLE[:5], LABEL_ROW]), True), (TABLE.T, False)]:
+    many_cells = pd.DataFrame(
+        RANDOM.poisson(RANDOM.lognormal(0, 0.5, (90, 1)) * RANDOM.lognormal(0, 2, 24)), None, GENES[:24]
+    )
+    for table, is_hinted in [(TABLE, True), (pd.concat([TABLE[:5], LABEL_ROW]), True), (many_cells, False)]:
         table.to_csv(path)
         lt.load_data(path)
         assert ("--transpose" in capsys.readouterr().err) == is_hinted

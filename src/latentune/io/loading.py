@@ -85,14 +85,15 @@ def load_data(
     roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
     roles = replace(roles, is_label_elsewhere=bool(sheet))
     ids = [*_names(id_column), "id"]
-    table = _table_in(source)
+    has_cells = is_single_cell(source)
+    table = None if has_cells else _table_in(source)
     if transpose and table is None:
         raise LatentuneError("--transpose is for tables. Leave it out.")
-    if layer and not is_single_cell(source):
+    if layer and not has_cells:
         raise LatentuneError("--layer is for an .h5ad. Leave it out.")
     if table is not None:
         data = _read_table(table, roles, encoding, transpose)
-    elif is_single_cell(source):
+    elif has_cells:
         data = read_single_cell(source, roles, layer, counts)
     else:
         data = _read(source, roles, skip_bad)
@@ -137,7 +138,7 @@ def _is_npz(source: Data) -> bool:
 def _table_in(source: Data) -> Path | pd.DataFrame | None:
     if is_table(source):
         return as_path(source)
-    return None if isinstance(source, Dataset) or is_single_cell(source) else as_pandas(source)
+    return None if isinstance(source, Dataset) else as_pandas(source)
 
 
 def _read_table(table: Path | pd.DataFrame, roles: Roles, encoding: str | None, transpose: bool) -> Dataset:
@@ -165,7 +166,7 @@ def _hinted(data: Dataset, hints: Hints) -> Dataset:
     are_counts_already = isinstance(items, ExpressionItems) and items.values == "raw counts"
     if hints in (Hints(), Hints(counts=are_counts_already)):
         return data
-    if hints.counts and len(items.shape) == 1 and not isinstance(items, TableItems):
+    if hints.counts and len(items.shape) == 1 and not isinstance(items, TableItems | ExpressionItems):
         items = TableItems.of_rows(items.read(np.arange(len(items)), items.shape), data.name)
     if not isinstance(items, TableItems):
         raise LatentuneError(f"--counts, --text-column and --text-backbone are for tables, and {data.name} is not one.")

@@ -12,7 +12,7 @@ from latentune.io.readers.archives import check_expansion
 from latentune.messages import LatentuneError, some_of
 
 #: GEO puts a sample's name in front of each file's.
-MATRICES = ("*matrix.mtx", "*matrix.mtx.gz")
+MATRIX_ENDINGS = ("matrix.mtx", "matrix.mtx.gz")
 #: Where the usual barcode has fewer counts, most are empty droplets.
 FEWEST_COUNTS = 5
 
@@ -20,9 +20,9 @@ FEWEST_COUNTS = 5
 def matrices_at(path: Path) -> list[Path]:
     """Those in a folder, or the one that `path` names. An unpacked copy stands for its .gz."""
     if path.is_dir():
-        found = [file for pattern in reversed(MATRICES) for file in path.glob(pattern) if file.name[0] != "."]
-        return sorted({_prefix(file): file for file in found}.values())
-    return [path] if path.is_file() and any(map(path.match, MATRICES)) else []
+        found = [file for file in path.glob("[!.]*.mtx*") if file.name.endswith(MATRIX_ENDINGS)]
+        return sorted({_prefix(file): file for file in sorted(found, reverse=True)}.values())
+    return [path] if path.is_file() and path.name.endswith(MATRIX_ENDINGS) else []
 
 
 def _prefix(matrix: Path) -> str:

@@ -1,5 +1,6 @@
 """Tables that have a column for each item, as those of gene expression often do."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from latentune.io.readers.single_cell import made_distinct
 from latentune.io.readers.table_files import read_frame_file, read_pages
 from latentune.io.readers.tables import Roles, read_frame
 from latentune.messages import LatentuneError, notice, some_of
-from latentune.preprocessing.columns.count import look_like_counts
 
 #: A table of counts with so many rows to a column probably has a gene in each.
 FAR_MORE = 3
+ROWS_SURVEYED = 500
 ADVICE = "If each column is an item, add --transpose."
 
 
@@ -128,8 +129,20 @@ def mention_transposing(data: Dataset) -> None:
     if not isinstance(items := data.items, TableItems) or items.label_column:
         return
     head = items.original.page.head if isinstance(items.original, OnPage) else []
-    numeric = [column for column in items.columns.values() if column.cells.dtype != object]
     if any(row and column_key(row[0]) == "label" for row in head):
         notice(f"{data.name} has a row called 'label', and no such column. {ADVICE}")
-    elif len(data) > FAR_MORE * len(items.columns) and look_like_counts(numeric, data.rows):
+    elif len(data) > FAR_MORE * len(items.columns) and _has_a_gene_a_row(items):
         notice(f"{data.name} has counts in far more rows than columns, as when each row is a gene. {ADVICE}")
+
+
+def _has_a_gene_a_row(items: TableItems) -> bool:
+    """Whether it holds counts whose totals differ more between rows than between columns, as those of genes do."""
+    from latentune.preprocessing.columns.count import look_like_counts  # slow to import
+
+    rows = np.arange(0, len(items), math.ceil(len(items) / ROWS_SURVEYED))
+    numeric = [column for column in items.columns.values() if column.cells.dtype != object]
+    if not look_like_counts(numeric, rows):
+        return False
+    counts = np.nan_to_num([column.numbers[rows] for column in numeric])
+    of_rows, of_columns = counts.mean(0), counts.mean(1)
+    return bool(of_rows.std() > of_columns.std())
