@@ -137,7 +137,7 @@ def _annotated(data: Dataset, arrays: Any, roles: Roles) -> Dataset:
 
 def _keys_with_one_each(arrays: Any, count: int) -> dict[str, np.dtype]:
     """The keys whose shape is (count,) or (count, 1), and their types. Only their headers are read."""
-    found = {}
+    found: dict[str, np.dtype] = {}
     for member in arrays.zip.namelist():
         with arrays.zip.open(member) as stream:
             if member.endswith(".npy") and np.lib.format.read_magic(stream) == (1, 0):

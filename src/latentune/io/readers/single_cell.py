@@ -154,7 +154,7 @@ def _are_genes(name: str, var: pd.DataFrame) -> np.ndarray:
 def _dataset(name: str, items: ExpressionItems, obs: pd.DataFrame, roles: Roles) -> Dataset:
     headings = [heading for heading in obs if isinstance(heading, str) and not is_ours(heading)]
 
-    def column(role: str, usual: str | None = None) -> pd.Series | None:
+    def column(role: str, usual: str = "") -> pd.Series | None:
         wanted = getattr(roles, role)
         if found := (wanted or usual) and find_name(wanted or usual, headings):
             return obs[found]

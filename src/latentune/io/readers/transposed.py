@@ -1,6 +1,7 @@
 """Tables that have a column for each item, as those of gene expression often do."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,8 @@ def read_transposed(source: Path | pd.DataFrame, roles: Roles, encoding: str | N
     if not blocks or blocks[0].shape[1] == 0:
         raise LatentuneError(f"--transpose: {place} needs a column of names, and then a column for each item.")
     headings = list(blocks[0])
-    dropped = {find_name(name, headings): name for name in roles.drop}
-    blocks = [block.drop(columns=[name for name in dropped if name]) for block in blocks]
+    dropped = [heading for name in roles.drop if (heading := find_name(name, headings))]
+    blocks = [block.drop(columns=dropped) for block in blocks]
     _check_no_annotations(place, blocks[-1])
     turned = pd.concat([block.T.reset_index(drop=True) for block in blocks], axis=1)
     turned.columns = made_distinct(list(turned), place)
@@ -45,7 +46,7 @@ def read_transposed(source: Path | pd.DataFrame, roles: Roles, encoding: str | N
     elif not find_name(roles.id or "id", list(turned)):
         turned = pd.concat([pd.Series(blocks[0].columns, name=roles.id or "id"), turned], axis=1)
     rows_dropped = tuple(name for name in roles.drop if not find_name(name, headings))
-    return read_frame(turned, Roles(**vars(roles) | {"drop": rows_dropped}), place)
+    return read_frame(turned, replace(roles, drop=rows_dropped), place)
 
 
 def _of_frame(frame: pd.DataFrame) -> pd.DataFrame:
