@@ -116,9 +116,9 @@ def _check_same_cells(names: Any, data: Dataset) -> None:
 
 
 def _plain_frame(frame: pd.DataFrame, more: dict[str, Any]) -> pd.DataFrame:
-    """anndata cannot write pandas 3's type for text."""
+    """anndata cannot write pandas 3's type for text, or text with gaps unless it is categorical."""
     index = pd.Index(frame.index, dtype=object) if isinstance(frame.index.dtype, pd.StringDtype) else frame.index
-    columns = {name: _plain(column.array) for name, column in frame.items()} | more
+    columns = {name: _plain(column.values) for name, column in frame.items()} | more
     plain = pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype) for name, cells in columns.items()})
     return plain.reindex(range(len(index))).set_axis(index)
 
@@ -128,6 +128,6 @@ def _plain(cells: Any) -> Any:
         names = cells.categories
         names = pd.Index(names, dtype=object) if isinstance(names.dtype, pd.StringDtype) else names
         return pd.Categorical.from_codes(cells.codes, names, cells.ordered)
-    if isinstance(cells.dtype, pd.StringDtype):
-        return _plain(pd.Categorical(cells)) if cells.isna().any() else cells.to_numpy(object)
-    return cells.to_numpy() if isinstance(cells, pd.arrays.NumpyExtensionArray) else cells
+    if pd.api.types.infer_dtype(cells) != "string":
+        return cells
+    return _plain(pd.Categorical(cells)) if pd.isna(cells).any() else np.asarray(cells, object)
