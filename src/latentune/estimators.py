@@ -1,10 +1,13 @@
 """scikit-learn estimators. `X` is an array of rows or of images, or a data frame."""
 
+from copy import deepcopy
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
@@ -17,7 +20,9 @@ from latentune.io.readers.tables import Roles, read_frame
 from latentune.labelling.labeller import Labeller
 from latentune.labelling.model_with_head import ModelWithHead, load_model, with_support
 from latentune.messages import LatentuneError
+from latentune.vae.fitting import Network
 from latentune.vae.model import Model
+from latentune.vae.training.settings import choose_device
 from latentune.verbs.train import pretrain
 
 
@@ -38,7 +43,7 @@ class _Estimator(BaseEstimator):
         self.random_state = random_state
 
     def _training(self) -> dict[str, Any]:
-        is_seed = isinstance(self.random_state, int)
+        is_seed = isinstance(self.random_state, Integral)
         seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)
         return {"latents": self.latents, "steps": self.steps, "device": self.device, "seed": seed}
 
@@ -56,25 +61,35 @@ class _Estimator(BaseEstimator):
         return load_data(X.reshape(-1, *shape) if shape and X.shape[1:] == (np.prod(shape),) else X)
 
     def _open(self) -> None:
-        if self.model is not None:
-            self.model_ = load_model(self.model)
+        if self.model is None:
+            return
+        if self.steps is not None:
+            raise LatentuneError("steps would have no effect: a given model is not trained. Leave it out.")
+        self.model_ = load_model(self.model)
+        Network(self.latents).check_against(self.model_)
+        if self.device != "auto" and (device := choose_device(self.device)) != self.model_.device:
+            self.model_ = deepcopy(self.model_).to(device)
 
 
-def _labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """(N,), and which of them are known."""
-    has_blanks = (
-        isinstance(y, list | tuple | pd.Series | pd.api.extensions.ExtensionArray)
-        and pd.isna(np.asarray(y, object)).any()
-    )
-    y = np.asarray(y, dtype=object).ravel() if has_blanks else column_or_1d(y, warn=True)
+def _labels(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The labels (n,) that are given, and a mask (N,) of the items that have one.
+
+    -1 is a label only in a binary problem of -1 and 1. Once there are fitted `classes`, they say whether this is one.
+    """
+    cells = y if isinstance(y, np.ndarray) else np.asarray(y, object)  # else a NaN beside text would become text
+    y = column_or_1d(cells if np.any(pd.isna(cells)) else y, warn=True)
     known = pd.notna(y)
-    if not known.all() or set(y.tolist()) != {-1, 1}:  # else they are the two classes of a binary problem
+    if set((y[known] if classes is None else classes).tolist()) != {-1, 1}:
         known[known] = [str(label) not in ("-1", "-1.0", "") for label in y[known]]
-    return y, known
+    given = y[known]
+    # Without the blanks, the rest have the type that they were given in.
+    if given.dtype == object and pd.api.types.infer_dtype(given) != "string":
+        given = np.array(given.tolist())
+    return given, known
 
 
 class FewShotClassifier(ClassifierMixin, _Estimator):
-    """Classifies from a few examples. In `y`, -1 marks an unlabelled item.
+    """Classifies from a few examples. In `y`, -1, NaN or None marks an unlabelled item.
 
     Args:
         model: With one, `fit` only encodes the examples, as `classify` does with a support set. Without, it fits a
@@ -92,19 +107,13 @@ class FewShotClassifier(ClassifierMixin, _Estimator):
             raise LatentuneError("FewShotClassifier requires y to be passed, but the target y is None.")
         self._open()
         data = self._data(X, reset=True)
-        y, known = _labels(y)
-        check_consistent_length(data.rows, y)
-        # Without the blanks, the rest have the type that they were given in.
-        given = (
-            np.array(y[known].tolist())
-            if y.dtype == object and pd.api.types.infer_dtype(y[known]) != "string"
-            else y[known]
-        )
+        given, known = _labels(y)
+        check_consistent_length(data.rows, known)
         check_classification_targets(given)
         self.classes_, codes = np.unique(given, return_inverse=True)
         if len(self.classes_) < 2:
             raise LatentuneError(f"y has {len(self.classes_)} class, but at least 2 classes need an example.")
-        names = np.full(len(y), "", dtype="U10")
+        names = np.full(len(known), "", dtype="U10")
         names[known] = np.char.zfill(codes.astype(str), 10)
         data = data.with_labels(names)
         if self.model is None:
@@ -121,6 +130,21 @@ class FewShotClassifier(ClassifierMixin, _Estimator):
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the labelled items.
+
+        Args:
+            X, y: The items and their labels, as for `fit`.
+            sample_weight: One for each item, labelled or not.
+        """
+        predicted = self.predict(X)
+        given, known = _labels(y, self.classes_)
+        check_consistent_length(predicted, known, sample_weight)
+        if not known.any():
+            raise LatentuneError("No item of y has a label, so there is nothing to score.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(accuracy_score(given, predicted[known], sample_weight=weights))
 
 
 class LatentTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):

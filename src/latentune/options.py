@@ -1,6 +1,9 @@
-"""The choices that users can make. Nothing heavy is imported here, so that `--help` answers at once."""
+"""The choices that users can make, and checks on them. Nothing heavy is imported, so that `--help` answers at once."""
 
-from typing import Any, Literal, get_args
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 from latentune.messages import LatentuneError
 
@@ -46,8 +49,14 @@ Study = Literal[
 ]
 Budget = Literal["smoke", "cpu", "gpu"]
 
+#: Lists whose flags give one entry at a time.
+SINGULAR = {"drop_columns": "drop_column", "text_columns": "text_column"}
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 def flag_of(name: str) -> str:
+    name = SINGULAR.get(name, name)
     return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
 
 
@@ -61,3 +70,32 @@ def check_at_least(least: float, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not value >= least:  # written so that NaN fails too
             raise LatentuneError(f"{flag_of(name)} is {value}, but it must be at least {least}.")
+
+
+def refuse_unused(reason: str, **given: object) -> None:
+    """For options that would be ignored. One that is None or False was not given."""
+    if flags := [flag_of(name) for name, value in given.items() if value is not None and value is not False]:
+        them = "it" if len(flags) == 1 else "them"
+        raise LatentuneError(f"{' and '.join(flags)} would have no effect: {reason}. Leave {them} out.")
+
+
+def chosen(group: Any, *, but: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The fields of a dataclass of options that are not at their defaults."""
+    fields = [field for field in dataclasses.fields(group) if field.name not in but]
+    return {field.name: value for field in fields if (value := getattr(group, field.name)) != field.default}
+
+
+def plain_numbers(function: Callable[P, T]) -> Callable[P, T]:
+    """Turns numpy's scalars among the arguments into Python's, since JSON and torch's seeds take only those."""
+
+    @functools.wraps(function)
+    def converted(*arguments: P.args, **named: P.kwargs) -> T:
+        return function(*map(_plain, arguments), **{name: _plain(value) for name, value in named.items()})
+
+    return converted
+
+
+def _plain(value: Any) -> Any:
+    import numpy as np
+
+    return value.item() if isinstance(value, np.generic) else value

@@ -88,7 +88,7 @@ def test_evaluate(cli, saved):
     evaluate = ("evaluate", "digits", "-m", saved.tuned, "--episodes", 300, "--json")
     assert 0.8 < cli(*evaluate)["accuracy"] < cli(*evaluate, "--shots", 5, "--refine")["accuracy"]
     assert cli(*evaluate, "--task", "retrieval")["map"] > 0.8
-    assert cli(*evaluate, "--task", "generative")["elbo"] < 0
+    assert cli("evaluate", "digits", "-m", saved.tuned, "--task", "generative", "--json")["elbo"] < 0
 
 
 def test_generate(cli, saved, blob_base):

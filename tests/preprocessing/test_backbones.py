@@ -52,7 +52,7 @@ def test_features_are_the_backbones_and_are_computed_once(backbone, saved, tmp_p
 
 
 def test_label_and_classify_through_a_backbone(backbone, cli, saved):
-    label = ("label", saved.support, "--labelled-fraction", 0.5, "--steps", 3, "--augment", "photos")
+    label = ("label", saved.support, "--labelled-fraction", 0.5, "--steps", 3)
     cli(*label, "--backbone", backbone, "-o", "labels.csv", "--save-model", "model")
     assert cli("classify", saved.queries, "-m", "model", "--json")["items"] == 60
     (backbone / "config.json").write_text((backbone / "config.json").read_text() + " ")

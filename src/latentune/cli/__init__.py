@@ -13,7 +13,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from latentune import machine
-from latentune.cli import apply, flags, label, measure, train
+from latentune.cli import apply, label, measure, train
+from latentune.cli.parsing import Command, spread_out
 from latentune.cli.running import keep_freed_memory, on_ranks
 from latentune.messages import LatentuneError, listening, printed
 from latentune.version import __version__
@@ -34,7 +35,7 @@ VERBS: list[Callable[..., None]] = [
 ]
 SHARED_AMONG_RANKS = (label.label, train.pretrain, train.finetune, train.disentangle, train.decorrelate)
 for verb in VERBS:
-    app.command()(flags.spread_out(on_ranks(verb, together=verb in SHARED_AMONG_RANKS)))
+    app.command(cls=Command)(spread_out(on_ranks(verb, together=verb in SHARED_AMONG_RANKS)))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,6 +1,5 @@
 """The verbs that put a model to use."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,23 +24,23 @@ def classify(
     seed: flags.Seed = 0,
 ) -> None:
     """Predict the class of every item: a table of id, label and confidence."""
+    from latentune.cli.support import items_and_examples
     from latentune.io.writers.folders import check_into, copy_into
     from latentune.io.writers.sheets import full_frame, write_full
     from latentune.labelling.model_with_head import predictor_of
     from latentune.verbs.use import classified, without_batch_names
 
-    reading, data = using.reading, using.data
     out.check_table(output, support, *using.paths())
     check_apart(hand_in.into, using.model)
-    opened, examples = using.open(), None
-    if support or reading.labels or reading.labelled_fraction is not None:
-        examples = reading.load(support or data, seed)
-    items = examples if examples and not support else _for_later(reading, data, hand_in.full and not support).load(data)
+    if not (hand_in.full or hand_in.into):
+        options.refuse_unused("only --full and --into show what is sure", sure=hand_in.sure != flags.HandIn.sure)
+    opened = using.open()
+    items, examples = items_and_examples(opened, using.data, support, using.reading, hand_in.full, seed)
     if hand_in.into:
         check_into(items, hand_in.into, out.force)
     if not hand_in.full:
         items = items.with_labels([""] * len(items))
-    elif not examples:
+    elif not (examples or using.reading.labels):
         items = without_batch_names(items, opened)
     assessed = classified(opened, items, examples, refine, hand_in.sure, hand_in.reject)
     if hand_in.full and output:
@@ -59,16 +58,6 @@ def classify(
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 
 
-def _for_later(reading: flags.Reading, data: str, with_labels: bool) -> flags.Reading:
-    """What concerns labels is about the examples: the items to label may have no such column."""
-    from latentune.io.loading import is_table
-
-    reading = replace(reading, labels=None, labelled_fraction=None, drop_columns=None)
-    if not with_labels:
-        reading = replace(reading, label_column=None)
-    return replace(reading, class_folder=None) if is_table(data) else replace(reading, id_column=None)
-
-
 def search(
     reading: flags.Reading,
     out: Out,
@@ -83,6 +72,9 @@ def search(
     from latentune.vae.embedding import is_embedding_file
 
     out.check_table(output, data, model, reading.labels, *like)
+    reading.refuse_labels("`search`")
+    if is_embedding_file(data):
+        reading.refuse(f"{data} holds posteriors, which are read as they are")
     opened, collection = flags.open_model(model, device), data if is_embedding_file(data) else reading.load(data)
     out.show_table(lt.search(opened, collection, like, top=top), output)
 
@@ -99,6 +91,7 @@ def changes(
 ) -> None:
     """List how many axes differ within each pair, and which."""
     out.check_table(output, pairing.pairs, *using.paths())
+    using.reading.refuse_labels("`changes`")
     table = lt.changes(using.open(), using.load(seed), seed=seed, estimator=estimator, **pairing.settings())
     out.show_table(table, output)
 
@@ -115,6 +108,7 @@ def embed(
     from latentune.vae.embedding import check_embedding_output
 
     check_apart(output, *using.paths())
+    using.reading.refuse_labels("`embed`")
     if output or covariance:
         check_embedding_output(output or "standard output", out.force, covariance)
     embedding = using.open().embed(using.load(), covariance)
@@ -127,7 +121,12 @@ def embed(
 def _assignments(flag: str, typed: list[str] | None, example: str) -> dict[int | str, str]:
     if not all("=" in each for each in typed or ()):
         raise lt.LatentuneError(f"{flag} takes an axis, an equals sign and a value, as in {flag} {example}.")
-    return {axis.strip(): value for axis, _, value in (each.rpartition("=") for each in typed or ())}
+    values: dict[int | str, str] = {}
+    for axis, _, value in (each.rpartition("=") for each in typed or ()):
+        if axis.strip() in values:
+            raise lt.LatentuneError(f"{flag} is given twice for the axis {axis.strip()}. Keep one.")
+        values[axis.strip()] = value
+    return values
 
 
 def axes(
@@ -147,6 +146,7 @@ def axes(
         out.check_model(output, using.data, using.model)
     else:
         out.check_table(output, *using.paths())
+    using.reading.refuse_labels("`axes`")
     named = lt.name_axes(using.open(), _assignments("--name", names, "2=width"))
     table = lt.axes(named, using.load())
     if names and output:
@@ -183,6 +183,10 @@ def generate(
     except ValueError:
         raise lt.LatentuneError("--set takes an axis and a number, as in --set 2=1.5.") from None
     request = Request.of(bool(data), kind, count, seed, items or (), moves)
+    if not data:
+        reading.refuse("there is no DATA to read")
+    if request.kind != "members" or request.items:
+        reading.refuse_labels(f"--kind {request.kind}{' with --item' * bool(request.items)}")
     source = reading.load(data, seed) if data else None
     written = write_generated(flags.open_model(model, device), source, request, output, out.force)
     out.show_written(output, written, "generated items")
@@ -197,5 +201,7 @@ def export(
     """Write a model's encoder and classifier as ONNX."""
     if not (source := model or folder):
         raise lt.LatentuneError("Give the model to export, with -m.")
+    if folder and folder.resolve() != source.resolve():
+        raise lt.LatentuneError(f"`export` takes one model, and was given both {folder} and -m {model}. Keep one.")
     check_apart(output, source)
     show(lt.export(source, output, force=out.force), out.json)

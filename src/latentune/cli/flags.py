@@ -1,9 +1,6 @@
 """The arguments and flags that verbs share."""
 
-import functools
-import inspect
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,13 +8,11 @@ from typer import Argument, Option
 
 import latentune as lt
 from latentune import options
-from latentune.files import as_path
+from latentune.messages import notice
 
 DATA_HELP = (
     "Images (a folder or .zip), a table, a video, an .npz or .npy, or digits, omniglot:SPLIT, dsprites, sprites."
 )
-#: These stay text, since they may also name a data set.
-PATHS_OR_NAMES = ("data", "source", "support")
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 Model = Annotated[
@@ -71,6 +66,14 @@ class Reading:
 
     def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
         return lt.load_data(source, seed=seed, **vars(self), **more)
+
+    def refuse(self, reason: str) -> None:
+        """Where there is no data to read."""
+        options.refuse_unused(reason, **options.chosen(self))
+
+    def refuse_labels(self, what: str) -> None:
+        """The other flags about labels only say how the data is laid out, which holds for every verb."""
+        options.refuse_unused(f"{what} reads no labels", labels=self.labels, labelled_fraction=self.labelled_fraction)
 
 
 @dataclass(frozen=True)
@@ -179,44 +182,9 @@ class LabellingRun(Run):
         return [self.data, self.model, self.reading.labels]
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"model": self.model, "augment": self.augment}
+        from latentune.labelling.model_with_head import predictor_of
 
-
-def _with_home_folder(name: str, value: Any) -> Any:
-    """A shell leaves the `~` of `--output=~/x` alone. Expanding it here gives guards, readers and writers one path."""
-    if isinstance(value, Path):
-        return as_path(value)
-    is_typed_path = name in PATHS_OR_NAMES and value and value.startswith("~")
-    return str(as_path(value)) if is_typed_path else value
-
-
-def _is_group(parameter: inspect.Parameter) -> bool:
-    return is_dataclass(parameter.annotation)
-
-
-def _flags_of(taker: Callable[..., Any]) -> Iterator[inspect.Parameter]:
-    """The flags of a verb or a group: its own, and then those of its groups."""
-    for each in sorted(inspect.signature(taker).parameters.values(), key=_is_group):
-        yield from _flags_of(each.annotation) if _is_group(each) else [each.replace(kind=each.KEYWORD_ONLY)]
-
-
-def _called(taker: Callable[..., Any], typed: dict[str, Any]) -> Any:
-    """Calls a verb or makes a group, from what was typed for its flags."""
-    given = {
-        name: _called(each.annotation, typed) if _is_group(each) else _with_home_folder(name, typed[name])
-        for name, each in inspect.signature(taker).parameters.items()
-    }
-    return taker(**given)
-
-
-def spread_out(verb: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer a flag for each field of an argument that is a group: a dataclass, which may hold other groups."""
-
-    @functools.wraps(verb)
-    def gathered(**typed: Any) -> None:
-        _called(verb, typed)
-
-    parameters = sorted(_flags_of(verb), key=lambda each: each.name != "model")  # --help lists the model first
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered
+        model = None if self.model is None else lt.load_model(self.model)
+        if model and predictor_of(model):
+            notice(f"Only the network of {self.model} is used here. To label by its own classes, use `classify`.")
+        return super().settings() | {"model": model, "augment": self.augment}

@@ -1,6 +1,5 @@
 """`label`, the one command that does it all, and those that help to give it good labels, in a table or on a page."""
 
-import dataclasses
 import threading
 import webbrowser
 from pathlib import Path
@@ -14,11 +13,10 @@ from latentune.cli import flags
 from latentune.cli.running import Out, as_records, beside, check_apart, one_run, show
 from latentune.files import check_output, check_suffix, claimed
 from latentune.messages import counted, notice, require_extra
-from latentune.options import flag_of
+from latentune.options import chosen, flag_of
 
-#: Fields whose flags go by another name.
-FLAGS = {"drop_columns": "--drop-column", "text_columns": "--text-column"}
-NOT_REPEATED = ("labels", "labelled_fraction", "checkpoint_every", "resume")
+#: The flags of `review` that a later `label` of its labels must not repeat.
+NOT_REPEATED = ("labels", "labelled_fraction", "class_folder", "checkpoint_every", "resume")
 
 
 def label(
@@ -143,9 +141,9 @@ def review(
         learner = Learner(items, store, labeller)
         desk = Desk(items, store, learner, run.training.seed)
         own: dict[str, Any] = {"model": run.model, "group_column": group_column, "augment": run.augment}
-        own |= _chosen(flags.HandIn(sure=sure))
-        shared = _typed(own | _chosen(run.network) | _chosen(run.reading) | _chosen(run.training))
-        with served(desk, Finisher(desk, [run.data, *shared], run.training.seed), port) as address:
+        for group in (flags.HandIn(sure=sure), run.network, run.reading, run.training):
+            own |= chosen(group, but=NOT_REPEATED)
+        with served(desk, Finisher(desk, [run.data, *_typed(own)], run.training.seed), port) as address:
             print(f"Review at {address}", flush=True)
             print(f"Each label is saved to {output} at once. Press Ctrl-C to stop.", flush=True)
             if not no_browser:
@@ -156,17 +154,11 @@ def review(
                 notice(f"Stopped, with {counted(sum(map(bool, store.saved.labels.values())), 'label')} in {output}.")
 
 
-def _chosen(group: Any) -> dict[str, Any]:
-    """The fields that are not at their defaults, less those which a later `label` must not repeat."""
-    fields = [field for field in dataclasses.fields(group) if field.name not in NOT_REPEATED]
-    return {field.name: value for field in fields if (value := getattr(group, field.name)) != field.default}
-
-
 def _typed(values: dict[str, Any]) -> list[str]:
     """As they would be typed."""
     words = []
     for name, value in values.items():
-        flag = FLAGS.get(name, flag_of(name))
+        flag = flag_of(name)
         for each in value if isinstance(value, list) else [value]:
             if each is not None:
                 words += [flag] if each is True else [flag, str(each)]

@@ -15,13 +15,15 @@ COLUMNS_LISTED = 100
 
 def _facts_of(model: Path) -> dict[str, Any]:
     """Our own folders are described without torch, which takes seconds to import."""
-    from latentune.store.folder import has_our_config, read_folder
+    from latentune.store.folder import has_our_config, read_folder, stored_version
+    from latentune.store.hub import fetched, is_hub_name
     from latentune.vae.config import facts_of
 
-    if not has_our_config(model):
-        return lt.load_model(model).describe()
-    with read_folder(model) as contents:
-        return facts_of(contents)
+    folder = fetched(model)[0] if is_hub_name(model) else model
+    if not has_our_config(folder):
+        return lt.load_model(folder).describe() | {"format_version": None}
+    with read_folder(folder) as contents:
+        return facts_of(contents) | {"format_version": stored_version(folder)}
 
 
 def info(
@@ -38,6 +40,8 @@ def info(
         model, source = Path(source), None
     if not (source or model):
         raise lt.LatentuneError("Give DATA, or a model folder.")
+    if not source:
+        reading.refuse(f"{model} is a model, and there is no DATA to read")
     facts: dict[str, Any] = {}
     if source:
         from latentune.preprocessing.columns.choice import kinds_in
@@ -76,6 +80,8 @@ def evaluate(
     json: flags.Json = False,
 ) -> None:
     """Score a model on data."""
+    if task not in ("fewshot", "retrieval"):
+        using.reading.refuse_labels(f"--task {task}")
     settings: dict[str, Any] = {"ways": ways, "shots": shots, "episodes": episodes, "within_groups": within_groups}
     settings |= {"refine": refine, "metrics": metrics, "representation": representation, "steps": steps}
     result = lt.evaluate(using.open(), using.load(seed), task=task, seed=seed, **settings)

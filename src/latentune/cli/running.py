@@ -138,6 +138,8 @@ def on_ranks(verb: Callable[..., None], together: bool) -> Callable[..., None]:
 @contextmanager
 def one_run(output: Path | None, training: flags.Training, force: bool) -> Iterator[Path | None]:
     """Yields the checkpoint's path, which a verb that trains several times numbers. Only success removes them."""
+    if not output and (training.checkpoint_every or training.resume):
+        raise LatentuneError("--checkpoint-every and --resume keep a checkpoint beside the output. Name one, with -o.")
     if not (output and machine.is_first()):
         yield output and beside(output, "checkpoint")
         return

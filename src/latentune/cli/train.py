@@ -27,7 +27,12 @@ def pretrain(
     ] = None,
 ) -> None:
     """Train a VAE. It needs no labels."""
-    _train(partial(lt.pretrain, model=model), **locals())
+    from latentune.io.loading import is_table
+
+    if objective != "views" or augment or run.network.backbone or is_table(run.data):
+        run.reading.refuse_labels("unless it chooses the augmentations of images for --objective views, `pretrain`")
+    settings = {"objective": objective, "strength": strength, "augment": augment, "likelihood": likelihood}
+    _train(partial(lt.pretrain, model=model), run, out, output, model, **settings)
 
 
 def finetune(
@@ -88,6 +93,7 @@ def disentangle(
     tries: Annotated[int, Option(help="Train this many seeds, and keep the best on held-out pairs.")] = 1,
 ) -> None:
     """Learn axes that each follow one factor, from pairs or sequences."""
+    run.reading.refuse_labels("`disentangle`")
     given = dict(locals())
     _train(partial(lt.disentangle, model, **given.pop("pairing").settings()), **given)
 
@@ -108,6 +114,7 @@ def decorrelate(
 ) -> None:
     """Whiten a model's latent space, with no training (CorrVAE)."""
     out.check_model(output, using.model, using.data)
+    using.reading.refuse_labels("`decorrelate`, whose known factors come from --factors,")
     opened, items = using.open(), using.load(seed)
     result = lt.decorrelate(opened, items, rotate=rotate, factors=factors, seed=seed, **pairing.settings())
     _save(result, output, out)

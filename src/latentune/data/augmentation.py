@@ -164,6 +164,6 @@ AUGMENTATIONS: dict[str, Augmentation] = {
 
 
 def augmentation_for(name: Augment, input_shape: Shape) -> Augmentation:
-    if len(input_shape) == 1 and name == "characters":
-        raise LatentuneError("--augment characters is for images. For rows, or with a backbone, use mild or none.")
+    if len(input_shape) == 1 and name not in ("none", "mild"):
+        raise LatentuneError(f"--augment {name} is for images. For rows, or with a backbone, use mild or none.")
     return AUGMENTATIONS[name]

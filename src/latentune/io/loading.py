@@ -16,10 +16,10 @@ from latentune.io.readers import annotations
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.images import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
-from latentune.io.readers.table_files import READ_SUFFIXES, suffix_of
+from latentune.io.readers.table_files import READ_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from latentune.io.readers.tables import Roles, read_frame, read_table
 from latentune.messages import LatentuneError
-from latentune.options import ClassFolder, check_at_least, check_choice
+from latentune.options import ClassFolder, check_at_least, check_choice, refuse_unused
 
 #: A `Dataset`, a path, the name of a data set, a data frame, or items in memory.
 Data = Any
@@ -73,6 +73,10 @@ def load_data(
     check_at_least(0, seed=seed)
     check_choice("class-folder", class_folder, ClassFolder)
     sheet = as_path(labels) if isinstance(labels, str | os.PathLike) else None
+    if not (is_text(source) or is_text(sheet)):
+        refuse_unused("neither the data nor its labels are in a text file, such as a CSV", encoding=encoding)
+    if labels is not None:
+        refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
     roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
     roles = replace(roles, is_label_elsewhere=bool(sheet))
     ids = [*_names(id_column), "id"]
@@ -101,6 +105,8 @@ def load_data(
     if is_new:
         annotations.mention_doubtful(data)
     data = _hinted(data, Hints(_names(text_columns), text_backbone, counts))
+    if not data.items.are_files:
+        refuse_unused(f"it skips image and video files, and {data.name} has none", skip_bad=skip_bad)
     if skip_bad:
         data = without_unreadable(data)
     return data if labelled_fraction is None else data.keep_labels(labelled_fraction, seed)
@@ -110,6 +116,11 @@ def is_table(source: Data) -> bool:
     """Whether `source` is the path of a table."""
     is_path = isinstance(source, str | os.PathLike)
     return is_path and suffix_of(Path(source)) in READ_SUFFIXES and not as_path(source).is_dir()
+
+
+def is_text(source: Data) -> bool:
+    """Whether `source` is the path of a table that has an encoding."""
+    return is_table(source) and suffix_of(Path(source)) in TEXT_SUFFIXES
 
 
 def _names(given: Names) -> tuple[str, ...]:

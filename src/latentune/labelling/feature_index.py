@@ -14,8 +14,8 @@ from latentune.features import FEATURISERS
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
-from latentune.messages import in_chunks, notice
-from latentune.options import Augment
+from latentune.messages import in_chunks
+from latentune.options import Augment, chosen, refuse_unused
 from latentune.vae.adapter import needs_adapter, new_adapter
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
@@ -31,16 +31,28 @@ MOST_KEPT = 2**27
 ANSWERED_AT_ONCE = 4096
 
 
+def _is_ready(base: Model, augment: Augment | None) -> bool:
+    return bool(base.config.contrastive) or base.config.fine_tuned or augment == "none"
+
+
+def check_settings(base: Model, augment: Augment | None, network: Network, run: Training) -> None:
+    """Refuses those that `model_for` would ignore."""
+    network.check_against(base)
+    if _is_ready(base, augment):
+        own = base.config.contrastive.augment if base.config.contrastive else None
+        refuse_unused(
+            "the given model is used as it is. To train it further, use `pretrain -m` or `finetune`",
+            augment=augment not in (None, "none", own),
+            **chosen(run, but=("seed", "device", "precision", "checkpoint", "resume")),
+        )
+
+
 def model_for(data: Dataset, base: Model | None, augment: Augment | None, network: Network, run: Training) -> Model:
     """`base` as it is, if it was pretrained contrastively or fine-tuned. Else one so pretrained, from any `base`."""
-    if base:
-        network.refuse()
-    if base and (base.config.contrastive or base.config.fine_tuned or augment == "none"):
-        if run.steps or run.minutes:
-            notice("The given model is used as it is. To train it further, use `pretrain -m` or `finetune`.")
+    if base and _is_ready(base, augment):
         return base
     if base and needs_adapter(base):
-        base = new_adapter(base, data, run)
+        base, network = new_adapter(base, data, run), Network()
     plan = Pretraining(cached=True) if augment == "none" else Pretraining("views", augment=augment, cached=True)
     return pretrained(data, base, plan, network, run)
 

@@ -15,7 +15,7 @@ from latentune.data import Dataset
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
-from latentune.labelling.feature_index import FeatureIndex, model_for
+from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
 from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.label_errors import LISTED
@@ -25,7 +25,7 @@ from latentune.labelling.selection import at_random, most_useful
 from latentune.labelling.summary import before_two_classes, in_words
 from latentune.labelling.targets.classes import SURE, check_sure, named
 from latentune.messages import LatentuneError, counted, some_of
-from latentune.options import Architecture, Augment, check_choice
+from latentune.options import Architecture, Augment, check_choice, plain_numbers
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
 from latentune.vae.training.settings import Training, choose_device
@@ -68,6 +68,7 @@ class Labeller:
         100
     """
 
+    @plain_numbers
     def __init__(
         self,
         model: Model | PathLike | None = None,
@@ -93,6 +94,8 @@ class Labeller:
         self._settings: dict[str, Any] = {"augment": augment, "seed": self._training.seed, "sure": float(sure)}
         self._settings["head"] = head
         self._base = None if model is None else load_model(model)
+        if self._base:
+            check_settings(self._base, augment, self._network, self._training)
         self._loaded: ModelWithHead | None = None
         self._own: _OwnData | None = None
 
@@ -106,7 +109,9 @@ class Labeller:
         model = load_model(path)
         if not (isinstance(model, ModelWithHead) and model.predictor.record):
             raise LatentuneError("This model holds no labeller. Make one with Labeller(model).fit(data).")
-        labeller = Labeller(model, **model.predictor.record.settings)
+        settings = model.predictor.record.settings
+        labeller = Labeller(model, **settings | {"augment": "none"})  # its model is trained already
+        labeller._settings |= settings
         labeller._loaded = model
         return labeller
 
@@ -212,6 +217,7 @@ class Labeller:
             }
         )
 
+    @plain_numbers
     def suggest(self, count: int = 10, *, check: bool = False, skip: Iterable[Any] = ()) -> pd.DataFrame:
         """The unlabelled items to label next (active learning): `id`, `reason`, and `guess` once it can predict.
 

@@ -126,6 +126,11 @@ def _read(folder: Path) -> Contents:
     return migrated(Contents(model, predictor), version)
 
 
+def stored_version(folder: Path) -> int:
+    """The format that it was written in."""
+    return _version_of(json.loads((folder / CONFIG).read_bytes()), folder)
+
+
 def _version_of(config: Any, folder: Path) -> int:
     version = config.get("format_version") if isinstance(config, dict) else None
     if not isinstance(version, int) or version < 1:

@@ -35,8 +35,10 @@ ON_A_FACTOR_GRID: dict[str, Callable[[Workspace, Dataset], Result]] = {
     "downstream": weak_supervision.downstream,
     "warm-start": weak_supervision.warm_start,
 }
+OF_ONE_SEED = ("figure-4-1", "c-sweep")
 
 
+@options.plain_numbers
 def reproduce(
     name: options.Study,
     folder: PathLike = "runs",
@@ -66,6 +68,8 @@ def reproduce(
     options.check_at_least(1, seeds=seeds)
     if data is not None and name not in ON_A_FACTOR_GRID:
         raise LatentuneError(f"{name} has its own data. --data is for {', '.join(ON_A_FACTOR_GRID)}.")
+    if name in OF_ONE_SEED and seeds != 1:
+        options.refuse_unused(f"{name} trains each model once", seeds=seeds)
     check_output(folder, force=True, folder=True)
     workspace = Workspace(as_path(folder), Budget(budget, seeds), device)
     if name in ON_A_FACTOR_GRID:

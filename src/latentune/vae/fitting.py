@@ -16,13 +16,14 @@ from safetensors import SafetensorError
 from latentune.data import Dataset
 from latentune.files import atomically, cache_folder
 from latentune.messages import LatentuneError, notice
-from latentune.options import Architecture, Likelihood, check_at_least, check_choice, flag_of
+from latentune.options import Architecture, Likelihood, check_at_least, check_choice, chosen, flag_of
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import Inputs
 from latentune.preprocessing.pretrained import running_on
 from latentune.store.cache import check_room, forget_unused
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.config import ModelConfig, Step
+from latentune.vae.hints import is_same_place
 from latentune.vae.model import Model
 from latentune.vae.networks.architectures import LARGEST_UNFOLDED_SIDE
 from latentune.vae.training import ranks
@@ -65,8 +66,18 @@ class Network:
         check_choice("arch", self.arch, Architecture)
         check_choice("likelihood", self.likelihood, Likelihood)
 
-    def refuse(self) -> None:
-        if given := [flag_of(name) for name, value in vars(self).items() if value is not None]:
+    def check_against(self, model: Model) -> None:
+        """A given model has its network already, so each choice must be the one that it was made with."""
+        config, preprocessing = model.config, model.config.preprocessing
+        backbone = preprocessing.name if preprocessing.kind == "backbone" else None
+        agrees = {
+            "latents": self.latents == config.latents,
+            "size": preprocessing.kind == "image" and self.size == max(preprocessing.shape[:2]),
+            "arch": self.arch == config.architecture,
+            "backbone": self.backbone is not None and is_same_place(self.backbone, backbone),
+            "likelihood": self.likelihood == ("gaussian" if config.likelihood == "mixed" else config.likelihood),
+        }
+        if given := [flag_of(name) for name in chosen(self) if not agrees[name]]:
             raise LatentuneError(f"With -m, the model fixes {' and '.join(given)}. Leave that out.")
 
 
@@ -90,10 +101,11 @@ class Fitting:
             self._origin: dict[str, Any] = {"--arch": config.architecture, "--latents": config.latents}
             self._origin |= {"--likelihood": config.likelihood, "--size": config.preprocessing.input_shape}
         else:
-            network.refuse()
+            network.check_against(base)
             self.model = _copy_for(base, data).to(device)
             self.inputs = Inputs(data, self.model.preprocessing, device)
             self._origin = {"starting model": self.model.fingerprint()}
+        self.model.check_hints(data)
 
     def run(
         self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None, **derived: Any

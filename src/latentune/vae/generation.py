@@ -16,7 +16,7 @@ from latentune.files import atomically, check_output, check_suffix
 from latentune.io.writers.pictures import PICTURE_SUFFIXES, in_rows, save_grid
 from latentune.io.writers.tables import TABLE_SUFFIXES, write_table
 from latentune.messages import LatentuneError, in_chunks, notice
-from latentune.options import Generated, check_at_least, check_choice
+from latentune.options import Generated, check_at_least, check_choice, refuse_unused
 from latentune.vae.axes import axis_number
 from latentune.vae.fewshot.statistician import ContextHead
 from latentune.vae.model import Model
@@ -45,6 +45,10 @@ class Request:
         items = [str(item) for item in ([items] if isinstance(items, str | int) else items)]
         if kind not in ("edits", "interpolations", "members") and (items or shifts):
             raise LatentuneError("--item and --set are for --kind edits, and --item for interpolations and members.")
+        if kind == "samples" and has_data:
+            raise LatentuneError("--kind samples draws from the prior, so DATA would have no effect. Leave it out.")
+        if kind == "edits" and count != len(items):
+            refuse_unused("--kind edits makes one for each --item", count=count)
         if kind == "reconstructions" and not has_data:
             raise LatentuneError("Reconstructions need items to reconstruct. Give DATA.")
         if kind not in ("samples", "traversals") and not has_data:
@@ -164,7 +168,7 @@ def _laid_out(model: Model, data: Dataset | None, request: Request, images: np.n
     """As a grid (rows, columns, H, W, C), in which reconstructions and edits stand below their originals."""
     if request.kind in ("traversals", "interpolations"):
         return images.reshape(-1, *images.shape[-4:])
-    if data is None or request.kind in ("samples", "members"):
+    if data is None or request.kind == "members":
         return in_rows(images, math.ceil(len(images) ** 0.5))
     columns = min(len(images), 16)
     originals = model.as_seen(data.subset(data.find(request.items) if request.items else slice(len(images))))

@@ -22,6 +22,7 @@ from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.embedding import Embedding
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.frozen import FrozenBase, FrozenFeatures
+from latentune.vae.hints import check_hints
 from latentune.vae.networks import VAE, ComparisonHead, Modules
 from latentune.version import __version__
 
@@ -85,8 +86,25 @@ class Model(nn.Module):
         assert self.base
         return FrozenFeatures(self.base, preprocessing)
 
+    @property
+    def columns(self) -> list[str]:
+        """Those of a table that it finds by name."""
+        preprocessing = self.config.preprocessing
+        if self.base:
+            return self.base.model.columns
+        if preprocessing.kind == "vector":
+            return list(preprocessing.names)
+        return preprocessing.columns if preprocessing.kind == "table" else []
+
+    def check_hints(self, data: Dataset) -> None:
+        if self.base:
+            self.base.model.check_hints(data)
+        else:
+            check_hints(self.config.preprocessing, data)
+
     def stream(self, data: Dataset, task: str) -> Iterator[Tensor]:
         """The items as the network reads them, in order and a few at a time: each (n, *input_shape)."""
+        self.check_hints(data)
         return stream(data, self.preprocessing, self.device, task)
 
     @property

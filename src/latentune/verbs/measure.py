@@ -10,28 +10,30 @@ from latentune.labelling.model_with_head import load_model
 from latentune.messages import LatentuneError, some_of
 from latentune.metrics.evaluation.episodes import episode_scores
 from latentune.metrics.evaluation.generative import elbo
-from latentune.options import Representation, Task, check_at_least, check_choice
+from latentune.options import Representation, Task, check_at_least, check_choice, flag_of, plain_numbers, refuse_unused
 from latentune.vae.embedding import Embedding, is_embedding_file
 from latentune.vae.model import Model
 from latentune.vae.training.settings import seeded
 
 TASKS_OF: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("--refine", "--within-groups"), ("fewshot",)),
-    **dict.fromkeys(("--metrics", "--representation"), ("factors",)),
-    "--shots": ("fewshot", "retrieval"),
-    "--steps": ("downstream",),
+    **dict.fromkeys(("ways", "refine", "within_groups"), ("fewshot",)),
+    **dict.fromkeys(("metrics", "representation"), ("factors",)),
+    **dict.fromkeys(("shots", "episodes"), ("fewshot", "retrieval")),
+    "steps": ("downstream",),
 }
+WAYS, EPISODES = 5, 1000
 SCORED_KEYS = ("codes_train", "factors_train", "codes_test", "factors_test")
 
 
+@plain_numbers
 def evaluate(
     model: Model | PathLike,
     data: Data,
     *,
     task: Task = "fewshot",
-    ways: int = 5,
+    ways: int = WAYS,
     shots: int | None = None,
-    episodes: int = 1000,
+    episodes: int = EPISODES,
     within_groups: bool = False,
     refine: bool = False,
     metrics: Sequence[str] | str | None = None,
@@ -63,12 +65,15 @@ def evaluate(
     check_choice("task", task, Task)
     check_at_least(2, ways=ways)
     check_at_least(1, shots=shots, episodes=episodes, steps=steps)
-    given: dict[str, Any] = {"--metrics": metrics, "--representation": representation != "mean", "--steps": steps}
-    given |= {"--refine": refine, "--within-groups": within_groups, "--shots": shots}
-    for flag, value in given.items():
-        if value and task not in TASKS_OF[flag]:
-            raise LatentuneError(f"{flag} is for --task {' or '.join(TASKS_OF[flag])}, not {task}.")
+    given: dict[str, Any] = {"metrics": metrics, "representation": representation != "mean", "steps": steps}
+    given |= {"refine": refine, "within_groups": within_groups, "shots": shots}
+    given |= {"ways": ways != WAYS, "episodes": episodes != EPISODES}
+    for name, value in given.items():
+        if value and task not in TASKS_OF[name]:
+            raise LatentuneError(f"{flag_of(name)} is for --task {' or '.join(TASKS_OF[name])}, not {task}.")
     model, data = load_model(model), load_data(data)
+    if data.classes and not any("/" in name for name in data.classes):
+        refuse_unused(f"the classes of {data.name} have no parent folders", within_groups=within_groups)
     if task in ("factors", "downstream"):
         from latentune.metrics.evaluation import factors  # scikit-learn takes a second to import
     if task == "factors":
@@ -81,6 +86,7 @@ def evaluate(
         return episode_scores(model, data, task, ways, shots, episodes, within_groups, refine)
 
 
+@plain_numbers
 def score(
     codes: Embedding | PathLike,
     *,

@@ -10,6 +10,7 @@ from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import how_to_add_labels
 from latentune.labelling.model_with_head import load_model, with_averaged_support, with_support
 from latentune.messages import LatentuneError, counted
+from latentune.options import plain_numbers
 from latentune.vae.corrvae.decorrelating import decorrelated
 from latentune.vae.fewshot.episodic import Variant
 from latentune.vae.fewshot.finetuning import Finetuning, finetuned
@@ -24,6 +25,7 @@ from latentune.vae.pretraining import Pretraining, pretrained
 from latentune.vae.training.settings import Training
 
 
+@plain_numbers
 def pretrain(
     data: Data,
     model: Model | PathLike | None = None,
@@ -74,6 +76,7 @@ def pretrain(
     return pretrained(load_data(data), None if model is None else load_model(model), plan, network, run)
 
 
+@plain_numbers
 def finetune(
     model: Model | PathLike | None,
     data: Data,
@@ -143,6 +146,7 @@ def check_two_classes(data: Dataset) -> None:
     )
 
 
+@plain_numbers
 def disentangle(
     model: Model | PathLike | None,
     data: Data,
@@ -195,6 +199,7 @@ def disentangle(
     return disentangled(load_data(data), None if model is None else load_model(model), plan, network, run)
 
 
+@plain_numbers
 def decorrelate(
     model: Model | PathLike,
     data: Data,

@@ -13,8 +13,8 @@ from latentune.io.writers.sheets import full_frame
 from latentune.labelling.model_with_head import ModelWithHead, load_model, predictor_of, with_support
 from latentune.labelling.onnx import write_onnx
 from latentune.labelling.targets.classes import SURE, check_sure
-from latentune.messages import LatentuneError
-from latentune.options import Changed, Estimator, Generated, check_at_least, check_choice
+from latentune.messages import LatentuneError, notice
+from latentune.options import Changed, Estimator, Generated, check_at_least, check_choice, plain_numbers, refuse_unused
 from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.axes import meanings_of_axes, with_axis_names
 from latentune.vae.embedding import Embedding
@@ -39,7 +39,7 @@ def classify(
 
     Args:
         model, data: A model, and the items to label.
-        support: Labelled examples of the classes. By default they are the model's own, from `label` or `finetune`.
+        support: Labelled examples of the classes. They replace the model's own, from `label` or `finetune`.
         refine: Move the classes' prototypes towards the items of `data`, by soft k-means.
         full, sure, reject: As for `label`.
 
@@ -50,6 +50,7 @@ def classify(
     """
     data = load_data(data)
     if not full:
+        refuse_unused("only --full shows what is sure", sure=sure != SURE)
         data = data.with_labels([""] * len(data))
     assessed = classified(load_model(model), data, support, refine, sure, reject)
     return full_frame(data, assessed) if full else assessed[["id", "label", "confidence"]]
@@ -62,11 +63,17 @@ def classified(
     """As `Labeller.assess` gives it, whichever head the model has."""
     check_sure(sure)
     if support is not None:
-        model = with_support(model, load_data(support))
+        support = load_data(support)
+        if predictor := predictor_of(model):
+            own = "saved labeller" if predictor.record else "own classes"
+            notice(f"Classifying by the labelled examples of {support.name}, and not by the model's {own}.")
+        model = with_support(model, support)
     if not isinstance(model, ModelWithHead):
         raise LatentuneError("This model knows no classes. Give examples with --support, or fine-tune it.")
     if reject and not model.predictor.record:
-        raise LatentuneError("Only a labeller tells novel items. For --reject, use a model from `label --save-model`.")
+        raise LatentuneError(
+            "Only a labeller tells novel items. For --reject, use a model from `label --save-model`, with no --support."
+        )
     mention_differences(model.preprocessing, data)
     assessed = (model.refined(data) if refine else model).assess(data, sure)
     return rejecting(assessed) if reject else assessed
@@ -84,6 +91,7 @@ def rejecting(assessed: pd.DataFrame) -> pd.DataFrame:
     return assessed.assign(label=assessed["label"].mask(assessed["status"] == "novel", ""))
 
 
+@plain_numbers
 def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: int | None = None) -> pd.DataFrame:
     """Ranks `data` by likeness to a set of examples: a table of `id` and `score`, best first.
 
@@ -101,6 +109,7 @@ def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: i
     return most_alike(load_model(model), data, like, top)
 
 
+@plain_numbers
 def changes(
     model: Model | PathLike,
     data: Data,
@@ -161,6 +170,7 @@ def name_axes(model: Model | PathLike, names: Mapping[int | str, str]) -> Model:
     return with_axis_names(load_model(model), names)
 
 
+@plain_numbers
 def generate(
     model: Model | PathLike,
     data: Data | None = None,

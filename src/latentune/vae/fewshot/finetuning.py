@@ -8,7 +8,7 @@ import torch
 from latentune.data import Dataset
 from latentune.data.augmentation import Augmentation, augmentation_for
 from latentune.messages import LatentuneError, notice
-from latentune.options import Augment, FewShotMethod, Loss, Similarity, check_at_least, check_choice
+from latentune.options import Augment, FewShotMethod, Loss, Similarity, check_at_least, check_choice, refuse_unused
 from latentune.vae.adapter import adapter_for
 from latentune.vae.comparing import DEFAULT_C
 from latentune.vae.contrastive.planning import positive_pairs_for
@@ -69,11 +69,14 @@ class Finetuning:
 
 def finetuned(data: Dataset, base: Model | None, plan: Finetuning, network: Network, run: Training) -> Model:
     """`data` has labels of two classes or more."""
+    if len(data.labelled) == len(data):
+        refuse_unused(f"it learns from unlabelled items, and {data.name} has none", self_train=plan.self_train)
     if plan.freeze:
         augmentation_for(plan.augment, (1,))  # an adapter reads rows, so this refuses what suits only images
         base, network = _frozen(base, data, run, network), Network()
     run = run.or_else(steps=_steps(data, base), batch_size=BATCH_SIZE)
-    shape = base.config.preprocessing.input_shape if base and base.config.base else data.items.shape
+    reads_features = base.config.base if base else network.backbone
+    shape = (1,) if reads_features else data.items.shape
     augmentation = augmentation_for(plan.augment, shape)
     _check_classes(data, augmentation, plan.ways)
     views = _views(plan, is_image=len(shape) == 3)
@@ -155,9 +158,9 @@ def _frozen(base: Model | None, data: Dataset, run: Training, network: Network) 
     if base is None:
         raise LatentuneError("--freeze adapts a trained model. Give one with -m.")
     if base.config.base:  # it is an adapter already
-        network.refuse()
+        network.check_against(base)
         return base
-    replace(network, latents=None).refuse()
+    replace(network, latents=None).check_against(base)
     return adapter_for(base, data, run.seed, run.device, network.latents, run.precision)
 
 

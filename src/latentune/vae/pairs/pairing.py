@@ -11,7 +11,7 @@ from latentune.data import Dataset
 from latentune.files import as_path
 from latentune.io.readers.annotations import read_pair_ids
 from latentune.messages import LatentuneError, notice
-from latentune.options import Changed, check_at_least
+from latentune.options import Changed, check_at_least, refuse_unused
 
 DEFAULT_GAP = 8
 PAIRS_AN_ITEM, MOST_PAIRS = 20, 2_000_000
@@ -62,7 +62,7 @@ class Pairing:
 
     def __post_init__(self) -> None:
         check_at_least(1, gap=self.gap)
-        is_count = isinstance(self.changed, int | np.integer) and 0 < self.changed < 2**31
+        is_count = isinstance(self.changed, int) and 0 < self.changed < 2**31
         if not is_count and self.changed not in (None, "random"):
             raise LatentuneError(f"--changed is {self.changed!r}. Give a whole number from 1 up, or 'random'.")
         if self.sequence and self.pairs is not None:
@@ -71,6 +71,8 @@ class Pairing:
             raise LatentuneError("--gap is for --sequence. Add that, or leave it out.")
         if not self.by_factors and (self.coin_flip or self.changed == "random"):
             raise LatentuneError("--coin-flip and --changed random are for pairs drawn from a factor grid.")
+        if self.changed is None:
+            refuse_unused("it chooses between 1 factor and --changed K, which is not given", coin_flip=self.coin_flip)
         if not self.by_factors and self.known_k != bool(self.changed):
             raise LatentuneError("With --pairs or --sequence, --changed K and disentangle's --known-k go together.")
 
@@ -80,14 +82,13 @@ class Pairing:
 
     @property
     def is_given(self) -> bool:
-        return not self.by_factors or self.changed is not None or self.coin_flip
+        return not self.by_factors or self.changed is not None
 
     def describe(self) -> dict[str, Any]:
-        changed = self.changed if self.changed in (None, "random") else int(self.changed or 0)
         if self.by_factors:
-            return {"pairs": "factors", "changed": changed or 1, "coin_flip": self.coin_flip}
+            return {"pairs": "factors", "changed": self.changed or 1, "coin_flip": self.coin_flip}
         source = {"pairs": "sequence", "gap": self.gap or DEFAULT_GAP} if self.sequence else {"pairs": "given"}
-        return source | {"changed": changed}
+        return source | {"changed": self.changed}
 
     def of(self, data: Dataset, seed: int) -> Pairs:
         if self.by_factors:
