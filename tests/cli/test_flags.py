@@ -195,7 +195,8 @@ def test_classify_checks_given_labels_against_the_saved_labeller(run):
     assert full["latentune_label"][is_given].tolist() == ["0", "4", "other"]
     assert full["latentune_status"][is_given].tolist() == ["given", "suspect", "given"]
     assert full["latentune_label"][~is_given].equals(alone["label"][~is_given])
-    np.testing.assert_allclose(full["latentune_confidence"][~is_given], alone["confidence"][~is_given], atol=1e-3)
+    confidences = full["latentune_confidence"][~is_given].astype(float)
+    np.testing.assert_allclose(confidences, alone["confidence"][~is_given], atol=1e-3)
 
 
 def test_labels_are_the_support_set_of_a_model_that_is_no_labeller(run):

@@ -178,8 +178,9 @@ def generate(
     from latentune.vae.generation import Request, write_generated
 
     check_apart(output, data, model, reading.labels)
+    typed = _assignments("--set", shifts, "2=1.5")
     try:
-        moves = {axis: float(shift) for axis, shift in _assignments("--set", shifts, "2=1.5").items()}
+        moves = {axis: float(shift) for axis, shift in typed.items()}
     except ValueError:
         raise lt.LatentuneError("--set takes an axis and a number, as in --set 2=1.5.") from None
     request = Request.of(bool(data), kind, count, seed, items or (), moves)

@@ -18,7 +18,7 @@ from latentune.labelling.fit import Fit
 from latentune.labelling.novelty import NOVEL
 from latentune.labelling.spaces import ROUNDING, Evidence, Space
 from latentune.messages import LatentuneError
-from latentune.options import check_at_least
+from latentune.options import check_at_least, plain_numbers
 
 #: The items are chosen from a pool of at least so many. A larger one finds better ones; the cost is its square.
 SMALLEST_POOL, LARGEST_POOL = 1200, 5000
@@ -30,6 +30,7 @@ NOVEL_SHARE = 0.1
 NARROW = 0.5
 
 
+@plain_numbers
 def select_to_label(
     features: ArrayLike, count: int, *, labelled: ArrayLike = (), probabilities: ArrayLike | None = None, seed: int = 0
 ) -> np.ndarray:

@@ -11,7 +11,6 @@ from latentune.io.loading import Data, load_data
 from latentune.labelling.model_with_head import load_model
 from latentune.messages import notice
 from latentune.metrics import gaussian_tc, mig
-from latentune.options import plain_numbers
 from latentune.ui.report.report import Report, check_page_output, named_report
 from latentune.vae.model import Model
 from latentune.verbs.label import label
@@ -34,7 +33,6 @@ SPRITES_STORY = (
 )
 
 
-@plain_numbers
 def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | None = None, seed: int = 0) -> Report:
     """Shows what a model learned, as a page to save or to see in a notebook.
 

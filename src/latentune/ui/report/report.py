@@ -25,7 +25,7 @@ from latentune.io.writers.pictures import as_bytes
 from latentune.labelling.labeller import Labeller
 from latentune.labelling.model_with_head import predictor_of
 from latentune.messages import counted, in_chunks, notice
-from latentune.options import check_at_least
+from latentune.options import check_at_least, plain_numbers
 from latentune.ui.report.comparison import changes_between, overlap_of
 from latentune.ui.report.figures import DRAWINGS, figure_of
 from latentune.ui.report.findings import Findings, Traversal
@@ -86,6 +86,7 @@ def check_page_output(path: PathLike, force: bool) -> None:
     check_output(path, force)
 
 
+@plain_numbers
 def named_report(
     models: Sequence[tuple[str, Model]],
     data: Data,
