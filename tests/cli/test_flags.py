@@ -204,7 +204,8 @@ def test_labels_are_the_support_set_of_a_model_that_is_no_labeller(run):
     assert {row["label"] for row in rows} == {"0", "4", "other"}
 
 
-def test_a_saved_labeller_is_never_set_aside_in_silence(files):
+def test_a_saved_labeller_is_never_set_aside_in_silence(run, files):
+    assert "Only the network of" in run("label images -m labeller", status=2)
     events = []
     with lt.listening(events.append):
         lt.classify(files / "labeller", files / "rows.csv", support=files / "rows.csv")

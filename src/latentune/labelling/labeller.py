@@ -110,7 +110,8 @@ class Labeller:
         if not (isinstance(model, ModelWithHead) and model.predictor.record):
             raise LatentuneError("This model holds no labeller. Make one with Labeller(model).fit(data).")
         settings = model.predictor.record.settings
-        labeller = Labeller(model, **settings | {"augment": "none"})  # its model is trained already
+        # Its model is trained already, so the augmentation is only a record.
+        labeller = Labeller(model, **{name: value for name, value in settings.items() if name != "augment"})
         labeller._settings |= settings
         labeller._loaded = model
         return labeller

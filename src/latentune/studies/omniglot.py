@@ -65,7 +65,8 @@ class Omniglot:
         return model
 
     def measure(self, model: Model, split: str, **settings: Any) -> dict[str, Any]:
-        settings["episodes"] = self.budget.episodes
+        if settings.get("task") != "generative":
+            settings["episodes"] = self.budget.episodes
         return self.workspace.measured(model, lambda **s: evaluate(model, self.split(split), **s), split, **settings)
 
     def best_C(self, **settings: Any) -> float:

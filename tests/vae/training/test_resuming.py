@@ -93,7 +93,7 @@ def test_a_signal_saves_and_says_how_to_go_on(number, cli, signal_at):
     assert names() == ["out.checkpoint", "whole"]
     assert "--resume" in cli(*command, "out", status=2)
     assert "other --seed" in cli(*command, "out", "--resume", "--seed", 1, status=2)
-    assert "other --latents" in cli(*command, "out", "--resume", "--latents", 4, status=2)
+    assert "other --latents" in cli("pretrain", "digits", "--latents", 4, *command[4:], "out", "--resume", status=2)
     cli(*command, "out", "--resume")
     assert taken == list(range(9))
     assert same_weights(lt.load_model("out"), lt.load_model("whole"))
