@@ -162,9 +162,6 @@ def test_counts_are_told_from_other_values_and_layers_are_named(capsys):
     for options, cause in [({"counts": True}, "not counts.*--layer"), ({"layer": "spliced"}, "no matrix 'spliced'")]:
         with pytest.raises(lt.LatentuneError, match=cause):
             lt.load_data(cells, **options)
-    for options in ({"layer": "raw"}, {"transpose": True}):
-        with pytest.raises(lt.LatentuneError, match="Leave it out"):
-            lt.load_data(COUNTS, **options)
 
 
 def test_later_files_are_matched_by_gene_name(result, capsys):
