@@ -23,6 +23,8 @@ VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpe
 PREVIEW_SUFFIXES = {".lrv", ".lrf"}
 #: FFmpeg plays these as a scrolling page.
 TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}
+#: Otherwise FFmpeg would follow a playlist in disguise to other files and to the network.
+NO_PROTOCOLS = {"protocol_whitelist": ""}
 #: Cameras for people record up to this many bits of colour, and use their whole range.
 MOST_ORDINARY_BITS = 10
 
@@ -104,12 +106,8 @@ def _naming(path: Path) -> Iterator[None]:
 def _container(path: Path) -> Iterator[Any]:
     av = require_extra("av", "video")
     try:
-        # Given a name, FFmpeg would follow a playlist in disguise to other files and to the network.
-        with (
-            path.open("rb") as file,
-            av.open(file, options={"protocol_whitelist": ""}, metadata_errors="ignore") as own,
-        ):
-            yield own
+        with path.open("rb") as file, av.open(file, container_options=NO_PROTOCOLS, metadata_errors="ignore") as opened:
+            yield opened
     except (av.FFmpegError, IndexError, OSError) as error:
         raise UnreadableError(f"{path} is not a video, or is damaged.") from error
 
