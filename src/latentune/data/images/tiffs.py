@@ -132,7 +132,9 @@ def _is_cut_short(tiff: tifffile.TiffFile) -> bool:
     file = tiff.filehandle
     if tiff.is_imagej and len(tiff.pages) == 1:  # its further frames have no pages
         return file.size - tiff.pages.first.dataoffsets[0] > 2 * tiff.pages.first.nbytes
-    file.seek(tiff.pages.next_page_offset)
+    if (link := tiff.pages.next_page_offset) is None:
+        return False
+    file.seek(link)
     return any(file.read(tiff.tiff.offsetsize))  # the last page leads to another
 
 
