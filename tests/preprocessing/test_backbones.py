@@ -142,7 +142,8 @@ def test_timm_pools_its_channels_last_swin(pictures, tmp_path):
     config = json.loads((tmp_path / "config.json").read_text())
     # timm also writes the number of classes there, which transformers cannot take.
     (tmp_path / "config.json").write_text(json.dumps(config | {"model_args": sizes}))
-    pixels = transformers.AutoImageProcessor.from_pretrained(tmp_path)(pictures)["pixel_values"]
+    uncropped = timm.data.create_transform(**timm.data.resolve_data_config(model=network) | {"crop_pct": 1.0})
+    pixels = torch.stack(list(map(uncropped, pictures)))
     with torch.no_grad():
         expected = network.forward_features(pixels).mean((1, 2))
     np.testing.assert_allclose(
