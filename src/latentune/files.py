@@ -5,6 +5,7 @@ import glob
 import os
 import re
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -47,15 +48,31 @@ def check_suffix(path: PathLike, suffixes: tuple[str, ...], content: str) -> str
 def check_output(path: PathLike, force: bool, folder: bool = False) -> None:
     """Fail now, not after the work, if `path` cannot be written."""
     path = as_path(path)
-    if path.exists():
-        if path.is_dir() != folder:
-            found, wanted = ("a file", "a folder") if folder else ("a folder", "a file")
-            raise LatentuneError(f"{path} is {found}, but this output is {wanted}. Choose another name.")
-        if not force and not (folder and not any(path.iterdir())):
-            raise LatentuneError(f"{path} already exists. Choose another name, or replace it with --force.")
-    parent = next(parent for parent in path.resolve().parents if parent.exists())
-    if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise LatentuneError(f"Cannot write {path}: {parent} is not a writable folder. Choose another place.")
+    try:
+        _check_replaceable(path, force, folder)
+        target = path.resolve()
+        parent = next(parent for parent in target.parents if parent.exists())
+        if not parent.is_dir() or not os.access(parent, os.W_OK):
+            raise LatentuneError(f"Cannot write {path}: {parent} is not a writable folder. Choose another place.")
+        # Only a try shows whether the file system takes the name.
+        with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
+            (scratch / target.relative_to(parent)).mkdir(parents=True)
+    except (OSError, RuntimeError) as error:  # the latter for a loop of links
+        cause = getattr(error, "strerror", None) or error
+        raise LatentuneError(f"Cannot write {path}: {cause}. Choose another name or place.") from error
+
+
+def _check_replaceable(path: Path, force: bool, folder: bool) -> None:
+    if not path.exists():
+        return
+    if not (path.is_dir() if folder else path.is_file()):
+        found = "a folder" if path.is_dir() else "a file" if path.is_file() else "a device or a pipe"
+        wanted = "a folder" if folder else "a file"
+        raise LatentuneError(f"{path} is {found}, but this output is {wanted}. Choose another name.")
+    if not force and not (folder and not any(path.iterdir())):
+        raise LatentuneError(f"{path} already exists. Choose another name, or replace it with --force.")
+    if folder and not os.access(path, os.W_OK):
+        raise LatentuneError(f"{path} is not a writable folder. Choose another place.")
 
 
 @contextmanager
@@ -83,16 +100,23 @@ def claimed(path: PathLike, wait: bool = False) -> Iterator[None]:
 
 @contextmanager
 def atomically(path: PathLike, replace_folder: bool = False) -> Iterator[Path]:
-    """Yields a scratch path for a file or folder, which takes the place of `path` once it is whole."""
+    """Yields a scratch path for a file or folder, which takes the place of `path` once it is whole.
+
+    It gets the permissions of what it replaces, or else those of the umask. A link at `path` is followed, and stays.
+    """
     target = as_path(path).resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(SCRATCH_SUFFIX, f".{target.name[:100]}.", target.parent) as scratch:
             staged = Path(scratch) / target.name
             yield staged
-            for file in filter(Path.is_file, staged.rglob("*")) if staged.is_dir() else [staged]:
+            parts = [*staged.rglob("*"), staged]
+            for file in filter(Path.is_file, parts):
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
+            usual = _usual_mode(Path(scratch))
+            for part in parts:
+                _set_permissions(part, target / part.relative_to(staged), usual)
             if not target.is_dir():
                 staged.replace(target)
             elif replace_folder:
@@ -107,6 +131,28 @@ def atomically(path: PathLike, replace_folder: bool = False) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with atomically(path) as staged:
         staged.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _usual_mode(folder: Path) -> int:
+    """The permissions of a new file in `folder`. Asking for the umask would change it for the other threads."""
+    probe = folder / SCRATCH_SUFFIX
+    probe.touch()
+    return stat.S_IMODE(probe.stat().st_mode)
+
+
+def _set_permissions(new: Path, old: Path, usual: int) -> None:
+    """Some file systems have no permissions, and only root may give a file away, so each step may fail."""
+    if not old.exists() or old.is_dir() != new.is_dir():
+        if new.is_file():  # safetensors makes its files private, whatever the umask
+            with suppress(OSError):
+                new.chmod(usual)
+        return
+    for owner in ({"group": old.stat().st_gid}, {"user": old.stat().st_uid}):
+        with suppress(OSError, AttributeError):  # Windows has no chown
+            shutil.chown(new, **owner)
+    with suppress(OSError):
+        shutil.copystat(old, new)  # which, unlike copymode, copies Linux's access lists
+        os.utime(new)
 
 
 def _replace_folder(staged: Path, target: Path) -> None:

@@ -115,10 +115,11 @@ def test_a_damaged_file_is_named(name):
         read(b"PK\3\4", name)
 
 
-def test_other_encodings_are_named_and_can_be_given(capsys):
+def test_other_encodings_are_named_and_can_be_given():
     japanese = CSV.replace("cat", "猫").replace("dog", "犬").replace("fox", "狐、大")
-    assert read(japanese.encode("cp932")).classes == ("犬", "狐、大", "猫")
-    assert "read as cp932" in capsys.readouterr().err
+    with pytest.raises(lt.LatentuneError, match="--encoding"):
+        read(japanese.encode("cp932"))
+    assert read(japanese.encode("cp932"), encoding="cp932").classes == ("犬", "狐、大", "猫")
     assert "кошка" in read(CSV.replace("cat", "кошка").encode("cp1251"), encoding="cp1251").classes
 
 
@@ -126,7 +127,7 @@ def test_other_encodings_are_named_and_can_be_given(capsys):
 def test_two_stray_quotes_do_not_swallow_the_rows_between(first, second):
     lines = [f"{line}\t{'ok' if row not in (first, second) else chr(34)}" for row, line in enumerate(CSV.split())]
     with pytest.raises(lt.LatentuneError, match=f"row {first + 1}: a quote"):
-        read("\n".join(lines).replace(",", "\t"), "t.tsv")
+        read("\n".join(lines).replace("\t", ","))
 
 
 def test_text_may_hold_commas_and_lines():

@@ -26,7 +26,7 @@ def classify(
 ) -> None:
     """Predict the class of every item: a table of id, label and confidence."""
     from latentune.io.writers.folders import check_into, copy_into
-    from latentune.io.writers.sheets import full_frame, write_full
+    from latentune.io.writers.sheets import check_hand_in, full_frame, write_full
     from latentune.labelling.model_with_head import predictor_of
     from latentune.verbs.use import classified, without_batch_names
 
@@ -43,6 +43,9 @@ def classify(
         items = items.with_labels([""] * len(items))
     elif not examples:
         items = without_batch_names(items, opened)
+    predictor = predictor_of(opened)
+    known = examples or (predictor and predictor.target)
+    check_hand_in(items, output, hand_in.full, known.classes if known else ())
     assessed = classified(opened, items, examples, refine, hand_in.sure, hand_in.reject)
     if hand_in.full and output:
         write_full(items, assessed, output, out.force)
@@ -54,7 +57,6 @@ def classify(
         copy_into(items, assessed, hand_in.into, out.force)
     if (novel := int((assessed["status"] == "novel").sum())) and not (hand_in.full or hand_in.reject):
         notice(f"{novel:,} of the items are like none of the classes. --full marks them; --reject gives them no label.")
-    predictor = predictor_of(opened)
     if examples or not (predictor and predictor.record):
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 

@@ -33,6 +33,7 @@ def label(
 ) -> None:
     """Label every unlabelled item from the labelled ones."""
     from latentune.io.writers.folders import check_into
+    from latentune.io.writers.sheets import check_hand_in
     from latentune.io.writers.tables import write_table
 
     out.check_table(output, *run.paths())
@@ -53,6 +54,7 @@ def label(
         items = run.load(group_column=group_column)
         if hand_in.into and machine.is_first():
             check_into(items, hand_in.into, out.force)
+        check_hand_in(items, output, hand_in.full)
         settings: dict[str, Any] = {"keep_model": bool(save_model), "keep_examples": keep_examples}
         settings |= {"full": hand_in.full, "sure": hand_in.sure, "reject": hand_in.reject}
         result = lt.label(items, checkpoint=checkpoint, **settings, **run.settings())

@@ -12,11 +12,11 @@ from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import placeholders_among
 from latentune.io.writers.folders import copy_into
-from latentune.io.writers.sheets import full_frame, write_full
+from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
 from latentune.labelling.labeller import Labeller, check_count
 from latentune.labelling.summary import in_words
 from latentune.labelling.targets.classes import SURE
-from latentune.messages import LatentuneError
+from latentune.messages import LatentuneError, counted
 from latentune.options import Architecture, Augment
 from latentune.ui.report.report import Report, named_report
 from latentune.vae.model import Model
@@ -50,7 +50,10 @@ class Labelling:
     _seed: int = field(repr=False)
 
     def __str__(self) -> str:
-        return in_words(self.summary)
+        words = in_words(self.summary)
+        if changed := self.summary.get("labels_changed"):
+            return f"{words}\nYour later labels changed {counted(changed, 'cell')} of the sheet's own label column."
+        return words
 
     def _repr_html_(self) -> str:
         lines = "<br>".join(map(html.escape, str(self).splitlines()))
@@ -119,6 +122,7 @@ def label(
     training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
     labeller = Labeller(model, sure=sure, keep_examples=keep_examples, head=head, **training)
     data = load_data(data)
+    check_corrections(data)
     check_two_classes(data)
     if len(data.labelled) == len(data) and not (keep_model or full):
         raise LatentuneError(f"Every item of {data.name} has a label already. {_how_to_leave_open(data)}")
@@ -126,6 +130,7 @@ def label(
     assessed = rejecting(assessed) if reject else assessed
     predicted = assessed.loc[data.labels < 0, ["id", "label", "confidence"]].astype({"confidence": float})
     summary = labeller.summary | {"mean_confidence": float(predicted["confidence"].mean()) if len(predicted) else None}
+    summary |= {"labels_changed": labels_changed(data)} if full else {}
     table = full_frame(data, assessed) if full else predicted.reset_index(drop=True).round(4)
     kept = labeller.model if keep_model else None
     return Labelling(table, summary, kept, labeller, data, copy(labeller), assessed, training.get("seed", 0))

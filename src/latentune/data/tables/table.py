@@ -199,6 +199,8 @@ class TableItems(Items):
     """`packed` columns hold vectors, whose numbers are among the `columns`. A model may still ask for them whole."""
 
     hints = Hints()
+    #: (N,) those in the label column, as they were read. Others may take their place.
+    own_labels: np.ndarray | None = None
 
     def __init__(
         self,

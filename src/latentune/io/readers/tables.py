@@ -76,7 +76,10 @@ def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None
     sequence, groups = (None if texts is None else text_array(texts) for texts in others)
     items = _items(place, sheet, measured, special["label"])
     data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
-    return data if labels is None else data.with_labels(labels)
+    if labels is not None:
+        data = data.with_labels(labels)
+        items.own_labels = data.label_names
+    return data
 
 
 def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None) -> TableItems:

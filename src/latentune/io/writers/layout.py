@@ -1,14 +1,29 @@
 """Where our cells go among the user's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from latentune.data.tables.cells import is_ours
+from latentune.data.tables.cells import OUR_PREFIX
 from latentune.data.tables.pages import OnPage
+
+OURS = ("label", "confidence", "status", "runner_up", "novelty")
+
+
+class Labels(NamedTuple):
+    """The `own` labels that a table has in its `column`, and those `given` for the run. Each array is (N,)."""
+
+    column: str
+    own: np.ndarray
+    given: np.ndarray
+    is_written: np.ndarray  # the given label goes into the column
+
+    @property
+    def is_overruled(self) -> np.ndarray:
+        return self.is_written & (self.own != "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +34,12 @@ class Layout:
     names: list[str]
     header_row: int
     item_rows: np.ndarray
-    #: The row and place of each cell that was empty, and now holds a label that the user gave elsewhere.
-    filled_in: frozenset[tuple[int, int]] = frozenset()
-
-    def is_new(self, row: int, place: int) -> bool:
-        return place in self.our_places or (row, place) in self.filled_in
+    #: For a row of the user's page, the places at which we have written. All its other cells are as they were.
+    written: dict[int, list[int]] = field(default_factory=dict)
+    #: The number of cells that the page's header lacks at its start: 1 if it is R's, and None if there is no header.
+    header_shift: int | None = 0
+    #: Each label as it is typed in the user's column.
+    spellings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> Self:
@@ -32,8 +48,12 @@ class Layout:
         return cls([names, *rows], names, 0, np.arange(len(frame)) + 1)
 
     @cached_property
-    def our_places(self) -> list[int]:
-        return [place for place, name in enumerate(self.names) if is_ours(name)]
+    def our_places(self) -> dict[str, int]:
+        return {name: self.names.index(OUR_PREFIX + name) for name in OURS if OUR_PREFIX + name in self.names}
+
+    @property
+    def last_row(self) -> int:
+        return int(self.item_rows.max(initial=self.header_row))
 
 
 def _as_cell(value: Any) -> Any:
@@ -41,41 +61,50 @@ def _as_cell(value: Any) -> Any:
     return str(value) if pd.api.types.is_list_like(value) else value
 
 
-def laid_out(original: OnPage, lines: np.ndarray, labels: pd.Series, ours: pd.DataFrame, taken: int = 0) -> Layout:
+def laid_out(original: OnPage, lines: np.ndarray, labels: Labels, ours: pd.DataFrame, taken: int = 0) -> Layout:
     """Adds `ours` and the given `labels` to the user's page, overwriting any columns of ours that it already has.
 
     `lines` (N,) number the items' rows from 1. New columns go after the first `taken`, even if those look empty.
     """
     rows = original.page.rows()
     header = original.header
-    names = list(header.names)
+    top = header.first if header.row is None else header.row
     item_rows = lines - 1
-    header_row = header.row
-    if header_row is None:
-        header_row = header.first
-        rows.insert(header_row, list(names))
+    shift = None
+    if header.row is None:
+        rows.insert(top, list(header.names))
         item_rows += 1
-    elif len(rows[header_row]) < len(names):  # R leaves out the heading of its row names
-        rows[header_row].insert(0, "")
-    while not names[-1] and not any(str(cell).strip() for row in rows[header_row:] for cell in row[len(names) - 1 :]):
-        names.pop()
-    names += [""] * (taken - len(names))
-    is_new_column = labels.name not in names and labels.ne("").any()
-    names += [str(labels.name)] if is_new_column else []
+    else:
+        shift = int(len(rows[top]) < len(header.names) and not header.names[0] and rows[top][0] != "")
+        rows[top][:0] = [""] * shift  # R leaves out the heading of its row names
+    names = _names_over(rows[top:], header.names, taken)
+    is_new_column = labels.column not in names and labels.is_written.any()
+    names += [labels.column] if is_new_column else []
     names += [name for name in ours if name not in names]
-    for own in rows[header_row:]:
-        own[:] = [*own, *[""] * len(names)][: len(names)] if own else []
-    for name, cells in ours.items():
-        place = names.index(str(name))
-        rows[header_row][place] = name
-        for row, cell in zip(item_rows, cells.to_numpy(object, na_value=""), strict=True):
+    for own in filter(None, rows[top:]):
+        own += [""] * (len(names) - len(own))
+    places = [names.index(name) for name in ours]
+    for name, place in zip(ours, places, strict=True):
+        rows[top][place] = name
+        for row, cell in zip(item_rows.tolist(), ours[name].to_numpy(object, na_value=""), strict=True):
             rows[row][place] = cell
-    filled_in = set()
-    if labels.name in names:
-        place = names.index(str(labels.name))
-        heading = [(header_row, labels.name)] if is_new_column else []
-        for row, label in [*heading, *zip(item_rows, labels, strict=True)]:
-            if label and not str(rows[row][place]).strip():
-                rows[row][place] = label
-                filled_in.add((int(row), place))
-    return Layout(rows, names, header_row, item_rows, frozenset(filled_in))
+    written = dict.fromkeys([top, *item_rows.tolist()], places)
+    spellings = {}
+    if labels.column in names:
+        place = names.index(labels.column)
+        spellings = {label: rows[row][place] for label, row in zip(labels.own, item_rows, strict=True) if label}
+        heading = [(top, labels.column)] if is_new_column else []
+        cells = zip(item_rows[labels.is_written].tolist(), labels.given[labels.is_written], strict=True)
+        for row, label in [*heading, *cells]:
+            rows[row][place] = label
+            written[row] = [place, *places]
+    return Layout(rows, names, top, item_rows, written, shift, spellings)
+
+
+def _names_over(rows: list[list[Any]], headings: list[str], least: int) -> list[str]:
+    """The `headings` up to the last column that has one or holds anything, with "" for a column that has none."""
+    width = max([least, *(place for place, name in enumerate(headings, 1) if name)])
+    for row in rows:
+        if any(cell != "" for cell in row[width:]):
+            width = max(place for place, cell in enumerate(row, 1) if cell != "")
+    return [*headings, *[""] * width][:width]

@@ -1,10 +1,10 @@
 """The user's own columns, cells and order, with our columns at the right."""
 
-import csv
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,58 +14,149 @@ from latentune.data.tables.cells import OUR_PREFIX, as_text
 from latentune.data.tables.pages import OnPage, Original
 from latentune.files import PathLike, atomically
 from latentune.io.readers.delimited import Delimited
-from latentune.io.writers.layout import Layout, laid_out
-from latentune.io.writers.tables import check_table_output, escaped, keep_as_csv, past_excel, write_table
+from latentune.io.writers.corrections import check_no_corrections, with_check_digits
+from latentune.io.writers.delimited import as_delimited
+from latentune.io.writers.layout import OURS, Labels, Layout, laid_out
+from latentune.io.writers.tables import (
+    PastExcelError,
+    as_parquet,
+    as_workbook,
+    check_fits_excel,
+    check_table_output,
+    keep_as_csv,
+)
+from latentune.messages import counted, notice, some_of
 
 #: With no leading zero, and no more digits than Excel keeps.
 PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d[\d.,]{0,14}")
-OURS = ("label", "confidence", "status", "runner_up", "novelty")
+
+
+class Rendered(NamedTuple):
+    content: bytes
+    #: What the file lacks of the user's.
+    losses: Sequence[str] = ()
+
+
+def check_hand_in(data: Dataset, path: PathLike | None, full: bool, classes: Sequence[str] = ()) -> None:
+    """Fails now, and not after the work, if the result cannot be written: the real writer runs on made-up answers.
+
+    `classes` are those that may be predicted, beside the data's own.
+    """
+    if full:
+        check_corrections(data)
+    if not path:
+        return
+    names = np.array([*data.classes, *classes] or [""], dtype=object)
+    columns = {"label": np.resize(names, len(data)), "runner_up": np.resize(names[::-1], len(data))}
+    if full:
+        made_up = pd.DataFrame({**columns, "confidence": 0.5, "status": "sure", "novelty": 0.5})
+        _rendered(data, made_up, path, _labels(data))
+    elif Path(path).suffix.lower() == ".xlsx":
+        check_fits_excel([names[:1], *zip(data.ids[data.labels < 0], columns["label"], strict=False)], path)
+
+
+def check_corrections(data: Dataset) -> None:
+    """Refuses an earlier output in which labels were typed over ours, since those are never read."""
+    own = _original(data)
+    if f"{OUR_PREFIX}label" not in (own.header.names if isinstance(own, OnPage) else own):
+        return
+    if isinstance(own, OnPage):
+        own = own.page.body(own.header.first).reindex(_lines(data)).rename(columns=dict(enumerate(own.header.names)))
+    check_no_corrections(own, _labels(data), data.name)
+
+
+def labels_changed(data: Dataset) -> int:
+    """How many filled cells of the user's label column hold another label in the full table."""
+    return int(_labels(data).is_overruled.sum())
 
 
 def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
     """A row for each item. `assessed` is what `Labeller.assess` gives for `data`."""
+    return _frame(data, assessed, _labels(data))
+
+
+def write_full(
+    data: Dataset, assessed: pd.DataFrame, path: PathLike, force: bool = False, withdrawn: np.ndarray | None = None
+) -> None:
+    """A text file keeps its encoding and dialect, and a workbook all but its macros.
+
+    `withdrawn` (N,) marks the items whose own label the user has taken away.
+    """
+    check_table_output(path, force)
+    check_corrections(data)
+    labels = _labels(data, withdrawn)
+    try:
+        rendered = _rendered(data, assessed, path, labels)
+    except PastExcelError as error:
+        keep_as_csv(path, error, lambda spare: write_full(data, assessed, spare, withdrawn=withdrawn))
+    with atomically(path) as staged:
+        staged.write_bytes(rendered.content)
+    for remark in [*_remarks_on(labels, data, assessed), *rendered.losses]:
+        notice(f"{path}: {remark}")
+
+
+def _remarks_on(labels: Labels, data: Dataset, assessed: pd.DataFrame) -> list[str]:
+    remarks = []
+    if len(ids := data.ids[labels.is_overruled]):
+        remarks.append(f"your later labels changed {counted(len(ids), 'cell')} of '{labels.column}': {some_of(ids)}.")
+    is_set_aside = (labels.given == "") & ~labels.is_written & pd.Index(labels.own).isin(data.classes)
+    if len(ids := data.ids[is_set_aside & (labels.own != assessed["label"].to_numpy())]):
+        remarks.append(
+            f"the guess differs from {counted(len(ids), 'cell')} of '{labels.column}' that this run did not use as "
+            f"labels, and left unchanged: {some_of(ids)}."
+        )
+    return remarks
+
+
+def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Labels) -> Rendered:
+    suffix = Path(path).suffix.lower()
+    original = _original(data)
+    if not isinstance(original, OnPage):
+        frame = _with_index(_frame(data, assessed, labels))
+        if suffix == ".parquet":
+            return Rendered(as_parquet(frame, path))
+        layout = Layout.of_frame(frame)
+        return Rendered(as_workbook(layout, path) if suffix == ".xlsx" else as_delimited(layout, path))
+    page = original.page
+    # Formulas would all have to move to make room for a header.
+    if suffix == ".xlsx" and page.workbook and original.header.row is not None:
+        return _in_her_workbook(data, original, _ours(assessed), path, labels)
+    layout = laid_out(original, _lines(data), labels, _ours(assessed))
+    source = page if isinstance(page, Delimited) else None
+    if suffix in (".csv", ".tsv"):
+        return Rendered(as_delimited(layout, path, source, has_decimal_commas=bool(source) and _mark(data) == ","))
+    if source:
+        _make_numbers(layout, data)
+    if suffix == ".parquet":
+        return Rendered(as_parquet(_in_one_type_each(_frame_of(layout)), path))
+    losses = [] if source else [f"it has the values of the worksheet '{page.name}', but no formats or formulas."]
+    return Rendered(as_workbook(layout, path), losses)
+
+
+def _in_her_workbook(data: Dataset, original: OnPage, ours: pd.DataFrame, path: PathLike, labels: Labels) -> Rendered:
+    from latentune.io.writers.excel.worksheets import Worksheet, copying  # it needs the `excel` extra
+
+    with copying(data.name):
+        sheet = Worksheet(original.page.workbook, original.page.name)
+        taken = sheet.columns_taken(original.header.first, int(_lines(data).max()))
+        layout = laid_out(original, _lines(data), labels, ours, taken)
+        check_fits_excel(layout.rows, path)
+        losses = sheet.fill_in(layout)
+        return Rendered(sheet.saved(), losses)
+
+
+def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     own = _original(data)
     if isinstance(own, OnPage):
-        return _frame_of(laid_out(own, _lines(data), _given(data), _ours(assessed)))
-    given = _given(data).set_axis(own.index)
-    labels = own.get(given.name, pd.Series("", own.index))
-    if (is_missing := (given != "") & (labels.map(as_text).str.strip() == "")).any():
-        own = own.assign(**{str(given.name): labels.astype(object).mask(is_missing, given)})
+        return _frame_of(laid_out(own, _lines(data), labels, _ours(assessed)))
+    if labels.is_written.any():
+        own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, labels.own)})
     return own.assign(**{name: column.to_numpy() for name, column in _ours(assessed).items()})
 
 
-def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: bool = False) -> None:
-    """A sheet keeps its title and footer too, and a workbook its formats, formulas and other worksheets."""
-    check_table_output(path, force)
-    suffix = Path(path).suffix.lower()
-    if suffix == ".xlsx":
-        from latentune.io.writers import workbooks  # it needs the `excel` extra
-    original = _original(data)
-    page = original.page if isinstance(original, OnPage) else None
-    if isinstance(original, OnPage):
-        taken = workbooks.columns_taken(original.page) if suffix == ".xlsx" else 0
-        layout = laid_out(original, _lines(data), _given(data), _ours(assessed), taken)
-    else:
-        frame = _with_index(full_frame(data, assessed))
-        if suffix == ".parquet":
-            write_table(frame, path, force)
-            return
-        layout = Layout.of_frame(frame)
-    if suffix in (".csv", ".tsv"):
-        _write_delimited(layout, path, page if isinstance(page, Delimited) else None)
-        return
-    if isinstance(page, Delimited):
-        _make_numbers(layout, data)
-    if suffix == ".parquet":
-        write_table(_in_one_type_each(_frame_of(layout)), path, force)
-    elif excess := past_excel(layout.rows):
-        keep_as_csv(path, excess, lambda spare: write_full(data, assessed, spare))
-    else:
-        workbooks.write_workbook(layout, path, page)
-
-
 def _frame_of(layout: Layout) -> pd.DataFrame:
-    return pd.DataFrame([layout.rows[row] for row in layout.item_rows], columns=layout.names).infer_objects()
+    rows = [layout.rows[row][: len(layout.names)] for row in layout.item_rows]
+    return pd.DataFrame(rows, columns=layout.names).infer_objects()
 
 
 def _original(data: Dataset) -> Original:
@@ -76,14 +167,26 @@ def _original(data: Dataset) -> Original:
     return original if isinstance(original, OnPage) else original.iloc[data.rows]
 
 
-def _given(data: Dataset) -> pd.Series:
-    """The given labels, under their column's name. They are written out, so that a run on the result has them."""
-    return pd.Series(data.label_names, name=getattr(data.items, "label_column", None) or "label", dtype=object)
+def _labels(data: Dataset, withdrawn: np.ndarray | None = None) -> Labels:
+    """The given labels are written out, so that a run on the result has them."""
+    items = data.items
+    given = data.label_names.astype(object)
+    if not isinstance(items, TableItems) or items.original is None:
+        return Labels("label", given, given, np.zeros(len(data), bool))
+    own = np.full(len(data), "", object) if items.own_labels is None else items.own_labels[data.rows].astype(object)
+    is_said = given != "" if withdrawn is None else (given != "") | withdrawn
+    return Labels(items.label_column or "label", own, given, is_said & (given != own))
 
 
 def _lines(data: Dataset) -> np.ndarray:
     assert isinstance(data.items, TableItems)
     return next(iter(data.items.columns.values())).lines[data.rows]
+
+
+def _mark(data: Dataset) -> str | None:
+    """The decimal mark that the table's cells show."""
+    assert isinstance(data.items, TableItems)
+    return next(iter(data.items.columns.values())).table_mark
 
 
 def _make_numbers(layout: Layout, data: Dataset) -> None:
@@ -102,7 +205,8 @@ def _make_numbers(layout: Layout, data: Dataset) -> None:
 
 
 def _ours(assessed: pd.DataFrame) -> pd.DataFrame:
-    return assessed[list(OURS)].astype({"confidence": float, "novelty": float}).round(4).add_prefix(OUR_PREFIX)
+    ours = assessed[list(OURS)].astype({"confidence": float, "novelty": float}).round(4)
+    return ours.assign(novelty=with_check_digits(ours["novelty"], ours["label"])).add_prefix(OUR_PREFIX)
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -121,26 +225,3 @@ def _in_one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
         typed = cells.map(lambda cell: float(cell) if isinstance(cell, Decimal) else None if cell == "" else cell)
         columns[name or f"column {place}"] = cells.map(as_text) if typed.dtype == object else typed
     return pd.DataFrame(columns)
-
-
-def _write_delimited(layout: Layout, path: PathLike, source: Delimited | None) -> None:
-    """Cells of a text file go back as they came. Any other text is kept from running as a formula."""
-    delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
-    if source and delimiter == "," and source.delimiter != "\t":
-        delimiter = source.delimiter
-    has_decimal_commas = source and source.mark == ","
-
-    def written(cell: Any, row: int, place: int) -> object:
-        if source and not layout.is_new(row, place):
-            return cell
-        if isinstance(cell, str):
-            return escaped(cell)
-        return as_text(cell).replace(".", ",") if has_decimal_commas else as_text(cell)
-
-    # Without a byte order mark, Excel would read UTF-8 as the encoding that the user saved in.
-    encoding = "utf-8-sig" if source and source.needs_mark else "utf-8"
-    with atomically(path) as staged, staged.open("w", encoding=encoding, errors="replace", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter, lineterminator=source.line_end if source else "\n")
-        writer.writerows(
-            [written(cell, row, place) for place, cell in enumerate(cells)] for row, cells in enumerate(layout.rows)
-        )

@@ -1,5 +1,7 @@
 """Writing tables in which no text can run as a formula."""
 
+import io
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
@@ -10,10 +12,13 @@ import pandas as pd
 
 from latentune.data.tables.cells import FORMULA
 from latentune.files import PathLike, as_path, atomically, check_output, check_suffix
+from latentune.io.writers.layout import Layout
 from latentune.messages import LatentuneError, require_extra
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+#: Such as the classes + and +/-, which start as a formula does, but have nothing to run.
+SIGNS = re.compile(r"[-+/]+|[=@]")
 
 
 def check_table_output(path: PathLike, force: bool) -> None:
@@ -26,7 +31,7 @@ def check_table_output(path: PathLike, force: bool) -> None:
 
 
 def escaped(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) and not SIGNS.fullmatch(cell) else cell
 
 
 def inert(table: pd.DataFrame) -> pd.DataFrame:
@@ -38,36 +43,63 @@ def inert(table: pd.DataFrame) -> pd.DataFrame:
     return safe.rename(columns=escaped)
 
 
-def past_excel(rows: Sequence[Sequence[object]]) -> str | None:
+class PastExcelError(LatentuneError):
+    """The table exceeds one of Excel's limits."""
+
+    def __init__(self, path: PathLike, limit: str) -> None:
+        self.cause = f"Cannot write {path}: Excel holds at most {limit}."
+        super().__init__(f"{self.cause} End the name in .csv.")
+
+
+def check_fits_excel(rows: Sequence[Sequence[object]], path: PathLike) -> None:
+    if limit := _past_excel(rows):
+        raise PastExcelError(path, limit)
+
+
+def _past_excel(rows: Sequence[Sequence[object]]) -> str | None:
     """The limit of Excel's that `rows` exceed, if any."""
     if len(rows) > EXCEL_ROWS:
         return f"{EXCEL_ROWS:,} rows"
     if max(map(len, rows)) > EXCEL_COLUMNS:
         return f"{EXCEL_COLUMNS:,} columns"
-    is_long = any(isinstance(cell, str) and len(cell) >= EXCEL_CHARACTERS for row in rows for cell in row)
+    is_long = any(isinstance(cell, str) and len(cell) > EXCEL_CHARACTERS for row in rows for cell in row)
     return f"{EXCEL_CHARACTERS:,} characters in a cell" if is_long else None
 
 
-def keep_as_csv(path: PathLike, excess: str, write: Callable[[Path], None]) -> NoReturn:
+def keep_as_csv(path: PathLike, error: PastExcelError, write: Callable[[Path], None]) -> NoReturn:
     """Writes a CSV in place of a workbook that is too large, so that the work is not lost, and then raises."""
     names = (as_path(path).with_suffix(f".{number}.csv" if number else ".csv") for number in count())
     spare = next(name for name in names if not name.exists())
     write(spare)
-    raise LatentuneError(f"Cannot write {path}: Excel holds at most {excess}. The whole result is in {spare}.")
+    raise LatentuneError(f"{error.cause} The whole result is in {spare}.") from error
+
+
+def as_parquet(table: pd.DataFrame, path: PathLike) -> bytes:
+    content = io.BytesIO()
+    try:
+        table.to_parquet(content, index=False)
+    except (ValueError, TypeError, NotImplementedError, OverflowError) as error:
+        raise LatentuneError(f"Cannot write {path}: {error}. End the name in .csv.") from error
+    return content.getvalue()
+
+
+def as_workbook(layout: Layout, path: PathLike) -> bytes:
+    from latentune.io.writers.excel.workbooks import new_workbook  # it needs the `excel` extra
+
+    check_fits_excel(layout.rows, path)
+    return new_workbook(layout)
 
 
 def write_table(table: pd.DataFrame, path: PathLike, force: bool = False) -> None:
     check_table_output(path, force)
     suffix = Path(path).suffix.lower()
-    if suffix == ".xlsx" and (excess := past_excel([list(table), *table.to_numpy(object).tolist()])):
-        keep_as_csv(path, excess, partial(write_table, table))
-    with atomically(path) as staged:
-        if suffix == ".parquet":
-            table.to_parquet(staged, index=False)
-        elif suffix == ".xlsx":
-            # A workbook cannot hold control characters.
-            printable = inert(table).replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "\N{REPLACEMENT CHARACTER}", regex=True)
-            with staged.open("wb") as file:
-                printable.to_excel(file, index=False, engine="openpyxl")
-        else:
-            inert(table).to_csv(staged, index=False, sep="\t" if suffix == ".tsv" else ",", errors="replace")
+    try:
+        with atomically(path) as staged:
+            if suffix == ".parquet":
+                staged.write_bytes(as_parquet(table, path))
+            elif suffix == ".xlsx":
+                staged.write_bytes(as_workbook(Layout.of_frame(inert(table)), path))
+            else:
+                inert(table).to_csv(staged, index=False, sep="\t" if suffix == ".tsv" else ",", errors="replace")
+    except PastExcelError as error:
+        keep_as_csv(path, error, partial(write_table, table))

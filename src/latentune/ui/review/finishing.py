@@ -50,7 +50,7 @@ class Finisher:
                 remarks = [*self._measured(), *str(labeller).splitlines()]
                 named_report([("the labeller", labeller.in_use)], data, self._seed, remarks, labeller).save(path)
             else:
-                write_full(data, items, path)
+                write_full(data, items, path, withdrawn=self._desk.data.labels >= 0)
             self.written[result] = path
             return path
 
