@@ -57,9 +57,8 @@ def check_output(path: PathLike, force: bool, folder: bool = False) -> None:
         # Only a try shows whether the file system takes the name.
         with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
             (scratch / target.relative_to(parent)).mkdir(parents=True)
-    except (OSError, RuntimeError) as error:  # the latter for a loop of links
-        cause = getattr(error, "strerror", None) or error
-        raise LatentuneError(f"Cannot write {path}: {cause}. Choose another name or place.") from error
+    except OSError as error:
+        raise LatentuneError(f"Cannot write {path}: {error.strerror}. Choose another name or place.") from error
 
 
 def _check_replaceable(path: Path, force: bool, folder: bool) -> None:

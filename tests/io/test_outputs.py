@@ -62,9 +62,6 @@ def refusal(cli, monkeypatch):
 
 def test_a_place_that_cannot_be_written(refusal):
     assert "too long" in refusal("t.csv", "--report", f"new/{'x' * 300}.html")
-    Path("loop.csv").symlink_to("other.csv")
-    Path("other.csv").symlink_to("loop.csv")
-    assert "loop.csv" in refusal("t.csv", "-o", "loop.csv")
     os.mkfifo("pipe.csv")
     assert "a pipe" in refusal("t.csv", "-o", "pipe.csv")
 

@@ -182,7 +182,7 @@ class Delimited(Page):
     def _check_quotes(self, body: pd.DataFrame) -> None:
         """Refuses two stray quotes, which are valid CSV but would turn the rows between them into one cell."""
         width = Counter(map(len, filter(None, self.head))).most_common(1)[0][0]
-        for place, column in body.select_dtypes(object).items():
+        for place, column in body.select_dtypes(exclude="number").items():
             for cell in dict.fromkeys(column.tolist()):
                 if isinstance(cell, str) and "\n" in cell and _holds_rows(cell, self.delimiter, place, width):
                     raise self._stray_quote((column == cell).idxmax())

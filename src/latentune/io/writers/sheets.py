@@ -72,6 +72,7 @@ def labels_changed(data: Dataset) -> int:
 
 def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
     """A row for each item. `assessed` is what `Labeller.assess` gives for `data`."""
+    check_corrections(data)
     return _frame(data, assessed, _labels(data))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from latentune.io.writers.sheets import write_full
+from latentune.io.writers.sheets import check_corrections, write_full
 from latentune.ui.report.report import named_report
 from latentune.ui.review.desk import Desk
 
@@ -26,6 +26,7 @@ class Finisher:
     """`arguments` are those that make `latentune label` read the same data and train the same model."""
 
     def __init__(self, desk: Desk, arguments: Sequence[str], seed: int) -> None:
+        check_corrections(desk.data)  # before she has done any work that could not be handed in
         self._desk = desk
         self._arguments = arguments
         self._seed = seed

@@ -148,8 +148,8 @@ class Worksheet:
 
     def _style_headings(self, layout: Layout) -> None:
         headings = self._cells(layout.header_row + 1)
-        style = headings[min(headings)].get("s", "0")
-        for place in layout.our_places.values():
+        style = headings[min(headings)].get("s", "")
+        for place in layout.our_places.values() if style else ():
             headings[place + 1].attrib.setdefault("s", style)
 
 
