@@ -198,3 +198,14 @@ def test_labels_by_row_number_are_not_put_on_a_sorted_sheet(tmp_path):
     with pytest.raises(lt.LatentuneError, match="other items there"):
         Store(lt.load_data(frame[::-1].reset_index(drop=True)), tmp_path / "labels.csv")
     assert Store(lt.load_data(frame), tmp_path / "labels.csv").saved.labels == {0: "ash", 1: "birch"}
+
+
+@pytest.mark.slow
+def test_the_full_sheet_has_her_last_word_in_her_own_column(tmp_path, blobs):
+    write_rows(tmp_path / "rows.csv", blobs, labelled=12)
+    with review(tmp_path / "rows.csv", tmp_path / "labels.csv", *QUICK) as running:
+        running.ask("label", labels=[["kind b", [0]], ["", [1]]])
+        running.learned()
+        sheet = pd.read_csv(running.ask("finish", result="csv")["path"], keep_default_na=False)
+    assert sheet["label"][:3].tolist() == ["kind b", "", "kind c"]
+    assert sheet["latentune_label"][0] == "kind b"

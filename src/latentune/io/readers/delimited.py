@@ -60,7 +60,7 @@ def read_text(path: Path, encoding: str | None) -> Text:
     if codec == "utf-16":  # which would hide the file's byte order and its mark
         codec = "utf-16-be" if raw.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
     try:
-        content = raw.decode(codec).encode()
+        content = raw if codec == "utf-8" and not encoding else raw.decode(codec).encode()
     except UnicodeError as error:
         raise LatentuneError(f"{path} is not text in {encoding or codec}. Give its true --encoding.") from error
     is_as_stored = codec == "utf-8" and not is_packed and b"\0" not in content

@@ -52,7 +52,7 @@ def check_hand_in(data: Dataset, path: PathLike | None, full: bool, classes: Seq
         made_up = pd.DataFrame({**columns, "confidence": 0.5, "status": "sure", "novelty": 0.5})
         _rendered(data, made_up, path, _labels(data))
     elif Path(path).suffix.lower() == ".xlsx":
-        check_fits_excel([names[:1], *zip(data.ids[data.labels < 0], columns["label"], strict=False)], path)
+        check_fits_excel([["id", "label"], *zip(data.ids[data.labels < 0], columns["label"], strict=False)], path)
 
 
 def check_corrections(data: Dataset) -> None:
