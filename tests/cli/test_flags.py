@@ -27,6 +27,8 @@ REFUSED = {
     "info images --id-column name": "--id-column is for tables",
     "info images --label-column kind": "--label-column is for tables",
     "info images --sequence-column take": "--sequence-column is for tables",
+    "info rows.npy --transpose": "--transpose would have no effect",
+    "info rows.csv --layer raw": "--layer would have no effect",
     "info images --counts": "are for tables",
     "label images --group-column site": "--group-column is for tables",
     "info plain --unlabelled x --drop-column y": "--drop-column and --unlabelled would have no effect",

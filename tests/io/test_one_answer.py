@@ -38,6 +38,14 @@ def test_her_later_word_goes_into_her_column(suffix, capsys):
     assert "changed 1 cell of 'label': 'r0'" in capsys.readouterr().err
 
 
+def test_so_it_does_in_a_copy_of_single_cell_data():
+    import anndata
+
+    cells = anndata.AnnData(frame()[["x", "y"]].to_numpy(), frame().set_index("id")[["label"]])
+    hand_back(cells, "out.h5ad", labels=["c1", "c1", *[""] * 28])
+    assert anndata.read_h5ad("out.h5ad").obs["label"].tolist()[:3] == ["c1", "c1", "c2"]
+
+
 def test_labels_that_are_numbers_can_be_overruled():
     frame().assign(label=pd.array([1, 2, *[None] * 28], "Int64")).to_parquet("t.parquet")
     hand_back("t.parquet", "out.parquet", labels=["2", "2", "x", *[""] * 27])

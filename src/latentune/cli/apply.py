@@ -30,7 +30,7 @@ def classify(
     from latentune.labelling.model_with_head import predictor_of
     from latentune.verbs.use import classified, without_batch_names
 
-    out.check_table(output, support, *using.paths())
+    out.check_labelled(output, hand_in.full, support, *using.paths())
     check_apart(hand_in.into, using.model)
     if not (hand_in.full or hand_in.into):
         options.refuse_unused("only --full and --into show what is sure", sure=hand_in.sure != flags.HandIn.sure)

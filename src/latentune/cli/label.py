@@ -34,7 +34,7 @@ def label(
     from latentune.io.writers.sheets import check_hand_in
     from latentune.io.writers.tables import write_table
 
-    out.check_table(output, *run.paths())
+    out.check_labelled(output, hand_in.full, *run.paths())
     check_apart(hand_in.into, run.model)
     if keep_examples and not save_model:
         raise lt.LatentuneError(

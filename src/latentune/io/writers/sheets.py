@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from latentune import machine
 from latentune.data import Dataset, TableItems
 from latentune.data.tables.cells import OUR_PREFIX, as_text
 from latentune.data.tables.pages import OnPage, Original
@@ -17,6 +18,7 @@ from latentune.io.readers.delimited import Delimited
 from latentune.io.writers.corrections import check_no_corrections, with_check_digits
 from latentune.io.writers.delimited import as_delimited
 from latentune.io.writers.layout import OURS, Labels, Layout, laid_out
+from latentune.io.writers.single_cell import check_h5ad, is_h5ad, obs_table, write_h5ad
 from latentune.io.writers.tables import (
     PastExcelError,
     as_parquet,
@@ -44,7 +46,10 @@ def check_hand_in(data: Dataset, path: PathLike | None, full: bool, classes: Seq
     """
     if full:
         check_corrections(data)
-    if not path:
+    if not (path and machine.is_first()):
+        return
+    if is_h5ad(path):
+        check_h5ad(data, path)
         return
     names = np.array([*data.classes, *classes] or [""], dtype=object)
     columns = {"label": np.resize(names, len(data)), "runner_up": np.resize(names[::-1], len(data))}
@@ -83,9 +88,15 @@ def write_full(
 
     `withdrawn` (N,) marks the items whose own label the user has taken away.
     """
-    check_table_output(path, force)
     check_corrections(data)
     labels = _labels(data, withdrawn)
+    if is_h5ad(path):
+        # Of a subset, the column would be emptied for the other cells.
+        is_changed = labels.is_overruled.any() and len(data) == len(data.items)
+        hers = {labels.column: np.where(labels.is_written, labels.given, labels.own)} if is_changed else {}
+        write_h5ad(data, _ours(assessed).assign(**hers), path, force)
+        return
+    check_table_output(path, force)
     try:
         rendered = _rendered(data, assessed, path, labels)
     except PastExcelError as error:
@@ -151,7 +162,7 @@ def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFram
     if isinstance(own, OnPage):
         return _frame_of(laid_out(own, _lines(data), labels, _ours(assessed)))
     if labels.is_written.any():
-        own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, labels.own)})
+        own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, _texts(own, labels.column))})
     return own.assign(**{name: column.to_numpy() for name, column in _ours(assessed).items()})
 
 
@@ -163,6 +174,8 @@ def _frame_of(layout: Layout) -> pd.DataFrame:
 def _original(data: Dataset) -> Original:
     """The user's page, or else a frame with a row for each item of `data`."""
     original = data.items.original if isinstance(data.items, TableItems) else None
+    if original is None and data.metadata is not None:
+        return obs_table(data.metadata)
     if original is None:
         return pd.DataFrame({"id": data.ids, "label": data.label_names})
     return original if isinstance(original, OnPage) else original.iloc[data.rows]
@@ -170,13 +183,19 @@ def _original(data: Dataset) -> Original:
 
 def _labels(data: Dataset, withdrawn: np.ndarray | None = None) -> Labels:
     """The given labels are written out, so that a run on the result has them."""
-    items = data.items
+    column = getattr(data.items, "label_column", None) or "label"
     given = data.label_names.astype(object)
-    if not isinstance(items, TableItems) or items.original is None:
-        return Labels("label", given, given, np.zeros(len(data), bool))
-    own = np.full(len(data), "", object) if items.own_labels is None else items.own_labels[data.rows].astype(object)
+    if isinstance(data.items, TableItems) and data.items.own_labels is not None:
+        own = data.items.own_labels[data.rows].astype(object)
+    else:
+        own = _texts(_original(data), column) if data.metadata is not None else np.full(len(data), "", object)
     is_said = given != "" if withdrawn is None else (given != "") | withdrawn
-    return Labels(items.label_column or "label", own, given, is_said & (given != own))
+    return Labels(column, own, given, is_said & (given != own))
+
+
+def _texts(frame: pd.DataFrame, column: str) -> np.ndarray:
+    """(N,), all empty if there is no such column."""
+    return np.array(list(map(as_text, frame.get(column, [""] * len(frame)))), dtype=object)
 
 
 def _lines(data: Dataset) -> np.ndarray:
