@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from latentune.io.writers.sheets import write_full
+from latentune.io.writers.sheets import check_corrections, write_full
 from latentune.ui.report.report import named_report
 from latentune.ui.review.desk import Desk
 
@@ -26,6 +26,7 @@ class Finisher:
     """`arguments` are those that make `latentune label` read the same data and train the same model."""
 
     def __init__(self, desk: Desk, arguments: Sequence[str], seed: int) -> None:
+        check_corrections(desk.data)  # before she has done any work that could not be handed in
         self._desk = desk
         self._arguments = arguments
         self._seed = seed
@@ -50,7 +51,7 @@ class Finisher:
                 remarks = [*self._measured(), *str(labeller).splitlines()]
                 named_report([("the labeller", labeller.in_use)], data, self._seed, remarks, labeller).save(path)
             else:
-                write_full(data, items, path)
+                write_full(data, items, path, withdrawn=self._desk.data.labels >= 0)
             self.written[result] = path
             return path
 
