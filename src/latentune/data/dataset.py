@@ -10,6 +10,7 @@ import numpy as np
 
 from latentune.data.images.pixels import Decoding
 from latentune.data.items import Items, Shape, describe_shape
+from latentune.data.tables.cells import visible
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, notice, some_of
 
@@ -102,7 +103,8 @@ class Dataset:
         """The same items under new labels.
 
         Args:
-            names: (N,) one label an item. Empty text, None and NaN mean no label.
+            names: (N,) one label an item. Empty text, None and NaN mean no label. Names that differ only in their
+                spaces, or in characters that cannot be seen, are one class.
 
         Example:
             >>> lt.load_data(np.eye(3)).with_labels(["dog", "", "cat"]).classes
@@ -112,7 +114,7 @@ class Dataset:
         if names.shape != (len(self),):
             raise LatentuneError(f"The labels have shape {names.shape}, but {self.name} has {len(self):,} items.")
         places, typed = pd.factorize(names)
-        texts = _with_numbers_merged([_composed(str(name)) for name in typed])
+        texts = _with_numbers_merged([visible(str(name)) for name in typed])
         classes, labels = np.unique(np.array([*texts, ""], dtype=object), return_inverse=True)
         return replace(self, labels=labels[places] - 1, classes=tuple(classes[1:].tolist()))
 

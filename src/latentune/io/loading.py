@@ -87,7 +87,7 @@ def load_data(
         if given := [role for role in unusable if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
         if sheet and group_column:
-            data = replace(data, groups=np.array(annotations.read_labels(sheet, data, ids, [group_column], encoding)))
+            data = replace(data, groups=np.array(annotations.read_column(sheet, data, ids, [group_column], encoding)))
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
     if sheet:
         data = data.with_labels(annotations.read_labels(sheet, data, ids, [*_names(label_column), "label"], encoding))

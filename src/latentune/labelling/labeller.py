@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
@@ -117,6 +118,7 @@ class Labeller:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
         data = load_data(data)
+        check_classes(data)
         model = model_for(data, self._base, self._settings["augment"], self._network, self._training)
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(choose_device(self._training.device))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.data.labels import check_classes
 from latentune.features import POSTERIORS, vectors_of
 from latentune.features.vae import Posteriors
 from latentune.files import PathLike
@@ -97,6 +98,7 @@ def with_support(model: Model, support: Dataset) -> ModelWithHead:
             f"The support set {support.name} needs labelled examples of at least 2 classes, and has "
             f"{len(support.classes)}. Put each class in a folder of its own. For one class, use `search`."
         )
+    check_classes(support, in_episodes=True)
     examples = support.subset(support.labelled)
     return _with_prototypes(
         model, Prototypes.of(model.head, model.compared(examples), examples.labels), support.classes

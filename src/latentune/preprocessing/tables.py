@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections import defaultdict
 from itertools import accumulate, groupby
 from typing import Any, Literal
@@ -10,7 +12,6 @@ import numpy as np
 from pydantic import Field
 
 from latentune.data import Dataset, Shape, TableItems, wrong_shape
-from latentune.data.tables.cells import column_key
 from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.columns.base import Feature, Table
@@ -43,7 +44,7 @@ class TablePreprocessing(Stored):
     @property
     def in_network_order(self) -> list[Feature]:
         """By kind and then by name, so that the order of a file's columns never changes a result."""
-        return sorted(self.features, key=lambda each: (KINDS.index(type(each)), column_key(each.name), each.name))
+        return sorted(self.features, key=lambda each: (KINDS.index(type(each)), _sort_key(each.name), each.name))
 
     @property
     def columns(self) -> list[str]:
@@ -115,3 +116,8 @@ class TablePreprocessing(Stored):
             raise wrong_shape(data, (len(names),), f", or a table with the columns {some_of(names)}")
         values = data.read(positions, data.items.shape)
         return TableItems.of_rows(values, data.name, names).columns, np.arange(len(values))
+
+
+def _sort_key(name: str) -> str:
+    """A saved network's inputs are in this order, so it must not change when `column_key` does."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFC", name).casefold())

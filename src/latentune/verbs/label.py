@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from latentune.data import Dataset
+from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import placeholders_among
@@ -120,6 +121,7 @@ def label(
     labeller = Labeller(model, sure=sure, keep_examples=keep_examples, head=head, **training)
     data = load_data(data)
     check_two_classes(data)
+    check_classes(data)
     if len(data.labelled) == len(data) and not (keep_model or full):
         raise LatentuneError(f"Every item of {data.name} has a label already. {_how_to_leave_open(data)}")
     assessed = labeller.fit(data).assess()

@@ -5,6 +5,7 @@ from typing import Any
 
 from latentune import options
 from latentune.data import Dataset
+from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import how_to_add_labels
@@ -129,6 +130,7 @@ def finetune(
     network, run = Network(latents, size, arch, backbone), Training(**training)
     data, base = load_data(data), None if model is None else load_model(model)
     check_two_classes(data)
+    check_classes(data, in_episodes=True)
     tuned = finetuned(data, base, plan, network, run)
     return with_support(tuned, data) if keep_examples else with_averaged_support(tuned, data)
 

@@ -14,7 +14,7 @@ Mark = Literal[".", ",", ""] | None
 
 MISSING = {
     *("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "missing", "nd", "n.d."),
-    *("?", ".", "-", "--", "–", "—", "#div/0!", "#value!", "#num!", "#null!", "\\n"),
+    *("?", ".", "-", "--", "–", "—", "#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?", "\\n"),
 }
 #: Missing among numbers, but a fair name for a category.
 MISSING_AMONG_NUMBERS = {"none", "unknown"}
@@ -28,7 +28,12 @@ TRUTHS = {
 # such apostrophes gets one more, so that reading can always take one off.
 FORMULA = re.compile(r"'*(?![+-]\d+(\.\d+)?$)([=+\-@\t\r]|#[A-Z/0]+[!?]?$)")
 
-_PLAIN_CHARACTERS = {0xFEE0 + code: chr(code) for code in range(0x21, 0x7F)} | {0x2212: "-", ord("∞"): "inf"}
+#: Soft hyphens, spaces of no width, and marks of direction. Joiners are not among them, since some scripts need them.
+_INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF], "")
+_FULL_WIDTH = {0xFEE0 + code: chr(code) for code in range(0x21, 0x7F)}
+_PLAIN_CHARACTERS = _FULL_WIDTH | _INVISIBLE | {0x2212: "-", ord("∞"): "inf"}
+#: How programs built for Windows print what is infinite or not a number: 1.#INF, -1.#IND00, 1.#J, -nan(ind).
+_NOT_FINITE = re.compile(r"[+-]?(1[.,]#[A-Z$]+0*([eE]\+0+)?|(?i:nan\(\w*\)))")
 _SIGNS = re.compile(r"(?:^|(?<=^[+-]))[$€£¥₹]\s*|\s*[%$€£¥₹]$|(?<=\d)[\s'’](?=\d{3}(?!\d))")  # noqa: RUF001
 _OWED = re.compile(r"\(([$€£¥₹].*|.*[$€£¥₹]|[\d.,]*\d[.,]\d\d)\)")
 _COMMA_DECIMAL = re.compile(
@@ -68,8 +73,15 @@ def tidied(cells: np.ndarray, trim: Callable[[str], str] = trimmed) -> np.ndarra
     return np.array([*own, ""], dtype=object)[codes]
 
 
+def visible(text: str) -> str:
+    """Equal for texts that look the same: with accents composed, single plain spaces, and nothing invisible."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip().strip("\u200c\u200d")
+    return " ".join(text.split())
+
+
 def in_plain_characters(text: str) -> str:
-    """Without full-width forms, or the typesetter's minus."""
+    """Without full-width forms, invisible characters, or the typesetter's minus."""
     return text if text.isascii() else text.translate(_PLAIN_CHARACTERS)
 
 
@@ -102,14 +114,18 @@ def number(cell: str, mark: str | None) -> float | None:
         return None
 
 
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in MISSING or (("#" in cell or "(" in cell) and bool(_NOT_FINITE.fullmatch(cell)))
+
+
 def is_filled(cell: str) -> bool:
     """Whether it is more than a placeholder for a number."""
-    return cell.casefold() not in MISSING and cell.casefold() not in MISSING_AMONG_NUMBERS
+    return not is_missing(cell) and cell.casefold() not in MISSING_AMONG_NUMBERS
 
 
 def missing_spellings(cells: Collection[str]) -> set[str]:
     """Of a column's distinct `cells`, those that stand for no value."""
-    missing = {cell for cell in cells if cell.casefold() in MISSING}
+    missing = set(filter(is_missing, cells))
     others = set(cells) - missing
     if "+" in others:
         missing -= {"-", "--"}
@@ -140,4 +156,4 @@ def is_ours(name: str) -> bool:
 
 def column_key(name: str) -> str:
     """Equal for two spellings of one heading."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFC", name).casefold())
+    return visible(name).casefold().replace(" ", "").replace("_", "")

@@ -23,7 +23,9 @@ CURRENCIES = frozenset("$€£¥₹")
 MOST_WITHOUT_UNIT = 0.35
 
 _TIME = re.compile(r"(?:(\d+) days?,? )?(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])[Mm])?")
-_MEASURED = re.compile(r"([<>≤≥]=?)?\s*([^a-zA-Z]*?\d(?:[eE][+-]?\d+)?%?)\s*((?:°|[^\W\d_])[\w°/·^]{0,11})?")
+_MEASURED = re.compile(
+    r"([<>≤≥]=?)?\s*([^a-zA-Z]*?\d(?:[eE][+-]?\d+)?(?:%|\s*[$€£¥₹])?)\s*((?:°|[^\W\d_])[\w°/·^]{0,11})?"
+)
 _UNDETECTED = re.compile(r"< ?L?L?O[DQ]|< ?M?DL|B[DQ]L|BL[DQ]", re.IGNORECASE)
 _PRICE = re.compile(r"([A-Z]{3}) (-?[\d.,]*[.,]\d\d)")
 
@@ -43,6 +45,12 @@ _IN_ONE_ORDER = re.compile(
     rf"(?:\d\d?(?:st|nd|rd|th)?,? )?(?:\d\d)?\d\d){_TIME_OF_DAY}",
     re.IGNORECASE,
 )
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"^(\w{3} \d\d?) (\d\d:\d\d.*) (\d{4})$")
+_ZONE_NAME = re.compile(r" ?(?:\([^)]+\)|\[[\w/+-]+\])$| [A-Z]{1,4}T$| [A-Z][a-z]+/[\w/]+$")
+_FROM_GMT = re.compile(r" ?(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?$")
+#: Whether GMT+1 is an hour east of Greenwich, as people mean it, or west, as POSIX and pandas have it.
+Ahead = Literal["east", "west"]
 #: A year of two digits that would lie past this one is of the century before.
 LAST_SHORT_YEAR = 2039
 
@@ -87,7 +95,7 @@ def quantity(cell: str, mark: str | None) -> Quantity | None:
         value /= 2
     if measured[2].endswith("%"):
         return Quantity(value / 100, PERCENT, bool(relation))
-    return Quantity(value, (measured[3] or "").casefold(), bool(relation))
+    return Quantity(value, (measured[3] or "").casefold() or _currency(measured[2]), bool(relation))
 
 
 def digits_of(cell: str) -> str:
@@ -141,7 +149,7 @@ class Parser:
     def factor(self, found: Quantity) -> float | None:
         """None for a form that cannot be brought to the column's scale, such as another unit."""
         known = self.factors or {}
-        if found.form == SECONDS and known.get(HOURS, 1) < 1 and self._is_too_many_hours(found.value):
+        if self.may_be_minutes(found):
             return None
         if found.form in known:
             return known[found.form]
@@ -152,9 +160,10 @@ class Parser:
         is_other_currency = found.form in CURRENCIES and known.keys() & CURRENCIES
         return None if found.unit or is_other_currency else known.get("", 1.0)
 
-    def _is_too_many_hours(self, hours: float) -> bool:
+    def may_be_minutes(self, found: Quantity) -> bool:
         """Excel takes 51:29 for hours and minutes, and saves it as 51:29:00."""
-        return (self.ceiling or 60) < hours < 60 and round(hours * 3600) % 60 == 0
+        is_too_long = found.form == SECONDS and (self.ceiling or 60) < found.value < 60
+        return is_too_long and (self.factors or {}).get(HOURS, 1) < 1 and round(found.value * 3600) % 60 == 0
 
     def readings(self, form: str) -> tuple[float, float] | None:
         """The two factors that a new `form` may need, the larger first."""
@@ -227,13 +236,22 @@ class DateForms(NamedTuple):
     orders: list[Order]  # those that all the cells may be in; where the order matters to none, only one is given
 
 
+def _plain_date(cell: str) -> str:
+    """Without its weekday, or its zone's name: CST and its like stand for several zones, so the clock is read as is."""
+    cell = " ".join(in_plain_characters(cell).split())
+    if not any(map(str.isalpha, cell)):
+        return cell
+    cell = _YEAR_LAST.sub(r"\1 \3 \2", _WEEKDAY.sub("", cell)).replace(" at ", " ")
+    return _ZONE_NAME.sub("", cell) if ":" in cell else cell
+
+
 def looks_like_a_date(cell: str) -> bool:
-    cell = in_plain_characters(cell)
+    cell = _plain_date(cell)
     return bool(_IN_ONE_ORDER.fullmatch(cell) or _IN_EITHER_ORDER.fullmatch(cell))
 
 
 def date_forms(cells: Iterable[str]) -> DateForms:
-    found = [match for cell in cells if (match := _IN_EITHER_ORDER.fullmatch(in_plain_characters(cell)))]
+    found = [match for cell in cells if (match := _IN_EITHER_ORDER.fullmatch(_plain_date(cell)))]
     separators = {match[2] for match in found}
     fitting = [order for order, month in _MONTH_GROUPS.items() if all(int(match[month]) <= 12 for match in found)]
     short = [match for match in found if match[2] == "-" and len(match[4]) == 2]
@@ -244,9 +262,9 @@ def date_forms(cells: Iterable[str]) -> DateForms:
     return DateForms(separators, fitting, fitting if is_open else fitting[:1])
 
 
-def days_in(cells: np.ndarray, order: Order) -> np.ndarray:
+def days_in(cells: np.ndarray, order: Order, ahead: Ahead = "east") -> np.ndarray:
     """Since 1970: (n,), with NaN for what is no date."""
-    texts = pd.Series([_spelt_out(cell) if looks_like_a_date(cell) else None for cell in cells], dtype=object)
+    texts = pd.Series([_spelt_out(cell, ahead) if looks_like_a_date(cell) else None for cell in cells], dtype=object)
     days = np.full(len(texts), np.nan)
     is_open = np.array([bool(text and _IN_EITHER_ORDER.fullmatch(text)) for text in texts], bool)
     for part, day_first in ((is_open, order == "day"), (~is_open, False)):
@@ -257,7 +275,9 @@ def days_in(cells: np.ndarray, order: Order) -> np.ndarray:
     return days
 
 
-def _spelt_out(cell: str) -> str:
-    """Feb-19 is how Excel shows a month of 2019."""
-    cell = in_plain_characters(cell)
+def _spelt_out(cell: str, ahead: Ahead) -> str:
+    """As pandas needs it. Feb-19 is how Excel shows a month of 2019."""
+    cell = _plain_date(cell)
+    if ahead == "east" and (zone := _FROM_GMT.search(cell)):
+        return f"{cell[: zone.start()]} {zone[1]}{zone[2]:0>2}:{zone[3] or '00'}"
     return f"1 {cell.replace('-', ' ')}" if _MONTH_AND_YEAR.fullmatch(cell) else cell

@@ -129,6 +129,11 @@ class Column:
             numbers = _finite(read.values)
             for row in np.flatnonzero(read.is_word | (abs(numbers) > LARGEST_NUMBER))[:1]:
                 cell = self.texts([row])[0]
+                if (found := quantity(cell, ".")) and parser.may_be_minutes(found):
+                    raise LatentuneError(
+                        f"{self.at(row)}: '{cell}' is not written as the column's other times. It would be hours, but "
+                        f"a spreadsheet may have made it from minutes and seconds. If so, write 0:{cell[:-3]:0>5}."
+                    )
                 cause = _why_refused(cell, parser) if read.is_word[row] else "is too large"
                 raise LatentuneError(
                     f"{self.at(row)}: '{cell}' {cause}. Write a number such as {parser.example}, empty the cell, or "
@@ -238,12 +243,17 @@ class TableItems(Items):
         return self._findable.get(name if name in self._findable else self._by_key.get(cells.column_key(name), ""))
 
     def named(self, names: Sequence[str], place: str) -> dict[str, Column]:
-        found = {name: column for name in names if (column := self.find(name))}
+        found = {name: column for name in names if (column := self.find(name) or self._unanswered(name))}
         if absent := [name for name in names if name not in found]:
             raise LatentuneError(
                 f"{place} lacks columns that the model reads: {some_of(absent)}. Add them, empty if need be."
             )
         return found
+
+    def _unanswered(self, name: str) -> Column | None:
+        """Under a survey's question, an empty column passes for a tick box, and goes by the end of its name."""
+        endings = (name[place + 1 :] for place, letter in enumerate(name) if letter == " ")
+        return next((each for each in map(self.columns.get, endings) if each and not each.texts().any()), None)
 
     def describe(self) -> dict[str, Any]:
         columns = self.columns.values()

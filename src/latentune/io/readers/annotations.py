@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Column, Dataset, TableItems
+from latentune.data.labels import is_a_scale, label_in, labels_in, listing_several
 from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed
 from latentune.data.tables.table import find_name
 from latentune.io.readers.table_files import read_pages, read_sheet
@@ -29,7 +30,14 @@ def read_labels(
     path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None
 ) -> list[str]:
     """A label for each item of `data`, empty if the table gives none. `ids` and `labels` are headings to look for."""
-    sheet = read_sheet(path, required=(ids, labels), encoding=encoding)
+    return labels_in(read_column(path, data, ids, labels, encoding), str(path)).tolist()
+
+
+def read_column(
+    path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None
+) -> list[str]:
+    """As `read_labels`, for a column in which -1 is a name like any other."""
+    sheet = read_sheet(path, required=(ids, labels), encoding=encoding, label=labels[0])
     ids, labels = (
         sheet.texts(next(n for n in names if find_name(n, list(sheet.columns)))).tolist() for names in (ids, labels)
     )
@@ -37,7 +45,7 @@ def read_labels(
         notice(f"{path} looks like latentune's own guesses. As labels they count as true, and inflate the estimate.")
     names = [""] * len(data)
     positions = data.positions_of(_completed(ids, data, path), str(path))
-    for position, label, line in zip(positions, labels, sheet.lines, strict=True):
+    for position, label, line in zip(positions, map(label_in, labels), sheet.lines, strict=True):
         if label and names[position] not in ("", label):
             raise LatentuneError(
                 f"{path}, row {line}: '{data.ids[position]}' is labelled both '{names[position]}' and "
@@ -136,17 +144,20 @@ def _renamed(data: Dataset, name_of: Callable[[str], str]) -> Dataset:
 
 def without_placeholders(data: Dataset, unlabelled: Collection[str]) -> Dataset:
     """Removes the labels that are among the `unlabelled` texts, ignoring case."""
-    meaning_none = {text.strip().casefold() for text in unlabelled}
+    meaning_none = {label_in(text).casefold() for text in unlabelled}
     return _renamed(data, lambda name: "" if name.casefold() in meaning_none else name) if unlabelled else data
 
 
 def placeholders_among(classes: Collection[str]) -> list[str]:
     signs = {"+", "-"} if "+" in classes else set()
-    return [name for name in classes if name not in signs and (not is_filled(name) or name.casefold() in NO_LABEL)]
+    usual = NO_LABEL | {"-1"} if "-1" in classes and not is_a_scale(classes) else NO_LABEL
+    return [name for name in classes if name not in signs and (not is_filled(name) or name.casefold() in usual)]
 
 
 def mention_doubtful(data: Dataset) -> None:
-    """Gives a notice about classes that may be two spellings of one, or placeholders for no label."""
+    """Gives a notice about classes that may be two spellings of one, several labels, or placeholders for none."""
+    if several := listing_several(data.classes):
+        notice(f"{data.name}: labels such as {several[0][:80]!r} seem to list several classes.")
     spellings = pd.Index(map(category_key, data.classes), dtype=object)
     if alike := list(compress(data.classes, spellings.duplicated(keep=False))):
         notice(f"{data.name}: the labels {some_of(alike)} differ only in case or spelling, and are kept apart.")

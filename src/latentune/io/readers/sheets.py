@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +12,10 @@ import pandas as pd
 from latentune.data import Column
 from latentune.data.tables.cells import Mark, as_text, column_key, decimal_mark, is_ours, looks_numeric, tidied, trimmed
 from latentune.data.tables.pages import ROWS_SURVEYED, OnPage, Original, Page
+from latentune.io.readers.footers import without_footer
 from latentune.io.readers.headers import Header, keys_of
-from latentune.messages import LatentuneError, notice, some_of
+from latentune.messages import LatentuneError, notice
 
-SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|avg)\W*( ?\(.*\)| ?±.*)?", re.IGNORECASE)
-#: These may be ids or categories, so they count only beside one of the above.
-MINOR_SUMMARY = re.compile(
-    r"(n|count|min(imum)?|max(imum)?|median|sd|se|sem|cv|rsd|iqr|var(iance)?|range|st(d|dev|andard)|\d+ ?%)(\W.*)?",
-    re.IGNORECASE,
-)
-LONGEST_FOOTER = 15
 CELLS_FOR_THE_MARK = 5000
 
 
@@ -67,7 +61,7 @@ def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) 
     columns = [column.to_numpy() for _, column in body.items()]
     columns += [np.full(len(body), "", object)] * (len(names) - len(columns))
     lines = body.index.to_numpy()
-    kept: np.ndarray | slice = _data_rows(path, names, columns, lines)
+    kept: np.ndarray | slice = _data_rows(path, names, columns, lines, shown)
     if len(lines[kept]) == len(lines):
         kept = slice(None)  # which copies nothing
     named = _named(path, names, [cells[kept] for cells in columns[: len(names)]])
@@ -90,41 +84,28 @@ def _is_empty(cells: np.ndarray) -> np.ndarray:
     return pd.isna(cells) if cells.dtype != object else pd.isna(own := tidied(cells)) | (own == "")
 
 
-def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: np.ndarray) -> np.ndarray:
-    """The positions of the rows that hold data: all but empty rows, repeats of the header, and a summary."""
+def _data_rows(path: Path, names: list[str], columns: list[np.ndarray], lines: np.ndarray, mark: Mark) -> np.ndarray:
+    """The positions of the rows that hold data: all but empty rows, repeats of the header, and a summary.
+
+    A cell under no heading is a remark, and makes no row, unless it is in a first column that names the rows.
+    """
     for cells in columns[len(names) :]:
         if not (is_empty := _is_empty(cells)).all():
             raise LatentuneError(
                 f"{path}, row {lines[is_empty.argmin()]}: more cells than the header has. Put quotes round text with "
                 "a separator."
             )
+    has_row_names = not names[0] and len(lines) > 0 and _is_empty(columns[0]).mean() < 0.5
+    own = [(name, columns[place]) for place, name in enumerate(names) if name or (has_row_names and not place)]
     # Each column rules out more of the rows that may be either, and one of numbers does so quickest.
     empty = np.arange(len(lines))
     repeats = np.arange(len(lines))
-    for name, cells in sorted(zip(names, columns, strict=False), key=lambda each: each[1].dtype == object):
+    for name, cells in sorted(own, key=lambda each: each[1].dtype == object):
         empty = empty[_is_empty(cells[empty])]
         if name and not is_ours(name) and (cells.dtype == object or not looks_numeric(name)):
             repeats = repeats[tidied(cells[repeats]) == name]
     kept = np.delete(np.arange(len(lines)), [*empty, *(repeats if len(repeats) < len(lines) else ())])
-    last = kept[max(len(kept) - LONGEST_FOOTER, 2) :]
-    rows = [[text for cells in columns[: len(names)] if (text := as_text(cells[row]).strip())] for row in last]
-    start = _start_of_footer(rows)
-    if start is None or rows[start][0] in columns[0][kept[kept < last[start]]]:
-        return kept
-    footer = some_of(row[0] for row in rows[start:])
-    notice(f"{path}, from row {lines[last[start]]}: leaving out {footer}, which sum up the rest.")
-    return kept[kept < last[start]]
-
-
-def _start_of_footer(rows: list[list[str]]) -> int | None:
-    """Where summaries such as a mean begin among a table's last `rows`, which are given as their filled cells."""
-
-    def is_summary(row: list[str]) -> bool:
-        return bool(SUMMARY.fullmatch(row[0]) or MINOR_SUMMARY.fullmatch(row[0]))
-
-    start = len(rows) - len(list(takewhile(lambda row: len(row) < 2 or is_summary(row), reversed(rows))))
-    summaries = [place for place in range(start, len(rows)) if rows[place] and is_summary(rows[place])]
-    return summaries[0] if any(SUMMARY.fullmatch(rows[place][0]) for place in summaries) else None
+    return without_footer(str(path), [cells for _, cells in own], lines, kept, mark)
 
 
 def _named(path: Path, names: list[str], columns: list[np.ndarray]) -> dict[str, np.ndarray]:

@@ -12,15 +12,15 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from latentune.data.tables.cells import column_key
-from latentune.data.tables.pages import Grid, Page
+from latentune.data.tables.pages import Grid, Page, Rows
 from latentune.io.readers.archives import check_expansion
 from latentune.io.readers.delimited import Delimited, read_text
-from latentune.io.readers.frames import parse_json_lines, read_parquet, sheet_of_frame
+from latentune.io.readers.frames import parse_json, read_parquet, sheet_of_frame
 from latentune.io.readers.headers import header_at, header_row, keys_of
 from latentune.io.readers.sheets import Sheet, sheet_on
 from latentune.messages import LatentuneError, notice, some_of
 
-JSON_SUFFIXES = (".jsonl", ".ndjson")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *JSON_SUFFIXES)
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 READ_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
@@ -50,10 +50,10 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def read_frame_file(path: Path, encoding: str | None) -> pd.DataFrame | None:
-    """Reads JSON Lines or Parquet. Returns None for the other formats, whose header has to be searched for."""
+    """Reads JSON or Parquet. Returns None for the other formats, whose header has to be searched for."""
     with _reading(path):
         if suffix_of(path) in JSON_SUFFIXES:
-            return parse_json_lines(path, read_text(path, encoding).content.decode())
+            return parse_json(path, read_text(path, encoding).content.decode())
         return read_parquet(path) if suffix_of(path) == ".parquet" else None
 
 
@@ -71,11 +71,16 @@ def read_pages(path: Path, encoding: str | None = None) -> list[Page]:
 
 
 def read_sheet(
-    path: Path, required: Sequence[Sequence[str]] = (), expected: Sequence[str] = (), encoding: str | None = None
+    path: Path,
+    required: Sequence[Sequence[str]] = (),
+    expected: Sequence[str] = (),
+    encoding: str | None = None,
+    label: str | None = None,
 ) -> Sheet:
     """Reads a table whose header has a name from each of `required`. Those and `expected` columns stay text.
 
-    Of several worksheets, one whose header has an `expected` name is preferred, and then the longest.
+    Of several worksheets, one with labels under the heading `label` is preferred, then one whose header has an
+    `expected` name, and then the longest.
     """
     needed = [set(map(column_key, names)) for names in required]
     special = set(map(column_key, expected)).union(*needed)
@@ -89,10 +94,27 @@ def read_sheet(
         wanted = f" of two or more columns, with {some_of(names[0] for names in required)}" if required else ""
         cause = f"It starts with {some_of(next(filter(any, pages[0].head)))}." if pages else "It is empty."
         raise LatentuneError(f"{path} needs a header row{wanted}. {cause}")
-    page, top = max(found, key=lambda each: (bool(special & keys_of(each[0].head[each[1]])), each[0].length))
+
+    def merit(page: Page, top: int) -> tuple[int, ...]:
+        keys = keys_of(page.head[top])
+        is_usable = bool(required or keys - special)  # ids and labels alone describe no items
+        has_labels = label is not None and _has_labels(page.head[top:], column_key(label), special)
+        return is_usable, has_labels, bool(keys & special), page.length
+
+    page, top = max(found, key=lambda each: merit(*each))
     if len(pages) > 1:
         notice(f"Reading only the worksheet '{page.name}' of {path}.")
     return sheet_on(path, page, header_at(path, page.head, top, special, may_name_rows=not required), special)
+
+
+def _has_labels(rows: Rows, key: str, special: set[str]) -> bool:
+    """Whether there are labels under the heading `key`. A codebook, which lists each once and has no ids, has none."""
+    keys = list(map(column_key, rows[0]))
+    if key not in keys:
+        return False
+    place = keys.index(key)
+    cells = [row[place] for row in rows[1:] if place < len(row) and any(row)]
+    return any(cells) and (len(set(cells)) < len(cells) or len(special.intersection(keys)) > 1)
 
 
 def read_workbook(path: Path) -> list[Page]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentune.data import Column, Dataset, TableItems
 from latentune.data.dataset import text_array
+from latentune.data.labels import labels_in
 from latentune.data.tables.cells import column_key, is_filled, is_ours, looks_numeric
 from latentune.data.tables.table import find_name
 from latentune.io.readers.frames import ids_in_index, sheet_of_frame
@@ -44,7 +45,8 @@ class Roles:
 def read_table(path: Path, roles: Roles, encoding: str | None = None) -> Dataset:
     if (frame := read_frame_file(path, encoding)) is not None:
         return read_frame(frame, roles, str(path))
-    return _dataset(str(path), read_sheet(path, expected=roles.names, encoding=encoding), roles)
+    label = None if roles.is_label_elsewhere else roles.label or "label"
+    return _dataset(str(path), read_sheet(path, expected=roles.names, encoding=encoding, label=label), roles)
 
 
 def read_frame(frame: pd.DataFrame, roles: Roles, place: str = "the data frame") -> Dataset:
@@ -76,7 +78,7 @@ def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None
     sequence, groups = (None if texts is None else text_array(texts) for texts in others)
     items = _items(place, sheet, measured, special["label"])
     data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
-    return data if labels is None else data.with_labels(labels)
+    return data if labels is None else data.with_labels(labels_in(labels, place))
 
 
 def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None) -> TableItems:

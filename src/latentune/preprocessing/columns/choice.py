@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from latentune.data import Column, Dataset, TableItems
-from latentune.data.tables.cells import category_key, is_filled, looks_numeric
+from latentune.data.tables.cells import category_key, column_key, is_filled, looks_numeric
 from latentune.data.tables.parser import days_in, looks_like_a_date
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing.columns.base import Feature, fewest_rows
 from latentune.preprocessing.columns.category import Binary, Category, truth_of
-from latentune.preprocessing.columns.count import Counts, look_like_counts
+from latentune.preprocessing.columns.count import Counts, check_raw, look_like_counts, may_be_counts
 from latentune.preprocessing.columns.number import Date, Number
 from latentune.preprocessing.columns.text import Text, choose_encoder
 
@@ -46,9 +46,13 @@ def decide(items: TableItems, rows: np.ndarray) -> tuple[list[Feature], dict[str
     kept = {name: kind for name, kind in kinds.items() if not isinstance(kind, str)}
     counts = [items.columns[name] for name, kind in kept.items() if kind is Counts]
     texts = [name for name, kind in kept.items() if kind is Text]
-    if items.hints.counts and len(counts) < 2:
-        raise LatentuneError("--counts needs at least two columns of counts. Leave it out.")
-    if not counts and look_like_counts([items.columns[name] for name, kind in kept.items() if kind is Number], rows):
+    numbers = [items.columns[name] for name, kind in kept.items() if kind is Number]
+    if items.hints.counts:
+        check_raw(counts, numbers, rows)
+        if numbers:
+            names = some_of(column.name for column in numbers)
+            notice(f"Reading {names} as plain numbers: a count is a whole number, and no sum of other columns.")
+    elif look_like_counts(numbers, rows):
         notice("These columns look like raw counts. If they are, add --counts, which scales each row by its total.")
     if texts:
         encoder = choose_encoder(items.hints.text_backbone)
@@ -78,7 +82,11 @@ def kinds_in(data: Dataset) -> dict[str, Any]:
             return f"unreadable: {error}"
         return f"left out: {kind}" if isinstance(kind, str) else kind.model_fields["kind"].default
 
-    return {"columns": {name: in_words(column) for name, column in items.columns.items()}}
+    kinds = {name: in_words(column) for name, column in items.columns.items()}
+    if items.hints.counts:
+        counts, numbers = ([items.columns[n] for n in kinds if kinds[n] == kind] for kind in ("count", "number"))
+        check_raw(counts, numbers, data.rows)
+    return {"columns": kinds}
 
 
 def kind_of(column: Column, rows: np.ndarray, items: TableItems) -> type[Feature] | str:
@@ -114,6 +122,7 @@ def kind_of(column: Column, rows: np.ndarray, items: TableItems) -> type[Feature
 def _kind_of_numbers(column: Column, rows: np.ndarray, are_counts: bool) -> type[Feature] | str:
     values = column.checked_numbers()[rows]
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    are_counts = are_counts and may_be_counts(column.name, distinct)
     # A rare count still adds to its row's total.
     if (reason := _too_even(counts, len(rows))) and (reason == CONSTANT or not are_counts):
         return reason
@@ -169,7 +178,13 @@ def _are_dates(column: Column, cells: Collection[str]) -> bool:
 
 
 def _spellings(column: Column, rows: np.ndarray) -> Counter[str]:
-    return Counter(filter(None, column.texts(rows).tolist()))
+    """A tick box holds its own heading or nothing, and nothing is then an answer and not a missing one."""
+    spellings = Counter(column.texts(rows).tolist())
+    filled = [cell for cell in spellings if cell]
+    is_tick_box = len(filled) == 1 and column_key(column.name).endswith(column_key(filled[0]))
+    if not is_tick_box or looks_numeric(filled[0]):
+        del spellings[""]
+    return spellings
 
 
 def _categories(spellings: Counter[str]) -> dict[str, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import ClassVar, Literal
@@ -13,12 +14,15 @@ from pydantic import PositiveFloat
 from latentune.data import Column, Parser
 from latentune.data.scaling import moments
 from latentune.deferred import torch
-from latentune.messages import LatentuneError
+from latentune.messages import LatentuneError, counted
 from latentune.preprocessing.columns.base import Feature, Law, Table
 
 ROWS_SURVEYED = 5000
 FEWEST_TO_SUGGEST = 20
+SHARE_TO_SUGGEST = 0.95
 TOTAL = "the row's total"
+#: The sums over a row that Seurat and scanpy put beside its counts.
+ROW_SUMS = re.compile(r"n(Count|Feature)_\w+|nUMI|nGene|n_(genes|counts)(_by_counts)?|total_counts(_\w+)?")
 
 
 class Counts(Feature):
@@ -26,6 +30,7 @@ class Counts(Feature):
 
     A network reads log(1 + count), with each row brought to the usual `total`, less its `centre` and over its `scale`.
     Last comes the logarithm of the row's own total over the usual one, so the counts can be had back.
+    If they `are_whole`, a later file with a fraction is refused.
     """
 
     kind: Literal["count"] = "count"
@@ -34,6 +39,7 @@ class Counts(Feature):
     centre: tuple[float, ...]
     scale: tuple[PositiveFloat, ...]
     parser: Parser = Parser()
+    are_whole: bool = False
 
     likelihood: ClassVar[Law] = "negative binomial"
 
@@ -53,7 +59,13 @@ class Counts(Feature):
         scale = np.sqrt((deviations + 1e-3) * (deviations.mean() + 1e-3))
         names = tuple(column.name for column in columns)
         return Counts(
-            name="counts", names=names, total=total, centre=centre.tolist(), scale=scale.tolist(), parser=parser
+            name="counts",
+            names=names,
+            total=total,
+            centre=centre.tolist(),
+            scale=scale.tolist(),
+            parser=parser,
+            are_whole=True,
         )
 
     @property
@@ -69,7 +81,13 @@ class Counts(Feature):
         return [*self.names, TOTAL]
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        return _counts([table[name] for name in self.names], rows, self.parser)
+        counts = _counts([table[name] for name in self.names], rows, self.parser)
+        for row, place in np.argwhere(counts > np.floor(counts))[:1] if self.are_whole else ():
+            raise LatentuneError(
+                f"{table[self.names[place]].at(rows[row])}: {counts[row, place]:g} is not a whole number, and the "
+                "model reads raw counts. Give those, and not logarithms or normalised values. Round any estimates."
+            )
+        return counts
 
     def encode(self, cells: torch.Tensor) -> torch.Tensor:
         totals = torch.where(cells.isnan(), 0, cells).sum(1, keepdim=True)
@@ -99,13 +117,37 @@ class Counts(Feature):
         )
 
 
+def may_be_counts(name: str, values: np.ndarray) -> bool:
+    """Whether a column with these `values` (n,), none of them missing, is of whole numbers and no sum of the others."""
+    return not ((values % 1).any() or ROW_SUMS.fullmatch(name))
+
+
+def check_raw(counts: Sequence[Column], others: Sequence[Column], rows: np.ndarray) -> None:
+    """Refuses a table whose numbers are mostly in columns with fractions. Zeros say nothing: log(1 + 0) is one too."""
+
+    def filled(columns: Sequence[Column]) -> int:
+        return sum(int((abs(column.numbers[_surveyed(rows)]) > 0).sum()) for column in columns)
+
+    fractional = [column for column in others if not ROW_SUMS.fullmatch(column.name)]
+    if fractional and filled(fractional) > filled(counts):
+        column = fractional[0]
+        row = rows[(column.numbers[rows] % 1 > 0).argmax()]
+        raise LatentuneError(
+            f"--counts needs raw counts, which are whole numbers, but {counted(len(fractional), 'column')} hold "
+            f"fractions, as logarithms and normalised values do ({column.at(row)}: {column.numbers[row]:g}). Give the "
+            "raw counts, or leave out --counts. If these are estimated counts, round them."
+        )
+    if len(counts) < 2:
+        raise LatentuneError("--counts needs at least two columns of counts. Leave it out.")
+
+
 def look_like_counts(columns: Sequence[Column], rows: np.ndarray) -> bool:
     """Many columns of whole numbers from 0 up, skewed, and with totals that differ widely between rows."""
-    if len(columns) < FEWEST_TO_SUGGEST:
+    surveyed = {column.name: np.nan_to_num(column.numbers[rows[:500]]) for column in columns}
+    whole = [each for name, each in surveyed.items() if may_be_counts(name, each) and each.min() >= 0]
+    if len(whole) < max(FEWEST_TO_SUGGEST, SHARE_TO_SUGGEST * len(columns)):
         return False
-    values = np.nan_to_num(np.column_stack([column.numbers[rows[:500]] for column in columns]))
-    if (values < 0).any() or (values % 1).any():
-        return False
+    values = np.column_stack(whole)
     totals = values.sum(1)
     return bool(np.median(values) < values.mean() / 2 < values.max() / 20 and totals.std() > totals.mean() / 4)
 

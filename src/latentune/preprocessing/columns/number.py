@@ -13,7 +13,7 @@ from pydantic import PositiveFloat
 from latentune.data import Column, Parser
 from latentune.data.scaling import FARTHEST, centre_and_scale, rounded_outward
 from latentune.data.tables.cells import is_filled
-from latentune.data.tables.parser import HOURS, Order, days_in
+from latentune.data.tables.parser import HOURS, Ahead, Order, days_in
 from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing.columns.base import MANY, Feature, Table, fewest_rows, standardised
@@ -124,6 +124,7 @@ class Date(Feature):
     cycles: tuple[PositiveFloat, ...] = ()
     order: Order | None = None
     separators: str = ""
+    ahead: Ahead = "west"
 
     @staticmethod
     def fit(column: Column, rows: np.ndarray) -> Date:
@@ -131,19 +132,27 @@ class Date(Feature):
         order = column.dates.orders[0] if separators else None
         if order:
             notice(f"Reading '{column.name}' as dates with the {order} first.")
-        days = _days(column, rows, order, separators)
+        days = _days(column, rows, order, separators, "east")
         days = days[~np.isnan(days)]
         centre, scale = map(float, centre_and_scale(days))
         possible = (DAY, WEEK, YEAR) if len(np.unique(days % 1)) > 2 else (YEAR,)
         cycles = tuple(cycle for cycle in possible if np.ptp(days) > FEWEST_TURNS * cycle)
-        return Date(name=column.name, centre=centre, scale=scale, cycles=cycles, order=order, separators=separators)
+        return Date(
+            name=column.name,
+            centre=centre,
+            scale=scale,
+            cycles=cycles,
+            order=order,
+            separators=separators,
+            ahead="east",
+        )
 
     @property
     def width(self) -> int:
         return 1 + 2 * len(self.cycles)
 
     def cells(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        return _days(table[self.name], rows, self.order, self.separators)[:, None]
+        return _days(table[self.name], rows, self.order, self.separators, self.ahead)[:, None]
 
     def encode(self, cells: torch.Tensor) -> torch.Tensor:
         angles = [math.tau * (cells / cycle - (cells / cycle).floor()) for cycle in self.cycles]
@@ -174,7 +183,7 @@ class Date(Feature):
         return f"lies around {now}, far from the dates that the model saw, around {then}"
 
 
-def _days(column: Column, rows: np.ndarray, usual: Order | None, separators: str) -> np.ndarray:
+def _days(column: Column, rows: np.ndarray, usual: Order | None, separators: str, ahead: Ahead) -> np.ndarray:
     codes, distinct = pd.factorize(column.texts(rows))
     if usual and separators and column.dates.separators <= set(separators):
         order = usual if usual in column.dates.fitting else None
@@ -182,10 +191,10 @@ def _days(column: Column, rows: np.ndarray, usual: Order | None, separators: str
         order = None if separators else usual
     else:
         order = orders[0] if orders else None
-    days = days_in(distinct, order or "day")
+    days = days_in(distinct, order or "day", ahead)
     if not order:
         # 25/12/2024 reads the same in both orders. Where not even its year is sure, no cell does.
-        is_in_doubt = ~np.isnan(days) & ((days != days_in(distinct, "month")) | (not column.dates.orders))
+        is_in_doubt = ~np.isnan(days) & ((days != days_in(distinct, "month", ahead)) | (not column.dates.orders))
         for row in rows[is_in_doubt[codes]][:1]:
             cause = ", since the column is not written as in the training data" if usual else ""
             raise LatentuneError(

@@ -26,6 +26,7 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from latentune.data.tables.cells import visible
 from latentune.messages import LatentuneError
 from latentune.ui.review.desk import MOST_LISTED, Desk
 from latentune.ui.review.finishing import Finisher, Result
@@ -61,7 +62,7 @@ def _as_read_back(name: str) -> str:
     """A class's name must come back from the file as it went in."""
     if any(unicodedata.category(each) in ("Cc", "Cs") for each in name):
         raise ValueError("a class's name cannot hold control characters")
-    return unicodedata.normalize("NFC", name.strip())
+    return visible(name)
 
 
 Item = Annotated[int, AfterValidator(_within_data)]

@@ -3,7 +3,6 @@
 import csv
 import os
 import threading
-import unicodedata
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -15,7 +14,8 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from latentune.data import Dataset, TableItems
-from latentune.data.tables.cells import trimmed
+from latentune.data.labels import check_classes
+from latentune.data.tables.cells import trimmed, visible
 from latentune.files import write_text
 from latentune.io.writers.tables import write_table
 from latentune.messages import LatentuneError
@@ -84,6 +84,7 @@ class Store:
     """Starts from the labels of `data`, overruled by those at `path`, and writes that file at once."""
 
     def __init__(self, data: Dataset, path: Path) -> None:
+        check_classes(data)
         self.path = path
         self._data = data
         self._lock = threading.RLock()
@@ -240,7 +241,7 @@ def _read(path: Path, data: Dataset, copied: Mapping[str, str]) -> dict[int, str
     for position, (name, label) in zip(positions, rows[1:], strict=True):
         if labels.setdefault(position, label) != label:
             raise LatentuneError(f"{path} labels '{name}' both '{labels[position]}' and '{label}'. Keep one.")
-    return {position: unicodedata.normalize("NFC", label) for position, label in labels.items()}
+    return {position: visible(label) for position, label in labels.items()}
 
 
 def _flush_folder(folder: Path) -> None:
