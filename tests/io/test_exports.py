@@ -61,6 +61,7 @@ def cells_read(data, name, fitted_on=None):
         [MESSAGES, TOPICS],
         [MESSAGES, [row % 2 for row in range(ROWS)]],
         [MESSAGES],
+        [TOPICS, TOPICS[::-1]],
         [[f"m{row}" for row in range(ROWS)], MESSAGES],
         [pd.date_range("2024-01-01", periods=ROWS).astype(str), ["ok", *MESSAGES[1:]]],
         [MESSAGES, ["", "", *TOPICS[2:]]],
@@ -90,6 +91,11 @@ def test_a_first_item_is_no_header(columns, capsys):
 def test_a_header_stays_one(columns):
     data = read([list(columns), *zip(*columns.values(), strict=True)])
     assert (len(data), list(data.items.columns)) == (ROWS, list(columns))
+
+
+def test_a_heading_that_may_be_an_item_is_named(capsys):
+    read(list(zip(["rare", "unique", *TOPICS[2:]], MESSAGES, strict=True)))
+    assert f"taking '{MESSAGES[0]}' for a heading" in capsys.readouterr().err
 
 
 QUALTRICS = {

@@ -120,8 +120,9 @@ def starts_with_an_item(rows: Rows) -> bool:
     first = rows[0]
     if _holds_measurements(first):
         return True
-    # The header may come again, where files were joined.
-    others = [row for row in rows[1:] if any(cell and cell != own for cell, own in zip_longest(row, first))]
+    others = list(filter(any, rows[1:]))
+    if 2 * len(set(map(tuple, others))) > len(others):  # where rows seldom repeat, a copy is the header of a joined file
+        others = [row for row in others if any(cell and cell != own for cell, own in zip_longest(row, first))]
     if not others or min(map(len, others)) > len(first) or (not first[0] and all(row[0] for row in others)):
         return False  # as R and pandas write a header over row names
     columns = [
@@ -138,6 +139,14 @@ def starts_with_an_item(rows: Rows) -> bool:
     # A heading may be a sentence too, so sentences count only with nothing but codes beside them.
     rest = [(cell, below) for cell, below in columns if not _is_among_sentences(cell, below)]
     return len(rest) < len(columns) and all(_DIGIT.search(text) for cell, below in rest for text in (cell, *below))
+
+
+def doubtful_heading(rows: Rows) -> str | None:
+    """A heading that reads like the sentences below it, in a table where no column of numbers shows it to be one."""
+    columns = list(islice(zip_longest(*rows[:ROWS_COMPARED], fillvalue=""), COLUMNS_COMPARED))
+    if any(_is_over_numbers(cell, below) for cell, *below in columns):
+        return None
+    return next((cell for cell, *below in columns if _is_among_sentences(cell, list(filter(None, below)))), None)
 
 
 def _vote(cell: str, below: list[str]) -> int:

@@ -46,6 +46,8 @@ def header_at(path: Path, rows: Rows, top: int, hoped: set[str], may_name_rows: 
             top -= 1  # its empty cells made it look like a title
         notice(f"{path} seems to have no header, so its columns are called x0, x1 and so on.")
         return Header([f"x{column}" for column in range(len(rows[top]))], None, top)
+    if not has_known_names and (doubtful := first_rows.doubtful_heading(rows[top:])):
+        notice(f"{path}: taking {doubtful[:60]!r} for a heading. If it is an item, add a header row above it.")
     header = Header(rows[top], top, top + 1)
     if may_name_rows and _is_one_short(rows[top:]):
         header = Header(["", *header.names], top, top + 1)
