@@ -121,7 +121,9 @@ def starts_with_an_item(rows: Rows) -> bool:
     if _holds_measurements(first):
         return True
     others = list(filter(any, rows[1:]))
-    if 2 * len(set(map(tuple, others))) > len(others):  # where rows seldom repeat, a copy is the header of a joined file
+    if 2 * len(set(map(tuple, others))) > len(
+        others
+    ):  # where rows seldom repeat, a copy is the header of a joined file
         others = [row for row in others if any(cell and cell != own for cell, own in zip_longest(row, first))]
     if not others or min(map(len, others)) > len(first) or (not first[0] and all(row[0] for row in others)):
         return False  # as R and pandas write a header over row names
