@@ -27,10 +27,11 @@ def classify(
     from latentune.cli.support import items_and_examples
     from latentune.io.writers.folders import check_into, copy_into
     from latentune.io.writers.sheets import full_frame, write_full
+    from latentune.io.writers.single_cell import check_h5ad, is_h5ad
     from latentune.labelling.model_with_head import predictor_of
     from latentune.verbs.use import classified, without_batch_names
 
-    out.check_table(output, support, *using.paths())
+    out.check_labelled(output, hand_in.full, support, *using.paths())
     check_apart(hand_in.into, using.model)
     if not (hand_in.full or hand_in.into):
         options.refuse_unused("only --full and --into show what is sure", sure=hand_in.sure != flags.HandIn.sure)
@@ -38,6 +39,8 @@ def classify(
     items, examples = items_and_examples(opened, using.data, support, using.reading, hand_in.full, seed)
     if hand_in.into:
         check_into(items, hand_in.into, out.force)
+    if output and is_h5ad(output):
+        check_h5ad(items, output)
     if not hand_in.full:
         items = items.with_labels([""] * len(items))
     elif not (examples or using.reading.labels):

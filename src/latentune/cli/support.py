@@ -6,7 +6,7 @@ from latentune.cli.flags import Reading
 from latentune.data import Dataset
 from latentune.data.tables.table import find_name
 from latentune.files import as_path
-from latentune.io.loading import is_table, is_text
+from latentune.io.loading import has_columns, is_table, is_text
 from latentune.labelling.model_with_head import predictor_of
 from latentune.messages import LatentuneError
 from latentune.options import refuse_unused
@@ -23,7 +23,7 @@ def items_and_examples(
         return _beside_support(data, _for_source(data, support, reading)).load(data), examples
     if not reading.labels and reading.labelled_fraction is None:
         # Later rows may lack the column that the labels were in.
-        return (replace(reading, label_column=None) if is_table(data) and not full else reading).load(data), None
+        return (replace(reading, label_column=None) if has_columns(data) and not full else reading).load(data), None
     predictor = predictor_of(model)
     if not (predictor and predictor.record):
         items = reading.load(data, seed)
@@ -52,12 +52,14 @@ def _for_source(source: str, other: str, reading: Reading) -> Reading:
         reading = replace(reading, encoding=None)
     if _is_image_files(other) and not _is_image_files(source):
         reading = replace(reading, skip_bad=False)
+    if is_table(other) and not is_table(source):
+        reading = replace(reading, transpose=False)
     return reading
 
 
 def _is_image_files(source: str) -> bool:
     path = as_path(source)
-    return path.exists() and not is_table(path) and path.suffix.lower() not in (".npz", ".npy")
+    return path.exists() and not has_columns(path) and path.suffix.lower() != ".npy"
 
 
 def _beside_support(data: str, reading: Reading) -> Reading:
@@ -65,6 +67,6 @@ def _beside_support(data: str, reading: Reading) -> Reading:
     if reading.labels and not is_text(data):
         reading = replace(reading, encoding=None)
     reading = replace(reading, labels=None, labelled_fraction=None, label_column=None)
-    if is_table(data):
+    if has_columns(data):
         return replace(reading, class_folder=None)
     return replace(reading, id_column=None, drop_columns=None)
