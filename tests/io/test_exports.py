@@ -243,9 +243,9 @@ def genes():
 
 @pytest.mark.parametrize("form", ["t.csv", "t.xlsx", "frame"])
 def test_repeated_genes_are_all_kept(genes, form, capsys):
-    genes = genes.set_axis(["A", "A.1", "A", "1-Mar", "1-Mar", "A", *genes.columns[6:]], axis=1)
+    genes = genes.set_axis(["A", "A-1", "A", "1-Mar", "1-Mar", "A", *genes.columns[6:]], axis=1)
     data = lt.load_data(genes) if form == "frame" else read([list(genes), *genes.to_numpy().tolist()], form)
-    assert list(data.items.columns)[:6] == ["A", "A.1", "A.2", "1-Mar", "1-Mar.1", "A.3"]
+    assert list(data.items.columns)[:6] == ["A", "A-1", "A-1-1", "1-Mar", "1-Mar-1", "A-2"]
     np.testing.assert_array_equal(data.read(slice(None), (80,)), genes)
     assert "'A', '1-Mar'. All are kept" in capsys.readouterr().err
 

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from itertools import accumulate, count, zip_longest
+from itertools import accumulate, zip_longest
 from pathlib import Path
+
+import pandas as pd
 
 from latentune.data.tables.cells import column_key, is_ours, looks_numeric
 from latentune.data.tables.pages import Header, Rows
@@ -68,7 +70,7 @@ def header_at(path: Path, rows: Rows, top: int, hoped: set[str], may_name_rows: 
 def told_apart(
     place: object, names: list[str], special: Collection[str], is_numeric: Callable[[int], bool]
 ) -> list[str]:
-    """Numbers the repeats of a heading as R and pandas do: A, A.1, A.2. `is_numeric` takes a column's position."""
+    """Numbers the repeats of a heading, or refuses them. `is_numeric` takes a column's position."""
     repeated = dict.fromkeys(_repeated(names))
     if not repeated:
         return names
@@ -76,16 +78,18 @@ def told_apart(
     are_few = len(columns) - len(repeated) < MOST_REPEATED * len(names)
     if not are_few or any(column_key(names[column]) in special or not is_numeric(column) for column in columns):
         raise LatentuneError(f"{place} has more than one column called {some_of(repeated)}. Rename one.")
-    distinct, taken = list(names), set(names)
-    numberings = {name: map(f"{name}.".__add__, map(str, count(1))) for name in repeated}
-    seen = set()
-    for column in columns:
-        if names[column] in seen:
-            distinct[column] = next(name for name in numberings[names[column]] if name not in taken)
-        seen.add(names[column])
+    distinct = [new if old else old for new, old in zip(numbered(names), names, strict=True)]
     renamed = some_of(new for new, old in zip(distinct, names, strict=True) if new != old)
     notice(f"{place} has more than one column called {some_of(repeated)}. All are kept, the later ones as {renamed}.")
     return distinct
+
+
+def numbered(names: list[str]) -> list[str]:
+    """Repeats get -1, -2 and so on, as scanpy gives them, so that they match those of a file that it has saved."""
+    texts = pd.Series(names, dtype=object)
+    while (repeats := texts.groupby(texts).cumcount()).any():
+        texts = texts.mask(repeats > 0, texts + "-" + repeats.astype(str).astype(object))
+    return texts.tolist()
 
 
 def _repeated(names: list[str]) -> list[str]:

@@ -22,6 +22,7 @@ from latentune.files import as_path
 from latentune.io.readers.archives import check_hdf5
 from latentune.io.readers.arrays import checked_ids, label_texts
 from latentune.io.readers.frames import ids_in_index
+from latentune.io.readers.headers import numbered
 from latentune.io.readers.tables import Roles
 from latentune.io.readers.tenx import matrices_at, read_tenx
 from latentune.messages import LatentuneError, counted, notice, require_extra, some_of
@@ -131,14 +132,11 @@ def _checked_sparse(name: str, matrix: Any) -> Any:
 
 
 def made_distinct(genes: list[str], place: str) -> list[str]:
-    """Repeats get -1, -2 and so on, as scanpy gives them, so that they match those of a file that it has saved."""
     names = pd.Series(genes, dtype=object)
     if names.duplicated().any():
         repeated = some_of(names[names.duplicated()].unique(), 3)
         notice(f"{place} has more than one gene called {repeated}. The repeats get -1, -2 and so on.")
-    while (repeats := names.groupby(names).cumcount()).any():
-        names = names.mask(repeats > 0, names + "-" + repeats.astype(str).astype(object))
-    return names.tolist()
+    return numbered(genes)
 
 
 def _are_genes(name: str, var: pd.DataFrame) -> np.ndarray:
