@@ -219,6 +219,14 @@ def test_what_windows_prints_for_no_number_is_missing(cell):
     np.testing.assert_array_equal(cells_read(data, "u"), [np.nan, *NUMBERS[:, 0]])
 
 
+@pytest.mark.parametrize("form", ["({})", "{}-", "({:,})"])
+def test_negative_numbers_as_accounts_write_them(form):
+    sums = [row * 137 - 3000 for row in range(ROWS)]
+    data = read([["sum", "grade"], *([form.format(-x) if x < 0 else x, ["2", "2-", "3"][x % 3]] for x in sums)])
+    np.testing.assert_array_equal(cells_read(data, "sum"), sums)
+    assert kinds(data)["grade"] == "category"
+
+
 @pytest.mark.parametrize("limit", ["<€5", "<5 €"])
 def test_a_limit_keeps_its_currency(limit):
     prices = [["price"], *([f"€{each}"] for each in NUMBERS[:, 0])]

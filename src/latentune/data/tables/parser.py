@@ -27,6 +27,8 @@ _MEASURED = re.compile(
     r"([<>≤≥]=?)?\s*([^a-zA-Z]*?\d(?:[eE][+-]?\d+)?(?:%|\s*[$€£¥₹])?)\s*((?:°|[^\W\d_])[\w°/·^]{0,11})?"
 )
 _UNDETECTED = re.compile(r"< ?L?L?O[DQ]|< ?M?DL|B[DQ]L|BL[DQ]", re.IGNORECASE)
+#: As accounts write a negative number, and as Excel reads one: (120) or 120-.
+OWED = re.compile(r"\((\d[\d.,]*%?)\)|(\d[\d.,]*)-")
 _PRICE = re.compile(r"([A-Z]{3}) (-?[\d.,]*[.,]\d\d)")
 
 Factors = dict[str, float]
@@ -77,6 +79,8 @@ def quantity(cell: str, mark: str | None) -> Quantity | None:
     cell = in_plain_characters(cell)
     if (value := number(cell, mark)) is not None:
         return Quantity(value / 100, PERCENT) if cell.endswith("%") else Quantity(value, _currency(cell))
+    if owed := OWED.fullmatch(cell):
+        return quantity(f"-{owed[1] or owed[2]}", mark)
     if _UNDETECTED.fullmatch(cell):
         return Quantity(0, is_limit=True)
     if priced := _PRICE.fullmatch(cell):
@@ -99,7 +103,9 @@ def quantity(cell: str, mark: str | None) -> Quantity | None:
 
 
 def digits_of(cell: str) -> str:
-    """Without a limit's sign or a unit."""
+    """Without a limit's sign, a unit, or the marks of a debt."""
+    if owed := OWED.fullmatch(cell):
+        return owed[1] or owed[2]
     measured = _MEASURED.fullmatch(in_plain_characters(cell))
     return measured[2] if measured else cell
 

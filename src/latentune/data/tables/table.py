@@ -16,7 +16,7 @@ from latentune.data.items import Items, Shape
 from latentune.data.tables import cells
 from latentune.data.tables.cells import Mark
 from latentune.data.tables.pages import Original
-from latentune.data.tables.parser import PERCENT, DateForms, Parser, date_forms, digits_of, quantity
+from latentune.data.tables.parser import OWED, PERCENT, DateForms, Parser, date_forms, digits_of, quantity
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, notice, some_of
 
@@ -108,8 +108,10 @@ class Column:
     @cached_property
     def mostly_numbers(self) -> bool:
         """Whether it is a column of numbers in one unit, if perhaps with a mistyped cell."""
-        if self.cells.dtype != object or not (self.read.is_word.any() or self.read.units or self.read.limits):
+        if self.cells.dtype != object:
             return True
+        if not (self.read.is_word.any() or self.read.units or self.read.limits):
+            return not (self._is_code and any(map(OWED.fullmatch, self._texts)))  # grades such as 2-
         words = np.bincount(self._distinct[0][self.read.is_word])
         ambiguous = sum(words[place] for place in words.nonzero()[0] if cells.looks_numeric(self._texts[place]))
         numbers = np.count_nonzero(~np.isnan(self.read.values)) + ambiguous
