@@ -16,7 +16,7 @@ from latentune.data.items import Items, Shape
 from latentune.data.tables import cells
 from latentune.data.tables.cells import Mark
 from latentune.data.tables.pages import Original
-from latentune.data.tables.parser import PERCENT, DateForms, Parser, date_forms, digits_of, quantity
+from latentune.data.tables.parser import OWED, PERCENT, DateForms, Parser, date_forms, digits_of, quantity
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, notice, some_of
 
@@ -108,8 +108,10 @@ class Column:
     @cached_property
     def mostly_numbers(self) -> bool:
         """Whether it is a column of numbers in one unit, if perhaps with a mistyped cell."""
-        if self.cells.dtype != object or not (self.read.is_word.any() or self.read.units or self.read.limits):
+        if self.cells.dtype != object:
             return True
+        if not (self.read.is_word.any() or self.read.units or self.read.limits):
+            return not (self._is_code and any(map(OWED.fullmatch, self._texts)))  # grades such as 2-
         words = np.bincount(self._distinct[0][self.read.is_word])
         ambiguous = sum(words[place] for place in words.nonzero()[0] if cells.looks_numeric(self._texts[place]))
         numbers = np.count_nonzero(~np.isnan(self.read.values)) + ambiguous
@@ -129,6 +131,11 @@ class Column:
             numbers = _finite(read.values)
             for row in np.flatnonzero(read.is_word | (abs(numbers) > LARGEST_NUMBER))[:1]:
                 cell = self.texts([row])[0]
+                if (found := quantity(cell, ".")) and parser.may_be_minutes(found):
+                    raise LatentuneError(
+                        f"{self.at(row)}: '{cell}' is not written as the column's other times. It would be hours, but "
+                        f"a spreadsheet may have made it from minutes and seconds. If so, write 0:{cell[:-3]:0>5}."
+                    )
                 cause = _why_refused(cell, parser) if read.is_word[row] else "is too large"
                 raise LatentuneError(
                     f"{self.at(row)}: '{cell}' {cause}. Write a number such as {parser.example}, empty the cell, or "
@@ -240,12 +247,17 @@ class TableItems(Items):
         return self._findable.get(name if name in self._findable else self._by_key.get(cells.column_key(name), ""))
 
     def named(self, names: Sequence[str], place: str) -> dict[str, Column]:
-        found = {name: column for name in names if (column := self.find(name))}
+        found = {name: column for name in names if (column := self.find(name) or self._unanswered(name))}
         if absent := [name for name in names if name not in found]:
             raise LatentuneError(
                 f"{place} lacks columns that the model reads: {some_of(absent)}. Add them, empty if need be."
             )
         return found
+
+    def _unanswered(self, name: str) -> Column | None:
+        """Under a survey's question, an empty column passes for a tick box, and goes by the end of its name."""
+        endings = (name[place + 1 :] for place, letter in enumerate(name) if letter == " ")
+        return next((each for each in map(self.columns.get, endings) if each and not each.texts().any()), None)
 
     def describe(self) -> dict[str, Any]:
         columns = self.columns.values()

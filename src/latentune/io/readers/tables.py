@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentune.data import Column, Dataset, TableItems
 from latentune.data.dataset import text_array
+from latentune.data.labels import labels_in
 from latentune.data.tables.cells import column_key, is_filled, is_ours, looks_numeric
 from latentune.data.tables.table import find_name
 from latentune.io.readers.frames import ids_in_index, sheet_of_frame
@@ -44,7 +45,8 @@ class Roles:
 def read_table(path: Path, roles: Roles, encoding: str | None = None) -> Dataset:
     if (frame := read_frame_file(path, encoding)) is not None:
         return read_frame(frame, roles, str(path))
-    return _dataset(str(path), read_sheet(path, expected=roles.names, encoding=encoding), roles)
+    label = None if roles.is_label_elsewhere else roles.label or "label"
+    return _dataset(str(path), read_sheet(path, expected=roles.names, encoding=encoding, label=label), roles)
 
 
 def read_frame(frame: pd.DataFrame, roles: Roles, place: str = "the data frame") -> Dataset:
@@ -77,7 +79,7 @@ def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None
     items = _items(place, sheet, measured, special["label"])
     data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
     if labels is not None:
-        data = data.with_labels(labels)
+        data = data.with_labels(labels_in(labels, place))
         items.own_labels = data.label_names
     return data
 
