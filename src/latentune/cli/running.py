@@ -96,7 +96,7 @@ def check_apart(output: Path | None, *inputs: str | Path | None) -> None:
 
 
 def _is_picture(path: Path) -> bool:
-    from latentune.io.readers.images import IMAGE_SUFFIXES
+    from latentune.io.readers.files import IMAGE_SUFFIXES
 
     return path.suffix.lower() in IMAGE_SUFFIXES
 

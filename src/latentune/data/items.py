@@ -44,6 +44,8 @@ def in_blocks(array: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def describe_shape(shape: Shape) -> str:
+    if not shape:
+        return "sounds"
     if len(shape) == 1:
         return f"rows of {shape[0]} numbers"
     height, width, channels = shape
@@ -51,9 +53,9 @@ def describe_shape(shape: Shape) -> str:
 
 
 class Items(ABC):
-    """Images of shape (H, W, C), or rows of shape (D,)."""
+    """Images of shape (H, W, C), rows of shape (D,), or sounds, whose shape is ()."""
 
-    #: Image files come in any size, are converted to suit a model, and are slow to read.
+    #: Files come in any size, are converted to suit a model, and are slow to read.
     are_files = False
     #: The shape of one item; for files, of a typical one.
     shape: Shape

@@ -17,8 +17,8 @@ from latentune.files import as_path
 from latentune.io.named import NAMED
 from latentune.io.readers import annotations, transposed
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
+from latentune.io.readers.files import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
 from latentune.io.readers.frames import as_pandas
-from latentune.io.readers.images import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
 from latentune.io.readers.single_cell import is_single_cell, read_single_cell
 from latentune.io.readers.table_files import READ_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from latentune.io.readers.tables import Roles, read_frame, read_table

@@ -15,7 +15,7 @@ from latentune.data import Dataset, Shape
 from latentune.data.items import ArrayItems, Items
 from latentune.files import as_path, cache_folder
 from latentune.io.readers.arrays import DSPRITES_FACTORS, read_arrays
-from latentune.io.readers.images import dataset_of_files, list_folder, list_zip
+from latentune.io.readers.files import dataset_of_files, list_folder, list_zip
 from latentune.messages import LatentuneError, notice
 
 OMNIGLOT_URL = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python/"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.data import Dataset, ImageFile, ImageFiles
+from latentune.data import Dataset, File, Files
 from latentune.distributions import Gaussian
 from latentune.files import as_path
 from latentune.io.loading import Data, load_data
@@ -104,11 +104,11 @@ def _copies(
     model: Model, collection: Dataset | Embedding, ids: np.ndarray, outside: Dataset, posteriors: Gaussian
 ) -> list[int]:
     """Where files given by their paths stand in the collection: the id ends the path, and the items agree."""
-    if not isinstance(outside.items, ImageFiles):
+    if not isinstance(outside.items, Files):
         return []
     positions = []
     for file, mean in zip(map(outside.items.file, outside.rows), posteriors.mean, strict=True):
-        if not isinstance(file, ImageFile):
+        if not isinstance(file, File):
             continue
         parts = Path(file.path).absolute().parts
         for position in np.flatnonzero(np.isin(ids, ["/".join(parts[start:]) for start in range(len(parts))])):

@@ -5,7 +5,6 @@ import io
 import math
 import os
 import time
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -16,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from latentune.data.files import File, Files
 from latentune.data.images import pixels
 from latentune.data.images.tiffs import TIFF_SUFFIXES, open_tiff
 from latentune.data.images.videos import Frame
@@ -23,7 +23,7 @@ from latentune.data.items import ArrayItems, Items, MappedArray, Shape
 from latentune.deferred import pd, torch
 from latentune.files import cache_folder, claimed
 from latentune.messages import LatentuneError, in_chunks, notice, warn
-from latentune.store.cache import check_room, forget_unused, identity_of, stamp_of
+from latentune.store.cache import check_room, forget_unused, stamp_of
 
 FILES_SURVEYED = 200
 FEWEST_FILES_CACHED = 32
@@ -40,24 +40,8 @@ SECONDS_BETWEEN_COMMITS = 5
 Decode = Callable[[np.ndarray], np.ndarray]
 
 
-@dataclass(frozen=True, slots=True)
-class ImageFile:
-    """A file on disk, or a member of a zip."""
-
-    path: str
-    archive: zipfile.ZipFile | None = None
-
-    def __str__(self) -> str:
-        return f"{self.path} in {self.archive.filename}" if self.archive else self.path
-
-    def identity(self) -> tuple[object, ...]:
-        if not self.archive:
-            return identity_of(self.path)
-        member = self.archive.getinfo(self.path)
-        return self.path, member.CRC, member.file_size
-
-    def content(self) -> bytes:
-        return self.archive.read(self.path) if self.archive else Path(self.path).read_bytes()
+class ImageFile(File):
+    __slots__ = ()
 
     def open(self, side: int | None = None) -> pixels.Raw:
         """Whole, and upright. If it is to be shrunk to `side`, a JPEG is spared its detail."""
@@ -98,22 +82,17 @@ class Picture:
 Listing = Mapping[str, ImageFile | Frame | Picture]
 
 
-class ImageFiles(Items):
-    """The files of `listing` that `names` (N,) gives, in that order. `source` tells collections apart in the cache."""
-
-    are_files = True
+class ImageFiles(Files):
+    noun, one = "image", "an image"
 
     def __init__(
         self, source: str, listing: Listing, names: np.ndarray, decoding: pixels.Decoding | None = None
     ) -> None:
-        self.source, self.listing, self.names = source, listing, names
+        super().__init__(source, listing, names)
         self._decoding = decoding
 
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def file(self, row: int) -> ImageFile | Frame | Picture:
-        return self.listing[str(self.names[row])]
+    def check(self, row: int) -> None:
+        self.planes(row, side=1)
 
     @property
     def _surveyed(self) -> range:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from latentune.data import Dataset, ImageFile, ImageFiles
+from latentune.data import Dataset, ImageFiles
 from latentune.data.dataset import text_array
 from latentune.data.images.files import Picture
 from latentune.data.items import ArrayItems, Items, MappedArray, PackedItems, SparseItems
@@ -24,6 +24,7 @@ from latentune.data.tables.cells import as_text
 from latentune.deferred import sparse, torch
 from latentune.files import as_path, cache_folder
 from latentune.io.readers.archives import check_expansion
+from latentune.io.readers.files import dataset_of_paths
 from latentune.io.readers.tables import Roles
 from latentune.messages import LatentuneError, Task, notice, some_of
 from latentune.store.cache import check_room
@@ -236,18 +237,16 @@ def _picture(image: object) -> Picture:
 
 
 def _of_paths(paths: list[Any]) -> Dataset:
-    """The images at `paths`, in that order. Each one's id is its path as it was given."""
-    files = {str(path): ImageFile(str(as_path(str(path)).absolute())) for path in paths}
-    if absent := [name for name, file in files.items() if not os.path.isfile(file.path)]:  # noqa: PTH113
+    """The images or the sounds at `paths`, in that order. Each one's id is its path as it was given."""
+    files = {str(path): as_path(str(path)) for path in paths}
+    if absent := [name for name, file in files.items() if not os.path.isfile(file)]:  # noqa: PTH113
         raise LatentuneError(
-            f"There are no files {some_of(absent, 3)}. A list of texts is read as paths of images; to read them as "
-            "text, put them in a data frame."
+            f"There are no files {some_of(absent, 3)}. A list of texts is read as paths of images or sounds; to read "
+            "them as text, put them in a data frame."
         )
     if len(files) < len(paths):
-        raise LatentuneError("A path is listed twice. List each image once.")
-    names = np.array(list(files))
-    folder = os.path.commonpath([file.path for file in files.values()])
-    return Dataset.of("the images", ImageFiles(folder, files, names), names)
+        raise LatentuneError("A path is listed twice. List each file once.")
+    return dataset_of_paths(list(files.values()), list(files))
 
 
 def _of_torch(source: Any) -> Dataset:

@@ -1,4 +1,4 @@
-"""Copying images into a folder for each class."""
+"""Copying images or sounds into a folder for each class."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from latentune.data import Dataset, ImageFile, ImageFiles, as_picture
+from latentune.data import Dataset, File, Files, as_picture
 from latentune.files import PathLike, as_path, atomically, check_output
 from latentune.messages import LatentuneError, counted, in_chunks, notice
 from latentune.preprocessing.images import planes_of
@@ -23,8 +23,8 @@ _UNSAFE = re.compile(r'[\x00-\x1f<>:"|?*\\]|^[. ]|[. ]$|^(?=(con|prn|aux|nul|com
 
 
 def check_into(data: Dataset, folder: PathLike, force: bool) -> None:
-    if len(data.items.shape) != 3:
-        raise LatentuneError(f"--into copies images, but {data.name} holds rows. Use --full.")
+    if len(data.items.shape) == 1:
+        raise LatentuneError(f"--into copies images and sounds, but {data.name} holds rows. Use --full.")
     target = as_path(folder).resolve()
     if Path(data.name).is_dir() and target.is_relative_to(Path(data.name).resolve()):
         raise LatentuneError(f"--into {folder} is inside {data.name}, where its copies would pass for your labels.")
@@ -34,7 +34,7 @@ def check_into(data: Dataset, folder: PathLike, force: bool) -> None:
 
 
 def copy_into(data: Dataset, assessed: pd.DataFrame, folder: PathLike, force: bool = False) -> None:
-    """Unsure and novel images go into folders of those names. Nothing that is there is changed."""
+    """Unsure and novel items go into folders of those names. Nothing that is there is changed."""
     check_into(data, folder, force)
     root = as_path(folder).resolve()
     is_apart = assessed["status"].isin(APART).to_numpy()
@@ -71,7 +71,7 @@ def _safe(name: str) -> str:
 def _file_of(data: Dataset, position: int) -> tuple[Path, bytes]:
     """An item's file name and bytes. A video's frame, or an image in an array, becomes a PNG."""
     name = PurePosixPath(str(data.ids[position]).replace("\\", "/"))
-    if isinstance(data.items, ImageFiles) and isinstance(file := data.items.file(data.rows[position]), ImageFile):
+    if isinstance(data.items, Files) and isinstance(file := data.items.file(data.rows[position]), File):
         return Path(_UNSAFE.sub("_", name.name)), file.content()
     content = io.BytesIO()
     as_picture(next(planes_of(data, [position]))).save(content, "png")

@@ -1,22 +1,22 @@
-"""Image files, in folders and zips."""
+"""Images and sounds: in folders, in zips, or from a list of paths."""
 
 import io
 import os
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image
 
-from latentune.data import Dataset, ImageFile, ImageFiles
-from latentune.data.images.files import Listing
+from latentune.data import Dataset, File, Files, ImageFile, ImageFiles
 from latentune.data.images.pixels import UNREADABLE, UnreadableError
 from latentune.data.images.videos import VIDEO_SUFFIXES, Frame, frames_of, is_stack, is_video
+from latentune.data.sounds.files import SOUND_SUFFIXES, SoundFile, SoundFiles
 from latentune.io.readers.archives import check_expansion
 from latentune.messages import LatentuneError, counted, in_chunks, notice, some_of
 
@@ -27,16 +27,21 @@ IMAGE_SUFFIXES = {
 }
 SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
 UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
+#: Where a folder holds both images and sounds, the one kind is read if it has so many times the other's files.
+CLEAR_MAJORITY = 2
+
+#: From ids to files, or to the frames of videos.
+Listing = Mapping[str, Any]
 
 
-class _Folder(Mapping[str, ImageFile]):
-    """Makes each `ImageFile` only when it is asked for, since a million of them would fill the memory."""
+class _Folder(Mapping[str, File]):
+    """Makes each `File` only when it is asked for, since a million of them would fill the memory."""
 
-    def __init__(self, folder: Path, names: list[str]) -> None:
-        self._folder, self.names = f"{folder.resolve()}{os.sep}", np.array(sorted(names))
+    def __init__(self, folder: Path, names: list[str], kind: type[File]) -> None:
+        self._folder, self.names, self._kind = f"{folder.resolve()}{os.sep}", np.array(sorted(names)), kind
 
-    def __getitem__(self, name: str) -> ImageFile:
-        return ImageFile(self._folder + name)
+    def __getitem__(self, name: str) -> File:
+        return self._kind(self._folder + name)
 
     def __iter__(self) -> Iterator[str]:
         return map(str, self.names)
@@ -69,9 +74,29 @@ def _is_image(name: str, content: Callable[[str], Path | IO[bytes]]) -> bool:
     return False
 
 
-def _mention_unread(place: Path, names: Iterable[str], read: Iterable[str]) -> None:
+def _is_sound(name: str) -> bool:
+    return _suffix(name) in SOUND_SUFFIXES
+
+
+def is_item(name: str) -> bool:
+    """Whether `name` has the suffix of an image or of a sound."""
+    return _is_sound(name) or _suffix(name) in IMAGE_SUFFIXES
+
+
+def _are_items(sounds: list[str], images: list[str], place: Path) -> bool:
+    """Whether the `sounds` are, and not the `images`. Albums have covers, and cameras record notes."""
+    fewer, more = sorted([len(sounds), len(images)])
+    if more < CLEAR_MAJORITY * fewer:
+        raise LatentuneError(
+            f"{place} holds {counted(len(sounds), 'sound')} and {counted(len(images), 'image')}, such as "
+            f"{some_of([min(sounds), min(images)])}, and only one kind can be read. Move the other elsewhere."
+        )
+    return len(sounds) > len(images)
+
+
+def _mention_unread(place: Path, names: Iterable[str], read: Iterable[str], kind: str) -> None:
     if unread := sorted(set(names).difference(read)):
-        notice(f"{place}: leaving out {counted(len(unread), 'file')} not read as images: {some_of(unread, 3)}.")
+        notice(f"{place}: leaving out {counted(len(unread), 'file')} not read as {kind}: {some_of(unread, 3)}.")
 
 
 def _walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) -> Iterator[str]:
@@ -85,21 +110,27 @@ def _walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) 
 
 
 def list_folder(folder: Path, skip_bad: bool = False) -> Listing:
-    """The folder's images or, if it has only videos and stacks, their frames."""
+    """The folder's sounds, or its images or, if it has only videos and stacks, their frames."""
     found = list(filter(_is_shown, _walk(folder)))
     images = [name for name in found if _is_image(name, folder.joinpath)]
+    sounds = list(filter(_is_sound, found))
+    are_soundtracks = len(sounds) <= sum(_suffix(name) in VIDEO_SUFFIXES for name in found)
+    if not are_soundtracks and _are_items(sounds, images, folder):
+        _mention_unread(folder, found, sounds, "sounds")
+        _mention_empty(folder, sounds, "sound")
+        return _Folder(folder, sounds, SoundFile)
     has_stills = not all(is_stack(folder / name) for name in images)
     if has_stills:  # the videos are only to be mentioned, which is not worth opening every file for
         videos = [name for name in found if _suffix(name) in VIDEO_SUFFIXES]
     else:
         videos = [name for name in sorted(set(found).difference(images)) if is_video(folder / name)]
     if images or videos:
-        _mention_unread(folder, found, images + videos)
-        _mention_empty(folder, images + videos)
+        _mention_unread(folder, found, images + videos, "images")
+        _mention_empty(folder, images + videos, "image")
     if has_stills:
         if videos:
             notice(f"Leaving out the videos in {folder}, such as {videos[0]}, since it also holds images.")
-        return _Folder(folder, images)
+        return _Folder(folder, images, ImageFile)
     if images:
         notice(f"{folder}: each frame of a stack is an item. Pages that are channels need the axis C in their TIFF.")
     frames: dict[str, Frame] = {}
@@ -113,20 +144,22 @@ def list_folder(folder: Path, skip_bad: bool = False) -> Listing:
     return frames
 
 
-def _mention_empty(folder: Path, read: list[str]) -> None:
+def _mention_empty(folder: Path, read: list[str], kind: str) -> None:
     filled = {name.partition("/")[0] for name in read} | UNLABELLED_FOLDERS
     if empty := sorted(e.name for e in os.scandir(folder) if e.is_dir() and e.name not in filled and _is_shown(e.name)):
-        notice(f"{folder}: no class comes from {some_of(empty)}, since no image is there.")
+        notice(f"{folder}: no class comes from {some_of(empty)}, since no {kind} is there.")
 
 
 def list_file(path: Path) -> Listing:
-    """An image, or the frames of a video or of a stack. Nothing, if it is none of those."""
+    """A sound, an image, or the frames of a video or of a stack. Nothing, if it is none of those."""
+    if _is_sound(path.name):
+        return {path.name: SoundFile(str(path))}
     if _is_image(path.name, path.with_name) and not is_stack(path):
         return {path.name: ImageFile(str(path))}
     return frames_of(path.name, path) if is_stack(path) or is_video(path) else {}
 
 
-def list_zip(path: Path) -> dict[str, ImageFile]:
+def list_zip(path: Path) -> Mapping[str, File]:
     try:
         check_expansion(path)
         archive = zipfile.ZipFile(path)
@@ -135,8 +168,10 @@ def list_zip(path: Path) -> dict[str, ImageFile]:
     members = {_member_name(member): member.filename for member in archive.infolist()}
     shown = list(filter(_is_shown, members))
     images = [name for name in shown if _is_image(name, lambda name: io.BytesIO(archive.read(members[name])))]
-    _mention_unread(path, shown, images)
-    files = {name: ImageFile(members[name], archive) for name in images}
+    sounds = list(filter(_is_sound, shown))
+    read, kind = (sounds, SoundFile) if _are_items(sounds, images, path) else (images, ImageFile)
+    _mention_unread(path, shown, read, "sounds" if read is sounds else "images")
+    files = {name: kind(members[name], archive) for name in read}
     if len({name.partition("/")[0] for name in files}) == 1 and all("/" in name for name in files):
         return {name.partition("/")[2]: file for name, file in files.items()}
     return files
@@ -160,15 +195,36 @@ def _label_in(folder: str) -> str:
     return "" if UNLABELLED_FOLDERS.intersection(folder.lower().split("/")) else folder
 
 
+def _items(source: str, files: Listing, names: np.ndarray) -> Files:
+    return (SoundFiles if isinstance(files[names[0]], SoundFile) else ImageFiles)(source, files, names)
+
+
+def dataset_of_paths(paths: Sequence[str | Path], ids: Sequence[str] | None = None, name: str | None = None) -> Dataset:
+    """The images or the sounds at `paths`, unlabelled and in that order. By default an id is the path as given.
+
+    A path may be listed more than once. A file that is absent is an error only when it is read.
+    """
+    listed = [os.path.abspath(path) for path in paths]  # noqa: PTH100 - making a Path takes longer than the call
+    sounds, images = [path for path in listed if _is_sound(path)], [path for path in listed if not _is_sound(path)]
+    if sounds and images:
+        raise LatentuneError(
+            f"{name or 'The list'} names both sounds and other files, such as {some_of([sounds[0], images[0]])}. "
+            "List only sounds, or only images."
+        )
+    files = {path: (SoundFile if sounds else ImageFile)(path) for path in listed}
+    items = _items(os.path.commonpath(listed), files, np.array(listed))
+    return Dataset.of(name or f"the {items.noun}s", items, list(map(str, paths)) if ids is None else ids)
+
+
 def dataset_of_files(name: str, files: Listing) -> Dataset:
-    """`files` maps relative paths, which become the ids, to images. Folders are the labels."""
+    """`files` maps relative paths, which become the ids, to images or to sounds. Folders are the labels."""
     if not files:
         raise LatentuneError(
-            f"{name} holds no images (PNG, JPEG, TIFF and the like). "
+            f"{name} holds no images (PNG, JPEG, TIFF and the like) and no sounds (WAV, FLAC, MP3, OGG, AIFF). "
             "Put each class in a folder of its own, and the rest at the top or in unlabelled/."
         )
     ids = files.names if isinstance(files, _Folder) else np.array(sorted(files))
-    items = ImageFiles(str(Path(name).resolve()) if Path(name).exists() else name, files, ids)
+    items = _items(str(Path(name).resolve()) if Path(name).exists() else name, files, ids)
     data = Dataset.of(name, items, ids if all(map(str.isprintable, ids)) else [*map(_as_text, ids)])
     if isinstance(files[ids[0]], Frame):
         data = replace(data, sequence=np.char.rpartition(data.ids, "#")[:, 0])
@@ -177,18 +233,17 @@ def dataset_of_files(name: str, files: Listing) -> Dataset:
 
 
 def without_unreadable(data: Dataset) -> Dataset:
-    """Leaves out the image files that cannot be decoded, and names each."""
-    if not isinstance(data.items, ImageFiles):
+    """Leaves out the files that cannot be decoded, and names each."""
+    if not isinstance(data.items, Files):
         return data
     good = []
     for chunk in in_chunks(len(data), 1, "Checking"):
         try:
-            data.items.planes(data.rows[chunk.start], side=1)
+            data.items.check(data.rows[chunk.start])
             good.append(chunk.start)
         except UnreadableError as error:
-            notice(f"Skipping an image. {error.cause}")
+            notice(f"Skipping {data.items.one}. {error.cause}")
     if not good:
-        raise LatentuneError(f"No image of {data.name} can be read.")
+        raise LatentuneError(f"No {data.items.noun} of {data.name} can be read.")
     kept = data.subset(good)
-    files = ImageFiles(data.items.source, data.items.listing, data.items.names[kept.rows])
-    return replace(kept, items=files, rows=np.arange(len(good)))
+    return replace(kept, items=data.items.only(kept.rows), rows=np.arange(len(good)))

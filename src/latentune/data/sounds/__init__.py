@@ -1,0 +1,1 @@
+"""Sounds: their files, and their spectrograms."""
