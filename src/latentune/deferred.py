@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     import pandas as pd
     import tifffile
     import torch
-    from scipy import sparse
+    from scipy import signal, sparse
 else:
     pd = _Deferred("pandas")
     tifffile = _Deferred("tifffile")
     torch = _Deferred("torch")
+    signal = _Deferred("scipy.signal")
     sparse = _Deferred("scipy.sparse")
 
-__all__ = ["pd", "sparse", "tifffile", "torch"]
+__all__ = ["pd", "signal", "sparse", "tifffile", "torch"]

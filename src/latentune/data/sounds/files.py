@@ -2,49 +2,51 @@
 
 import heapq
 import math
-import os
-import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from latentune.data.files import File, Files
 from latentune.data.images.pixels import UnreadableError
+from latentune.data.images.videos import NO_PROTOCOLS
 from latentune.data.items import Shape, describe_shape
+from latentune.deferred import signal
 from latentune.messages import LatentuneError, require_extra
 
 SOUND_SUFFIXES = {
-    *(".wav", ".wave", ".bwf", ".w64", ".rf64", ".flac", ".mp3", ".ogg", ".oga", ".opus"),
-    *(".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".sph", ".voc"),
+    *(".wav", ".wave", ".bwf", ".w64", ".rf64", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma"),
+    *(".aif", ".aiff", ".aifc", ".caf", ".au", ".sph", ".amr", ".wv", ".ape", ".mka", ".weba", ".mp2", ".ac3"),
 }
 #: A longer sound is read in parts, of which the loudest are kept.
-SECONDS_HEARD, PARTS_HEARD = 30, 12
+SECONDS_HEARD, SECONDS_A_PART = 30, 2.5
 SECONDS_OF_FADE = 0.005
 #: Ultrasound is heard so many times slower, as through a bat detector.
 TIME_EXPANSION = 10
 HIGHEST_AUDIBLE_RATE, HIGHEST_AUDIBLE, HIGHEST_RUMBLE = 48_000, 20_000, 2000
 #: A sound is ultrasonic if its strongest inaudible tone has this share of the amplitude of its strongest.
 ULTRASONIC_SHARE = 0.1
+DAMAGED = "it is damaged, or is not a sound"
 FILES_SURVEYED = 50
-BYTES_UNPACKED_IN_MEMORY = 2**25
+#: An MP3 has no container, so a tag in it can pass for a damaged packet.
+MOST_TAGS = 3
 
 
 class Sound(NamedTuple):
-    """`samples` (T,) from -1 to 1, so many a second. The whole file lasts `seconds`, at the speed of the samples."""
+    """`samples` (T,) about 0, so many a second. The whole file lasts `seconds`, at the speed of the samples."""
 
     samples: np.ndarray
-    rate: float
+    rate: int
     seconds: float
 
     def at(self, rate: int) -> np.ndarray:
         """The samples (T',) at another rate."""
-        return require_extra("soxr", "sound").resample(self.samples, self.rate, rate)
+        return signal.resample_poly(self.samples, rate, self.rate)
 
 
 class Header(NamedTuple):
@@ -58,17 +60,24 @@ class SoundFile(File):
 
     def header(self) -> Header:
         with self._opened() as stream:
-            return Header(stream.samplerate, stream.channels, stream.frames / stream.samplerate)
+            seconds = (stream.container.duration or 0) / 1e6
+            return Header(stream.rate, stream.channels, seconds)
 
-    def heard(self, slowing: int = 1) -> Sound:
-        """Played `slowing` times slower. All of the file is decoded, a part at a time."""
+    def heard(self, slowing: int = 1, seconds: float = SECONDS_HEARD) -> Sound:
+        """The loudest `seconds`, played `slowing` times slower. All of the file is decoded, a part at a time."""
         with self._opened() as stream:
-            rate = stream.samplerate / slowing
-            parts = enumerate(_parts(stream, math.ceil(rate * SECONDS_HEARD / PARTS_HEARD)))
-            loudest = dict(heapq.nlargest(PARTS_HEARD, parts, key=lambda numbered: _loudness(numbered[1])))
-            if not loudest:
+            rate = max(round(stream.rate / slowing), 1)
+            length = math.ceil(rate * SECONDS_A_PART)
+            loudest: list[tuple[float, int, np.ndarray]] = []
+            total = 0
+            for number, part in enumerate(_parts(stream, length)):
+                keep = heapq.heappush if number < seconds / SECONDS_A_PART else heapq.heappushpop
+                keep(loudest, (_loudness(part), number, part))
+                total += len(part)
+            if not total:
                 raise ValueError("it holds no samples")
-            return Sound(_joined(loudest, math.ceil(rate * SECONDS_OF_FADE)), rate, stream.tell() / rate)
+        samples = _joined({number: part for _, number, part in loudest}, math.ceil(rate * SECONDS_OF_FADE))
+        return Sound(samples - samples.mean(), rate, total / rate)
 
     def is_ultrasonic(self) -> bool:
         """A high rate alone does not tell, since music is recorded at 192 kHz too."""
@@ -83,31 +92,46 @@ class SoundFile(File):
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        soundfile = require_extra("soundfile", "sound")
+        """Gives PyAV's stream."""
+        av = require_extra("av", "sound")
         try:
-            with ExitStack() as stack:
-                if self.archive:  # decoders seek, which a compressed member does only by starting again
-                    source: Any = stack.enter_context(SpooledTemporaryFile(BYTES_UNPACKED_IN_MEMORY))
-                    shutil.copyfileobj(stack.enter_context(self.archive.open(self.path)), source)
-                    source.seek(0)
-                else:
-                    Path(self.path).open("rb").close()  # the decoder would not say why it cannot
-                    source = self.path if self.path.isprintable() else os.fsencode(self.path)
-                yield stack.enter_context(soundfile.SoundFile(source))
-        except soundfile.SoundFileError as error:
-            raise UnreadableError(f"Cannot read the sound {self}: it is damaged, or is not a sound.") from error
+            with (
+                self.archive.open(self.path) if self.archive else Path(self.path).open("rb") as file,
+                av.open(file, "r", options=NO_PROTOCOLS, metadata_errors="replace") as container,
+            ):
+                if not (stream := next((each for each in container.streams.audio if each.codec_context), None)):
+                    raise ValueError("it holds no sound")
+                if not (stream.rate and stream.channels):
+                    raise ValueError(DAMAGED)
+                yield stream
+        except av.FFmpegError as error:
+            raise UnreadableError(f"Cannot read the sound {self}: {DAMAGED}.") from error
         except (OSError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise UnreadableError(f"Cannot read the sound {self}: {error}.") from error
 
 
+def _frames(stream: Any) -> Iterator[Any]:
+    failures = 0
+    for packet in stream.container.demux(stream):
+        try:
+            yield from packet.decode()
+        except ValueError:
+            failures += 1
+            if stream.container.format.name != "mp3" or failures > MOST_TAGS:
+                raise
+
+
 def _parts(stream: Any, length: int) -> Iterator[np.ndarray]:
     """Each (≤ length,), with its channels mixed."""
-    while len(channels := stream.read(length, "float32", always_2d=True)):
+    converter = require_extra("av", "sound").AudioResampler("flt", frame_size=length)
+    for frame in chain.from_iterable(map(converter.resample, chain(_frames(stream), [None]))):
+        channels = frame.to_ndarray().reshape(frame.samples, -1)
         if not np.isfinite(channels).all():
             raise ValueError("it holds NaN or infinity")
-        mixed = channels @ np.full(stream.channels, 1 / stream.channels, np.float32)
+        count, first = channels.shape[1], channels[:, 0]
+        mixed = channels @ np.full(count, 1 / count, np.float32)
         # Two channels that were wired in opposite phase cancel out.
-        yield channels[:, 0].copy() if mixed.std() < channels[:, 0].std() / stream.channels / 4 else mixed
+        yield first.copy() if mixed.std() < first.std() / count / 4 else mixed
 
 
 def _loudness(samples: np.ndarray) -> float:

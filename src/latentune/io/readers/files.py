@@ -220,7 +220,7 @@ def dataset_of_files(name: str, files: Listing) -> Dataset:
     """`files` maps relative paths, which become the ids, to images or to sounds. Folders are the labels."""
     if not files:
         raise LatentuneError(
-            f"{name} holds no images (PNG, JPEG, TIFF and the like) and no sounds (WAV, FLAC, MP3, OGG, AIFF). "
+            f"{name} holds no images (PNG, JPEG, TIFF and the like) and no sounds (WAV, FLAC, MP3, OGG and the like). "
             "Put each class in a folder of its own, and the rest at the top or in unlabelled/."
         )
     ids = files.names if isinstance(files, _Folder) else np.array(sorted(files))
