@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
+from pydantic import Field
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.preprocessing import OfItems
 from latentune.store.contents import Part, table_of
 from latentune.vae.model import Model
 
 INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image statistics", "mirrored features"
-POSTERIORS = "posteriors"
+PRETRAINED, POSTERIORS = "pretrained features", "posteriors"
 
 
 class Featuriser(Part, ABC):
@@ -36,6 +38,25 @@ class Featuriser(Part, ABC):
         return []
 
 
+class ItemFeaturiser(Featuriser):
+    """Reads the items through a `preprocessing` of its own, and not as the VAE does. `transform` is given its output.
+
+    Any frozen model in it is named on the model's card, and is not exported: its features are an input of the graph.
+    """
+
+    preprocessing: Annotated[OfItems, Field(discriminator="kind")]
+
+    def items_in(self, data: Dataset) -> Dataset:
+        """What the preprocessing reads, with a row for each item of `data`."""
+        return data
+
+    def transform(self, inputs: Tensor, model: Model) -> Tensor:
+        return inputs.flatten(1)
+
+    def sources(self, model: Model) -> list[str]:
+        return list(getattr(self.preprocessing, "sources", ()))
+
+
 #: The first that suits the items gives the main features, whose distances say most about the classes.
 FEATURISERS: dict[str, type[Featuriser]] = table_of(
     __name__,
@@ -44,11 +65,18 @@ FEATURISERS: dict[str, type[Featuriser]] = table_of(
         LEARNED: "vae:LearnedFeatures",
         STATISTICS: "image_statistics:ImageStatistics",
         MIRRORED: "vae:MirroredFeatures",
+        PRETRAINED: "vision:Vision",
         POSTERIORS: "vae:Posteriors",
     },
 )
 
 
-def vectors_of(featurisers: Mapping[str, Featuriser], model: Model, inputs: Tensor) -> dict[str, Tensor]:
-    """From `inputs` (n, *input_shape) to each featuriser's vectors (n, D), on the CPU."""
-    return {name: featuriser.transform(inputs, model).cpu() for name, featuriser in featurisers.items()}
+def reading_items(featurisers: Mapping[str, Featuriser]) -> dict[str, ItemFeaturiser]:
+    return {name: featuriser for name, featuriser in featurisers.items() if isinstance(featuriser, ItemFeaturiser)}
+
+
+def vectors_of(
+    featurisers: Mapping[str, Featuriser], model: Model, inputs: Tensor, own_inputs: Mapping[str, Tensor]
+) -> dict[str, Tensor]:
+    """Each featuriser's vectors (n, D) on the CPU: of its `own_inputs` if it has any, or else of the VAE's `inputs`."""
+    return {name: each.transform(own_inputs.get(name, inputs), model).cpu() for name, each in featurisers.items()}

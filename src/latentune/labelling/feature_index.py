@@ -1,7 +1,7 @@
 """The slow half of labelling, which needs no labels: a model, the items' features, and their neighbours."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import FEATURISERS
+from latentune.features import FEATURISERS, Featuriser
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
@@ -58,13 +58,16 @@ def model_for(data: Dataset, base: Model | None, augment: Augment | None, networ
 
 
 class FeatureIndex:
-    """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large."""
+    """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large.
 
-    def __init__(self, model: Model, data: Dataset, seed: int) -> None:
+    They are by every featuriser that suits the items, and by any that are `added`.
+    """
+
+    def __init__(self, model: Model, data: Dataset, seed: int, added: Mapping[str, Featuriser] | None = None) -> None:
         self.model = model
         self._data = data
         fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
-        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser}
+        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser} | dict(added or {})
         shape = model.preprocessing.input_shape
         size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
         size = min(max(size, SMALLEST_SAMPLE), LARGEST_SAMPLE)

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import Featuriser, vectors_of
+from latentune.features import Featuriser, reading_items, vectors_of
 from latentune.labelling.spaces import Points, Sample, Space
-from latentune.preprocessing.inputs import check_finite
+from latentune.preprocessing.inputs import check_finite, prepared_on
 from latentune.vae.model import Model
 
 #: So many unlabelled items are enough to show how confident a head usually is.
@@ -58,8 +58,11 @@ def featurised(
 ) -> Iterator[dict[str, Tensor]]:
     """The items' vectors (n, D) by featuriser, in order and a few at a time."""
     done = 0
+    readers = {name: (each.items_in(data), each.preprocessing) for name, each in reading_items(featurisers).items()}
     for inputs in model.stream(data, task):
-        vectors = vectors_of(featurisers, model, inputs)
+        chunk = slice(done, done + len(inputs))
+        own_inputs = {name: prepared_on(model.device, *reader, chunk) for name, reader in readers.items()}
+        vectors = vectors_of(featurisers, model, inputs, own_inputs)
         for name, featuriser in featurisers.items():
             if not featuriser.may_lack_values:
                 check_finite(vectors[name].square(), data, done)

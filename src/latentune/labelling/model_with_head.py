@@ -11,7 +11,7 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.data.labels import check_classes
-from latentune.features import POSTERIORS, vectors_of
+from latentune.features import POSTERIORS, reading_items, vectors_of
 from latentune.features.vae import Posteriors
 from latentune.files import PathLike
 from latentune.labelling.features import Features, featurised
@@ -156,6 +156,8 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
 @torch.no_grad()
 def _try_out(predictor: Predictor, model: Model) -> None:
     """So that arrays which do not fit together are reported as damage now, and not as a failure later."""
-    vectors = vectors_of(predictor.featurisers, model, torch.zeros(1, *model.preprocessing.input_shape))
+    readers = reading_items(predictor.featurisers)
+    own_inputs = {name: torch.zeros(1, *each.preprocessing.input_shape) for name, each in readers.items()}
+    vectors = vectors_of(predictor.featurisers, model, torch.zeros(1, *model.preprocessing.input_shape), own_inputs)
     if predictor.predict_proba(Features.of(vectors, predictor.index)).shape != (1, len(predictor.target.classes)):
         raise ValueError("it does not match the classes")

@@ -12,16 +12,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentune.features import vectors_of
+from latentune.features import reading_items, vectors_of
 from latentune.files import PathLike, atomically
 from latentune.labelling.features import Features
 from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.model_with_head import predictor_of
 from latentune.messages import LatentuneError, notice, require_extra
 from latentune.preprocessing import Preprocessing
+from latentune.preprocessing.inputs import OF_FEATURES
 from latentune.store.card import HOLDS_EXAMPLES
 from latentune.store.contents import last_name, with_places
-from latentune.vae.config import ModelConfig
 from latentune.vae.model import Model
 from latentune.vae.training.settings import seeded
 
@@ -29,7 +29,7 @@ TOLERANCE = 1e-3
 
 
 class _Graph(nn.Module):
-    """From `x`, as `export` describes it, to the outputs."""
+    """From `x`, as `export` describes it, and from what any featurisers read for themselves, to the outputs."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
@@ -38,19 +38,24 @@ class _Graph(nn.Module):
         if self.predictor and isinstance(self.predictor.head, PrototypeHead) and model.config.head.monte_carlo:
             notice("The Monte Carlo classifier is not exported, only the encoder.")
             self.predictor = None
+        self.readers = reading_items(self.predictor.featurisers if self.predictor else {})
+        #: By the name of the graph's input.
+        self.preprocessings: dict[str, Preprocessing] = {"x": model.config.preprocessing}
+        self.preprocessings |= {name.replace(" ", "_"): each.preprocessing for name, each in self.readers.items()}
 
-    def example(self, count: int) -> Tensor:
+    def examples(self, count: int) -> list[Tensor]:
         with seeded(count):
-            return self.model.config.preprocessing.examples(count)
+            return [preprocessing.examples(count) for preprocessing in self.preprocessings.values()]
 
-    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, given: list[Tensor]) -> tuple[Tensor, ...]:
         model = self.model
-        items = model.config.preprocessing.encode(x)
+        items, *others = (each.encode(x) for each, x in zip(self.preprocessings.values(), given, strict=True))
         own = model.vae.encoder(items)
         own = model.latent_map.marginals(own) if model.latent_map else own
         if not self.predictor:
             return own.mean, own.variance
-        features = Features.of(vectors_of(self.predictor.featurisers, model, items), self.predictor.index)
+        vectors = vectors_of(self.predictor.featurisers, model, items, dict(zip(self.readers, others, strict=True)))
+        features = Features.of(vectors, self.predictor.index)
         return own.mean, own.variance, self.predictor.predict_proba(features)
 
 
@@ -86,7 +91,8 @@ def write_onnx(model: Model, path: PathLike) -> dict[str, Any]:
     graph = _Graph(deepcopy(model).cpu()).eval()
     outputs = ["mean", "variance", "probabilities"][: 3 if graph.predictor else 2]
     holds_examples = bool(graph.predictor and graph.predictor.holds_examples)
-    _mention_inputs(model.config)
+    for name, preprocessing in graph.preprocessings.items():
+        _mention_input(name, preprocessing)
     notice("Exporting.")
     program = _traced(graph, outputs)
     predictor = predictor_of(model)
@@ -95,26 +101,29 @@ def write_onnx(model: Model, path: PathLike) -> dict[str, Any]:
         "preprocessing": _described(model.config.preprocessing),
         "holds_examples": holds_examples,
     }
+    facts |= {name: _described(each) for name, each in graph.preprocessings.items() if name != "x"}
     program.model.metadata_props.update({name: json.dumps(fact) for name, fact in facts.items()})
     program.model.doc_string = HOLDS_EXAMPLES if holds_examples else None
-    x = graph.example(5)
+    given = graph.examples(5)
+    inputs = {name: x.numpy() for name, x in zip(graph.preprocessings, given, strict=True)}
     with atomically(path) as staged, torch.no_grad():
         program.save(staged, external_data=False)
         session = onnxruntime.InferenceSession(str(staged), providers=["CPUExecutionProvider"])
-        pairs = zip(session.run(None, {"x": x.numpy()}), graph(x), strict=True)
+        pairs = zip(session.run(None, inputs), graph(given), strict=True)
         error = float(np.max([(abs(theirs - ours.numpy()) / (1 + abs(theirs))).max() for theirs, ours in pairs]))
         if not error < TOLERANCE:
             raise LatentuneError(f"onnxruntime's results differ from the model's by {error:.1g}. Nothing was written.")
     if holds_examples:
         notice(f"{path} keeps the model's examples. {HOLDS_EXAMPLES}")
-    written = {"output": str(path), "input_shape": list(x.shape[1:]), "outputs": outputs}
+    written = {"output": str(path), "input_shape": list(given[0].shape[1:]), "inputs": list(inputs), "outputs": outputs}
     return written | {"largest_difference": error, "holds_examples": holds_examples}
 
 
-def _mention_inputs(config: ModelConfig) -> None:
-    if config.base:
-        notice(f"The frozen encoder is not exported: the input is the features of {config.base}.")
-    for feature in getattr(config.preprocessing, "features", ()):
+def _mention_input(name: str, preprocessing: Preprocessing) -> None:
+    if preprocessing.kind in OF_FEATURES:
+        base = getattr(preprocessing, "name", None) or "the model saved within it"
+        notice(f"The frozen encoder is not exported: the input '{name}' is the features of {base}.")
+    for feature in getattr(preprocessing, "features", ()):
         if feature.kind == "text":
             notice(f"The input for '{feature.name}' is its {feature.cell_width} numbers by {feature.encoder}.")
 
@@ -122,11 +131,13 @@ def _mention_inputs(config: ModelConfig) -> None:
 def _traced(graph: _Graph, outputs: list[str]) -> torch.onnx.ONNXProgram:
     for logger in ("torch.onnx", "onnxscript"):
         logging.getLogger(logger).setLevel(logging.ERROR)
-    x = graph.example(3)
+    given, names = graph.examples(3), list(graph.preprocessings)
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), _tracing():
-        graph(x)  # so that whatever is built on first use is not built while tracing
-        shapes = {"x": {0: torch.export.Dim("n")}}
-        program = torch.onnx.export(graph, (x,), input_names=["x"], dynamic_shapes=shapes, dynamo=True, verbose=False)
+        graph(given)  # so that whatever is built on first use is not built while tracing
+        shapes = {"given": [{0: torch.export.Dim("n")}] * len(given)}
+        program = torch.onnx.export(
+            graph, (given,), input_names=names, dynamic_shapes=shapes, dynamo=True, verbose=False
+        )
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this installation

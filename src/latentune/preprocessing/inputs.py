@@ -63,11 +63,16 @@ def _prepared(data: Dataset, preprocessing: Preparing, positions: Any, device: t
         return preprocessing.prepare(data, positions)
 
 
+def prepared_on(device: torch.device, data: Dataset, preprocessing: Preparing, positions: Any) -> Tensor:
+    """(n, *input_shape) floats."""
+    return as_floats(sent(_prepared(data, preprocessing, positions, device), device))
+
+
 def stream(data: Dataset, preprocessing: Preparing, device: torch.device, task: str) -> Iterator[Tensor]:
     """All the items in order, a few at a time: each (n, *input_shape)."""
     data = _quick_to_read(data, preprocessing)
     for chunk in _chunks(len(data), preprocessing, task):
-        yield as_floats(sent(_prepared(data, preprocessing, chunk, device), device))
+        yield prepared_on(device, data, preprocessing, chunk)
 
 
 def check_finite(outputs: Tensor, data: Dataset, start: int = 0) -> None:

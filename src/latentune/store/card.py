@@ -18,6 +18,15 @@ def how_to_open(library: str) -> str | None:
     return wanted and f"Open it from Python, with latentune.load_model(path, modules=...), giving {wanted}."
 
 
+def frozen_models(config: Settings, predictor: Settings | None) -> list[str]:
+    """The name on the Hub, or the folder, of each that the model or its predictor needs."""
+    readers = [config, *(predictor["featurisers"].values() if predictor else ())]
+    needed = set()
+    for preprocessing in (each["preprocessing"] for each in readers if "preprocessing" in each):
+        needed |= {preprocessing.get("name"), *(column.get("encoder") for column in preprocessing.get("features", ()))}
+    return sorted(needed - {None, "ngrams"})
+
+
 def card_of(config: Settings, predictor: Settings | None) -> str:
     opening = config["origin"] and how_to_open(config["origin"]["library"])
     paragraphs = [
@@ -25,9 +34,7 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
         f"A VAE (`{config['architecture']}`) with {config['latents']} latents and a {config['likelihood']} likelihood. "
         + (opening or "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`."),
     ]
-    preprocessing = config["preprocessing"]
-    needed = {preprocessing.get("name"), *(column.get("encoder") for column in preprocessing.get("features", ()))}
-    for place in sorted(needed - {None, "ngrams"}):
+    for place in frozen_models(config, predictor):
         paragraphs += ["It reads the features of a frozen model, which it needs in order to run:", f"    {place}"]
     if predictor:
         paragraphs += _about(predictor)

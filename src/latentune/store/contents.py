@@ -111,6 +111,16 @@ def with_places(preprocessing: Settings, change: Callable[[str], str]) -> Settin
     return preprocessing
 
 
+def with_featurisers_places(predictor: Settings, change: Callable[[str], str]) -> Settings:
+    """As `with_places`, for the featurisers that have a preprocessing of their own."""
+    changed = {
+        name: each | {"preprocessing": with_places(each["preprocessing"], change)}
+        for name, each in predictor["featurisers"].items()
+        if "preprocessing" in each
+    }
+    return predictor | {"featurisers": predictor["featurisers"] | changed}
+
+
 def relative(place: str, folder: Path) -> str:
     """An absolute path tells who made a model and where, so none is stored."""
     with suppress(ValueError):  # on Windows, there is no way from one drive to another

@@ -16,7 +16,15 @@ from latentune.files import PathLike, as_path, atomically, check_output
 from latentune.messages import LatentuneError, some_of
 from latentune.store.card import card_of
 from latentune.store.checksums import CHECKSUMS, verify, write_checksums
-from latentune.store.contents import FORMAT_VERSION, Contents, State, absolute, relative, with_places
+from latentune.store.contents import (
+    FORMAT_VERSION,
+    Contents,
+    State,
+    absolute,
+    relative,
+    with_featurisers_places,
+    with_places,
+)
 from latentune.store.migrations.models import has_checksums, migrated
 
 CONFIG, WEIGHTS = MODEL_FILES = ["config.json", "model.safetensors"]
@@ -69,14 +77,16 @@ def write_folder(path: PathLike, contents: Contents, force: bool) -> None:
 def _write(folder: Path, contents: Contents, destination: Path) -> None:
     folder.mkdir()
     config: dict[str, Any] = {"format_version": FORMAT_VERSION} | contents.model.settings
-    config["preprocessing"] = with_places(config["preprocessing"], partial(relative, folder=destination))
+    from_here = partial(relative, folder=destination)
+    config["preprocessing"] = with_places(config["preprocessing"], from_here)
     config["history"] = [step | {"data": Path(step["data"]).name} for step in config["history"]]
     _write_state(folder, MODEL_FILES, State(config, contents.model.arrays))
+    predictor = None
     if contents.predictor:
-        _write_state(folder, PREDICTOR_FILES, contents.predictor)
+        predictor = with_featurisers_places(contents.predictor.settings, from_here)
+        _write_state(folder, PREDICTOR_FILES, State(predictor, contents.predictor.arrays))
     write_checksums(folder, MODEL_FILES + (PREDICTOR_FILES if contents.predictor else []))
-    card = card_of(config, contents.predictor.settings if contents.predictor else None)
-    (folder / CARD).write_text(card, encoding="utf-8", errors="replace")
+    (folder / CARD).write_text(card_of(config, predictor), encoding="utf-8", errors="replace")
     if contents.base:
         _write(folder / BASE, contents.base, destination / BASE)
 
@@ -106,6 +116,8 @@ def read_folder(path: PathLike) -> Iterator[Contents]:
         config = contents.model.settings
         in_folder = partial(absolute, folder=folder.resolve())
         config["preprocessing"] = with_places(config["preprocessing"], in_folder)
+        if contents.predictor:
+            contents.predictor.settings.update(with_featurisers_places(contents.predictor.settings, in_folder))
         yield contents
 
 
