@@ -54,6 +54,9 @@ SINGULAR = {"drop_columns": "drop_column", "text_columns": "text_column"}
 P = ParamSpec("P")
 T = TypeVar("T")
 
+#: The values of --backbone that name no model.
+AUTO, NONE = "auto", "none"
+
 
 def flag_of(name: str) -> str:
     name = SINGULAR.get(name, name)

@@ -58,7 +58,7 @@ class Reading:
         list[str] | None, Option("--text-column", help="Read this column as text. Repeat it for each.")
     ] = None
     text_backbone: Annotated[
-        str | None, Option(help="A sentence encoder, or ngrams. [default: sentence-transformers/all-MiniLM-L6-v2]")
+        str | None, Option(help="A sentence encoder, or ngrams. [default: one that suits the language]")
     ] = None
     counts: Annotated[bool, Option("--counts", help="The numeric columns are raw counts.")] = False
     transpose: Annotated[bool, Option("--transpose", help="The table has a column for each item.")] = False
@@ -96,7 +96,8 @@ class Network:
     ] = None
     arch: Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")] = None
     backbone: Annotated[
-        str | None, Option(help="For photographs: a Hugging Face vision model, such as facebook/dinov2-small.")
+        str | None,
+        Option(help="A Hugging Face vision model, or none to download nothing. [default: auto when labelling]"),
     ] = None
 
 

@@ -29,7 +29,7 @@ def pretrain(
     """Train a VAE. It needs no labels."""
     from latentune.io.loading import is_table
 
-    if objective != "views" or augment or run.network.backbone or is_table(run.data):
+    if objective != "views" or augment or run.network.backbone not in (None, options.NONE) or is_table(run.data):
         run.reading.refuse_labels("unless it chooses the augmentations of images for --objective views, `pretrain`")
     settings = {"objective": objective, "strength": strength, "augment": augment, "likelihood": likelihood}
     _train(partial(lt.pretrain, model=model), run, out, output, model, **settings)

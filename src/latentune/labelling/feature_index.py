@@ -1,7 +1,7 @@
 """The slow half of labelling, which needs no labels: a model, the items' features, and their neighbours."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import FEATURISERS, Featuriser
+from latentune.features import FEATURISERS
+from latentune.labelling.encoders import Encoders, encoders_in
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
@@ -60,14 +61,14 @@ def model_for(data: Dataset, base: Model | None, augment: Augment | None, networ
 class FeatureIndex:
     """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large.
 
-    They are by every featuriser that suits the items, and by any that are `added`.
+    They are by every featuriser that suits the items, and by any that the `encoders` add.
     """
 
-    def __init__(self, model: Model, data: Dataset, seed: int, added: Mapping[str, Featuriser] | None = None) -> None:
+    def __init__(self, model: Model, data: Dataset, seed: int, encoders: Encoders) -> None:
         self.model = model
         self._data = data
         fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
-        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser} | dict(added or {})
+        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser} | encoders.added
         shape = model.preprocessing.input_shape
         size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
         size = min(max(size, SMALLEST_SAMPLE), LARGEST_SAMPLE)
@@ -79,7 +80,8 @@ class FeatureIndex:
         }
         self.spaces = {name: sample.space for name, sample in self.samples.items()}
         self.items = Features(vectors, {name: sample.points for name, sample in self.samples.items()})
-        self.advice = advice_on(model, data)
+        self.advice = encoders.advice or ([] if encoders.added else advice_on(model, data))
+        self.encoders = encoders_in(model, self.featurisers)
 
     @property
     def is_whole(self) -> bool:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.data.sampling import hold_out, replicate_sets
-from latentune.features import STATISTICS
+from latentune.features import PRETRAINED, STATISTICS
 from latentune.labelling.distillation import distilled
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features, TrainingSet
@@ -38,7 +38,7 @@ class Fit:
         self.index = index
         self.data = data
         self._settings = settings
-        self._doubts = doubts_about(index.model)
+        self._doubts = [] if PRETRAINED in index.featurisers else doubts_about(index.model)
         self._examples = data.subset(data.labelled)
         self.training = training = self._training_set(is_chosen[data.labelled])
         self.target = target = Classes(data.classes)
@@ -113,6 +113,7 @@ class Fit:
             "weights": self._validated.head.shares_of_members(),
             **counts_of(self.assess(sure)["status"], sure, self.data.ids, self.new_classes),
             "advice": self.index.advice,
+            **self.index.encoders,
         }
         summary["caveats"] += self._doubts
         return summary

@@ -16,6 +16,7 @@ from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
+from latentune.labelling.encoders import choose_encoders
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
 from latentune.labelling.heads import HEADS, FittedHead
@@ -56,7 +57,9 @@ class Labeller:
         keep_examples: Whether `save` and `model` give the exact labeller, which holds rows of the data, and not a
             student that was distilled from it.
         head: The name of the head that is fitted to the labels.
-        augment, latents, size, arch, backbone, training: As for `pretrain`, whose objective here is contrastive.
+        backbone: By default, or with "auto", images are read by an encoder that is trained on them, by a pretrained
+            one, or by both. "none" downloads nothing, for text either. Any other value is as for `pretrain`.
+        augment, latents, size, arch, training: As for `pretrain`, whose objective here is contrastive.
 
     Example:
         >>> digits = lt.load_data("digits", labelled_fraction=0.3).subset(slice(100))
@@ -125,10 +128,11 @@ class Labeller:
         """
         data = load_data(data)
         check_classes(data)
-        model = model_for(data, self._base, self._settings["augment"], self._network, self._training)
+        encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
+        model = model_for(data, self._base, self._settings["augment"], encoders.network, self._training)
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(choose_device(self._training.device))
-        index = FeatureIndex(model, data, self._training.seed)
+        index = FeatureIndex(model, data, self._training.seed, encoders)
         return self._learn(index, data, np.zeros(len(data), bool))
 
     def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Self:
@@ -259,7 +263,8 @@ class Labeller:
     def summary(self) -> dict[str, Any]:
         """How far to trust it, and how many items have each status. `str(labeller)` says the same in words."""
         if self._own and not self._own.fit:
-            return before_two_classes(self._own.data, self._settings["sure"], self._own.index.advice)
+            index = self._own.index
+            return before_two_classes(self._own.data, self._settings["sure"], index.advice) | index.encoders
         return self._record.summary
 
     @property

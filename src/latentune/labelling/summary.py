@@ -9,6 +9,7 @@ from torch import Tensor
 from latentune.data import Dataset
 from latentune.labelling import calibration
 from latentune.labelling.calibration import FEWEST_HELD_OUT, Calibration
+from latentune.labelling.encoders import encoders_in_words
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.spaces import Evidence, leaking_columns
 from latentune.messages import counted, some_of
@@ -198,7 +199,9 @@ def in_words(summary: dict[str, Any]) -> str:
         lines.append(f"The hardest classes, with the share of their held-out labels predicted right: {hardest}.")
     if summary["columns"]:
         lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
-    return "\n".join(lines + summary["caveats"] + _statuses_in_words(summary) + summary["advice"])
+    return "\n".join(
+        lines + encoders_in_words(summary) + summary["caveats"] + _statuses_in_words(summary) + summary["advice"]
+    )
 
 
 def _statuses_in_words(summary: dict[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """From stored items to what a network reads. A model keeps its preprocessing, and applies it to all data."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -7,7 +8,9 @@ from pydantic import Field
 from latentune.data import Dataset, TableItems
 from latentune.data.expression import ExpressionItems
 from latentune.messages import LatentuneError
-from latentune.preprocessing.backbones import BackbonePreprocessing
+from latentune.options import AUTO, NONE
+from latentune.preprocessing.backbones import EXAMPLE, BackbonePreprocessing
+from latentune.preprocessing.columns.text import NGRAMS
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.tables import TablePreprocessing
 from latentune.preprocessing.vectors import FrozenPreprocessing, VectorPreprocessing
@@ -17,7 +20,11 @@ Preprocessing = Annotated[OfItems | FrozenPreprocessing, Field(discriminator="ki
 
 
 def fit_preprocessing(data: Dataset, size: int | None, backbone: str | None = None) -> OfItems:
-    if backbone:
+    if backbone == AUTO:
+        raise LatentuneError(f"--backbone auto is for labelling. Name a model, such as {EXAMPLE}, or leave it out.")
+    if backbone == NONE:
+        data = _with_ngrams(data)
+    elif backbone:
         if size is not None:
             raise LatentuneError("A backbone chooses its own image size. Leave --size out.")
         return BackbonePreprocessing.fit(data, str(backbone))
@@ -27,3 +34,11 @@ def fit_preprocessing(data: Dataset, size: int | None, backbone: str | None = No
         raise LatentuneError(f"--size is for images, but {data.name} holds rows. Leave it out.")
     has_names = isinstance(data.items, TableItems | ExpressionItems)
     return TablePreprocessing.fit(data) if has_names else VectorPreprocessing.fit(data)
+
+
+def _with_ngrams(data: Dataset) -> Dataset:
+    """Any text is then read without a download, unless the user named its encoder."""
+    items = data.items
+    if not isinstance(items, TableItems) or items.hints.text_backbone:
+        return data
+    return replace(data, items=items.with_hints(replace(items.hints, text_backbone=NGRAMS), data.name))

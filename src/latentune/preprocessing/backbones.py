@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import inspect
+import json
 import math
 from collections.abc import Callable
 from contextlib import closing
 from functools import cache, partial
 from itertools import pairwise
 from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
+from pydantic import Field
 
-from latentune.data import Dataset, as_picture
+from latentune.data import Dataset, ImageFiles, as_picture
+from latentune.data.images.files import DECODER_VERSION
 from latentune.data.images.pixels import Decoding
 from latentune.deferred import torch
 from latentune.machine import has_bf16
 from latentune.messages import LatentuneError, in_chunks, warn
-from latentune.preprocessing import pretrained
+from latentune.preprocessing import defaults, pretrained
 from latentune.preprocessing.images import ValueRange, differences_in, own_range, planes_of
 from latentune.preprocessing.vectors import Standardising
 from latentune.store.cache import FeatureCache
+from latentune.store.weights import ModelFiles
 
 IMAGES_AT_ONCE = 8
 IMAGES_FOR_SCALING = 5000
-EXAMPLE = "facebook/dinov2-small"
+EXAMPLE = defaults.VISION.name
 #: "own" asks the model. "by shape" guesses from the number of tokens.
 Pooling = Literal["own", "by shape"]
 #: "whole" squeezes all of a picture into the model's input. "centre" keeps the model's own crop, if it has one.
@@ -34,23 +38,40 @@ Framing = Literal["whole", "centre"]
 #: A longer picture is cut into tiles, since its subjects would be squeezed past recognition.
 LONGEST_RATIO = 2
 MOST_TILES = 8
+#: A large JPEG is decoded at no less than twice this side, which is many times quicker than decoding all of it.
+DETAIL = 256
+#: These kinds of model take any size, and were trained on crops of about half their usual side too.
+OF_ANY_SIZE = ("dinov2", "dinov2_with_registers")
+#: They read small images at twice their size, within these sides. That is several times quicker, and as accurate.
+SIDES = (112, 140, 168, 196, 224)
 
 
 class Backbone(NamedTuple):
-    """`revision` is the hub's commit, or a digest of a local folder."""
+    """`revision` is the hub's commit, or a digest of a local folder. A `side` replaces the model's usual one."""
 
     name: str
     revision: str
     pooling: Pooling = "own"
     framing: Framing = "whole"
+    side: int | None = None
 
     def features(self, data: Dataset, positions: Any, value_range: ValueRange) -> np.ndarray:
         """(n, D)."""
         positions = np.arange(len(data))[positions]
         chunks = in_chunks(len(positions), IMAGES_AT_ONCE, "Backbone")
-        batches = (list(map(_in_colour, planes_of(data, positions[chunk], value_range))) for chunk in chunks)
-        with closing(FeatureCache(*self)) as known:
-            return np.concatenate([known.get(images, _content, partial(_compute, self)) for images in batches])
+        detail = DETAIL if self.framing == "whole" else None
+        with closing(FeatureCache(*map(str, filter(None, self)))) as known:
+
+            def by_pixels(some: list[int]) -> np.ndarray:
+                images = list(map(_in_colour, planes_of(data, some, value_range, detail)))
+                return known.get(images, _content, partial(_compute, self))
+
+            def by_files(some: list[int]) -> np.ndarray:
+                return known.get(some, partial(_identity, data), by_pixels)
+
+            # A run asks for each image's features several times, and decoding a large one is slower than the model.
+            find = by_files if isinstance(data.items, ImageFiles) else by_pixels
+            return np.concatenate([find(positions[chunk].tolist()) for chunk in chunks])
 
 
 class BackbonePreprocessing(Standardising):
@@ -59,6 +80,7 @@ class BackbonePreprocessing(Standardising):
     revision: str
     pooling: Pooling = "own"
     framing: Framing = "whole"
+    side: Annotated[int, Field(ge=SIDES[0], le=SIDES[-1])] | None = None
     value_range: ValueRange = None
     decoding: Decoding = Decoding()
 
@@ -66,7 +88,8 @@ class BackbonePreprocessing(Standardising):
     def fit(data: Dataset, name: str) -> BackbonePreprocessing:
         _check_images(data)
         files = pretrained.located(name)
-        backbone, value_range = Backbone(files.name, pretrained.revision_of(files)), own_range(data)
+        backbone = Backbone(files.name, pretrained.revision_of(files), side=_side_for(data, files))
+        value_range = own_range(data)
         features = backbone.features(data, slice(None, None, math.ceil(len(data) / IMAGES_FOR_SCALING)), value_range)
         # One scale for all, since distances between a backbone's features already mean something.
         scale = float((features - features.mean(0)).std()) or 1.0
@@ -81,7 +104,7 @@ class BackbonePreprocessing(Standardising):
     def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, D)."""
         _check_images(data)
-        backbone = Backbone(self.name, self.revision, self.pooling, self.framing)
+        backbone = Backbone(self.name, self.revision, self.pooling, self.framing, self.side)
         features = backbone.features(data.decoded_by(self.decoding), positions, self.value_range)
         return self.encode(torch.from_numpy(features).double()).float()
 
@@ -94,6 +117,14 @@ def _check_images(data: Dataset) -> None:
         raise LatentuneError(f"A backbone takes grey or colour images, which {data.name} does not hold.")
 
 
+def _side_for(data: Dataset, files: ModelFiles) -> int | None:
+    """None for the model's usual one."""
+    with pretrained.loading(files.name, EXAMPLE):
+        config = json.loads(files.need("config.json").read_bytes())
+        takes_any = "model_type" in config and config["model_type"] in OF_ANY_SIZE and config["image_size"] >= SIDES[-1]
+    return next((side for side in SIDES[:-1] if takes_any and side >= 2 * max(data.items.shape[:2])), None)
+
+
 def _in_colour(planes: list[Image.Image]) -> Image.Image:
     if len(planes) > 3:
         warn(f"A backbone sees only the first 3 of these images' {len(planes)} channels. Without one, all are read.")
@@ -104,6 +135,12 @@ def _content(image: Image.Image) -> bytes:
     return repr(image.size).encode() + image.tobytes()
 
 
+def _identity(data: Dataset, position: int) -> bytes:
+    files = data.items
+    assert isinstance(files, ImageFiles)
+    return repr((DECODER_VERSION, files.decoding, files.file(data.rows[position]).identity())).encode()
+
+
 class _Loaded(NamedTuple):
     network: Any
     untrained: list[str]  # the parameters that came without weights
@@ -111,7 +148,7 @@ class _Loaded(NamedTuple):
 
 
 @cache
-def _load(name: str, revision: str, framing: Framing) -> _Loaded:
+def _load(name: str, revision: str, framing: Framing, side: int | None) -> _Loaded:
     files = pretrained.reopened(name, revision)
     pretrained.check_unchanged(files, revision)
     network, untrained = pretrained.network_of(files, EXAMPLE)
@@ -119,11 +156,13 @@ def _load(name: str, revision: str, framing: Framing) -> _Loaded:
         files.find(settings)
     with pretrained.loading(name, EXAMPLE) as transformers:
         processor = transformers.AutoImageProcessor.from_pretrained(files.folder, trust_remote_code=False)
-        prepare = _uncropped(processor, transformers) if framing == "whole" else partial(processor, return_tensors="pt")
+        prepare = (
+            _uncropped(processor, transformers, side) if framing == "whole" else partial(processor, return_tensors="pt")
+        )
     return _Loaded(getattr(network, "vision_model", network), untrained, prepare)
 
 
-def _uncropped(processor: Any, transformers: ModuleType) -> Callable[[list[Image.Image]], Any]:
+def _uncropped(processor: Any, transformers: ModuleType, side: int | None) -> Callable[[list[Image.Image]], Any]:
     """Resizes the pictures itself, since processors crop in several ways, some of them as they resize."""
     shape = processor([Image.new("RGB", (64, 64))], return_tensors="pt")["pixel_values"].shape
     if len(shape) != 4:  # a sequence of patches, from a picture of any proportions
@@ -133,7 +172,7 @@ def _uncropped(processor: Any, transformers: ModuleType) -> Callable[[list[Image
     off = {step: False for step in ("do_resize", "do_center_crop") if getattr(processor, step, False)}
 
     def prepare(images: list[Image.Image]) -> Any:
-        squeezed = [image.resize((shape[3], shape[2]), Image.Resampling.BICUBIC) for image in images]
+        squeezed = [image.resize((side or shape[3], side or shape[2]), Image.Resampling.BICUBIC) for image in images]
         return processor(squeezed, return_tensors="pt", **off)
 
     return prepare
@@ -159,7 +198,7 @@ def _compute(backbone: Backbone, images: list[Image.Image]) -> np.ndarray:
 
 def _forward(backbone: Backbone, images: list[Image.Image]) -> torch.Tensor:
     """(n, D)."""
-    loaded = _load(backbone.name, backbone.revision, backbone.framing)
+    loaded = _load(backbone.name, backbone.revision, backbone.framing, backbone.side)
     device = pretrained.current_device()
     network = loaded.network.to(device)
     inputs = loaded.prepare(images).to(device)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -111,10 +112,15 @@ def own_range(data: Dataset, is_stored: bool = True) -> tuple[float, float] | No
     return rounded_outward(low, high, RANGE_STEPS) if is_stored else (low, high)
 
 
-def planes_of(data: Dataset, positions: Any, value_range: ValueRange = "each array's") -> Iterator[list[Image.Image]]:
-    """Each image at its own size, as bytes: one grey or RGB picture, or else a grey one for each channel."""
+def planes_of(
+    data: Dataset, positions: Any, value_range: ValueRange = "each array's", side: int | None = None
+) -> Iterator[list[Image.Image]]:
+    """Each image at its own size, as bytes: one grey or RGB picture, or else a grey one for each channel.
+
+    If they are to be shrunk to a `side`, large JPEGs come smaller.
+    """
     if isinstance(data.items, ImageFiles):
-        return map(data.items.planes, data.rows[positions])
+        return map(partial(data.items.planes, side=side), data.rows[positions])
     ends = own_range(data, is_stored=False) if value_range == "each array's" else value_range
     height, width, channels = data.items.shape
     whole = ImagePreprocessing(

@@ -14,12 +14,12 @@ import numpy as np
 
 from latentune.deferred import torch
 from latentune.messages import LatentuneError, in_chunks, require_extra
-from latentune.preprocessing import pretrained
+from latentune.preprocessing import defaults, pretrained
 from latentune.store.cache import FeatureCache
 from latentune.store.hub import Repository
 from latentune.store.weights import TRANSFORMERS, ModelFiles
 
-DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+EXAMPLE = defaults.ENGLISH.name
 #: The longest piece of text, for an encoder that is not one of sentence-transformers'.
 MOST_TOKENS = 256
 TEXTS_AT_ONCE = 64
@@ -114,7 +114,7 @@ def _tokenizer_of(files: ModelFiles) -> Any:
         if isinstance(files, Repository)
         else {}
     )
-    with pretrained.loading(files.name, DEFAULT_ENCODER) as transformers:
+    with pretrained.loading(files.name, EXAMPLE) as transformers:
         tokenizer = transformers.AutoTokenizer.from_pretrained(files.name, trust_remote_code=False, **source)
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # it would read every word as unknown
         raise files.lacking("tokenizer. Save one with the model")
@@ -122,7 +122,7 @@ def _tokenizer_of(files: ModelFiles) -> Any:
 
 
 def _with_mean_pooling(files: ModelFiles) -> _Loaded:
-    network, _ = pretrained.network_of(files, DEFAULT_ENCODER)
+    network, _ = pretrained.network_of(files, EXAMPLE)
     network = network.get_encoder() if network.config.is_encoder_decoder else network
     tokenizer = _tokenizer_of(files)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
@@ -161,7 +161,7 @@ def _as_declared(files: ModelFiles) -> _Loaded:
             raise files.lacking_safetensors(f"{folder}/{TRANSFORMERS}")  # the library would fall back on a pickle
     weights = {"variant": files.variant_of(TRANSFORMERS), "use_safetensors": True}
     _tokenizer_of(files)
-    with pretrained.loading(files.name, DEFAULT_ENCODER):
+    with pretrained.loading(files.name, EXAMPLE):
         model = library.SentenceTransformer(
             str(files.folder), device="cpu", trust_remote_code=False, local_files_only=True, model_kwargs=weights
         )

@@ -1,7 +1,7 @@
 """The README.md of a model folder. Users' text goes in indented blocks, where Markdown shows it as it is."""
 
 from latentune.messages import some_of
-from latentune.store.contents import Settings
+from latentune.store.contents import Settings, frozen_models
 
 HOLDS_EXAMPLES = "It holds rows of your data, in a form that can be read back. Share it only with those who may see it."
 HOLDS_NO_EXAMPLES = (
@@ -18,15 +18,6 @@ def how_to_open(library: str) -> str | None:
     return wanted and f"Open it from Python, with latentune.load_model(path, modules=...), giving {wanted}."
 
 
-def frozen_models(config: Settings, predictor: Settings | None) -> list[str]:
-    """The name on the Hub, or the folder, of each that the model or its predictor needs."""
-    readers = [config, *(predictor["featurisers"].values() if predictor else ())]
-    needed = set()
-    for preprocessing in (each["preprocessing"] for each in readers if "preprocessing" in each):
-        needed |= {preprocessing.get("name"), *(column.get("encoder") for column in preprocessing.get("features", ()))}
-    return sorted(needed - {None, "ngrams"})
-
-
 def card_of(config: Settings, predictor: Settings | None) -> str:
     opening = config["origin"] and how_to_open(config["origin"]["library"])
     paragraphs = [
@@ -34,7 +25,8 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
         f"A VAE (`{config['architecture']}`) with {config['latents']} latents and a {config['likelihood']} likelihood. "
         + (opening or "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`."),
     ]
-    for place in frozen_models(config, predictor):
+    readers = [config, *(predictor["featurisers"].values() if predictor else ())]
+    for place in sorted({place for each in readers for place in frozen_models(each.get("preprocessing", {}))}):
         paragraphs += ["It reads the features of a frozen model, which it needs in order to run:", f"    {place}"]
     if predictor:
         paragraphs += _about(predictor)

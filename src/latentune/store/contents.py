@@ -100,6 +100,12 @@ def _without_tensors(fields: dict[str, Any], path: str, arrays: dict[str, Any]) 
     return settings
 
 
+def frozen_models(preprocessing: Settings) -> list[str]:
+    """The place of each that it needs: a folder, or a name on the Hub."""
+    places = {preprocessing.get("name"), *(column.get("encoder") for column in preprocessing.get("features", ()))}
+    return sorted(places - {None, "ngrams"})
+
+
 def with_places(preprocessing: Settings, change: Callable[[str], str]) -> Settings:
     """A copy in which the place of each frozen model, a folder or a name on the Hub, has gone through `change`."""
     preprocessing = deepcopy(preprocessing)

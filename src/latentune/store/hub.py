@@ -15,6 +15,7 @@ from latentune.store.weights import DIFFUSERS, ModelFiles
 NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?", re.ASCII)
 AUTOENCODER = re.compile(rb'"_class_name":\s*"Autoencoder')
 UNAUTHORISED, FORBIDDEN, NOT_FOUND, TOO_MANY_REQUESTS = 401, 403, 404, 429
+LEAST_ANNOUNCED = 10**6
 
 
 class HubError(LatentuneError):
@@ -60,8 +61,15 @@ class Repository(ModelFiles):
     def _download(self, file: str) -> object:
         """Its path, or the client's mark for a file that is known not to exist."""
         known = self._is_pinned and self._hub.try_to_load_from_cache(self.name, file, revision=self.revision)
+        if not known and file.endswith(".safetensors") and self.is_reachable:
+            self._announce(file)
         options = {"revision": self.revision}
         return known or self._hub.hf_hub_download(self.name, file, local_files_only=not self.is_reachable, **options)
+
+    def _announce(self, file: str) -> None:
+        size = self._hub.get_hf_file_metadata(self._hub.hf_hub_url(self.name, file, revision=self.revision)).size
+        if size and size > LEAST_ANNOUNCED:
+            notice(f"Downloading {self.name} ({size / 1e6:,.0f} MB) from the Hugging Face Hub. No data is sent.")
 
     def _refusal(self, error: BaseException | None) -> str | None:
         """None if only that file is missing."""

@@ -16,11 +16,12 @@ from safetensors import SafetensorError
 from latentune.data import Dataset
 from latentune.files import atomically, cache_folder
 from latentune.messages import LatentuneError, notice
-from latentune.options import Architecture, Likelihood, check_at_least, check_choice, chosen, flag_of
+from latentune.options import AUTO, NONE, Architecture, Likelihood, check_at_least, check_choice, chosen, flag_of
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import Inputs
 from latentune.preprocessing.pretrained import running_on
 from latentune.store.cache import check_room, forget_unused
+from latentune.store.contents import frozen_models
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.config import ModelConfig, Step
 from latentune.vae.hints import is_same_place
@@ -66,15 +67,20 @@ class Network:
         check_choice("arch", self.arch, Architecture)
         check_choice("likelihood", self.likelihood, Likelihood)
 
+    @property
+    def named_backbone(self) -> str | None:
+        return None if self.backbone in (AUTO, NONE) else self.backbone
+
     def check_against(self, model: Model) -> None:
         """A given model has its network already, so each choice must be the one that it was made with."""
         config, preprocessing = model.config, model.config.preprocessing
         backbone = preprocessing.name if preprocessing.kind == "backbone" else None
+        unnamed = {AUTO: True, NONE: not frozen_models(preprocessing.model_dump())}
         agrees = {
             "latents": self.latents == config.latents,
             "size": preprocessing.kind == "image" and self.size == max(preprocessing.shape[:2]),
             "arch": self.arch == config.architecture,
-            "backbone": self.backbone is not None and is_same_place(self.backbone, backbone),
+            "backbone": unnamed.get(str(self.backbone), is_same_place(str(self.backbone), backbone)),
             "likelihood": self.likelihood == ("gaussian" if config.likelihood == "mixed" else config.likelihood),
         }
         if given := [flag_of(name) for name in chosen(self) if not agrees[name]]:

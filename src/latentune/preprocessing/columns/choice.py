@@ -55,7 +55,7 @@ def decide(items: TableItems, rows: np.ndarray) -> tuple[list[Feature], dict[str
     elif look_like_counts(numbers, rows):
         notice("These columns look like raw counts. If they are, add --counts, which scales each row by its total.")
     if texts:
-        encoder = choose_encoder(items.hints.text_backbone)
+        encoder = choose_encoder(items.hints.text_backbone, [items.columns[name] for name in texts], rows)
         notice(f"Reading {some_of(texts)} as text, by {encoder.name}.")
     features: list[Feature] = []
     for name, kind in kept.items():

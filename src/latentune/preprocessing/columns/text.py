@@ -6,7 +6,9 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from typing import Literal
+from collections.abc import Iterable
+from importlib.util import find_spec
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -14,12 +16,15 @@ from pydantic import PositiveFloat
 from latentune.data import Column
 from latentune.data.tables.cells import MISSING
 from latentune.deferred import pd, torch
-from latentune.messages import LatentuneError, notice
+from latentune.messages import LatentuneError, counted, notice, some_of
+from latentune.preprocessing import defaults
 from latentune.preprocessing.columns.base import Feature, Table
-from latentune.preprocessing.sentences import DEFAULT_ENCODER, LongTexts, Pooling, TextEncoder
-from latentune.store.hub import HubError
+from latentune.preprocessing.defaults import lack_behind
+from latentune.preprocessing.languages import are_plainly_english, in_other_languages
+from latentune.preprocessing.sentences import LongTexts, Pooling, TextEncoder
 
 TEXTS_SURVEYED = 5000
+CHARACTERS_SHOWN = 60
 #: Beside other columns, a text counts for this many times all of them. Unweighted, its hundreds of numbers drown them.
 WEIGHT = 2
 VOCABULARY, WORDS_SHOWN = 200, 4
@@ -44,9 +49,7 @@ class Text(Feature):
 
     @staticmethod
     def fit(column: Column, rows: np.ndarray, encoder: TextEncoder, other_columns: int) -> Text:
-        texts = column.texts(rows)
-        texts = texts[texts != ""]
-        texts = texts[:: math.ceil(len(texts) / TEXTS_SURVEYED)]
+        texts = _surveyed(column, rows)
         vectors = embeddings(encoder, texts.tolist())
         variance = min(vectors.shape[1], WEIGHT * other_columns) or vectors.shape[1]
         words = (sorted(set(re.findall(r"[^\W\d_]{4,20}", text))) for text in pd.unique(texts))
@@ -94,18 +97,40 @@ class Text(Feature):
     def describe(self) -> str:
         return f"text, by {self.encoder}"
 
+    def difference(self, table: Table, rows: np.ndarray) -> str | None:
+        if self.encoder != defaults.ENGLISH.name or not find_spec("simplemma"):
+            return None
+        others = in_other_languages(pd.unique(table[self.name].texts(rows)).tolist())
+        if not others:
+            return None
+        return (
+            f"has {counted(len(others), 'text')} that may not be English, which is all that this model reads: "
+            f"{some_of(text[:CHARACTERS_SHOWN] for text in others)}. For other languages, train it again with "
+            f"--text-backbone {defaults.MULTILINGUAL.name}"
+        )
 
-def choose_encoder(name: str | None) -> TextEncoder:
-    """If the default cannot be had, n-grams serve."""
+
+def _surveyed(column: Column, rows: np.ndarray) -> np.ndarray:
+    texts = column.texts(rows)
+    texts = texts[texts != ""]
+    return texts[:: math.ceil(len(texts) / TEXTS_SURVEYED) or 1]
+
+
+def choose_encoder(name: str | None, columns: Iterable[Column] = (), rows: Any = None) -> TextEncoder:
+    """With no `name`, the default for the language of the `columns` at `rows`. If that cannot be had, n-grams."""
     if name == NGRAMS:
         return TextEncoder(NGRAMS, "")
+    if name:
+        return TextEncoder.named(str(name))
+    default = None
     try:
-        return TextEncoder.named(str(name or DEFAULT_ENCODER))
+        is_english = all(are_plainly_english(_surveyed(column, rows).tolist()) for column in columns)
+        default = defaults.ENGLISH if is_english else defaults.MULTILINGUAL
+        default.fetch()
+        return TextEncoder.named(default.place)
     except LatentuneError as error:
-        if name:
-            raise
-        lack = "the network, once" if isinstance(error, HubError) else "latentune's 'backbones' extra"
-        notice(f"Text is read by its character n-grams. {DEFAULT_ENCODER} does much better, but needs {lack}.")
+        better = default or "A sentence encoder"
+        notice(f"Text is read by its character n-grams. {better} does much better, but needs {lack_behind(error)}.")
         return TextEncoder(NGRAMS, "")
 
 

@@ -104,7 +104,7 @@ def sees_pixels(data: Dataset, base: Model | None, network: Network) -> bool:
     """Whether the network takes images themselves, and not rows or a backbone's features."""
     if base:
         return base.config.preprocessing.kind == "image" and len(data.items.shape) == 3
-    return len(data.items.shape) == 3 and network.backbone is None
+    return len(data.items.shape) == 3 and network.named_backbone is None
 
 
 def _images(data: Dataset) -> Iterator[torch.Tensor]:

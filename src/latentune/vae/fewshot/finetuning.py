@@ -75,7 +75,7 @@ def finetuned(data: Dataset, base: Model | None, plan: Finetuning, network: Netw
         augmentation_for(plan.augment, (1,))  # an adapter reads rows, so this refuses what suits only images
         base, network = _frozen(base, data, run, network), Network()
     run = run.or_else(steps=_steps(data, base), batch_size=BATCH_SIZE)
-    reads_features = base.config.base if base else network.backbone
+    reads_features = base.config.base if base else network.named_backbone
     shape = (1,) if reads_features else data.items.shape
     augmentation = augmentation_for(plan.augment, shape)
     _check_classes(data, augmentation, plan.ways)
