@@ -97,7 +97,7 @@ class Network:
     arch: Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")] = None
     backbone: Annotated[
         str | None,
-        Option(help="A Hugging Face vision model, or none to download nothing. [default: auto when labelling]"),
+        Option(help="A Hugging Face vision model; none downloads nothing. [default: auto for labels]"),
     ] = None
 
 
