@@ -11,6 +11,7 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.features import FEATURISERS
+from latentune.labelling.encoders import Encoders, encoders_in
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
@@ -58,13 +59,16 @@ def model_for(data: Dataset, base: Model | None, augment: Augment | None, networ
 
 
 class FeatureIndex:
-    """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large."""
+    """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large.
 
-    def __init__(self, model: Model, data: Dataset, seed: int) -> None:
+    They are by every featuriser that suits the items, and by any that the `encoders` add.
+    """
+
+    def __init__(self, model: Model, data: Dataset, seed: int, encoders: Encoders) -> None:
         self.model = model
         self._data = data
         fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
-        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser}
+        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser} | encoders.added
         shape = model.preprocessing.input_shape
         size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
         size = min(max(size, SMALLEST_SAMPLE), LARGEST_SAMPLE)
@@ -76,7 +80,8 @@ class FeatureIndex:
         }
         self.spaces = {name: sample.space for name, sample in self.samples.items()}
         self.items = Features(vectors, {name: sample.points for name, sample in self.samples.items()})
-        self.advice = advice_on(model, data)
+        self.advice = encoders.advice or ([] if encoders.added else advice_on(model, data))
+        self.encoders = encoders_in(model, self.featurisers)
 
     @property
     def is_whole(self) -> bool:

@@ -100,6 +100,12 @@ def _without_tensors(fields: dict[str, Any], path: str, arrays: dict[str, Any]) 
     return settings
 
 
+def frozen_models(preprocessing: Settings) -> list[str]:
+    """The place of each that it needs: a folder, or a name on the Hub."""
+    places = {preprocessing.get("name"), *(column.get("encoder") for column in preprocessing.get("features", ()))}
+    return sorted(places - {None, "ngrams"})
+
+
 def with_places(preprocessing: Settings, change: Callable[[str], str]) -> Settings:
     """A copy in which the place of each frozen model, a folder or a name on the Hub, has gone through `change`."""
     preprocessing = deepcopy(preprocessing)
@@ -109,6 +115,16 @@ def with_places(preprocessing: Settings, change: Callable[[str], str]) -> Settin
         if "encoder" in column:
             column["encoder"] = change(column["encoder"])
     return preprocessing
+
+
+def with_featurisers_places(predictor: Settings, change: Callable[[str], str]) -> Settings:
+    """As `with_places`, for the featurisers that have a preprocessing of their own."""
+    changed = {
+        name: each | {"preprocessing": with_places(each["preprocessing"], change)}
+        for name, each in predictor["featurisers"].items()
+        if "preprocessing" in each
+    }
+    return predictor | {"featurisers": predictor["featurisers"] | changed}
 
 
 def relative(place: str, folder: Path) -> str:
