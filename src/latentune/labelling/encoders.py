@@ -1,4 +1,4 @@
-"""`--backbone auto`: whether images are read by an encoder of our own, by a pretrained one, or by both."""
+"""`--backbone auto`: whether images or sounds are read by an encoder of our own, by a pretrained one, or by both."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latentune.data import Dataset
+from latentune.data import Dataset, SoundFiles
 from latentune.data.images.measures import measure
 from latentune.data.sampling import hold_out, replicate_sets
 from latentune.features import PRETRAINED, Featuriser, reading_items
@@ -33,7 +33,7 @@ MOST_SMALL_IMAGES = 20_000
 #: A pretrained model knows the items if it makes at most this share of the mistakes that plain statistics make.
 KNOWING = 0.5
 MOST_COMPARED = 400
-OWN = "own"
+OWN, SPECTRA = "own", "spectra"
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ def choose_encoders(
     own = replace(network, backbone=None if is_auto else NONE)
     if base:
         return Encoders(own, _beside(base) if is_auto else {})
+    if is_auto and isinstance(data.items, SoundFiles):
+        return _for_sounds(own)
     if not (is_auto and _suits_a_backbone(data)):
         return Encoders(own)
     device, default = choose_device(run.device), defaults.VISION
@@ -72,6 +74,19 @@ def choose_encoders(
         return Encoders(replace(network, backbone=default.place))
     notice(f"Reading the images both by {default.name} and by an encoder that is trained on them.")
     return Encoders(own, {PRETRAINED: Vision(backbone)})
+
+
+def _for_sounds(own: Network) -> Encoders:
+    """A backbone's features join the sounds' spectra, and do not replace them."""
+    default = defaults.SOUND
+    try:
+        default.fetch()
+    except LatentuneError as error:
+        advice = f"For speech, adding {default} does better, but it needs {defaults.lack_behind(error)}."
+        notice(f"Reading the sounds by their spectra. {advice}")
+        return Encoders(own, advice=[advice])
+    notice(f"Reading the sounds both by their spectra and by {default.name}.")
+    return Encoders(replace(own, backbone=default.place))
 
 
 def _beside(base: Model) -> dict[str, Featuriser]:
@@ -146,12 +161,13 @@ def encoders_in(model: Model, featurisers: Mapping[str, Featuriser]) -> dict[str
     names = [last_name(place) for each in readers for place in frozen_models(each.model_dump())]
     is_own = not names or model.config.preprocessing.kind == "image"
     downloads = {name: defaults.MEGABYTES[name] for name in names if name in defaults.MEGABYTES}
-    return {"encoders": [OWN] * is_own + names, "downloads": downloads}
+    own = [SPECTRA] if model.config.preprocessing.kind == "sound" else [OWN] * is_own
+    return {"encoders": own + names, "downloads": downloads}
 
 
 def encoders_in_words(summary: dict[str, Any]) -> list[str]:
     if summary.get("encoders", [OWN]) == [OWN]:
         return []
     words = {name: f"{name} (a download of {size} MB, once)" for name, size in summary["downloads"].items()}
-    words[OWN] = "an encoder that was trained on them"
+    words |= {OWN: "an encoder that was trained on them", SPECTRA: "their spectra"}
     return [f"The items were read by {' and by '.join(words.get(name, name) for name in summary['encoders'])}."]

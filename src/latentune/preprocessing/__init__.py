@@ -5,23 +5,27 @@ from typing import Annotated
 
 from pydantic import Field
 
-from latentune.data import Dataset, TableItems
+from latentune.data import Dataset, SoundFiles, TableItems
 from latentune.data.expression import ExpressionItems
 from latentune.messages import LatentuneError
-from latentune.options import AUTO, NONE
+from latentune.options import AUTO, NONE, refuse_unused
 from latentune.preprocessing.backbones import EXAMPLE, BackbonePreprocessing
 from latentune.preprocessing.columns.text import NGRAMS
 from latentune.preprocessing.images import ImagePreprocessing
+from latentune.preprocessing.sounds import SoundPreprocessing
 from latentune.preprocessing.tables import TablePreprocessing
 from latentune.preprocessing.vectors import FrozenPreprocessing, VectorPreprocessing
 
-OfItems = ImagePreprocessing | VectorPreprocessing | TablePreprocessing | BackbonePreprocessing
+OfItems = ImagePreprocessing | VectorPreprocessing | TablePreprocessing | BackbonePreprocessing | SoundPreprocessing
 Preprocessing = Annotated[OfItems | FrozenPreprocessing, Field(discriminator="kind")]
 
 
 def fit_preprocessing(data: Dataset, size: int | None, backbone: str | None = None) -> OfItems:
     if backbone == AUTO:
         raise LatentuneError(f"--backbone auto is for labelling. Name a model, such as {EXAMPLE}, or leave it out.")
+    if isinstance(data.items, SoundFiles):
+        refuse_unused(f"{data.name} holds sounds", size=size)
+        return SoundPreprocessing.fit(data, str(backbone) if backbone and backbone != NONE else None)
     if backbone == NONE:
         data = _with_ngrams(data)
     elif backbone:

@@ -113,7 +113,7 @@ class BackbonePreprocessing(Standardising):
 
 
 def _check_images(data: Dataset) -> None:
-    if not data.items.are_files and data.items.shape[2:] not in ((1,), (3,)):
+    if not isinstance(data.items, ImageFiles) and data.items.shape[2:] not in ((1,), (3,)):
         raise LatentuneError(f"A backbone takes grey or colour images, which {data.name} does not hold.")
 
 

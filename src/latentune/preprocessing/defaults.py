@@ -47,4 +47,5 @@ MULTILINGUAL = Default(
     471,
     ("tokenizer.json",),
 )
-MEGABYTES = {default.name: default.megabytes for default in (VISION, ENGLISH, MULTILINGUAL)}
+SOUND = Default("openai/whisper-tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 151, ("preprocessor_config.json",))
+MEGABYTES = {default.name: default.megabytes for default in (VISION, ENGLISH, MULTILINGUAL, SOUND)}

@@ -17,8 +17,8 @@ from latentune.preprocessing.pretrained import running_on
 DIFFERENCES_NAMED = 10
 NUMBERS_IN_A_CHUNK = 2**17
 NUMBERS_WORTH_HOLDING = 2**28
-#: The kinds of preprocessing whose inputs are another model's features of an item.
-OF_FEATURES = ("backbone", "frozen")
+#: The kinds of preprocessing whose inputs are features of an item, from which it cannot be made again.
+OF_FEATURES = ("backbone", "frozen", "sound")
 
 
 class Preparing(Protocol):

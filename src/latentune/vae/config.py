@@ -130,6 +130,8 @@ class ModelConfig(Stored):
         """The frozen model whose features it reads, if any."""
         if self.preprocessing.kind == "backbone" or self.preprocessing.kind == "frozen":
             return self.preprocessing.name or "the model saved within it"
+        if self.preprocessing.kind == "sound":
+            return " and ".join(filter(None, ["latentune's spectral statistics", self.preprocessing.name]))
         return None
 
 
@@ -152,7 +154,7 @@ def facts_of(contents: Contents) -> dict[str, Any]:
     classes = list(predictor["target"]["classes"]) if predictor else []
     return {
         "format_version": FORMAT_VERSION,
-        "takes": describe_shape((*shape[1:], shape[0])),
+        "takes": describe_shape(() if preprocessing.kind == "sound" else (*shape[1:], shape[0])),
         **(preprocessing.describe() if preprocessing.kind == "table" else {}),
         **({"base": config.base} if config.base else {}),
         **config.model_dump(include={"architecture", "latents", "likelihood", "private", "views"}),

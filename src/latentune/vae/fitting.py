@@ -74,7 +74,7 @@ class Network:
     def check_against(self, model: Model) -> None:
         """A given model has its network already, so each choice must be the one that it was made with."""
         config, preprocessing = model.config, model.config.preprocessing
-        backbone = preprocessing.name if preprocessing.kind == "backbone" else None
+        backbone = preprocessing.name if preprocessing.kind == "backbone" or preprocessing.kind == "sound" else None
         unnamed = {AUTO: True, NONE: not frozen_models(preprocessing.model_dump())}
         agrees = {
             "latents": self.latents == config.latents,

@@ -28,11 +28,12 @@ SECONDS_HEARD, SECONDS_A_PART = 30, 2.5
 SECONDS_OF_FADE = 0.005
 #: Ultrasound is heard so many times slower, as through a bat detector.
 TIME_EXPANSION = 10
-HIGHEST_AUDIBLE_RATE, HIGHEST_AUDIBLE, HIGHEST_RUMBLE = 48_000, 20_000, 2000
+HIGHEST_AUDIBLE_RATE, HIGHEST_STUDIO_RATE = 48_000, 192_000
+HIGHEST_AUDIBLE, HIGHEST_RUMBLE = 20_000, 2000
 #: A sound is ultrasonic if its strongest inaudible tone has this share of the amplitude of its strongest.
 ULTRASONIC_SHARE = 0.1
 DAMAGED = "it is damaged, or is not a sound"
-FILES_SURVEYED = 50
+FILES_SURVEYED = 40
 #: An MP3 has no container, so a tag in it can pass for a damaged packet.
 MOST_TAGS = 3
 
@@ -80,10 +81,10 @@ class SoundFile(File):
         return Sound(samples - samples.mean(), rate, total / rate)
 
     def is_ultrasonic(self) -> bool:
-        """A high rate alone does not tell, since music is recorded at 192 kHz too."""
+        """At the rates that studios use too, it is told by what the sound holds."""
         rate = self.header().rate
-        if rate <= HIGHEST_AUDIBLE_RATE:
-            return False
+        if not HIGHEST_AUDIBLE_RATE < rate <= HIGHEST_STUDIO_RATE:
+            return rate > HIGHEST_STUDIO_RATE
         samples, window = self.heard(TIME_EXPANSION).samples, np.hanning(rate // 500)
         frames = np.pad(samples, (0, -len(samples) % len(window))).reshape(-1, len(window))
         peaks = abs(np.fft.rfft(frames * window)).max(0)
@@ -97,7 +98,7 @@ class SoundFile(File):
         try:
             with (
                 self.archive.open(self.path) if self.archive else Path(self.path).open("rb") as file,
-                av.open(file, "r", options=NO_PROTOCOLS, metadata_errors="replace") as container,
+                av.open(file, "r", container_options=NO_PROTOCOLS, metadata_errors="ignore") as container,
             ):
                 if not (stream := next((each for each in container.streams.audio if each.codec_context), None)):
                     raise ValueError("it holds no sound")

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from latentune.data import Dataset
+from latentune.data import Dataset, SoundFiles
 from latentune.io.writers.pictures import as_bytes
 from latentune.labelling.model_with_head import ModelWithHead, with_support
-from latentune.messages import counted
+from latentune.messages import counted, in_chunks
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.inputs import stream
+from latentune.ui.shared.pictures import has_pictures
+from latentune.ui.shared.sounds import spectrogram_of
 from latentune.vae.model import Model
 
 MOST_ITEMS = 10_000
@@ -61,16 +63,24 @@ class Selection:
 
     @property
     def has_images(self) -> bool:
-        return len(self.data.items.shape) == 3
+        return has_pictures(self.data)
+
+    @property
+    def sounds(self) -> SoundFiles | None:
+        return self.data.items if isinstance(self.data.items, SoundFiles) else None
 
     def images(self, positions: np.ndarray) -> np.ndarray:
         """The user's own, not shrunk to a model's size: bytes (n, H, W, C)."""
         return self.images_in_whole(self.kept[positions])
 
     def images_in_whole(self, positions: np.ndarray) -> np.ndarray:
+        if self.sounds:
+            files = list(map(self.sounds.file, self.whole.rows[positions]))
+            chunks = in_chunks(len(files), 1, "Drawing spectrograms")
+            return np.stack([np.asarray(spectrogram_of(files[chunk.start], PICTURE_SIDE)) for chunk in chunks])
         preprocessing = ImagePreprocessing.fit(self.data, min(PICTURE_SIDE, max(self.data.items.shape[:2])))
-        chunks = stream(self.whole.subset(positions), preprocessing, torch.device("cpu"), "Reading pictures")
-        return np.concatenate([as_bytes(preprocessing.restore(chunk)) for chunk in chunks])
+        images = stream(self.whole.subset(positions), preprocessing, torch.device("cpu"), "Reading pictures")
+        return np.concatenate([as_bytes(preprocessing.restore(chunk)) for chunk in images])
 
 
 @dataclass(frozen=True, eq=False)

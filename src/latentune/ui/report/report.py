@@ -24,7 +24,7 @@ from latentune.io.loading import Data, load_data
 from latentune.io.writers.pictures import as_bytes
 from latentune.labelling.labeller import Labeller
 from latentune.labelling.model_with_head import predictor_of
-from latentune.messages import counted, in_chunks, notice
+from latentune.messages import Task, counted, in_chunks, notice
 from latentune.options import check_at_least, plain_numbers
 from latentune.ui.report.comparison import changes_between, overlap_of
 from latentune.ui.report.figures import DRAWINGS, figure_of
@@ -33,11 +33,15 @@ from latentune.ui.report.predictions import Assessment, Selection
 from latentune.ui.shared.maps import colours_of
 from latentune.ui.shared.pictures import data_url, picture_url
 from latentune.ui.shared.rows import as_texts, cell, deviations, percent, prose_columns, shortened, standing_out
+from latentune.ui.shared.sounds import COMPACT, mp3_of
 from latentune.vae.model import Model
 from latentune.version import __version__
 
 NOTEBOOK_HEIGHT = 720
 BYTES_OF_PICTURES = 9_000_000
+BYTES_OF_SOUNDS, SECONDS_A_SOUND = 6_000_000, 5
+#: Where not all the sounds fit, those of the axes come after so many of the table of checks.
+RANK_OF_AXES = 100
 PICTURE_SIDES = (96, 72, 56, 44, 32, 24, 16)
 PICTURES_WEIGHED = 150
 CELLS_IN_A_TIP = 5
@@ -125,13 +129,15 @@ class Album:
         self._models = models
         self._pictures: list[np.ndarray] = []
         self._items: dict[int, int] = {}
+        self._ranks: dict[int, float] = {}
 
     def picture(self, pixels: np.ndarray) -> int:
         self._pictures.append(pixels)
         return len(self._pictures) - 1
 
-    def item(self, position: int) -> int:
-        """The number on the page of the item at `position` in the whole data."""
+    def item(self, position: int, rank: float = 0) -> int:
+        """The number on the page of the item at `position` in the whole data. A low `rank` is heard first."""
+        self._ranks[int(position)] = min(rank, self._ranks.get(int(position), rank))
         return self._items.setdefault(int(position), len(self._items))
 
     def contents(self) -> dict[str, Any]:
@@ -140,7 +146,22 @@ class Album:
         described = zip(whole.ids[positions], whole.label_names[positions], self._looks(positions), strict=True)
         items = [{"id": shortened(name), "label": shortened(label), **look} for name, label, look in described]
         answers = [_answers(found, positions) for found in self._models]
-        return {"items": items, "answers": answers, "pictures": self._urls()}
+        return {"items": items, "answers": answers, "pictures": self._urls(), "sounds": self._sounds()}
+
+    def _sounds(self) -> dict[int, str]:
+        """By their items' numbers, as many as the page's size allows."""
+        selection, urls, size = self._models[0].selection, dict[int, str](), 0
+        if not selection.sounds:
+            return urls
+        with Task("Packing sounds") as task:
+            for position in sorted(self._ranks, key=self._ranks.__getitem__):
+                file = selection.sounds.file(selection.whole.rows[position])
+                url = data_url(mp3_of(file, SECONDS_A_SOUND, COMPACT), "audio/mpeg")
+                if (size := size + len(url)) > BYTES_OF_SOUNDS:
+                    break
+                urls[self._items[position]] = url
+                task.update(max(size / BYTES_OF_SOUNDS, len(urls) / len(self._ranks)))
+        return urls
 
     def _looks(self, positions: np.ndarray) -> list[dict[str, Any]]:
         """A picture, or a text and a few cells, for each item."""
@@ -191,7 +212,7 @@ def _map(found: Findings, colours: dict[str, str], album: Album) -> dict[str, An
             {"name": shortened(name), "values": [float(f"{each:.5g}") for each in factors[name]]} for name in clearest
         ]
     return {
-        "items": [album.item(position) for position in positions],
+        "items": [album.item(position, math.inf) for position in positions],
         "points": found.points.astype(float).round(4).tolist(),
         "colourings": colourings,
     }
@@ -203,7 +224,8 @@ def _axis(axis: Traversal, found: Findings, album: Album) -> dict[str, Any]:
     if axis.images is not None:
         shown["pictures"] = [[album.picture(pixels) for pixels in stop] for stop in axis.images]
     if axis.items is not None:
-        shown["items"] = [[album.item(position) for position in stop] for stop in found.selection.kept[axis.items]]
+        stops = found.selection.kept[axis.items]
+        shown["items"] = [[album.item(position, RANK_OF_AXES) for position in stop] for stop in stops]
     if axis.rows is None or found.rows is None:
         return shown
     columns, texts = [], as_texts(axis.rows, deviations(found.rows[axis.rows.columns]))
@@ -218,7 +240,7 @@ def _axis(axis: Traversal, found: Findings, album: Album) -> dict[str, Any]:
 def _checks(found: Findings, album: Album) -> list[list[Any]]:
     """Each row starts with its item's number in the album, if it has one."""
     checks = found.checks.round(4).astype(object)
-    numbers = [album.item(position) for position in checks.index[:MOST_CHECKS_SHOWN]]
+    numbers = [album.item(position, rank) for rank, position in enumerate(checks.index[:MOST_CHECKS_SHOWN], 1)]
     rows = checks.where(checks.notna(), None).to_numpy().tolist()
     return [[number, *row] for number, row in zip_longest(numbers, rows)]
 
@@ -241,7 +263,7 @@ def _figure_url(name: str, found: Findings) -> str | None:
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure.savefig(content, format="svg", transparent=True, metadata={"Date": None})
-    return data_url(content.getvalue(), "svg+xml")
+    return data_url(content.getvalue(), "image/svg+xml")
 
 
 def _last_name(path: str) -> str:
@@ -289,6 +311,7 @@ def render(models: Sequence[Findings], remarks: Sequence[str]) -> str:
         classes_mapped=len(set(models[0].labels[models[0].mapped]) - {""}),
         classes_met=len(set(models[0].labels) - {""}),
         item=album.item,
+        seconds_a_sound=SECONDS_A_SOUND,
         image=lambda image: picture_url(as_bytes(image), PICTURE_SIDES[0]),
         figure=_figure_url,
         # Called last, when the template has named every item that it shows.

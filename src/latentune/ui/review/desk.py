@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentune.data import Dataset
+from latentune.data import Dataset, SoundFiles
 from latentune.labelling.calibration import interval
 from latentune.messages import LatentuneError
 from latentune.ui.review.learner import Learner
 from latentune.ui.review.store import Check, Estimate, Store
 from latentune.ui.shared.maps import colours_of, laid_out
+from latentune.ui.shared.pictures import has_pictures
 from latentune.ui.shared.rows import Rows, shortened
 from latentune.vae.config import HeadConfig
 from latentune.vae.embedding import Embedding
@@ -37,7 +38,8 @@ class Desk:
         self.data = data
         self.store = store
         self.learner = learner
-        self.has_images = len(data.items.shape) == 3
+        self.has_images = has_pictures(data)
+        self.sounds = data.items if isinstance(data.items, SoundFiles) else None
         self.is_closed = False
         self._seed = seed
         self._shuffled = np.random.default_rng(seed).permutation(len(data))
@@ -68,6 +70,7 @@ class Desk:
             "output": shortened(self.store.path.name),
             "items": len(self.data),
             "hasImages": self.has_images,
+            "hasSounds": self.sounds is not None,
             "labels": given.total(),
             "isReady": known.labeller is not None,
             "canPredict": known.items is not None,

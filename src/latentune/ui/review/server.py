@@ -31,6 +31,7 @@ from latentune.messages import LatentuneError
 from latentune.ui.review.desk import MOST_LISTED, Desk
 from latentune.ui.review.finishing import Finisher, Result
 from latentune.ui.shared.pictures import picture_of
+from latentune.ui.shared.sounds import mp3_of
 
 PAGE = Path(__file__).with_name("page")
 SHARED = Path(__file__).parents[1] / "shared"
@@ -42,7 +43,7 @@ SECONDS_BETWEEN_LOOKS = 0.02
 LARGEST_REQUEST = 2**20
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",  # the address holds the token
     "X-Content-Type-Options": "nosniff",
@@ -147,6 +148,13 @@ def application(desk: Desk, finisher: Finisher, token: str) -> Starlette:
         content = picture_of(desk.data, position, PICTURE_SIDES[size])
         return Response(content, headers={"Cache-Control": "private, max-age=3600"}, media_type="image/webp")
 
+    def sound(request: Request) -> Response:
+        position = request.path_params["item"]
+        if desk.sounds is None or position >= len(desk.data):
+            raise HTTPException(404)
+        content = mp3_of(desk.sounds.file(desk.data.rows[position]))
+        return Response(content, headers={"Cache-Control": "private, max-age=3600"}, media_type="audio/mpeg")
+
     def download(request: Request) -> Response:
         path = finisher.written.get(request.path_params["result"])
         if not (path and path.is_file()):
@@ -159,6 +167,7 @@ def application(desk: Desk, finisher: Finisher, token: str) -> Starlette:
         *(_file(f"/{file.parent.name}/{file.name}", file) for file in files if file.suffix in MEDIA_TYPES),
         Route("/state", state),
         Route("/picture/{item:int}/{size}", picture),
+        Route("/sound/{item:int}", sound),
         Route("/download/{result}", download),
         question("/cards", Cards, lambda asked: desk.cards(asked.items, asked.cells, asked.blind)),
         question("/listing", Listing, lambda asked: desk.listing(asked.view, asked.name)),

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from latentune.data import Dataset, ImageFiles, as_picture
+from latentune.data import Dataset, ImageFiles, SoundFiles, as_picture
 from latentune.data.images.videos import Frame, Video, open_video
 from latentune.io.writers.pictures import as_bytes
 from latentune.preprocessing.images import ImagePreprocessing
 from latentune.preprocessing.inputs import as_floats
+from latentune.ui.shared.sounds import spectrogram_of
 
 LARGEST_LOSSLESS_IN_A_URL = 32
 LARGEST_LOSSLESS_SIDE = 128
@@ -22,7 +23,7 @@ _reading_a_video = threading.Lock()
 
 
 def data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def picture_url(pixels: np.ndarray, side: int) -> str:
@@ -32,13 +33,20 @@ def picture_url(pixels: np.ndarray, side: int) -> str:
     lossless = max(image.size) <= min(side, LARGEST_LOSSLESS_IN_A_URL)
     image.thumbnail((side, side))
     image.save(content, "webp", lossless=lossless, quality=20 if lossless else 78, method=2)
-    return data_url(content.getvalue(), "webp")
+    return data_url(content.getvalue(), "image/webp")
+
+
+def has_pictures(data: Dataset) -> bool:
+    """Images have, and a sound has its spectrogram."""
+    return len(data.items.shape) != 1
 
 
 def picture_of(data: Dataset, position: int, side: int) -> bytes:
     """As WebP, at most `side` pixels long."""
     if isinstance(data.items, ImageFiles):
         image = _of_file(data.items, data.rows[position], side)
+    elif isinstance(data.items, SoundFiles):
+        image = spectrogram_of(data.items.file(data.rows[position]), side)
     else:
         preprocessing = ImagePreprocessing.fit(data, max(data.items.shape[:2]))
         pixels = as_bytes(preprocessing.restore(as_floats(preprocessing.prepare(data, [position]))))[0]

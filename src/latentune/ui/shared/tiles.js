@@ -1,6 +1,7 @@
 // Items, small and in full. An item has an `id`, and any of `label`, `guess`, `confidence`, `status`, the address of
-// a `picture`, a `text`, and `cells`, each of which has a `name` and a `value`.
+// a `picture` and of a `sound`, a `text`, and `cells`, each of which has a `name` and a `value`.
 import { badge, element, fill, percent } from "./dom.js";
+import { asPlayer, playMark } from "./player.js";
 
 const COARSEST_SMOOTHED = 16;
 const GAP = 16;
@@ -30,6 +31,7 @@ export function details(item) {
 
 /** The least that tells an item from others. */
 export function face(item) {
+  if (item.sound) return element("span", "sound", picture(item.picture, item.id), playMark(item.sound));
   if (item.picture) return picture(item.picture, item.id);
   return item.text ? element("span", "words", item.text) : element("b", "", item.id);
 }
@@ -67,6 +69,7 @@ export function withTip(node, item) {
   node.addEventListener("focus", () => showTip(item, corner, true));
   node.addEventListener("blur", hideTip);
   node.tabIndex = 0;
+  if (item.sound) asPlayer(node, item);
   return node;
 }
 

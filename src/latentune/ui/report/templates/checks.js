@@ -1,5 +1,6 @@
 // The table of items to check: sorted, filtered and copied.
 import { badge, button, counted, element, fill, number, percent } from "../../shared/dom.js";
+import { playButton } from "../../shared/player.js";
 import { details, picture } from "../../shared/tiles.js";
 import { contents, itemOf, modelOf } from "./contents.js";
 
@@ -40,10 +41,10 @@ export function startChecks(node) {
   }
 
   function line(row) {
-    const address = row.item !== null && itemOf(row.item, model).picture;
-    const id = button("link", () => show(row), address && picture(address), row.id);
+    const item = row.item === null ? {} : itemOf(row.item, model);
+    const id = button("link", () => show(row), item.picture && picture(item.picture), row.id);
     id.onfocus = id.onclick;
-    const cells = [id, badge(row.status), row.given, row.predicted, row.confidence !== null && percent(row.confidence), row.runner_up, row.novelty?.toFixed(2)];
+    const cells = [element("div", "named", item.sound && playButton(item), id), badge(row.status), row.given, row.predicted, row.confidence !== null && percent(row.confidence), row.runner_up, row.novelty?.toFixed(2)];
     return element("tr", "", cells.map((cell) => element("td", "", cell)));
   }
 

@@ -7,5 +7,5 @@ export const modelOf = (node) => Number(node.closest("[data-model]").dataset.mod
 export function itemOf(number, model) {
   const { picture, cells, ...rest } = contents.items[number];
   const [guess, confidence, status] = contents.answers[model][number] || [];
-  return { ...rest, guess, confidence, status, picture: contents.pictures[picture], cells: cells?.map(([name, value]) => ({ name, value })) };
+  return { ...rest, guess, confidence, status, picture: contents.pictures[picture], sound: contents.sounds[number], cells: cells?.map(([name, value]) => ({ name, value })) };
 }

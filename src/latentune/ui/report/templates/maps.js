@@ -1,6 +1,7 @@
 // The report's maps. Compared ones show the same items, so what is done to one is done to both.
 import { element, fill } from "../../shared/dom.js";
 import { legendButtons, Scatter } from "../../shared/map.js";
+import { toggle } from "../../shared/player.js";
 import { hideTip, showTip } from "../../shared/tiles.js";
 import { contents, itemOf, modelOf } from "./contents.js";
 
@@ -36,7 +37,11 @@ export function startMaps(nodes) {
     const { items: numbers, points, colourings } = contents.maps[model];
     const items = numbers.map((number) => itemOf(number, model));
     const [canvas, select, legend] = ["canvas", "select", ".legend"].map((part) => node.querySelector(part));
+    let pointed = -1;
+    canvas.onclick = () => toggle(items[pointed]?.sound);
+    canvas.addEventListener("keydown", (event) => event.key === "Enter" && canvas.onclick());
     const scatter = new Scatter(canvas, points, (place, where, byKeyboard) => {
+      pointed = place;
       for (const each of maps) each.scatter.mark(place);
       if (place < 0) hideTip();
       else showTip(items[place], where, byKeyboard);

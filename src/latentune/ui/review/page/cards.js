@@ -1,5 +1,6 @@
 // An item at full size, and enlarged.
 import { button, element, fill } from "../shared/dom.js";
+import { playButton } from "../shared/player.js";
 import { picture } from "../shared/tiles.js";
 import { ask, session } from "./session.js";
 
@@ -11,7 +12,8 @@ export const addressOf = (item, size) => `picture/${item}/${size}`;
 /** `options` are the number of `cells`, and whether to be `blind` to the guess. */
 export async function fetchCards(items, options) {
   const cards = await ask("cards", { items, ...options });
-  return cards.map((card) => ({ ...card, picture: session.state.hasImages && addressOf(card.item, "small") }));
+  const { hasImages, hasSounds } = session.state;
+  return cards.map((card) => ({ ...card, picture: hasImages && addressOf(card.item, "small"), sound: hasSounds && `sound/${card.item}` }));
 }
 
 function scaleOf([value, low, high]) {
@@ -35,7 +37,7 @@ export function inFull(card, size) {
 
 export async function enlarge(item, blind = false) {
   const [card] = await fetchCards([item], { cells: ALL_CELLS, blind });
-  const bar = element("div", "toolbar", element("h2", "", card.id), button("action", () => zoom.close(), "Close"));
+  const bar = element("div", "toolbar", element("h2", "", card.id), card.sound && playButton(card), button("action", () => zoom.close(), "Close"));
   fill(zoom, bar, inFull(card, "full")).showModal();
 }
 

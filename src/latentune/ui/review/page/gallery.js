@@ -1,5 +1,6 @@
 // Many items, to select and label at once. They keep their places as they are labelled, so that none moves under her hand.
 import { button, counted, element, fill, number, percent, swatch } from "../shared/dom.js";
+import { toggle } from "../shared/player.js";
 import { cellRows, face } from "../shared/tiles.js";
 import { canChange, findAlike, label, say } from "./actions.js";
 import { enlarge, fetchCards } from "./cards.js";
@@ -98,6 +99,10 @@ export class Gallery {
     if (!this.isEmpty) enlarge(this.#page[this.#anchor]);
   }
 
+  play() {
+    toggle(this.#cards.get(this.#page[this.#anchor])?.sound, this.#grid.children[this.#anchor]?.querySelector(".play"));
+  }
+
   selectAll() {
     this.#select([...this.#selected, ...this.#page]);
   }
@@ -166,7 +171,8 @@ export class Gallery {
     const tiles = [...this.#grid.children];
     const columns = tiles.filter((tile) => tile.offsetTop === tiles[0].offsetTop).length;
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
-    if (event.key === " ") this.#toggle(this.#anchor, false);
+    if (event.key === " " && event.shiftKey && session.state.hasSounds) this.play();
+    else if (event.key === " ") this.#toggle(this.#anchor, false);
     else if (step && !event.altKey) {
       const place = tiles[this.#anchor + step] ? this.#anchor + step : this.#anchor;
       if (event.shiftKey) this.#toggle(place, true);

@@ -1,6 +1,7 @@
 // The keyboard. Letters always type a class's name, so no letter is a shortcut.
 import { findAlike } from "./actions.js";
 import { numberKeys, startTyping } from "./classes.js";
+import { session } from "./session.js";
 
 /** `itemsOf()` gives the loop or gallery on show, if any. */
 export function listenToKeys(itemsOf, { choose, undo, help }) {
@@ -14,6 +15,7 @@ export function listenToKeys(itemsOf, { choose, undo, help }) {
     if (key === "/") return startTyping;
     if (!items) return;
     if (key === "Enter") return target.matches("button, a") ? undefined : () => items.accept(event.shiftKey);
+    if (key === " " && session.state.hasSounds) return target.matches("button, a") ? undefined : () => items.play();
     if (numberKeys().has(key)) return () => choose(numberKeys().get(key));
     return {
       ArrowRight: items.skip && (() => items.skip()),

@@ -1,5 +1,6 @@
 // One item at a time. The next ones are fetched ahead, so that a key press never waits for the server.
 import { badge, button, counted, element, fill, percent, swatch } from "../shared/dom.js";
+import { playMark, stop, toggle } from "../shared/player.js";
 import { face } from "../shared/tiles.js";
 import { canChange, findAlike, go, label } from "./actions.js";
 import { addressOf, enlarge, fetchCards, inFull } from "./cards.js";
@@ -72,6 +73,10 @@ export class Loop {
     if (this.#current) enlarge(this.#current.item, this.blind);
   }
 
+  play() {
+    toggle(this.#current?.sound, this.#subject?.node.querySelector(".play"));
+  }
+
   async undone(items) {
     if (items.length !== 1) return;
     this.#answered.delete(items[0]);
@@ -89,6 +94,7 @@ export class Loop {
   }
 
   #show(card) {
+    if (card?.item !== this.#current?.item) stop();
     this.#current = card ?? null;
     const next = this.#batch.filter((each) => each.item !== card?.item).slice(0, UP_NEXT);
     const drawn = JSON.stringify([card ?? this.#answered.size, session.state.isReady]);
@@ -118,6 +124,7 @@ export class Loop {
       card.runnerUp && button("action", () => this.accept(true), `or ${card.runnerUp} `, key("⇧ Enter")),
     ];
     const others = [
+      card.sound && button("action", () => this.play(), "Play ", key("Space")),
       button("action", () => this.skip(), "Skip ", key("→")),
       button("action", () => this.enlarge(), card.picture ? "Enlarge " : "Show all ", key("+")),
       !this.blind && session.state.isReady && button("action", () => findAlike([card.item]), "More like this ", key("=")),
@@ -129,7 +136,7 @@ export class Loop {
   #subjectOf(card) {
     const look = JSON.stringify([card.item, card.cells, card.usualFor]);
     if (look === this.#subject?.look) return this.#subject.node;
-    const node = element("div", "subject", inFull(card, "large"));
+    const node = element("div", "subject", inFull(card, "large"), card.sound && playMark(card.sound));
     if (card.picture) node.onclick = () => this.enlarge();
     else node.tabIndex = 0; // so that the keyboard can scroll it
     this.#subject = { look, node };
