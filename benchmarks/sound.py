@@ -2,8 +2,8 @@
 
     python benchmarks/sound.py FOLDER [SET ...] [--backbone NAME] [--root ROOT]
 
-FOLDER holds audio/spoken_digits.zip. The other sets are in sound_sets.py. They need espeak-ng and fluidsynth on the
-PATH, and Debian's hydrogen-drumkits, sonic-pi-samples and timgm6mb-soundfont, installed or unpacked in ROOT.
+FOLDER holds audio/spoken_digits.zip. The other sets are in sound_sets.py. They need espeak-ng, flite and fluidsynth
+on the PATH, and Debian's hydrogen-drumkits, sonic-pi-samples and timgm6mb-soundfont, installed or unpacked in ROOT.
 Finished runs are kept in runs/sound, and skipped next time.
 """
 

@@ -15,6 +15,7 @@ from scipy import signal
 RATE = 22_050
 A_CLASS = 24
 WORDS = ["yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
+NAMES = ["ann", "ben", "dan", "jane", "joan", "kate", "lee", "max", "sam", "sue"]
 ACCENTS = ["en-us", "en-gb", "en-gb-scotland", "en-029", "en-gb-x-rp"]
 VOICES = ["m1", "m3", "m7", "f2", "f4", "klatt", "klatt3", "croak"]
 #: General MIDI's numbers.
@@ -54,6 +55,23 @@ def spoken(random, text):
 def words(random, _):
     for word in WORDS * A_CLASS:
         yield word, recorded(random, np.pad(spoken(random, word), random.integers(0, RATE // 4, 2)), (15, 45))
+
+
+def speakers(random, _):
+    """A few, each with a telephone of their own, so that the sounds cluster by speaker more than by word."""
+    with tempfile.TemporaryDirectory() as folder:
+        said = Path(folder, "said.wav")
+        for voice, size in [("slt", 1), ("rms", 1), ("awb", 1), ("kal16", 1), ("rms", 1.15), ("slt", 0.87)]:
+            colour, noise = signal.iirpeak(random.uniform(300, 3000), 1, fs=8000), 10 ** random.uniform(-2.6, -1.4)
+            for word in NAMES * 5:
+                speed, pitch = random.uniform(0.7, 1.3), random.uniform(0.85, 1.2)
+                manner = ["--setf", f"duration_stretch={speed}", "--setf", f"f0_shift={pitch}"]
+                subprocess.run(["flite", "-voice", voice, *manner, "-t", word, "-o", said], check=True)
+                heard = signal.resample_poly(soundfile.read(said)[0], round(100 / size * random.uniform(0.97, 1.03)), 200)
+                loud = np.flatnonzero(abs(heard) > 0.05 * abs(heard).max())
+                heard = heard[max(loud[0] - random.integers(600), 0) : loud[-1] + random.integers(600)]
+                heard = heard + 4 * signal.lfilter(*colour, heard)
+                yield word, (heard / abs(heard).max() / 2 + noise * random.normal(size=len(heard)) / 2, 8000)
 
 
 def instruments(random, root):
@@ -134,7 +152,7 @@ def drums(_, root):
                 yield from ((kind, file) for file in files if file.exists())
 
 
-SETS = {each.__name__: each for each in (words, instruments, birds, machines, rooms, samples, drums)}
+SETS = {each.__name__: each for each in (words, speakers, instruments, birds, machines, rooms, samples, drums)}
 
 
 def written(name, root, folder):
