@@ -29,7 +29,7 @@ from latentune.vae.training.settings import Training, choose_device
 #: A smaller image has too little detail for a pretrained model.
 SMALLEST_SIDE = 24
 #: On a processor, a pretrained model takes several times as long over more small images as our own encoder does.
-MOST_SMALL_IMAGES = 20_000
+MOST_SMALL_IMAGES = 10_000
 #: A pretrained model knows the items if it makes at most this share of the mistakes that plain statistics make.
 KNOWING = 0.5
 MOST_COMPARED = 400

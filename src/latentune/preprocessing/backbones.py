@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import inspect
-import json
 import math
 from collections.abc import Callable
 from contextlib import closing
 from functools import cache, partial
 from itertools import pairwise
 from types import ModuleType
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
-from pydantic import Field
 
 from latentune.data import Dataset, ImageFiles, as_picture
 from latentune.data.images.files import DECODER_VERSION
@@ -26,7 +24,6 @@ from latentune.preprocessing import defaults, pretrained
 from latentune.preprocessing.images import ValueRange, differences_in, own_range, planes_of
 from latentune.preprocessing.vectors import Standardising
 from latentune.store.cache import FeatureCache
-from latentune.store.weights import ModelFiles
 
 IMAGES_AT_ONCE = 8
 IMAGES_FOR_SCALING = 5000
@@ -40,27 +37,22 @@ LONGEST_RATIO = 2
 MOST_TILES = 8
 #: A large JPEG is decoded at no less than twice this side, which is many times quicker than decoding all of it.
 DETAIL = 256
-#: These kinds of model take any size, and were trained on crops of about half their usual side too.
-OF_ANY_SIZE = ("dinov2", "dinov2_with_registers")
-#: They read small images at twice their size, within these sides. That is several times quicker, and as accurate.
-SIDES = (112, 140, 168, 196, 224)
 
 
 class Backbone(NamedTuple):
-    """`revision` is the hub's commit, or a digest of a local folder. A `side` replaces the model's usual one."""
+    """`revision` is the hub's commit, or a digest of a local folder."""
 
     name: str
     revision: str
     pooling: Pooling = "own"
     framing: Framing = "whole"
-    side: int | None = None
 
     def features(self, data: Dataset, positions: Any, value_range: ValueRange) -> np.ndarray:
         """(n, D)."""
         positions = np.arange(len(data))[positions]
         chunks = in_chunks(len(positions), IMAGES_AT_ONCE, "Backbone")
         detail = DETAIL if self.framing == "whole" else None
-        with closing(FeatureCache(*map(str, filter(None, self)))) as known:
+        with closing(FeatureCache(*self)) as known:
 
             def by_pixels(some: list[int]) -> np.ndarray:
                 images = list(map(_in_colour, planes_of(data, some, value_range, detail)))
@@ -80,7 +72,6 @@ class BackbonePreprocessing(Standardising):
     revision: str
     pooling: Pooling = "own"
     framing: Framing = "whole"
-    side: Annotated[int, Field(ge=SIDES[0], le=SIDES[-1])] | None = None
     value_range: ValueRange = None
     decoding: Decoding = Decoding()
 
@@ -88,8 +79,7 @@ class BackbonePreprocessing(Standardising):
     def fit(data: Dataset, name: str) -> BackbonePreprocessing:
         _check_images(data)
         files = pretrained.located(name)
-        backbone = Backbone(files.name, pretrained.revision_of(files), side=_side_for(data, files))
-        value_range = own_range(data)
+        backbone, value_range = Backbone(files.name, pretrained.revision_of(files)), own_range(data)
         features = backbone.features(data, slice(None, None, math.ceil(len(data) / IMAGES_FOR_SCALING)), value_range)
         # One scale for all, since distances between a backbone's features already mean something.
         scale = float((features - features.mean(0)).std()) or 1.0
@@ -104,7 +94,7 @@ class BackbonePreprocessing(Standardising):
     def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, D)."""
         _check_images(data)
-        backbone = Backbone(self.name, self.revision, self.pooling, self.framing, self.side)
+        backbone = Backbone(self.name, self.revision, self.pooling, self.framing)
         features = backbone.features(data.decoded_by(self.decoding), positions, self.value_range)
         return self.encode(torch.from_numpy(features).double()).float()
 
@@ -115,14 +105,6 @@ class BackbonePreprocessing(Standardising):
 def _check_images(data: Dataset) -> None:
     if not data.items.are_files and data.items.shape[2:] not in ((1,), (3,)):
         raise LatentuneError(f"A backbone takes grey or colour images, which {data.name} does not hold.")
-
-
-def _side_for(data: Dataset, files: ModelFiles) -> int | None:
-    """None for the model's usual one."""
-    with pretrained.loading(files.name, EXAMPLE):
-        config = json.loads(files.need("config.json").read_bytes())
-        takes_any = "model_type" in config and config["model_type"] in OF_ANY_SIZE and config["image_size"] >= SIDES[-1]
-    return next((side for side in SIDES[:-1] if takes_any and side >= 2 * max(data.items.shape[:2])), None)
 
 
 def _in_colour(planes: list[Image.Image]) -> Image.Image:
@@ -148,7 +130,7 @@ class _Loaded(NamedTuple):
 
 
 @cache
-def _load(name: str, revision: str, framing: Framing, side: int | None) -> _Loaded:
+def _load(name: str, revision: str, framing: Framing) -> _Loaded:
     files = pretrained.reopened(name, revision)
     pretrained.check_unchanged(files, revision)
     network, untrained = pretrained.network_of(files, EXAMPLE)
@@ -156,13 +138,11 @@ def _load(name: str, revision: str, framing: Framing, side: int | None) -> _Load
         files.find(settings)
     with pretrained.loading(name, EXAMPLE) as transformers:
         processor = transformers.AutoImageProcessor.from_pretrained(files.folder, trust_remote_code=False)
-        prepare = (
-            _uncropped(processor, transformers, side) if framing == "whole" else partial(processor, return_tensors="pt")
-        )
+        prepare = _uncropped(processor, transformers) if framing == "whole" else partial(processor, return_tensors="pt")
     return _Loaded(getattr(network, "vision_model", network), untrained, prepare)
 
 
-def _uncropped(processor: Any, transformers: ModuleType, side: int | None) -> Callable[[list[Image.Image]], Any]:
+def _uncropped(processor: Any, transformers: ModuleType) -> Callable[[list[Image.Image]], Any]:
     """Resizes the pictures itself, since processors crop in several ways, some of them as they resize."""
     shape = processor([Image.new("RGB", (64, 64))], return_tensors="pt")["pixel_values"].shape
     if len(shape) != 4:  # a sequence of patches, from a picture of any proportions
@@ -172,7 +152,7 @@ def _uncropped(processor: Any, transformers: ModuleType, side: int | None) -> Ca
     off = {step: False for step in ("do_resize", "do_center_crop") if getattr(processor, step, False)}
 
     def prepare(images: list[Image.Image]) -> Any:
-        squeezed = [image.resize((side or shape[3], side or shape[2]), Image.Resampling.BICUBIC) for image in images]
+        squeezed = [image.resize((shape[3], shape[2]), Image.Resampling.BICUBIC) for image in images]
         return processor(squeezed, return_tensors="pt", **off)
 
     return prepare
@@ -198,7 +178,7 @@ def _compute(backbone: Backbone, images: list[Image.Image]) -> np.ndarray:
 
 def _forward(backbone: Backbone, images: list[Image.Image]) -> torch.Tensor:
     """(n, D)."""
-    loaded = _load(backbone.name, backbone.revision, backbone.framing, backbone.side)
+    loaded = _load(backbone.name, backbone.revision, backbone.framing)
     device = pretrained.current_device()
     network = loaded.network.to(device)
     inputs = loaded.prepare(images).to(device)
