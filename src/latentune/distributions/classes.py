@@ -10,6 +10,8 @@ from torch import Tensor
 
 #: A column tells K classes apart when at most this share of its variance, over √K, lies within them.
 DISCRIMINATIVE = 0.5
+#: Nothing that is saved by default averages fewer distinct items.
+FEWEST_AVERAGED = 10
 TINY = 1e-6
 
 

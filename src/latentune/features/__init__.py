@@ -44,6 +44,11 @@ FEATURISERS: dict[str, type[Featuriser]] = table_of(
         LEARNED: "vae:LearnedFeatures",
         STATISTICS: "image_statistics:ImageStatistics",
         MIRRORED: "vae:MirroredFeatures",
+        "colours": "visual_words:Colours",
+        "textures": "visual_words:Textures",
+        "coloured textures": "visual_words:ColouredTextures",
+        "edges": "shapes:Edges",
+        "outline": "shapes:Outline",
         POSTERIORS: "vae:Posteriors",
     },
 )

@@ -25,13 +25,14 @@ class LearnedFeatures(Featuriser):
 
 
 class MirroredFeatures(LearnedFeatures):
-    """The sum for a photograph and its mirror image, which show the same class."""
+    """The sum for an image and its mirror image, which often show the same class."""
 
     @classmethod
     def fit(cls, data: Dataset, model: Model) -> Self | None:
         contrastive = model.config.contrastive
-        of_photographs = model.preprocessing.kind == "image" and contrastive and contrastive.augment == "photos"
-        return super().fit(data, model) if of_photographs else None
+        # An encoder of textures has already learned to ignore mirroring.
+        suits = model.preprocessing.kind == "image" and contrastive and contrastive.augment != "textures"
+        return super().fit(data, model) if suits else None
 
     def transform(self, inputs: Tensor, model: Model) -> Tensor:
         return super().transform(inputs, model) + super().transform(inputs.flip(-1), model)

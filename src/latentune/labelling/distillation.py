@@ -31,7 +31,7 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
     """A predictor with no rows and no ids, trained on the items' `vectors` (N, D) and on queries around them."""
     generator = Generator().manual_seed(seed % 2**63)
     is_blank = Features(vectors, {}).is_blank
-    vectors = {name: each[~is_blank | is_blank.all()] for name, each in vectors.items()}
+    vectors = {name: each[~is_blank | is_blank.all()] for name, each in vectors.items() if name in teacher.featurisers}
     scaler = Scaler.fit(vectors, generator)
     items = scaler.standardised(vectors)
     count = len(items)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.data.sampling import hold_out, replicate_sets
-from latentune.features import STATISTICS
+from latentune.features import LEARNED, STATISTICS
 from latentune.labelling.distillation import distilled
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features, TrainingSet
@@ -52,7 +52,9 @@ class Fit:
         self._of_examples = training.main.around(training.examples.main, self._of_items)
         self._of_examples[training.held_out] = self._of_held_out
         novelty = Novelty.fit(training, self._of_items, self._of_examples, self._calibration.shares)
-        self.predictor = Predictor(index.featurisers, validated.head, target, True, temperature, index.spaces, novelty)
+        read = [name for name in index.featurisers if name == LEARNED or validated.head.reads(name)]
+        featurisers, spaces = {n: index.featurisers[n] for n in read}, {n: index.spaces[n] for n in read}
+        self.predictor = Predictor(featurisers, validated.head, target, True, temperature, spaces, novelty)
 
     def _training_set(self, is_chosen: np.ndarray) -> TrainingSet:
         index, examples = self.index, self._examples

@@ -126,6 +126,16 @@ class Sample:
         """(D,): how far each value gets from its centre."""
         return self.points.values.abs().amax(0)
 
+    def standardised(self, points: Points) -> Tensor:
+        """Their local coordinates (n, l), about the sample's centre and in its usual distance from there."""
+        centre, spread = self._local_moments
+        return (points.local - centre) / spread
+
+    @cached_property
+    def _local_moments(self) -> tuple[Tensor, Tensor]:
+        centre = self.points.local.mean(0)
+        return centre, _usual_length(self.points.local - centre)
+
     def around(self, points: Points, values: Tensor) -> Tensor:
         """For each of n `points`, the mean (n, K) of the sample's `values` (N, K) at the nodes next to its own."""
         nodes = self.points.neighbours[:, 0]

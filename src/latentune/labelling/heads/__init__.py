@@ -47,6 +47,10 @@ class FittedHead(Head):
         of_folds = [cls.fit(training.without(fold)).logits(training.examples[fold]) for fold in training.folds]
         return CrossValidated(head, of_items, torch.cat([of_items[:0], *of_folds]))
 
+    def reads(self, featuriser: str) -> bool:
+        """Whether its logits depend on that one. If not, a saved labeller does without it."""
+        return True
+
     def shares_of_members(self) -> dict[str, float]:
         """How much each of its parts counts, for the summary, if it has parts."""
         return {}

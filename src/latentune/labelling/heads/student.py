@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, silu
 
+from latentune.distributions.classes import FEWEST_AVERAGED
 from latentune.labelling.features import Features
 from latentune.labelling.heads import Head
 
-#: Nothing that is stored averages fewer distinct items.
-FEWEST_AVERAGED = 10
 #: So many values at each end are drawn in first, since one that stands alone could be solved from an average.
 OUTLIERS = 2
 MOST_CENTRES, CLUSTERING_ROUNDS = 64, 5

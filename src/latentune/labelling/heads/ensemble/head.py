@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 from typing import Annotated, NamedTuple, Self, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from latentune.features import INPUTS, LEARNED, MIRRORED, STATISTICS
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
+from latentune.labelling.heads.ensemble.kernel_shares import shares_of
 from latentune.labelling.spaces import Evidence, Sample
 from latentune.store.contents import Part, one_of
 
@@ -28,6 +30,8 @@ class Role(NamedTuple):
 
 
 FOREST = Role("forest", INPUTS)
+#: Stands for all the featurisers of images. They share the role, by how well they explain the labels.
+DESCRIPTORS = "descriptors"
 
 #: The weights are exponents in a product of the members' probabilities. They add up to about 2, since the members
 #: err apart. Which members are there matters far more than their exact weights. The main features come first.
@@ -54,17 +58,19 @@ FOR_TEXT = {
 }
 #: Only a text gives a column more inputs than this.
 WIDEST_CATEGORY = 200
-#: Contrastive pretraining ignores such things as brightness. The statistics bring back those that the labels ask for:
-#: the Gaussian mixture mostly abstains, and when it does not, it overrules the rest.
+#: The statistics bring back a single quality, such as brightness, that the labels ask for: the Gaussian mixture mostly
+#: abstains, and when it does not, it overrules the rest.
 FOR_IMAGES = {
-    Role("linear probe", LEARNED): 0.3,
-    Role("long-range propagation", LEARNED): 1.45,
-    Role("soft k-means", LEARNED): 0.2,
-    Role("gaussian mixture", STATISTICS): 1.6,
-    Role("kernel ridge", STATISTICS): 0.25,
+    Role("ridge probe", DESCRIPTORS): 0.5,
+    Role("long-range propagation", DESCRIPTORS): 0.7,
+    Role("soft k-means", DESCRIPTORS): 0.8,
+    Role("gaussian mixture", STATISTICS): 0.8,
 }
-FOR_PHOTOGRAPHS = FOR_IMAGES | {Role("long-range propagation", LEARNED): 0.9, Role("linear probe", MIRRORED): 0.55}
-#: For any featuriser that the recipe does not name. Cross-validation raises these weights if it earns that.
+#: What each descriptor counts for before the labels are read, where that is not 1.
+PRIOR_SHARES = {LEARNED: 4.0, MIRRORED: 2.0}
+#: Of the largest share. A descriptor with less is not worth its time, and is left out.
+LEAST_SHARE = 0.1
+#: For any featuriser of rows that the recipe does not name. Cross-validation raises these weights if it earns that.
 FOR_OTHER_FEATURES = {"logistic regression": 0.2, "label propagation": 0.2}
 #: Shared among the classes and added to a member's probabilities, so that no member has a veto.
 SMOOTHING = 0.04
@@ -75,11 +81,9 @@ MISTYPED = 0.02
 
 
 def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
-    """The fullest that the features allow."""
-    recipes = (FOR_ROWS, FOR_PHOTOGRAPHS, FOR_IMAGES)
-    recipe = next(recipe for recipe in recipes if all(role.features in samples for role in recipe))
-    if INPUTS in samples and samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY:
-        recipe = FOR_TEXT
+    if INPUTS not in samples:
+        return FOR_IMAGES
+    recipe = FOR_TEXT if samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY else FOR_ROWS
     others = [name for name in samples if all(role.features != name for role in recipe)]
     return recipe | {Role(each, name): weight for name in others for each, weight in FOR_OTHER_FEATURES.items()}
 
@@ -89,6 +93,23 @@ class Member(Part):
 
     features: str
     classifier: Annotated[Classifier, one_of(CLASSIFIERS)]
+
+    def log_probabilities(self, features: Features, smoothing: float = SMOOTHING) -> Tensor:
+        """(n, K)."""
+        probabilities = self.classifier.predict_proba(features.points[self.features])
+        return (probabilities + smoothing / probabilities.shape[1]).log()
+
+
+class Cast(NamedTuple):
+    """M fitted `members`, and the `shares` (M, R) that they have in a recipe's R roles."""
+
+    members: dict[str, Member]
+    shares: Tensor
+
+    def log_probabilities(self, features: Features) -> Tensor:
+        """(n, K, R)."""
+        each = zip(self.members.values(), self.shares, strict=True)
+        return reduce(Tensor.add_, (member.log_probabilities(features)[..., None] * own for member, own in each))
 
 
 class Ensemble(FittedHead):
@@ -102,7 +123,13 @@ class Ensemble(FittedHead):
     usual_temperature = 1 / 0.55
 
     def logits(self, features: Features) -> Tensor:
-        return _log_probabilities(self.members, features, self.smoothing) @ self.weights + self.bias
+        each = enumerate(self.members.values())
+        return sum(
+            (self.weights[m] * member.log_probabilities(features, self.smoothing) for m, member in each), self.bias
+        )
+
+    def reads(self, featuriser: str) -> bool:
+        return any(member.features == featuriser for member in self.members.values())
 
     @classmethod
     def fit(cls, training: TrainingSet) -> Self:
@@ -113,11 +140,10 @@ class Ensemble(FittedHead):
         """The folds serve twice: to weigh the members, and to give out-of-fold logits."""
         recipe = recipe_for(training.samples)
         roles = list(recipe)
-        members = _fitted(roles, training)
-        of_items = _log_probabilities(members, training.items)
+        fitted = _fitted(roles, training)
+        of_items = fitted.log_probabilities(training.items)
         of_folds = [
-            _log_probabilities(_fitted(roles, training.without(fold)), training.examples[fold])
-            for fold in training.folds
+            _fitted(roles, training.without(fold)).log_probabilities(training.examples[fold]) for fold in training.folds
         ]
         of_held_out = torch.cat([of_items[:0], *of_folds])
         truth = training.labels[training.held_out].numpy()
@@ -127,33 +153,46 @@ class Ensemble(FittedHead):
         if FOREST in roles:
             bias = _bias_for_shares(training.typical(of_items, of_held_out)[..., roles.index(FOREST)], training.labels)
         held_logits = out_of_fold_logits(usual, of_held_out, truth, training.folds)
-        return CrossValidated(cls(members, weights, bias), of_items @ weights + bias, held_logits + bias)
+        head = cls(fitted.members, fitted.shares @ weights, bias)
+        return CrossValidated(head, of_items @ weights + bias, held_logits + bias)
 
     def shares_of_members(self) -> dict[str, float]:
         shares = self.weights / self.weights.sum()
         return {name: round(share, 3) for name, share in zip(self.members, shares.tolist(), strict=True)}
 
 
-def _log_probabilities(members: dict[str, Member], features: Features, smoothing: float = SMOOTHING) -> Tensor:
-    """(n, K, M)."""
-    each = [member.classifier.predict_proba(features.points[member.features]) for member in members.values()]
-    probabilities = torch.stack(each, 2)
-    return (probabilities + smoothing / probabilities.shape[1]).log()
+def _shares(roles: list[Role], training: TrainingSet) -> dict[Role, Tensor]:
+    """Each member to be fitted, with its shares (R,) in the `roles`."""
+    named = {role.features for role in roles}
+    sharing = {name: {name: 1.0} for name in named}
+    if DESCRIPTORS in named:
+        found = shares_of({name: PRIOR_SHARES.get(name, 1) for name in training.samples}, training)
+        kept = {name: share for name, share in found.items() if share >= LEAST_SHARE * max(found.values())}
+        sharing[DESCRIPTORS] = {name: share / sum(kept.values()) for name, share in kept.items()}
+    return {
+        Role(role.classifier, name): share * place
+        for role, place in zip(roles, torch.eye(len(roles)), strict=True)
+        for name, share in sharing[role.features].items()
+    }
 
 
-def _fitted(roles: list[Role], training: TrainingSet) -> dict[str, Member]:
+def _fitted(roles: list[Role], training: TrainingSet) -> Cast:
     """Some members on the main features go first. Their mean prediction gives the others pseudo-labels."""
     examples = training.examples.points
     evidence = {name: Evidence(examples[name], training.labels, each) for name, each in training.samples.items()}
-    kinds = {role: CLASSIFIERS[role.classifier] for role in roles}
-    main = roles[0].features
+    shares = _shares(roles, training)
+    kinds = {role: CLASSIFIERS[role.classifier] for role in shares}
+    is_main = torch.tensor([role.features == roles[0].features for role in roles])
+    votes = {role: own[is_main].sum() for role, own in shares.items() if kinds[role].goes_first and own[is_main].any()}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn's, at one label a class
-        first = {r: kind.fit(evidence[main]) for r, kind in kinds.items() if kind.goes_first and r.features == main}
-        pseudo_labels = torch.stack([each.predict_proba(training.main.points) for each in first.values()]).mean(0)
+        first = {role: kinds[role].fit(evidence[role.features]) for role in votes}
+        guesses = (votes[r] * each.predict_proba(training.items.points[r.features]) for r, each in first.items())
+        pseudo_labels = reduce(Tensor.add_, guesses) / sum(votes.values())
         informed = {name: replace(each, pseudo_labels=pseudo_labels) for name, each in evidence.items()}
         fitted = {role: first.get(role) or kind.fit(informed[role.features]) for role, kind in kinds.items()}
-    return {str(role): Member(role.features, classifier) for role, classifier in fitted.items()}
+    members = {str(role): Member(role.features, classifier) for role, classifier in fitted.items()}
+    return Cast(members, torch.stack(list(shares.values())))
 
 
 def _bias_for_shares(log_probabilities: Tensor, labels: Tensor) -> Tensor:

@@ -29,6 +29,7 @@ CLASSIFIERS: dict[str, type[Classifier]] = table_of(
     {
         "logistic regression": "linear:Logistic",
         "linear probe": "linear:LinearProbe",
+        "ridge probe": "linear:RidgeProbe",
         "kernel ridge": "linear:Kernel",
         "forest": "forest:Forest",
         "label propagation": "graph:Propagation",
