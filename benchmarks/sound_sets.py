@@ -67,7 +67,9 @@ def speakers(random, _):
                 speed, pitch = random.uniform(0.7, 1.3), random.uniform(0.85, 1.2)
                 manner = ["--setf", f"duration_stretch={speed}", "--setf", f"f0_shift={pitch}"]
                 subprocess.run(["flite", "-voice", voice, *manner, "-t", word, "-o", said], check=True)
-                heard = signal.resample_poly(soundfile.read(said)[0], round(100 / size * random.uniform(0.97, 1.03)), 200)
+                heard = signal.resample_poly(
+                    soundfile.read(said)[0], round(100 / size * random.uniform(0.97, 1.03)), 200
+                )
                 loud = np.flatnonzero(abs(heard) > 0.05 * abs(heard).max())
                 heard = heard[max(loud[0] - random.integers(600), 0) : loud[-1] + random.integers(600)]
                 heard = heard + 4 * signal.lfilter(*colour, heard)

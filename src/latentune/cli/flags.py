@@ -11,8 +11,8 @@ from latentune import options
 from latentune.messages import notice
 
 DATA_HELP = (
-    "Images (a folder or .zip), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, omniglot:SPLIT, "
-    "dsprites, sprites."
+    "Images or sounds (a folder or .zip), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, "
+    "omniglot:SPLIT, dsprites, sprites."
 )
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
@@ -47,7 +47,7 @@ class Reading:
     drop_columns: Annotated[
         list[str] | None, Option("--drop-column", help="Leave a table's column out. Repeat it for each.")
     ] = None
-    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without images and videos that cannot be read.")] = False
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without the files that cannot be read.")] = False
     unlabelled: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A label that means none. Repeat it for each.")
     ] = None
@@ -84,7 +84,9 @@ class HandIn:
     full: Annotated[bool, Option("--full", help="Give your own sheet back, with our columns at the right.")] = False
     sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = 0.9
     reject: Annotated[bool, Option("--reject", help="Leave the label of a novel item empty.")] = False
-    into: Annotated[Path | None, Option(metavar="FOLDER", help="Copy images into a folder for each class.")] = None
+    into: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Copy images or sounds into a folder for each class.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Network:
     arch: Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")] = None
     backbone: Annotated[
         str | None,
-        Option(help="A Hugging Face vision model; none downloads nothing. [default: auto for labels]"),
+        Option(help="A Hugging Face vision or audio model; none downloads nothing. [default: auto for labels]"),
     ] = None
 
 

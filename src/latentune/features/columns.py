@@ -1,4 +1,4 @@
-"""Rows as they are: a table's columns, a text's embedding, or a backbone's features."""
+"""Rows as they are: a table's columns, a text's embedding, a backbone's features, or a sound's."""
 
 from typing import Self
 
@@ -17,6 +17,8 @@ class Columns(Featuriser):
         return None if model.preprocessing.kind == "image" else cls()
 
     def transform(self, inputs: Tensor, model: Model) -> Tensor:
+        if model.preprocessing.kind == "sound":  # a silent one is like a row of empty cells
+            return inputs.masked_fill((inputs == 0).all(1, keepdim=True), float("nan"))
         return inputs.flatten(1)
 
     def sources(self, model: Model) -> list[str]:

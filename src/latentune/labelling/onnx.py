@@ -120,7 +120,9 @@ def write_onnx(model: Model, path: PathLike) -> dict[str, Any]:
 
 
 def _mention_input(name: str, preprocessing: Preprocessing) -> None:
-    if preprocessing.kind in OF_FEATURES:
+    if preprocessing.kind == "sound":
+        notice(f"The graph does not decode sounds: the input '{name}' is their features, from `Model.as_seen`.")
+    elif preprocessing.kind in OF_FEATURES:
         base = getattr(preprocessing, "name", None) or "the model saved within it"
         notice(f"The frozen encoder is not exported: the input '{name}' is the features of {base}.")
     for feature in getattr(preprocessing, "features", ()):

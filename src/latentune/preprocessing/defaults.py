@@ -47,5 +47,5 @@ MULTILINGUAL = Default(
     471,
     ("tokenizer.json",),
 )
-SOUND = Default("openai/whisper-tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 151, ("preprocessor_config.json",))
+SOUND = Default("openai/whisper-base", "e37978b90ca9030d5170a5c07aadb050351a65bb", 290, ("preprocessor_config.json",))
 MEGABYTES = {default.name: default.megabytes for default in (VISION, ENGLISH, MULTILINGUAL, SOUND)}

@@ -26,7 +26,7 @@ SUMMARISING = ("audio-spectrogram-transformer", "clap_audio_model")
 def features_of(sound: Sound, presence: np.ndarray, name: str, revision: str) -> np.ndarray:
     """(D,). `presence` (T,) is each moment's share of the sound.
 
-    A speech model's last layers keep little but the words, so its early and its middle layer are read.
+    A speech model's last layers keep little but the words, so an early and a middle layer are read.
     """
     network, extractor = _load(name, revision)
     rate = extractor.sampling_rate
@@ -69,10 +69,10 @@ def _inputs(network: Any, extractor: Any, samples: np.ndarray, **options: Any) -
 
 
 def _layers(network: Any, extractor: Any, samples: np.ndarray) -> torch.Tensor:
-    """(2, frames, d): at a quarter and at half of the network's depth."""
+    """(2, frames, d): at one third and at two thirds of the network's depth."""
     inputs = _inputs(network, extractor, samples, padding="longest")
     depth = network.config.num_hidden_layers
-    early, middle = math.ceil(depth / 4), math.ceil(depth / 2)
+    early, middle = math.ceil(depth / 3), math.ceil(2 * depth / 3)
     if network.config.model_type == "whisper":
         states = _whisper_states(network, inputs["input_features"], middle)
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import closing, suppress
+from itertools import compress
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,15 +13,15 @@ from pydantic import Field
 from latentune.data import Dataset, SoundFiles, wrong_shape
 from latentune.data.images.pixels import UnreadableError
 from latentune.data.sounds.files import HIGHEST_AUDIBLE_RATE, SECONDS_HEARD, TIME_EXPANSION, Sound, SoundFile
-from latentune.data.sounds.spectra import WEIGHTS, Spectrogram, statistics
+from latentune.data.sounds.spectra import LOWEST_RATE, WEIGHTS, Spectrogram, statistics
 from latentune.deferred import torch
-from latentune.messages import in_chunks, notice, warn
+from latentune.messages import LatentuneError, in_chunks, notice, warn
 from latentune.preprocessing import pretrained, sound_backbones
 from latentune.preprocessing.vectors import Standardising
 from latentune.store.cache import FeatureCache
 
 #: Part of the cache's name. Raise it when the same file comes to give other features.
-FEATURES_VERSION = 1
+FEATURES_VERSION = 2
 SOUNDS_AT_ONCE = 8
 SOUNDS_FOR_SCALING = 5000
 #: A collection is ultrasonic if this share of it is. A night's recordings are mostly noise.
@@ -40,7 +41,7 @@ class Hearing(NamedTuple):
     revision: str | None = None
 
     def features(self, data: Dataset, positions: Any) -> np.ndarray:
-        """(n, D)."""
+        """(n, D), with a row of NaN for a silent sound."""
         files = list(map(_sounds_of(data).file, data.rows[positions]))
         with closing(FeatureCache("sounds", str(FEATURES_VERSION), *map(str, self))) as known:
             chunks = in_chunks(len(files), SOUNDS_AT_ONCE, "Listening")
@@ -48,6 +49,8 @@ class Hearing(NamedTuple):
         if found[:, 0].max() > SECONDS_HEARD:
             heard = f"{SECONDS_HEARD / self.slowing:g} seconds"
             warn(f"A sound of over {heard} is judged by its loudest {heard}. To label its parts, cut it into files.")
+        if silent := next(compress(files, np.isnan(found[:, 1])), None):
+            warn(f"The sound {silent} is silent. Nothing can be told of it, or of any other that is.")
         return found[:, 1:]
 
     def _compute(self, files: list[SoundFile]) -> np.ndarray:
@@ -58,10 +61,11 @@ class Hearing(NamedTuple):
         if sound.rate > self.rate:
             sound = Sound(sound.at(self.rate), self.rate, sound.seconds)
         spectrogram = Spectrogram(sound, self.rate)
-        parts = [np.array([sound.seconds]), *statistics(spectrogram).values()]
+        parts = list(statistics(spectrogram).values())
         if self.name and self.revision:
             parts.append(sound_backbones.features_of(sound, spectrogram.presence, self.name, self.revision))
-        return np.concatenate(parts)
+        features = np.concatenate(parts)
+        return np.append(sound.seconds, np.full_like(features, np.nan) if sound.is_silent else features)
 
 
 class SoundPreprocessing(Standardising):
@@ -80,6 +84,8 @@ class SoundPreprocessing(Standardising):
             files = pretrained.located(backbone)
             hearing = hearing._replace(name=files.name, revision=pretrained.revision_of(files))
         features = hearing.features(data, slice(None, None, math.ceil(len(data) / SOUNDS_FOR_SCALING))).astype(float)
+        if not len(features := features[~np.isnan(features[:, 0])]):
+            raise LatentuneError(f"The sounds of {data.name} are silent. Check how they were recorded or exported.")
         scale = _scale_for(features.var(0))
         return SoundPreprocessing(**hearing._asdict(), centre=features.mean(0).tolist(), scale=scale.tolist())
 
@@ -87,6 +93,18 @@ class SoundPreprocessing(Standardising):
         """(n, D)."""
         features = Hearing(self.rate, self.slowing, self.name, self.revision).features(data, positions)
         return self.encode(torch.from_numpy(features).double()).float()
+
+    def encode(self, rows: torch.Tensor) -> torch.Tensor:
+        """A silent sound becomes all zeros."""
+        return super().encode(rows).nan_to_num()
+
+    def measures(self, data: Dataset) -> dict[str, np.ndarray]:
+        """Plain qualities of each sound, each (N,)."""
+        features = self.restore(self.prepare(data, slice(None)))
+        groups = dict(zip(WEIGHTS, _grouped(features), strict=False))
+        power = 10 ** (groups["spectrum"] / 10)
+        centroid = power @ np.arange(power.shape[1]) / power.sum(1)
+        return {"duration": groups["duration"][:, 0], "loudness": groups["loudness"][:, 0], "frequency": centroid}
 
     def differences(self, data: Dataset) -> list[str]:
         own = _hearing_for(data)
@@ -120,10 +138,15 @@ def _hearing_for(data: Dataset) -> Hearing:
     return Hearing(min(round(rate / slowing), HIGHEST_AUDIBLE_RATE), slowing)
 
 
+def _grouped(features: np.ndarray) -> list[np.ndarray]:
+    """(..., D) split into the groups of statistics, and last a backbone's features, which may be none."""
+    of_silence = statistics(Spectrogram(Sound(np.zeros(1), LOWEST_RATE, 0), LOWEST_RATE))
+    return np.split(features, np.cumsum(list(map(len, of_silence.values()))), axis=-1)
+
+
 def _scale_for(variances: np.ndarray) -> np.ndarray:
     """(D,). Each group of statistics gets its share of the variance, and a backbone as much as all of those."""
-    sizes = [len(group) for group in statistics(Spectrogram(Sound(np.zeros(1), 1, 1), 1)).values()]
-    *groups, of_backbone = np.split(variances, np.cumsum(sizes))
+    *groups, of_backbone = _grouped(variances)
     squares = [
         np.full(len(group), len(group) * (group.mean() + LEAST_SPREAD**2) * sum(WEIGHTS.values()) / weight)
         for group, weight in zip(groups, WEIGHTS.values(), strict=True)

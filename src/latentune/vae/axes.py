@@ -64,7 +64,7 @@ def with_axis_names(base: Model, names: Mapping[int | str, str]) -> Model:
 
 
 def meanings_of_axes(model: Model, data: Dataset) -> pd.DataFrame:
-    """What each follows, as `axes` gives it: a column, a known factor, or a plain measure of an image."""
+    """What each follows, as `axes` gives it: a column, a known factor, or a plain measure of an item."""
     data = data.subset(np.sort(np.random.default_rng(0).permutation(len(data))[:ITEMS_SAMPLED]))
     embedding = model.embed(data)
     active, bits = active_axes(model, embedding)
@@ -90,6 +90,8 @@ def _known_of(model: Model, data: Dataset) -> dict[str, pd.Series]:
         x, y = torch.cat([each["position"] for each in chunks]).numpy().T
         known = {"x position": x, "y position": y}
         known |= {name: torch.cat([each[name][:, 0] for each in chunks]).numpy() for name in ("size", "brightness")}
+    elif preprocessing.kind == "sound":
+        known = preprocessing.measures(data)
     elif preprocessing.kind not in OF_FEATURES:
         known = {str(name): cells.to_numpy() for name, cells in model.given_rows(data).items()}
     if data.factors is not None:

@@ -221,7 +221,11 @@ class Model(nn.Module):
         return self.config.preprocessing.restore(decoded)
 
     def as_seen(self, data: Dataset) -> Any:
-        """Its items after preprocessing, in the form that `decode` gives."""
+        """Items after preprocessing, in the form that `decode` gives. Of sounds, that is an exported graph's input.
+
+        Args:
+            data: What `load_data` gives.
+        """
         return self.config.preprocessing.restore(as_floats(self.preprocessing.prepare(data, slice(None))))
 
     def as_frame(self, rows: Any) -> pd.DataFrame:

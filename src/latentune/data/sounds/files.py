@@ -30,8 +30,13 @@ SECONDS_OF_FADE = 0.005
 TIME_EXPANSION = 10
 HIGHEST_AUDIBLE_RATE, HIGHEST_STUDIO_RATE = 48_000, 192_000
 HIGHEST_AUDIBLE, HIGHEST_RUMBLE = 20_000, 2000
-#: A sound is ultrasonic if its strongest inaudible tone has this share of the amplitude of its strongest.
-ULTRASONIC_SHARE = 0.1
+#: A sound is ultrasonic if an inaudible call has this share of the strongest call's amplitude, or if all that is
+#: audible has less than this share of an inaudible tone's.
+ULTRASONIC_SHARE = 0.3
+#: A call has at least so many times its frequency's usual amplitude, which noise never reaches.
+ABOVE_NOISE = 8
+#: The last bit of a 16-bit recording may flicker in silence.
+FAINTEST = 1.5 / 2**15
 DAMAGED = "it is damaged, or is not a sound"
 FILES_SURVEYED = 40
 #: An MP3 has no container, so a tag in it can pass for a damaged packet.
@@ -44,6 +49,10 @@ class Sound(NamedTuple):
     samples: np.ndarray
     rate: int
     seconds: float
+
+    @property
+    def is_silent(self) -> bool:
+        return bool(abs(self.samples).max() < FAINTEST)
 
     def at(self, rate: int) -> np.ndarray:
         """The samples (T',) at another rate."""
@@ -87,9 +96,11 @@ class SoundFile(File):
             return rate > HIGHEST_STUDIO_RATE
         samples, window = self.heard(TIME_EXPANSION).samples, np.hanning(rate // 500)
         frames = np.pad(samples, (0, -len(samples) % len(window))).reshape(-1, len(window))
-        peaks = abs(np.fft.rfft(frames * window)).max(0)
-        hertz = np.fft.rfftfreq(len(window), 1 / rate)
-        return bool(peaks[hertz > HIGHEST_AUDIBLE].max() > ULTRASONIC_SHARE * peaks[hertz > HIGHEST_RUMBLE].max())
+        amplitudes, hertz = abs(np.fft.rfft(frames * window)), np.fft.rfftfreq(len(window), 1 / rate)
+        peaks, is_ultrasound = amplitudes.max(0), hertz > HIGHEST_AUDIBLE
+        calls = (peaks - ABOVE_NOISE * np.median(amplitudes, 0)).clip(min=0)
+        has_calls = calls[is_ultrasound].max() > ULTRASONIC_SHARE * calls[hertz > HIGHEST_RUMBLE].max()
+        return bool(has_calls or ULTRASONIC_SHARE * peaks[is_ultrasound].max() > peaks[~is_ultrasound].max())
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:

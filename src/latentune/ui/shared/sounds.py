@@ -19,9 +19,14 @@ MOST_GAIN = 30
 SMALLEST_CAPTIONED, WIDEST = 400, 1200
 
 
-@lru_cache(8)
 def _heard(file: SoundFile, seconds: float) -> tuple[Sound, int]:
-    """And how many times it was slowed. A page asks for several pictures of one sound, and then plays it."""
+    """And how many times it was slowed."""
+    return _recently_heard(file, seconds, file.identity())
+
+
+@lru_cache(8)
+def _recently_heard(file: SoundFile, seconds: float, identity: object) -> tuple[Sound, int]:
+    """A page asks for several pictures of one sound, and then plays it."""
     slowing = TIME_EXPANSION if file.is_ultrasonic() else 1
     return file.heard(slowing, seconds), slowing
 
