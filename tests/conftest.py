@@ -4,6 +4,7 @@ import os
 import shutil
 import sysconfig
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import av
@@ -16,6 +17,8 @@ import latentune as lt
 from latentune.cli import main
 
 torch.set_num_threads(1)  # the models here are too small to gain from more
+# The defaults would be downloaded, or found in a developer's cache. The Hub's client reads these when it is imported.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).with_name("no models"))}
 
 
 @pytest.fixture(scope="session", autouse=True)

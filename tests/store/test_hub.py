@@ -15,7 +15,7 @@ from encoders import declare, save_bert, save_dino
 from huggingface_hub import constants
 
 import latentune as lt
-from latentune.preprocessing import backbones, fit_preprocessing, sentences
+from latentune.preprocessing import backbones, defaults, fit_preprocessing, sentences
 from latentune.preprocessing.columns.text import choose_encoder, embeddings
 
 
@@ -186,3 +186,17 @@ def test_shards_must_be_safetensors_and_all_there(tmp_path):
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": "pytorch_model.bin"}}))
     with pytest.raises(lt.LatentuneError, match="never opened"):
         by_backbone(tmp_path)
+
+
+def test_a_default_is_fetched_at_its_revision_and_says_its_size_once(hub, monkeypatch):
+    save_dino(hub.folder)
+    monkeypatch.setattr("latentune.store.hub.LEAST_ANNOUNCED", 0)
+    default = defaults.VISION._replace(name="someone/model")
+    with pytest.raises(lt.LatentuneError, match="no revision"):
+        default.fetch()
+    default, said = default._replace(revision=hashlib.sha1(str(hub.folder).encode()).hexdigest()), []
+    with lt.listening(said.append):
+        default.fetch()
+        hub.stop()
+        default.fetch()
+    assert [each.message.partition(" from")[0] for each in said] == ["Downloading someone/model (0 MB)"]

@@ -77,7 +77,7 @@ def test_noise_gets_low_confidence(labelled):
 def test_colour_photographs_are_told_of_a_backbone():
     patches = np.random.default_rng(0).integers(0, 256, (60, 4, 4, 3), np.uint8).repeat(8, 1).repeat(8, 2)
     colour, grey = (
-        str(lt.label(with_first_labelled(images, np.arange(60) % 2, 4), **QUICK | {"steps": 10}))
+        str(lt.label(with_first_labelled(images, np.arange(60) % 2, 4), **QUICK | {"steps": 10, "backbone": "none"}))
         for images in (patches, patches[..., 0])
     )
     assert "--backbone facebook/dinov2-small will do much better" in colour

@@ -140,18 +140,24 @@ def misorderings(vectors: Tensor, labels: Tensor, replicates: Tensor) -> int:
     return int(nearer[is_same & (replicates[:, None] != replicates)].sum())
 
 
-def encoders_in(model: Model, featurisers: Mapping[str, Featuriser]) -> dict[str, Any]:
-    """For the summary: what reads the items, and the megabytes of each default among those, which is a download."""
-    readers = [model.config.preprocessing, *(each.preprocessing for each in reading_items(featurisers).values())]
-    names = [last_name(place) for each in readers for place in frozen_models(each.model_dump())]
+def encoders_in(model: Model, tried: Mapping[str, Featuriser], used: Mapping[str, Featuriser]) -> dict[str, Any]:
+    """For the summary: what reads the items, and the megabytes of each default that had to be at hand."""
+    names = _frozen_models(model, used)
     is_own = not names or model.config.preprocessing.kind == "image"
-    downloads = {name: defaults.MEGABYTES[name] for name in names if name in defaults.MEGABYTES}
+    downloads = {name: defaults.MEGABYTES[name] for name in _frozen_models(model, tried) if name in defaults.MEGABYTES}
     return {"encoders": [OWN] * is_own + names, "downloads": downloads}
 
 
+def _frozen_models(model: Model, featurisers: Mapping[str, Featuriser]) -> list[str]:
+    readers = [model.config.preprocessing, *(each.preprocessing for each in reading_items(featurisers).values())]
+    return [last_name(place) for each in readers for place in frozen_models(each.model_dump())]
+
+
 def encoders_in_words(summary: dict[str, Any]) -> list[str]:
-    if summary.get("encoders", [OWN]) == [OWN]:
+    used, downloads = summary.get("encoders", [OWN]), summary.get("downloads", {})
+    if used == [OWN] and not downloads:
         return []
-    words = {name: f"{name} (a download of {size} MB, once)" for name, size in summary["downloads"].items()}
+    words = {name: f"{name} ({size} MB, downloaded once)" for name, size in downloads.items()}
     words[OWN] = "an encoder that was trained on them"
-    return [f"The items were read by {' and by '.join(words.get(name, name) for name in summary['encoders'])}."]
+    unused = [f"Your labels gave no weight to {words[name]}." for name in downloads if name not in used]
+    return [f"The items were read by {' and by '.join(words.get(name, name) for name in used)}.", *unused]

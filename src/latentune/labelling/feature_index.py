@@ -11,7 +11,7 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.features import FEATURISERS
-from latentune.labelling.encoders import Encoders, encoders_in
+from latentune.labelling.encoders import Encoders
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
@@ -81,7 +81,6 @@ class FeatureIndex:
         self.spaces = {name: sample.space for name, sample in self.samples.items()}
         self.items = Features(vectors, {name: sample.points for name, sample in self.samples.items()})
         self.advice = encoders.advice or ([] if encoders.added else advice_on(model, data))
-        self.encoders = encoders_in(model, self.featurisers)
 
     @property
     def is_whole(self) -> bool:

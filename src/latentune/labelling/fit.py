@@ -15,6 +15,7 @@ from latentune.data import Dataset
 from latentune.data.sampling import hold_out, replicate_sets
 from latentune.features import LEARNED, PRETRAINED, STATISTICS
 from latentune.labelling.distillation import distilled
+from latentune.labelling.encoders import encoders_in
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import HEADS, FittedHead
@@ -115,7 +116,7 @@ class Fit:
             "weights": self._validated.head.shares_of_members(),
             **counts_of(self.assess(sure)["status"], sure, self.data.ids, self.new_classes),
             "advice": self.index.advice,
-            **self.index.encoders,
+            **encoders_in(self.index.model, self.index.featurisers, self.predictor.featurisers),
         }
         summary["caveats"] += self._doubts
         return summary

@@ -16,7 +16,7 @@ from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
-from latentune.labelling.encoders import choose_encoders
+from latentune.labelling.encoders import choose_encoders, encoders_in
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
 from latentune.labelling.heads import HEADS, FittedHead
@@ -264,7 +264,8 @@ class Labeller:
         """How far to trust it, and how many items have each status. `str(labeller)` says the same in words."""
         if self._own and not self._own.fit:
             index = self._own.index
-            return before_two_classes(self._own.data, self._settings["sure"], index.advice) | index.encoders
+            summary = before_two_classes(self._own.data, self._settings["sure"], index.advice)
+            return summary | encoders_in(index.model, index.featurisers, index.featurisers)
         return self._record.summary
 
     @property

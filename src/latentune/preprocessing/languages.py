@@ -15,8 +15,8 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 def _seems_other(text: str) -> bool:
     dictionary = require_extra("simplemma", "backbones")
-    words = _WORD.findall(text[:CHARACTERS_READ])
-    return bool(words) and dictionary.in_target_language(" ".join(words), lang="en") <= 1 / 2
+    start = text[:CHARACTERS_READ]
+    return bool(_WORD.search(start)) and dictionary.in_target_language(start, lang="en") <= 1 / 2
 
 
 def are_plainly_english(texts: Sequence[str]) -> bool:

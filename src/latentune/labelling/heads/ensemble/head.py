@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from torch import Tensor
 
-from latentune.features import INPUTS, LEARNED, MIRRORED, STATISTICS
+from latentune.features import INPUTS, LEARNED, MIRRORED, PRETRAINED, STATISTICS
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
@@ -67,7 +67,7 @@ FOR_IMAGES = {
     Role("gaussian mixture", STATISTICS): 0.8,
 }
 #: What each descriptor counts for before the labels are read, where that is not 1.
-PRIOR_SHARES = {LEARNED: 4.0, MIRRORED: 2.0}
+PRIOR_SHARES = {LEARNED: 4.0, MIRRORED: 2.0, PRETRAINED: 6.0}
 #: Of the largest share. A descriptor with less is not worth its time, and is left out.
 LEAST_SHARE = 0.1
 #: For any featuriser of rows that the recipe does not name. Cross-validation raises these weights if it earns that.
