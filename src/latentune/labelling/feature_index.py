@@ -17,6 +17,7 @@ from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
 from latentune.messages import in_chunks
 from latentune.options import Augment, chosen, refuse_unused
+from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.adapter import needs_adapter, new_adapter
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
@@ -50,6 +51,9 @@ def check_settings(base: Model, augment: Augment | None, network: Network, run: 
 
 def model_for(data: Dataset, base: Model | None, augment: Augment | None, network: Network, run: Training) -> Model:
     """`base` as it is, if it was pretrained contrastively or fine-tuned. Else one so pretrained, from any `base`."""
+    if base:
+        base.check_hints(data)
+        mention_differences(base.preprocessing, data)
     if base and _is_ready(base, augment):
         return base
     if base and needs_adapter(base):

@@ -1,22 +1,23 @@
-"""Telling English from other languages, by the share of a text's words that an English dictionary has."""
+"""Telling English from other languages, by langid.py (Lui and Baldwin, 2012)."""
 
-import re
+import math
 from collections.abc import Sequence
 
 from latentune.messages import require_extra
 
-#: Names and typing errors make about 1% of short English texts look like another language.
+#: Another language must lead English by this log-probability, times the root of the text's bytes.
+CLEAR_LEAD = 2.0
+#: Names and typing errors make up to 1% of short English texts look like another language.
 MOST_OTHERS = 0.03
 #: A shorter text may be no more than a name.
 FEWEST_WORDS = 4
-CHARACTERS_READ = 1000
-_WORD = re.compile(r"[^\W\d_]+")
+CHARACTERS_READ = 300
 
 
 def _seems_other(text: str) -> bool:
-    dictionary = require_extra("simplemma", "backbones")
-    start = text[:CHARACTERS_READ]
-    return bool(_WORD.search(start)) and dictionary.in_target_language(start, lang="en") <= 1 / 2
+    start = text[:CHARACTERS_READ].lower().encode(errors="replace")
+    scores = dict(require_extra("py3langid", "backbones").rank(start))
+    return max(scores.values()) - scores["en"] > CLEAR_LEAD * math.sqrt(len(start))
 
 
 def are_plainly_english(texts: Sequence[str]) -> bool:
@@ -26,5 +27,4 @@ def are_plainly_english(texts: Sequence[str]) -> bool:
 
 def in_other_languages(texts: Sequence[str]) -> list[str]:
     """Those of the `texts` that show enough to be judged singly, and are not English."""
-    judged = (text for text in texts if not text.isascii() or len(_WORD.findall(text)) >= FEWEST_WORDS)
-    return list(filter(_seems_other, judged))
+    return [text for text in texts if (len(text.split()) >= FEWEST_WORDS or not text.isascii()) and _seems_other(text)]

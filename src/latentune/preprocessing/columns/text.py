@@ -98,7 +98,7 @@ class Text(Feature):
         return f"text, by {self.encoder}"
 
     def difference(self, table: Table, rows: np.ndarray) -> str | None:
-        if self.encoder != defaults.ENGLISH.name or not find_spec("simplemma"):
+        if self.encoder != defaults.ENGLISH.name or not find_spec("py3langid"):
             return None
         others = in_other_languages(pd.unique(table[self.name].texts(rows)).tolist())
         if not others:
