@@ -167,7 +167,7 @@ def test_the_default_is_used_if_it_can_be_had(calls, tmp_path, monkeypatch):
 def test_the_verbs(cli, calls):
     quick = ("--steps", 2, "--backbone", "none")
     cli("label", calls, "-o", "full.csv", "--full", "--into", "sorted", "--save-model", "labeller", *quick)
-    assert share_right(pd.read_csv("full.csv").pipe(print) or pd.read_csv("full.csv").dropna(subset="label")) == 1
+    assert share_right(pd.read_csv("full.csv").eval("label = latentune_label")) == 1
     assert {file.read_bytes() for file in Path("sorted").glob("*/*")} == {f.read_bytes() for f in calls.glob("*/*")}
     assert cli("info", "labeller", "--json")["takes"] == cli("info", calls, "--json")["holds"] == "sounds"
     cli("suggest", calls, "-o", "next.csv", *quick)

@@ -51,7 +51,7 @@ def load_data(
     transpose: bool = False,
     layer: str | None = None,
 ) -> Dataset:
-    """Reads a folder or zip of images, a table, a video, arrays, single-cell data, a named set, or data in memory.
+    """Reads a folder or zip of images or sounds, a table, a video, single-cell data, a named set, or data in memory.
 
     Args:
         source: A path, a name such as "digits", a data frame, an AnnData, an array or tensor, a list of images, or a
@@ -64,7 +64,7 @@ def load_data(
         sequence_column: The column that names each row's sequence, if it is not called `sequence`.
         group_column: The column that marks replicates, which cross-validation keeps in one fold.
         drop_columns: Columns to ignore.
-        skip_bad: Leaves out images and videos that cannot be read, where they would be an error.
+        skip_bad: Leaves out images, sounds and videos that cannot be read, where they would be an error.
         unlabelled: Texts that mean no label, such as "unknown".
         class_folder: In nested folders, whether the "first" or the "last" names the class. By default the path does.
         text_columns: Columns that a new model must read as free text.
@@ -125,7 +125,7 @@ def load_data(
         annotations.mention_doubtful(data)
     data = _hinted(data, Hints(_names(text_columns), text_backbone, counts))
     if not data.items.are_files:
-        refuse_unused(f"it skips image and video files, and {data.name} has none", skip_bad=skip_bad)
+        refuse_unused(f"it skips image, sound and video files, and {data.name} has none", skip_bad=skip_bad)
     if skip_bad:
         data = without_unreadable(data)
     return data if labelled_fraction is None else data.keep_labels(labelled_fraction, seed)
@@ -212,6 +212,6 @@ def _read(source: Data, roles: Roles, skip_bad: bool) -> Dataset:
     if files := list_file(path):
         return dataset_of_files(str(path), files)
     raise LatentuneError(
-        f"Cannot read {path} as data. Give a folder or .zip of images, a video, an .npz or .npy, an .h5ad, a 10x "
-        f"folder, or a table ({', '.join(READ_SUFFIXES)})."
+        f"Cannot read {path} as data. Give a folder or .zip of images or sounds, a video, an .npz or .npy, an "
+        f".h5ad, a 10x folder, or a table ({', '.join(READ_SUFFIXES)})."
     )

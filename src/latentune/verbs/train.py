@@ -53,7 +53,7 @@ def pretrain(
         latents: The number of latent dimensions: by default 64, or 10 when the aim is to disentangle.
         size: The longer side that images are resized to.
         arch: The network. By default it suits the data.
-        backbone: A Hugging Face vision model, or its folder. The VAE then learns from its frozen features.
+        backbone: A Hugging Face vision or audio model, or its folder. The VAE then learns from its frozen features.
         likelihood: Of a pixel. By default `bernoulli` for black and white images, and else `gaussian`.
         training: The settings below, which every verb that trains takes.
         steps, minutes: Training ends at whichever comes first. With neither, the steps suit the data's size.

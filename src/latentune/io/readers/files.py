@@ -78,11 +78,6 @@ def _is_sound(name: str) -> bool:
     return _suffix(name) in SOUND_SUFFIXES
 
 
-def is_item(name: str) -> bool:
-    """Whether `name` has the suffix of an image or of a sound."""
-    return _is_sound(name) or _suffix(name) in IMAGE_SUFFIXES
-
-
 def _are_items(sounds: list[str], images: list[str], place: Path) -> bool:
     """Whether the `sounds` are, and not the `images`. Albums have covers, and cameras record notes."""
     fewer, more = sorted([len(sounds), len(images)])
