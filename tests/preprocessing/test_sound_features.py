@@ -119,6 +119,7 @@ def test_what_a_model_cannot_hear_is_mentioned(calls, tmp_path):
         fit_preprocessing(lt.load_data(write_sound(tmp_path / "long.wav", call("level", seconds=33))), None)
 
 
+@pytest.mark.slow
 def test_sounds_and_other_items_are_not_taken_for_each_other(calls, digits):
     for model in (lt.pretrain(digits, steps=2), lt.pretrain(np.eye(5), steps=2)):
         with pytest.raises(lt.LatentuneError, match="sounds, but the model takes"):
