@@ -2,13 +2,19 @@
 
     python benchmarks/images.py accuracy FOLDER [SET ...] [--minutes M] [--backbone NAME]
     python benchmarks/images.py ablation FOLDER [SET ...]
-    python benchmarks/images.py command FOLDER SET ...     through `latentune label`, on draws that chose no setting
+    python benchmarks/images.py command FOLDER SET ... [--beside SRC]
 
-FOLDER holds images/{mnist,neu_steel,magnetic_tiles}.npz, coil20.npz and flowers17.zip. Finished runs are kept
-in runs/images, and skipped next time.
+`command` runs `latentune label`, on draws that chose no setting. SRC is the src folder of another release, which is run
+on the same draws.
+
+FOLDER holds images/{mnist,neu_steel,magnetic_tiles}.npz, photos/{groceries,bees}.zip, coil20.npz and flowers17.zip. It
+also holds images/fashion.npz, with the first 2,000 test images of Fashion-MNIST as `x` and `y`, and the ORL faces in
+photos/faces. Finished runs are kept in runs/images, and skipped next time.
 """
 
 import argparse
+import os
+import zipfile
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -27,7 +33,7 @@ from latentune.vae.contrastive.planning import qualities_in_labels
 
 RUNS = Path("runs/images")
 DRAWS = range(5)
-FRESH_DRAWS = range(1000, 1005)
+FRESH_DRAWS = range(1000, 1003)
 
 
 def objects(root):
@@ -40,6 +46,13 @@ def characters(_):
     return data.subset(np.isin(data.labels, np.random.default_rng(0).choice(len(data.classes), 100, replace=False)))
 
 
+def bees(root):
+    path = root / "photos/bees.zip"
+    health = pd.read_csv(zipfile.Path(path, "metadata.csv").open(), index_col="file")["health"]
+    data = lt.load_data(path)
+    return data.with_labels(health[[Path(name).name for name in data.ids]].to_numpy(str))
+
+
 def stored(name, root):
     return lt.load_data(root / name)
 
@@ -50,6 +63,10 @@ SETS = {
     "neu_steel": (partial(stored, "images/neu_steel.npz"), 3),
     "flowers17": (partial(stored, "flowers17.zip"), 3),
     "magnetic_tiles": (partial(stored, "images/magnetic_tiles.npz"), 3),
+    "groceries": (partial(stored, "photos/groceries.zip"), 3),
+    "bees": (bees, 3),
+    "fashion": (partial(stored, "images/fashion.npz"), 3),
+    "faces": (partial(stored, "photos/faces"), 3),
     "coil20": (objects, 2),
     "omniglot": (characters, 3),
     **{draw.__name__: (lambda _, draw=draw: made_up.drawn(draw), 3) for draw in made_up.CLASSES},
@@ -110,12 +127,20 @@ def ablation(name, data, draws):
     }
 
 
-def command(name, data, draws):
+def command(name, data, draws, beside):
     if not Path(data.name).exists():
         np.savez(RUNS / f"{name}.npz", x=data.read(slice(None), data.items.shape), y=data.label_names.astype(str))
         data = lt.load_data(RUNS / f"{name}.npz")
         draws = [data.with_labels(few.label_names) for few in draws]
-    return {"command": once(RUNS / f"{name}-command.json", lambda: [scores_of_command(data, few) for few in draws])}
+
+    def run(label):
+        return {label: once(RUNS / f"{name}-{label}.json", lambda: [scores_of_command(data, few) for few in draws])}
+
+    found = run("command")
+    if beside:
+        with patch.dict(os.environ, PYTHONPATH=str(beside)):
+            found |= run(beside.resolve().parent.name)
+    return found
 
 
 def main():
@@ -125,10 +150,11 @@ def main():
     parser.add_argument("sets", nargs="*", default=list(SETS))
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--backbone")
+    parser.add_argument("--beside", type=Path)
     given = parser.parse_args()
     RUNS.mkdir(parents=True, exist_ok=True)
     measures = {"accuracy": partial(accuracy, minutes=given.minutes, backbone=given.backbone)}
-    measure = (measures | {"ablation": ablation, "command": command})[given.what]
+    measure = (measures | {"ablation": ablation, "command": partial(command, beside=given.beside)})[given.what]
     seeds = FRESH_DRAWS if given.what == "command" else DRAWS
     for name in given.sets:
         load, count = SETS[name]

@@ -51,7 +51,27 @@ def handedness(random, kind):
     return mask * random.uniform(170, 255, 3) + (1 - mask) * np.asarray(ground)
 
 
-CLASSES = {colour: 4, brightness: 3, size: 2, orientation: 2, handedness: 2}
+def outline(random, kind):
+    """A leaf with so many lobes, turned any way."""
+    angles = np.linspace(0, 2 * np.pi, 200)
+    radii = random.uniform(0.25, 0.36) * (1 + random.uniform(0.08, 0.2) * np.cos((4 + kind) * angles))
+    corners = radii * (np.cos(angles) + 1j * random.uniform(0.75, 1) * np.sin(angles))
+    corners = FINE * SIDE * (corners * np.exp(2j * np.pi * random.random()) + 0.5 + 0.5j)
+    canvas = Image.new("L", (FINE * SIDE,) * 2)
+    ImageDraw.Draw(canvas).polygon([(each.real, each.imag) for each in corners], 255)
+    return np.asarray(canvas.reduce(FINE))[..., None]
+
+
+def grain(random, kind):
+    """A stained cell of any shade, with no spots, a few large ones or many small ones."""
+    canvas = Image.new("L", (FINE * SIDE,) * 2)
+    for _ in range((0, 3, 20)[kind]):
+        ImageDraw.Draw(canvas).circle(FINE * SIDE * random.uniform(0.25, 0.75, 2), FINE * (0, 3, 1)[kind], 255)
+    spots = np.asarray(canvas.reduce(FINE))[..., None] / 255 * random.uniform(0.3, 0.6)
+    return polygon(random, random.uniform(0.35, 0.45)) * (1 - spots) * random.normal((200, 150, 190), 15)
+
+
+CLASSES = {colour: 4, brightness: 3, size: 2, orientation: 2, handedness: 2, outline: 5, grain: 3}
 
 
 def drawn(draw, count=600, seed=0):

@@ -48,5 +48,5 @@ def test_a_featuriser_and_a_head_are_one_file_and_one_line_each(tmp_path):
     run = subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     of_images, of_rows = run.stdout.splitlines()
-    assert "logistic regression on histogram" in of_images
+    assert "ridge probe on histogram" in of_images
     assert of_rows == "centroids"

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.tree import ExtraTreeClassifier
 
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, forest, graph, linear
@@ -32,6 +32,17 @@ def test_logistic_regression_is_scikit_learns_on_the_weighted_columns(classes):
     x = (evidence.sample.points.values * evidence.scales).numpy()
     expected = LogisticRegression(tol=1e-3).fit(x[:40], evidence.labels).predict_proba(x)
     np.testing.assert_allclose(probabilities("logistic regression", evidence), expected, atol=1e-5)
+
+
+def test_the_ridge_probe_is_scikit_learns_at_a_fixed_spread():
+    values, truth = clouds(3)
+    evidence = evidence_of(values, truth, 7)
+    x = evidence.sample.standardised(evidence.sample.points).numpy()
+    ridge = Ridge(linear.PROBE_RIDGE, fit_intercept=False)
+    scores = ridge.fit(x[:7], evidence.one_hot, np.sqrt(7 / 3 / np.array([3, 2, 2]))[truth[:7]]).predict(x)
+    scores -= scores.mean(1, keepdims=True)
+    expected = softmax(linear.PROBE_SPREAD * scores / scores.std(), 1)
+    np.testing.assert_allclose(probabilities("ridge probe", evidence), expected, atol=2e-3)
 
 
 def test_kernel_ridge_is_scikit_learns():

@@ -36,7 +36,7 @@ class Edges(Featuriser):
 
 
 class Outline(Featuriser):
-    """Fourier descriptors: the amplitude of each frequency around rings that are centred on the figure and fit its size.
+    """Fourier descriptors: the amplitude of each frequency around rings that share the figure's centre and size.
 
     The figure is what differs from the colour of the image's border.
     """

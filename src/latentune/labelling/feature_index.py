@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -89,7 +90,13 @@ class FeatureIndex:
 
     def features(self, positions: np.ndarray | slice) -> Features:
         """Of the items of the data at `positions`."""
-        return self._computed(positions) if self._kept is None else self._kept[positions]
+        if self.is_whole:
+            return self.items[positions]
+        if self._kept is None:
+            return self._computed(positions)
+        kept = self._kept[positions]
+        scaled = {name: space.scaled(kept.vectors[name]) for name, space in self.spaces.items()}
+        return Features(kept.vectors, {name: replace(kept.points[name], values=scaled[name]) for name in scaled})
 
     def most_vectors(self, seed: int) -> dict[str, Tensor]:
         """Of all the items, or of a random sample if those would fill the memory."""
@@ -106,14 +113,13 @@ class FeatureIndex:
 
     @cached_property
     def _kept(self) -> Features | None:
-        if self.is_whole:
-            return self.items
-        numbers = sum(tensor[0].numel() for points in self.items.points.values() for tensor in vars(points).values())
-        numbers += sum(vectors.shape[1] for vectors in self.items.vectors.values())
+        one = _without_values(self.items[:1])
+        numbers = sum(tensor.numel() for points in one.points.values() for tensor in vars(points).values())
+        numbers += sum(vectors.numel() for vectors in one.vectors.values())
         if numbers * len(self._data) > MOST_KEPT:
             return None
         chunks = in_chunks(len(self._data), ANSWERED_AT_ONCE, "Finding neighbours")
-        return Features.cat([self._computed(chunk) for chunk in chunks])
+        return Features.cat([_without_values(self._computed(chunk)) for chunk in chunks])
 
     def _computed(self, positions: np.ndarray | slice) -> Features:
         vectors = self._vectors(positions)
@@ -122,6 +128,12 @@ class FeatureIndex:
     def _vectors(self, positions: np.ndarray | slice) -> dict[str, Tensor]:
         chunks = list(featurised(self._data.subset(positions), self.featurisers, self.model, "Encoding"))
         return {name: torch.cat([chunk[name] for chunk in chunks]) for name in self.featurisers}
+
+
+def _without_values(features: Features) -> Features:
+    """In half the memory. The points' values are only the vectors, scaled."""
+    points = {name: replace(each, values=each.values[:, :0].clone()) for name, each in features.points.items()}
+    return Features(features.vectors, points)
 
 
 def _numbered(sources: list[str]) -> Tensor | None:

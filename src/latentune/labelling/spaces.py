@@ -78,9 +78,12 @@ class Space(Part):
         axes = _local_axes(distinct)
         return cls(centre, unit, axes, _on_sphere(distinct @ axes))
 
+    def scaled(self, values: Tensor) -> Tensor:
+        return (values.nan_to_num() - self.centre) * self.unit
+
     def transform(self, values: Tensor) -> Points:
         """(n, D), with NaN for what is missing."""
-        values = (values.nan_to_num() - self.centre) * self.unit
+        values = self.scaled(values)
         local = _on_sphere(values @ self.local_axes, self.lift)
         return Points(values, local, *_nearest(local, self.nodes, self.neighbours))
 

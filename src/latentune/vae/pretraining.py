@@ -85,7 +85,8 @@ def _contrastively(data: Dataset, base: Model | None, plan: Pretraining, network
         fitting = _plain(Fitting(base, data, run, network))
         if plan.augment:
             augmentation_for(plan.augment, fitting.model.config.preprocessing.input_shape)
-        pairs = planning.positive_pairs_for(fitting, augment, max((run.batch_size or 0) // 2, 2), kept)
+        neighbours = augment not in planning.WITHOUT_NEIGHBOURS
+        pairs = planning.positive_pairs_for(fitting, augment, max((run.batch_size or 0) // 2, 2), kept, neighbours)
         settings = {"objective": "views", "strength": float(C), "augment": augment, "keeps": ", ".join(kept)}
         train = fitting.run_once if plan.cached else fitting.run
         earlier = fitting.model.config.contrastive

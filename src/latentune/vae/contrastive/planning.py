@@ -58,6 +58,8 @@ NETWORKS: dict[str, tuple[Architecture, int]] = {
     "textures": ("texture", LARGEST_DEFAULT_SIDE),
 }
 USUAL_NETWORK: tuple[Architecture, int] = ("slim", WINDOW)
+#: A photograph's nearest neighbours are too often of another class for pretraining to pair them with it.
+WITHOUT_NEIGHBOURS = ("photos",)
 #: Pretraining has collapsed if it matches under so many times the pairs that chance would, and under this share more.
 TIMES_CHANCE, ABOVE_CHANCE = 2, 0.15
 
@@ -138,14 +140,16 @@ def network_for(augment: str, data: Dataset, chosen: Network) -> Network:
     return replace(chosen, arch=arch, size=chosen.size or min(side, max(data.items.shape[:2])))
 
 
-def positive_pairs_for(fitting: Fitting, name: str, pairs: int, kept: list[str] | None = None) -> PositivePairs:
+def positive_pairs_for(
+    fitting: Fitting, name: str, pairs: int, kept: list[str] | None = None, neighbours: bool = True
+) -> PositivePairs:
     """Under the augmentation called `name`, less any part that would change a `kept` quality."""
     config = fitting.model.config
     augmentation = preserving(CONTRASTIVE_AUGMENTATIONS[name], kept or [])
     if augmentation.window and config.architecture != "texture":  # the other networks take only whole images
         augmentation = replace(augmentation, window=None, crop=CONTRASTIVE_AUGMENTATIONS["photos"].crop)
     start = 0 if config.contrastive else SETTLING
-    return PositivePairs(fitting.inputs, augmentation, pairs, start, mutual=name == "characters")
+    return PositivePairs(fitting.inputs, augmentation, pairs, start if neighbours else 1, mutual=name == "characters")
 
 
 def has_collapsed(step: Step) -> bool:

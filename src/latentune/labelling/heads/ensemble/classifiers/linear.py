@@ -17,6 +17,7 @@ MIXTURE_ROUNDS = 4
 #: At 0 soft k-means trusts the guessed classes' covariance wholly. At 1 it takes them for spheres.
 CLASS_SHRINKAGE = 0.1
 PROBE_C = 60
+#: Of the sample's total variance; and the deviation of the logits on the sample.
 PROBE_RIDGE, PROBE_SPREAD = 0.2, 2.0
 #: More centres follow many labels more closely, at a cost that grows with their square.
 MOST_CENTRES = 768
@@ -65,8 +66,9 @@ class RidgeProbe(LinearProbe):
         centre = sample.mean(0)
         examples = evidence.examples.local - centre
         ridge = (PROBE_RIDGE * sample.var(0, correction=0).sum() + ROUNDING) * torch.eye(len(centre))
-        balanced = examples / (evidence.one_hot @ evidence.one_hot.mean(0) * evidence.one_hot.shape[1])[:, None].sqrt()
-        weight = torch.linalg.solve(balanced.T @ examples + ridge, balanced.T @ evidence.one_hot)
+        counts = evidence.one_hot.sum(0)
+        weighted = examples * (counts.mean() / counts).sqrt()[evidence.labels, None]  # so that a rare class is heard
+        weight = torch.linalg.solve(weighted.T @ examples + ridge, weighted.T @ evidence.one_hot)
         weight = weight - weight.mean(1, keepdim=True)
         weight = weight * PROBE_SPREAD / (((sample - centre) @ weight).std() + ROUNDING)
         return cls(weight, -centre @ weight)
