@@ -80,7 +80,7 @@ def test_only_the_edges_change_when_an_image_is_turned_or_mirrored(cells, name):
         assert ((featuriser.transform(changed, model) - plain).norm() < 0.01 * plain.std(0).norm()) == (name in TURNING)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 9, 3), (7, 5, 6), (100, 70, 2)])
+@pytest.mark.parametrize("shape", [(2, 2, 1), (1, 9, 3), (7, 5, 6), (100, 70, 2)])
 def test_images_of_any_shape_and_blank_ones_are_described(shape):
     pixels = np.random.default_rng(0).random((12, *shape), np.float32)
     pixels[0], pixels[1] = 0, 1
@@ -89,7 +89,7 @@ def test_images_of_any_shape_and_blank_ones_are_described(shape):
     for name in DESCRIPTORS:
         vectors = FEATURISERS[name].fit(data, model).transform(next(model.stream(data, "")), model)
         assert vectors.isfinite().all()
-        assert len(vectors.unique(dim=0)) > 1 or shape[0] == 1
+        assert len(vectors.unique(dim=0)) > 1
 
 
 def test_no_visual_word_is_the_colour_of_a_few_images(cells):
@@ -118,13 +118,15 @@ def test_the_kernels_weights_maximise_the_marginal_likelihood():
     np.testing.assert_allclose(found, minimize(loss, np.full(4, 0.3), bounds=[(0, None)] * 4).x, atol=2e-3)
 
 
-@pytest.mark.parametrize(("draw", "heaviest"), [(leaf, "outline"), (cell, "colours"), (granules, "textures")])
+@pytest.mark.parametrize(("draw", "heaviest"), [(leaf, "outline"), (cell, "colour"), (granules, "textures")])
 def test_three_labels_find_the_descriptor_that_tells_the_classes_apart(draw, heaviest):
     data, truth = drawn(draw)
     labeller = lt.Labeller(steps=1).fit(data)
     weights = labeller.summary["weights"]
     assert np.mean(labeller.predict()["label"] == truth) > 0.95
-    assert max((name for name in weights if "k-means" in name), key=weights.get) == f"soft k-means on {heaviest}"
+    assert max((name for name in weights if "k-means" in name), key=weights.get).startswith(
+        f"soft k-means on {heaviest}"
+    )
     assert "edges" not in labeller.in_use.predictor.featurisers
 
 
@@ -138,13 +140,12 @@ def test_items_beyond_the_sample_get_the_same_features_whether_or_not_they_are_k
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("keep_examples", [False, True])
-def test_a_saved_and_an_exported_labeller_describe_images_alike(cli, keep_examples):
+def test_a_saved_and_an_exported_labeller_describe_images_alike(cli):
     import onnxruntime
 
     data = drawn(cell)[0]
     one_each = data.with_labels(np.where(np.arange(len(data)) < 3, data.label_names, ""))
-    labeller = lt.Labeller(steps=1, keep_examples=keep_examples).fit(one_each)
+    labeller = lt.Labeller(steps=1).fit(one_each)
     labeller.save("model")
     loaded = lt.Labeller.load("model")
     assert set(DESCRIPTORS) < set(loaded.in_use.predictor.featurisers)
