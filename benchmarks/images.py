@@ -28,8 +28,7 @@ from sklearn.preprocessing import StandardScaler
 import latentune as lt
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import as_floats
-from latentune.vae.contrastive import loss as contrastive
-from latentune.vae.contrastive.planning import qualities_in_labels
+from latentune.vae.contrastive import planning
 
 RUNS = Path("runs/images")
 DRAWS = range(5)
@@ -81,7 +80,7 @@ def pretrained(name, data, **settings):
 
 def on_views(name, few, **settings):
     """The model that `label` would train. Labels only choose its views, so draws that choose alike share it."""
-    return pretrained("-".join([name, *qualities_in_labels(few, 0)]), few, objective="views", **settings)
+    return pretrained("-".join([name, *planning.qualities_in_labels(few, 0)]), few, objective="views", **settings)
 
 
 def labelled(data, few, model=None, **settings):
@@ -107,12 +106,13 @@ def accuracy(name, data, draws, minutes, backbone):
 
 def ablation(name, data, draws):
     """One network and one number of steps, each read by the same committee."""
-    whole = on_views(name, draws[0])
-    config = whole.config
+    config = on_views(name, draws[0]).config
     same = {"arch": config.architecture, "size": max(config.preprocessing.shape[:2]), "batch_size": 128}
     elbo = pretrained(f"{name}-elbo", data, steps=config.history[0].results["steps"], **same)
-    with patch.object(contrastive, "NEIGHBOUR_SHARE", 0):
+    with patch.object(planning, "WITHOUT_NEIGHBOURS", tuple(planning.CONTRASTIVE_AUGMENTATIONS)):
         alone = on_views(f"{name}-no-neighbours", draws[0])
+    with patch.object(planning, "WITHOUT_NEIGHBOURS", ()):
+        joined = on_views(f"{name}-neighbours", draws[0])
 
     def as_it_is(model):
         return [labelled(data, few, model, augment="none") for few in draws]
@@ -122,7 +122,7 @@ def ablation(name, data, draws):
 
     return {
         f"{part}, {then.__name__}": once(RUNS / f"{name}-{part}-{then.__name__}.json", partial(then, model))
-        for part, model in {"ELBO": elbo, "views": alone, "neighbours": whole}.items()
+        for part, model in {"ELBO": elbo, "views": alone, "neighbours": joined}.items()
         for then in (as_it_is, fine_tuned)
     }
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import reduce
 from typing import Annotated, NamedTuple, Self, cast
 
 import numpy as np
@@ -58,8 +57,7 @@ FOR_TEXT = {
 }
 #: Only a text gives a column more inputs than this.
 WIDEST_CATEGORY = 200
-#: The statistics bring back a single quality, such as brightness, that the labels ask for: the Gaussian mixture mostly
-#: abstains, and when it does not, it overrules the rest.
+#: The Gaussian mixture abstains unless a single statistic, such as brightness, separates the classes.
 FOR_IMAGES = {
     Role("ridge probe", DESCRIPTORS): 0.5,
     Role("long-range propagation", DESCRIPTORS): 0.7,
@@ -100,16 +98,25 @@ class Member(Part):
         return (probabilities + smoothing / probabilities.shape[1]).log()
 
 
-class Cast(NamedTuple):
-    """M fitted `members`, and the `shares` (M, R) that they have in a recipe's R roles."""
+class Share(NamedTuple):
+    """The `size` of a member's part in one of a recipe's roles, whose number is `role`."""
+
+    role: int
+    size: float
+
+
+class Fitted(NamedTuple):
+    """The `members` that fill a recipe's R roles, and their `shares` in the same order."""
 
     members: dict[str, Member]
-    shares: Tensor
+    shares: list[Share]
 
     def log_probabilities(self, features: Features) -> Tensor:
         """(n, K, R)."""
-        each = zip(self.members.values(), self.shares, strict=True)
-        return reduce(Tensor.add_, (member.log_probabilities(features)[..., None] * own for member, own in each))
+        sums: dict[int, Tensor] = {}
+        for member, (role, size) in zip(self.members.values(), self.shares, strict=True):
+            sums[role] = sums.get(role, 0) + size * member.log_probabilities(features)
+        return torch.stack(list(sums.values()), 2)
 
 
 class Ensemble(FittedHead):
@@ -123,10 +130,8 @@ class Ensemble(FittedHead):
     usual_temperature = 1 / 0.55
 
     def logits(self, features: Features) -> Tensor:
-        each = enumerate(self.members.values())
-        return sum(
-            (self.weights[m] * member.log_probabilities(features, self.smoothing) for m, member in each), self.bias
-        )
+        each = [member.log_probabilities(features, self.smoothing) for member in self.members.values()]
+        return torch.stack(each, 2) @ self.weights + self.bias
 
     def reads(self, featuriser: str) -> bool:
         return any(member.features == featuriser for member in self.members.values())
@@ -153,7 +158,7 @@ class Ensemble(FittedHead):
         if FOREST in roles:
             bias = _bias_for_shares(training.typical(of_items, of_held_out)[..., roles.index(FOREST)], training.labels)
         held_logits = out_of_fold_logits(usual, of_held_out, truth, training.folds)
-        head = cls(fitted.members, fitted.shares @ weights, bias)
+        head = cls(fitted.members, torch.stack([size * weights[role] for role, size in fitted.shares]), bias)
         return CrossValidated(head, of_items @ weights + bias, held_logits + bias)
 
     def shares_of_members(self) -> dict[str, float]:
@@ -161,38 +166,36 @@ class Ensemble(FittedHead):
         return {name: round(share, 3) for name, share in zip(self.members, shares.tolist(), strict=True)}
 
 
-def _shares(roles: list[Role], training: TrainingSet) -> dict[Role, Tensor]:
-    """Each member to be fitted, with its shares (R,) in the `roles`."""
-    named = {role.features for role in roles}
-    sharing = {name: {name: 1.0} for name in named}
-    if DESCRIPTORS in named:
+def _shares(roles: list[Role], training: TrainingSet) -> dict[Role, Share]:
+    """Each member that is to be fitted, with its share in one of the `roles`."""
+    sizes = {role.features: {role.features: 1.0} for role in roles}
+    if DESCRIPTORS in sizes:
         found = shares_of({name: PRIOR_SHARES.get(name, 1) for name in training.samples}, training)
-        kept = {name: share for name, share in found.items() if share >= LEAST_SHARE * max(found.values())}
-        sharing[DESCRIPTORS] = {name: share / sum(kept.values()) for name, share in kept.items()}
+        kept = {name: size for name, size in found.items() if size >= LEAST_SHARE * max(found.values())}
+        sizes[DESCRIPTORS] = {name: size / sum(kept.values()) for name, size in kept.items()}
     return {
-        Role(role.classifier, name): share * place
-        for role, place in zip(roles, torch.eye(len(roles)), strict=True)
-        for name, share in sharing[role.features].items()
+        Role(role.classifier, name): Share(number, size)
+        for number, role in enumerate(roles)
+        for name, size in sizes[role.features].items()
     }
 
 
-def _fitted(roles: list[Role], training: TrainingSet) -> Cast:
+def _fitted(roles: list[Role], training: TrainingSet) -> Fitted:
     """Some members on the main features go first. Their mean prediction gives the others pseudo-labels."""
-    examples = training.examples.points
+    examples, items = training.examples.points, training.items.points
     evidence = {name: Evidence(examples[name], training.labels, each) for name, each in training.samples.items()}
     shares = _shares(roles, training)
     kinds = {role: CLASSIFIERS[role.classifier] for role in shares}
-    is_main = torch.tensor([role.features == roles[0].features for role in roles])
-    votes = {role: own[is_main].sum() for role, own in shares.items() if kinds[role].goes_first and own[is_main].any()}
+    on_main = [role for role, share in shares.items() if roles[share.role].features == roles[0].features]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn's, at one label a class
-        first = {role: kinds[role].fit(evidence[role.features]) for role in votes}
-        guesses = (votes[r] * each.predict_proba(training.items.points[r.features]) for r, each in first.items())
-        pseudo_labels = reduce(Tensor.add_, guesses) / sum(votes.values())
+        first = {role: kinds[role].fit(evidence[role.features]) for role in on_main if kinds[role].goes_first}
+        guesses = [shares[role].size * each.predict_proba(items[role.features]) for role, each in first.items()]
+        pseudo_labels = torch.stack(guesses).sum(0) / sum(shares[role].size for role in first)
         informed = {name: replace(each, pseudo_labels=pseudo_labels) for name, each in evidence.items()}
         fitted = {role: first.get(role) or kind.fit(informed[role.features]) for role, kind in kinds.items()}
     members = {str(role): Member(role.features, classifier) for role, classifier in fitted.items()}
-    return Cast(members, torch.stack(list(shares.values())))
+    return Fitted(members, list(shares.values()))
 
 
 def _bias_for_shares(log_probabilities: Tensor, labels: Tensor) -> Tensor:
