@@ -26,6 +26,7 @@ from .verbs.label import suggest as suggest
 from .verbs.look import report as report
 from .verbs.measure import evaluate as evaluate
 from .verbs.measure import score as score
+from .verbs.shares import shares as shares
 from .verbs.train import adapt as adapt
 from .verbs.train import decorrelate as decorrelate
 from .verbs.train import disentangle as disentangle

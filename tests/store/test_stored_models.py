@@ -74,7 +74,7 @@ def test_a_stored_model_opens_whole(root, kind, tmp_path):
     assert model.describe()["class_names"] == stored.get("classes", [])
     assert [step.model_dump() for step in model.config.history] == stored["history"]
     if kind in LABELLERS:
-        assert lt.Labeller.load(model).summary == stored["labeller"]["summary"]
+        assert lt.Labeller.load(model).summary.items() >= stored["labeller"]["summary"].items()
         assert model.describe()["holds_examples"] == (kind != "student")
     model.save(tmp_path / "again")
     model = lt.load_model(tmp_path / "again", networks())  # what is migrated survives being saved

@@ -28,7 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 VERBS: list[Callable[..., None]] = [
-    *(measure.demo, label.label, label.suggest, label.audit, label.review),
+    *(measure.demo, label.label, label.suggest, label.audit, label.shares, label.review),
     *(train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
     *(train.disentangle, apply.changes, measure.report, apply.axes, apply.embed, apply.generate),
     *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),

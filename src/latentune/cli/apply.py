@@ -20,40 +20,46 @@ def classify(
     support: Annotated[
         str | None, Option(metavar="DATA", help="Labelled examples. [default: the model's own classes]")
     ] = None,
+    checked: flags.Checked = None,
     refine: Annotated[bool, Option("--refine", help="Move the prototypes towards DATA's items.")] = False,
     seed: flags.Seed = 0,
 ) -> None:
     """Predict the class of every item: a table of id, label and confidence."""
     from latentune.cli.support import items_and_examples
     from latentune.io.writers.folders import check_into, copy_into
-    from latentune.io.writers.sheets import check_hand_in, full_frame, write_full
+    from latentune.io.writers.sheets import check_hand_in, write_full
     from latentune.labelling.model_with_head import predictor_of
-    from latentune.verbs.use import classified, without_batch_names
+    from latentune.labelling.wording import classified_in_words
+    from latentune.verbs.use import classified, rejecting, table_of, without_batch_names
 
-    out.check_labelled(output, hand_in.full, support, *using.paths())
+    out.check_labelled(output, hand_in.full, support, checked, *using.paths())
     check_apart(hand_in.into, using.model)
-    if not (hand_in.full or hand_in.into):
-        options.refuse_unused("only --full and --into show what is sure", sure=hand_in.sure != flags.HandIn.sure)
+    if not (hand_in.full or hand_in.into or checked):
+        options.refuse_unused(
+            "only --full, --into and --checked show what is sure", sure=hand_in.sure != flags.HandIn.sure
+        )
     opened = using.open()
-    items, examples = items_and_examples(opened, using.data, support, using.reading, hand_in.full, seed)
+    items, examples = items_and_examples(opened, using.data, support, using.reading, hand_in.full, seed, checked)
     if hand_in.into:
         check_into(items, hand_in.into, out.force)
-    if not hand_in.full:
-        items = items.with_labels([""] * len(items))
-    elif not (examples or using.reading.labels):
+    if not (examples or using.reading.labels):
         items = without_batch_names(items, opened)
     predictor = predictor_of(opened)
     known = examples or (predictor and predictor.target)
-    check_hand_in(items, output, hand_in.full, known.classes if known else ())
-    assessed = classified(opened, items, examples, refine, hand_in.sure, hand_in.reject)
+    shown = items.with_checks_as_labels() if hand_in.full else items.with_labels([""] * len(items))
+    check_hand_in(shown, output, hand_in.full, known.classes if known else ())
+    result = classified(opened, items, examples, refine, hand_in.sure, hand_in.reject)
+    assessed = rejecting(result.assessed if hand_in.full else result.guesses, hand_in.reject)
+    summary = result.summary
     if hand_in.full and output:
-        write_full(items, assessed, output, out.force)
-        out.show_written(output, len(items), "rows")
+        write_full(shown, assessed, output, out.force)
+        out.show_written(output, len(items), "rows", **summary)
     else:
-        table = full_frame(items, assessed) if hand_in.full else assessed[["id", "label", "confidence"]]
-        out.show_table(table, output)
+        out.show_table(table_of(result, hand_in.full, hand_in.reject), output, **summary)
     if hand_in.into:
-        copy_into(items, assessed, hand_in.into, out.force)
+        copy_into(shown, assessed, hand_in.into, out.force)
+    if checked or hand_in.full or hand_in.into:
+        (print if output and not out.json else notice)(classified_in_words(summary))
     if (novel := int((assessed["status"] == "novel").sum())) and not (hand_in.full or hand_in.reject):
         notice(f"{novel:,} of the items are like none of the classes. --full marks them; --reject gives them no label.")
     if examples or not (predictor and predictor.record):

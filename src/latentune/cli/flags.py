@@ -25,6 +25,10 @@ TableOut = Annotated[
 ]
 GroupColumn = Annotated[str | None, Option(help="Names groups that cross-validation holds out together.")]
 KeepExamples = Annotated[bool, Option("--keep-examples", help="Save the exact head, even if it holds your rows.")]
+Checked = Annotated[
+    Path | None, Option(metavar="FILE", help="The id and true label of items drawn at random, as by suggest --check.")
+]
+Sure = Annotated[float, Option(metavar="P", help="The share of the sure items that must be right.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps. auto is a CUDA GPU that works, or else cpu.")]
@@ -82,7 +86,7 @@ class Reading:
 @dataclass(frozen=True)
 class HandIn:
     full: Annotated[bool, Option("--full", help="Give your own sheet back, with our columns at the right.")] = False
-    sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = 0.9
+    sure: Sure = 0.9
     reject: Annotated[bool, Option("--reject", help="Leave the label of a novel item empty.")] = False
     into: Annotated[Path | None, Option(metavar="FOLDER", help="Copy images into a folder for each class.")] = None
 

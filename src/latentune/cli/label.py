@@ -24,6 +24,7 @@ def label(
     run: flags.LabellingRun,
     out: Out,
     output: flags.TableOut = None,
+    checked: flags.Checked = None,
     save_model: Annotated[Path | None, Option(help="Save the labeller here, for `classify` on later data.")] = None,
     keep_examples: flags.KeepExamples = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page to look at.")] = None,
@@ -34,7 +35,7 @@ def label(
     from latentune.io.writers.sheets import check_hand_in
     from latentune.io.writers.tables import write_table
 
-    out.check_labelled(output, hand_in.full, *run.paths())
+    out.check_labelled(output, hand_in.full, checked, *run.paths())
     check_apart(hand_in.into, run.model)
     if keep_examples and not save_model:
         raise lt.LatentuneError(
@@ -49,10 +50,10 @@ def label(
         out.check_page(report, run.data, run.model)
     stem = output or save_model or (Path("labels") if run.training.checkpoint_every or run.training.resume else None)
     with one_run(stem, run.training, out.force) as checkpoint:
-        items = run.load(group_column=group_column)
+        items = run.load(group_column=group_column, checked=checked)
         if hand_in.into and machine.is_first():
             check_into(items, hand_in.into, out.force)
-        check_hand_in(items, output, hand_in.full)
+        check_hand_in(items.with_checks_as_labels(), output, hand_in.full)
         settings: dict[str, Any] = {"keep_model": bool(save_model), "keep_examples": keep_examples}
         settings |= {"full": hand_in.full, "sure": hand_in.sure, "reject": hand_in.reject}
         result = lt.label(items, checkpoint=checkpoint, **settings, **run.settings())
@@ -78,6 +79,34 @@ def label(
     else:
         out.show_table(result.table, None)
         notice(text)
+
+
+def shares(
+    run: flags.LabellingRun,
+    out: Out,
+    output: flags.TableOut = None,
+    checked: flags.Checked = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Give the shares for each value of this column.")] = None,
+    count: Annotated[int | None, Option(help="Without --checked: how many items to draw. [default: 100]")] = None,
+) -> None:
+    """Each class's share, corrected by a random check: label, share, low and high. With no check, draw one."""
+    from latentune.io.readers.annotations import column_beside
+    from latentune.io.readers.checks import holds_our_guesses
+
+    reading = run.reading
+    out.check_table(output, checked, *run.paths())
+    if reading.labels and holds_our_guesses(reading.labels, reading.encoding):
+        raise lt.LatentuneError(
+            f"{reading.labels} looks like latentune's own guesses, and counting those misleads. Give your own labels."
+        )
+    items = run.load(checked=checked)
+    groups = None
+    if by and reading.labels:
+        groups = column_beside(reading.labels, items, by, reading.id_column, reading.encoding)
+    settings = flags.Run.settings(run) | {"model": run.model, "augment": run.augment}
+    with one_run(output, run.training, out.force) as checkpoint:
+        table = lt.shares(items, by=by if groups is None else groups, count=count, checkpoint=checkpoint, **settings)
+    out.show_table(table.round(5), output)
 
 
 def suggest(
@@ -119,7 +148,7 @@ def review(
     ] = Path("labels.csv"),
     port: Annotated[int, Option(min=0, max=65535, show_default=False, help="[default: any free one]")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
-    sure: Annotated[float, Option(metavar="P", help="The confidence from which an item is sure.")] = flags.HandIn.sure,
+    sure: flags.Sure = flags.HandIn.sure,
     group_column: flags.GroupColumn = None,
 ) -> None:
     """Label a collection in the browser, from no labels to done."""

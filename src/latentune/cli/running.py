@@ -67,14 +67,14 @@ class Out:
     def show_written(self, output: Path, count: int, what: str, **more: Any) -> None:
         show({"output": str(output), "items": count, **more}, self.json, f"Wrote {count:,} {what} to {output}.")
 
-    def show_table(self, table: "pd.DataFrame", output: Path | None) -> None:
+    def show_table(self, table: "pd.DataFrame", output: Path | None, **more: Any) -> None:
         from latentune.io.writers.tables import inert, write_table
 
         if output:
             write_table(table, output, self.force)
-            self.show_written(output, len(table), "rows")
+            self.show_written(output, len(table), "rows", **more)
         elif self.json:
-            show({"items": len(table), "rows": as_records(table)}, self.json)
+            show({"items": len(table), **more, "rows": as_records(table)}, self.json)
         else:
             inert(table).to_csv(sys.stdout, index=False, lineterminator="\n")
 

@@ -1,6 +1,7 @@
 """What `classify` reads: the items to label, and any support set. One set of flags serves both."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from latentune.cli.flags import Reading
 from latentune.data import Dataset
@@ -14,28 +15,29 @@ from latentune.vae.model import Model
 
 
 def items_and_examples(
-    model: Model, data: str, support: str | None, reading: Reading, full: bool, seed: int
+    model: Model, data: str, support: str | None, reading: Reading, full: bool, seed: int, checked: Path | None
 ) -> tuple[Dataset, Dataset | None]:
     """With no examples, the model's own head answers. Only `full` shows the labels that the items came with."""
     reading = _for_columns_of(model, reading)
     if support:
         examples = _for_source(support, data, reading).load(support, seed)
-        return _beside_support(data, _for_source(data, support, reading)).load(data), examples
+        return _beside_support(data, _for_source(data, support, reading)).load(data, checked=checked), examples
     if not reading.labels and reading.labelled_fraction is None:
         # Later rows may lack the column that the labels were in.
-        return (replace(reading, label_column=None) if has_columns(data) and not full else reading).load(data), None
+        reading = replace(reading, label_column=None) if has_columns(data) and not (full or checked) else reading
+        return reading.load(data, checked=checked), None
     predictor = predictor_of(model)
     if not (predictor and predictor.record):
-        items = reading.load(data, seed)
+        items = reading.load(data, seed, checked=checked)
         return items, items
-    if not full:
+    if not (full or checked):
         refuse_unused(
             "a saved labeller learns no more here. To check the labels against it, add --full; to learn from them, "
             "run `label` with this -m",
             labels=reading.labels,
             labelled_fraction=reading.labelled_fraction,
         )
-    return reading.load(data, seed), None
+    return reading.load(data, seed, checked=checked), None
 
 
 def _for_columns_of(model: Model, reading: Reading) -> Reading:

@@ -31,6 +31,9 @@ class Dataset:
         sequence: (N,) the sequence that each item is in, or None.
         groups: (N,) the group of replicates that each item is in, or None.
         metadata: A frame (N rows) of columns that describe the items and are never predicted from, or None.
+        checked: (N,) the labels of items that were drawn at random, which score a head and never train it, or None.
+            The other items have empty text.
+        is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
 
     Example:
         >>> data = lt.load_data(np.eye(3), labels=["dog", None, "cat"])
@@ -49,6 +52,8 @@ class Dataset:
     sequence: np.ndarray | None = None
     groups: np.ndarray | None = None
     metadata: "pd.DataFrame | None" = None
+    checked: np.ndarray | None = None
+    is_chosen: np.ndarray | None = None
 
     @classmethod
     def of(cls, name: str, items: Items, ids: Sequence[str] | np.ndarray | None = None, **known: Any) -> Self:
@@ -72,6 +77,22 @@ class Dataset:
     def label_names(self) -> np.ndarray:
         """(N,) labels as text, empty where there is none."""
         return text_array([*self.classes, ""])[self.labels]
+
+    @property
+    def is_checked(self) -> np.ndarray:
+        """(N,)."""
+        return np.zeros(len(self), bool) if self.checked is None else self.checked != ""
+
+    @property
+    def is_open(self) -> np.ndarray:
+        """(N,): the item has neither a label nor a check."""
+        return (self.labels == UNLABELLED) & ~self.is_checked
+
+    def with_checks_as_labels(self) -> Self:
+        """With all that the user has said of the items."""
+        if self.checked is None:
+            return self
+        return replace(self.with_labels(np.where(self.is_checked, self.checked, self.label_names)), checked=None)
 
     def read(self, positions: Any, shape: Shape) -> np.ndarray:
         return self.items.read(self.rows[positions], shape)
@@ -130,16 +151,9 @@ class Dataset:
             >>> lt.load_data(np.eye(3)).subset([2, 0]).ids.tolist()
             ['2', '0']
         """
-        part = replace(
-            self,
-            rows=self.rows[positions],
-            ids=self.ids[positions],
-            labels=self.labels[positions],
-            factors=None if self.factors is None else self.factors[positions],
-            sequence=None if self.sequence is None else self.sequence[positions],
-            groups=None if self.groups is None else self.groups[positions],
-            metadata=None if self.metadata is None else self.metadata.iloc[np.arange(len(self))[positions]],
-        )
+        known = {name: each[positions] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        metadata = None if self.metadata is None else self.metadata.iloc[np.arange(len(self))[positions]]
+        part = replace(self, **known, metadata=metadata)
         present, labels = np.unique(np.append(part.labels, UNLABELLED), return_inverse=True)
         return replace(part, labels=labels[:-1] - 1, classes=tuple(self.classes[each] for each in present[1:]))
 

@@ -15,7 +15,7 @@ from latentune.data.expression import ExpressionItems
 from latentune.data.tables.table import Hints
 from latentune.files import as_path
 from latentune.io.named import NAMED
-from latentune.io.readers import annotations, transposed
+from latentune.io.readers import annotations, checks, transposed
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.images import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
@@ -34,6 +34,7 @@ def load_data(
     source: Data,
     *,
     labels: Any = None,
+    checked: Any = None,
     labelled_fraction: float | None = None,
     seed: int = 0,
     id_column: str | None = None,
@@ -57,6 +58,8 @@ def load_data(
         source: A path, a name such as "digits", a data frame, an AnnData, an array or tensor, a list of images, or a
             `Dataset`.
         labels: Replaces the data's own: one label an item, or the path of a table with columns `id` and `label`.
+        checked: The true labels of items that were drawn at random: the path of such a table, a frame like it, or
+            labels by id. They measure a labelling, and are not trained on.
         labelled_fraction: Keeps only this share of each class's labels, and hides the rest.
         seed: Chooses which labels `labelled_fraction` keeps.
         id_column: The column of ids, if it is not called `id`.
@@ -82,13 +85,14 @@ def load_data(
     check_at_least(0, seed=seed)
     check_choice("class-folder", class_folder, ClassFolder)
     sheet = as_path(labels) if isinstance(labels, str | os.PathLike) else None
-    if not (is_text(source) or is_text(sheet)):
+    if not (is_text(source) or is_text(sheet) or is_text(checked)):
         refuse_unused("neither the data nor its labels are in a text file, such as a CSV", encoding=encoding)
     if labels is not None:
         refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
     roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
     roles = replace(roles, is_label_elsewhere=bool(sheet))
     ids = [*_names(id_column), "id"]
+    label_headings = [*_names(label_column), "label"]
     has_cells = is_single_cell(source)
     table = None if has_cells else _table_in(source)
     if table is None:
@@ -110,8 +114,8 @@ def load_data(
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
     if sheet:
         with _hinting_at_transpose(sheet, data, encoding):
-            names = annotations.read_labels(sheet, data, ids, [*_names(label_column), "label"], encoding)
-        data = data.with_labels(names)
+            names = annotations.read_labels(sheet, data, ids, label_headings, encoding)
+        data = replace(data.with_labels(names), is_chosen=checks.were_chosen(sheet, data, ids, encoding))
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
     elif class_folder:
@@ -128,7 +132,11 @@ def load_data(
         refuse_unused(f"it skips image and video files, and {data.name} has none", skip_bad=skip_bad)
     if skip_bad:
         data = without_unreadable(data)
-    return data if labelled_fraction is None else data.keep_labels(labelled_fraction, seed)
+    if labelled_fraction is not None:
+        data = data.keep_labels(labelled_fraction, seed)
+    if checked is not None:
+        data = checks.with_checks(data, checked, ids, label_headings, _names(unlabelled), encoding)
+    return data
 
 
 def is_table(source: Data) -> bool:

@@ -7,6 +7,7 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import cross_entropy, multi_margin_loss, smooth_l1_loss
 
+from latentune.labelling.calibration import temperature_for
 from latentune.labelling.features import Features
 from latentune.labelling.heads.student import Scaler, Student
 from latentune.labelling.predictor import Predictor, Record
@@ -49,15 +50,14 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
     held = round(HELD_OUT * queries)  # the last queries, which are near, stand for later items
     _train(student, inputs[:-held], (gain * logits / SOFTENING).softmax(1), novelty, count, steps, generator)
 
-    # The temperature that gives the teacher's mean confidence.
     own = student.outputs(inputs[-held:])[0]
-    temperatures = gain * torch.logspace(-1, 1, 41, base=2)
-    confidences = torch.stack([(own / each).softmax(1).amax(1).mean() for each in temperatures])
-    temperature = float(temperatures[(confidences - probabilities[-held:].amax(1).mean()).abs().argmin()])
+    temperature = gain * temperature_for(own / gain, float(probabilities[-held:].amax(1).mean()))
     agrees = student.outputs(inputs[:count])[0].argmax(1) == probabilities[:count].argmax(1)
     assert teacher.record
     record = _without_ids(teacher.record, float(agrees.float().mean()))
-    return Predictor(teacher.featurisers, student, teacher.target, False, temperature, record=record)
+    return Predictor(
+        teacher.featurisers, student, teacher.target, False, temperature, shift=teacher.shift, record=record
+    )
 
 
 def _without_ids(record: Record, agreement: float) -> Record:
@@ -70,7 +70,7 @@ def _answers(teacher: Predictor, scaler: Scaler, points: Tensor) -> tuple[Tensor
     probabilities, novelty = [], []
     for chunk in in_chunks(len(points), SEARCHED_AT_ONCE, "Querying the labeller"):
         features = Features.of(scaler.vectors(points[chunk]), teacher.index)
-        probabilities.append(teacher.predict_proba(features))
+        probabilities.append(teacher.as_usual(features))
         novelty.append(teacher.novelty_of(features, probabilities[-1]))
     return torch.cat(probabilities), torch.cat(novelty)
 

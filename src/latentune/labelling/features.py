@@ -47,9 +47,14 @@ class Features:
         return next(iter(self.points.values()))
 
     @property
+    def is_missing(self) -> Tensor:
+        """(n, D), of the first featuriser's values."""
+        return next(iter(self.vectors.values())).isnan()
+
+    @property
     def is_blank(self) -> Tensor:
         """(n,): the item is a row with no values at all."""
-        return next(iter(self.vectors.values())).isnan().all(1)
+        return self.is_missing.all(1)
 
 
 @torch.no_grad()
@@ -100,6 +105,11 @@ class TrainingSet:
     def worth(self) -> np.ndarray:
         """(h,): what each held-out label tells of the accuracy, where a random one tells 1."""
         return np.where(self.is_chosen[self.held_out], CHOSEN_WORTH, 1)
+
+    @property
+    def independence(self) -> float:
+        """The share of the held-out labels that are not replicates of others."""
+        return len(set(self.replicates[self.held_out])) / max(len(self.held_out), 1)
 
     def without(self, fold: np.ndarray) -> Self:
         """With the examples at those positions left out, and no folds of its own."""

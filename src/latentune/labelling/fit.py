@@ -13,34 +13,37 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.data.sampling import hold_out, replicate_sets
-from latentune.features import STATISTICS
 from latentune.labelling.distillation import distilled
+from latentune.labelling.duplicates import duplicate_sets
 from latentune.labelling.feature_index import FeatureIndex
-from latentune.labelling.features import Features, TrainingSet
+from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import HEADS, FittedHead
+from latentune.labelling.inference.checks import Check
+from latentune.labelling.inference.sure import Thresholds, by_held_out
 from latentune.labelling.model_with_head import ModelWithHead
 from latentune.labelling.novelty import NOVEL, Novelty, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
-from latentune.labelling.summary import counts_of, doubts_about, summary_of
+from latentune.labelling.shift import Shift
+from latentune.labelling.summary import counts_of, doubts_about, named_groups, summary_of
 from latentune.labelling.targets.classes import Classes, Predictions
-from latentune.vae.seen_labels import were_seen
+from latentune.vae.seen_labels import FALSE_MATCHES, labels_of, were_seen
 
 
 class Fit:
-    """`data` has two classes or more. `is_chosen` (N,) marks its labels that were not drawn at random.
+    """`data` has two classes or more.
 
     `settings` are the labeller's arguments that a later `fit` repeats. Only the head is fitted at once.
     """
 
     # NumPy's idle threads would spin on the cores that torch's need, which doubles the time.
     @ThreadpoolController().wrap(limits=1, user_api="blas")
-    def __init__(self, index: FeatureIndex, data: Dataset, is_chosen: np.ndarray, settings: dict[str, Any]) -> None:
+    def __init__(self, index: FeatureIndex, data: Dataset, settings: dict[str, Any]) -> None:
         self.index = index
         self.data = data
         self._settings = settings
         self._doubts = doubts_about(index.model)
         self._examples = data.subset(data.labelled)
-        self.training = training = self._training_set(is_chosen[data.labelled])
+        self.training = training = self._training_set()
         self.target = target = Classes(data.classes)
         head = cast(type[FittedHead], HEADS[settings["head"]])
         self._validated = validated = head.cross_validate(training)
@@ -52,16 +55,17 @@ class Fit:
         self._of_examples = training.main.around(training.examples.main, self._of_items)
         self._of_examples[training.held_out] = self._of_held_out
         novelty = Novelty.fit(training, self._of_items, self._of_examples, self._calibration.shares)
-        self.predictor = Predictor(index.featurisers, validated.head, target, True, temperature, index.spaces, novelty)
+        parts = (index.featurisers, validated.head, target)
+        self.predictor = Predictor(*parts, True, temperature, index.spaces, novelty, Shift.fit(training))
 
-    def _training_set(self, is_chosen: np.ndarray) -> TrainingSet:
+    def _training_set(self) -> TrainingSet:
         index, examples = self.index, self._examples
         features = index.features(self.data.labelled)
         is_unlabelled = self.data.labels[index.positions] < 0
-        groups = examples.groups
-        if groups is None:
-            groups = _double_entries(features, index.items[is_unlabelled])
-        replicates = replicate_sets(len(examples), groups)
+        if examples.groups is None:
+            replicates = duplicate_sets(features.main, index.items.main[is_unlabelled], self._settings["seed"])
+        else:
+            replicates = replicate_sets(len(examples), examples.groups)
         return TrainingSet(
             items=index.items,
             samples=index.samples,
@@ -71,31 +75,61 @@ class Fit:
             every_fold=hold_out(examples.labels, replicates, self._settings["seed"]),
             replicates=replicates,
             is_seen=np.isin(replicates, replicates[were_seen(index.model, examples)]),
-            is_chosen=is_chosen,
+            is_chosen=np.zeros(len(examples), bool) if examples.is_chosen is None else examples.is_chosen,
         )
 
-    def chunks(self) -> Iterator[tuple[slice, Features, Tensor]]:
-        """All the items in order, a few at a time: where they stand, their features, and their probabilities."""
+    def chunks(self) -> Iterator[tuple[slice, Tensor, Tensor]]:
+        """All the items in order, a few at a time: where they stand, their probabilities, and their novelty."""
         for chunk, features in self.index.chunks():
-            yield chunk, features, self._of_items if self.index.is_whole else self.predictor.predict_proba(features)
+            yield chunk, *self.predictor.answers(features, self._of_items if self.index.is_whole else None)
+
+    def probabilities(self) -> pd.DataFrame:
+        """(N, K), with a column for each class."""
+        return pd.DataFrame(torch.cat([own for _, own, _ in self.chunks()]).numpy(), columns=list(self.data.classes))
 
     @cached_property
     def predictions(self) -> Predictions:
         """For every item. A given label is judged while it is held out, where it could be."""
-        predict, labels = self.predictor.predictions, self.data.labels
-        predictions = Predictions.cat([predict(features, own, labels[at]) for at, features, own in self.chunks()])
+        predict, labels = self.target.predictions, self.data.labels
+        predictions = Predictions.cat([predict(own, novelty, labels[at]) for at, own, novelty in self.chunks()])
         given = self.data.labelled
-        predictions.put(given, predict(self.training.examples, self._of_examples, labels[given]))
+        novelty = self.predictor.novelty_of(self.training.examples, self._of_examples)
+        predictions.put(given, predict(self._of_examples, novelty, labels[given]))
         return predictions
 
+    @cached_property
+    def check(self) -> Check | None:
+        return Check(self.data, self.predictions, self.data.classes) if self.data.is_checked.any() else None
+
+    @cached_property
+    def thresholds(self) -> Thresholds:
+        """By the check, or else by the held-out labels."""
+        if self.check:
+            return self.check.thresholds()
+        training, validated, calibration = self.training, self._validated, self._calibration
+        novelty = torch.tensor(self.predictions.novelty)
+        is_usual = (
+            training.typical(novelty[self.index.positions], novelty[self.data.labelled[training.held_out]]) < NOVEL
+        )
+        logits = training.typical(validated.of_items, validated.of_held_out)[is_usual]
+        temperatures = (calibration.temperature, calibration.cautious_temperature)
+        confidence, cautious = ((logits / each).softmax(1).amax(1).numpy() for each in temperatures)
+        # Ranked at the usual temperature, since the calibrated one was fitted to these very labels.
+        held_out = (validated.of_held_out / validated.head.usual_temperature).softmax(1).max(1)
+        is_right = (held_out.indices == training.labels[training.held_out])[held_out.values.argsort(descending=True)]
+        return by_held_out(confidence, cautious, is_right.numpy())
+
+    def threshold(self, promise: float) -> float:
+        return self.check.threshold(promise) if self.check else self.thresholds.at(promise)
+
     def assess(self, sure: float) -> pd.DataFrame:
-        return self.target.assessment(self.data, self.predictions, sure)
+        return self.target.assessment(self.data, self.predictions, self.threshold(sure))
 
     @cached_property
     def new_classes(self) -> list[np.ndarray]:
         """The positions of each group of novel items."""
         novelty = self.predictions.novelty
-        novel = np.flatnonzero((novelty >= NOVEL) & (self.data.labels < 0))
+        novel = np.flatnonzero((novelty >= NOVEL) & self.data.is_open)
         if not len(novel):
             return []
         nodes = self.index.features(novel).main.neighbours[:, 0].numpy()
@@ -105,13 +139,16 @@ class Fit:
     @cached_property
     def summary(self) -> dict[str, Any]:
         sure = self._settings["sure"]
+        about = (self._examples, self.index.column_names, bool(self.check))
         summary = {
             "examples": len(self._examples),
             "classes": len(self.data.classes),
-            "items": len(self.data) - len(self._examples),
-            **summary_of(self.training, self._calibration, self._of_held_out, self._examples, self.index.column_names),
+            "items": int(self.data.is_open.sum()),
+            **summary_of(self.training, self._calibration, self._of_held_out, *about),
+            "check": self.check and self.check.summary(sure),
             "weights": self._validated.head.shares_of_members(),
-            **counts_of(self.assess(sure)["status"], sure, self.data.ids, self.new_classes),
+            **counts_of(self.assess(sure)["status"], sure, self.threshold(sure)),
+            "new_classes": named_groups(self.new_classes, self.data.ids),
             "advice": self.index.advice,
         }
         summary["caveats"] += self._doubts
@@ -122,7 +159,9 @@ class Fit:
         """The model with this very predictor, which holds rows of the data."""
         held_out = self._examples.subset(self.training.held_out)
         out_of_fold = OutOfFold(tuple(held_out.ids.tolist()), tuple(held_out.label_names.tolist()), self._of_held_out)
-        record = Record(self._settings, self.summary, out_of_fold)
+        has_copies = len(self.training.main.space.nodes) < (1 - FALSE_MATCHES) * len(self.index.positions)
+        seen = labels_of(self.index.model, self._examples, with_ids=has_copies)
+        record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold)
         model = ModelWithHead(self.index.model, replace(self.predictor, record=record))
         model.record("label", self.data, settings=self._settings)
         return model
@@ -133,15 +172,3 @@ class Fit:
         seed = self._settings["seed"]
         with torch.inference_mode(False):  # the caller's would stop the student's training
             return ModelWithHead(self.exact, distilled(self.exact.predictor, self.index.most_vectors(seed), seed))
-
-
-def _double_entries(examples: Features, unlabelled: Features) -> np.ndarray:
-    """As groups (n,), the `examples` that are identical, where no `unlabelled` item is identical to them too.
-
-    Such a twin would vouch for a held-out label, as none does for the items that the estimate is about.
-    """
-    # A network may round two copies of an image differently, and plain statistics do not.
-    own, others = (each.points.get(STATISTICS, each.main) for each in (examples, unlabelled))
-    twins = own.values.unique(dim=0, return_inverse=True)[1].numpy()
-    is_common = np.isin(own.neighbours[:, 0], others.neighbours[:, 0]) | (len(others.values) == 0)
-    return np.where(is_common | (np.bincount(twins)[twins] == 1), "", twins.astype(str))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,20 +16,27 @@ from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
+from latentune.labelling.classification import Classification
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
 from latentune.labelling.heads import HEADS, FittedHead
+from latentune.labelling.inference.shares import cross_fitted, shares_of
+from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
 from latentune.labelling.model_with_head import ModelWithHead, load_model
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
-from latentune.labelling.summary import before_two_classes, in_words
-from latentune.labelling.targets.classes import SURE, check_sure, named
+from latentune.labelling.summary import before_two_classes
+from latentune.labelling.targets.classes import named
+from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, counted, some_of
 from latentune.options import Architecture, Augment, check_choice, plain_numbers
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
 from latentune.vae.training.settings import Training, choose_device
+
+#: Of the items that `suggest` would pick, so many are looked for among the checks.
+MOST_RETRACED = 50
 
 
 def check_count(name: str, count: int) -> None:
@@ -39,11 +46,10 @@ def check_count(name: str, count: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class _OwnData:
-    """`is_chosen` (N,) marks the labels of `data` that were not drawn at random. A `fit` needs two classes."""
+    """A `fit` needs two classes."""
 
     index: FeatureIndex
     data: Dataset
-    is_chosen: np.ndarray
     fit: Fit | None
 
 
@@ -52,7 +58,7 @@ class Labeller:
 
     Args:
         model: A model to start from. One that was pretrained contrastively or fine-tuned is used as it is.
-        sure: The confidence from which an item counts as sure.
+        sure: The share of the sure items that must be right. No item is sure without evidence of that.
         keep_examples: Whether `save` and `model` give the exact labeller, which holds rows of the data, and not a
             student that was distilled from it.
         head: The name of the head that is fitted to the labels.
@@ -129,7 +135,7 @@ class Labeller:
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(choose_device(self._training.device))
         index = FeatureIndex(model, data, self._training.seed)
-        return self._learn(index, data, np.zeros(len(data), bool))
+        return self._learn(index, data)
 
     def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Self:
         """Fits the head again, with more labels. It trains no network.
@@ -142,11 +148,15 @@ class Labeller:
         own = self._own_data()
         given = dict(labels)
         positions = own.data.positions_of([str(name) for name in given], "The update")
-        names = np.array([*own.data.classes, ""], object)[own.data.labels]
+        data = own.data
+        names = data.with_checks_as_labels().label_names.astype(object)
         names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in given.values()]
-        is_chosen = own.is_chosen & (own.data.labels >= 0)
+        is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen & (data.labels >= 0)
         is_chosen[positions] |= chosen
-        return self._learn(own.index, own.data.with_labels(names), is_chosen)
+        # A checked item stays one, since taking only some out of the sample would bias it.
+        checked = np.where(data.is_checked, names, "") if data.is_checked.any() else None
+        data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
+        return self._learn(own.index, data)
 
     @property
     def can_predict(self) -> bool:
@@ -160,9 +170,8 @@ class Labeller:
             data: The items to label. By default, the unlabelled ones of `fit`.
         """
         if data is not None:
-            return self.in_use.predict(load_data(data))
-        is_unlabelled = self._fit().data.labels < 0
-        return self.assess().loc[is_unlabelled, ["id", "label", "confidence"]].reset_index(drop=True)
+            return Classification(self.in_use, load_data(data), sure=0).guesses[["id", "label", "confidence"]]
+        return self.assess().loc[self._fit().data.is_open, ["id", "label", "confidence"]].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
         """A table with a row for each id, and a column for each class.
@@ -174,9 +183,9 @@ class Labeller:
             data = load_data(data)
             return self._frame(data.ids, self.in_use.predict_proba(data))
         fit = self._fit()
-        is_unlabelled = fit.data.labels < 0
-        chunks = [probabilities[torch.tensor(is_unlabelled[chunk])] for chunk, _, probabilities in fit.chunks()]
-        return self._frame(fit.data.ids[is_unlabelled], torch.cat(chunks))
+        is_open = fit.data.is_open
+        chunks = [probabilities[torch.tensor(is_open[chunk])] for chunk, probabilities, _ in fit.chunks()]
+        return self._frame(fit.data.ids[is_open], torch.cat(chunks))
 
     def assess(self, data: Data | None = None, *, sure: float | None = None) -> pd.DataFrame:
         """A row for every item, in order.
@@ -189,9 +198,26 @@ class Labeller:
             data: The items. By default, all those of `fit`.
             sure: In place of the labeller's own.
         """
-        threshold: float = self._settings["sure"] if sure is None else sure
-        check_sure(threshold)
-        return self._fit().assess(threshold) if data is None else self.in_use.assess(load_data(data), threshold)
+        promise: float = self._settings["sure"] if sure is None else sure
+        check_sure(promise)
+        if data is None:
+            return self._fit().assess(promise)
+        return Classification(self.in_use, load_data(data), promise).assessed
+
+    def shares(self, groups: pd.Series | None = None) -> pd.DataFrame:
+        """Each class's share of the items of `fit`, which must have checks, as `latentune.shares` gives it.
+
+        Args:
+            groups: A named value for each item. Each value then gets its own shares.
+        """
+        own = self._own_data()
+        if not own.data.is_checked.any():
+            raise LatentuneError("No share can be known without a random check. Fit on load_data(..., checked=...).")
+
+        def fitted(data: Dataset) -> pd.DataFrame:
+            return Fit(own.index, data, self._settings).probabilities()
+
+        return shares_of(own.data, cross_fitted(own.data, fitted, self._training.seed), groups)
 
     def new_classes(self) -> list[list[str]]:
         """The ids of each cluster of novel items: the largest first, and its most typical item first."""
@@ -231,7 +257,7 @@ class Labeller:
         """
         check_count("count", count)
         own = self._own_data()
-        is_open = own.data.labels < 0
+        is_open = own.data.is_open
         if skipped := [str(name) for name in ([skip] if isinstance(skip, str) else skip)]:
             is_open[own.data.positions_of(skipped, "skip")] = False
         seed = self._training.seed
@@ -322,7 +348,10 @@ class Labeller:
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.classes), copy=True)
 
-    def _learn(self, index: FeatureIndex, data: Dataset, is_chosen: np.ndarray) -> Self:
-        fit = Fit(index, data, is_chosen, self._settings) if len(data.classes) > 1 else None
-        self._own = _OwnData(index, data, is_chosen, fit)
+    def _learn(self, index: FeatureIndex, data: Dataset) -> Self:
+        fit = Fit(index, data, self._settings) if len(data.classes) > 1 else None
+        if fit and fit.check:
+            count = min(len(fit.check.positions), MOST_RETRACED)
+            fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, self._training.seed).index)
+        self._own = _OwnData(index, data, fit)
         return self

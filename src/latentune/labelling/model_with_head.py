@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -17,7 +16,7 @@ from latentune.files import PathLike
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.predictor import Predictor
-from latentune.labelling.targets.classes import SURE, Classes, Predictions
+from latentune.labelling.targets.classes import Classes
 from latentune.messages import LatentuneError, notice
 from latentune.store.card import HOLDS_EXAMPLES
 from latentune.store.contents import Contents
@@ -26,6 +25,7 @@ from latentune.vae.fewshot.prototypes import Prototypes, topped_up
 from latentune.vae.loading import open_folder
 from latentune.vae.model import Model
 from latentune.vae.networks import Modules
+from latentune.vae.seen_labels import cannot_tell, lineage, recognised
 
 #: Of the unlabelled items, that a class of one example may be averaged with.
 MOST_SEARCHED = 10_000
@@ -52,24 +52,16 @@ class ModelWithHead(Model):
         for vectors in featurised(data, self.predictor.featurisers, self, "Labelling"):
             yield Features.of(vectors, self.predictor.index)
 
+    @torch.no_grad()
+    def answers(self, data: Dataset) -> tuple[Tensor, Tensor, Tensor]:
+        """The probabilities (N, K), the novelty (N,), and the share (D,) of the items that lack each value."""
+        parts = [(*self.predictor.answers(each), each.is_missing.sum(0, keepdim=True)) for each in self.features(data)]
+        probabilities, novelty, missing = (torch.cat(each) for each in zip(*parts, strict=True))
+        return probabilities, novelty, missing.sum(0) / len(data)
+
     def predict_proba(self, data: Dataset) -> Tensor:
         """(N, K)."""
-        return torch.cat([self.predictor.predict_proba(features) for features in self.features(data)])
-
-    def predict(self, data: Dataset) -> pd.DataFrame:
-        """`id`, `label` and `confidence` for every item, whether or not it has a label."""
-        return self.assess(data.with_labels([""] * len(data)))[["id", "label", "confidence"]]
-
-    def assess(self, data: Dataset, sure: float = SURE) -> pd.DataFrame:
-        """As `Labeller.assess` gives it."""
-        predictor = self.predictor
-        given = predictor.target.encode(data)
-        parts = []
-        for features in self.features(data):
-            probabilities = predictor.predict_proba(features)
-            own, given = np.split(given, [len(probabilities)])
-            parts.append(predictor.predictions(features, probabilities, own))
-        return predictor.target.assessment(data, Predictions.cat(parts), sure, judges_given=bool(predictor.record))
+        return self.answers(data)[0]
 
     def refined(self, data: Dataset) -> "ModelWithHead":
         """With its prototypes moved towards the items of `data`."""
@@ -82,6 +74,18 @@ class ModelWithHead(Model):
 
 def predictor_of(model: Model) -> Predictor | None:
     return model.predictor if isinstance(model, ModelWithHead) else None
+
+
+def trained_on(model: Model, examples: Dataset) -> np.ndarray:
+    """Which of the labelled `examples` (n,) trained the model's networks, or its labeller's head."""
+    records = [(each, each.config.seen_labels) for each in lineage(model)]
+    if (predictor := predictor_of(model)) and predictor.record:
+        records.append((model, predictor.record.seen_labels))
+    if cannot_tell(model, examples):
+        notice(
+            "This model does not record which labels it was fine-tuned on. Its score is too high if they were these."
+        )
+    return np.any([recognised(each, seen, examples) for each, seen in records], 0)
 
 
 def _with_prototypes(model: Model, prototypes: Prototypes, classes: tuple[str, ...]) -> ModelWithHead:

@@ -11,8 +11,8 @@ from torch import Tensor
 from latentune.data.sampling import hold_out
 from latentune.features import LEARNED
 from latentune.labelling.arrays import checked_labels, checked_matrix, checked_probabilities
-from latentune.labelling.calibration import held_out_weights
 from latentune.labelling.features import Features, TrainingSet
+from latentune.labelling.inference.estimate import held_out_weights
 from latentune.labelling.spaces import NEIGHBOURS, Evidence, Points, Sample
 from latentune.messages import LatentuneError
 from latentune.store.contents import Part

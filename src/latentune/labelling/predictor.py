@@ -1,20 +1,22 @@
 """The one path from items to answers: featurisers, then a head, for a target."""
 
+import math
 from dataclasses import field
 from typing import Annotated, Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from latentune.features import FEATURISERS, Featuriser
 from latentune.labelling.features import Features
 from latentune.labelling.heads import HEADS, Head
+from latentune.labelling.inference.sure import Thresholds
 from latentune.labelling.novelty import Novelty
+from latentune.labelling.shift import Shift
 from latentune.labelling.spaces import Space
 from latentune.labelling.targets import TARGETS, Target
-from latentune.labelling.targets.classes import Predictions
 from latentune.store.contents import Part, one_of
+from latentune.vae.config import SeenLabels
 
 
 class OutOfFold(Part):
@@ -30,6 +32,8 @@ class Record(Part):
 
     settings: dict[str, Any]
     summary: dict[str, Any]
+    thresholds: Thresholds
+    seen_labels: SeenLabels
     out_of_fold: OutOfFold | None = None
     agreement: float | None = None
 
@@ -48,10 +52,21 @@ class Predictor(Part):
     temperature: float = 1.0
     index: dict[str, Space] = field(default_factory=dict)
     novelty: Novelty | None = None
+    shift: Shift | None = None
     record: Record | None = None
 
     def predict_proba(self, features: Features) -> Tensor:
         """(n, K)."""
+        return self.answers(features)[0]
+
+    def answers(self, features: Features, usual: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The probabilities (n, K) and the novelty (n,). Give `usual` if `as_usual` has been worked out already."""
+        usual = self.as_usual(features) if usual is None else usual
+        novelty = self.novelty_of(features, usual)
+        return self.shift.discounted(usual, features, novelty) if self.shift else usual, novelty
+
+    def as_usual(self, features: Features) -> Tensor:
+        """The probabilities (n, K), with no discount for an item that is unusual."""
         return self.target.probabilities(self.head.logits(features) / self.temperature, features.is_blank)
 
     def novelty_of(self, features: Features, probabilities: Tensor) -> Tensor:
@@ -60,5 +75,8 @@ class Predictor(Part):
             return torch.where(features.is_blank, 0.0, self.head.novelty(features))
         return self.novelty.scores(features, probabilities)
 
-    def predictions(self, features: Features, probabilities: Tensor, given: np.ndarray) -> Predictions:
-        return self.target.predictions(probabilities, self.novelty_of(features, probabilities), given)
+    def threshold(self, promise: float) -> float:
+        """The confidence from which an item is sure. Only a labeller has evidence for any promise."""
+        if self.record:
+            return self.record.thresholds.at(promise)
+        return math.inf if promise else 0.0

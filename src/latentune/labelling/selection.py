@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from latentune.features import INPUTS, LEARNED
+from latentune.io.readers.checks import AT_RANDOM
 from latentune.labelling.arrays import checked_matrix, checked_probabilities
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features
@@ -155,7 +156,7 @@ def _reach(distances: Tensor, labels: int) -> float:
 def at_random(is_open: np.ndarray, count: int, seed: int) -> pd.Series:
     """Reasons by position. One order serves every call, so the items drawn over several are a random sample too."""
     order = np.random.default_rng([seed, 1]).permutation(len(is_open))
-    return pd.Series("drawn at random", order[is_open[order]][:count], object)
+    return pd.Series(AT_RANDOM, order[is_open[order]][:count], object)
 
 
 def most_useful(index: FeatureIndex, fit: Fit | None, is_open: np.ndarray, count: int, seed: int) -> pd.Series:

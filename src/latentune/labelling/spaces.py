@@ -107,6 +107,7 @@ class Sample:
     def __init__(self, values: Tensor, columns: Tensor | None = None, in_one_unit: bool = True) -> None:
         self.space = Space.fit(values, in_one_unit)
         self.points = self.space.transform_many(values)
+        self.has_columns = columns is not None
         self.columns = torch.arange(values.shape[1]) if columns is None else columns
         self.variances = self.points.values.var(0, correction=0)
         self._graphs: dict[int, Graph] = {}

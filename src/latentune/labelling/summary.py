@@ -1,5 +1,6 @@
 """What a labeller says of itself: how far to trust it, and what to look at."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,18 @@ import pandas as pd
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.labelling import calibration
-from latentune.labelling.calibration import FEWEST_HELD_OUT, Calibration
+from latentune.labelling.calibration import Calibration
 from latentune.labelling.features import TrainingSet
+from latentune.labelling.inference.checks import FEWEST_FOR_A_CLASS
+from latentune.labelling.inference.estimate import FEWEST_HELD_OUT, beats_guessing, nearest
+from latentune.labelling.inference.intervals import wilson
 from latentune.labelling.spaces import Evidence, leaking_columns
-from latentune.messages import counted, some_of
+from latentune.messages import counted
 from latentune.vae.contrastive.planning import augment_for
 from latentune.vae.model import Model
 
-FEWEST_FOR_A_CLASS = 5
 FEWEST_TO_LEARN_FROM = 50
 COLUMNS_NAMED = 5
-CLASSES_NAMED = 3
 ITEMS_NAMED = 5
 BACKBONE = "facebook/dinov2-small"
 NO_ESTIMATE: dict[str, Any] = {
@@ -30,10 +31,17 @@ NO_ESTIMATE: dict[str, Any] = {
 
 
 def summary_of(
-    training: TrainingSet, calibrated: Calibration, out_of_fold: Tensor, examples: Dataset, columns: list[str]
+    training: TrainingSet,
+    calibrated: Calibration,
+    out_of_fold: Tensor,
+    examples: Dataset,
+    columns: list[str],
+    is_checked: bool,
 ) -> dict[str, Any]:
     """`out_of_fold` (h, K) are the probabilities of the held-out `examples`."""
     summary = _estimate(training, calibrated, out_of_fold.numpy(), examples) | _columns(training, columns)
+    if is_checked:  # those are all about the estimate, which a measurement replaces
+        summary["caveats"] = []
     if summary["leaks"]:
         either = " or ".join(map(repr, summary["leaks"]))
         summary["caveats"].append(
@@ -43,13 +51,18 @@ def summary_of(
     return summary
 
 
-def counts_of(statuses: pd.Series, sure: float, ids: np.ndarray, new_classes: list[np.ndarray]) -> dict[str, Any]:
-    """Of the items' `statuses` (N,), at that threshold for `sure`. `new_classes` hold positions among the `ids`."""
+def counts_of(statuses: pd.Series, promise: float, threshold: float) -> dict[str, Any]:
+    """Of the items' `statuses` (N,), where they are sure from a confidence of `threshold`."""
     return {
         **{status: int((statuses == status).sum()) for status in ("sure", "unsure", "novel", "suspect")},
-        "sure_from": sure,
-        "new_classes": [{"size": len(group), "ids": ids[group[:ITEMS_NAMED]].tolist()} for group in new_classes],
+        "promise": promise,
+        "sure_from": threshold if math.isfinite(threshold) else None,
     }
+
+
+def named_groups(groups: list[np.ndarray], ids: np.ndarray) -> list[dict[str, Any]]:
+    """Each of the `groups` holds positions among the `ids`."""
+    return [{"size": len(group), "ids": ids[group[:ITEMS_NAMED]].tolist()} for group in groups]
 
 
 def before_two_classes(data: Dataset, sure: float, advice: list[str]) -> dict[str, Any]:
@@ -57,13 +70,15 @@ def before_two_classes(data: Dataset, sure: float, advice: list[str]) -> dict[st
     return {
         "examples": len(data.labelled),
         "classes": len(data.classes),
-        "items": len(data) - len(data.labelled),
+        "items": int(data.is_open.sum()),
         **NO_ESTIMATE,
         "caveats": [],
         "weights": {},
         "columns": [],
         "leaks": [],
-        **counts_of(pd.Series([]), sure, data.ids, []),
+        **counts_of(pd.Series([]), sure, math.inf),
+        "new_classes": [],
+        "check": None,
         "advice": advice,
     }
 
@@ -76,24 +91,21 @@ def _estimate(
     if len(held) < FEWEST_HELD_OUT:
         return NO_ESTIMATE | {"caveats": [_why_no_estimate(seen)]}
     truth = examples.labels[held]
-    independence = len(set(training.replicates[held])) / len(held)
-    weights = calibration.held_out_weights(truth, calibrated.shares, training.worth)
-    count = independence * calibration.effective_count(weights, training.worth)
     chosen = int(training.is_chosen[held].sum())
-    recalls = calibration.recalls(probabilities, truth)
-    plain = training.examples.main.values.numpy()
+    is_right = probabilities.argmax(1) == truth
+    counts = np.bincount(truth)
+    may_be_guessing = not (
+        mostly_chosen(chosen, len(held)) or beats_guessing(probabilities, truth, training.independence)
+    )
     caveats = []
-    if len(recalls) < len(examples.classes):
+    if (covered := np.count_nonzero(counts)) < len(examples.classes):
         caveats.append(
-            f"The estimate covers only {len(recalls)} of the {len(examples.classes)} classes: the rest have no label "
+            f"The estimate covers only {covered} of the {len(examples.classes)} classes: the rest have no label "
             "to spare."
         )
-    if _mostly_chosen(chosen, len(held)):
-        caveats.append(
-            f"The estimate is rough: {chosen:,} of those labels were chosen, and not drawn at random. To measure the "
-            "accuracy, label the items that `suggest --check` draws."
-        )
-    elif not calibration.beats_guessing(probabilities, truth, independence):
+    if mostly_chosen(chosen, len(held)):
+        caveats.append(f"The estimate is rough: {chosen:,} of those labels were chosen, and not drawn at random.")
+    if may_be_guessing:
         caveats.append("The labelling may be no better than guessing. Label more examples, or check the data.")
     if seen:
         caveats.append(
@@ -101,30 +113,39 @@ def _estimate(
         )
     if examples.groups is not None:
         caveats.append("The estimate is for groups that have no labelled item.")
+    items = max(int(training.is_unlabelled.sum()), len(held))
     return {
         "held_out": len(held),
         "chosen": chosen,
-        "estimated_accuracy": calibrated.accuracy,
-        "accuracy_interval": calibration.interval(calibrated.accuracy, count),
-        "baseline_accuracy": float(np.bincount(truth).max() / len(truth)),
-        "centroid_accuracy": float(
-            np.mean(calibration.nearest_average(plain, examples.labels, training.folds) == truth)
-        ),
+        "estimated_accuracy": calibrated.estimate.accuracy,
+        "accuracy_interval": calibrated.estimate.interval(items, may_be_guessing),
+        "baseline_accuracy": float(counts.max() / len(truth)),
+        "centroid_accuracy": float(np.mean(_by_nearest_average(training) == truth)),
         "by_class": {
             examples.classes[each]: {
-                "held_out": labels,
-                "accuracy": recall,
-                "interval": calibration.interval(recall, independence * training.worth[truth == each].sum()),
+                "held_out": int(counts[each]),
+                "accuracy": (recall := float(is_right[truth == each].mean())),
+                "interval": wilson(recall, training.independence * training.worth[truth == each].sum()),
                 "share": float(calibrated.shares[each]),
             }
-            for each, (recall, labels) in recalls.items()
-            if labels >= FEWEST_FOR_A_CLASS
+            for each in np.flatnonzero(counts >= FEWEST_FOR_A_CLASS)
         },
         "caveats": caveats,
     }
 
 
-def _mostly_chosen(chosen: int, held_out: int) -> bool:
+def _by_nearest_average(training: TrainingSet) -> np.ndarray:
+    """Out-of-fold guesses (h,) by the nearest class average: the simplest thing to compare with."""
+    values, labels = training.examples.main.values.numpy(), training.labels.numpy()
+    guesses = []
+    for fold in training.folds:
+        shown = np.delete(np.arange(len(labels)), fold)
+        centres = np.stack([values[shown[labels[shown] == each]].mean(0) for each in range(labels.max() + 1)])
+        guesses.append(nearest(values[fold], centres))
+    return np.concatenate(guesses)
+
+
+def mostly_chosen(chosen: int, held_out: int) -> bool:
     """Such labels are the hard ones, so what other rules get on them, or whether they beat guessing, says little."""
     return chosen > held_out / 2
 
@@ -174,47 +195,3 @@ def advice_on(model: Model, data: Dataset) -> list[str]:
     if takes_colour and augment_for(data) != "figures":
         return [f"For colour photographs like these, --backbone {BACKBONE} will do much better."]
     return []
-
-
-def in_words(summary: dict[str, Any]) -> str:
-    if summary["classes"] < 2:
-        return "Nothing can be labelled until two classes have an example. `suggest` says which items to start with."
-    lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes."]
-    if summary["estimated_accuracy"] is not None:
-        lines.append(
-            "Estimated accuracy: {estimated_accuracy:.0%} (95% interval {accuracy_interval[0]:.0%} to "
-            "{accuracy_interval[1]:.0%}), by cross-validation on {held_out:,} of your labels. It covers "
-            "only the known classes."
-        )
-    if summary["estimated_accuracy"] is not None and not _mostly_chosen(summary["chosen"], summary["held_out"]):
-        lines.append(
-            "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
-            "average {centroid_accuracy:.0%}."
-        )
-    lines = [line.format(**summary) for line in lines]
-    missed = sorted((own["accuracy"], name) for name, own in summary["by_class"].items() if own["accuracy"] < 1)
-    if missed:
-        hardest = ", ".join(f"{name!r} ({recall:.0%})" for recall, name in missed[:CLASSES_NAMED])
-        lines.append(f"The hardest classes, with the share of their held-out labels predicted right: {hardest}.")
-    if summary["columns"]:
-        lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
-    return "\n".join(lines + summary["caveats"] + _statuses_in_words(summary) + summary["advice"])
-
-
-def _statuses_in_words(summary: dict[str, Any]) -> list[str]:
-    lines = []
-    if summary["items"]:
-        lines.append(
-            "Sure (confidence {sure_from:.0%} or more): {sure:,}. Unsure: {unsure:,}. "
-            "Novel (unlike every labelled class): {novel:,}.".format(**summary)
-        )
-    for group in summary["new_classes"][:CLASSES_NAMED]:
-        look_at = f" Look at {some_of(group['ids'])}." if group["ids"] else ""
-        lines.append(f"{group['size']:,} novel items may be a new class.{look_at}")
-    if summary["suspect"]:
-        lines.append(f"Suspect (may be wrong): {summary['suspect']:,} of your labels. `audit` lists them, worst first.")
-    if summary["unsure"] or summary["novel"]:
-        lines.append("Next, label the items that `suggest` picks, and run this again.")
-    elif summary["items"]:
-        lines.append("Next, measure the accuracy on the random items that `suggest --check` draws.")
-    return lines

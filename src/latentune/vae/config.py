@@ -67,10 +67,11 @@ class Contrastive(Stored):
 
 
 class SeenLabels(Stored):
-    """The labels that a model was ever fine-tuned on. See `seen_labels.py`."""
+    """The labels that a model was ever fine-tuned on, or that a head was fitted to. See `seen_labels.py`."""
 
     items: tuple[str, ...] = ()  # the first digits of each item's hash
     sets: tuple[str, ...] = ()  # the same, of each whole set of labels
+    with_ids: bool = False  # each hash is of an item's content and id together
     by_id: bool = False  # the `items` include hashes of an id with its label
     classes: tuple[str, ...] = ()  # where one of these is labelled, any label may have been seen
     any_label: bool = False

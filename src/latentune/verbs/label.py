@@ -14,9 +14,9 @@ from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import placeholders_among
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
+from latentune.labelling.inference.sure import SURE
 from latentune.labelling.labeller import Labeller, check_count
-from latentune.labelling.summary import in_words
-from latentune.labelling.targets.classes import SURE
+from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, counted
 from latentune.options import Architecture, Augment
 from latentune.ui.report.report import Report, named_report
@@ -91,6 +91,7 @@ def label(
     data: Data,
     model: Model | PathLike | None = None,
     *,
+    checked: Any = None,
     keep_model: bool = False,
     keep_examples: bool = False,
     head: str = "ensemble",
@@ -108,6 +109,7 @@ def label(
 
     Args:
         data: Items of two labelled classes or more, and those to label.
+        checked: As for `load_data`. They measure the accuracy, and put a guarantee on what is sure.
         keep_model: Give the labeller as the result's `model`, to save and to `classify` later data with.
         keep_examples: Keep the exact labeller, which holds rows of the data. By default what is kept or saved is a
             student that was distilled from it, and holds none.
@@ -122,20 +124,25 @@ def label(
     """
     training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
     labeller = Labeller(model, sure=sure, keep_examples=keep_examples, head=head, **training)
-    data = load_data(data)
-    check_corrections(data)
+    data = load_data(data, checked=checked)
+    known = data.with_checks_as_labels()
+    check_corrections(known)
+    if len(data.classes) < 2 <= len(known.classes):
+        raise LatentuneError(
+            "Checked labels only score the result, and no others are left to learn from. Label a few other items of "
+            "each class."
+        )
     check_two_classes(data)
     check_classes(data)
     if len(data.labelled) == len(data) and not (keep_model or full):
         raise LatentuneError(f"Every item of {data.name} has a label already. {_how_to_leave_open(data)}")
-    assessed = labeller.fit(data).assess()
-    assessed = rejecting(assessed) if reject else assessed
-    predicted = assessed.loc[data.labels < 0, ["id", "label", "confidence"]].astype({"confidence": float})
+    assessed = rejecting(labeller.fit(data).assess(), reject)
+    predicted = assessed.loc[data.is_open, ["id", "label", "confidence"]].astype({"confidence": float})
     summary = labeller.summary | {"mean_confidence": float(predicted["confidence"].mean()) if len(predicted) else None}
-    summary |= {"labels_changed": labels_changed(data)} if full else {}
-    table = full_frame(data, assessed) if full else predicted.reset_index(drop=True).round(4)
+    summary |= {"labels_changed": labels_changed(known)} if full else {}
+    table = full_frame(known, assessed) if full else predicted.reset_index(drop=True).round(4)
     kept = labeller.model if keep_model else None
-    return Labelling(table, summary, kept, labeller, data, copy(labeller), assessed, training.get("seed", 0))
+    return Labelling(table, summary, kept, labeller, known, copy(labeller), assessed, training.get("seed", 0))
 
 
 def _how_to_leave_open(data: Dataset) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from latentune.data import Dataset
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import open_arrays
-from latentune.labelling.model_with_head import load_model
-from latentune.messages import LatentuneError, some_of
+from latentune.labelling.model_with_head import load_model, trained_on
+from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.metrics.evaluation.episodes import episode_scores
 from latentune.metrics.evaluation.generative import elbo
 from latentune.options import Representation, Task, check_at_least, check_choice, flag_of, plain_numbers, refuse_unused
@@ -83,7 +84,25 @@ def evaluate(
             return factors.downstream_scores(model, data, steps, seed)
         if task == "generative":
             return elbo(model, data)
-        return episode_scores(model, data, task, ways, shots, episodes, within_groups, refine)
+        return episode_scores(
+            model, _without_seen_labels(model, data), task, ways, shots, episodes, within_groups, refine
+        )
+
+
+def _without_seen_labels(model: Model, data: Dataset) -> Dataset:
+    """Episodes read only the networks, so the labels of a head beside them do no harm."""
+    if not data.classes:
+        return data
+    examples = data.subset(data.labelled)
+    is_seen = trained_on(model.alone(), examples)
+    if is_seen.all():
+        raise LatentuneError(
+            f"The model was fine-tuned on every label of {data.name}, so there are none to score it on. Give items "
+            "that it has not seen labelled."
+        )
+    if is_seen.any():
+        notice(f"Leaving out {counted(int(is_seen.sum()), 'label')} that the model was fine-tuned on.")
+    return examples.subset(~is_seen)
 
 
 @plain_numbers

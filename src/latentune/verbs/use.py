@@ -10,9 +10,11 @@ from latentune.data import Dataset
 from latentune.files import PathLike, check_output, check_suffix
 from latentune.io.loading import Data, load_data
 from latentune.io.writers.sheets import full_frame
+from latentune.labelling.classification import Classification
+from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.model_with_head import ModelWithHead, load_model, predictor_of, with_support
 from latentune.labelling.onnx import write_onnx
-from latentune.labelling.targets.classes import SURE, check_sure
+from latentune.labelling.wording import classified_in_words
 from latentune.messages import LatentuneError, notice
 from latentune.options import Changed, Estimator, Generated, check_at_least, check_choice, plain_numbers, refuse_unused
 from latentune.preprocessing.inputs import mention_differences
@@ -30,6 +32,7 @@ def classify(
     data: Data,
     *,
     support: Data | None = None,
+    checked: Any = None,
     refine: bool = False,
     full: bool = False,
     sure: float = SURE,
@@ -40,6 +43,8 @@ def classify(
     Args:
         model, data: A model, and the items to label.
         support: Labelled examples of the classes. They replace the model's own, from `label` or `finetune`.
+        checked: As for `load_data`. They measure the accuracy, and decide what is sure. A notice gives the result, and
+            so does the table's `attrs["summary"]`.
         refine: Move the classes' prototypes towards the items of `data`, by soft k-means.
         full, sure, reject: As for `label`.
 
@@ -48,19 +53,28 @@ def classify(
         >>> lt.classify(lt.pretrain(digits, steps=2), digits, support=digits.subset(slice(10))).shape
         (100, 3)
     """
-    data = load_data(data)
-    if not full:
-        refuse_unused("only --full shows what is sure", sure=sure != SURE)
-        data = data.with_labels([""] * len(data))
-    assessed = classified(load_model(model), data, support, refine, sure, reject)
-    return full_frame(data, assessed) if full else assessed[["id", "label", "confidence"]]
+    data = load_data(data, checked=checked)
+    if not (full or data.is_checked.any()):
+        refuse_unused("only --full and --checked show what is sure", sure=sure != SURE)
+    result = classified(load_model(model), data, support, refine, sure, reject)
+    if data.is_checked.any():
+        notice(classified_in_words(result.summary))
+    table = table_of(result, full, reject)
+    table.attrs["summary"] = result.summary
+    return table
+
+
+def table_of(result: Classification, full: bool, reject: bool) -> pd.DataFrame:
+    if full:
+        return full_frame(result.data.with_checks_as_labels(), rejecting(result.assessed, reject))
+    return rejecting(result.guesses, reject)[["id", "label", "confidence"]]
 
 
 @torch.no_grad()
 def classified(
     model: Model, data: Dataset, support: Data | None, refine: bool, sure: float, reject: bool
-) -> pd.DataFrame:
-    """As `Labeller.assess` gives it, whichever head the model has."""
+) -> Classification:
+    """Whichever head the model has."""
     check_sure(sure)
     if support is not None:
         support = load_data(support)
@@ -75,8 +89,7 @@ def classified(
             "Only a labeller tells novel items. For --reject, use a model from `label --save-model`, with no --support."
         )
     mention_differences(model.preprocessing, data)
-    assessed = (model.refined(data) if refine else model).assess(data, sure)
-    return rejecting(assessed) if reject else assessed
+    return Classification(model.refined(data) if refine else model, data, sure, support)
 
 
 def without_batch_names(data: Dataset, model: Model) -> Dataset:
@@ -87,8 +100,8 @@ def without_batch_names(data: Dataset, model: Model) -> Dataset:
     return data.with_labels([name if name in classes else "" for name in data.label_names])
 
 
-def rejecting(assessed: pd.DataFrame) -> pd.DataFrame:
-    return assessed.assign(label=assessed["label"].mask(assessed["status"] == "novel", ""))
+def rejecting(assessed: pd.DataFrame, reject: bool) -> pd.DataFrame:
+    return assessed.assign(label=assessed["label"].mask(assessed["status"] == "novel", "")) if reject else assessed
 
 
 @plain_numbers

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -208,6 +209,8 @@ class TableItems(Items):
     hints = Hints()
     #: (N,) those in the label column, as they were read. Others may take their place.
     own_labels: np.ndarray | None = None
+    #: The columns that no model reads, such as those that were dropped.
+    set_aside: Mapping[str, Column] = MappingProxyType({})
 
     def __init__(
         self,

@@ -23,6 +23,7 @@ from latentune.options import ClassFolder
 
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 LABEL_NAMES = re.compile(r".*(class|label|target|category|species|diagnosis|outcome|type|kind)s?|y")
+GUESSES = ["id", "label", "confidence"]
 NO_LABEL = {"unlabelled", "unlabeled", "tbd", "todo", "??", "???"}
 
 
@@ -41,7 +42,7 @@ def read_column(
     ids, labels = (
         sheet.texts(next(n for n in names if find_name(n, list(sheet.columns)))).tolist() for names in (ids, labels)
     )
-    if list(sheet.columns) == ["id", "label", "confidence"]:
+    if list(sheet.columns) == GUESSES:
         notice(f"{path} looks like latentune's own guesses. As labels they count as true, and inflate the estimate.")
     names = [""] * len(data)
     positions = data.positions_of(_completed(ids, data, path), str(path))
@@ -53,6 +54,28 @@ def read_column(
             )
         names[position] = label or names[position]
     return names
+
+
+def column_of(data: Dataset, name: str) -> np.ndarray:
+    """The texts (N,) in one of the data's own columns, whether or not a model reads it."""
+    if data.metadata is not None and (found := find_name(name, list(map(str, data.metadata)))):
+        return np.array([as_text(cell) for cell in data.metadata[found]], object)
+    columns = {**data.items.columns, **data.items.set_aside} if isinstance(data.items, TableItems) else {}
+    if found := find_name(name, list(columns)):
+        return columns[found].texts(data.rows)
+    known = [*columns, *(() if data.metadata is None else data.metadata)]
+    has = f"It has {some_of(known, 12)}" if known else "Give a table that has it, and a row for each item, as --labels"
+    raise LatentuneError(f"{data.name} has no column '{name}'. {has}.")
+
+
+def column_beside(
+    path: Path, data: Dataset, name: str, id_column: str | None, encoding: str | None
+) -> pd.Series | None:
+    """(N,) from the table of labels at `path`, if the data is no table itself and that one has such a column."""
+    ids = [id_column or "id", "id"]
+    if isinstance(data.items, TableItems) or not find_name(name, list(read_sheet(path, (ids,), (), encoding).columns)):
+        return None
+    return pd.Series(read_column(path, data, ids, [name], encoding), name=name)
 
 
 def _completed(names: Sequence[str], data: Dataset, path: Path) -> Sequence[str]:

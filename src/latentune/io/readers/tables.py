@@ -77,6 +77,7 @@ def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None
         _check_ids(place, special["id"], ids, sheet.lines)
     sequence, groups = (None if texts is None else text_array(texts) for texts in others)
     items = _items(place, sheet, measured, special["label"])
+    items.set_aside = {name: sheet.column(name, place) for name in left_out - {None, special["label"]} if name}
     data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
     if labels is not None:
         data = data.with_labels(labels_in(labels, place))

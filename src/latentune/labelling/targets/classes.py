@@ -15,16 +15,9 @@ from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import CrossValidated
 from latentune.labelling.label_errors import SUSPECT, chance_of_error
 from latentune.labelling.novelty import NOVEL
-from latentune.messages import LatentuneError
 from latentune.store.contents import Part
 
-SURE = 0.9
 STATUSES = ("suspect", "given", "novel", "sure", "unsure")
-
-
-def check_sure(sure: float) -> None:
-    if not 0 <= sure <= 1:
-        raise LatentuneError(f"--sure is {sure}, but it must be from 0 to 1. For 90%, give 0.9.")
 
 
 def named(names: Sequence[str], positions: np.ndarray) -> pd.Series:
@@ -79,14 +72,19 @@ class Classes(Part):
         return chance_of_error(predictions.confidence, len(self.classes))
 
     def assessment(
-        self, data: Dataset, predictions: Predictions, sure: float, judges_given: bool = True
+        self, data: Dataset, predictions: Predictions, threshold: float, judges_given: bool = True
     ) -> pd.DataFrame:
-        """The table that `Labeller.assess` gives. A given label that cannot be judged has no confidence."""
+        """The table that `Labeller.assess` gives. A given label that cannot be judged has no confidence.
+
+        An item is sure from a confidence of `threshold`. A checked label is given, and is never suspect.
+        """
+        is_checked = data.is_checked
+        data = data.with_checks_as_labels()
         is_given = data.labels >= 0
-        is_unknown = is_given & (self.encode(data) < 0)
+        is_unknown = is_given & (self.encode(data) != predictions.labels)
         is_judged = is_given & ~is_unknown & judges_given
-        is_suspect = is_judged & (self.errors(predictions) >= SUSPECT)
-        conditions = [is_suspect, is_given, predictions.novelty >= NOVEL, predictions.confidence >= sure]
+        is_suspect = is_judged & ~is_checked & (self.errors(predictions) >= SUSPECT)
+        conditions = [is_suspect, is_given, predictions.novelty >= NOVEL, predictions.confidence >= threshold]
         labels = np.where(is_given, len(self.classes) + data.labels, predictions.labels)
         columns = {
             "id": data.ids,

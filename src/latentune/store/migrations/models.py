@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from pydantic_core import to_json
 
+from latentune.store.cache import stamp_of
 from latentune.store.contents import FORMAT_VERSION, Contents, Settings, State
 
 #: What format 2 left out of a fingerprint, besides every `kind`.
@@ -182,6 +183,16 @@ def _prototypes(old: Settings, arrays: Arrays) -> State:
     return State(settings | {"holds_examples": bool(arrays["prototypes.counts"].min() < 2)}, own)
 
 
+def _thresholds(out_of_fold: np.ndarray, truth: np.ndarray) -> Arrays:
+    """Format 2 asked no evidence for `sure`. A promise stands if ten held-out labels were as confident, and kept it."""
+    promises = np.arange(100) / 100
+    is_sure = out_of_fold.max(1) >= promises[:, None]
+    right = (is_sure & (out_of_fold.argmax(1) == truth)).sum(1)
+    is_kept = (promises == 0) | ((is_sure.sum(1) >= 10) & (right >= promises * is_sure.sum(1)))
+    confidences = np.where(is_kept, promises, np.inf)
+    return {"record.thresholds.promises": promises, "record.thresholds.confidences": confidences}
+
+
 def _labeller(old: Settings, config: Settings, arrays: Arrays) -> State:
     labeller = old["labeller"]
     own = {"head.weights": arrays["labeller.weights"], "head.bias": arrays["labeller.bias"]}
@@ -197,15 +208,24 @@ def _labeller(old: Settings, config: Settings, arrays: Arrays) -> State:
         featurisers[name] = {"kind": name} | ({"hidden": is_hidden} if name.endswith("features") else {})
         own |= _under(arrays, f"labeller.{classifier} on {space}.", f"head.members.{key}.classifier.")
         own |= _under(arrays, f"labeller.{space}.", f"index.{name}.")
+    width = len(own[f"index.{next(iter(featurisers))}.centre"])
+    own |= {"shift.weights": np.full(width, 1 / width, np.float32), "shift.missing": np.zeros(width, np.float32)}
+    truth = np.array([old["classes"].index(name) for name in labeller["held_out_labels"]], int)
+    own |= _thresholds(arrays["labeller.out_of_fold"], truth)
+    held_out = zip(labeller["held_out_ids"], labeller["held_out_labels"], strict=True)
+    hashes = [f"{stamp_of(*each) % 2**64:016x}" for each in held_out]
     settings = {
         "featurisers": featurisers,
         "index": {name: {"lift": 1.0, "neighbours": 10} for name in featurisers},
         "head": {"kind": "ensemble", "members": members, "smoothing": 0.04},
         "novelty": dict(NOVELTY),
+        "shift": {"usual_emptiness": 0.0, "emptiness_power": 0.0, "novelty_loss": 0.0},
         "holds_examples": True,
         "record": {
             "settings": next(step["settings"] for step in reversed(old["history"]) if step["verb"] == "label"),
-            "summary": labeller["summary"],
+            "summary": labeller["summary"] | {"promise": labeller["summary"]["sure_from"], "check": None},
+            "thresholds": {},
+            "seen_labels": {"items": hashes, "by_id": True},
             "out_of_fold": {"ids": labeller["held_out_ids"], "labels": labeller["held_out_labels"]},
             "agreement": None,
         },

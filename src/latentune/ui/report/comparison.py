@@ -1,36 +1,93 @@
-"""A few figures that say how one model differs from another, on the same items."""
+"""A few figures that say how one model differs from another, on the same items.
+
+Labels that either model was trained on would flatter it, so they score neither.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import bdtr
 
+from latentune.labelling.model_with_head import trained_on
 from latentune.ui.report.findings import Findings
 from latentune.ui.shared.rows import shortened
+from latentune.vae.seen_labels import cannot_tell
 
 MOST_NEIGHBOURS = 2000
-FEWEST_NEIGHBOURS = 10
+FEWEST_SCORED = 10
+#: One model is called better on labels only if luck would set two equal ones so far apart less often than this.
+LUCK = 0.001
+ALIKE = "about the same"
 
 
-def _estimate(found: Findings) -> float | None:
-    return found.assessment.summary["estimated_accuracy"] if found.assessment else None
+class Change(NamedTuple):
+    measure: str
+    values: list[str]
+    verdict: str
 
 
-def _agreement(found: Findings) -> float | None:
-    return found.predictions.agreement(found.selection) if found.predictions else None
+def changes_between(*models: Findings) -> list[Change]:
+    """Of each measure that applies to both."""
+    changes = [_estimates(models), *_on_labels(models), *(_on_axes(measure, models) for measure in MEASURES)]
+    return [change for change in changes if change]
 
 
-def _neighbours(found: Findings) -> float | None:
-    """The share of the labelled items whose nearest labelled neighbour has their label."""
-    data, order = found.selection.data, found.selection.order
-    labelled = order[data.labels[order] >= 0][:MOST_NEIGHBOURS]
-    if len(labelled) < FEWEST_NEIGHBOURS or len(data.classes) < 2:
+def _verdict(winner: Findings, verdict: str, is_clear: bool) -> str:
+    return f"{shortened(winner.name, 30)} {verdict}" if is_clear else ALIKE
+
+
+def _estimates(models: tuple[Findings, ...]) -> Change | None:
+    summaries = [found.assessment.summary for found in models if found.assessment]
+    values = [each["estimated_accuracy"] for each in summaries if each["estimated_accuracy"] is not None]
+    if len(values) < len(models):
         return None
-    distances = cdist(found.embedding.mean[labelled], found.embedding.mean[labelled])
+    lows, highs = np.transpose([each["accuracy_interval"] for each in summaries])
+    verdict = _verdict(models[np.argmax(values)], "probably labels better", lows.max() > highs.min())
+    return Change("Estimated accuracy", [f"{value:.0%}" for value in values], verdict)
+
+
+def _on_labels(models: tuple[Findings, ...]) -> list[Change | None]:
+    selection = models[0].selection
+    data = selection.data
+    if len(data.classes) < 2:
+        return []
+    examples = data.subset(data.labelled)
+    is_seen = [trained_on(found.model, examples) | cannot_tell(found.model, examples) for found in models]
+    unseen = data.labelled[~np.any(is_seen, 0)]
+    if len(unseen) < min(FEWEST_SCORED, len(examples)):
+        few = f"only {len(unseen)}" if len(unseen) else "none"
+        why = f"not compared: of the {len(examples):,} labels, there are {few} that neither model was trained on"
+        return [Change("Agreement with your labels", ["–"] * len(models), why)]
+    asked = np.intersect1d(unseen, selection.to_predict)
+    guesses = [found.predictions.labels[asked] == data.label_names[asked] for found in models if found.predictions]
+    some = selection.order[np.isin(selection.order, unseen)][:MOST_NEIGHBOURS]
+    neighbours = [_meets_neighbour(found.embedding.mean[some], data.labels[some]) for found in models]
+    return [
+        _paired("Predictions that match the data's labels", guesses, "fits them better", models),
+        _paired("Labels that match their nearest neighbour's", neighbours, "parts classes better", models),
+    ]
+
+
+def _meets_neighbour(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(n,): the nearest other of the `points` (n, d) has the same label."""
+    distances = cdist(points, points)
     np.fill_diagonal(distances, np.inf)
-    labels = data.labels[labelled]
-    return float(np.mean(labels[distances.argmin(1)] == labels))
+    return labels[distances.argmin(1)] == labels
+
+
+def _paired(measure: str, outcomes: list[np.ndarray], verdict: str, models: tuple[Findings, ...]) -> Change | None:
+    """By McNemar's exact test, on each model's `outcomes` (n,) for the same labels."""
+    if len(outcomes) < len(models) or len(outcomes[0]) < FEWEST_SCORED:
+        return None
+    first, second = outcomes
+    wins = [int((first & ~second).sum()), int((second & ~first).sum())]
+    is_clear = 2 * bdtr(min(wins), sum(wins), 0.5) < LUCK
+    name = f"{measure} ({len(first):,} labels that neither was trained on)"
+    return Change(
+        name, [f"{each.mean():.0%}" for each in outcomes], _verdict(models[np.argmax(wins)], verdict, is_clear)
+    )
 
 
 def _factors(found: Findings) -> float | None:
@@ -55,26 +112,18 @@ class Measure(NamedTuple):
 
 
 MEASURES = (
-    Measure("Estimated accuracy", _estimate, ".0%", 0.02, np.argmax, "probably labels better"),
-    Measure("Predictions that match the data's labels", _agreement, ".0%", 0.01, np.argmax, "fits them better"),
-    Measure("Labels that match their nearest neighbour's", _neighbours, ".0%", 0.02, np.argmax, "parts classes better"),
     Measure("Share of a factor on its best axis", _factors, ".2f", 0.02, np.argmax, "has more readable axes"),
     Measure("Mean correlation between axes", _correlation, ".2f", 0.02, np.argmin, "has more independent axes"),
     Measure("Active axes", lambda found: len(found.active), ".0f", 0, np.argmin, "uses fewer"),
 )
 
 
-def changes_between(*models: Findings) -> list[tuple[str, list[str], str]]:
-    """The name, the values and the verdict of each measure that applies to both."""
-    changes = []
-    for measure in MEASURES:
-        values = [value for found in models if (value := measure.of(found)) is not None]
-        if len(values) < len(models):
-            continue
-        winner = shortened(models[measure.best(values)].name, 30)
-        verdict = "about the same" if np.ptp(values) <= measure.margin else f"{winner} {measure.verdict}"
-        changes.append((measure.name, [format(value, measure.form) for value in values], verdict))
-    return changes
+def _on_axes(measure: Measure, models: tuple[Findings, ...]) -> Change | None:
+    values = [value for found in models if (value := measure.of(found)) is not None]
+    if len(values) < len(models):
+        return None
+    verdict = _verdict(models[measure.best(values)], measure.verdict, np.ptp(values) > measure.margin)
+    return Change(measure.name, [format(value, measure.form) for value in values], verdict)
 
 
 def overlap_of(first: Findings, second: Findings) -> str:

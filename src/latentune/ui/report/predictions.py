@@ -128,18 +128,24 @@ def model_predictions(selection: Selection, model: Model) -> Predictions | None:
     note = f"Predicted from {source}. The percentages rank the items, but are not calibrated chances."
     if model.predictor.record:
         note = "These are the labeller's answers. The percentages estimate the chance that each is right."
-    table = model.predict(data.subset(selection.to_predict))
-    table = table.set_axis(selection.to_predict).reindex(range(len(data))).fillna({"label": "", "confidence": 0})
-    return Predictions(table["label"].to_numpy(object), table["confidence"].to_numpy(float), note)
+    best = model.predict_proba(data.subset(selection.to_predict)).max(1)
+    labels, confidence = np.full(len(data), "", object), np.zeros(len(data))
+    labels[selection.to_predict] = np.array(model.predictor.target.classes, object)[best.indices.numpy()]
+    confidence[selection.to_predict] = best.values.numpy()
+    return Predictions(labels, confidence, note)
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """A labeller's `items` as `Labeller.assess` gives them, and its `new_classes`, by position in the whole data."""
+    """A labeller's `items` as `Labeller.assess` gives them, and its `new_classes`, by position in the whole data.
+
+    The `shares` of the classes are known only after a random check.
+    """
 
     items: pd.DataFrame
     summary: dict[str, Any]
     new_classes: Sequence[np.ndarray] = ()
+    shares: pd.DataFrame | None = None
 
 
 def answers_of(selection: Selection, predictions: Predictions | None, assessment: Assessment | None) -> pd.DataFrame:

@@ -29,6 +29,7 @@ from latentune.options import check_at_least, plain_numbers
 from latentune.ui.report.comparison import changes_between, overlap_of
 from latentune.ui.report.figures import DRAWINGS, figure_of
 from latentune.ui.report.findings import Findings, Traversal
+from latentune.ui.report.methods import methods_of
 from latentune.ui.report.predictions import Assessment, Selection
 from latentune.ui.shared.maps import colours_of
 from latentune.ui.shared.pictures import data_url, picture_url
@@ -107,7 +108,9 @@ def named_report(
 
 def _of_own_data(labeller: Labeller, selection: Selection) -> Assessment:
     groups = [selection.whole.find(ids) for ids in labeller.new_classes()]
-    return Assessment(labeller.assess(), labeller.summary, groups)
+    return Assessment(
+        labeller.assess(), labeller.summary, groups, labeller.shares() if labeller.summary["check"] else None
+    )
 
 
 def _of_sample(model: Model, selection: Selection) -> Assessment | None:
@@ -288,6 +291,7 @@ def render(models: Sequence[Findings], remarks: Sequence[str]) -> str:
         modules=_modules(),
         classes_mapped=len(set(models[0].labels[models[0].mapped]) - {""}),
         classes_met=len(set(models[0].labels) - {""}),
+        methods=methods_of,
         item=album.item,
         image=lambda image: picture_url(as_bytes(image), PICTURE_SIDES[0]),
         figure=_figure_url,

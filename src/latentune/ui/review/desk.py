@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
-from latentune.labelling.calibration import interval
+from latentune.labelling.inference.intervals import wilson
 from latentune.messages import LatentuneError
 from latentune.ui.review.learner import Learner
 from latentune.ui.review.store import Check, Estimate, Store
@@ -117,7 +117,7 @@ class Desk:
             "labels": check.labels,
             "answered": len(are_right),
             "right": sum(are_right),
-            "interval": interval(float(np.mean(are_right)), len(are_right)) if are_right else None,
+            "interval": wilson(float(np.mean(are_right)), len(are_right)) if are_right else None,
             "open": [at for at in positions if saved.is_open(at, self.data)],
         }
 

@@ -17,6 +17,7 @@ from latentune.data import Dataset, TableItems
 from latentune.data.labels import check_classes
 from latentune.data.tables.cells import trimmed, visible
 from latentune.files import write_text
+from latentune.io.readers.checks import notes_path
 from latentune.io.writers.tables import write_table
 from latentune.messages import LatentuneError
 from latentune.store.cache import stamp_of
@@ -62,10 +63,6 @@ class Saved:
     def is_open(self, position: int, data: Dataset) -> bool:
         """Whether the item is neither labelled nor skipped."""
         return not self.labels.get(position) and data.ids[position] not in self.notes.skipped
-
-
-def notes_path(path: Path) -> Path:
-    return path.with_name(f"{path.name}.review.json")
 
 
 def read_notes(path: Path) -> Notes:

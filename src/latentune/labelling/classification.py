@@ -1,0 +1,95 @@
+"""What a fitted predictor makes of later data: its guesses, how far its evidence carries over, and any check."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from latentune.data import Dataset
+from latentune.labelling.inference.checks import Check
+from latentune.labelling.model_with_head import ModelWithHead, trained_on
+from latentune.labelling.shift import empty_columns_in_words
+from latentune.labelling.summary import counts_of
+from latentune.labelling.targets.classes import Predictions
+from latentune.messages import LatentuneError, counted, notice
+from latentune.vae.seen_labels import labels_of, recognised
+
+
+class Classification:
+    """Of all the items of `data`. With checks in it, those decide what is sure. Else the model's own evidence does.
+
+    `support` holds the examples that the model's prototypes were just made of, if any.
+    """
+
+    @torch.no_grad()
+    def __init__(self, model: ModelWithHead, data: Dataset, sure: float, support: Dataset | None = None) -> None:
+        self.data = data = _without_seen_checks(model, data, support)
+        self._predictor = predictor = model.predictor
+        self._promise = sure
+        self.probabilities, self._novelty, missing = model.answers(data)
+        self._predictions = self._predicted(predictor.target.encode(data))
+        self._check = Check(data, self._predictions, predictor.target.classes) if data.is_checked.any() else None
+        self._threshold = self._check.threshold(sure) if self._check else predictor.threshold(sure)
+        self._drift = self._mention_shift(model, missing)
+        if self._drift and sure and not self._check:
+            self._threshold = math.inf
+
+    @property
+    def assessed(self) -> pd.DataFrame:
+        """As `Labeller.assess` gives it."""
+        is_calibrated = bool(self._predictor.record)
+        return self._predictor.target.assessment(self.data, self._predictions, self._threshold, is_calibrated)
+
+    @property
+    def guesses(self) -> pd.DataFrame:
+        """The same, as if no item had a label."""
+        unlabelled = replace(self.data.with_labels([""] * len(self.data)), checked=None)
+        return self._predictor.target.assessment(unlabelled, self._predicted(unlabelled.labels), self._threshold)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            **counts_of(self.assessed["status"], self._promise, self._threshold),
+            "check": self._check and self._check.summary(self._promise),
+            "drift": self._drift or None,
+        }
+
+    def _predicted(self, given: np.ndarray) -> Predictions:
+        return self._predictor.target.predictions(self.probabilities, self._novelty, given)
+
+    def _mention_shift(self, model: ModelWithHead, missing: Tensor) -> str:
+        """Gives the reason, if the items have drifted."""
+        shift, record = self._predictor.shift, self._predictor.record
+        if not (shift and record):
+            return ""
+        if columns := shift.emptier_columns(missing, next(iter(self._predictor.featurisers.values())).sources(model)):
+            notice(f"{self.data.name}: {empty_columns_in_words(columns)}")
+        drift = shift.drift(missing, self._novelty.numpy(), record.summary["novel"] / max(record.summary["items"], 1))
+        if drift:
+            until = "" if self._check else " So no item is sure, until a random check (--checked) shows that it is."
+            notice(f"{self.data.name} is unlike the training data: {drift}.{until}")
+        return drift
+
+
+def _without_seen_checks(model: ModelWithHead, data: Dataset, support: Dataset | None) -> Dataset:
+    """A checked label that the model was trained on counts as a given one."""
+    if data.checked is None:
+        return data
+    checks = data.with_checks_as_labels().subset(data.is_checked)
+    is_seen = data.is_checked
+    is_seen[data.is_checked] = trained_on(model, checks)
+    if support:
+        is_seen[data.is_checked] |= recognised(model, labels_of(model, support.subset(support.labelled)), checks)
+    if not is_seen.any():
+        return data
+    if is_seen.sum() == data.is_checked.sum():
+        raise LatentuneError(
+            "The model was trained on the checked labels, so they cannot score it. Check other items, drawn at random."
+        )
+    notice(f"Not scoring {counted(int(is_seen.sum()), 'checked label')} that the model was trained on.")
+    given = data.with_labels(np.where(is_seen, data.checked, data.label_names))
+    return replace(given, checked=np.where(is_seen, "", data.checked))

@@ -1,0 +1,112 @@
+"""`shares`: how much of the data each class makes up."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentune.data import Dataset
+from latentune.files import PathLike
+from latentune.io.loading import Data, load_data
+from latentune.io.readers.annotations import column_of
+from latentune.labelling.classification import Classification
+from latentune.labelling.inference.shares import COLUMNS, shares_of
+from latentune.labelling.labeller import Labeller, check_count
+from latentune.labelling.model_with_head import ModelWithHead, load_model
+from latentune.labelling.selection import at_random
+from latentune.labelling.wording import CHECKS_ADVISED
+from latentune.messages import LatentuneError, counted, notice, some_of
+from latentune.options import plain_numbers, refuse_unused
+from latentune.preprocessing.inputs import mention_differences
+from latentune.vae.model import Model
+from latentune.verbs.use import without_batch_names
+
+FEW_CHECKS = 5
+
+
+@plain_numbers
+def shares(
+    data: Data,
+    model: Model | PathLike | None = None,
+    *,
+    checked: Any = None,
+    by: Any = None,
+    count: int | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Each class's share of all the items, corrected by a random check: `label`, `share`, and 95% from `low` to `high`.
+
+    No share can be known without a check. The result is then the items to check: `id`, an empty `label`, and `reason`.
+
+    Args:
+        data: The items, with any labels to learn from.
+        model: One that has classes gives the guesses, as for `classify`. Any other is a start, as for `label`.
+        checked: As for `load_data`.
+        by: A column's name, or a value for each item. Each value gets its own shares, and they come first in the table.
+        count: Without a check, how many items to draw for one. By default 100.
+        settings: The arguments of `Labeller`.
+
+    Example:
+        >>> digits = lt.load_data("digits").subset(slice(200))
+        >>> few, truth = digits.keep_labels(0.2), dict(zip(digits.ids, digits.label_names))
+        >>> drawn = lt.shares(few, count=40)
+        >>> list(lt.shares(few, checked={name: truth[name] for name in drawn["id"]}, steps=2))
+        ['label', 'share', 'low', 'high']
+    """
+    model = None if model is None else load_model(model)
+    labeller = Labeller(model, **settings)
+    data = load_data(data, checked=checked)
+    if isinstance(model, ModelWithHead):
+        data = without_batch_names(data, model)
+    groups = None if by is None else _groups(data, by)
+    if data.is_open.any() and not data.is_checked.any():
+        return _to_check(data, CHECKS_ADVISED if count is None else count, settings.get("seed", 0))
+    refuse_unused("it is for drawing a check, and none is needed", count=count)
+    if not data.is_open.any():
+        notice("Every item has your own label, so these shares are exact.")
+        return shares_of(data, pd.DataFrame(index=range(len(data))), groups)
+    if isinstance(model, ModelWithHead):
+        mention_differences(model.preprocessing, data)
+        classified = Classification(model, data, sure=0)
+        data = classified.data
+        probabilities = pd.DataFrame(classified.probabilities.numpy(), columns=list(model.predictor.target.classes))
+        table = shares_of(data, probabilities, groups)
+    else:
+        table = labeller.fit(data).shares(groups)
+    _explain(data, groups)
+    return table
+
+
+def _groups(data: Dataset, by: Any) -> pd.Series:
+    name = by if isinstance(by, str) else getattr(by, "name", None) or "group"
+    if name in COLUMNS:
+        raise LatentuneError(f"--by {name}: the result has a column of that name. Rename yours, or choose another.")
+    values = column_of(data, by) if isinstance(by, str) else np.asarray(by, object)
+    if values.shape != (len(data),):
+        raise LatentuneError(f"`by` has the shape {values.shape}, but {data.name} has {len(data):,} items.")
+    return pd.Series(values, name=name, dtype=object).fillna("").map(str)
+
+
+def _to_check(data: Dataset, count: int, seed: int) -> pd.DataFrame:
+    check_count("count", count)
+    drawn = at_random(data.is_open, count, seed)
+    notice(
+        "The shares cannot be known yet. Counting guesses can be wrong several times over, above all for a rare class, "
+        f"and only a random check shows by how much. So here are {counted(len(drawn), 'item')} drawn at random. Type "
+        "the true class of each into the column 'label', and run this again with that file as --checked."
+    )
+    return pd.DataFrame({"id": data.ids[drawn.index.to_numpy(int)], "label": "", "reason": drawn.to_numpy()})
+
+
+def _explain(data: Dataset, groups: pd.Series | None) -> None:
+    checks, guessed = int(data.is_checked.sum()), int(data.is_open.sum())
+    notice(
+        f"The shares are of all {len(data):,} items. {len(data) - guessed:,} have your own label, and the guesses for "
+        f"the others are corrected by {counted(checks, 'random check')}. `low` to `high` is a 95% interval: four times "
+        "as many checks would about halve it."
+    )
+    if groups is None:
+        return
+    counts = pd.DataFrame({"checks": data.is_checked, "open": data.is_open}).groupby(groups.to_numpy()).sum()
+    if len(few := counts.index[(counts["checks"] < FEW_CHECKS) & (counts["open"] > 0)]):
+        notice(f"Under {FEW_CHECKS} checks fell in {some_of(few, 10)}, so trust only the intervals there.")
