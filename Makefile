@@ -21,7 +21,9 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/python $(PYTEST) -m "not slow"
 
+# ppi-python, which the shares are checked against, brings numba, so the quick tests do without it.
 test-slow: $(READY)
+	$(BIN)/python -m pip install --quiet -c constraints.txt ppi-python
 	$(BIN)/python $(PYTEST) -m slow
 
 test-lowest: $(LOWEST)/.ready

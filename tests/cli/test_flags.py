@@ -102,6 +102,7 @@ REFUSED = {
     "classify rows.csv -m labeller --support rows.csv --reject": "no --support",
     "classify images -m of-images --id-column name": "--id-column is for tables",
     "classify rows.csv -m labeller --class-folder last": "--class-folder is for folders",
+    "shares images --count 5": "--count would have no effect",
     "label rows.csv --keep-examples": "Add --save-model",
     "suggest rows.csv --checkpoint-every 5 --resume": "with -o",
     "embed rows.csv -m plain --covariance": ".npz",
@@ -112,7 +113,7 @@ REFUSED = {
 }
 #: These have their effect wherever they are accepted, or do no harm where there is nothing to do.
 NEVER_REFUSED = """
-    --output --json --force --seed --device --precision --full --save-model --report --port --check --top --compare
+    --checked --by --output --json --force --seed --device --precision --full --save-model --report --port --check --top --compare
     --budget --estimator --hard-episodes --aggregate --divergence --sharing --sparsity --keep-axes --tries
 """
 

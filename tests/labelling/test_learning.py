@@ -1,4 +1,4 @@
-"""Folds, the members' weights, and the estimate of accuracy."""
+"""Folds, and the members' weights."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from latentune.data.sampling import hold_out, replicate_sets
-from latentune.labelling import calibration
 from latentune.labelling.heads.ensemble.head import MISTYPED, STIFFNESS, stacked_weights
 
 
@@ -46,28 +45,3 @@ def test_the_weights_minimise_their_loss():
 
     best = minimize(loss, usual, method="Nelder-Mead").x
     np.testing.assert_allclose(stacked_weights(usual, held_out, truth), best * usual.sum() / best.sum(), atol=2e-3)
-
-
-def test_the_estimate_weighs_the_classes_as_the_data_does():
-    truth = np.arange(2000) % 2
-    always_the_first = np.tile([0.7, 0.3], (2000, 1))
-    weights = calibration.held_out_weights(truth, np.array([0.9, 0.1]))
-    assert calibration.corrected_confidence(0.7, always_the_first, truth, weights) == pytest.approx(0.9, abs=0.005)
-    assert calibration.effective_count(weights) == pytest.approx(1000 / (0.9**2 + 0.1**2))
-    assert not calibration.beats_guessing(always_the_first, truth, 1)
-
-
-def test_hard_labels_scale_the_errors_and_do_not_add_to_them():
-    truth = (np.arange(2000) % 5 < 2).astype(int)  # 40% are missed, where 20% should be
-    assert calibration.scaled_confidence(0.98, np.tile([0.8, 0.2], (2000, 1)), truth) == pytest.approx(0.96, abs=0.001)
-
-
-def test_the_interval_is_wilsons():
-    assert calibration.interval(0.75, 20.2) == pytest.approx([0.5313, 0.8881], abs=1e-4)
-
-
-def test_the_chance_of_skill_is_bayes_rule():
-    probabilities, truth = np.array([[0.9, 0.1], [0.4, 0.6], [0.7, 0.3]]), np.array([0, 1, 1])
-    with_skill = np.mean([np.prod(w * np.array([0.9, 0.6, 0.3]) + (1 - w) * 0.5) for w in (0.5, 0.98)])
-    expected = 0.25 * with_skill / (0.25 * with_skill + 0.5**3)
-    assert calibration.chance_of_skill(probabilities, truth, np.array([0.5, 0.5]), 0.25) == pytest.approx(expected)

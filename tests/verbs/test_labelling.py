@@ -44,19 +44,27 @@ def test_labels_that_mean_nothing_are_estimated_at_chance(rows):
     assert sum("no better than guessing" in str(each) for each in labellings) >= 6
 
 
-def test_replicates_flatter_the_estimate_unless_they_are_grouped():
+def summaries_of_replicates(spread):
+    """Of labels that are noise, without the column of groups and with it."""
     random, animal = np.random.default_rng(0), np.arange(240) // 6
-    frame = pd.DataFrame(random.normal(size=(40, 12))[animal] + 0.05 * random.normal(size=(240, 12)))
+    frame = pd.DataFrame(random.normal(size=(40, 12))[animal] + spread * random.normal(size=(240, 12)))
     frame = frame.assign(
         animal=[f"m{n}" for n in animal], label=np.where(animal < 30, np.array(["a", "b"])[animal % 2], "")
     )
-    loose, grouped = (
-        lt.label(lt.load_data(frame, **reading), **QUICK).summary
-        for reading in ({"drop_columns": "animal"}, {"group_column": "animal"})
-    )
-    assert grouped["by_class"]["a"]["accuracy"] < 0.9 < 0.95 < loose["by_class"]["a"]["accuracy"]
-    assert grouped["estimated_accuracy"] < min(0.65, loose["estimated_accuracy"] - 0.1)
-    assert np.ptp(grouped["accuracy_interval"]) > 0.3  # as wide as for 30 animals, and not for 180 rows
+    readings = ({"drop_columns": "animal"}, {"group_column": "animal"})
+    return [lt.label(lt.load_data(frame, **reading), **QUICK).summary for reading in readings]
+
+
+def test_close_replicates_never_flatter_the_estimate():
+    for summary in summaries_of_replicates(0.05):
+        assert summary["by_class"]["a"]["accuracy"] < 0.9 and summary["estimated_accuracy"] < 0.65
+        assert np.ptp(summary["accuracy_interval"]) > 0.3  # as wide as for 30 animals, and not for 180 rows
+
+
+def test_loose_replicates_flatter_the_estimate_unless_they_are_grouped():
+    loose, grouped = summaries_of_replicates(0.7)
+    assert grouped["accuracy_interval"][0] < 0.5 < loose["accuracy_interval"][0]
+    assert grouped["estimated_accuracy"] < loose["estimated_accuracy"] - 0.1
 
 
 def with_a_rare_class(labelled):

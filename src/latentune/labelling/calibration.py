@@ -32,8 +32,9 @@ def calibrated(training: TrainingSet, validated: CrossValidated, in_doubt: bool)
     shares = logits.softmax(1).mean(0).numpy()
     if in_doubt:
         logits = logits[: training.is_unlabelled.sum() or None]  # without the held-out ones, which are less confident
-    cautious = temperature_for(logits, estimate.quantile(CAUTIOUS))
-    return Calibration(temperature_for(logits, estimate.accuracy), cautious, estimate, shares)
+    lowest = COLDEST if len(of_held_out) else usual  # only held-out labels can raise the head's own confidence
+    temperature, cautious = (max(temperature_for(logits, estimate.quantile(each)), lowest) for each in (0.5, CAUTIOUS))
+    return Calibration(temperature, cautious, estimate, shares)
 
 
 def temperature_for(logits: Tensor, confidence: float) -> float:

@@ -286,7 +286,7 @@ class Labeller:
         """How far to trust it, and how many items have each status. `str(labeller)` says the same in words."""
         if self._own and not self._own.fit:
             return before_two_classes(self._own.data, self._settings["sure"], self._own.index.advice)
-        return self._record.summary
+        return self._fit().summary if self._own else self._record.summary
 
     @property
     def model(self) -> Model:

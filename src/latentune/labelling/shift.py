@@ -31,7 +31,7 @@ class Shift(Part):
     usual_emptiness: float
     #: An item keeps a share of its lead over chance: this power of what is not empty, and less if it is novel.
     emptiness_power: float = 0.5
-    novelty_loss: float = 0.125
+    novelty_loss: float = 0.2
 
     @classmethod
     def fit(cls, training: TrainingSet) -> Self:

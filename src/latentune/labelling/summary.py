@@ -113,7 +113,7 @@ def _estimate(
         )
     if examples.groups is not None:
         caveats.append("The estimate is for groups that have no labelled item.")
-    items = max(int(training.is_unlabelled.sum()), len(held))
+    items = training.independence * max(int(training.is_unlabelled.sum()), len(held))
     return {
         "held_out": len(held),
         "chosen": chosen,

@@ -30,7 +30,7 @@ DESIGN_EFFECT = 1.6
 #: A fold's head has fewer labels, and is less confident. This share of that loss is a real loss of accuracy.
 REAL_LOSS = 0.5
 #: A labeller beats guessing if luck would do as well no more often than this.
-LUCK = 0.001
+LUCK = 0.0025
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class Estimate:
     def accuracy(self) -> float:
         return self.quantile(0.5)
 
-    def interval(self, items: int, may_be_guessing: bool) -> list[float]:
-        """At 95%, for so many `items`. It reaches down to chance until the labels have ruled that out."""
+    def interval(self, items: float, may_be_guessing: bool) -> list[float]:
+        """At 95%, for so many independent `items`. It reaches down to chance until the labels have ruled that out."""
         low, high = self.quantile(TAIL), self.quantile(1 - TAIL)
         low = min(low, wilson(self.accuracy, items)[0])
         high = max(high, wilson(self.accuracy, items)[1])

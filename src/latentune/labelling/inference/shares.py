@@ -15,6 +15,8 @@ from latentune.messages import in_chunks
 
 #: A group's correction starts from that of all the checks, as if so many of its own had shown it.
 BORROWED = 1
+#: So much of the correction is made even where it may be only noise.
+LEAST_CORRECTED = 0.5
 FOLDS = 5
 COLUMNS = ("label", "share", "low", "high")
 
@@ -48,13 +50,13 @@ def shares_of(data: Dataset, probabilities: pd.DataFrame, groups: pd.Series | No
     labels = np.append(pd.Index(classes).get_indexer(known.classes), -1)[known.labels]
     is_checked, is_open = data.is_checked, data.is_open
     truth = np.eye(len(classes))[labels[is_checked]]
-    guessed = guessed * power(guessed[is_checked], truth)
-    errors = truth - guessed[is_checked]
+    weight = power(guessed[is_checked], truth)
+    errors = truth - weight * guessed[is_checked]
 
     def rows_of(members: np.ndarray) -> pd.DataFrame:
         own = errors[np.searchsorted(np.flatnonzero(is_checked), members[is_checked[members]])]
         correction = (own.sum(0) + BORROWED * errors.sum(0) / max(len(errors), 1)) / (len(own) + BORROWED)
-        counts = _counts(guessed[members[is_open[members]]], own, correction)
+        counts = _counts(guessed[members[is_open[members]]], weight, own, correction)
         counts += np.bincount(labels[members] + 1, minlength=len(classes) + 1)[1:, None]
         return pd.DataFrame(counts / len(members), pd.Index(classes, name="label"), ["share", "low", "high"])
 
@@ -70,15 +72,24 @@ def power(guessed: np.ndarray, truth: np.ndarray) -> float:
     return float(np.clip((centred * truth).sum() / (np.square(centred).sum() + 1e-12), 0, 1))
 
 
-def _counts(guessed: np.ndarray, errors: np.ndarray, correction: np.ndarray) -> np.ndarray:
+def _counts(guessed: np.ndarray, weight: float, errors: np.ndarray, correction: np.ndarray) -> np.ndarray:
     """(K, 3): each class's count, at least, and at most, from `guessed` (m, K) and the checks' `errors` (n, K)."""
     count, classes = guessed.shape
     if not count:
         return np.zeros((classes, 3))
-    shares = (guessed.mean(0) + correction).clip(min=0)
+    corrected = weight * guessed.mean(0) + correction
+    shares = _shrunk(corrected, guessed.mean(0), errors).clip(min=1e-12)
     rows = []
-    for share, own, errs in zip(shares / shares.sum(), guessed.T, errors.T, strict=True):
-        low, high = own.mean() + np.array(mean_interval(errs, -own.max(), 1 - own.min(), count))
+    for share, own, own_errors in zip(shares / shares.sum(), weight * guessed.T, errors.T, strict=True):
+        low, high = own.mean() + np.array(mean_interval(own_errors, -own.max(), 1 - own.min(), count))
         fewest = math.floor(count * np.clip(low, 0, share))
-        rows.append([count * share, fewest, math.ceil(count * np.clip(high, share, 1))])
+        most = math.ceil(count * np.clip(high, share, 1))
+        rows.append([count * share, fewest, most])
     return np.array(rows)
+
+
+def _shrunk(corrected: np.ndarray, guessed: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """James and Stein's: towards the `guessed` shares (K,), as far as noise in the `errors` (n, K) explains the gap."""
+    noise = errors.var(0).sum() / len(errors) if len(errors) else 0
+    gap = corrected - guessed
+    return guessed + gap * max(1 - noise / (gap @ gap + 1e-12), LEAST_CORRECTED)

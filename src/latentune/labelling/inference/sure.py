@@ -30,18 +30,19 @@ def check_sure(sure: float) -> None:
 
 
 class Thresholds(Part):
-    """For each of the `promises` (P,), the confidence (P,) from which an item is sure."""
+    """For each of the `promises` (P,), the confidence (P,) from which an item is sure. Over 1, none is."""
 
     promises: Tensor
     confidences: Tensor
 
     @classmethod
     def of(cls, confidences: list[float]) -> Self:
-        return cls(torch.tensor(PROMISES), torch.tensor(confidences, dtype=torch.float64))
+        return cls(torch.tensor(PROMISES), torch.tensor(confidences, dtype=torch.float64).clamp(max=2))
 
     def at(self, promise: float) -> float:
         place = int(torch.searchsorted(self.promises, promise - 1e-9))
-        return float(self.confidences[place]) if place < len(self.promises) else math.inf
+        is_possible = place < len(self.promises) and self.confidences[place] <= 1
+        return float(self.confidences[place]) if is_possible else math.inf
 
 
 def by_held_out(confidence: np.ndarray, cautious: np.ndarray, is_right: np.ndarray) -> Thresholds:

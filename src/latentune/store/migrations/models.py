@@ -189,7 +189,7 @@ def _thresholds(out_of_fold: np.ndarray, truth: np.ndarray) -> Arrays:
     is_sure = out_of_fold.max(1) >= promises[:, None]
     right = (is_sure & (out_of_fold.argmax(1) == truth)).sum(1)
     is_kept = (promises == 0) | ((is_sure.sum(1) >= 10) & (right >= promises * is_sure.sum(1)))
-    confidences = np.where(is_kept, promises, np.inf)
+    confidences = np.where(is_kept, promises, 2.0)
     return {"record.thresholds.promises": promises, "record.thresholds.confidences": confidences}
 
 
