@@ -1,10 +1,10 @@
-"""Novelty, `audit`, `suggest` and the status `sure`, on tables and images whose true labels are known.
+"""Novelty, `audit` and `suggest`, on tables and images whose true labels are known.
 
     python benchmarks/checks.py novelty FOLDER [SET ...]    a fifth of the classes get no label
     python benchmarks/checks.py audit FOLDER [SET ...]      5% of all labels are flipped; beside cleanlab, if installed
     python benchmarks/checks.py few FOLDER [SET ...]        the same, of five labels a class
     python benchmarks/checks.py suggest FOLDER [SET ...]    four batches from no labels, beside random ones
-    python benchmarks/checks.py sure FOLDER [SET ...]       how often a sure item is right
+    python benchmarks/checks.py known FOLDER [SET ...]      how many items are novel when every class has labels
 
 FOLDER holds tables/*.csv and images/{mnist,neu_steel}.npz. Name several measures with commas. Finished runs are kept
 in runs/checks, and skipped next time.
@@ -157,19 +157,12 @@ def suggest(trial):
     return found
 
 
-def sure(trial):
-    found = {}
-    for name, draw in {"random": at_random, "three": a_class}.items():
-        few = draw(trial.data, trial.seed)
-        rest = trial.labeller(few).assess().assign(truth=trial.data.label_names)[few.labels < 0]
-        is_sure = rest["status"] == "sure"
-        found[f"% sure, {name}"] = 100 * is_sure.mean()
-        found[f"% right, {name}"] = 100 * (is_sure & (rest["label"] == rest["truth"])).mean()
-        found[f"% novel, {name}"] = 100 * (rest["status"] == "novel").mean()
-    return found
+def known(trial):
+    summary = trial.labeller(at_random(trial.data, trial.seed)).summary
+    return {"% novel": 100 * summary["novel"] / summary["items"]}
 
 
-MEASURES = {each.__name__: each for each in (novelty, audit, few, suggest, sure)}
+MEASURES = {each.__name__: each for each in (novelty, audit, few, suggest, known)}
 
 
 def measured(name, trial):
@@ -182,12 +175,6 @@ def measured(name, trial):
 
 def show(name, rows):
     sets = pd.DataFrame(rows).groupby("set", sort=False).mean()
-    if name == "sure":
-        for draw in ("random", "three"):  # over the sure items of all the seeds together
-            right = sets[f"% right, {draw}"] = 100 * sets[f"% right, {draw}"] / sets[f"% sure, {draw}"]
-            print(
-                f"{draw}: {(right >= 90).sum()} of {len(sets)} sets reach 90%; {right.isna().sum()} have no sure item"
-            )
     is_image = sets.index.isin(IMAGES)
     parts = {"tables": ~is_image, "tables of 5+ classes": ~is_image & (sets["classes"] >= 5), "images": is_image}
     means = pd.DataFrame({part: sets[own].mean() for part, own in parts.items()} | {"all": sets.mean()}).T

@@ -103,7 +103,7 @@ def test_the_tutorial_ends_in_a_checked_sheet(cli):
     example = {}
     exec(blocks(page, "python"), example)
     truth = example["wines"].target_names[example["wines"].target]
-    suggest, label, audit, again, check = ([*command[1:], "--steps", 60] for command in commands_in(page))
+    suggest, label, audit, again, draw, check = ([*command[1:], "--steps", 60] for command in commands_in(page))
 
     sheet = pd.read_csv("wines.csv", dtype={"label": object})
     for _ in range(2):
@@ -117,7 +117,10 @@ def test_the_tutorial_ends_in_a_checked_sheet(cli):
     book.assign(label=book["label"].mask(is_open, truth)).to_excel("labelled.xlsx", index=False)
     cli(*audit)
     cli(*again)
-    cli(*check)
+    cli(*draw)
+    drawn = pd.read_csv("check.csv")
+    drawn.assign(label=truth[drawn["id"]]).to_csv("check.csv", index=False)
+    assert cli(*check, "--json")["check"]["right"] == (drawn["guess"] == truth[drawn["id"]]).sum()
     final = pd.read_excel("final.xlsx")
     assert np.mean(final["latentune_label"] == truth) > 0.95
     assert final["label"].notna().sum() < len(final) / 2

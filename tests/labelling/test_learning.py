@@ -1,12 +1,16 @@
 """Folds, and the members' weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+import latentune as lt
 from latentune.data.sampling import hold_out, replicate_sets
-from latentune.labelling.heads.ensemble.head import MISTYPED, STIFFNESS, stacked_weights
+from latentune.labelling.heads.ensemble.head import MISTYPED, STIFFNESS, Ensemble, stacked_weights
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -45,3 +49,14 @@ def test_the_weights_minimise_their_loss():
 
     best = minimize(loss, usual, method="Nelder-Mead").x
     np.testing.assert_allclose(stacked_weights(usual, held_out, truth), best * usual.sum() / best.sum(), atol=2e-3)
+
+
+def test_a_held_out_label_has_no_part_in_its_own_prediction(blobs, blob_base):
+    training = lt.Labeller(blob_base, augment="none").fit(blobs.keep_labels(0.17))._own.fit.training
+    fold = training.folds[0]
+    labels = training.labels.clone()
+    labels[fold] = labels[fold].roll(1)
+    before, after = (Ensemble.cross_validate(each) for each in (training, replace(training, labels=labels)))
+    own = [each.of_held_out[: len(fold)] - each.head.bias for each in (before, after)]
+    torch.testing.assert_close(*own)
+    assert not torch.allclose(before.head.weights, after.head.weights, atol=0.01)

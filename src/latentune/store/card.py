@@ -6,7 +6,7 @@ from latentune.store.contents import Settings
 HOLDS_EXAMPLES = "It holds rows of your data, in a form that can be read back. Share it only with those who may see it."
 HOLDS_NO_EXAMPLES = (
     "It stores no rows and no ids. It does store weights, averages, names of columns and classes, common categories "
-    "and words, and short hashes of any items that it was fine-tuned on. That is no guarantee of privacy."
+    "and words, and short hashes of any items whose labels it learned from. That is no guarantee of privacy."
 )
 KEEPS_ITS_PREPROCESSING = "It keeps an earlier model's preprocessing, which may name rare values and exact extremes."
 _MODULES = {"pythae": "a pythae model of the same build", "torch": "(encoder, decoder)"}

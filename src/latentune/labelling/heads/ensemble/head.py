@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import Annotated, NamedTuple, Self, cast
 
 import numpy as np
@@ -72,6 +73,8 @@ SMOOTHING = 0.04
 STIFFNESS = 10
 #: Added to the probability of a held-out label, so that one mistyped label cannot steer the weights.
 MISTYPED = 0.02
+#: Fewer held-out labels hardly move the weights, so they are scored under the usual ones.
+FEWEST_TO_NEST = 40
 
 
 def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
@@ -126,7 +129,8 @@ class Ensemble(FittedHead):
         bias = torch.zeros(of_items.shape[1])
         if FOREST in roles:
             bias = _bias_for_shares(training.typical(of_items, of_held_out)[..., roles.index(FOREST)], training.labels)
-        held_logits = out_of_fold_logits(usual, of_held_out, truth, training.folds)
+        nested = nested_weights(roles, usual, training)
+        held_logits = torch.cat([of_items[:0] @ weights, *map(torch.matmul, of_folds, nested)])
         return CrossValidated(cls(members, weights, bias), of_items @ weights + bias, held_logits + bias)
 
     def shares_of_members(self) -> dict[str, float]:
@@ -185,11 +189,32 @@ def stacked_weights(usual: np.ndarray, held_out: np.ndarray, truth: np.ndarray) 
     return torch.tensor(weights * usual.sum() / weights.sum()).float()
 
 
-def out_of_fold_logits(usual: np.ndarray, held_out: Tensor, truth: np.ndarray, folds: list[np.ndarray]) -> Tensor:
-    """(h, K), with each fold's weights from the other folds. Weights that had seen a label would flatter it."""
-    numbers = np.repeat(np.arange(len(folds)), list(map(len, folds)))
-    logits = torch.zeros(held_out.shape[:2])
-    for number in range(len(folds)):
-        is_own = numbers == number
-        logits[is_own] = held_out[is_own] @ stacked_weights(usual, held_out[~is_own].numpy(), truth[~is_own])
-    return logits
+def nested_weights(roles: list[Role], usual: np.ndarray, training: TrainingSet) -> list[Tensor]:
+    """For each fold, weights (M,) by a cross-validation that its labels have no part in.
+
+    The other folds' own predictions would not do. Their members were trained on this fold, and so flatter it.
+    """
+    folds = training.folds
+    if len(folds) < 2 or len(training.held_out) < FEWEST_TO_NEST:
+        return [torch.tensor(usual).float()] * len(folds)
+    inner = {}
+    for one, other in combinations(range(len(folds)), 2):
+        both = _while_hidden(roles, training, np.concatenate([folds[one], folds[other]]))
+        inner[other, one], inner[one, other] = np.split(both, [len(folds[one])])
+    weights = []
+    for outer in range(len(folds)):
+        others = [each for each in range(len(folds)) if each != outer]
+        truth = training.labels[np.concatenate([folds[each] for each in others])].numpy()
+        weights.append(stacked_weights(usual, np.concatenate([inner[outer, each] for each in others]), truth))
+    return weights
+
+
+def _while_hidden(roles: list[Role], training: TrainingSet, hidden: np.ndarray) -> np.ndarray:
+    """The log-probabilities (n, K, M) of the `hidden` examples, by members of the rest, which may lack classes."""
+    classes = int(training.labels.max()) + 1
+    rest = training.without(hidden)
+    present, labels = rest.labels.unique(return_inverse=True)
+    result = torch.full((len(hidden), classes, len(roles)), SMOOTHING / classes).log()
+    if len(present) > 1:
+        result[:, present] = _log_probabilities(_fitted(roles, replace(rest, labels=labels)), training.examples[hidden])
+    return result.numpy()
