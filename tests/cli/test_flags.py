@@ -113,7 +113,8 @@ REFUSED = {
 }
 #: These have their effect wherever they are accepted, or do no harm where there is nothing to do.
 NEVER_REFUSED = """
-    --checked --by --output --json --force --seed --device --precision --full --save-model --report --port --check --top --compare
+    --checked --by
+    --output --json --force --seed --device --precision --full --save-model --report --port --check --top --compare
     --budget --estimator --hard-episodes --aggregate --divergence --sharing --sparsity --keep-axes --tries
 """
 

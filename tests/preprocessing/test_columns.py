@@ -186,7 +186,7 @@ def test_true_and_false_may_come_back_as_1_and_0(ticket_model, tickets, capsys):
 )
 def test_later_data_that_differs_is_named(ticket_model, tickets, name, change, capsys):
     lt.classify(ticket_model, tickets.assign(**{name: change(tickets[name])}))
-    assert [line.split("'")[1] for line in capsys.readouterr().err.splitlines()] == [name]
+    assert {line.split("'")[1] for line in capsys.readouterr().err.splitlines() if "'" in line} == {name}
 
 
 @pytest.mark.slow

@@ -85,14 +85,16 @@ def test_an_autoencoder_gives_its_own_results_scaled_as_in_a_pipeline(small, ima
 
 
 @pytest.mark.parametrize("kind", BUILDERS)
-def test_tune_decorrelate_save_and_reload(kind, small, tmp_path):
+def test_tune_decorrelate_save_and_reload(kind, small, digits, tmp_path):
     torch.manual_seed(0)
     build, settings = BUILDERS[kind]
     modules = build()
     model = lt.adapt(modules, **settings)
     tuned = lt.finetune(model, small, method="lrn", steps=40, batch_size=40, learning_rate=3e-3, device="cpu")
     assert lt.adapt(modules, **settings).fingerprint() == model.fingerprint()
-    before, after = (lt.evaluate(each, small, episodes=100)["accuracy"] for each in (model, tuned))
+    before, after = (
+        lt.evaluate(each, digits.subset(slice(-400, None)), episodes=100)["accuracy"] for each in (model, tuned)
+    )
     assert after > before + 0.05
     white = lt.decorrelate(tuned, small)
     white.save(tmp_path / "model")
