@@ -167,13 +167,3 @@ def encoders_in(model: Model, tried: Mapping[str, Featuriser], used: Mapping[str
 def _frozen_models(model: Model, featurisers: Mapping[str, Featuriser]) -> list[str]:
     readers = [model.config.preprocessing, *(each.preprocessing for each in reading_items(featurisers).values())]
     return [last_name(place) for each in readers for place in frozen_models(each.model_dump())]
-
-
-def encoders_in_words(summary: dict[str, Any]) -> list[str]:
-    used, downloads = summary.get("encoders", [OWN]), summary.get("downloads", {})
-    if used == [OWN] and not downloads:
-        return []
-    words = {name: f"{name} ({size} MB, downloaded once)" for name, size in downloads.items()}
-    words |= {OWN: "an encoder that was trained on them", SPECTRA: "their spectra"}
-    unused = [f"Your labels gave no weight to {words[name]}." for name in downloads if name not in used]
-    return [f"The items were read by {' and by '.join(words.get(name, name) for name in used)}.", *unused]

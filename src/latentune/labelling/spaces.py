@@ -78,9 +78,12 @@ class Space(Part):
         axes = _local_axes(distinct)
         return cls(centre, unit, axes, _on_sphere(distinct @ axes))
 
+    def scaled(self, values: Tensor) -> Tensor:
+        return (values.nan_to_num() - self.centre) * self.unit
+
     def transform(self, values: Tensor) -> Points:
         """(n, D), with NaN for what is missing."""
-        values = (values.nan_to_num() - self.centre) * self.unit
+        values = self.scaled(values)
         local = _on_sphere(values @ self.local_axes, self.lift)
         return Points(values, local, *_nearest(local, self.nodes, self.neighbours))
 
@@ -107,6 +110,7 @@ class Sample:
     def __init__(self, values: Tensor, columns: Tensor | None = None, in_one_unit: bool = True) -> None:
         self.space = Space.fit(values, in_one_unit)
         self.points = self.space.transform_many(values)
+        self.has_columns = columns is not None
         self.columns = torch.arange(values.shape[1]) if columns is None else columns
         self.variances = self.points.values.var(0, correction=0)
         self._graphs: dict[int, Graph] = {}
