@@ -213,3 +213,10 @@ def test_classify_hands_in_with_prototypes_too(cli, saved):
             "sorted", row["latentune_label"] if row["latentune_status"] == "sure" else "unsure", row["id"]
         ).exists()
     assert "Only a labeller" in cli("classify", saved.queries, "-m", saved.tuned, "--reject", status=2)
+
+
+def test_a_plain_number_among_percentages_reaches_a_workbook_as_it_was_typed(tmp_path):
+    cells = [f"{40 + row}%,{row * 7 % 5}.50,{'ab'[row % 2] * (row < 4)}" for row in range(12)]
+    (tmp_path / "rows.csv").write_text("\n".join(["share,size,label", *cells, "45,1.50,"]))
+    lt.label(tmp_path / "rows.csv", steps=2).save_full(tmp_path / "out.xlsx")
+    assert pd.read_excel(tmp_path / "out.xlsx", engine="calamine").iloc[-1, :2].tolist() == [45, 1.5]

@@ -262,3 +262,11 @@ def test_a_file_that_pandas_reads_in_parts_gives_what_it_does_whole(late_row):
         return data.ids.tolist(), [(list(each.lines), list(each.texts())) for each in data.items.columns.values()]
 
     assert outcome(content, "t.csv") == outcome(gzip.compress(content, 0), "t.csv.gz")
+
+
+def test_two_stray_quotes_in_a_narrow_table_swallow_no_rows(tmp_path):
+    lines = [f"message number {number} is here,{'xy'[number % 2]}" for number in range(20)]
+    lines[5], lines[7] = '"so it begins,', 'a 5" disk,'
+    (tmp_path / "rows.csv").write_text("\n".join(["text,label", *lines]))
+    with pytest.raises(lt.LatentuneError, match="row 7: a quote"):
+        lt.load_data(tmp_path / "rows.csv")

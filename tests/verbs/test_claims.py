@@ -270,3 +270,41 @@ def test_emptier_and_stranger_rows_get_less_confidence_and_are_named(labeller, e
         later.assign(**{name: later[name].mask(is_gappy) for name in ("x2", "x3", "x4")})
     )
     assert not is_sure[is_gappy].any() and confidence[~is_gappy].equals(usual[~is_gappy]) and is_sure.any()
+
+
+def test_skipping_the_hard_checks_flatters_nothing(data, network, labeller, checked, checks):
+    guesses = labeller.predict().set_index("id")["label"]
+    only_right = {name: label if guesses[name] == label else None for name, label in checks.items()}
+    result = lt.label(data, network, checked=only_right)
+    assert result.summary["check"]["interval"][0] == pytest.approx(checked.summary["check"]["interval"][0], abs=0.01)
+    assert result.summary["sure_from"] == checked.summary["sure_from"] and "You skipped" in str(result)
+    table = result.labeller.shares()
+    true = pd.Series(TRUTH).value_counts(True).sort_index().to_numpy()
+    assert ((table["low"] < true) & (true < table["high"])).all()
+    stopped = {name: label if place < 50 else "" for place, (name, label) in enumerate(checks.items())}
+    assert not len(lt.load_data(data, checked=stopped).skipped)
+
+
+def test_a_check_may_be_typed_in_another_case_or_encoding(cli, files, checked, labeller, checks):
+    shouted = {name: label.upper() for name, label in checks.items()}
+    summary = lt.classify(labeller.in_use, ROWS, checked=shouted).attrs["summary"]
+    assert summary["check"]["right"] == checked.summary["check"]["right"]
+    russian = {"ill": "больная", "old": "старая", "young": "юная"}
+    SHEET.replace({"label": russian}).to_csv("rows.csv", index=False, encoding="cp1251")
+    pd.read_csv("checks.csv").replace({"label": russian}).to_csv("checks.csv", index=False)
+    data = lt.load_data("rows.csv", checked="checks.csv", encoding="cp1251")
+    assert set(data.checked) == {"", *data.classes} == {"", *russian.values()}
+
+
+def test_labelling_goes_on_after_a_check(cli, files, checks):
+    picked = cli("suggest", *files, "--checked", "checks.csv", "--count", 60, "--json")["rows"]
+    assert not {row["id"] for row in picked} & set(checks)
+    drawn = cli("shares", *files, "--count", 3, "--json")["rows"]
+    assert [row["row"] for row in drawn] == [int(row["id"]) + 2 for row in drawn]
+
+
+def test_a_network_that_was_fine_tuned_on_the_checks_is_not_scored_on_them(data, network, checks):
+    tuned = lt.finetune(network, lt.load_data(data, checked=checks).with_checks_as_labels(), steps=2)
+    for verb in (lt.label, lt.shares):
+        with pytest.raises(lt.LatentuneError, match="was trained on the checked labels"):
+            verb(data, tuned, checked=checks)

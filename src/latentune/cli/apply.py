@@ -49,7 +49,7 @@ def classify(
     shown = items.with_checks_as_labels() if hand_in.full else items.with_labels([""] * len(items))
     check_hand_in(shown, output, hand_in.full, known.classes if known else ())
     result = classified(opened, items, examples, refine, hand_in.sure, hand_in.reject)
-    assessed = rejecting(result.assessed if hand_in.full else result.guesses, hand_in.reject)
+    assessed = rejecting(result.assessed if hand_in.full or checked else result.guesses, hand_in.reject)
     summary = result.summary
     if hand_in.full and output:
         write_full(shown, assessed, output, out.force)

@@ -91,7 +91,7 @@ def shares(
 ) -> None:
     """Each class's share, corrected by a random check: label, share, low and high. With no check, draw one."""
     from latentune.io.readers.annotations import column_beside
-    from latentune.io.readers.checks import holds_our_guesses
+    from latentune.io.readers.checks import encoding_beside, holds_our_guesses
 
     reading = run.reading
     out.check_table(output, checked, *run.paths())
@@ -102,7 +102,8 @@ def shares(
     items = run.load(checked=checked)
     groups = None
     if by and reading.labels:
-        groups = column_beside(reading.labels, items, by, reading.id_column, reading.encoding)
+        encoding = encoding_beside(reading.labels, reading.encoding)
+        groups = column_beside(reading.labels, items, by, reading.id_column, encoding)
     settings = flags.Run.settings(run) | {"model": run.model, "augment": run.augment}
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.shares(items, by=by if groups is None else groups, count=count, checkpoint=checkpoint, **settings)
@@ -115,10 +116,11 @@ def suggest(
     output: flags.TableOut = None,
     count: Annotated[int, Option(help="How many items.")] = 10,
     check: Annotated[bool, Option("--check", help="Draw them at random, to measure the accuracy.")] = False,
+    checked: Annotated[Path | None, Option(metavar="FILE", help="An earlier check, whose items are left out.")] = None,
 ) -> None:
     """Choose the items to label next (active learning): a table of id, guess and reason."""
-    out.check_table(output, *run.paths())
-    items = run.load()
+    out.check_table(output, checked, *run.paths())
+    items = run.load(checked=checked)
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.suggest(items, count=count, check=check, checkpoint=checkpoint, **run.settings())
     out.show_table(table, output)

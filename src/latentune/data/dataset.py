@@ -10,7 +10,7 @@ import numpy as np
 
 from latentune.data.images.pixels import Decoding
 from latentune.data.items import Items, Shape, describe_shape
-from latentune.data.tables.cells import visible
+from latentune.data.tables.cells import category_key, visible
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, notice, some_of
 
@@ -33,6 +33,7 @@ class Dataset:
         metadata: A frame (N rows) of columns that describe the items and are never predicted from, or None.
         checked: (N,) the labels of items that were drawn at random, which score a head and never train it, or None.
             The other items have empty text.
+        is_skipped: (N,) whether each item was drawn for that check, and left unanswered, or None.
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
 
     Example:
@@ -53,6 +54,7 @@ class Dataset:
     groups: np.ndarray | None = None
     metadata: "pd.DataFrame | None" = None
     checked: np.ndarray | None = None
+    is_skipped: np.ndarray | None = None
     is_chosen: np.ndarray | None = None
 
     @classmethod
@@ -84,6 +86,11 @@ class Dataset:
         return np.zeros(len(self), bool) if self.checked is None else self.checked != ""
 
     @property
+    def skipped(self) -> np.ndarray:
+        """Positions of the items that were drawn for a check, and still have no answer."""
+        return np.flatnonzero(False if self.is_skipped is None else self.is_skipped & self.is_open)
+
+    @property
     def is_open(self) -> np.ndarray:
         """(N,): the item has neither a label nor a check."""
         return (self.labels == UNLABELLED) & ~self.is_checked
@@ -93,6 +100,12 @@ class Dataset:
         if self.checked is None:
             return self
         return replace(self.with_labels(np.where(self.is_checked, self.checked, self.label_names)), checked=None)
+
+    def with_checks_spelt_as(self, classes: Sequence[str]) -> Self:
+        """A check that differs from one of the `classes` only in its case or spelling is of that class."""
+        if self.checked is None:
+            return self
+        return replace(self, checked=respelt(self.checked, classes))
 
     def read(self, positions: Any, shape: Shape) -> np.ndarray:
         return self.items.read(self.rows[positions], shape)
@@ -195,6 +208,13 @@ class Dataset:
         if self.sequence is not None:
             facts["sequences"] = len(np.unique(self.sequence))
         return facts
+
+
+def respelt(names: np.ndarray, known: Sequence[str]) -> np.ndarray:
+    """Each of `names` (N,) as it is `known`, or else as it first occurs, if they differ only in case or spelling."""
+    codes, distinct = pd.factorize(np.asarray(names, object))
+    usual = {category_key(name): name for name in [*distinct[::-1], *known[::-1]]}
+    return np.array([name if name in known else usual[category_key(name)] for name in distinct], object)[codes]
 
 
 def _composed(text: str) -> str:

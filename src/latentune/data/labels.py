@@ -35,7 +35,9 @@ def labels_in(cells: Sequence[str] | np.ndarray, place: str) -> np.ndarray:
     codes, distinct = pd.factorize(np.asarray(cells, dtype=object))
     names = np.array([label_in(cell) if cell[:1] in "[{" else cell for cell in distinct], dtype=object)
     is_minus_one = np.array([name[:1] in ("-", "\N{MINUS SIGN}") and number(name, ",") == -1 for name in names], bool)
-    if (count := int(is_minus_one[codes].sum())) and _means_none(set(names) - {""}, count / len(codes)):
+    count = int(is_minus_one[codes].sum())
+    # Where empty cells outnumber it, those are how this table says that there is no label.
+    if count > np.sum(names[codes] == "") and _means_none(set(names) - {""}, count / len(codes)):
         notice(f"{place}: reading -1 as no label, in {counted(count, 'row')}. If it is a class, give it another name.")
         names[is_minus_one] = ""
     return names[codes]

@@ -109,13 +109,14 @@ def load_data(
         unusable = ("sequence", "drop") if sheet or _is_npz(source) else ("id", "label", "sequence", "group", "drop")
         if given := [role for role in unusable if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
+    of_sheet = checks.encoding_beside(sheet, encoding) if sheet else None
     if sheet and group_column and (data.groups is None or data is source):
-        data = replace(data, groups=np.array(annotations.read_column(sheet, data, ids, [group_column], encoding)))
+        data = replace(data, groups=np.array(annotations.read_column(sheet, data, ids, [group_column], of_sheet)))
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
     if sheet:
-        with _hinting_at_transpose(sheet, data, encoding):
-            names = annotations.read_labels(sheet, data, ids, label_headings, encoding)
-        data = replace(data.with_labels(names), is_chosen=checks.were_chosen(sheet, data, ids, encoding))
+        with _hinting_at_transpose(sheet, data, of_sheet):
+            names = annotations.read_labels(sheet, data, ids, label_headings, of_sheet)
+        data = replace(data.with_labels(names), is_chosen=checks.were_chosen(sheet, data, ids, of_sheet))
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
     elif class_folder:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from latentune.labelling.shift import empty_columns_in_words
 from latentune.labelling.summary import counts_of
 from latentune.labelling.targets.classes import Predictions
 from latentune.messages import LatentuneError, counted, notice
+from latentune.vae.model import Model
 from latentune.vae.seen_labels import labels_of, recognised
 
 
@@ -27,18 +29,19 @@ class Classification:
 
     @torch.no_grad()
     def __init__(self, model: ModelWithHead, data: Dataset, sure: float, support: Dataset | None = None) -> None:
-        self.data = data = _without_seen_checks(model, data, support)
+        classes = model.predictor.target.classes
+        self.data = data = without_seen_checks(model, data.with_checks_spelt_as(classes), support)
         self._predictor = predictor = model.predictor
         self._promise = sure
         self.probabilities, self._novelty, missing = model.answers(data)
         self._predictions = self._predicted(predictor.target.encode(data))
-        self._check = Check(data, self._predictions, predictor.target.classes) if data.is_checked.any() else None
+        self._check = Check(data, self._predictions, classes) if data.is_checked.any() else None
         self._threshold = self._check.threshold(sure) if self._check else predictor.threshold(sure)
         self._drift = self._mention_shift(model, missing)
         if self._drift and sure and not self._check:
             self._threshold = math.inf
 
-    @property
+    @cached_property
     def assessed(self) -> pd.DataFrame:
         """As `Labeller.assess` gives it."""
         is_calibrated = bool(self._predictor.record)
@@ -50,7 +53,7 @@ class Classification:
         unlabelled = replace(self.data.with_labels([""] * len(self.data)), checked=None)
         return self._predictor.target.assessment(unlabelled, self._predicted(unlabelled.labels), self._threshold)
 
-    @property
+    @cached_property
     def summary(self) -> dict[str, Any]:
         return {
             **counts_of(self.assessed["status"], self._promise, self._threshold),
@@ -75,7 +78,7 @@ class Classification:
         return drift
 
 
-def _without_seen_checks(model: ModelWithHead, data: Dataset, support: Dataset | None) -> Dataset:
+def without_seen_checks(model: Model, data: Dataset, support: Dataset | None = None) -> Dataset:
     """A checked label that the model was trained on counts as a given one."""
     if data.checked is None:
         return data

@@ -16,7 +16,7 @@ from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
-from latentune.labelling.classification import Classification
+from latentune.labelling.classification import Classification, without_seen_checks
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
 from latentune.labelling.heads import HEADS, FittedHead
@@ -131,6 +131,7 @@ class Labeller:
         """
         data = load_data(data)
         check_classes(data)
+        data = without_seen_checks(self._base.alone(), data) if self._base else data
         model = model_for(data, self._base, self._settings["augment"], self._network, self._training)
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(choose_device(self._training.device))

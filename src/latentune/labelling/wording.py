@@ -8,6 +8,7 @@ from latentune.messages import counted, some_of
 
 CLASSES_NAMED = 3
 CHECKS_ADVISED = 100
+HOW_TO_CHECK = f"label the {CHECKS_ADVISED} random items that `shares` draws, and give them as --checked"
 Summary = dict[str, Any]
 
 
@@ -22,6 +23,8 @@ def in_words(summary: Summary) -> str:
         return "Nothing can be labelled until two classes have an example. `suggest` says which items to start with."
     lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes.".format(**summary)]
     lines += _measured(summary["check"]) if summary["check"] else _estimated(summary)
+    if summary["check"] and summary["check"]["interval"][1] < (summary["accuracy_interval"] or [0])[0]:
+        lines.append("That is far less than your other labels suggest. See that each check has the right id and class.")
     if summary["columns"]:
         lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
     lines += summary["caveats"]
@@ -39,14 +42,11 @@ def classified_in_words(summary: Summary) -> str:
     """Of a `Classification`'s."""
     if summary["check"]:
         return "\n".join(_measured(summary["check"]) + _statuses(summary, ""))
-    advice = (
-        f"The accuracy on these items has not been measured. To measure it, label {CHECKS_ADVISED} that `shares` draws "
-        "at random, and give them as --checked."
-    )
+    advice = f"The accuracy on these items has not been measured. To measure it, {HOW_TO_CHECK}."
     return "\n".join([*_statuses(summary, "the model's own labels"), advice])
 
 
-def _with_interval(share: float, interval: list[float]) -> str:
+def with_interval(share: float, interval: list[float]) -> str:
     return f"{percent(share)} (95% interval {percent(interval[0])} to {percent(interval[1])})"
 
 
@@ -54,7 +54,7 @@ def _estimated(summary: Summary) -> list[str]:
     if summary["estimated_accuracy"] is None:
         return []
     lines = [
-        f"Estimated accuracy: {_with_interval(summary['estimated_accuracy'], summary['accuracy_interval'])}, by "
+        f"Estimated accuracy: {with_interval(summary['estimated_accuracy'], summary['accuracy_interval'])}, by "
         f"cross-validation on {summary['held_out']:,} of your labels. It covers only the known classes."
     ]
     if not mostly_chosen(summary["chosen"], summary["held_out"]):
@@ -67,11 +67,16 @@ def _estimated(summary: Summary) -> list[str]:
 
 def _measured(check: Summary) -> list[str]:
     lines = [
-        f"Measured accuracy: {_with_interval(check['accuracy'], check['interval'])}. Of "
+        f"Measured accuracy: {with_interval(check['accuracy'], check['interval'])}. Of "
         f"{counted(check['checked'], 'item')} that you checked at random, {check['right']:,} had been guessed right. "
         "None of those labels was trained on.",
         *_hardest(check["by_class"], "checked items"),
     ]
+    if check["skipped"]:
+        lines.append(
+            f"You skipped {counted(check['skipped'], 'item')} of the check. The interval allows for any answer to "
+            "those, and for `sure` they count as errors. Answer them if you can."
+        )
     if check["other_classes"]:
         lines.append(
             f"The checks found classes with no example, which count as errors: {some_of(check['other_classes'])}."
@@ -121,9 +126,11 @@ def _more_checks(summary: Summary) -> list[str]:
     check = summary["check"]
     if check["more_checks"]:
         return [
-            f"{check['more_checks']:,} more random checks would make about {check['sure_after_more']:,} items sure, "
-            "if they turn out as these did."
+            f"{check['more_checks']:,} more random checks would make about {check['sure_after_more']:.0%} of the other "
+            "items sure, if they turn out as these did."
         ]
+    if 3 * check["checked"] >= summary["sure"] + summary["unsure"] + summary["novel"]:
+        return []
     narrower = f"{3 * check['checked']:,} more random checks would halve the accuracy's interval"
     return [f"{narrower}, but make few more items sure." if summary["unsure"] else f"{narrower}."]
 
@@ -132,10 +139,8 @@ def _next_steps(summary: Summary) -> list[str]:
     if not summary["items"]:
         return []
     is_open = summary["unsure"] or summary["novel"]
-    steps = ["label the items that `suggest` picks, and run this again"] if is_open else []
+    command = "suggest --checked" if summary["check"] else "suggest"
+    steps = [f"label the items that `{command}` picks, and run this again"] if is_open else []
     if not summary["check"]:
-        steps.append(
-            f"to measure the accuracy, label those that `suggest --check --count {CHECKS_ADVISED}` draws, and give "
-            "them as --checked"
-        )
+        steps.append(f"to measure the accuracy, {HOW_TO_CHECK}")
     return [f"Next, {'. Then, '.join(steps)}."] if steps else []

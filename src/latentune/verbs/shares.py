@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentune.data import Dataset
+from latentune.data import Dataset, TableItems
+from latentune.data.dataset import respelt
+from latentune.data.tables.pages import OnPage
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import column_of
@@ -36,7 +38,8 @@ def shares(
 ) -> pd.DataFrame:
     """Each class's share of all the items, corrected by a random check: `label`, `share`, and 95% from `low` to `high`.
 
-    No share can be known without a check. The result is then the items to check: `id`, an empty `label`, and `reason`.
+    No share can be known without a check. The result is then the items to check: `id`, an empty `label`, `reason`,
+    and for a sheet its `row`.
 
     Args:
         data: The items, with any labels to learn from.
@@ -84,7 +87,11 @@ def _groups(data: Dataset, by: Any) -> pd.Series:
     values = column_of(data, by) if isinstance(by, str) else np.asarray(by, object)
     if values.shape != (len(data),):
         raise LatentuneError(f"`by` has the shape {values.shape}, but {data.name} has {len(data):,} items.")
-    return pd.Series(values, name=name, dtype=object).fillna("").map(str)
+    texts = pd.Series(values, dtype=object).fillna("").map(str).to_numpy(object)
+    groups = respelt(texts, ())
+    if len(merged := np.unique(texts[groups != texts])):
+        notice(f"--by {name}: counting {some_of(merged)} with the values that differ only in case or spelling.")
+    return pd.Series(groups, name=name, dtype=object)
 
 
 def _to_check(data: Dataset, count: int, seed: int) -> pd.DataFrame:
@@ -95,7 +102,12 @@ def _to_check(data: Dataset, count: int, seed: int) -> pd.DataFrame:
         f"and only a random check shows by how much. So here are {counted(len(drawn), 'item')} drawn at random. Type "
         "the true class of each into the column 'label', and run this again with that file as --checked."
     )
-    return pd.DataFrame({"id": data.ids[drawn.index.to_numpy(int)], "label": "", "reason": drawn.to_numpy()})
+    positions = drawn.index.to_numpy(int)
+    table = pd.DataFrame({"id": data.ids[positions], "label": "", "reason": drawn.to_numpy()})
+    if isinstance(data.items, TableItems) and isinstance(data.items.original, OnPage):
+        table["row"] = next(iter(data.items.columns.values())).lines[data.rows[positions]]
+        notice("The column 'row' says where each item is in your sheet, as a spreadsheet numbers its rows.")
+    return table
 
 
 def _explain(data: Dataset, groups: pd.Series | None) -> None:
@@ -105,7 +117,13 @@ def _explain(data: Dataset, groups: pd.Series | None) -> None:
         f"the others are corrected by {counted(checks, 'random check')}. `low` to `high` is a 95% interval: four times "
         "as many checks would about halve it."
     )
+    if skipped := len(data.skipped):
+        notice(
+            f"You skipped {counted(skipped, 'item')} of the check, so the intervals are wider. Answer them if you can."
+        )
     if groups is None:
+        if checks < FEW_CHECKS:
+            notice("With so few checks, trust only the intervals.")
         return
     counts = pd.DataFrame({"checks": data.is_checked, "open": data.is_open}).groupby(groups.to_numpy()).sum()
     if len(few := counts.index[(counts["checks"] < FEW_CHECKS) & (counts["open"] > 0)]):

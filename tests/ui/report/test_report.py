@@ -361,5 +361,5 @@ def test_a_report_displays_itself_in_a_notebook(visit, troubled, tmp_path):
         f"<meta charset=utf-8><h1>Notebook</h1>{troubled[1]._repr_html_()}", "utf-8"
     )
     frame = visit(tmp_path / "notebook.html").frame_locator("iframe")
-    frame.get_by_role("link", name="To check").click()
+    frame.get_by_role("link", name="To look at").click()
     assert frame.locator(".checks tbody button").first.inner_text() == "=row 0"

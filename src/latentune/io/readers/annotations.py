@@ -17,6 +17,7 @@ from latentune.data import Column, Dataset, TableItems
 from latentune.data.labels import is_a_scale, label_in, labels_in, listing_several
 from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed
 from latentune.data.tables.table import find_name
+from latentune.io.readers.sheets import Sheet
 from latentune.io.readers.table_files import read_pages, read_sheet
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.options import ClassFolder
@@ -39,14 +40,11 @@ def read_column(
 ) -> list[str]:
     """As `read_labels`, for a column in which -1 is a name like any other."""
     sheet = read_sheet(path, required=(ids, labels), encoding=encoding, label=labels[0])
-    ids, labels = (
-        sheet.texts(next(n for n in names if find_name(n, list(sheet.columns)))).tolist() for names in (ids, labels)
-    )
     if list(sheet.columns) == GUESSES:
         notice(f"{path} looks like latentune's own guesses. As labels they count as true, and inflate the estimate.")
     names = [""] * len(data)
-    positions = data.positions_of(_completed(ids, data, path), str(path))
-    for position, label, line in zip(positions, map(label_in, labels), sheet.lines, strict=True):
+    positions = positions_in(sheet, data, ids, path)
+    for position, label, line in zip(positions, map(label_in, _texts(sheet, labels)), sheet.lines, strict=True):
         if label and names[position] not in ("", label):
             raise LatentuneError(
                 f"{path}, row {line}: '{data.ids[position]}' is labelled both '{names[position]}' and "
@@ -54,6 +52,15 @@ def read_column(
             )
         names[position] = label or names[position]
     return names
+
+
+def positions_in(sheet: Sheet, data: Dataset, ids: Sequence[str], path: Path) -> np.ndarray:
+    """Of the items that the rows of the table at `path` name, under one of the headings `ids`."""
+    return data.positions_of(_completed(_texts(sheet, ids), data, path), str(path))
+
+
+def _texts(sheet: Sheet, headings: Sequence[str]) -> list[str]:
+    return sheet.texts(next(name for name in headings if find_name(name, list(sheet.columns)))).tolist()
 
 
 def column_of(data: Dataset, name: str) -> np.ndarray:

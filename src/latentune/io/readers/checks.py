@@ -5,21 +5,40 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
+from latentune.data.dataset import respelt
+from latentune.data.tables.table import find_name
 from latentune.files import as_path
 from latentune.io.readers import annotations
 from latentune.io.readers.arrays import label_texts
-from latentune.io.readers.table_files import read_sheet
+from latentune.io.readers.table_files import TEXT_SUFFIXES, read_sheet, suffix_of
 from latentune.messages import LatentuneError, counted, notice, some_of
 
 #: The reason that `suggest` gives for the items of a check.
 AT_RANDOM = "drawn at random"
 DRAW_ONE = "Check the items that `suggest --check` draws."
+FILL_IN = "Type the true class of every item into a column called 'label', also where the guess is right."
+
+
+class Answers(NamedTuple):
+    """The `names` (N,) that a check gives, the positions of its rows in their `order`, and our own picks (N,)."""
+
+    names: np.ndarray
+    order: np.ndarray
+    is_chosen: np.ndarray
+
+
+def encoding_beside(path: Path, encoding: str | None) -> str | None:
+    """For a table that goes with the data. latentune writes those in UTF-8, whatever the data's `encoding`."""
+    if not encoding or suffix_of(path) not in TEXT_SUFFIXES or not path.is_file():
+        return encoding
+    text = path.read_bytes().decode("utf-8", "replace")
+    return encoding if "\N{REPLACEMENT CHARACTER}" in text or "\0" in text else "utf-8"
 
 
 def notes_path(labels: Path) -> Path:
@@ -28,7 +47,7 @@ def notes_path(labels: Path) -> Path:
 
 
 def holds_our_guesses(path: Path, encoding: str | None) -> bool:
-    return list(read_sheet(path, encoding=encoding).columns) == annotations.GUESSES
+    return list(read_sheet(path, encoding=encoding_beside(path, encoding)).columns) == annotations.GUESSES
 
 
 def were_chosen(path: Path, data: Dataset, ids: Sequence[str], encoding: str | None) -> np.ndarray:
@@ -53,59 +72,72 @@ def with_checks(
     encoding: str | None,
 ) -> Dataset:
     """`checked` is a table's path, a frame, or labels by id. Its items lose any label that would train a head."""
-    is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen
     if isinstance(checked, str | os.PathLike):
-        source = str(path := as_path(checked))
-        names = _in_file(path, data, ids, labels, encoding)
-        is_chosen = is_chosen | were_chosen(path, data, ids, encoding)
+        source = str(checked)
+        names, order, is_chosen = _in_file(as_path(checked), data, ids, labels, encoding)
     else:
         source = "`checked`"
-        names = _in_memory(checked, data)
-        if isinstance(checked, pd.DataFrame) and {"guess", "reason"} <= set(checked):
-            is_chosen = is_chosen | np.isin(data.ids, checked["id"][checked["reason"] != AT_RANDOM].astype(str))
+        names, order, is_chosen = _in_memory(checked, data)
     # Read beside the labels, so that two spellings of a class are merged as they are there.
     is_named = names != ""
-    both = annotations.without_placeholders(data.with_labels(np.where(is_named, names, data.label_names)), unlabelled)
+    both = data.with_labels(np.where(is_named, respelt(names, data.classes), data.label_names))
+    both = annotations.without_placeholders(both, unlabelled)
     is_checked = is_named & (both.labels >= 0)
     if not is_checked.any():
-        raise LatentuneError(f"{source} has no labels. Type each item's true class into a column called 'label'.")
+        raise LatentuneError(f"{source} has no labels. {FILL_IN}")
+    # A few may have been picked again by chance, after they were drawn.
+    if data.is_chosen is not None and data.is_chosen[is_checked].mean() > 0.5:
+        is_chosen |= data.is_chosen
     if len(picked := data.ids[is_checked & is_chosen]):
         raise LatentuneError(
             f"{source} is not a random sample: latentune chose {counted(len(picked), 'item')} of it for being "
             f"informative, such as {some_of(picked, 3)}. Give those as --labels. {DRAW_ONE}"
         )
+    _check_against_labels(data, both.label_names, is_checked, source)
+    given = data.with_labels(np.where(is_checked, "", both.label_names))
+    truth = np.where(is_checked, both.label_names, "").astype(object)
+    return replace(given, checked=truth, is_skipped=_skipped(order, is_checked, given.labels < 0))
+
+
+def _check_against_labels(data: Dataset, names: np.ndarray, is_checked: np.ndarray, source: str) -> None:
     is_twice = is_checked & (data.labels >= 0)
     if data.items.are_files:  # a folder may name a batch, and not a class
-        is_twice &= np.isin(data.label_names, both.label_names[is_checked])
-    for at in np.flatnonzero(is_twice & (both.label_names != data.label_names))[:1]:
+        is_twice &= np.isin(data.label_names, names[is_checked])
+    for at in np.flatnonzero(is_twice & (names != data.label_names))[:1]:
         raise LatentuneError(
             f"'{data.ids[at]}' is labelled '{data.label_names[at]}', but '{names[at]}' in {source}. Make them agree."
         )
-    if is_twice.any():
-        notice(
-            f"Not training on {counted(int(is_twice.sum()), 'label')} that {source} has too, so that it can be scored."
-        )
-    if set(both.classes) - set(data.classes):
-        annotations.mention_doubtful(both)
-    given = data.with_labels(np.where(is_checked, "", both.label_names))
-    return replace(given, checked=np.where(is_checked, both.label_names, "").astype(object))
+    if twice := int(is_twice.sum()):
+        notice(f"{source} also has {counted(twice, 'label')} of the data's. Those only score, and do not train.")
 
 
-def _in_file(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> np.ndarray:
-    if holds_our_guesses(path, encoding):
+def _skipped(order: np.ndarray, is_checked: np.ndarray, is_unlabelled: np.ndarray) -> np.ndarray:
+    """(N,): listed at `order` (n,) before the last answer, and not answered. To stop early is not to skip."""
+    is_skipped = np.zeros(len(is_checked), bool)
+    if is_unlabelled[order].sum() < is_unlabelled.sum():  # a list of all the items is no draw
+        is_skipped[order[: np.flatnonzero(is_checked[order])[-1]]] = True
+    return is_skipped & is_unlabelled & ~is_checked
+
+
+def _in_file(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Answers:
+    encoding = encoding_beside(path, encoding)
+    sheet = read_sheet(path, required=(ids,), encoding=encoding)
+    if not any(find_name(name, list(sheet.columns)) for name in labels):
+        raise LatentuneError(f"{path} has no column 'label'. {FILL_IN}")
+    if list(sheet.columns) == annotations.GUESSES:
         raise LatentuneError(
             f"{path} looks like latentune's own guesses, which cannot check themselves. If you have checked each of "
             "its rows, and drew them at random, delete its column 'confidence'."
         )
     names = np.array(annotations.read_labels(path, data, ids, labels, encoding), object)
-    answered = int((names != "").sum())
-    if answered and (skipped := len(read_sheet(path, required=(ids,), encoding=encoding).lines) - answered) > 0:
-        notice(f"{path} has {counted(skipped, 'row')} with no label. Skipping the hard ones would flatter the result.")
-    return names
+    return Answers(names, annotations.positions_in(sheet, data, ids, path), were_chosen(path, data, ids, encoding))
 
 
-def _in_memory(checked: Any, data: Dataset) -> np.ndarray:
+def _in_memory(checked: Any, data: Dataset) -> Answers:
+    is_chosen = np.zeros(len(data), bool)
     if isinstance(checked, pd.DataFrame) and {"id", "label"} <= set(checked):
+        if {"guess", "reason"} <= set(checked):
+            is_chosen = np.isin(data.ids, checked["id"][checked["reason"] != AT_RANDOM].astype(str))
         checked = checked.set_index("id")["label"]
     if isinstance(checked, pd.DataFrame) or not hasattr(checked, "items"):
         raise LatentuneError("`checked` must be labels by id, or a table with the columns 'id' and 'label'.")
@@ -113,4 +145,4 @@ def _in_memory(checked: Any, data: Dataset) -> np.ndarray:
     names = np.full(len(data), "", object)
     positions = data.positions_of([str(name) for name in by_id], "`checked`")
     names[positions] = label_texts(list(by_id.values()), len(by_id), "`checked`")
-    return names
+    return Answers(names, positions, is_chosen)

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import dropwhile, islice
+from itertools import count, dropwhile, islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -183,9 +183,26 @@ class Delimited(Page):
         """Refuses two stray quotes, which are valid CSV but would turn the rows between them into one cell."""
         width = Counter(map(len, filter(None, self.head))).most_common(1)[0][0]
         for place, column in body.select_dtypes(exclude="number").items():
-            for cell in dict.fromkeys(column.tolist()):
-                if isinstance(cell, str) and "\n" in cell and _holds_rows(cell, self.delimiter, place, width):
+            for cell in (cell for cell in dict.fromkeys(column.tolist()) if isinstance(cell, str) and "\n" in cell):
+                if _holds_rows(cell, self.delimiter, place, width):
                     raise self._stray_quote((column == cell).idxmax())
+                if self._ill_closed_row:
+                    raise self._stray_quote(self._ill_closed_row)
+
+    @cached_property
+    def _ill_closed_row(self) -> int | None:
+        """The first with a cell of several lines whose closing quote stands within a cell, as in `a 5" disk`."""
+        lines = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.is_padded, strict=True)
+        for row in count(1):
+            start = reader.line_num
+            try:
+                if next(reader, None) is None:
+                    break
+            except csv.Error:
+                if reader.line_num > start + 1:
+                    return row
+        return None
 
     def _stray_quote(self, line: int) -> LatentuneError:
         return LatentuneError(
@@ -219,7 +236,7 @@ def _holds_rows(cell: str, delimiter: str, place: int, width: int) -> bool:
 def _has_a_row_a_line(text: bytes) -> bool:
     """Whether all the lines below a title have the same number of tabs, so that no cell spans two of them."""
     tabs = (line.count(b"\t") for line in text.splitlines() if line)
-    return len(set(dropwhile(lambda count: not count, tabs))) == 1
+    return len(set(dropwhile(lambda each: not each, tabs))) == 1
 
 
 def _is_spaced_out(text: bytes, head: Rows) -> bool:

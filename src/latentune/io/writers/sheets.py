@@ -210,7 +210,7 @@ def _mark(data: Dataset) -> str | None:
 
 
 def _make_numbers(layout: Layout, data: Dataset) -> None:
-    """A text file's measurements become what they were read as, with as many decimals as they were typed with."""
+    """A text file's measurements become numbers, with as many decimals as they were typed with."""
     assert isinstance(data.items, TableItems)
     for column in data.items.columns.values():
         if column.name not in layout.names or not column.mostly_numbers:
@@ -220,8 +220,9 @@ def _make_numbers(layout: Layout, data: Dataset) -> None:
             text = layout.rows[row][place].strip()
             if PLAIN_NUMBER.fullmatch(text) and np.isfinite(value):
                 digits = Decimal(re.sub(r"[.,]", "", text))
-                decimals = round(np.log10(float(digits) / value)) if value else len(text.lstrip("-")[2:])
-                layout.rows[row][place] = digits.scaleb(-decimals)
+                typed = len(re.sub(r"^.*[.,]|^[^.,]*$", "", text))
+                has_only_thousands = value and float(digits) == value
+                layout.rows[row][place] = digits if has_only_thousands else digits.scaleb(-typed)
 
 
 def _ours(assessed: pd.DataFrame) -> pd.DataFrame:

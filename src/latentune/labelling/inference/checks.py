@@ -65,9 +65,11 @@ class Check:
 
     @cached_property
     def _may_be_sure(self) -> tuple[np.ndarray, np.ndarray]:
-        """The confidence and the outcome of each check that is not novel."""
-        is_usual = ~(self.predictions.novelty[self.positions] >= NOVEL)
-        return self.predictions.confidence[self.positions][is_usual], self._is_right[is_usual]
+        """The confidence and the outcome of each check that is not novel. One that was skipped may be an error."""
+        drawn = np.append(self.positions, self.data.skipped)
+        is_right = np.append(self._is_right, np.zeros(len(self.data.skipped), bool))
+        is_usual = ~(self.predictions.novelty[drawn] >= NOVEL)
+        return self.predictions.confidence[drawn][is_usual], is_right[is_usual]
 
     def threshold(self, promise: float) -> float:
         return by_check(*self._may_be_sure, promise)
@@ -77,11 +79,13 @@ class Check:
 
     def summary(self, promise: float) -> dict[str, Any]:
         right = self._is_right
+        skipped = len(self.data.skipped)
         outcomes = pd.Series(right).groupby(self._truth)
         confidence, is_right = self._may_be_sure
         is_sure = confidence >= self.threshold(promise)
         return {
-            **_measured(right),
+            **_measured(right, skipped),
+            "skipped": skipped,
             "by_class": {name: _measured(own.to_numpy()) for name, own in outcomes if len(own) >= FEWEST_FOR_A_CLASS},
             "other_classes": sorted(set(self._truth) - set(self.classes)),
             "sure_checked": int(is_sure.sum()),
@@ -89,8 +93,8 @@ class Check:
             **self._more_checks(promise),
         }
 
-    def _more_checks(self, promise: float) -> dict[str, int | None]:
-        """How many would help, and how many items would then be sure, if they turned out as these did."""
+    def _more_checks(self, promise: float) -> dict[str, float | None]:
+        """How many would help, and the share of the other items that would then be sure, if they were like these."""
         confidence, is_right = self._may_be_sure
         is_open = self.data.is_open
         others = self.predictions.confidence[is_open & ~(self.predictions.novelty >= NOVEL)]
@@ -99,9 +103,8 @@ class Check:
         for times in sorted({*LARGER, max(fewest, LARGER[0])}):
             more = (times - 1) * len(self.positions)
             sure = np.sum(others >= by_check(confidence.repeat(times), is_right.repeat(times), promise))
-            left = 1 - more / max(is_open.sum(), 1)
-            if left > 0 and sure - sure_now >= WORTH_CHECKING * is_open.sum():
-                return {"more_checks": more, "sure_after_more": round(sure * left)}
+            if 2 * more <= is_open.sum() and sure - sure_now >= WORTH_CHECKING * is_open.sum():
+                return {"more_checks": more, "sure_after_more": float(sure / is_open.sum())}
         return {"more_checks": None, "sure_after_more": None}
 
     def _why_not_random(self) -> str:
@@ -110,12 +113,11 @@ class Check:
         predictions, is_open = self.predictions, self.data.is_open
         if not is_open.any():
             return ""
-        own, others = predictions.confidence[self.positions], predictions.confidence[is_open]
+        sample = np.append(self.positions, self.data.skipped)
+        own, others = predictions.confidence[sample], predictions.confidence[is_open]
         if ks_2samp(own, others, method="asymp").pvalue < NOT_RANDOM:
             return f"their median confidence is {np.median(own):.0%}, and the others' is {np.median(others):.0%}"
-        drawn, left = (
-            np.bincount(predictions.labels[at], minlength=len(self.classes)) for at in (self.positions, is_open)
-        )
+        drawn, left = (np.bincount(predictions.labels[at], minlength=len(self.classes)) for at in (sample, is_open))
         tails = hypergeom.sf(drawn - 1, len(own) + len(others), drawn + left, len(own))
         if tails.min() * len(tails) < NOT_RANDOM:
             at = tails.argmin()
@@ -126,6 +128,8 @@ class Check:
         return ""
 
 
-def _measured(is_right: np.ndarray) -> dict[str, Any]:
-    count, accuracy = len(is_right), float(is_right.mean())
-    return {"checked": count, "right": int(is_right.sum()), "accuracy": accuracy, "interval": wilson(accuracy, count)}
+def _measured(is_right: np.ndarray, skipped: int = 0) -> dict[str, Any]:
+    """The interval allows for the `skipped` checks being all wrong, or all right."""
+    right, drawn = int(is_right.sum()), len(is_right) + skipped
+    interval = [wilson(right / drawn, drawn)[0], wilson((right + skipped) / drawn, drawn)[1]]
+    return {"checked": len(is_right), "right": right, "accuracy": right / len(is_right), "interval": interval}

@@ -49,6 +49,7 @@ def shares_of(data: Dataset, probabilities: pd.DataFrame, groups: pd.Series | No
     guessed = probabilities.reindex(columns=classes, fill_value=0).to_numpy(float)
     labels = np.append(pd.Index(classes).get_indexer(known.classes), -1)[known.labels]
     is_checked, is_open = data.is_checked, data.is_open
+    is_skipped = np.isin(np.arange(len(data)), data.skipped)
     truth = np.eye(len(classes))[labels[is_checked]]
     weight = power(guessed[is_checked], truth)
     errors = truth - weight * guessed[is_checked]
@@ -57,6 +58,10 @@ def shares_of(data: Dataset, probabilities: pd.DataFrame, groups: pd.Series | No
         own = errors[np.searchsorted(np.flatnonzero(is_checked), members[is_checked[members]])]
         correction = (own.sum(0) + BORROWED * errors.sum(0) / max(len(errors), 1)) / (len(own) + BORROWED)
         counts = _counts(guessed[members[is_open[members]]], weight, own, correction)
+        # A skipped check stands for items that may all be of any one class.
+        skipped = is_skipped[members].sum()
+        unknown = skipped / max(len(own) + skipped, 1)
+        counts[:, 1:] = (1 - unknown) * counts[:, 1:] + [0, unknown * is_open[members].sum()]
         counts += np.bincount(labels[members] + 1, minlength=len(classes) + 1)[1:, None]
         return pd.DataFrame(counts / len(members), pd.Index(classes, name="label"), ["share", "low", "high"])
 

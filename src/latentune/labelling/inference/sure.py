@@ -19,7 +19,7 @@ SURE = 0.9
 PROMISES = np.append(np.arange(100) / 100, [0.995, 0.999])
 #: Without a check, the sure items must be this share of all. Fewer may be one cluster that has the wrong label.
 LEAST_SHARE = 0.1
-FEWEST_HELD_OUT = 5
+FEWEST_MATCHED = 5
 #: With a check, a promise is broken at most this often.
 RISK = 0.05
 
@@ -53,8 +53,8 @@ def by_held_out(confidence: np.ndarray, cautious: np.ndarray, is_right: np.ndarr
     """
     order = np.argsort(-confidence)
     sizes = np.arange(1, len(order) + 1)
-    matched = np.maximum(np.round(sizes / len(order) * len(is_right)).astype(int), FEWEST_HELD_OUT)
-    shown = np.cumsum(is_right)[matched - 1] / matched if len(is_right) >= FEWEST_HELD_OUT else 0
+    matched = np.maximum(np.round(sizes / len(order) * len(is_right)).astype(int), FEWEST_MATCHED)
+    shown = np.cumsum(is_right)[matched - 1] / matched if len(is_right) >= FEWEST_MATCHED else 0
     precision = np.minimum(np.cumsum(cautious[order]) / sizes, shown)
     thresholds = [0.0]
     for promise in PROMISES[1:]:

@@ -18,7 +18,7 @@ from latentune.vae.seen_labels import cannot_tell
 MOST_NEIGHBOURS = 2000
 FEWEST_SCORED = 10
 #: One model is called better on labels only if luck would set two equal ones so far apart less often than this.
-LUCK = 0.001
+SIGNIFICANCE = 0.001
 ALIKE = "about the same"
 
 
@@ -83,7 +83,7 @@ def _paired(measure: str, outcomes: list[np.ndarray], verdict: str, models: tupl
         return None
     first, second = outcomes
     wins = [int((first & ~second).sum()), int((second & ~first).sum())]
-    is_clear = 2 * bdtr(min(wins), sum(wins), 0.5) < LUCK
+    is_clear = 2 * bdtr(min(wins), sum(wins), 0.5) < SIGNIFICANCE
     name = f"{measure} ({len(first):,} labels that neither was trained on)"
     return Change(
         name, [f"{each.mean():.0%}" for each in outcomes], _verdict(models[np.argmax(wins)], verdict, is_clear)

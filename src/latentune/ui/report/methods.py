@@ -5,7 +5,7 @@ from typing import Any
 
 from latentune.labelling.inference.sure import RISK
 from latentune.labelling.model_with_head import ModelWithHead
-from latentune.labelling.wording import percent
+from latentune.labelling.wording import percent, with_interval
 from latentune.store.contents import last_name
 from latentune.version import __version__
 
@@ -15,19 +15,24 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
     record = model.predictor.record
     assert record
     summary = record.summary
-    head = "a small network distilled from " * (record.agreement is not None)
-    head += "an ensemble of semi-supervised classifiers" if summary["weights"] else "a classifier"
+    head = "an ensemble of semi-supervised classifiers" if summary["weights"] else "fitted"
+    checked = summary["check"]["checked"] if summary["check"] else 0
     sentences = [
-        f"We labelled {summary['items']:,} items from {summary['examples']:,} labelled examples of "
-        f"{summary['classes']:,} classes, with latentune {__version__} (PyTorch {version('torch')}, scikit-learn "
-        f"{version('scikit-learn')}; seed {record.settings['seed']}).",
-        f"The labels were predicted by {head}, on {_features(model)}.",
+        f"We predicted the labels of {summary['items'] + checked:,} items from {summary['examples']:,} labelled "
+        f"examples of {summary['classes']:,} classes, with latentune {__version__} (PyTorch {version('torch')}, "
+        f"scikit-learn {version('scikit-learn')}; seed {record.settings['seed']}).",
+        f"The classifier was {head}, on {_features(model)}.",
         *(_checked(summary) if summary["check"] else _unchecked(summary)),
     ]
     if has_shares:
         sentences.append(
             "Class shares were estimated by cross-prediction-powered inference from the same random sample (Zrnic "
             "and Candès, 2024), with 95% intervals."
+        )
+    if record.agreement is not None:
+        sentences.append(
+            "Those figures are for that classifier, on the items that it was fitted on. The saved model is a small "
+            f"network that was distilled from it, and gave the same label for {percent(record.agreement)} of them."
         )
     return " ".join(sentences)
 
@@ -47,17 +52,18 @@ def _features(model: ModelWithHead) -> str:
     return own if preprocessing.kind == "image" else f"the data's own columns, and on {own}"
 
 
-def _interval(bounds: list[float]) -> str:
-    return f"{percent(bounds[0])} to {percent(bounds[1])}"
-
-
 def _checked(summary: dict[str, Any]) -> list[str]:
     check = summary["check"]
     sentences = [
-        f"We also labelled a random sample of {check['checked']:,} items, which did not train that classifier. It "
-        f"predicted {check['right']:,} of them correctly, an accuracy of {percent(check['accuracy'])} (95% Wilson "
-        f"interval {_interval(check['interval'])})."
+        f"We labelled a random sample of {check['checked']:,} of those items, which did not train that classifier. It "
+        f"predicted {check['right']:,} of them correctly, an accuracy of "
+        f"{with_interval(check['accuracy'], check['interval'])}."
     ]
+    if check["skipped"]:
+        sentences.append(
+            f"Another {check['skipped']:,} items of that sample could not be labelled. The interval allows for any "
+            "outcome of those."
+        )
     if summary["sure"] and summary["promise"]:
         sentences.append(
             f"We accepted the {summary['sure']:,} predictions that were not outliers and had a confidence of "
@@ -72,7 +78,6 @@ def _unchecked(summary: dict[str, Any]) -> list[str]:
     if summary["estimated_accuracy"] is not None:
         sentences.append(
             f"From the classifier's confidence and cross-validation on {summary['held_out']:,} of the examples, it was "
-            f"estimated at {percent(summary['estimated_accuracy'])} (95% interval "
-            f"{_interval(summary['accuracy_interval'])})."
+            f"estimated at {with_interval(summary['estimated_accuracy'], summary['accuracy_interval'])}."
         )
     return sentences
