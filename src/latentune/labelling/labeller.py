@@ -16,7 +16,7 @@ from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
-from latentune.labelling.classification import Classification
+from latentune.labelling.classification import Classification, without_seen_checks
 from latentune.labelling.encoders import choose_encoders, encoders_in
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
@@ -134,6 +134,7 @@ class Labeller:
         """
         data = load_data(data)
         check_classes(data)
+        data = without_seen_checks(self._base.alone(), data) if self._base else data
         encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
         model = model_for(data, self._base, self._settings["augment"], encoders.network, self._training)
         if model is self._base:  # the caller's own is never changed
