@@ -129,6 +129,21 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+@contextmanager
+def each_notice_once() -> Iterator[None]:
+    """For work that looks at the same data twice."""
+    listener, said = _listener.get(), set[Notice | Progress]()
+
+    def hear(event: Notice | Progress) -> None:
+        if event not in said:
+            listener(event)
+        if isinstance(event, Notice):
+            said.add(event)
+
+    with listening(hear):
+        yield
+
+
 def _emit(event: Notice | Progress) -> None:
     if machine.is_first():
         _listener.get()(event)

@@ -70,21 +70,28 @@ def search(
     reading: flags.Reading,
     out: Out,
     data: Annotated[str, Argument(metavar="DATA", help="The collection, or the .npz that embed made of it.")],
-    model: flags.Model,
-    like: Annotated[list[str], Option(metavar="ID_OR_FILE", help="An example. Repeat it for each one.")],
+    model: Annotated[Path | None, Option("--model", "-m", help="A model folder. --text needs none.")] = None,
+    like: Annotated[list[str] | None, Option(metavar="ID_OR_FILE", help="An example. Repeat it for each one.")] = None,
+    text: Annotated[str | None, Option(metavar="PHRASE", help="Find texts or images by a phrase instead.")] = None,
     output: flags.TableOut = None,
     top: Annotated[int | None, Option(help="Keep only the best few. [default: all]")] = None,
     device: flags.Device = "auto",
 ) -> None:
-    """Rank items by likeness to a few examples."""
+    """Rank items by likeness to a few examples, or to a phrase."""
+    from latentune.preprocessing.pretrained import running_on
     from latentune.vae.embedding import is_embedding_file
+    from latentune.vae.training.settings import choose_device
+    from latentune.verbs.use import check_search
 
-    out.check_table(output, data, model, reading.labels, *like)
+    check_search(bool(model), bool(like), text is not None)
+    out.check_table(output, data, model, reading.labels, *like or ())
     reading.refuse_labels("`search`")
     if is_embedding_file(data):
         reading.refuse(f"{data} holds posteriors, which are read as they are")
-    opened, collection = flags.open_model(model, device), data if is_embedding_file(data) else reading.load(data)
-    out.show_table(lt.search(opened, collection, like, top=top), output)
+    opened = flags.open_model(model, device) if model else None
+    collection = data if is_embedding_file(data) else reading.load(data)
+    with running_on(choose_device(device)):
+        out.show_table(lt.search(opened, collection, like or None, text=text, top=top), output)
 
 
 def changes(

@@ -1,6 +1,7 @@
 """The arguments and flags that verbs share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -187,9 +188,20 @@ class Run:
 class LabellingRun(Run):
     model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None
     augment: ContrastiveAugment = None
+    classes: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of label and description, or a list: needs no examples.")
+    ] = None
 
     def paths(self) -> list[str | Path | None]:
-        return [self.data, self.model, self.reading.labels]
+        return [self.data, self.model, self.reading.labels, self.classes]
+
+    @cached_property
+    def descriptions(self) -> dict[str, str] | None:
+        from latentune.io.readers.checks import encoding_beside
+        from latentune.io.readers.codebooks import read_codebook
+
+        path = self.classes
+        return read_codebook(path, encoding_beside(path, self.reading.encoding)) if path else None
 
     def settings(self) -> dict[str, Any]:
         from latentune.labelling.model_with_head import predictor_of
@@ -197,4 +209,4 @@ class LabellingRun(Run):
         model = None if self.model is None else lt.load_model(self.model)
         if model and predictor_of(model):
             notice(f"Only the network of {self.model} is used here. To label by its own classes, use `classify`.")
-        return super().settings() | {"model": model, "augment": self.augment}
+        return super().settings() | {"model": model, "augment": self.augment, "classes": self.descriptions}

@@ -30,7 +30,7 @@ def label(
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page to look at.")] = None,
     group_column: flags.GroupColumn = None,
 ) -> None:
-    """Label every unlabelled item from the labelled ones."""
+    """Label every unlabelled item from the labelled ones, or from the classes' names."""
     from latentune.io.writers.folders import check_into
     from latentune.io.writers.sheets import check_hand_in
     from latentune.io.writers.tables import write_table
@@ -53,7 +53,7 @@ def label(
         items = run.load(group_column=group_column, checked=checked)
         if hand_in.into and machine.is_first():
             check_into(items, hand_in.into, out.force)
-        check_hand_in(items.with_checks_as_labels(), output, hand_in.full)
+        check_hand_in(items.with_checks_as_labels(), output, hand_in.full, list(run.descriptions or ()))
         settings: dict[str, Any] = {"keep_model": bool(save_model), "keep_examples": keep_examples}
         settings |= {"full": hand_in.full, "sure": hand_in.sure, "reject": hand_in.reject}
         result = lt.label(items, checkpoint=checkpoint, **settings, **run.settings())
@@ -104,7 +104,7 @@ def shares(
     if by and reading.labels:
         encoding = encoding_beside(reading.labels, reading.encoding)
         groups = column_beside(reading.labels, items, by, reading.id_column, encoding)
-    settings = flags.Run.settings(run) | {"model": run.model, "augment": run.augment}
+    settings = flags.Run.settings(run) | {"model": run.model, "augment": run.augment, "classes": run.descriptions}
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.shares(items, by=by if groups is None else groups, count=count, checkpoint=checkpoint, **settings)
     out.show_table(table.round(5), output)
@@ -157,9 +157,10 @@ def review(
     for module in ("starlette", "uvicorn"):
         require_extra(module, "review")
     check_suffix(output, (".csv",), "the labels")
-    check_apart(output, run.data, run.model)
+    check_apart(output, run.data, run.model, run.classes)
     check_output(output, force=True)
     with claimed(output):
+        from latentune.labelling.names import spelt_as_in
         from latentune.ui.review.desk import Desk
         from latentune.ui.review.finishing import Finisher
         from latentune.ui.review.learner import Learner
@@ -170,10 +171,11 @@ def review(
         checkpoint = beside(output, "checkpoint") if run.training.checkpoint_every or run.training.resume else None
         labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **run.settings())
         items = run.load(group_column=group_column)
-        store = Store(items, output)
+        store = Store(items, output, spelt_as_in(items, run.descriptions or {}))
         learner = Learner(items, store, labeller)
         desk = Desk(items, store, learner, run.training.seed)
         own: dict[str, Any] = {"model": run.model, "group_column": group_column, "augment": run.augment}
+        own["classes"] = run.classes
         for group in (flags.HandIn(sure=sure), run.network, run.reading, run.training):
             own |= chosen(group, but=NOT_REPEATED)
         with served(desk, Finisher(desk, [run.data, *_typed(own)], run.training.seed), port) as address:

@@ -13,7 +13,7 @@ from latentune.store.contents import Part, table_of
 from latentune.vae.model import Model
 
 INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image statistics", "mirrored features"
-PRETRAINED, POSTERIORS = "pretrained features", "posteriors"
+PRETRAINED, IMAGE_AND_TEXT, POSTERIORS = "pretrained features", "image-text features", "posteriors"
 
 
 class Featuriser(Part, ABC):

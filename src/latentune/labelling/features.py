@@ -89,6 +89,13 @@ class TrainingSet:
     is_seen: np.ndarray  # (n,): the model was fine-tuned on it, so holding it out would prove nothing
     is_chosen: np.ndarray  # (n,): it was not drawn at random
 
+    @classmethod
+    def without_examples(cls, items: Features, samples: dict[str, Sample]) -> Self:
+        """For pseudo-labels to be added to."""
+        none, never = np.empty(0, int), np.empty(0, bool)
+        is_unlabelled = np.ones(len(items.is_blank), bool)
+        return cls(items, samples, is_unlabelled, items[:0], torch.tensor(none), [], none, never, never)
+
     @property
     def main(self) -> Sample:
         return next(iter(self.samples.values()))

@@ -23,33 +23,42 @@ from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.inference.checks import Check
 from latentune.labelling.inference.sure import Thresholds, by_held_out
 from latentune.labelling.model_with_head import ModelWithHead
+from latentune.labelling.names import Start, modest
 from latentune.labelling.novelty import NOVEL, Novelty, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
 from latentune.labelling.shift import Shift
-from latentune.labelling.summary import counts_of, doubts_about, named_groups, summary_of
+from latentune.labelling.summary import counts_of, doubts_about, named_groups, summary_of, unvalidated
 from latentune.labelling.targets.classes import Classes, Predictions
 from latentune.vae.seen_labels import FALSE_MATCHES, labels_of, were_seen
 
 
 class Fit:
-    """`data` has two classes or more.
+    """`data` has two classes or more, unless there is a `start` from their names.
 
     `settings` are the labeller's arguments that a later `fit` repeats. Only the head is fitted at once.
     """
 
     # NumPy's idle threads would spin on the cores that torch's need, which doubles the time.
     @ThreadpoolController().wrap(limits=1, user_api="blas")
-    def __init__(self, index: FeatureIndex, data: Dataset, settings: dict[str, Any]) -> None:
+    def __init__(self, index: FeatureIndex, data: Dataset, settings: dict[str, Any], start: Start | None) -> None:
         self.index = index
         self.data = data
         self._settings = settings
         self._doubts = [] if PRETRAINED in index.featurisers else doubts_about(index.model)
         self._examples = data.subset(data.labelled)
-        self.training = training = self._training_set()
-        self.target = target = Classes(data.classes)
+        self.target = target = Classes(start.classes if start else data.classes)
+        self._labels = target.encode(data)
+        counts = np.bincount(self._labels[data.labelled], minlength=len(target.classes))
+        training = self._training_set()
+        self.training = training = start.added_to(training, counts) if start else training
+        self._is_named = bool(start)
+        self._is_validated = not start or start.is_validated(training, counts)
         head = cast(type[FittedHead], HEADS[settings["head"]])
-        self._validated = validated = head.cross_validate(training)
+        validated = head.cross_validate(training)
+        self._validated = validated = start.joined(validated, training, self._is_validated) if start else validated
         self._calibration = target.calibrate(training, validated, bool(self._doubts))
+        if not self._is_validated:
+            self._calibration = modest(self._calibration, validated.of_items)
         temperature = self._calibration.temperature
         self._of_items = target.probabilities(validated.of_items / temperature, training.items.is_blank)
         self._of_held_out = (validated.of_held_out / temperature).softmax(1)
@@ -64,8 +73,10 @@ class Fit:
 
     def _training_set(self) -> TrainingSet:
         index, examples = self.index, self._examples
-        features = index.features(self.data.labelled)
         is_unlabelled = self.data.labels[index.positions] < 0
+        if not len(examples):
+            return TrainingSet.without_examples(index.items, index.samples)
+        features = index.features(self.data.labelled)
         if examples.groups is None:
             replicates = duplicate_sets(features.main, index.items.main[is_unlabelled], self._settings["seed"])
         else:
@@ -75,7 +86,7 @@ class Fit:
             samples=index.samples,
             is_unlabelled=is_unlabelled,
             examples=features,
-            labels=torch.tensor(examples.labels),
+            labels=torch.tensor(self._labels[self.data.labelled]),
             every_fold=hold_out(examples.labels, replicates, self._settings["seed"]),
             replicates=replicates,
             is_seen=np.isin(replicates, replicates[were_seen(index.model, examples)]),
@@ -89,21 +100,21 @@ class Fit:
 
     def probabilities(self) -> pd.DataFrame:
         """(N, K), with a column for each class."""
-        return pd.DataFrame(torch.cat([own for _, own, _ in self.chunks()]).numpy(), columns=list(self.data.classes))
+        return pd.DataFrame(torch.cat([own for _, own, _ in self.chunks()]).numpy(), columns=list(self.target.classes))
 
     @cached_property
     def predictions(self) -> Predictions:
         """For every item. A given label is judged while it is held out, where it could be."""
-        predict, labels = self.target.predictions, self.data.labels
+        predict, labels = self.target.predictions, self._labels
         predictions = Predictions.cat([predict(own, novelty, labels[at]) for at, own, novelty in self.chunks()])
         given = self.data.labelled
-        novelty = self.predictor.novelty_of(self.training.examples, self._of_examples)
-        predictions.put(given, predict(self._of_examples, novelty, labels[given]))
+        novelty = self.predictor.novelty_of(self.training.examples, self._of_examples)[: len(given)]
+        predictions.put(given, predict(self._of_examples[: len(given)], novelty, labels[given]))
         return predictions
 
     @cached_property
     def check(self) -> Check | None:
-        return Check(self.data, self.predictions, self.data.classes) if self.data.is_checked.any() else None
+        return Check(self.data, self.predictions, self.target.classes) if self.data.is_checked.any() else None
 
     @cached_property
     def thresholds(self) -> Thresholds:
@@ -121,7 +132,7 @@ class Fit:
         # Ranked at the usual temperature, since the calibrated one was fitted to these very labels.
         held_out = (validated.of_held_out / validated.head.usual_temperature).softmax(1).max(1)
         is_right = (held_out.indices == training.labels[training.held_out])[held_out.values.argsort(descending=True)]
-        return by_held_out(confidence, cautious, is_right.numpy())
+        return by_held_out(confidence, cautious, is_right.numpy()[: None if self._is_validated else 0])
 
     def threshold(self, promise: float) -> float:
         return self.check.threshold(promise) if self.check else self.thresholds.at(promise)
@@ -143,10 +154,12 @@ class Fit:
     @cached_property
     def summary(self) -> dict[str, Any]:
         sure = self._settings["sure"]
-        about = (self._examples, self.index.column_names, bool(self.check))
+        examples = replace(self._examples, labels=self._labels[self.data.labelled], classes=self.target.classes)
+        about = (examples, self.index.column_names, bool(self.check))
         summary = {
             "examples": len(self._examples),
-            "classes": len(self.data.classes),
+            "classes": len(self.target.classes),
+            "by_names": self._is_named,
             "items": int(self.data.is_open.sum()),
             **summary_of(self.training, self._calibration, self._of_held_out, *about),
             "check": self.check and self.check.summary(sure),
@@ -156,6 +169,8 @@ class Fit:
             "advice": self.index.advice,
             **encoders_in(self.index.model, self.index.featurisers, self.predictor.featurisers),
         }
+        if not self._is_validated:
+            summary |= unvalidated(summary)
         summary["caveats"] += self._doubts
         return summary
 

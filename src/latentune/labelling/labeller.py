@@ -16,6 +16,7 @@ from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.arrays import label_texts
+from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.labelling.classification import Classification, without_seen_checks
 from latentune.labelling.encoders import choose_encoders, encoders_in
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
@@ -25,12 +26,13 @@ from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
 from latentune.labelling.model_with_head import ModelWithHead, load_model
+from latentune.labelling.names import Names, matching_or_none, with_checks_named, with_matching
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
 from latentune.labelling.summary import before_two_classes
 from latentune.labelling.targets.classes import named
 from latentune.labelling.wording import in_words
-from latentune.messages import LatentuneError, counted, some_of
+from latentune.messages import LatentuneError, counted, each_notice_once, some_of
 from latentune.options import Architecture, Augment, check_choice, plain_numbers
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
@@ -47,9 +49,10 @@ def check_count(name: str, count: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class _OwnData:
-    """A `fit` needs two classes."""
+    """A `fit` needs two labelled classes, or their `names`."""
 
     index: FeatureIndex
+    names: Names | None
     data: Dataset
     fit: Fit | None
 
@@ -59,6 +62,8 @@ class Labeller:
 
     Args:
         model: A model to start from. One that was pretrained contrastively or fine-tuned is used as it is.
+        classes: The names of the classes, for a start with no examples among texts or images: a list, descriptions by
+            name, or the path of a table with `label` and optionally `description`.
         sure: The share of the sure items that must be right. No item is sure without evidence of that.
         keep_examples: Whether `save` and `model` give the exact labeller, which holds rows of the data, and not a
             student that was distilled from it.
@@ -83,6 +88,7 @@ class Labeller:
         self,
         model: Model | PathLike | None = None,
         *,
+        classes: Codebook | None = None,
         sure: float = SURE,
         keep_examples: bool = False,
         head: str = "ensemble",
@@ -103,6 +109,8 @@ class Labeller:
         self._training = Training(**training)
         self._settings: dict[str, Any] = {"augment": augment, "seed": self._training.seed, "sure": float(sure)}
         self._settings["head"] = head
+        if classes is not None:
+            self._settings["classes"] = read_codebook(classes)
         self._base = None if model is None else load_model(model)
         if self._base:
             check_settings(self._base, augment, self._network, self._training)
@@ -126,6 +134,7 @@ class Labeller:
         labeller._loaded = model
         return labeller
 
+    @each_notice_once()
     def fit(self, data: Data) -> Self:
         """Pretrains on the items, which is slow and cached, and then fits the head to their labels.
 
@@ -134,13 +143,18 @@ class Labeller:
         """
         data = load_data(data)
         check_classes(data)
+        descriptions = self._settings.get("classes", {})
+        data = with_checks_named(data, descriptions)
         data = without_seen_checks(self._base.alone(), data) if self._base else data
+        device = choose_device(self._training.device)
+        matching = matching_or_none(data, self._base, self._network.backbone, device) if descriptions else None
         encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
+        encoders = with_matching(encoders, matching)
         model = model_for(data, self._base, self._settings["augment"], encoders.network, self._training)
         if model is self._base:  # the caller's own is never changed
-            model = deepcopy(model.alone()).to(choose_device(self._training.device))
+            model = deepcopy(model.alone()).to(device)
         index = FeatureIndex(model, data, self._training.seed, encoders)
-        return self._learn(index, data)
+        return self._learn(index, Names(descriptions, index) if matching else None, data)
 
     def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Self:
         """Fits the head again, with more labels. It trains no network.
@@ -161,7 +175,7 @@ class Labeller:
         # A checked item stays one, since taking only some out of the sample would bias it.
         checked = np.where(data.is_checked, names, "") if data.is_checked.any() else None
         data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
-        return self._learn(own.index, data)
+        return self._learn(own.index, own.names, data)
 
     @property
     def can_predict(self) -> bool:
@@ -220,9 +234,9 @@ class Labeller:
             raise LatentuneError("No share can be known without a random check. Fit on load_data(..., checked=...).")
 
         def fitted(data: Dataset) -> pd.DataFrame:
-            return Fit(own.index, data, self._settings).probabilities()
+            return Fit(own.index, data, self._settings, own.names and own.names.start(data)).probabilities()
 
-        return shares_of(own.data, cross_fitted(own.data, fitted, self._training.seed), groups)
+        return shares_of(own.data, cross_fitted(own.data, fitted, self._training.seed, self._described()), groups)
 
     def new_classes(self) -> list[list[str]]:
         """The ids of each cluster of novel items: the largest first, and its most typical item first."""
@@ -275,7 +289,9 @@ class Labeller:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._own.data.classes if self._own else self.in_use.predictor.target.classes
+        if own := self._own:
+            return own.fit.target.classes if own.fit else own.data.classes
+        return self.in_use.predictor.target.classes
 
     @property
     def out_of_fold(self) -> pd.DataFrame:
@@ -338,6 +354,10 @@ class Labeller:
         assert self.in_use.predictor.record
         return self.in_use.predictor.record
 
+    def _described(self) -> tuple[str, ...]:
+        """The classes that need no example."""
+        return self.classes if self._own_data().names else ()
+
     def _own_data(self) -> _OwnData:
         if self._own is None:
             raise LatentuneError("This labeller has no data of its own. Call fit(data) first.")
@@ -355,10 +375,10 @@ class Labeller:
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.classes), copy=True)
 
-    def _learn(self, index: FeatureIndex, data: Dataset) -> Self:
-        fit = Fit(index, data, self._settings) if len(data.classes) > 1 else None
+    def _learn(self, index: FeatureIndex, names: Names | None, data: Dataset) -> Self:
+        fit = Fit(index, data, self._settings, names and names.start(data)) if names or len(data.classes) > 1 else None
         if fit and fit.check:
             count = min(len(fit.check.positions), MOST_RETRACED)
             fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, self._training.seed).index)
-        self._own = _OwnData(index, data, fit)
+        self._own = _OwnData(index, names, data, fit)
         return self

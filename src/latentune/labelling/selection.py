@@ -188,7 +188,7 @@ def most_useful(index: FeatureIndex, fit: Fit | None, is_open: np.ndarray, count
 
 def _reasons(fit: Fit, positions: np.ndarray) -> list[str]:
     predictions = fit.predictions
-    classes = fit.data.classes
+    classes = fit.target.classes
     grouped = {position for group in fit.new_classes for position in group.tolist()}
 
     def reason(position: int) -> str:

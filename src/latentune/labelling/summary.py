@@ -51,6 +51,16 @@ def summary_of(
     return summary
 
 
+def unvalidated(summary: dict[str, Any]) -> dict[str, Any]:
+    """What replaces parts of the `summary`, where the guesses rest on the classes' names and not on examples."""
+    caveat = (
+        "The guesses rest on the classes' names, so there is no estimate of accuracy, and the confidences only rank "
+        f"the items. An estimate needs an example of each common class, and {FEWEST_HELD_OUT} labels in classes that "
+        "have two or more."
+    )
+    return NO_ESTIMATE | {"caveats": [] if summary["check"] else [caveat], "columns": [], "leaks": []}
+
+
 def counts_of(statuses: pd.Series, promise: float, threshold: float) -> dict[str, Any]:
     """Of the items' `statuses` (N,), where they are sure from a confidence of `threshold`."""
     return {
@@ -70,6 +80,7 @@ def before_two_classes(data: Dataset, sure: float, advice: list[str]) -> dict[st
     return {
         "examples": len(data.labelled),
         "classes": len(data.classes),
+        "by_names": False,
         "items": int(data.is_open.sum()),
         **NO_ESTIMATE,
         "caveats": [],

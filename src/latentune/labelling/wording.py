@@ -22,7 +22,7 @@ def in_words(summary: Summary) -> str:
     """Of a labeller's."""
     if summary["classes"] < 2:
         return "Nothing can be labelled until two classes have an example. `suggest` says which items to start with."
-    lines = ["Labelled {items:,} items from {examples:,} examples of {classes:,} classes.".format(**summary)]
+    lines = [f"Labelled {summary['items']:,} items from {sources_of(summary, 'example')}."]
     lines += _measured(summary["check"]) if summary["check"] else _estimated(summary)
     if summary["check"] and summary["check"]["interval"][1] < (summary["accuracy_interval"] or [0])[0]:
         lines.append("That is far less than your other labels suggest. See that each check has the right id and class.")
@@ -37,6 +37,14 @@ def in_words(summary: Summary) -> str:
     if summary["suspect"]:
         lines.append(f"Suspect (may be wrong): {summary['suspect']:,} of your labels. `audit` lists them, worst first.")
     return "\n".join(lines + _next_steps(summary) + summary["advice"])
+
+
+def sources_of(summary: Summary, example: str) -> str:
+    """What the labeller learned from."""
+    examples, classes = counted(summary["examples"], example), f"{summary['classes']:,} classes"
+    if not summary.get("by_names"):
+        return f"{examples} of {classes}"
+    return f"the names of {classes}" + f" and {examples}" * bool(summary["examples"])
 
 
 def classified_in_words(summary: Summary) -> str:
@@ -115,6 +123,8 @@ def _statuses(summary: Summary, evidence: str) -> list[str]:
             f"An item is sure from a confidence of {percent(summary['sure_from'])}. By {evidence}, {promise} of those "
             "should be right, but only a random check can guarantee it."
         )
+    elif summary.get("by_names") and summary["estimated_accuracy"] is None:
+        lines.append("No item is sure, since no held-out label or check shows how often the names are right.")
     elif not summary.get("drift"):
         lines.append(f"No item is sure: {evidence} show too little to promise that {promise} of any would be right.")
     return lines

@@ -48,4 +48,10 @@ MULTILINGUAL = Default(
     ("tokenizer.json",),
 )
 SOUND = Default("openai/whisper-base", "e37978b90ca9030d5170a5c07aadb050351a65bb", 290, ("preprocessor_config.json",))
-MEGABYTES = {default.name: default.megabytes for default in (VISION, ENGLISH, MULTILINGUAL, SOUND)}
+IMAGE_AND_TEXT = Default(
+    "google/siglip2-base-patch16-224",
+    "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    1501,
+    ("preprocessor_config.json", "tokenizer.json", "tokenizer_config.json"),
+)
+MEGABYTES = {default.name: default.megabytes for default in (VISION, ENGLISH, MULTILINGUAL, SOUND, IMAGE_AND_TEXT)}

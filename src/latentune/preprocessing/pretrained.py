@@ -61,6 +61,8 @@ def check_unchanged(files: ModelFiles, revision: str, parts: Iterable[str] = ())
 def loading(name: str, example: str) -> Iterator[ModuleType]:
     """Gives `transformers`, and turns its errors into ours."""
     transformers = require_extra("transformers", "backbones")
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # its remarks on a published model's settings are not for the user
     try:
         # Loading draws random numbers, and happens only when the cache misses.
         with torch.random.fork_rng(devices=[]), without_bars(transformers):
@@ -76,6 +78,8 @@ def loading(name: str, example: str) -> Iterator[ModuleType]:
             f"Cannot load the backbone {name}: {_first_line(error)}. Give the name of a Hugging Face model that needs "
             f"no code of its own, such as {example}, or a folder that holds one."
         ) from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
 
 
 def _first_line(error: Exception) -> str:

@@ -107,7 +107,7 @@ def _load(name: str, revision: str, pooling: Pooling) -> _Loaded:
     return _as_declared(files) if pooling == "declared" else _with_mean_pooling(files)
 
 
-def _tokenizer_of(files: ModelFiles) -> Any:
+def tokenizer_of(files: ModelFiles) -> Any:
     """transformers fetches its files, since it alone knows their names."""
     source = (
         {"revision": files.revision, "local_files_only": not files.is_reachable}
@@ -124,7 +124,7 @@ def _tokenizer_of(files: ModelFiles) -> Any:
 def _with_mean_pooling(files: ModelFiles) -> _Loaded:
     network, _ = pretrained.network_of(files, EXAMPLE)
     network = network.get_encoder() if network.config.is_encoder_decoder else network
-    tokenizer = _tokenizer_of(files)
+    tokenizer = tokenizer_of(files)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     positions = getattr(network.config, "max_position_embeddings", -1)
     most_tokens = min(MOST_TOKENS, tokenizer.model_max_length, positions if positions > 0 else MOST_TOKENS)
@@ -160,7 +160,7 @@ def _as_declared(files: ModelFiles) -> _Loaded:
         if folder and kind not in WITHOUT_WEIGHTS and not files.find(f"{folder}/{TRANSFORMERS}.safetensors"):
             raise files.lacking_safetensors(f"{folder}/{TRANSFORMERS}")  # the library would fall back on a pickle
     weights = {"variant": files.variant_of(TRANSFORMERS), "use_safetensors": True}
-    _tokenizer_of(files)
+    tokenizer_of(files)
     with pretrained.loading(files.name, EXAMPLE):
         model = library.SentenceTransformer(
             str(files.folder), device="cpu", trust_remote_code=False, local_files_only=True, model_kwargs=weights

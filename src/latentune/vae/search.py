@@ -1,4 +1,4 @@
-"""Ranking a collection by its likeness to a few examples."""
+"""Ranking a collection by its likeness to a few examples, or to a phrase."""
 
 import os
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from latentune.distributions import Gaussian
 from latentune.files import as_path
 from latentune.io.loading import Data, load_data
 from latentune.messages import LatentuneError, notice, some_of
+from latentune.preprocessing.phrases import Unmatched, cosines, matching_for
 from latentune.vae.adapter import adapter_for, needs_adapter
 from latentune.vae.embedding import Embedding, is_embedding_file
 from latentune.vae.model import Model
@@ -32,6 +33,22 @@ def most_alike(model: Model, data: Data | Embedding, like: Any, top: int | None 
     elif needs_adapter(model):
         notice("These are an imported model's raw latents, which compare poorly. Give the items themselves.")
     return _ranked(model, collection, ids, like, top)
+
+
+def matching_text(model: Model | None, data: Data | Embedding, phrase: str, top: int | None = None) -> pd.DataFrame:
+    """As `search` gives it for a `text`. A `model` says how a table's text is read."""
+    if not (isinstance(phrase, str) and phrase.strip()):
+        raise LatentuneError("--text needs a phrase to search for.")
+    if isinstance(data, Embedding) or is_embedding_file(data):
+        raise LatentuneError("--text cannot search what `embed` wrote. Give the texts or the images themselves.")
+    items = load_data(data)
+    try:
+        matching = matching_for(items, model and model.preprocessing)
+    except Unmatched as error:
+        raise LatentuneError(f"--text cannot search these items: {error}. Or search by example, with --like.") from error
+    scores = cosines(matching, items, phrase.strip())
+    order = np.argsort(-scores, kind="stable")[:top]
+    return pd.DataFrame({"id": items.ids[order], "score": scores[order]})
 
 
 def _ids_or_files(like: Any, ids: np.ndarray) -> list[str]:

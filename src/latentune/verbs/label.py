@@ -12,10 +12,12 @@ from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
 from latentune.io.readers.annotations import placeholders_among
+from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
 from latentune.labelling.inference.sure import SURE
 from latentune.labelling.labeller import Labeller, check_count
+from latentune.labelling.names import with_checks_named
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, counted
 from latentune.options import Architecture, Augment
@@ -91,6 +93,7 @@ def label(
     data: Data,
     model: Model | PathLike | None = None,
     *,
+    classes: Codebook | None = None,
     checked: Any = None,
     keep_model: bool = False,
     keep_examples: bool = False,
@@ -108,14 +111,14 @@ def label(
     """Labels the unlabelled items of `data` from the labelled ones, with a `Labeller`.
 
     Args:
-        data: Items of two labelled classes or more, and those to label.
+        data: Items of two labelled classes or more, and those to label. With `classes`, none need have a label.
         checked: As for `load_data`. They measure the accuracy, and put a guarantee on what is sure.
         keep_model: Give the labeller as the result's `model`, to save and to `classify` later data with.
         keep_examples: Keep the exact labeller, which holds rows of the data. By default what is kept or saved is a
             student that was distilled from it, and holds none.
         reject: Leave the label of a novel item empty.
         full: Make the result's `table` its `full` one.
-        model, sure, head, augment, latents, size, arch, backbone, training: As for `Labeller`.
+        model, classes, sure, head, augment, latents, size, arch, backbone, training: As for `Labeller`.
 
     Example:
         >>> few = lt.load_data("digits").subset(slice(100)).keep_labels(0.3)
@@ -123,16 +126,19 @@ def label(
         ['id', 'label', 'confidence']
     """
     training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
-    labeller = Labeller(model, sure=sure, keep_examples=keep_examples, head=head, **training)
+    classes = None if classes is None else read_codebook(classes)
+    labeller = Labeller(model, classes=classes, sure=sure, keep_examples=keep_examples, head=head, **training)
     data = load_data(data, checked=checked)
+    data = data if classes is None else with_checks_named(data, classes)
     known = data.with_checks_as_labels()
     check_corrections(known)
-    if len(data.classes) < 2 <= len(known.classes):
+    if classes is None and len(data.classes) < 2 <= len(known.classes):
         raise LatentuneError(
             "Checked labels only score the result, and no others are left to learn from. Label a few other items of "
             "each class."
         )
-    check_two_classes(data)
+    if classes is None:
+        check_two_classes(data)
     check_classes(data)
     if len(data.labelled) == len(data) and not (keep_model or full):
         raise LatentuneError(f"Every item of {data.name} has a label already. {_how_to_leave_open(data)}")
@@ -159,7 +165,7 @@ def audit(
     """The given labels that look wrong under cross-validation, worst first: `id`, `label`, `suggested` and `score`.
 
     Args:
-        data: Items of two labelled classes or more.
+        data: Items of two labelled classes or more, or with `classes` any labelled items.
         top: How many to list. By default, all that may be wrong.
         model, settings: The arguments of `Labeller`.
 
@@ -171,7 +177,8 @@ def audit(
         check_count("top", top)
     labeller = Labeller(model, **settings)
     data = load_data(data)
-    check_two_classes(data)
+    if settings.get("classes") is None or not data.classes:
+        check_two_classes(data)
     return labeller.fit(data).audit(top)
 
 

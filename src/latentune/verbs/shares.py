@@ -58,6 +58,8 @@ def shares(
     """
     model = None if model is None else load_model(model)
     labeller = Labeller(model, **settings)
+    if isinstance(model, ModelWithHead):
+        refuse_unused("the given model has its own classes", classes=settings.get("classes") is not None)
     data = load_data(data, checked=checked)
     if isinstance(model, ModelWithHead):
         data = without_batch_names(data, model)

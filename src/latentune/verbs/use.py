@@ -24,7 +24,7 @@ from latentune.vae.generation import Request, generated
 from latentune.vae.model import Model
 from latentune.vae.pairs.disentangling import changes_within
 from latentune.vae.pairs.pairing import Pairing
-from latentune.vae.search import most_alike
+from latentune.vae.search import matching_text, most_alike
 
 
 def classify(
@@ -105,13 +105,22 @@ def rejecting(assessed: pd.DataFrame, reject: bool) -> pd.DataFrame:
 
 
 @plain_numbers
-def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: int | None = None) -> pd.DataFrame:
-    """Ranks `data` by likeness to a set of examples: a table of `id` and `score`, best first.
+def search(
+    model: Model | PathLike | None = None,
+    data: Data | Embedding | None = None,
+    like: Any = None,
+    *,
+    text: str | None = None,
+    top: int | None = None,
+) -> pd.DataFrame:
+    """Ranks `data` by likeness to a set of examples, or to a phrase: a table of `id` and `score`, best first.
 
     Args:
-        model: A VAE. A large one from elsewhere is first given an adapter, which learns from `data`.
+        model: A VAE. A large one from elsewhere is first given an adapter, which learns from `data`. A
+            search by `text` needs none: write `search(data=..., text=...)`.
         data: The collection, or what `embed` made of it with this model, which saves encoding it again.
         like: The examples: ids in `data`, files, or data of their own. They are left out of the result.
+        text: In place of examples, a phrase to find among texts or images. The score is then a cosine similarity.
         top: How many to list. By default, all.
 
     Example:
@@ -119,7 +128,20 @@ def search(model: Model | PathLike, data: Data | Embedding, like: Any, *, top: i
         (5, 2)
     """
     check_at_least(1, top=top)
+    check_search(model is not None, like is not None, text is not None)
+    if data is None:
+        raise LatentuneError("Give the items to search as `data`, as in search(data=..., text=...).")
+    if text is not None:
+        return matching_text(None if model is None else load_model(model), data, text, top)
+    assert model is not None
     return most_alike(load_model(model), data, like, top)
+
+
+def check_search(has_model: bool, has_examples: bool, has_text: bool) -> None:
+    if has_examples == has_text:
+        raise LatentuneError("Say what to search for, either with --like ID_OR_FILE or with --text PHRASE.")
+    if has_examples and not has_model:
+        raise LatentuneError("--like needs a model. Give one with -m, or make one with `pretrain`.")
 
 
 @plain_numbers

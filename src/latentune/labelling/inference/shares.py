@@ -4,7 +4,7 @@ Counting the guesses is biased. So the mean probability of a class is corrected 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,22 +21,26 @@ FOLDS = 5
 COLUMNS = ("label", "share", "low", "high")
 
 
-def cross_fitted(data: Dataset, fitted: Callable[[Dataset], pd.DataFrame], seed: int) -> pd.DataFrame:
+def cross_fitted(
+    data: Dataset, fitted: Callable[[Dataset], pd.DataFrame], seed: int, described: Sequence[str] = ()
+) -> pd.DataFrame:
     """Probabilities (N, K) that have learned from the checks too (Zrnic and Candès, 2024), and so need less correction.
 
     Each fold of the checks gets those of a head `fitted` without it. The other items get the mean of all the heads'.
+    The `described` classes need no example.
     """
     known = data.with_checks_as_labels()
     checks = np.random.default_rng(seed).permutation(np.flatnonzero(data.is_checked))
     folds = np.array_split(checks, min(FOLDS, len(checks)))
-    probabilities = np.zeros((len(data), len(known.classes)))
+    classes = sorted({*known.classes, *described})
+    probabilities = np.zeros((len(data), len(classes)))
     for fold in in_chunks(len(folds), 1, "Learning from the checks"):
         hidden = np.isin(np.arange(len(data)), folds[fold.start])
         shown = known.with_labels(np.where(hidden, "", known.label_names))
-        if len(shown.classes) > 1:
-            own = fitted(shown).reindex(columns=known.classes, fill_value=0).to_numpy()
+        if described or len(shown.classes) > 1:
+            own = fitted(shown).reindex(columns=classes, fill_value=0).to_numpy()
             probabilities += own * np.where(data.is_checked, hidden, 1 / len(folds))[:, None]
-    return pd.DataFrame(probabilities, columns=list(known.classes))
+    return pd.DataFrame(probabilities, columns=classes)
 
 
 def shares_of(data: Dataset, probabilities: pd.DataFrame, groups: pd.Series | None = None) -> pd.DataFrame:

@@ -3,9 +3,11 @@
 from importlib.metadata import version
 from typing import Any
 
+from latentune.features import IMAGE_AND_TEXT
+from latentune.features.vision import Vision
 from latentune.labelling.inference.sure import RISK
 from latentune.labelling.model_with_head import ModelWithHead
-from latentune.labelling.wording import percent, with_interval
+from latentune.labelling.wording import percent, sources_of, with_interval
 from latentune.store.contents import last_name
 from latentune.version import __version__
 
@@ -17,11 +19,13 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
     summary = record.summary
     head = "an ensemble of semi-supervised classifiers" if summary["weights"] else "fitted"
     checked = summary["check"]["checked"] if summary["check"] else 0
+    sources = sources_of(summary, "labelled example")
     sentences = [
-        f"We predicted the labels of {summary['items'] + checked:,} items from {summary['examples']:,} labelled "
-        f"examples of {summary['classes']:,} classes, with latentune {__version__} (PyTorch {version('torch')}, "
+        f"We predicted the labels of {summary['items'] + checked:,} items from {sources}, "
+        f"with latentune {__version__} (PyTorch {version('torch')}, "
         f"scikit-learn {version('scikit-learn')}; seed {record.settings['seed']}).",
         f"The classifier was {head}, on {_features(model)}.",
+        *_by_names(model) * bool(summary.get("by_names")),
         *(_checked(summary) if summary["check"] else _unchecked(summary)),
     ]
     if has_shares:
@@ -35,6 +39,16 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
             f"network that was distilled from it, and gave the same label for {percent(record.agreement)} of them."
         )
     return " ".join(sentences)
+
+
+def _by_names(model: ModelWithHead) -> list[str]:
+    own = model.predictor.featurisers.get(IMAGE_AND_TEXT)
+    encoder = last_name(own.preprocessing.name) if isinstance(own, Vision) else "the same sentence encoder"  # type: ignore[union-attr]
+    return [
+        f"The classes' names and any descriptions were compared with the items by {encoder} (zero-shot "
+        "classification). Those guesses were refined by soft k-means and label spreading, and the surest trained the "
+        "classifier as pseudo-labels. No pseudo-label was used to estimate its accuracy."
+    ]
 
 
 def _features(model: ModelWithHead) -> str:

@@ -78,12 +78,16 @@ def read_notes(path: Path) -> Notes:
 
 
 class Store:
-    """Starts from the labels of `data`, overruled by those at `path`, and writes that file at once."""
+    """Starts from the labels of `data`, overruled by those at `path`, and writes that file at once.
 
-    def __init__(self, data: Dataset, path: Path) -> None:
+    The `offered` classes are listed even while they have no label.
+    """
+
+    def __init__(self, data: Dataset, path: Path, offered: Iterable[str] = ()) -> None:
         check_classes(data)
         self.path = path
         self._data = data
+        self._offered = tuple(offered)
         self._lock = threading.RLock()
         #: For each change, the labels that it replaced and the notes before it.
         self._undos: deque[tuple[dict[int, str], Notes]] = deque(maxlen=MOST_UNDOS)
@@ -112,6 +116,8 @@ class Store:
 
     def rename(self, old: str, new: str) -> None:
         """To the name of another class, which merges the two."""
+        if old in self._offered:
+            raise LatentuneError(f"'{old}' comes from --classes. Rename it in that file, start again, and merge here.")
         with self._lock:
             before = self._fresh()
             classes = before.notes.classes
@@ -157,8 +163,9 @@ class Store:
     def _commit(self, labels: Mapping[int, str], notes: Notes) -> None:
         # An empty label is kept only where it overrules one of the data's own.
         labels = {position: name for position, name in sorted(labels.items()) if name or position in self._own}
-        present = set(labels.values()) - {""}
-        classes = (*(name for name in notes.classes if name in present), *sorted(present - set(notes.classes)))
+        present = {*labels.values(), *self._offered} - {""}
+        in_order = dict.fromkeys([*notes.classes, *self._offered, *sorted(present)])
+        classes = tuple(name for name in in_order if name in present)
         notes = notes.model_copy(update={"classes": classes, "estimates": self.estimates})
         notes = notes.model_copy(update={"stamps": _stamps(self._data, list(labels)[:ITEMS_STAMPED])})
         # Notes first: those on a label that never arrives do no harm.

@@ -1,0 +1,234 @@
+"""Zero-shot labelling: a start from the classes' names, improved by the unlabelled items.
+
+The names give a classifier that reads no label. Its surest guesses are pseudo-labels for the head (self-training),
+and it then joins the head as one more member.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from latentune.data import Dataset
+from latentune.data.dataset import respelt
+from latentune.features import IMAGE_AND_TEXT, INPUTS, PRETRAINED
+from latentune.features.vision import Vision
+from latentune.labelling.calibration import Calibration, temperature_for
+from latentune.labelling.encoders import Encoders
+from latentune.labelling.feature_index import FeatureIndex
+from latentune.labelling.features import Features, TrainingSet
+from latentune.labelling.heads import CrossValidated
+from latentune.labelling.heads.ensemble.classifiers.linear import SoftKMeans
+from latentune.labelling.heads.ensemble.head import Ensemble, Member, stacked_weights
+from latentune.labelling.inference.estimate import FEWEST_HELD_OUT
+from latentune.labelling.spaces import NEIGHBOURS, ROUNDING, Sample
+from latentune.messages import LatentuneError, notice, some_of
+from latentune.preprocessing.backbones import BackbonePreprocessing
+from latentune.preprocessing.columns.text import NGRAMS
+from latentune.preprocessing.phrases import Matching, Unmatched, directions, matching_for, texts_in
+from latentune.preprocessing.pretrained import running_on
+from latentune.vae.model import Model
+
+#: The deviation of an item's logits over the classes.
+SPREAD = 2.5
+#: More rounds follow the clusters further, and split a large class among names that no item has.
+ROUNDS = 3
+#: What the names count for, beside the means of the items that they gathered.
+ANCHOR = 0.5
+#: At 1 the classes would be made equally large, which is wrong for most data.
+BALANCE, BALANCING_ROUNDS = 0.25, 5
+#: An item takes this share of its probabilities from its neighbours, so many times over.
+SMOOTHING, SMOOTHING_ROUNDS = 0.5, 5
+#: So much of each guessed class is pseudo-labelled, up to a limit. A given label replaces several pseudo-labels.
+PSEUDO_SHARE, MOST_PSEUDO, REPLACED = 0.3, 20, 3
+#: The weights of the head's logits and of the names' log-probabilities, before the held-out labels move them.
+WEIGHTS = np.array([0.7, 0.6])
+#: The held-out labels speak for all the items if at most this share is put in classes that have no example.
+MOST_UNCOVERED = 0.1
+#: Until then, the mean confidence is at most this far from chance to certainty.
+MODEST = 0.55
+MEMBER = "class names"
+
+
+def phrase_of(name: str, description: str = "") -> str:
+    """`card_arrival` and `CardArrival` are words. A code such as `Q7` says nothing, so only its description counts."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_/]|(?<=\w)-(?=\w)", " ", name)
+    words = " ".join(spaced.split()).lower()
+    if description and not re.search(r"[^\W\d]{2}", words):
+        return description
+    return f"{words}: {description}" if description else words
+
+
+def spelt_as_in(data: Dataset, descriptions: Mapping[str, str]) -> dict[str, str]:
+    """A name that differs from one of the data's labels only in its case or spelling is that label."""
+    return dict(zip(respelt(np.array(list(descriptions), object), data.classes), descriptions.values(), strict=True))
+
+
+def with_checks_named(data: Dataset, descriptions: Mapping[str, str]) -> Dataset:
+    """A check may spell a class in its own way."""
+    return data.with_checks_spelt_as([*data.classes, *spelt_as_in(data, descriptions)]) if descriptions else data
+
+
+def matching_or_none(data: Dataset, base: Model | None, backbone: str | None, device: torch.device) -> Matching | None:
+    """None if names cannot be compared with these items, and the examples will do without them."""
+    try:
+        with running_on(device):
+            matching = matching_for(data, base and base.preprocessing, backbone)
+        if any(text.encoder == NGRAMS for text in texts_in(matching)):
+            raise Unmatched(
+                "that takes a sentence encoder, and the text is read by its n-grams. An encoder needs latentune's "
+                "'backbones' extra, the network once, and neither --backbone none nor --text-backbone ngrams"
+            )
+    except Unmatched as error:
+        why = f"The classes' names cannot be compared with these items: {error}."
+        if len(data.classes) < 2:
+            raise LatentuneError(f"{why} Or label a few items of each class, and leave out --classes.") from error
+        notice(f"{why} So only the examples count, and a class that has none is never predicted.")
+        return None
+    return matching
+
+
+def with_matching(encoders: Encoders, matching: Matching | None) -> Encoders:
+    """Texts are compared with the names as the VAE reads them. Images need a featuriser of their own."""
+    if not isinstance(matching, BackbonePreprocessing):
+        return encoders
+    return replace(encoders, added=encoders.added | {IMAGE_AND_TEXT: Vision(matching)})
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """What the names of K `classes` alone say: a `member` for the head, and the sample's `probabilities` (N, K)."""
+
+    classes: tuple[str, ...]
+    member: Member
+    probabilities: Tensor
+
+    def added_to(self, training: TrainingSet, counts: np.ndarray) -> TrainingSet:
+        """With pseudo-labels after the given ones, of which the classes have these `counts` (K,). No fold holds any."""
+        positions, labels = self._pseudo_labels(counts, training.is_unlabelled & ~training.items.is_blank.numpy())
+        never = np.zeros(len(labels), bool)
+        return replace(
+            training,
+            examples=Features.cat([training.examples, training.items[positions]]),
+            labels=torch.cat([training.labels, torch.tensor(labels)]),
+            replicates=np.append(training.replicates, len(training.replicates) + np.arange(len(labels))),
+            is_seen=np.append(training.is_seen, never),
+            is_chosen=np.append(training.is_chosen, never),
+        )
+
+    def _pseudo_labels(self, counts: np.ndarray, is_free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Positions (p,) among the free items (N,), if there are any, and their classes. No class is left with none."""
+        scores = self.probabilities.numpy() + is_free[:, None]
+        guessed = np.bincount(scores.argmax(1)[is_free], minlength=len(counts))
+        quotas = np.minimum(PSEUDO_SHARE * guessed, MOST_PSEUDO * guessed / max(np.median(guessed), 1)).astype(int)
+        quotas = np.maximum(np.minimum(quotas, 2 * MOST_PSEUDO) - REPLACED * counts, counts == 0)
+        surest = [np.argsort(-own, kind="stable")[:quota] for own, quota in zip(scores.T, quotas, strict=True)]
+        return np.concatenate(surest), np.arange(len(counts)).repeat(quotas)
+
+    def is_validated(self, training: TrainingSet, counts: np.ndarray) -> bool:
+        """Whether held-out labels can speak for the items, where the classes have these `counts` (K,) of examples."""
+        is_uncovered = counts[self.probabilities.argmax(1).numpy()] == 0
+        return len(training.held_out) >= FEWEST_HELD_OUT and is_uncovered.mean() <= MOST_UNCOVERED
+
+    def joined(self, validated: CrossValidated, training: TrainingSet, is_validated: bool) -> CrossValidated:
+        """With the member added to an ensemble. Each fold is scored under a weight that the other folds gave it."""
+        head = validated.head
+        if not isinstance(head, Ensemble):
+            return validated
+        held = training.held_out
+        of_items = torch.stack([validated.of_items, self.member.log_probabilities(training.items)], 2)
+        of_held_out = torch.stack([validated.of_held_out, self.member.log_probabilities(training.examples[held])], 2)
+
+        def weights_by(shown: np.ndarray) -> Tensor:
+            shown = shown & is_validated
+            return stacked_weights(WEIGHTS, of_held_out.numpy()[shown], training.labels.numpy()[held[shown]])
+
+        weights = weights_by(np.ones(len(held), bool))
+        folds = [np.isin(held, fold) for fold in training.folds]
+        of_folds = [of_held_out[fold] @ weights_by(~fold) for fold in folds]
+        head = replace(
+            head,
+            members=head.members | {MEMBER: self.member},
+            weights=torch.cat([weights[0] * head.weights, weights[1:]]),
+            bias=weights[0] * head.bias,
+        )
+        return CrossValidated(head, of_items @ weights, torch.cat([validated.of_items[:0], *of_folds]))
+
+
+def modest(calibration: Calibration, logits: Tensor) -> Calibration:
+    """Self-training is confident of its own mistakes, so the items' `logits` (N, K) are flattened."""
+    chance = 1 / logits.shape[1]
+    coldest = temperature_for(logits, chance + MODEST * (1 - chance))
+    return replace(calibration, temperature=max(calibration.temperature, coldest))
+
+
+class Names:
+    """The classes' `descriptions` by name, beside the `index` of the items. No label is read."""
+
+    def __init__(self, descriptions: Mapping[str, str], index: FeatureIndex) -> None:
+        self._descriptions = descriptions
+        self._index = index
+        self._latest: Start | None = None
+
+    def start(self, data: Dataset) -> Start:
+        """For the described classes and the data's own. One that is not described goes by its name."""
+        descriptions = spelt_as_in(data, self._descriptions)
+        classes = tuple(sorted({*descriptions, *data.classes}))
+        if not (self._latest and self._latest.classes == classes):
+            if others := [name for name in classes if name not in descriptions]:
+                notice(f"--classes does not list {some_of(others, 10)}. Each is kept as a class: check its spelling.")
+            self._latest = self._start(classes, [phrase_of(name, descriptions.get(name, "")) for name in classes])
+        return self._latest
+
+    def _start(self, classes: tuple[str, ...], phrases: Sequence[str]) -> Start:
+        index = self._index
+        own = index.featurisers.get(IMAGE_AND_TEXT)
+        name, matching = (IMAGE_AND_TEXT, own.preprocessing) if isinstance(own, Vision) else (INPUTS, None)
+        with running_on(index.model.device):
+            anchors = directions(matching or index.model.preprocessing, list(phrases))  # type: ignore[arg-type]
+        graph = index.samples[PRETRAINED if PRETRAINED in index.samples else next(iter(index.samples))]
+        classifier, probabilities = clustered(index.samples[name].points.values, torch.tensor(anchors), graph)
+        return Start(classes, Member(name, classifier), probabilities)
+
+
+def clustered(values: Tensor, anchors: Tensor, graph: Sample) -> tuple[SoftKMeans, Tensor]:
+    """Soft k-means on the centred `values` (N, D), held near the names' `anchors` (K, D), and its memberships (N, K).
+
+    Centring takes away what all the items share, which would favour the vaguest name.
+    """
+
+    def standardised(weight: Tensor) -> Tensor:
+        weight = weight - weight.mean(1, keepdim=True)
+        return weight * SPREAD / ((values @ weight).std() + ROUNDING)
+
+    weight = by_names = standardised(anchors.T)
+    for _ in range(ROUNDS):
+        logits = values @ weight
+        memberships = _smoothed((logits + _balancing(logits)).softmax(1), graph)
+        weight = standardised(normalize(values.T @ memberships, dim=0)).lerp(by_names, ANCHOR)
+    logits = values @ weight
+    bias = _balancing(logits)
+    return SoftKMeans(weight, bias), _smoothed((logits + bias).softmax(1), graph)
+
+
+def _balancing(logits: Tensor) -> Tensor:
+    """A bias (K,) part of the way to equal classes: unbalanced optimal transport, by Sinkhorn's iterations."""
+    bias = torch.zeros(logits.shape[1])
+    for _ in range(BALANCING_ROUNDS):
+        bias = BALANCE * (bias - ((logits + bias).softmax(1).mean(0) * len(bias) + ROUNDING).log())
+    return bias
+
+
+def _smoothed(probabilities: Tensor, graph: Sample) -> Tensor:
+    """(N, K), by label spreading over the sample's neighbours."""
+    nodes, walk = graph.points.neighbours[:, 0].numpy(), graph.graph(NEIGHBOURS).walk
+    scores = own = probabilities.numpy()
+    for _ in range(SMOOTHING_ROUNDS):
+        at_nodes = np.zeros((walk.shape[0], own.shape[1]), np.float32)
+        at_nodes[nodes] = scores
+        scores = (1 - SMOOTHING) * own + SMOOTHING * (walk @ at_nodes)[nodes]
+    return torch.tensor(scores).float()
