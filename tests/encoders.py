@@ -62,3 +62,18 @@ def as_format_2(folder, without):
             settings.pop(name, None)
     (folder / "config.json").write_text(json.dumps(config))
     (folder / "SHA256SUMS").unlink()
+
+
+def save_siglip(folder):
+    folder.mkdir(parents=True)
+    (folder / "vocab.txt").write_text("\n".join(WORDS))
+    transformers.BertTokenizer(str(folder / "vocab.txt")).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = SIZES | {"intermediate_size": 16}
+    text = sizes | {"vocab_size": len(WORDS), "max_position_embeddings": 12}
+    config = transformers.SiglipConfig(text_config=text, vision_config=sizes | {"image_size": 8, "patch_size": 4})
+    network = transformers.SiglipModel(config).eval()
+    network.save_pretrained(folder)
+    processing = {"image_processor_type": "SiglipImageProcessor", "size": {"height": 8, "width": 8}}
+    (folder / "preprocessor_config.json").write_text(json.dumps(processing))
+    return network

@@ -55,7 +55,7 @@ class Fit:
         self._is_validated = not start or start.is_validated(training, counts)
         head = cast(type[FittedHead], HEADS[settings["head"]])
         validated = head.cross_validate(training)
-        self._validated = validated = start.joined(validated, training, self._is_validated) if start else validated
+        self._validated = validated = start.joined(validated, training, counts) if start else validated
         self._calibration = target.calibrate(training, validated, bool(self._doubts))
         if not self._is_validated:
             self._calibration = modest(self._calibration, validated.of_items)

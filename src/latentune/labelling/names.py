@@ -1,12 +1,14 @@
 """Zero-shot labelling: a start from the classes' names, improved by the unlabelled items.
 
-The names give a classifier that reads no label. Its surest guesses are pseudo-labels for the head (self-training),
-and it then joins the head as one more member.
+The names alone give a classifier, whose surest guesses are pseudo-labels for the head (self-training). Moved towards
+any examples, it then joins the head as one more member. No label has a part in a guess that it is used to score.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
@@ -29,7 +31,7 @@ from latentune.labelling.spaces import NEIGHBOURS, ROUNDING, Sample
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.backbones import BackbonePreprocessing
 from latentune.preprocessing.columns.text import NGRAMS
-from latentune.preprocessing.phrases import Matching, Unmatched, directions, matching_for, texts_in
+from latentune.preprocessing.phrases import Matching, Unmatched, directions, matching_for, origin_of, texts_in
 from latentune.preprocessing.pretrained import running_on
 from latentune.vae.model import Model
 
@@ -40,13 +42,15 @@ ROUNDS = 3
 #: What the names count for, beside the means of the items that they gathered.
 ANCHOR = 0.5
 #: At 1 the classes would be made equally large, which is wrong for most data.
-BALANCE, BALANCING_ROUNDS = 0.25, 5
+BALANCE, BALANCING_ROUNDS = 0.5, 5
 #: An item takes this share of its probabilities from its neighbours, so many times over.
 SMOOTHING, SMOOTHING_ROUNDS = 0.5, 5
-#: So much of each guessed class is pseudo-labelled, up to a limit. A given label replaces several pseudo-labels.
-PSEUDO_SHARE, MOST_PSEUDO, REPLACED = 0.3, 20, 3
+#: What each example counts for, beside its class's name.
+EXAMPLE_WORTH = 0.3
+#: So much of each guessed class is pseudo-labelled, and at most so many items of a class of the usual size.
+PSEUDO_SHARE, MOST_PSEUDO = 0.3, 20
 #: The weights of the head's logits and of the names' log-probabilities, before the held-out labels move them.
-WEIGHTS = np.array([0.7, 0.6])
+WEIGHTS = np.array([0.5, 1.0])
 #: The held-out labels speak for all the items if at most this share is put in classes that have no example.
 MOST_UNCOVERED = 0.1
 #: Until then, the mean confidence is at most this far from chance to certainty.
@@ -101,11 +105,31 @@ def with_matching(encoders: Encoders, matching: Matching | None) -> Encoders:
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """What the names of K `classes` alone say: a `member` for the head, and the sample's `probabilities` (N, K)."""
+    """The names of K `classes`, as `anchors` (K, D) among the `features` of the `index`, with `offsets` (K,)."""
 
     classes: tuple[str, ...]
-    member: Member
-    probabilities: Tensor
+    anchors: Tensor
+    offsets: Tensor
+    features: str
+    index: FeatureIndex
+
+    @cached_property
+    def probabilities(self) -> Tensor:
+        """(N, K) for the index's items, by the names alone."""
+        return self._clustered(self.anchors, self.offsets)[1]
+
+    def _clustered(self, anchors: Tensor, offsets: Tensor) -> tuple[SoftKMeans, Tensor]:
+        samples = self.index.samples
+        graph = samples.get(PRETRAINED) or next(iter(samples.values()))
+        return clustered(samples[self.features].points.values, anchors, offsets, graph)
+
+    def _member(self, training: TrainingSet, shown: np.ndarray) -> Member:
+        """By the names, and by the examples at the positions `shown`."""
+        lengths = self.anchors.norm(dim=1)
+        pulls = EXAMPLE_WORTH * lengths.mean() * normalize(training.examples.points[self.features].values[shown])
+        moved = self.anchors.index_add(0, training.labels[shown], pulls)
+        scales = lengths / (moved.norm(dim=1) + ROUNDING)
+        return Member(self.features, self._clustered(scales[:, None] * moved, scales * self.offsets)[0])
 
     def added_to(self, training: TrainingSet, counts: np.ndarray) -> TrainingSet:
         """With pseudo-labels after the given ones, of which the classes have these `counts` (K,). No fold holds any."""
@@ -125,7 +149,7 @@ class Start:
         scores = self.probabilities.numpy() + is_free[:, None]
         guessed = np.bincount(scores.argmax(1)[is_free], minlength=len(counts))
         quotas = np.minimum(PSEUDO_SHARE * guessed, MOST_PSEUDO * guessed / max(np.median(guessed), 1)).astype(int)
-        quotas = np.maximum(np.minimum(quotas, 2 * MOST_PSEUDO) - REPLACED * counts, counts == 0)
+        quotas = np.maximum(np.minimum(quotas, 2 * MOST_PSEUDO) - counts, counts == 0)
         surest = [np.argsort(-own, kind="stable")[:quota] for own, quota in zip(scores.T, quotas, strict=True)]
         return np.concatenate(surest), np.arange(len(counts)).repeat(quotas)
 
@@ -134,17 +158,22 @@ class Start:
         is_uncovered = counts[self.probabilities.argmax(1).numpy()] == 0
         return len(training.held_out) >= FEWEST_HELD_OUT and is_uncovered.mean() <= MOST_UNCOVERED
 
-    def joined(self, validated: CrossValidated, training: TrainingSet, is_validated: bool) -> CrossValidated:
-        """With the member added to an ensemble. Each fold is scored under a weight that the other folds gave it."""
+    def joined(self, validated: CrossValidated, training: TrainingSet, counts: np.ndarray) -> CrossValidated:
+        """With the names as a member of an ensemble. Each fold is scored under a weight that the others gave it."""
         head = validated.head
         if not isinstance(head, Ensemble):
             return validated
-        held = training.held_out
-        of_items = torch.stack([validated.of_items, self.member.log_probabilities(training.items)], 2)
-        of_held_out = torch.stack([validated.of_held_out, self.member.log_probabilities(training.examples[held])], 2)
+        given, held = np.arange(counts.sum()), training.held_out
+        member = self._member(training, given)
+        of_items = torch.stack([validated.of_items, member.log_probabilities(training.items)], 2)
+        own = [
+            self._member(training, np.delete(given, fold)).log_probabilities(training.examples[fold])
+            for fold in training.folds
+        ]
+        of_held_out = torch.stack([validated.of_held_out, torch.cat([validated.of_items[:0], *own])], 2)
 
         def weights_by(shown: np.ndarray) -> Tensor:
-            shown = shown & is_validated
+            shown = shown & self.is_validated(training, counts)
             return stacked_weights(WEIGHTS, of_held_out.numpy()[shown], training.labels.numpy()[held[shown]])
 
         weights = weights_by(np.ones(len(held), bool))
@@ -152,7 +181,7 @@ class Start:
         of_folds = [of_held_out[fold] @ weights_by(~fold) for fold in folds]
         head = replace(
             head,
-            members=head.members | {MEMBER: self.member},
+            members=head.members | {MEMBER: member},
             weights=torch.cat([weights[0] * head.weights, weights[1:]]),
             bias=weights[0] * head.bias,
         )
@@ -184,42 +213,51 @@ class Names:
             self._latest = self._start(classes, [phrase_of(name, descriptions.get(name, "")) for name in classes])
         return self._latest
 
-    def _start(self, classes: tuple[str, ...], phrases: Sequence[str]) -> Start:
+    def _start(self, classes: tuple[str, ...], phrases: list[str]) -> Start:
         index = self._index
         own = index.featurisers.get(IMAGE_AND_TEXT)
-        name, matching = (IMAGE_AND_TEXT, own.preprocessing) if isinstance(own, Vision) else (INPUTS, None)
+        name = IMAGE_AND_TEXT if own else INPUTS
+        matching = cast(Matching, own.preprocessing if isinstance(own, Vision) else index.model.preprocessing)
         with running_on(index.model.device):
-            anchors = directions(matching or index.model.preprocessing, list(phrases))  # type: ignore[arg-type]
-        graph = index.samples[PRETRAINED if PRETRAINED in index.samples else next(iter(index.samples))]
-        classifier, probabilities = clustered(index.samples[name].points.values, torch.tensor(anchors), graph)
-        return Start(classes, Member(name, classifier), probabilities)
+            anchors = torch.tensor(directions(matching, phrases))
+        anchors = anchors - anchors.mean(0)
+        origin = index.spaces[name].scaled(torch.tensor(origin_of(matching)))
+        return Start(classes, anchors, -anchors @ origin, name, index)
 
 
-def clustered(values: Tensor, anchors: Tensor, graph: Sample) -> tuple[SoftKMeans, Tensor]:
+def clustered(values: Tensor, anchors: Tensor, offsets: Tensor, graph: Sample) -> tuple[SoftKMeans, Tensor]:
     """Soft k-means on the centred `values` (N, D), held near the names' `anchors` (K, D), and its memberships (N, K).
 
-    Centring takes away what all the items share, which would favour the vaguest name.
+    The `offsets` (K,) are what the centre itself scores. They favour the vaguest name, but also a class that is
+    really common. So they are dropped, and the classes balanced, only as far as the nearest names are evenly used.
     """
 
-    def standardised(weight: Tensor) -> Tensor:
-        weight = weight - weight.mean(1, keepdim=True)
-        return weight * SPREAD / ((values @ weight).std() + ROUNDING)
+    def standardised(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        weight, bias = weight - weight.mean(1, keepdim=True), bias - bias.mean()
+        scale = SPREAD / ((values @ weight + bias).std() + ROUNDING)
+        return scale * weight, scale * bias
 
-    weight = by_names = standardised(anchors.T)
+    def memberships(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        bias = bias + _balancing(values @ weight + bias, BALANCE * evenness)
+        return bias, _smoothed((values @ weight + bias).softmax(1), graph)
+
+    shares = (values @ anchors.T + offsets).argmax(1).bincount() / len(values)
+    evenness = float(torch.special.entr(shares).sum().exp() / len(anchors)) ** 2
+    by_names, named_bias = standardised(anchors.T, (1 - evenness) * offsets)
+    weight = by_names
+    bias, members = memberships(by_names, named_bias)
     for _ in range(ROUNDS):
-        logits = values @ weight
-        memberships = _smoothed((logits + _balancing(logits)).softmax(1), graph)
-        weight = standardised(normalize(values.T @ memberships, dim=0)).lerp(by_names, ANCHOR)
-    logits = values @ weight
-    bias = _balancing(logits)
-    return SoftKMeans(weight, bias), _smoothed((logits + bias).softmax(1), graph)
+        by_means = standardised(normalize(values.T @ members, dim=0), torch.zeros_like(offsets))[0]
+        weight = by_means.lerp(by_names, ANCHOR)
+        bias, members = memberships(weight, ANCHOR * named_bias)
+    return SoftKMeans(weight, bias), members
 
 
-def _balancing(logits: Tensor) -> Tensor:
+def _balancing(logits: Tensor, strength: float) -> Tensor:
     """A bias (K,) part of the way to equal classes: unbalanced optimal transport, by Sinkhorn's iterations."""
     bias = torch.zeros(logits.shape[1])
     for _ in range(BALANCING_ROUNDS):
-        bias = BALANCE * (bias - ((logits + bias).softmax(1).mean(0) * len(bias) + ROUNDING).log())
+        bias = strength * (bias - ((logits + bias).softmax(1).mean(0) * len(bias) + ROUNDING).log())
     return bias
 
 

@@ -76,6 +76,16 @@ def directions(matching: Matching, phrases: list[str]) -> np.ndarray:
     return result
 
 
+def origin_of(matching: Matching) -> np.ndarray:
+    """(D,): where an embedding of zeros lies among the inputs, which are centred."""
+    if isinstance(matching, BackbonePreprocessing):
+        return -np.divide(matching.centre, matching.scale, dtype=np.float32)
+    result = np.zeros(matching.input_shape, np.float32)
+    for text in texts_in(matching):
+        result[np.array(matching.sources) == text.name] = -np.divide(text.centre, text.scale)
+    return result
+
+
 def cosines(matching: Matching, data: Dataset, phrase: str) -> np.ndarray:
     """(N,), of each item with the `phrase`: in a table, that of its nearest text, and -1 if it has none."""
     direction = directions(matching, [phrase])[0]

@@ -30,6 +30,8 @@ def with_labels_of(model: Model, data: Dataset) -> SeenLabels:
 
 def labels_of(model: Model, examples: Dataset, with_ids: bool = False) -> SeenLabels:
     """`with_ids` suits data in which many items are alike in every value, so that content alone names none."""
+    if not len(examples):
+        return SeenLabels()
     length = math.ceil(math.log(len(examples) / FALSE_MATCHES, 16))
     items = {each[:length] for each in _content_hashes(model, examples, with_ids)}
     return SeenLabels(items=tuple(sorted(items)), sets=(_set_hash(examples),), with_ids=with_ids)
