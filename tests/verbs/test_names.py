@@ -120,7 +120,7 @@ def test_labels_of_some_classes_do_not_vouch_for_the_others(texts):
     assert labeller.classes == ("C1", "C2", "c3")
     assert np.mean(labeller.assess()["label"].str.lower() == TRUTH) > 0.9
     assert (labeller.summary["sure"], labeller.summary["estimated_accuracy"]) == (0, None)
-    labeller.update({at: "c3" for at in range(2, 45, 3)})
+    labeller.update(dict.fromkeys(range(2, 45, 3), "c3"))
     assert labeller.summary["held_out"] == 45 and labeller.summary["estimated_accuracy"] > 0.8
     heard = []
     with lt.listening(heard.append):
@@ -133,8 +133,8 @@ def test_every_verb_starts_from_a_file_of_classes(cli, sheet, bert):
     sheet.to_csv("data.csv", index=False)
     pd.DataFrame(CLASSES.items(), columns=["label", "description"]).to_csv("classes.csv", index=False)
     run = ("data.csv", "--classes", "classes.csv", "--steps", 2, "--text-column", "text", "--text-backbone", bert)
-    cli("label", *run, "--full", "-o", "full.csv", "--save-model", "model", "--report", "report.html")
-    assert np.mean(pd.read_csv("full.csv")["latentune_label"] == TRUTH) > 0.9
+    cli("label", *run, "--full", "-o", "full.xlsx", "--save-model", "model", "--report", "report.html")
+    assert np.mean(pd.read_excel("full.xlsx", engine="calamine")["latentune_label"] == TRUTH) > 0.9
     assert "No pseudo-label was used" in Path("report.html").read_text("utf-8")
     assert not lt.load_model("model").predictor.holds_examples
     later = cli("classify", "data.csv", "-m", "model", "--full", "--json")

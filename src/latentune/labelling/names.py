@@ -178,7 +178,7 @@ class Start:
 
         weights = weights_by(np.ones(len(held), bool))
         folds = [np.isin(held, fold) for fold in training.folds]
-        of_folds = [of_held_out[fold] @ weights_by(~fold) for fold in folds]
+        of_folds = [of_held_out[torch.tensor(fold)] @ weights_by(~fold) for fold in folds]
         head = replace(
             head,
             members=head.members | {MEMBER: member},

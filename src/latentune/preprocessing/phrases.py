@@ -39,7 +39,7 @@ def matching_for(data: Dataset, own: Any = None, backbone: str | None = None) ->
     shape = data.items.shape
     if isinstance(data.items, TableItems):
         table = own or fit_preprocessing(data, None, NONE if backbone == NONE else None)
-        if texts_in(table):
+        if isinstance(table, TablePreprocessing) and texts_in(table):
             return table
         raise Unmatched(f"no column of {data.name} is read as text. If one holds text, name it with --text-column")
     if isinstance(data.items, SoundFiles) or len(shape) != 3 or shape[2] not in (1, 3):

@@ -45,7 +45,9 @@ def matching_text(model: Model | None, data: Data | Embedding, phrase: str, top:
     try:
         matching = matching_for(items, model and model.preprocessing)
     except Unmatched as error:
-        raise LatentuneError(f"--text cannot search these items: {error}. Or search by example, with --like.") from error
+        raise LatentuneError(
+            f"--text cannot search these items: {error}. Or search by example, with --like."
+        ) from error
     scores = cosines(matching, items, phrase.strip())
     order = np.argsort(-scores, kind="stable")[:top]
     return pd.DataFrame({"id": items.ids[order], "score": scores[order]})

@@ -8,7 +8,7 @@ from latentune.features.vision import Vision
 from latentune.labelling.inference.sure import RISK
 from latentune.labelling.model_with_head import ModelWithHead
 from latentune.labelling.wording import percent, sources_of, with_interval
-from latentune.store.contents import last_name
+from latentune.store.contents import frozen_models, last_name
 from latentune.version import __version__
 
 
@@ -43,7 +43,8 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
 
 def _by_names(model: ModelWithHead) -> list[str]:
     own = model.predictor.featurisers.get(IMAGE_AND_TEXT)
-    encoder = last_name(own.preprocessing.name) if isinstance(own, Vision) else "the same sentence encoder"  # type: ignore[union-attr]
+    places = frozen_models(own.preprocessing.model_dump()) if isinstance(own, Vision) else []
+    encoder = " and ".join(map(last_name, places)) or "the same sentence encoder"
     return [
         f"The classes' names and any descriptions were compared with the items by {encoder} (zero-shot "
         "classification). Those guesses were refined by soft k-means and label spreading, and the surest trained the "
