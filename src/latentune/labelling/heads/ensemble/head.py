@@ -48,12 +48,12 @@ FOR_ROWS = {
 }
 #: An embedding's axes mean nothing singly, so a forest is its weakest reader, and flat boundaries are its best.
 FOR_TEXT = {
-    Role("logistic regression", INPUTS): 0.5,
-    Role("kernel ridge", INPUTS): 0.3,
+    Role("logistic regression", INPUTS): 0.4,
+    Role("kernel ridge", INPUTS): 0.2,
     Role("soft k-means", INPUTS): 0.3,
-    Role("graph smoothing", INPUTS): 0.1,
-    Role("linear probe", LEARNED): 0.5,
-    Role("label propagation", LEARNED): 0.3,
+    Role("graph smoothing", INPUTS): 0.4,
+    Role("linear probe", LEARNED): 0.3,
+    Role("soft k-means", LEARNED): 0.4,
     Role("graph smoothing", LEARNED): 0.1,
 }
 #: Only a text gives a column more inputs than this.
