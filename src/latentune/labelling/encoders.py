@@ -116,7 +116,7 @@ def _knows(backbone: BackbonePreprocessing, data: Dataset, seed: int, device: to
     statistics = torch.cat(list(measure(images).values()), 1)
     statistics = (statistics / statistics.std(0)).nan_to_num(0, 0, 0)
     labels, sets = torch.tensor(examples.labels[compared]), torch.tensor(replicates[compared])
-    subsets = (~np.isin(compared, fold) for fold in [np.empty(0), *folds])
+    subsets = (torch.tensor(~np.isin(compared, fold)) for fold in [np.empty(0), *folds])
     return all(
         misorderings(pretrained[shown], labels[shown], sets[shown])
         <= KNOWING * misorderings(statistics[shown], labels[shown], sets[shown])

@@ -103,7 +103,7 @@ def _without_tensors(fields: dict[str, Any], path: str, arrays: dict[str, Any]) 
 def frozen_models(preprocessing: Settings) -> list[str]:
     """The place of each that it needs: a folder, or a name on the Hub."""
     places = {preprocessing.get("name"), *(column.get("encoder") for column in preprocessing.get("features", ()))}
-    return sorted(places - {None, "ngrams"})
+    return sorted(filter(None, places - {"ngrams"}))
 
 
 def with_places(preprocessing: Settings, change: Callable[[str], str]) -> Settings:
