@@ -91,7 +91,9 @@ class SoftKMeans(Linear):
             weight = torch.linalg.solve(within, centres) / 2  # tempered, since classes are seldom Gaussian
             return weight, sizes.log() - (centres * weight).sum(0) / 2
 
-        guessed = torch.nn.functional.one_hot(evidence.pseudo_labels.argmax(1), evidence.pseudo_labels.shape[1]).float()
+        # A tie is split. Else the first class would take all the items that nothing tells apart.
+        is_likeliest = evidence.pseudo_labels >= evidence.pseudo_labels.amax(1, keepdim=True) - ROUNDING
+        guessed = is_likeliest / is_likeliest.sum(1, keepdim=True)
         weight, bias = _settled(boundaries, sample, evidence.one_hot, guessed, CLUSTERING_ROUNDS)
         return cls(axes @ weight, bias)
 
