@@ -18,7 +18,7 @@ import pandas as pd
 import latentune as lt
 from latentune import cli
 from latentune.labelling.names import phrase_of
-from latentune.preprocessing.phrases import cosines, matching_for
+from latentune.preprocessing.phrases import directions, matching_for, origin_of
 
 SETS = {
     "banking77": "texts/banking77.csv",
@@ -32,8 +32,9 @@ SETS = {
 def nearest_name(data):
     """With the same cleaned names and prompt. For photographs, this is SigLIP's own answer."""
     matching = matching_for(data)
-    scores = np.stack([cosines(matching, data, phrase_of(name)) for name in data.classes])
-    return 100 * np.mean(scores.argmax(0) == data.labels)
+    embeddings = matching.prepare(data, slice(None)).numpy() - origin_of(matching)
+    scores = embeddings @ directions(matching, list(map(phrase_of, data.classes))).T
+    return 100 * np.mean(scores.argmax(1) == data.labels)
 
 
 def labelled(path, data, flags, shots, seed, named):
