@@ -183,7 +183,8 @@ class Fit:
         seen = labels_of(self.index.model, self._examples, with_ids=has_copies)
         record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold)
         model = ModelWithHead(self.index.model, replace(self.predictor, record=record))
-        model.record("label", self.data, settings=self._settings)
+        in_brief = {name: value for name, value in self._settings.items() if name != "classes"}
+        model.record("label", self.data, settings=in_brief)
         return model
 
     @cached_property

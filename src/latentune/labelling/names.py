@@ -47,8 +47,8 @@ BALANCE, BALANCING_ROUNDS = 0.5, 5
 SMOOTHING, SMOOTHING_ROUNDS = 0.5, 5
 #: What each example counts for, beside its class's name.
 EXAMPLE_WORTH = 0.3
-#: So much of each guessed class is pseudo-labelled, and at most so many items of a class of the usual size.
-PSEUDO_SHARE, MOST_PSEUDO = 0.3, 20
+#: So much of each guessed class is pseudo-labelled, but at most so many of a usual class, and so many of any.
+PSEUDO_SHARE, USUAL_PSEUDO, MOST_PSEUDO = 0.3, 20, 40
 #: The weights of the head's logits and of the names' log-probabilities, before the held-out labels move them.
 WEIGHTS = np.array([0.5, 1.0])
 #: The held-out labels speak for all the items if at most this share is put in classes that have no example.
@@ -148,8 +148,9 @@ class Start:
         """Positions (p,) among the free items (N,), if there are any, and their classes. No class is left with none."""
         scores = self.probabilities.numpy() + is_free[:, None]
         guessed = np.bincount(scores.argmax(1)[is_free], minlength=len(counts))
-        quotas = np.minimum(PSEUDO_SHARE * guessed, MOST_PSEUDO * guessed / max(np.median(guessed), 1)).astype(int)
-        quotas = np.maximum(np.minimum(quotas, 2 * MOST_PSEUDO) - counts, counts == 0)
+        share = min(PSEUDO_SHARE, USUAL_PSEUDO / max(np.median(guessed), 1))
+        quotas = np.minimum(share * guessed, MOST_PSEUDO) / (1 + np.median(counts))  # they give way to real labels
+        quotas = np.maximum(quotas.astype(int) - counts, counts == 0)
         surest = [np.argsort(-own, kind="stable")[:quota] for own, quota in zip(scores.T, quotas, strict=True)]
         return np.concatenate(surest), np.arange(len(counts)).repeat(quotas)
 
