@@ -58,6 +58,8 @@ REFUSED = {
     "suggest rows.csv -m labeller --batch-size 8 --learning-rate 1": "--batch-size and --learning-rate would",
     "audit rows.csv -m plain --augment none --schedule constant --compile": "--schedule and --compile would",
     "review rows.csv -m labeller --no-browser --augment photos": "--augment would have no effect",
+    "shares rows.csv -m labeller --classes rows.csv": "has its own classes",
+    "search rows.csv -m plain --like 0 --text cat": "either with --like",
     # For images alone
     "pretrain rows.csv -o out --size 8": "--size is for images",
     "pretrain rows.csv -o out --likelihood bernoulli": "is for images",

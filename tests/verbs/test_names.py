@@ -15,8 +15,6 @@ from latentune.io.readers.codebooks import read_codebook
 from latentune.labelling.names import clustered, phrase_of
 from latentune.labelling.spaces import Sample
 from latentune.preprocessing import backbones, defaults
-from latentune.ui.review.learner import Learner
-from latentune.ui.review.store import Store
 
 #: Even a random encoder puts texts that share a word together.
 CLASSES = {"c1": "card " * 6, "c2": "parcel " * 6, "c3": "topic " * 6}
@@ -153,14 +151,6 @@ def test_every_verb_starts_from_a_file_of_classes(cli, sheet, bert):
     pd.DataFrame({"id": range(90), "label": ["c2", *TRUTH[1:]]}).to_csv("labels.csv", index=False)
     assert cli("audit", *run, "--labels", "labels.csv", "--top", 1).splitlines()[1].startswith("0,c2,c1")
     assert "classes.csv" in cli("label", *run, "-o", "classes.csv", "--force", status=2)
-
-
-def test_the_review_offers_the_classes_and_guesses_from_the_start(texts, tmp_path):
-    store = Store(texts, tmp_path / "labels.csv", ["c2", "c1", "c3"])
-    learner = Learner(texts, store, lt.Labeller(classes=CLASSES, **QUICK).fit(texts))
-    learner._catch_up(store.saved)
-    assert store.saved.notes.classes == ("c2", "c1", "c3") and set(learner.knowledge.guessed) == set(CLASSES)
-    assert pd.read_csv(tmp_path / "labels.csv").empty
 
 
 def test_names_that_cannot_be_compared_are_refused(sheet):

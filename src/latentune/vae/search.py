@@ -48,6 +48,8 @@ def matching_text(model: Model | None, data: Data | Embedding, phrase: str, top:
         raise LatentuneError(
             f"--text cannot search these items: {error}. Or search by example, with --like."
         ) from error
+    if model and matching is not model.preprocessing:
+        notice("The given model cannot compare images with a phrase, so it is not used.")
     scores = cosines(matching, items, phrase.strip())
     order = np.argsort(-scores, kind="stable")[:top]
     return pd.DataFrame({"id": items.ids[order], "score": scores[order]})

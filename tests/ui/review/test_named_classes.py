@@ -1,0 +1,27 @@
+"""`review --classes`, through the real command."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from encoders import save_bert
+from reviewing import review, wait_for
+
+
+@pytest.mark.slow
+def test_the_classes_are_offered_and_guessed_from_the_start(tmp_path, start):
+    save_bert(tmp_path / "bert")
+    texts = [f"{word} {word} {other}" for word in ("card", "parcel") for other in ("the", "my", "came", "broke")]
+    pd.DataFrame({"text": texts}).to_csv(tmp_path / "texts.csv", index=False)
+    Path(tmp_path / "classes.txt").write_text("parcel\ncard\n")
+    flags = ("--classes", tmp_path / "classes.txt", "--text-column", "text", "--text-backbone", tmp_path / "bert")
+    with review(tmp_path / "texts.csv", tmp_path / "labels.csv", *flags, "--steps", 2) as page:
+        assert [each["name"] for each in page.ask("state")["classes"]] == ["parcel", "card"]
+        state = wait_for(lambda: (state := page.ask("state"))["canPredict"] and state)
+        assert sum(each["size"] for each in state["classes"]) == len(texts) and page.on_disk() == {}
+        page.ask("label", labels=[["topic", [0]]])
+        state = page.learned()
+        assert [each["name"] for each in state["classes"]] == ["parcel", "card", "topic"] and not state["error"]
+        assert page.request("rename", {"old": "card", "new": "cards"})[0] == 409
+        for result in ("csv", "report", "model"):
+            page.ask("finish", result=result)
