@@ -36,7 +36,7 @@ def test_the_posterior_is_bayes_rule():
     trials = estimate.Trials(right=0.6, count=10, handicap=0.3, right_by_chance=0.25)
 
     def slab(x):
-        return stats.t.pdf(x - 1, 4) * expit((expit(x) - 0.25) / 0.025 + 2)
+        return stats.t.pdf(x, 4, loc=1, scale=0.8) * expit((expit(x) - 0.25) / 0.025 + 2)
 
     def weighted(x):
         return slab(x) * stats.binom.pmf(6, 10, expit(x - 0.3))

@@ -12,7 +12,7 @@ from latentune.labelling.inference.estimate import Estimate, estimated
 
 COLDEST, HOTTEST = 1 / 3, 100.0
 #: The quantile of the estimate that `sure` goes by.
-CAUTIOUS = 0.25
+CAUTIOUS = 0.2
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from latentune.messages import counted, some_of
 from latentune.store.contents import Part
 
 #: An item may be as empty as this quantile of the training items, and keep its confidence.
-USUALLY = 0.9
+USUALLY = 0.99
 #: A column is named if its share of empty cells has risen by this.
 EMPTIER = 0.25
 #: A batch has drifted if its mean emptiness, or its share of novel items, has risen by this. Few items show no drift.

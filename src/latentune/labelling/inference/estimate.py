@@ -17,18 +17,19 @@ ACCURACIES = expit(LOG_ODDS)
 #: With fewer held-out labels, the estimate is mostly the prior, and is not given out.
 FEWEST_HELD_OUT = 10
 #: The prior is Student's t on the log-odds. Its heavy tails give way to labels that contradict it.
-DEGREES_OF_FREEDOM = 4
+DEGREES_OF_FREEDOM, SCALE = 4, 0.8
 #: Its centre is the head's mean confidence, moved by the split-half agreement and by the number of classes.
-BY_AGREEMENT, BY_FEW_CLASSES, OFFSET = 2.0, -2.8, -0.2
-USUAL_AGREEMENT = 0.3  # for features that have no columns to split
+#: That is for up to `FEW` labels a class. With more, the confidence is better as it stands, and the move fades.
+BY_AGREEMENT, BY_FEW_CLASSES, FEW = 1.9, -2.4, 3
+USUAL_AGREEMENT = 0.2  # for features that have no columns to split
 SPLITS, ITEMS_SPLIT = 8, 500
 #: The prior chance that the labels have nothing to do with the features; and the same if pretraining may have failed.
 NO_SKILL, NO_SKILL_IN_DOUBT = 0.05, 0.99
 SPREAD_OF_GUESSING = 0.025
 #: Each held-out label also trains the other folds, so so many of them tell as much as one independent trial.
-DESIGN_EFFECT = 1.6
+DESIGN_EFFECT = 2
 #: A fold's head has fewer labels, and is less confident. This share of that loss is a real loss of accuracy.
-REAL_LOSS = 0.5
+REAL_LOSS = 0.65
 #: A labeller beats guessing if luck would do as well no more often than this.
 LUCK = 0.0025
 
@@ -71,7 +72,8 @@ def estimated(training: TrainingSet, of_items: Tensor, of_held_out: Tensor, in_d
     typical = training.typical(of_items, of_held_out).numpy()
     confidence = _log_odds(typical.max(1).mean())
     agreement = split_half_agreement(training, of_items.argmax(1).numpy())
-    centre = confidence + BY_AGREEMENT * agreement + BY_FEW_CLASSES / classes + OFFSET
+    fading = min(FEW * classes / len(training.labels), 1) ** 0.5
+    centre = confidence + fading * (BY_AGREEMENT * agreement + BY_FEW_CLASSES / classes)
 
     labels = training.labels.numpy()
     truth = labels[training.held_out]
@@ -93,7 +95,7 @@ def estimated(training: TrainingSet, of_items: Tensor, of_held_out: Tensor, in_d
 
 def posterior(centre: float, chance: float, no_skill: float, trials: list[Trials]) -> np.ndarray:
     """Over `ACCURACIES`. The prior is a spike at `chance`, of mass `no_skill`, and above that a slab about `centre`."""
-    slab = -(DEGREES_OF_FREEDOM + 1) / 2 * np.log1p((LOG_ODDS - centre) ** 2 / DEGREES_OF_FREEDOM)
+    slab = -(DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(((LOG_ODDS - centre) / SCALE) ** 2 / DEGREES_OF_FREEDOM)
     slab += log_expit((ACCURACIES - chance) / SPREAD_OF_GUESSING + 2)
     spike = -(((ACCURACIES - chance) / SPREAD_OF_GUESSING) ** 2) / 2 + np.log(ACCURACIES * (1 - ACCURACIES))
     slab += np.log(1 - no_skill) - np.logaddexp.reduce(slab)
