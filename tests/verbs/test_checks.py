@@ -88,15 +88,15 @@ def test_with_every_item_labelled_only_a_strange_later_one_is_novel(blank):
     assert set(labeller.assess(3 * rows_of("efg", seed=1))["status"]) == {"novel"}
 
 
-def test_sure_is_a_threshold_on_the_confidence_that_rises_with_the_promise(without_c):
-    items = without_c.assess()
-    known = without_c.assess(sure=0.92).query("status in ('sure', 'unsure')")
-    data = rows_of(TRUTH).assign(label=items["label"].where(items["status"] == "given", ""))
-    summary = lt.Labeller(without_c.model, sure=0.92).fit(data).summary
+def test_sure_is_a_threshold_on_the_confidence_that_rises_with_the_promise(blank):
+    labeller = blank.update(first_of("abcd", 6))
+    known = labeller.assess(sure=0.93).query("status in ('sure', 'unsure')")
+    data = rows_of(TRUTH).assign(label=pd.Series(first_of("abcd", 6)))
+    summary = lt.Labeller(labeller.without_head, sure=0.93).fit(data).summary
     assert ((known["status"] == "sure") == (known["confidence"] >= summary["sure_from"])).all()
-    assert summary["sure_from"] >= 0.92 and known["status"].nunique() == 2
-    assert summary["sure"] == (known["status"] == "sure").sum() < without_c.summary["sure"]
-    assert "unsure" not in set(without_c.assess(sure=0)["status"])
+    assert summary["sure_from"] >= 0.93 and known["status"].nunique() == 2
+    assert summary["sure"] == (known["status"] == "sure").sum() < labeller.summary["sure"]
+    assert "unsure" not in set(labeller.assess(sure=0)["status"])
 
 
 @pytest.mark.parametrize("sure", [-0.1, 90, np.nan])

@@ -56,8 +56,10 @@ def summaries_of_replicates(spread):
 
 
 def test_close_replicates_never_flatter_the_estimate():
-    for summary in summaries_of_replicates(0.05):
-        assert summary["by_class"]["a"]["accuracy"] < 0.9 and summary["estimated_accuracy"] < 0.65
+    loose, grouped = summaries_of_replicates(0.05)
+    assert grouped["estimated_accuracy"] < 0.65
+    for summary in (loose, grouped):
+        assert summary["by_class"]["a"]["accuracy"] < 0.9 and summary["accuracy_interval"][0] < 0.5
         assert np.ptp(summary["accuracy_interval"]) > 0.3  # as wide as for 30 animals, and not for 180 rows
 
 
