@@ -50,7 +50,7 @@ Study = Literal[
 Budget = Literal["smoke", "cpu", "gpu"]
 
 #: Lists whose flags give one entry at a time.
-SINGULAR = {"drop_columns": "drop_column", "text_columns": "text_column"}
+SINGULAR = {"drop_columns": "drop_column", "text_columns": "text_column", "use_columns": "use_column"}
 P = ParamSpec("P")
 T = TypeVar("T")
 

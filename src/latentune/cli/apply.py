@@ -83,7 +83,10 @@ def search(
     reading.refuse_labels("`search`")
     if is_embedding_file(data):
         reading.refuse(f"{data} holds posteriors, which are read as they are")
-    opened, collection = flags.open_model(model, device), data if is_embedding_file(data) else reading.load(data)
+    opened, collection = (
+        flags.open_model(model, device),
+        data if is_embedding_file(data) else reading.load(data, 0, model),
+    )
     out.show_table(lt.search(opened, collection, like, top=top), output)
 
 
@@ -196,7 +199,8 @@ def generate(
         reading.refuse("there is no DATA to read")
     if request.kind != "members" or request.items:
         reading.refuse_labels(f"--kind {request.kind}{' with --item' * bool(request.items)}")
-    source = reading.load(data, seed) if data else None
+    reading.refuse_used_columns()
+    source = reading.load(data, seed, model) if data else None
     written = write_generated(flags.open_model(model, device), source, request, output, out.force)
     out.show_written(output, written, "generated items")
 

@@ -1,6 +1,6 @@
 """The arguments and flags that verbs share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,6 +51,12 @@ class Reading:
     drop_columns: Annotated[
         list[str] | None, Option("--drop-column", help="Leave a table's column out. Repeat it for each.")
     ] = None
+    file_column: Annotated[
+        str | None, Option(help="Names each row's image or sound. [default: a column of existing files]")
+    ] = None
+    use_columns: Annotated[
+        list[str] | None, Option("--use-column", help="Beside files, predict from this column too. Repeat it for each.")
+    ] = None
     skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without the files that cannot be read.")] = False
     unlabelled: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A label that means none. Repeat it for each.")
@@ -71,8 +77,20 @@ class Reading:
         None
     )
 
-    def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
-        return lt.load_data(source, seed=seed, **vars(self), **more)
+    def load(self, source: str, seed: int = 0, model: Path | None = None, **more: Any) -> "lt.Dataset":
+        """A sheet is read as the `model`'s own was."""
+        from latentune.io.loading import is_table
+
+        reading = self.for_model(lt.load_model(model)) if model and is_table(source) else self
+        return lt.load_data(source, seed=seed, **vars(reading), **more)
+
+    def for_model(self, model: "lt.Model") -> "Reading":
+        from latentune.labelling.model_with_head import file_column_for
+
+        return self if self.file_column else replace(self, file_column=file_column_for(model))  # type: ignore[arg-type]
+
+    def refuse_used_columns(self) -> None:
+        options.refuse_unused("only the verbs that label predict from a sheet's columns", use_columns=self.use_columns)
 
     def refuse(self, reason: str) -> None:
         """Where there is no data to read."""
@@ -81,6 +99,7 @@ class Reading:
     def refuse_labels(self, what: str) -> None:
         """The other flags about labels only say how the data is laid out, which holds for every verb."""
         options.refuse_unused(f"{what} reads no labels", labels=self.labels, labelled_fraction=self.labelled_fraction)
+        self.refuse_used_columns()
 
 
 @dataclass(frozen=True)
@@ -164,7 +183,8 @@ class Using:
         return open_model(self.model, self.device)
 
     def load(self, seed: int = 0) -> "lt.Dataset":
-        return self.reading.load(self.data, seed)
+        self.reading.refuse_used_columns()
+        return self.reading.load(self.data, seed, self.model)
 
 
 @dataclass(frozen=True)
@@ -176,8 +196,9 @@ class Run:
     reading: Reading
     training: Training
 
-    def load(self, **more: Any) -> "lt.Dataset":
-        return self.reading.load(self.data, self.training.seed, **more)
+    def load(self, model: Path | None = None) -> "lt.Dataset":
+        self.reading.refuse_used_columns()
+        return self.reading.load(self.data, self.training.seed, model)
 
     def settings(self) -> dict[str, Any]:
         return vars(self.network) | vars(self.training)
@@ -190,6 +211,9 @@ class LabellingRun(Run):
 
     def paths(self) -> list[str | Path | None]:
         return [self.data, self.model, self.reading.labels]
+
+    def load(self, model: Path | None = None, **more: Any) -> "lt.Dataset":
+        return self.reading.load(self.data, self.training.seed, model or self.model, **more)
 
     def settings(self) -> dict[str, Any]:
         from latentune.labelling.model_with_head import predictor_of

@@ -18,7 +18,7 @@ def items_and_examples(
     model: Model, data: str, support: str | None, reading: Reading, full: bool, seed: int, checked: Path | None
 ) -> tuple[Dataset, Dataset | None]:
     """With no examples, the model's own head answers. Only `full` shows the labels that the items came with."""
-    reading = _for_columns_of(model, reading)
+    reading = _for_columns_of(model, reading.for_model(model))
     if support:
         examples = _for_source(support, data, reading).load(support, seed)
         return _beside_support(data, _for_source(data, support, reading)).load(data, checked=checked), examples
@@ -52,10 +52,10 @@ def _for_source(source: str, other: str, reading: Reading) -> Reading:
     """Without the flags that suit only the `other` source."""
     if is_text(other) and not is_text(source):
         reading = replace(reading, encoding=None)
-    if _is_image_files(other) and not _is_image_files(source):
+    if _is_image_files(other) and not (_is_image_files(source) or is_table(source)):
         reading = replace(reading, skip_bad=False)
     if is_table(other) and not is_table(source):
-        reading = replace(reading, transpose=False)
+        reading = replace(reading, transpose=False, file_column=None)
     return reading
 
 

@@ -126,7 +126,7 @@ def _train(
     """A verb's own flags, in `settings`, go to its Python function under the same names."""
     out.check_model(output, model, run.data)
     with one_run(output, run.training, out.force) as checkpoint:
-        items = run.load()
+        items = run.load(model)
         try:
             trained = verb(items, checkpoint=checkpoint, **run.settings(), **settings)
         except lt.TrainingDivergedError as error:

@@ -11,6 +11,7 @@ import numpy as np
 from latentune.data.images.pixels import Decoding
 from latentune.data.items import Items, Shape, describe_shape
 from latentune.data.tables.cells import category_key, visible
+from latentune.data.tables.own_sheet import OwnSheet
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, notice, some_of
 
@@ -35,6 +36,8 @@ class Dataset:
             The other items have empty text.
         is_skipped: (N,) whether each item was drawn for that check, and left unanswered, or None.
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
+        sheet: The table that the items were read from, or None.
+        sheet_rows: (N,) each item's position among the rows of that table.
 
     Example:
         >>> data = lt.load_data(np.eye(3), labels=["dog", None, "cat"])
@@ -56,6 +59,8 @@ class Dataset:
     checked: np.ndarray | None = None
     is_skipped: np.ndarray | None = None
     is_chosen: np.ndarray | None = None
+    sheet: OwnSheet | None = None
+    sheet_rows: np.ndarray = None  # type: ignore[assignment]  # never read without a sheet
 
     @classmethod
     def of(cls, name: str, items: Items, ids: Sequence[str] | np.ndarray | None = None, **known: Any) -> Self:
@@ -79,6 +84,17 @@ class Dataset:
     def label_names(self) -> np.ndarray:
         """(N,) labels as text, empty where there is none."""
         return text_array([*self.classes, ""])[self.labels]
+
+    @property
+    def is_from_folders(self) -> bool:
+        """Whether the items are files that no sheet lists, so that their paths give their ids, labels and order."""
+        return self.items.are_files and self.sheet is None
+
+    @property
+    def lines(self) -> np.ndarray:
+        """(N,) each item's row in the sheet, as a spreadsheet numbers them."""
+        assert self.sheet
+        return self.sheet.lines[self.sheet_rows]
 
     @property
     def is_checked(self) -> np.ndarray:
@@ -196,6 +212,7 @@ class Dataset:
             "data": self.name,
             "items": len(self),
             **self.items.describe(),
+            **(self.sheet.describe() if self.sheet else {}),
             "labelled": sum(sizes),
             "unlabelled": len(self) - sum(sizes),
             "classes": len(sizes),

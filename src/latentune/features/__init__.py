@@ -13,7 +13,7 @@ from latentune.store.contents import Part, table_of
 from latentune.vae.model import Model
 
 INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image statistics", "mirrored features"
-PRETRAINED, POSTERIORS = "pretrained features", "posteriors"
+PRETRAINED, POSTERIORS, USED_COLUMNS = "pretrained features", "posteriors", "used columns"
 
 
 class Featuriser(Part, ABC):
@@ -71,6 +71,7 @@ FEATURISERS: dict[str, type[Featuriser]] = table_of(
         "edges": "shapes:Edges",
         "outline": "shapes:Outline",
         PRETRAINED: "vision:Vision",
+        USED_COLUMNS: "used_columns:UsedColumns",
         POSTERIORS: "vae:Posteriors",
     },
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from latentune.files import as_path
 from latentune.io.named import NAMED
 from latentune.io.readers import annotations, checks, transposed
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
+from latentune.io.readers.file_columns import Remembered
 from latentune.io.readers.files import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.single_cell import is_single_cell, read_single_cell
@@ -42,6 +43,8 @@ def load_data(
     sequence_column: str | None = None,
     group_column: str | None = None,
     drop_columns: Names = None,
+    file_column: str | Literal[False] | None = None,
+    use_columns: Names = None,
     skip_bad: bool = False,
     unlabelled: Names = None,
     class_folder: ClassFolder | None = None,
@@ -67,7 +70,10 @@ def load_data(
         sequence_column: The column that names each row's sequence, if it is not called `sequence`.
         group_column: The column that marks replicates, which cross-validation keeps in one fold.
         drop_columns: Columns to ignore.
-        skip_bad: Leaves out images, sounds and videos that cannot be read, where they would be an error.
+        file_column: The column that names each row's image or sound. By default it is the one whose cells are existing
+            files, if there is one. False reads the rows themselves.
+        use_columns: Beside files, the columns that a labeller predicts from too. The others only describe.
+        skip_bad: Leaves out images, sounds and videos that cannot be read, and a sheet's rows whose file is not found.
         unlabelled: Texts that mean no label, such as "unknown".
         class_folder: In nested folders, whether the "first" or the "last" names the class. By default the path does.
         text_columns: Columns that a new model must read as free text.
@@ -91,16 +97,21 @@ def load_data(
         refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
     roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
     roles = replace(roles, is_label_elsewhere=bool(sheet))
-    ids = [*_names(id_column), "id"]
     label_headings = [*_names(label_column), "label"]
     has_cells = is_single_cell(source)
     table = None if has_cells else _table_in(source)
     if table is None:
         refuse_unused("the data is not a table", transpose=transpose)
+    if table is None or transpose:
+        named = None if isinstance(file_column, Remembered) else file_column
+        reason = "DATA must be the sheet that names the files, so unpack any zip"
+        refuse_unused(reason, file_column=named, use_columns=_names(use_columns) or None)
+    else:
+        roles = replace(roles, file=file_column, used=_names(use_columns))
     if not has_cells:
         refuse_unused("the data is not an .h5ad or an AnnData", layer=layer)
     if table is not None:
-        data = _read_table(table, roles, encoding, transpose)
+        data = _read_table(table, roles, encoding, transpose, skip_bad)
     elif has_cells:
         data = read_single_cell(source, roles, layer, counts)
     else:
@@ -109,6 +120,7 @@ def load_data(
         unusable = ("sequence", "drop") if sheet or _is_npz(source) else ("id", "label", "sequence", "group", "drop")
         if given := [role for role in unusable if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
+    ids = annotations.id_headings(data, id_column)
     of_sheet = checks.encoding_beside(sheet, encoding) if sheet else None
     if sheet and group_column and (data.groups is None or data is source):
         data = replace(data, groups=np.array(annotations.read_column(sheet, data, ids, [group_column], of_sheet)))
@@ -121,7 +133,7 @@ def load_data(
         data = data.with_labels(label_texts(labels, len(data), "labels"))
     elif class_folder:
         data = annotations.by_one_folder(data, class_folder)
-    elif is_new and data.items.are_files:
+    elif is_new and data.is_from_folders:
         annotations.mention_folders(data)
     elif table is not None and not transpose:
         transposed.mention_transposing(data)
@@ -161,10 +173,14 @@ def _table_in(source: Data) -> Path | pd.DataFrame | None:
     return None if isinstance(source, Dataset) else as_pandas(source)
 
 
-def _read_table(table: Path | pd.DataFrame, roles: Roles, encoding: str | None, transpose: bool) -> Dataset:
+def _read_table(
+    table: Path | pd.DataFrame, roles: Roles, encoding: str | None, transpose: bool, skip_bad: bool
+) -> Dataset:
     if transpose:
         return transposed.read_transposed(table, roles, encoding)
-    return read_table(table, roles, encoding) if isinstance(table, Path) else read_frame(table, roles)
+    if isinstance(table, Path):
+        return read_table(table, roles, encoding, skip_bad)
+    return read_frame(table, roles, skip_bad=skip_bad)
 
 
 @contextmanager
@@ -191,6 +207,10 @@ def _hinted(data: Dataset, hints: Hints) -> Dataset:
     are_counts_already = isinstance(items, ExpressionItems) and items.values == "raw counts"
     if hints in (Hints(), Hints(counts=are_counts_already)):
         return data
+    if data.sheet and data.sheet.file_column:
+        if not data.sheet.used:
+            raise LatentuneError("Beside files, --counts, --text-column and --text-backbone need --use-column.")
+        return replace(data, sheet=replace(data.sheet, used=data.sheet.used.with_hints(hints, "--use-column")))
     if hints.counts and len(items.shape) == 1 and not isinstance(items, TableItems | ExpressionItems):
         items = TableItems.of_rows(items.read(np.arange(len(items)), items.shape), data.name)
     if not isinstance(items, TableItems):

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.features.used_columns import check_used_columns
 from latentune.labelling.inference.checks import Check
 from latentune.labelling.model_with_head import ModelWithHead, trained_on
 from latentune.labelling.shift import empty_columns_in_words
@@ -29,6 +30,7 @@ class Classification:
 
     @torch.no_grad()
     def __init__(self, model: ModelWithHead, data: Dataset, sure: float, support: Dataset | None = None) -> None:
+        check_used_columns(data, model.predictor.featurisers)
         classes = model.predictor.target.classes
         self.data = data = without_seen_checks(model, data.with_checks_spelt_as(classes), support)
         self._predictor = predictor = model.predictor

@@ -43,6 +43,8 @@ class Encoders:
     network: Network
     added: dict[str, Featuriser] = field(default_factory=dict)
     advice: list[str] = field(default_factory=list)
+    #: Of a sheet's columns, beside its files.
+    of_columns: dict[str, Featuriser] = field(default_factory=dict)
 
 
 def choose_encoders(

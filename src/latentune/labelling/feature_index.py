@@ -74,6 +74,7 @@ class FeatureIndex:
         self._data = data
         fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
         self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser} | encoders.added
+        self.featurisers |= encoders.of_columns
         shape = model.preprocessing.input_shape
         size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
         size = min(max(size, SMALLEST_SAMPLE), LARGEST_SAMPLE)

@@ -166,7 +166,8 @@ class Fit:
         out_of_fold = OutOfFold(tuple(held_out.ids.tolist()), tuple(held_out.label_names.tolist()), self._of_held_out)
         has_copies = len(self.training.main.space.nodes) < (1 - FALSE_MATCHES) * len(self.index.positions)
         seen = labels_of(self.index.model, self._examples, with_ids=has_copies)
-        record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold)
+        file_column = self.data.sheet.file_column if self.data.sheet else None
+        record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold, file_column=file_column)
         model = ModelWithHead(self.index.model, replace(self.predictor, record=record))
         model.record("label", self.data, settings=self._settings)
         return model

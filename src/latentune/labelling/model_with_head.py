@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -13,6 +14,8 @@ from latentune.data.labels import check_classes
 from latentune.features import POSTERIORS, reading_items, vectors_of
 from latentune.features.vae import Posteriors
 from latentune.files import PathLike
+from latentune.io.loading import Data, load_data
+from latentune.io.readers.file_columns import Remembered
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.predictor import Predictor
@@ -74,6 +77,21 @@ class ModelWithHead(Model):
 
 def predictor_of(model: Model) -> Predictor | None:
     return model.predictor if isinstance(model, ModelWithHead) else None
+
+
+def file_column_for(model: Model | None) -> str | Literal[False] | None:
+    """As `load_data` takes it. A model of a table reads the rows, even if they name files."""
+    if model is None:
+        return None
+    if model.columns:
+        return False
+    record = predictor.record if (predictor := predictor_of(model)) else None
+    return Remembered(record.file_column) if record and record.file_column else None
+
+
+def load_for(model: Model | None, data: Data, **settings: Any) -> Dataset:
+    """`load_data`, with a sheet read as the model's own was."""
+    return load_data(data, file_column=file_column_for(model), **settings)
 
 
 def trained_on(model: Model, examples: Dataset) -> np.ndarray:

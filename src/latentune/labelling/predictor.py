@@ -36,6 +36,7 @@ class Record(Part):
     seen_labels: SeenLabels
     out_of_fold: OutOfFold | None = None
     agreement: float | None = None
+    file_column: str | None = None  # of the sheet that it was fitted on
 
 
 class Predictor(Part):

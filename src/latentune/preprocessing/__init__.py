@@ -27,7 +27,7 @@ def fit_preprocessing(data: Dataset, size: int | None, backbone: str | None = No
         refuse_unused(f"{data.name} holds sounds", size=size)
         return SoundPreprocessing.fit(data, str(backbone) if backbone and backbone != NONE else None)
     if backbone == NONE:
-        data = _with_ngrams(data)
+        data = with_ngrams(data)
     elif backbone:
         if size is not None:
             raise LatentuneError("A backbone chooses its own image size. Leave --size out.")
@@ -40,7 +40,7 @@ def fit_preprocessing(data: Dataset, size: int | None, backbone: str | None = No
     return TablePreprocessing.fit(data) if has_names else VectorPreprocessing.fit(data)
 
 
-def _with_ngrams(data: Dataset) -> Dataset:
+def with_ngrams(data: Dataset) -> Dataset:
     """Any text is then read without a download, unless the user named its encoder."""
     items = data.items
     if not isinstance(items, TableItems) or items.hints.text_backbone:

@@ -128,6 +128,8 @@ class TablePreprocessing(Stored):
         names = self.columns
         if isinstance(data.items, TableItems):
             return data.items.named(names, data.name), data.rows[positions]
+        if data.sheet:  # its rows name files, which this model does not read
+            return data.sheet.table.named(names, data.name), data.sheet_rows[positions]
         if isinstance(data.items, ExpressionItems):
             has_counts = any(feature.kind == "count" for feature in self.features)
             genes.check_values(data.items, "raw counts" if has_counts else self.expression, data.name)

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from latentune.data.items import describe_shape
 from latentune.options import Architecture, Divergence, Likelihood, Similarity
 from latentune.preprocessing import Preprocessing
+from latentune.preprocessing.tables import TablePreprocessing
 from latentune.store.contents import FORMAT_VERSION, Contents, State, Stored, last_name, with_places
 
 MOST_INPUTS = 2**24
@@ -144,6 +145,17 @@ def fingerprint_of(config: ModelConfig, arrays: Mapping[str, np.ndarray]) -> str
     return digest.hexdigest()[:16]
 
 
+def _sheet_of(predictor: dict[str, Any]) -> dict[str, Any]:
+    """The columns that a labeller reads in a sheet of files."""
+    if not (file_column := (predictor.get("record") or {}).get("file_column")):
+        return {}
+    used = predictor["featurisers"].get("used columns")
+    return {
+        "file_column": file_column,
+        "used_columns": TablePreprocessing.model_validate(used["preprocessing"]).columns if used else [],
+    }
+
+
 def facts_of(contents: Contents) -> dict[str, Any]:
     """What `info` says of a model. It is worked out from what is stored, so that no network need be built."""
     config = ModelConfig.of(contents.model)
@@ -165,6 +177,7 @@ def facts_of(contents: Contents) -> dict[str, Any]:
         "parameters": sum(arrays[name].size for name in learned),
         **({"axis_names": config.axis_names} if config.axis_names else {}),
         "labeller": bool(predictor.get("record")),
+        **_sheet_of(predictor),
         **({"predicts_by": predictor["head"]["kind"]} if predictor else {}),
         "holds_examples": predictor.get("holds_examples", False),
         "classes": len(classes),

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentune.data import Dataset, TableItems
+from latentune.data import Dataset
 from latentune.data.dataset import respelt
 from latentune.data.tables.pages import OnPage
 from latentune.files import PathLike
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data
 from latentune.io.readers.annotations import column_of
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.shares import COLUMNS, shares_of
 from latentune.labelling.labeller import Labeller, check_count
-from latentune.labelling.model_with_head import ModelWithHead, load_model
+from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
 from latentune.labelling.selection import at_random
 from latentune.labelling.wording import CHECKS_ADVISED
 from latentune.messages import LatentuneError, counted, notice, some_of
@@ -58,7 +58,7 @@ def shares(
     """
     model = None if model is None else load_model(model)
     labeller = Labeller(model, **settings)
-    data = load_data(data, checked=checked)
+    data = load_for(model, data, checked=checked)
     if isinstance(model, ModelWithHead):
         data = without_batch_names(data, model)
     groups = None if by is None else _groups(data, by)
@@ -104,8 +104,8 @@ def _to_check(data: Dataset, count: int, seed: int) -> pd.DataFrame:
     )
     positions = drawn.index.to_numpy(int)
     table = pd.DataFrame({"id": data.ids[positions], "label": "", "reason": drawn.to_numpy()})
-    if isinstance(data.items, TableItems) and isinstance(data.items.original, OnPage):
-        table["row"] = next(iter(data.items.columns.values())).lines[data.rows[positions]]
+    if data.sheet and isinstance(data.sheet.original, OnPage):
+        table["row"] = data.lines[positions]
         notice("The column 'row' says where each item is in your sheet, as a spreadsheet numbers its rows.")
     return table
 

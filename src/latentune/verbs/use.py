@@ -12,7 +12,7 @@ from latentune.io.loading import Data, load_data
 from latentune.io.writers.sheets import full_frame
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.sure import SURE, check_sure
-from latentune.labelling.model_with_head import ModelWithHead, load_model, predictor_of, with_support
+from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model, predictor_of, with_support
 from latentune.labelling.onnx import write_onnx
 from latentune.labelling.wording import classified_in_words
 from latentune.messages import LatentuneError, notice
@@ -53,10 +53,11 @@ def classify(
         >>> lt.classify(lt.pretrain(digits, steps=2), digits, support=digits.subset(slice(10))).shape
         (100, 3)
     """
-    data = load_data(data, checked=checked)
+    model = load_model(model)
+    data = load_for(model, data, checked=checked)
     if not (full or data.is_checked.any()):
         refuse_unused("only --full and --checked show what is sure", sure=sure != SURE)
-    result = classified(load_model(model), data, support, refine, sure, reject)
+    result = classified(model, data, support, refine, sure, reject)
     if data.is_checked.any():
         notice(classified_in_words(result.summary))
     table = table_of(result, full, reject)
@@ -94,7 +95,7 @@ def classified(
 
 def without_batch_names(data: Dataset, model: Model) -> Dataset:
     """The folders of later images are more often batches than classes, so only the model's classes stay as labels."""
-    if not data.items.are_files:
+    if not data.is_from_folders:
         return data
     classes = predictor.target.classes if (predictor := predictor_of(model)) else ()
     return data.with_labels([name if name in classes else "" for name in data.label_names])

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ import numpy as np
 from latentune.data.items import Items, Shape
 from latentune.data.tables import cells
 from latentune.data.tables.cells import Mark
-from latentune.data.tables.pages import Original
 from latentune.data.tables.parser import OWED, PERCENT, DateForms, Parser, date_forms, digits_of, quantity
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, notice, some_of
@@ -207,22 +205,10 @@ class TableItems(Items):
     """`packed` columns hold vectors, whose numbers are among the `columns`. A model may still ask for them whole."""
 
     hints = Hints()
-    #: (N,) those in the label column, as they were read. Others may take their place.
-    own_labels: np.ndarray | None = None
-    #: The columns that no model reads, such as those that were dropped.
-    set_aside: Mapping[str, Column] = MappingProxyType({})
 
-    def __init__(
-        self,
-        columns: Sequence[Column],
-        packed: Sequence[Column] = (),
-        label_column: str | None = None,
-        original: Original | None = None,
-    ) -> None:
+    def __init__(self, columns: Sequence[Column], packed: Sequence[Column] = ()) -> None:
         self.columns = {column.name: column for column in columns}
         self.shape = (len(self.columns),)
-        self.label_column = label_column
-        self.original = original
         self._findable = self.columns | {column.name: column for column in packed}
         keys = Counter(map(cells.column_key, self._findable))
         self._by_key = {cells.column_key(name): name for name in self._findable if keys[cells.column_key(name)] == 1}

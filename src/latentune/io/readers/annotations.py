@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latentune.data import Column, Dataset, TableItems
+from latentune.data import Column, Dataset
 from latentune.data.labels import is_a_scale, label_in, labels_in, listing_several
 from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed
 from latentune.data.tables.table import find_name
@@ -26,6 +26,11 @@ SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 LABEL_NAMES = re.compile(r".*(class|label|target|category|species|diagnosis|outcome|type|kind)s?|y")
 GUESSES = ["id", "label", "confidence"]
 NO_LABEL = {"unlabelled", "unlabeled", "tbd", "todo", "??", "???"}
+
+
+def id_headings(data: Dataset, id_column: str | None) -> list[str]:
+    """Those under which another table may name the items of `data`."""
+    return [name for name in (id_column, "id", data.sheet and data.sheet.file_column) if name]
 
 
 def read_labels(
@@ -67,9 +72,9 @@ def column_of(data: Dataset, name: str) -> np.ndarray:
     """The texts (N,) in one of the data's own columns, whether or not a model reads it."""
     if data.metadata is not None and (found := find_name(name, list(map(str, data.metadata)))):
         return np.array([as_text(cell) for cell in data.metadata[found]], object)
-    columns = {**data.items.columns, **data.items.set_aside} if isinstance(data.items, TableItems) else {}
+    columns = {**data.sheet.table.columns, **data.sheet.set_aside} if data.sheet else {}
     if found := find_name(name, list(columns)):
-        return columns[found].texts(data.rows)
+        return columns[found].texts(data.sheet_rows)
     known = [*columns, *(() if data.metadata is None else data.metadata)]
     has = f"It has {some_of(known, 12)}" if known else "Give a table that has it, and a row for each item, as --labels"
     raise LatentuneError(f"{data.name} has no column '{name}'. {has}.")
@@ -79,8 +84,8 @@ def column_beside(
     path: Path, data: Dataset, name: str, id_column: str | None, encoding: str | None
 ) -> pd.Series | None:
     """(N,) from the table of labels at `path`, if the data is no table itself and that one has such a column."""
-    ids = [id_column or "id", "id"]
-    if isinstance(data.items, TableItems) or not find_name(name, list(read_sheet(path, (ids,), (), encoding).columns)):
+    ids = id_headings(data, id_column)
+    if data.sheet or not find_name(name, list(read_sheet(path, (ids,), (), encoding).columns)):
         return None
     return pd.Series(read_column(path, data, ids, [name], encoding), name=name)
 
@@ -110,7 +115,7 @@ def _completed(names: Sequence[str], data: Dataset, path: Path) -> Sequence[str]
 
 def _endings(name: str) -> list[str]:
     """The trailing parts of a path, the longest first: a/b/c, b/c and c."""
-    parts = unicodedata.normalize("NFC", name).split("/")
+    parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
@@ -199,7 +204,7 @@ def mention_doubtful(data: Dataset) -> None:
 
 
 def by_one_folder(data: Dataset, class_folder: ClassFolder) -> Dataset:
-    if not data.items.are_files:
+    if not data.is_from_folders:
         raise LatentuneError(f"--class-folder is for folders of images, and {data.name} is not one. Leave it out.")
     return _renamed(data, lambda path: path.split("/")[0 if class_folder == "first" else -1])
 
@@ -220,15 +225,15 @@ def mention_folders(data: Dataset) -> None:
 
 
 def how_to_add_labels(data: Dataset) -> str:
-    items = data.items
+    sheet = data.sheet
     if data.metadata is not None:
         own = f", such as one of {some_of(data.metadata, 12)}" if len(data.metadata.columns) else ""
         return f"Name a column of obs with --label-column{own}"
-    if not isinstance(items, TableItems):
-        return "Put each class's examples in a folder of its own" if items.are_files else "Store them under 'y'"
-    if items.label_column:
-        return f"Fill in the column '{items.label_column}' for a few rows of each class"
-    if likely := [column.name for column in items.columns.values() if _may_hold_labels(column)]:
+    if not sheet:
+        return "Put each class's examples in a folder of its own" if data.items.are_files else "Store them under 'y'"
+    if sheet.label_column:
+        return f"Fill in the column '{sheet.label_column}' for a few rows of each class"
+    if likely := [column.name for column in sheet.table.columns.values() if _may_hold_labels(column)]:
         return f"If '{likely[-1]}' has them, add --label-column '{likely[-1]}'. Else add a column called 'label'"
     return "Add a column called 'label', and fill it in for a few rows of each class"
 

@@ -101,7 +101,7 @@ def with_checks(
 
 def _check_against_labels(data: Dataset, names: np.ndarray, is_checked: np.ndarray, source: str) -> None:
     is_twice = is_checked & (data.labels >= 0)
-    if data.items.are_files:  # a folder may name a batch, and not a class
+    if data.is_from_folders:  # a folder may name a batch, and not a class
         is_twice &= np.isin(data.label_names, names[is_checked])
     for at in np.flatnonzero(is_twice & (names != data.label_names))[:1]:
         raise LatentuneError(

@@ -50,13 +50,13 @@ class _Folder(Mapping[str, File]):
         return len(self.names)
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return (name.startswith(".") and name != ".") or name == "__MACOSX"
 
 
 def _is_shown(relative: str) -> bool:
     parts = relative.split("/")
-    return bool(parts[-1]) and parts[-1].lower() not in SYSTEM_FILES and not any(map(_is_hidden, parts))
+    return bool(parts[-1]) and parts[-1].lower() not in SYSTEM_FILES and not any(map(is_hidden, parts))
 
 
 def _suffix(relative: str) -> str:
@@ -76,6 +76,10 @@ def _is_image(name: str, content: Callable[[str], Path | IO[bytes]]) -> bool:
 
 def _is_sound(name: str) -> bool:
     return _suffix(name) in SOUND_SUFFIXES
+
+
+def has_item_suffix(name: str) -> bool:
+    return _suffix(name) in IMAGE_SUFFIXES or _is_sound(name)
 
 
 def _are_items(sounds: list[str], images: list[str], place: Path) -> bool:
@@ -100,7 +104,7 @@ def _walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) 
         for entry in os.scandir(folder):
             if not entry.is_dir():
                 yield prefix + entry.name
-            elif not _is_hidden(entry.name):
+            elif not is_hidden(entry.name):
                 yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {folder.resolve()})
 
 

@@ -1,8 +1,9 @@
-"""Tables and data frames as data sets: a row an item."""
+"""Tables and data frames as data sets: a row is an item, or names the file that is one."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,14 @@ from latentune.data import Column, Dataset, TableItems
 from latentune.data.dataset import text_array
 from latentune.data.labels import labels_in
 from latentune.data.tables.cells import column_key, is_filled, is_ours, looks_numeric
+from latentune.data.tables.own_sheet import OwnSheet
 from latentune.data.tables.table import find_name
+from latentune.io.readers.file_columns import Finder, Remembered, file_column_among, files_in
 from latentune.io.readers.frames import ids_in_index, sheet_of_frame
 from latentune.io.readers.sheets import Sheet
 from latentune.io.readers.table_files import read_frame_file, read_sheet
 from latentune.messages import LatentuneError, some_of
+from latentune.options import refuse_unused
 
 _VECTOR = re.compile(
     r"[\[({]?\s*([-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?(?:[,;\s]+[-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?)+)\s*[\])}]?"
@@ -33,29 +37,44 @@ class Roles:
     drop: tuple[str, ...] = ()
     by_usual_names: bool = True
     is_label_elsewhere: bool = False  # in a table of labels, so that this one need not have that column
+    #: The column that names files. None looks for one, and False does not.
+    file: str | Literal[False] | None = False
+    used: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
         """The headings under which these columns are looked for."""
         usual = ("id", "label", "sequence", None) if self.by_usual_names else (None,) * 4
         given = (self.id, self.label, self.sequence, self.group)
-        return [name for own, default in zip(given, usual, strict=True) if (name := own or default)]
+        names = [own or default for own, default in zip(given, usual, strict=True)]
+        return [name for name in (*names, self.file) if name]
 
 
-def read_table(path: Path, roles: Roles, encoding: str | None = None) -> Dataset:
+def read_table(path: Path, roles: Roles, encoding: str | None = None, skip_bad: bool = False) -> Dataset:
+    finder = Finder(path.parent, path.name.partition(".")[0])
     if (frame := read_frame_file(path, encoding)) is not None:
-        return read_frame(frame, roles, str(path))
+        return read_frame(frame, roles, str(path), finder, skip_bad)
     label = None if roles.is_label_elsewhere else roles.label or "label"
-    return _dataset(str(path), read_sheet(path, expected=roles.names, encoding=encoding, label=label), roles)
+    sheet = read_sheet(path, expected=roles.names, encoding=encoding, label=label)
+    return _dataset(str(path), sheet, roles, finder, skip_bad)
 
 
-def read_frame(frame: pd.DataFrame, roles: Roles, place: str = "the data frame") -> Dataset:
+def read_frame(
+    frame: pd.DataFrame,
+    roles: Roles,
+    place: str = "the data frame",
+    finder: Finder | None = None,
+    skip_bad: bool = False,
+) -> Dataset:
     sheet = sheet_of_frame(frame, place, set(map(column_key, roles.names)))
     needs_ids = roles.by_usual_names and not find_name(roles.id or "id", list(sheet.columns))
-    return _dataset(place, sheet, roles, ids_in_index(frame.index, place) if needs_ids else None)
+    return _dataset(place, sheet, roles, finder or Finder(Path()), skip_bad, frame.index if needs_ids else None)
 
 
-def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None = None) -> Dataset:
+def _dataset(
+    place: str, sheet: Sheet, roles: Roles, finder: Finder, skip_bad: bool, index: pd.Index | None = None
+) -> Dataset:
+    """An ordinary table with no column of ids takes them from the `index`."""
     names = [name for name in sheet.columns if not is_ours(name)]
 
     def named(role: str, wanted: str | None) -> str | None:
@@ -69,23 +88,76 @@ def _dataset(place: str, sheet: Sheet, roles: Roles, row_names: list[str] | None
     if not len(sheet.lines):
         raise LatentuneError(f"{place} has no rows under its header. Give at least one item.")
     special = {role: named(role, getattr(roles, role)) for role in ("id", "label", "sequence", "group")}
-    left_out = {*special.values(), *(named("drop", name) for name in roles.drop)}
-    if not (measured := [name for name in names if name not in left_out]):
+    dropped = {named("drop", name) for name in roles.drop}
+    if roles.file and not isinstance(roles.file, Remembered):
+        file_column = named("file", roles.file)
+    else:
+        others = {special["label"], special["sequence"], special["group"], *dropped}
+        file_column = _file_column(roles.file, [name for name in names if name not in others], sheet, finder, place)
+    left_out = {*special.values(), *dropped, file_column}
+    measured = [name for name in names if name not in left_out]
+    if not (measured or file_column):
         raise LatentuneError(f"{place} has only the columns {some_of(names)}, so nothing describes its items.")
-    ids, labels, *others = (sheet.texts(name) if name else None for name in special.values())
+    used = [name for name in dict.fromkeys(named("use", wanted) for wanted in roles.used) if name]
+    _check_used(used, measured, file_column, place)
+    ids, labels, *marks = (sheet.texts(name) if name else None for name in special.values())
+    if special["id"] == file_column:
+        ids = None  # the files' reader checks them
     if ids is not None:
         _check_ids(place, special["id"], ids, sheet.lines)
-    sequence, groups = (None if texts is None else text_array(texts) for texts in others)
-    items = _items(place, sheet, measured, special["label"])
-    items.set_aside = {name: sheet.column(name, place) for name in left_out - {None, special["label"]} if name}
-    data = Dataset.of(place, items, row_names if ids is None else ids, sequence=sequence, groups=groups)
+    table = _items(place, sheet, measured)
+    if file_column:
+        data, rows = files_in(sheet, file_column, ids, finder, place, skip_bad)
+    else:
+        data = Dataset.of(place, table, ids if index is None else ids_in_index(index, place))
+        rows = data.rows
+    own_labels = np.full(len(sheet.lines), "")
     if labels is not None:
-        data = data.with_labels(labels_in(labels, place))
-        items.own_labels = data.label_names
-    return data
+        data = data.with_labels(labels_in(labels[rows], place))
+        own_labels = own_labels.astype(data.label_names.dtype)
+        own_labels[rows] = data.label_names
+    set_aside = {name: sheet.column(name, place) for name in names if name in left_out - {special["label"]}}
+    own = OwnSheet(
+        sheet.original,
+        sheet.lines,
+        sheet.mark,
+        table,
+        set_aside,
+        special["label"],
+        own_labels,
+        file_column,
+        _items(place, sheet, used) if used else None,
+    )
+    sequence, groups = (None if texts is None else text_array(texts[rows]) for texts in marks)
+    return replace(data, sequence=sequence, groups=groups, sheet=own, sheet_rows=rows)
 
 
-def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None) -> TableItems:
+def _file_column(
+    remembered: str | Literal[False] | None, names: list[str], sheet: Sheet, finder: Finder, place: str
+) -> str | None:
+    """Where the user has named none."""
+    if remembered is False:
+        return None
+    found = (remembered and find_name(remembered, names)) or file_column_among(names, sheet, finder, place)
+    if remembered and not found:
+        raise LatentuneError(
+            f"{place} has no column '{remembered}', in which the labeller finds each row's file. It has "
+            f"{some_of(names, 12)}. Add that column, or name another with --file-column."
+        )
+    return found
+
+
+def _check_used(used: list[str], measured: list[str], file_column: str | None, place: str) -> None:
+    if used and not file_column:
+        refuse_unused(f"{place} names no files, so all its columns are used. See --file-column", use_columns=used)
+    if taken := [name for name in used if name not in measured]:
+        raise LatentuneError(
+            f"--use-column: '{taken[0]}' holds the labels, ids, files, groups or sequences, or is dropped, so nothing "
+            "may be predicted from it. Name another column."
+        )
+
+
+def _items(place: str, sheet: Sheet, names: list[str]) -> TableItems:
     """A column with a vector in each cell becomes a column for each of its numbers."""
     columns = []
     packed = []
@@ -100,7 +172,7 @@ def _items(place: str, sheet: Sheet, names: list[str], label_column: str | None)
                 packed.append(column)
         if vectors is not None:
             columns += [Column(f"{name}[{axis}]", place, sheet.lines, each) for axis, each in enumerate(vectors.T)]
-    return TableItems(columns, packed=packed, label_column=label_column, original=sheet.original)
+    return TableItems(columns, packed)
 
 
 def _vectors_in(cells: np.ndarray) -> np.ndarray | None:

@@ -127,9 +127,9 @@ def names_the_columns(sheet: Path, data: Dataset, encoding: str | None) -> bool:
 
 def mention_transposing(data: Dataset) -> None:
     """Gives a notice if a table with no labels seems to have a column for each item."""
-    if not isinstance(items := data.items, TableItems) or items.label_column:
+    if not (isinstance(items := data.items, TableItems) and data.sheet) or data.sheet.label_column:
         return
-    head = items.original.page.head if isinstance(items.original, OnPage) else []
+    head = data.sheet.original.page.head if isinstance(data.sheet.original, OnPage) else []
     if any(row and column_key(row[0]) == "label" for row in head):
         notice(f"{data.name} has a row called 'label', and no such column. {ADVICE}")
     elif len(data) > FAR_MORE * len(items.columns) and _has_a_gene_a_row(items):

@@ -72,7 +72,8 @@ def _file_of(data: Dataset, position: int) -> tuple[Path, bytes]:
     """An item's file name and bytes. A video's frame, or an image in an array, becomes a PNG."""
     name = PurePosixPath(str(data.ids[position]).replace("\\", "/"))
     if isinstance(data.items, Files) and isinstance(file := data.items.file(data.rows[position]), File):
-        return Path(_UNSAFE.sub("_", name.name)), file.content()
+        own = Path(file.path) if data.sheet else name  # a sheet's ids need not be the files' names
+        return Path(_UNSAFE.sub("_", own.name)), file.content()
     content = io.BytesIO()
     as_picture(next(planes_of(data, [position]))).save(content, "png")
     return Path(_UNSAFE.sub("_", f"{name.name}.png")), content.getvalue()

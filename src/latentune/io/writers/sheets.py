@@ -1,7 +1,7 @@
 """The user's own columns, cells and order, with our columns at the right."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from latentune import machine
-from latentune.data import Dataset, TableItems
+from latentune.data import Column, Dataset
 from latentune.data.tables.cells import OUR_PREFIX, as_text
 from latentune.data.tables.pages import OnPage, Original
 from latentune.files import PathLike, atomically
@@ -66,7 +66,7 @@ def check_corrections(data: Dataset) -> None:
     if f"{OUR_PREFIX}label" not in (own.header.names if isinstance(own, OnPage) else own):
         return
     if isinstance(own, OnPage):
-        own = own.page.body(own.header.first).reindex(_lines(data)).rename(columns=dict(enumerate(own.header.names)))
+        own = own.page.body(own.header.first).reindex(data.lines).rename(columns=dict(enumerate(own.header.names)))
     check_no_corrections(own, _labels(data), data.name)
 
 
@@ -122,8 +122,8 @@ def _remarks_on(labels: Labels, data: Dataset, assessed: pd.DataFrame) -> list[s
 
 def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Labels) -> Rendered:
     suffix = Path(path).suffix.lower()
-    original = _original(data)
-    if not isinstance(original, OnPage):
+    sheet = data.sheet
+    if not (sheet and isinstance(original := sheet.original, OnPage)):
         frame = _with_index(_frame(data, assessed, labels))
         if suffix == ".parquet":
             return Rendered(as_parquet(frame, path))
@@ -133,12 +133,12 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
     # Formulas would all have to move to make room for a header.
     if suffix == ".xlsx" and page.workbook and original.header.row is not None:
         return _in_her_workbook(data, original, _ours(assessed), path, labels)
-    layout = laid_out(original, _lines(data), labels, _ours(assessed))
+    layout = laid_out(original, data.lines, labels, _ours(assessed))
     source = page if isinstance(page, Delimited) else None
     if suffix in (".csv", ".tsv"):
-        return Rendered(as_delimited(layout, path, source, has_decimal_commas=bool(source) and _mark(data) == ","))
+        return Rendered(as_delimited(layout, path, source, has_decimal_commas=bool(source) and sheet.mark == ","))
     if source:
-        _make_numbers(layout, data)
+        _make_numbers(layout, sheet.table.columns.values(), data.sheet_rows)
     if suffix == ".parquet":
         return Rendered(as_parquet(_in_one_type_each(_frame_of(layout)), path))
     losses = [] if source else [f"it has the values of the worksheet '{page.name}', but no formats or formulas."]
@@ -150,8 +150,8 @@ def _in_her_workbook(data: Dataset, original: OnPage, ours: pd.DataFrame, path: 
 
     with copying(data.name):
         sheet = Worksheet(original.page.workbook, original.page.name)
-        taken = sheet.columns_taken(original.header.first, int(_lines(data).max()))
-        layout = laid_out(original, _lines(data), labels, ours, taken)
+        taken = sheet.columns_taken(original.header.first, int(data.lines.max()))
+        layout = laid_out(original, data.lines, labels, ours, taken)
         check_fits_excel(layout.rows, path)
         losses = sheet.fill_in(layout)
         return Rendered(sheet.saved(), losses)
@@ -160,7 +160,7 @@ def _in_her_workbook(data: Dataset, original: OnPage, ours: pd.DataFrame, path: 
 def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     own = _original(data)
     if isinstance(own, OnPage):
-        return _frame_of(laid_out(own, _lines(data), labels, _ours(assessed)))
+        return _frame_of(laid_out(own, data.lines, labels, _ours(assessed)))
     if labels.is_written.any():
         own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, _texts(own, labels.column))})
     return own.assign(**{name: column.to_numpy() for name, column in _ours(assessed).items()})
@@ -173,20 +173,20 @@ def _frame_of(layout: Layout) -> pd.DataFrame:
 
 def _original(data: Dataset) -> Original:
     """The user's page, or else a frame with a row for each item of `data`."""
-    original = data.items.original if isinstance(data.items, TableItems) else None
-    if original is None and data.metadata is not None:
+    if data.sheet:
+        original = data.sheet.original
+        return original if isinstance(original, OnPage) else original.iloc[data.sheet_rows]
+    if data.metadata is not None:
         return obs_table(data.metadata)
-    if original is None:
-        return pd.DataFrame({"id": data.ids, "label": data.label_names})
-    return original if isinstance(original, OnPage) else original.iloc[data.rows]
+    return pd.DataFrame({"id": data.ids, "label": data.label_names})
 
 
 def _labels(data: Dataset, withdrawn: np.ndarray | None = None) -> Labels:
     """The given labels are written out, so that a run on the result has them."""
-    column = getattr(data.items, "label_column", None) or "label"
+    column = getattr(data.sheet or data.items, "label_column", None) or "label"
     given = data.label_names.astype(object)
-    if isinstance(data.items, TableItems) and data.items.own_labels is not None:
-        own = data.items.own_labels[data.rows].astype(object)
+    if data.sheet:
+        own = data.sheet.labels[data.sheet_rows].astype(object)
     else:
         own = _texts(_original(data), column) if data.metadata is not None else np.full(len(data), "", object)
     is_said = given != "" if withdrawn is None else (given != "") | withdrawn
@@ -198,25 +198,13 @@ def _texts(frame: pd.DataFrame, column: str) -> np.ndarray:
     return np.array(list(map(as_text, frame.get(column, [""] * len(frame)))), dtype=object)
 
 
-def _lines(data: Dataset) -> np.ndarray:
-    assert isinstance(data.items, TableItems)
-    return next(iter(data.items.columns.values())).lines[data.rows]
-
-
-def _mark(data: Dataset) -> str | None:
-    """The decimal mark that the table's cells show."""
-    assert isinstance(data.items, TableItems)
-    return next(iter(data.items.columns.values())).table_mark
-
-
-def _make_numbers(layout: Layout, data: Dataset) -> None:
+def _make_numbers(layout: Layout, columns: Iterable[Column], rows: np.ndarray) -> None:
     """A text file's measurements become numbers, with as many decimals as they were typed with."""
-    assert isinstance(data.items, TableItems)
-    for column in data.items.columns.values():
+    for column in columns:
         if column.name not in layout.names or not column.mostly_numbers:
             continue
         place = layout.names.index(column.name)
-        for row, value in zip(layout.item_rows, column.numbers[data.rows], strict=True):
+        for row, value in zip(layout.item_rows, column.numbers[rows], strict=True):
             text = layout.rows[row][place].strip()
             if PLAIN_NUMBER.fullmatch(text) and np.isfinite(value):
                 digits = Decimal(re.sub(r"[.,]", "", text))

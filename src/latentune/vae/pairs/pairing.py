@@ -119,7 +119,7 @@ def _natural(name: str) -> list[Any]:
 def _from_order(data: Dataset, gap: int) -> np.ndarray:
     """Files are in natural order, with a sequence a folder. Rows are in stored order, in one sequence by default."""
     order, names = np.arange(len(data)), data.sequence
-    if data.items.are_files:
+    if data.is_from_folders:
         order = np.array(sorted(order, key=lambda position: _natural(data.ids[position])))
         names = np.char.rpartition(data.ids, "/")[:, 0] if names is None else names
     if data.sequence is not None and data.sequence.dtype.kind == "U" and (data.sequence == "").any():

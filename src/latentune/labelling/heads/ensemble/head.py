@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from torch import Tensor
 
-from latentune.features import INPUTS, LEARNED, MIRRORED, PRETRAINED, STATISTICS
+from latentune.features import INPUTS, LEARNED, MIRRORED, PRETRAINED, STATISTICS, USED_COLUMNS
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
@@ -69,6 +69,8 @@ FOR_IMAGES = {
 PRIOR_SHARES = {LEARNED: 4.0, MIRRORED: 2.0, PRETRAINED: 6.0}
 #: Of the largest share. A descriptor with less is not worth its time, and is left out.
 LEAST_SHARE = 0.1
+#: Beside files of any kind.
+FOR_USED_COLUMNS = {Role("logistic regression", USED_COLUMNS): 0.4, Role("forest", USED_COLUMNS): 0.4}
 #: For any featuriser of rows that the recipe does not name. Cross-validation raises these weights if it earns that.
 FOR_OTHER_FEATURES = {"logistic regression": 0.2, "label propagation": 0.2}
 #: Shared among the classes and added to a member's probabilities, so that no member has a veto.
@@ -82,6 +84,8 @@ FEWEST_TO_NEST = 40
 
 
 def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
+    if USED_COLUMNS in samples:
+        return recipe_for({name: each for name, each in samples.items() if name != USED_COLUMNS}) | FOR_USED_COLUMNS
     if INPUTS not in samples:
         return FOR_IMAGES
     recipe = FOR_TEXT if samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY else FOR_ROWS
@@ -174,7 +178,8 @@ def _shares(roles: list[Role], training: TrainingSet) -> dict[Role, Share]:
     """Each member that is to be fitted, with its share in one of the `roles`."""
     sizes = {role.features: {role.features: 1.0} for role in roles}
     if DESCRIPTORS in sizes:
-        found = shares_of({name: PRIOR_SHARES.get(name, 1) for name in training.samples}, training)
+        descriptors = [name for name in training.samples if name != USED_COLUMNS]
+        found = shares_of({name: PRIOR_SHARES.get(name, 1) for name in descriptors}, training)
         kept = {name: size for name, size in found.items() if size >= LEAST_SHARE * max(found.values())}
         sizes[DESCRIPTORS] = {name: size / sum(kept.values()) for name, size in kept.items()}
     return {
