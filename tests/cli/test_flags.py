@@ -29,6 +29,9 @@ REFUSED = {
     "info images --sequence-column take": "--sequence-column is for tables",
     "info rows.npy --transpose": "--transpose would have no effect",
     "info rows.csv --layer raw": "--layer would have no effect",
+    "info images --file-column file": "--file-column would have no effect",
+    "label images --use-column site": "--use-column would have no effect",
+    "label rows.csv --use-column x0": "names no files",
     "info images --counts": "are for tables",
     "label images --group-column site": "--group-column is for tables",
     "info plain --unlabelled x --drop-column y": "--drop-column and --unlabelled would have no effect",
@@ -45,6 +48,12 @@ REFUSED = {
     "disentangle rows.csv -o out --sequence --labels labels.csv": "`disentangle` reads no labels",
     "decorrelate rows.csv -m plain -o out --rotate labels --labels labels.csv": "come from --factors",
     "evaluate rows.csv -m plain --task generative --labels labels.csv": "generative reads no labels",
+    # A sheet's columns, where no labeller reads them
+    "embed rows.csv -m plain --use-column x0": "only the verbs that label",
+    "search rows.csv -m plain --like 0 --use-column x0": "only the verbs that label",
+    "finetune rows.csv -m plain -o out --use-column x0": "only the verbs that label",
+    "evaluate rows.csv -m plain --use-column x0": "only the verbs that label",
+    "report rows.csv -m plain --use-column x0": "only the verbs that label",
     # A model has fixed its columns and its network
     "embed rows.csv -m plain --counts": "--counts would have no effect",
     "pretrain rows.csv -m plain -o out --counts": "--counts would have no effect",

@@ -83,10 +83,8 @@ def search(
     reading.refuse_labels("`search`")
     if is_embedding_file(data):
         reading.refuse(f"{data} holds posteriors, which are read as they are")
-    opened, collection = (
-        flags.open_model(model, device),
-        data if is_embedding_file(data) else reading.load(data, 0, model),
-    )
+    opened = flags.open_model(model, device)
+    collection = data if is_embedding_file(data) else reading.for_model(opened).load(data)
     out.show_table(lt.search(opened, collection, like, top=top), output)
 
 
@@ -200,7 +198,7 @@ def generate(
     if request.kind != "members" or request.items:
         reading.refuse_labels(f"--kind {request.kind}{' with --item' * bool(request.items)}")
     reading.refuse_used_columns()
-    source = reading.load(data, seed, model) if data else None
+    source = reading.load(data, seed) if data else None
     written = write_generated(flags.open_model(model, device), source, request, output, out.force)
     out.show_written(output, written, "generated items")
 

@@ -1,6 +1,7 @@
 """The arguments and flags that verbs share."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ from latentune import options
 from latentune.messages import notice
 
 DATA_HELP = (
-    "Images or sounds (a folder or .zip), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, "
+    "Images or sounds (a folder, .zip or sheet), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, "
     "omniglot:SPLIT, dsprites, sprites."
 )
 
@@ -77,14 +78,11 @@ class Reading:
         None
     )
 
-    def load(self, source: str, seed: int = 0, model: Path | None = None, **more: Any) -> "lt.Dataset":
-        """A sheet is read as the `model`'s own was."""
-        from latentune.io.loading import is_table
+    def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
+        return lt.load_data(source, seed=seed, **vars(self), **more)
 
-        reading = self.for_model(lt.load_model(model)) if model and is_table(source) else self
-        return lt.load_data(source, seed=seed, **vars(reading), **more)
-
-    def for_model(self, model: "lt.Model") -> "Reading":
+    def for_model(self, model: "lt.Model | None") -> "Reading":
+        """So that a sheet is read as the model's own was."""
         from latentune.labelling.model_with_head import file_column_for
 
         return self if self.file_column else replace(self, file_column=file_column_for(model))  # type: ignore[arg-type]
@@ -180,11 +178,15 @@ class Using:
         return [self.data, self.model, self.reading.labels]
 
     def open(self) -> "lt.Model":
+        return self._opened
+
+    @cached_property
+    def _opened(self) -> "lt.Model":
         return open_model(self.model, self.device)
 
     def load(self, seed: int = 0) -> "lt.Dataset":
         self.reading.refuse_used_columns()
-        return self.reading.load(self.data, seed, self.model)
+        return self.reading.for_model(self.open()).load(self.data, seed)
 
 
 @dataclass(frozen=True)
@@ -196,9 +198,9 @@ class Run:
     reading: Reading
     training: Training
 
-    def load(self, model: Path | None = None) -> "lt.Dataset":
+    def load(self) -> "lt.Dataset":
         self.reading.refuse_used_columns()
-        return self.reading.load(self.data, self.training.seed, model)
+        return self.reading.load(self.data, self.training.seed)
 
     def settings(self) -> dict[str, Any]:
         return vars(self.network) | vars(self.training)
@@ -212,13 +214,16 @@ class LabellingRun(Run):
     def paths(self) -> list[str | Path | None]:
         return [self.data, self.model, self.reading.labels]
 
-    def load(self, model: Path | None = None, **more: Any) -> "lt.Dataset":
-        return self.reading.load(self.data, self.training.seed, model or self.model, **more)
+    @cached_property
+    def opened(self) -> "lt.Model | None":
+        return None if self.model is None else lt.load_model(self.model)
+
+    def load(self, **more: Any) -> "lt.Dataset":
+        return self.reading.for_model(self.opened).load(self.data, self.training.seed, **more)
 
     def settings(self) -> dict[str, Any]:
         from latentune.labelling.model_with_head import predictor_of
 
-        model = None if self.model is None else lt.load_model(self.model)
-        if model and predictor_of(model):
+        if self.opened and predictor_of(self.opened):
             notice(f"Only the network of {self.model} is used here. To label by its own classes, use `classify`.")
-        return super().settings() | {"model": model, "augment": self.augment}
+        return super().settings() | {"model": self.opened, "augment": self.augment}

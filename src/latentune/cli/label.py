@@ -104,7 +104,7 @@ def shares(
     if by and reading.labels:
         encoding = encoding_beside(reading.labels, reading.encoding)
         groups = column_beside(reading.labels, items, by, reading.id_column, encoding)
-    settings = flags.Run.settings(run) | {"model": run.model, "augment": run.augment}
+    settings = flags.Run.settings(run) | {"model": run.opened, "augment": run.augment}
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.shares(items, by=by if groups is None else groups, count=count, checkpoint=checkpoint, **settings)
     out.show_table(table.round(5), output)

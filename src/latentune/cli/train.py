@@ -1,6 +1,7 @@
 """The verbs that write a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -124,9 +125,13 @@ def _train(
     verb: Callable[..., Any], run: flags.Run, out: Out, output: Path, model: Path | None, **settings: Any
 ) -> None:
     """A verb's own flags, in `settings`, go to its Python function under the same names."""
+    from latentune.io.loading import is_table
+
     out.check_model(output, model, run.data)
+    if model and is_table(run.data):
+        run = replace(run, reading=run.reading.for_model(lt.load_model(model)))
     with one_run(output, run.training, out.force) as checkpoint:
-        items = run.load(model)
+        items = run.load()
         try:
             trained = verb(items, checkpoint=checkpoint, **run.settings(), **settings)
         except lt.TrainingDivergedError as error:

@@ -91,7 +91,10 @@ def load_data(
     check_at_least(0, seed=seed)
     check_choice("class-folder", class_folder, ClassFolder)
     sheet = as_path(labels) if isinstance(labels, str | os.PathLike) else None
-    if not (is_text(source) or is_text(sheet) or is_text(checked)):
+    named_files = None if isinstance(file_column, Remembered) else file_column
+    # A zip is read as a folder, unless a column of a sheet in it is asked for.
+    is_zipped_sheet = _has_suffix(source, ".zip") and bool(named_files or use_columns or (label_column and not sheet))
+    if not (is_zipped_sheet or is_text(source) or is_text(sheet) or is_text(checked)):
         refuse_unused("neither the data nor its labels are in a text file, such as a CSV", encoding=encoding)
     if labels is not None:
         refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
@@ -99,13 +102,12 @@ def load_data(
     roles = replace(roles, is_label_elsewhere=bool(sheet))
     label_headings = [*_names(label_column), "label"]
     has_cells = is_single_cell(source)
-    table = None if has_cells else _table_in(source)
+    table = None if has_cells else _table_in(source, is_zipped_sheet)
     if table is None:
         refuse_unused("the data is not a table", transpose=transpose)
     if table is None or transpose:
-        named = None if isinstance(file_column, Remembered) else file_column
-        reason = "DATA must be the sheet that names the files, so unpack any zip"
-        refuse_unused(reason, file_column=named, use_columns=_names(use_columns) or None)
+        reason = "the data is not a sheet with a row for each file"
+        refuse_unused(reason, file_column=named_files, use_columns=_names(use_columns) or None)
     else:
         roles = replace(roles, file=file_column, used=_names(use_columns))
     if not has_cells:
@@ -117,7 +119,11 @@ def load_data(
     else:
         data = _read(source, roles, skip_bad)
         # Of data that has no columns, these name keys of an .npz, or columns of the table of labels.
-        unusable = ("sequence", "drop") if sheet or _is_npz(source) else ("id", "label", "sequence", "group", "drop")
+        unusable = (
+            ("sequence", "drop")
+            if sheet or _has_suffix(source, ".npz")
+            else ("id", "label", "sequence", "group", "drop")
+        )
         if given := [role for role in unusable if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
     ids = annotations.id_headings(data, id_column)
@@ -160,15 +166,15 @@ def is_table(source: Data) -> bool:
 
 def has_columns(source: Data) -> bool:
     """Whether `source` has columns, or keys, for flags such as --id-column to name."""
-    return is_table(source) or is_single_cell(source) or _is_npz(source)
+    return is_table(source) or is_single_cell(source) or _has_suffix(source, ".npz")
 
 
-def _is_npz(source: Data) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".npz"
+def _has_suffix(source: Data, suffix: str) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == suffix
 
 
-def _table_in(source: Data) -> Path | pd.DataFrame | None:
-    if is_table(source):
+def _table_in(source: Data, is_zipped: bool) -> Path | pd.DataFrame | None:
+    if is_zipped or is_table(source):
         return as_path(source)
     return None if isinstance(source, Dataset) else as_pandas(source)
 

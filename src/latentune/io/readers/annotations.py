@@ -17,6 +17,7 @@ from latentune.data import Column, Dataset
 from latentune.data.labels import is_a_scale, label_in, labels_in, listing_several
 from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed
 from latentune.data.tables.table import find_name
+from latentune.io.readers.files import has_item_suffix
 from latentune.io.readers.sheets import Sheet
 from latentune.io.readers.table_files import read_pages, read_sheet
 from latentune.messages import LatentuneError, notice, some_of
@@ -93,7 +94,7 @@ def column_beside(
 def _completed(names: Sequence[str], data: Dataset, path: Path) -> Sequence[str]:
     """Completes file names to ids, where the table omits their folders or suffix, or puts more folders in front."""
     is_known = data.find(names) >= 0
-    if is_known.all() or not data.items.are_files:
+    if is_known.all() or not (data.is_from_folders or (data.items.are_files and has_item_suffix(data.ids[0]))):
         return names
     owners = defaultdict(list)
     for own in data.ids.tolist():

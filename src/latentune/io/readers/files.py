@@ -158,14 +158,24 @@ def list_file(path: Path) -> Listing:
     return frames_of(path.name, path) if is_stack(path) or is_video(path) else {}
 
 
-def list_zip(path: Path) -> Mapping[str, File]:
+def open_zip(path: Path) -> zipfile.ZipFile:
     try:
         check_expansion(path)
-        archive = zipfile.ZipFile(path)
+        return zipfile.ZipFile(path)
     except zipfile.BadZipFile:
         raise LatentuneError(f"{path} is not a zip file, or is damaged. Pack or download it again.") from None
+
+
+def members_of(archive: zipfile.ZipFile) -> dict[str, str]:
+    """Its files that are not hidden: from their paths to their stored names."""
     members = {_member_name(member): member.filename for member in archive.infolist()}
-    shown = list(filter(_is_shown, members))
+    return {name: stored for name, stored in members.items() if _is_shown(name)}
+
+
+def list_zip(path: Path) -> Mapping[str, File]:
+    archive = open_zip(path)
+    members = members_of(archive)
+    shown = list(members)
     images = [name for name in shown if _is_image(name, lambda name: io.BytesIO(archive.read(members[name])))]
     sounds = list(filter(_is_sound, shown))
     read, kind = (sounds, SoundFile) if _are_items(sounds, images, path) else (images, ImageFile)
@@ -198,20 +208,27 @@ def _items(source: str, files: Listing, names: np.ndarray) -> Files:
     return (SoundFiles if isinstance(files[names[0]], SoundFile) else ImageFiles)(source, files, names)
 
 
-def dataset_of_paths(paths: Sequence[str | Path], ids: Sequence[str] | None = None, name: str | None = None) -> Dataset:
-    """The images or the sounds at `paths`, unlabelled and in that order. By default an id is the path as given.
+def dataset_of_paths(
+    paths: Sequence[str | Path],
+    ids: Sequence[str] | None = None,
+    name: str | None = None,
+    archive: zipfile.ZipFile | None = None,
+) -> Dataset:
+    """The images or the sounds at `paths`, on disk or in the `archive`, unlabelled and in that order.
 
-    A path may be listed more than once. A file that is absent is an error only when it is read.
+    By default an id is the path as given. A path may be listed more than once. A file that is absent is an error
+    only when it is read.
     """
-    listed = [os.path.abspath(path) for path in paths]  # noqa: PTH100 - making a Path takes longer than the call
+    listed = list(map(str, paths) if archive else map(os.path.abspath, paths))
     sounds, images = [path for path in listed if _is_sound(path)], [path for path in listed if not _is_sound(path)]
     if sounds and images:
         raise LatentuneError(
             f"{name or 'The list'} names both sounds and other files, such as {some_of([sounds[0], images[0]])}. "
             "List only sounds, or only images."
         )
-    files = {path: (SoundFile if sounds else ImageFile)(path) for path in listed}
-    items = _items(os.path.commonpath(listed), files, np.array(listed))
+    files = {path: (SoundFile if sounds else ImageFile)(path, archive) for path in listed}
+    source = os.path.realpath(str(archive.filename)) if archive else os.path.commonpath(listed)
+    items = _items(source, files, np.array(listed))
     return Dataset.of(name or f"the {items.noun}s", items, list(map(str, paths)) if ids is None else ids)
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import numpy as np
@@ -14,10 +15,12 @@ from latentune.data.labels import labels_in
 from latentune.data.tables.cells import column_key, is_filled, is_ours, looks_numeric
 from latentune.data.tables.own_sheet import OwnSheet
 from latentune.data.tables.table import find_name
-from latentune.io.readers.file_columns import Finder, Remembered, file_column_among, files_in
+from latentune.io.readers.file_columns import Remembered, file_column_among, files_in
+from latentune.io.readers.files import members_of, open_zip
+from latentune.io.readers.finders import Finder, ZipFinder
 from latentune.io.readers.frames import ids_in_index, sheet_of_frame
 from latentune.io.readers.sheets import Sheet
-from latentune.io.readers.table_files import read_frame_file, read_sheet
+from latentune.io.readers.table_files import READ_SUFFIXES, read_frame_file, read_sheet, suffix_of
 from latentune.messages import LatentuneError, some_of
 from latentune.options import refuse_unused
 
@@ -51,12 +54,30 @@ class Roles:
 
 
 def read_table(path: Path, roles: Roles, encoding: str | None = None, skip_bad: bool = False) -> Dataset:
-    finder = Finder(path.parent, path.name.partition(".")[0])
+    """Of a zip, the one table in it."""
+    if path.suffix.lower() != ".zip":
+        return _read_file(path, str(path), Finder(path), roles, encoding, skip_bad)
+    if not path.is_file():
+        raise LatentuneError(f"There is no file {path}.")
+    archive = open_zip(path)
+    members = members_of(archive)
+    tables = [name for name in members if suffix_of(Path(name)) in READ_SUFFIXES]
+    tables = [name for name in tables if suffix_of(Path(name)) != ".txt"] or tables  # a read-me or a licence
+    if len(tables) != 1:
+        found = f"the tables {some_of(tables)}. Unpack it, and give one" if tables else "no table. Leave them out"
+        raise LatentuneError(f"Flags that name columns need one table, but {path} holds {found}.")
+    with TemporaryDirectory() as folder:
+        unpacked = Path(folder, Path(tables[0]).name)
+        unpacked.write_bytes(archive.read(members[tables[0]]))
+        return _read_file(unpacked, f"{tables[0]} in {path}", ZipFinder(archive, tables[0]), roles, encoding, skip_bad)
+
+
+def _read_file(path: Path, place: str, finder: Finder, roles: Roles, encoding: str | None, skip_bad: bool) -> Dataset:
     if (frame := read_frame_file(path, encoding)) is not None:
-        return read_frame(frame, roles, str(path), finder, skip_bad)
+        return read_frame(frame, roles, place, finder, skip_bad)
     label = None if roles.is_label_elsewhere else roles.label or "label"
     sheet = read_sheet(path, expected=roles.names, encoding=encoding, label=label)
-    return _dataset(str(path), sheet, roles, finder, skip_bad)
+    return _dataset(place, sheet, roles, finder, skip_bad)
 
 
 def read_frame(
@@ -67,8 +88,9 @@ def read_frame(
     skip_bad: bool = False,
 ) -> Dataset:
     sheet = sheet_of_frame(frame, place, set(map(column_key, roles.names)))
+    finder = finder or Finder(Path(place))  # from the working folder
     needs_ids = roles.by_usual_names and not find_name(roles.id or "id", list(sheet.columns))
-    return _dataset(place, sheet, roles, finder or Finder(Path()), skip_bad, frame.index if needs_ids else None)
+    return _dataset(place, sheet, roles, finder, skip_bad, frame.index if needs_ids else None)
 
 
 def _dataset(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -124,7 +125,7 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
     suffix = Path(path).suffix.lower()
     sheet = data.sheet
     if not (sheet and isinstance(original := sheet.original, OnPage)):
-        frame = _with_index(_frame(data, assessed, labels))
+        frame = _with_index(_with_skipped_rows(_frame(data, assessed, labels), data))
         if suffix == ".parquet":
             return Rendered(as_parquet(frame, path))
         layout = Layout.of_frame(frame)
@@ -140,6 +141,8 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
     if source:
         _make_numbers(layout, sheet.table.columns.values(), data.sheet_rows)
     if suffix == ".parquet":
+        if sheet.file_column:  # with the rows whose files were skipped
+            layout = replace(layout, item_rows=sheet.lines + layout.item_rows[0] - data.lines[0])
         return Rendered(as_parquet(_in_one_type_each(_frame_of(layout)), path))
     losses = [] if source else [f"it has the values of the worksheet '{page.name}', but no formats or formulas."]
     return Rendered(as_workbook(layout, path), losses)
@@ -164,6 +167,16 @@ def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFram
     if labels.is_written.any():
         own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, _texts(own, labels.column))})
     return own.assign(**{name: column.to_numpy() for name, column in _ours(assessed).items()})
+
+
+def _with_skipped_rows(frame: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+    """A row whose file could not be read is no item, but it is still the user's."""
+    sheet = data.sheet
+    if not (sheet and sheet.file_column and isinstance(sheet.original, pd.DataFrame)):
+        return frame
+    skipped = np.setdiff1d(np.arange(len(sheet.lines)), data.sheet_rows)
+    order = np.argsort(np.append(data.sheet_rows, skipped))
+    return pd.concat([frame, sheet.original.iloc[skipped]]).iloc[order] if len(skipped) else frame
 
 
 def _frame_of(layout: Layout) -> pd.DataFrame:
