@@ -153,3 +153,8 @@ def test_the_sheet_comes_back_with_its_skipped_rows(source, target):
     assert full.columns[:4].tolist() == ["file", "site", "label", "latentune_label"]
     assert (full["file"].tolist(), full["label"].tolist()) == (cells, ["a", "b", "", "a", "b"])
     assert full["latentune_label"].tolist() == ["a", "", "c", "", "b"]
+
+
+def test_a_sheet_may_list_only_the_files():
+    Path("survey/list.csv").write_text("photo\n3.png\n1.png\n2.png\n")
+    assert numbers(lt.load_data("survey/list.csv")) == [3, 1, 2]

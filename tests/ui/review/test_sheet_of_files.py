@@ -1,0 +1,25 @@
+"""Reviewing the images that a sheet names."""
+
+import shlex
+
+import pandas as pd
+import pytest
+from reviewing import review
+
+
+@pytest.mark.slow
+def test_the_sheet_comes_back_with_the_new_labels(cli, saved, start, tmp_path):
+    paths = sorted(saved.support.rglob("*.png"))
+    labels = [path.parent.name if place % 2 else "" for place, path in enumerate(paths)]
+    sheet = pd.DataFrame({"photo": map(str, paths), "site": ["north", "south", "east"] * 20, "digit": labels})
+    sheet.to_csv("sheet.csv", index=False)
+    flags = ("--label-column", "digit", "--use-column", "site", "--steps", 2, "--backbone", "none")
+    with review(tmp_path / "sheet.csv", tmp_path / "labels.csv", *flags) as running:
+        running.ask("label", labels=[["zero", [0]]])
+        running.learned()
+        finished = running.ask("finish", result="csv")
+    full = pd.read_csv(finished["path"], dtype=str, keep_default_na=False)
+    sheet.loc[0, "digit"] = "zero"
+    assert full[list(sheet)].equals(sheet)
+    cli(*shlex.split(finished["command"])[1:])
+    assert pd.read_csv(finished["path"], dtype=str)["latentune_label"].equals(full["latentune_label"])
