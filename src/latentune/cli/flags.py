@@ -1,6 +1,7 @@
 """The arguments and flags that verbs share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,8 +12,8 @@ from latentune import options
 from latentune.messages import notice
 
 DATA_HELP = (
-    "Images (a folder or .zip), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, omniglot:SPLIT, "
-    "dsprites, sprites."
+    "Images or sounds (a folder, .zip or sheet), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, "
+    "omniglot:SPLIT, dsprites, sprites."
 )
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
@@ -51,7 +52,13 @@ class Reading:
     drop_columns: Annotated[
         list[str] | None, Option("--drop-column", help="Leave a table's column out. Repeat it for each.")
     ] = None
-    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without images and videos that cannot be read.")] = False
+    file_column: Annotated[
+        str | None, Option(help="Names each row's image or sound. [default: a column of existing files]")
+    ] = None
+    use_columns: Annotated[
+        list[str] | None, Option("--use-column", help="Beside files, predict from this column too. Repeat it for each.")
+    ] = None
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without the files that cannot be read.")] = False
     unlabelled: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A label that means none. Repeat it for each.")
     ] = None
@@ -62,7 +69,7 @@ class Reading:
         list[str] | None, Option("--text-column", help="Read this column as text. Repeat it for each.")
     ] = None
     text_backbone: Annotated[
-        str | None, Option(help="A sentence encoder, or ngrams. [default: sentence-transformers/all-MiniLM-L6-v2]")
+        str | None, Option(help="A sentence encoder, or ngrams. [default: one that suits the language]")
     ] = None
     counts: Annotated[bool, Option("--counts", help="The numeric columns are raw counts.")] = False
     transpose: Annotated[bool, Option("--transpose", help="The table has a column for each item.")] = False
@@ -74,6 +81,15 @@ class Reading:
     def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
         return lt.load_data(source, seed=seed, **vars(self), **more)
 
+    def for_model(self, model: "lt.Model | None") -> "Reading":
+        """So that a sheet is read as the model's own was."""
+        from latentune.labelling.model_with_head import file_column_for
+
+        return self if self.file_column else replace(self, file_column=file_column_for(model))  # type: ignore[arg-type]
+
+    def refuse_used_columns(self) -> None:
+        options.refuse_unused("only the verbs that label predict from a sheet's columns", use_columns=self.use_columns)
+
     def refuse(self, reason: str) -> None:
         """Where there is no data to read."""
         options.refuse_unused(reason, **options.chosen(self))
@@ -81,6 +97,7 @@ class Reading:
     def refuse_labels(self, what: str) -> None:
         """The other flags about labels only say how the data is laid out, which holds for every verb."""
         options.refuse_unused(f"{what} reads no labels", labels=self.labels, labelled_fraction=self.labelled_fraction)
+        self.refuse_used_columns()
 
 
 @dataclass(frozen=True)
@@ -88,7 +105,9 @@ class HandIn:
     full: Annotated[bool, Option("--full", help="Give your own sheet back, with our columns at the right.")] = False
     sure: Sure = 0.9
     reject: Annotated[bool, Option("--reject", help="Leave the label of a novel item empty.")] = False
-    into: Annotated[Path | None, Option(metavar="FOLDER", help="Copy images into a folder for each class.")] = None
+    into: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Copy images or sounds into a folder for each class.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +119,8 @@ class Network:
     ] = None
     arch: Annotated[options.Architecture | None, Option(help="The network. [default: suits the data]")] = None
     backbone: Annotated[
-        str | None, Option(help="For photographs: a Hugging Face vision model, such as facebook/dinov2-small.")
+        str | None,
+        Option(help="A Hugging Face vision or audio model; none downloads nothing. [default: auto for labels]"),
     ] = None
 
 
@@ -158,10 +178,15 @@ class Using:
         return [self.data, self.model, self.reading.labels]
 
     def open(self) -> "lt.Model":
+        return self._opened
+
+    @cached_property
+    def _opened(self) -> "lt.Model":
         return open_model(self.model, self.device)
 
     def load(self, seed: int = 0) -> "lt.Dataset":
-        return self.reading.load(self.data, seed)
+        self.reading.refuse_used_columns()
+        return self.reading.for_model(self.open()).load(self.data, seed)
 
 
 @dataclass(frozen=True)
@@ -173,8 +198,9 @@ class Run:
     reading: Reading
     training: Training
 
-    def load(self, **more: Any) -> "lt.Dataset":
-        return self.reading.load(self.data, self.training.seed, **more)
+    def load(self) -> "lt.Dataset":
+        self.reading.refuse_used_columns()
+        return self.reading.load(self.data, self.training.seed)
 
     def settings(self) -> dict[str, Any]:
         return vars(self.network) | vars(self.training)
@@ -188,10 +214,16 @@ class LabellingRun(Run):
     def paths(self) -> list[str | Path | None]:
         return [self.data, self.model, self.reading.labels]
 
+    @cached_property
+    def opened(self) -> "lt.Model | None":
+        return None if self.model is None else lt.load_model(self.model)
+
+    def load(self, **more: Any) -> "lt.Dataset":
+        return self.reading.for_model(self.opened).load(self.data, self.training.seed, **more)
+
     def settings(self) -> dict[str, Any]:
         from latentune.labelling.model_with_head import predictor_of
 
-        model = None if self.model is None else lt.load_model(self.model)
-        if model and predictor_of(model):
+        if self.opened and predictor_of(self.opened):
             notice(f"Only the network of {self.model} is used here. To label by its own classes, use `classify`.")
-        return super().settings() | {"model": model, "augment": self.augment}
+        return super().settings() | {"model": self.opened, "augment": self.augment}

@@ -1,6 +1,7 @@
 """The verbs that write a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -29,7 +30,7 @@ def pretrain(
     """Train a VAE. It needs no labels."""
     from latentune.io.loading import is_table
 
-    if objective != "views" or augment or run.network.backbone or is_table(run.data):
+    if objective != "views" or augment or run.network.backbone not in (None, options.NONE) or is_table(run.data):
         run.reading.refuse_labels("unless it chooses the augmentations of images for --objective views, `pretrain`")
     settings = {"objective": objective, "strength": strength, "augment": augment, "likelihood": likelihood}
     _train(partial(lt.pretrain, model=model), run, out, output, model, **settings)
@@ -124,7 +125,11 @@ def _train(
     verb: Callable[..., Any], run: flags.Run, out: Out, output: Path, model: Path | None, **settings: Any
 ) -> None:
     """A verb's own flags, in `settings`, go to its Python function under the same names."""
+    from latentune.io.loading import is_table
+
     out.check_model(output, model, run.data)
+    if model and is_table(run.data):
+        run = replace(run, reading=run.reading.for_model(lt.load_model(model)))
     with one_run(output, run.training, out.force) as checkpoint:
         items = run.load()
         try:

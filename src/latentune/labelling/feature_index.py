@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +12,13 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.features import FEATURISERS
+from latentune.labelling.encoders import Encoders
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
 from latentune.messages import in_chunks
 from latentune.options import Augment, chosen, refuse_unused
+from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.adapter import needs_adapter, new_adapter
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
@@ -49,6 +52,9 @@ def check_settings(base: Model, augment: Augment | None, network: Network, run: 
 
 def model_for(data: Dataset, base: Model | None, augment: Augment | None, network: Network, run: Training) -> Model:
     """`base` as it is, if it was pretrained contrastively or fine-tuned. Else one so pretrained, from any `base`."""
+    if base:
+        base.check_hints(data)
+        mention_differences(base.preprocessing, data)
     if base and _is_ready(base, augment):
         return base
     if base and needs_adapter(base):
@@ -58,13 +64,17 @@ def model_for(data: Dataset, base: Model | None, augment: Augment | None, networ
 
 
 class FeatureIndex:
-    """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large."""
+    """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large.
 
-    def __init__(self, model: Model, data: Dataset, seed: int) -> None:
+    They are by every featuriser that suits the items, and by any that the `encoders` add.
+    """
+
+    def __init__(self, model: Model, data: Dataset, seed: int, encoders: Encoders) -> None:
         self.model = model
         self._data = data
         fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
-        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser}
+        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser} | encoders.added
+        self.featurisers |= encoders.of_columns
         shape = model.preprocessing.input_shape
         size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
         size = min(max(size, SMALLEST_SAMPLE), LARGEST_SAMPLE)
@@ -76,7 +86,7 @@ class FeatureIndex:
         }
         self.spaces = {name: sample.space for name, sample in self.samples.items()}
         self.items = Features(vectors, {name: sample.points for name, sample in self.samples.items()})
-        self.advice = advice_on(model, data)
+        self.advice = encoders.advice or ([] if encoders.added else advice_on(model, data))
 
     @property
     def is_whole(self) -> bool:
@@ -89,7 +99,13 @@ class FeatureIndex:
 
     def features(self, positions: np.ndarray | slice) -> Features:
         """Of the items of the data at `positions`."""
-        return self._computed(positions) if self._kept is None else self._kept[positions]
+        if self.is_whole:
+            return self.items[positions]
+        if self._kept is None:
+            return self._computed(positions)
+        kept = self._kept[positions]
+        scaled = {name: space.scaled(kept.vectors[name]) for name, space in self.spaces.items()}
+        return Features(kept.vectors, {name: replace(kept.points[name], values=scaled[name]) for name in scaled})
 
     def most_vectors(self, seed: int) -> dict[str, Tensor]:
         """Of all the items, or of a random sample if those would fill the memory."""
@@ -106,14 +122,13 @@ class FeatureIndex:
 
     @cached_property
     def _kept(self) -> Features | None:
-        if self.is_whole:
-            return self.items
-        numbers = sum(tensor[0].numel() for points in self.items.points.values() for tensor in vars(points).values())
-        numbers += sum(vectors.shape[1] for vectors in self.items.vectors.values())
+        one = _without_values(self.items[:1])
+        numbers = sum(tensor.numel() for points in one.points.values() for tensor in vars(points).values())
+        numbers += sum(vectors.numel() for vectors in one.vectors.values())
         if numbers * len(self._data) > MOST_KEPT:
             return None
         chunks = in_chunks(len(self._data), ANSWERED_AT_ONCE, "Finding neighbours")
-        return Features.cat([self._computed(chunk) for chunk in chunks])
+        return Features.cat([_without_values(self._computed(chunk)) for chunk in chunks])
 
     def _computed(self, positions: np.ndarray | slice) -> Features:
         vectors = self._vectors(positions)
@@ -122,6 +137,12 @@ class FeatureIndex:
     def _vectors(self, positions: np.ndarray | slice) -> dict[str, Tensor]:
         chunks = list(featurised(self._data.subset(positions), self.featurisers, self.model, "Encoding"))
         return {name: torch.cat([chunk[name] for chunk in chunks]) for name in self.featurisers}
+
+
+def _without_values(features: Features) -> Features:
+    """In half the memory. The points' values are only the vectors, scaled."""
+    points = {name: replace(each, values=each.values[:, :0].clone()) for name, each in features.points.items()}
+    return Features(features.vectors, points)
 
 
 def _numbered(sources: list[str]) -> Tensor | None:

@@ -13,8 +13,10 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.data.sampling import hold_out, replicate_sets
+from latentune.features import LEARNED, PRETRAINED
 from latentune.labelling.distillation import distilled
 from latentune.labelling.duplicates import duplicate_sets
+from latentune.labelling.encoders import encoders_in
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import HEADS, FittedHead
@@ -41,7 +43,7 @@ class Fit:
         self.index = index
         self.data = data
         self._settings = settings
-        self._doubts = doubts_about(index.model)
+        self._doubts = [] if PRETRAINED in index.featurisers else doubts_about(index.model)
         self._examples = data.subset(data.labelled)
         self.training = training = self._training_set()
         self.target = target = Classes(data.classes)
@@ -55,8 +57,10 @@ class Fit:
         self._of_examples = training.main.around(training.examples.main, self._of_items)
         self._of_examples[training.held_out] = self._of_held_out
         novelty = Novelty.fit(training, self._of_items, self._of_examples, self._calibration.shares)
-        parts = (index.featurisers, validated.head, target)
-        self.predictor = Predictor(*parts, True, temperature, index.spaces, novelty, Shift.fit(training))
+        read = [name for name in index.featurisers if name == LEARNED or validated.head.reads(name)]
+        spaces = {name: index.spaces[name] for name in read}
+        parts = ({name: index.featurisers[name] for name in read}, validated.head, target)
+        self.predictor = Predictor(*parts, True, temperature, spaces, novelty, Shift.fit(training))
 
     def _training_set(self) -> TrainingSet:
         index, examples = self.index, self._examples
@@ -150,6 +154,7 @@ class Fit:
             **counts_of(self.assess(sure)["status"], sure, self.threshold(sure)),
             "new_classes": named_groups(self.new_classes, self.data.ids),
             "advice": self.index.advice,
+            **encoders_in(self.index.model, self.index.featurisers, self.predictor.featurisers),
         }
         summary["caveats"] += self._doubts
         return summary
@@ -161,7 +166,8 @@ class Fit:
         out_of_fold = OutOfFold(tuple(held_out.ids.tolist()), tuple(held_out.label_names.tolist()), self._of_held_out)
         has_copies = len(self.training.main.space.nodes) < (1 - FALSE_MATCHES) * len(self.index.positions)
         seen = labels_of(self.index.model, self._examples, with_ids=has_copies)
-        record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold)
+        file_column = self.data.sheet.file_column if self.data.sheet else None
+        record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold, file_column=file_column)
         model = ModelWithHead(self.index.model, replace(self.predictor, record=record))
         model.record("label", self.data, settings=self._settings)
         return model

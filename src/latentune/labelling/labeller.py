@@ -13,24 +13,26 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.data.labels import check_classes
+from latentune.features.used_columns import used_columns_for
 from latentune.files import PathLike
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data
 from latentune.io.readers.arrays import label_texts
 from latentune.labelling.classification import Classification, without_seen_checks
+from latentune.labelling.encoders import choose_encoders, encoders_in
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
 from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
-from latentune.labelling.model_with_head import ModelWithHead, load_model
+from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
 from latentune.labelling.summary import before_two_classes
 from latentune.labelling.targets.classes import named
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, counted, some_of
-from latentune.options import Architecture, Augment, check_choice, plain_numbers
+from latentune.options import NONE, Architecture, Augment, check_choice, plain_numbers
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
 from latentune.vae.training.settings import Training, choose_device
@@ -62,7 +64,9 @@ class Labeller:
         keep_examples: Whether `save` and `model` give the exact labeller, which holds rows of the data, and not a
             student that was distilled from it.
         head: The name of the head that is fitted to the labels.
-        augment, latents, size, arch, backbone, training: As for `pretrain`, whose objective here is contrastive.
+        backbone: By default, or with "auto", images are read by an encoder that is trained on them, by a pretrained
+            one, or by both. "none" downloads nothing, for text either. Any other value is as for `pretrain`.
+        augment, latents, size, arch, training: As for `pretrain`, whose objective here is contrastive.
 
     Example:
         >>> digits = lt.load_data("digits", labelled_fraction=0.3).subset(slice(100))
@@ -129,13 +133,16 @@ class Labeller:
         Args:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
-        data = load_data(data)
+        data = load_for(self._base, data)
         check_classes(data)
         data = without_seen_checks(self._base.alone(), data) if self._base else data
-        model = model_for(data, self._base, self._settings["augment"], self._network, self._training)
+        earlier = self._base.predictor.featurisers if isinstance(self._base, ModelWithHead) else {}
+        of_columns = used_columns_for(data, earlier, is_offline=self._network.backbone == NONE)
+        encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
+        model = model_for(data, self._base, self._settings["augment"], encoders.network, self._training)
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(choose_device(self._training.device))
-        index = FeatureIndex(model, data, self._training.seed)
+        index = FeatureIndex(model, data, self._training.seed, replace(encoders, of_columns=of_columns))
         return self._learn(index, data)
 
     def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Self:
@@ -171,7 +178,9 @@ class Labeller:
             data: The items to label. By default, the unlabelled ones of `fit`.
         """
         if data is not None:
-            return Classification(self.in_use, load_data(data), sure=0).guesses[["id", "label", "confidence"]]
+            return Classification(self.in_use, load_for(self.in_use, data), sure=0).guesses[
+                ["id", "label", "confidence"]
+            ]
         return self.assess().loc[self._fit().data.is_open, ["id", "label", "confidence"]].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
@@ -181,7 +190,7 @@ class Labeller:
             data: As for `predict`.
         """
         if data is not None:
-            data = load_data(data)
+            data = load_for(self.in_use, data)
             return self._frame(data.ids, self.in_use.predict_proba(data))
         fit = self._fit()
         is_open = fit.data.is_open
@@ -203,7 +212,7 @@ class Labeller:
         check_sure(promise)
         if data is None:
             return self._fit().assess(promise)
-        return Classification(self.in_use, load_data(data), promise).assessed
+        return Classification(self.in_use, load_for(self.in_use, data), promise).assessed
 
     def shares(self, groups: pd.Series | None = None) -> pd.DataFrame:
         """Each class's share of the items of `fit`, which must have checks, as `latentune.shares` gives it.
@@ -286,7 +295,9 @@ class Labeller:
     def summary(self) -> dict[str, Any]:
         """How far to trust it, and how many items have each status. `str(labeller)` says the same in words."""
         if self._own and not self._own.fit:
-            return before_two_classes(self._own.data, self._settings["sure"], self._own.index.advice)
+            index = self._own.index
+            summary = before_two_classes(self._own.data, self._settings["sure"], index.advice)
+            return summary | encoders_in(index.model, index.featurisers, index.featurisers)
         return self._fit().summary if self._own else self._record.summary
 
     @property

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -10,9 +11,11 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.data.labels import check_classes
-from latentune.features import POSTERIORS, vectors_of
+from latentune.features import POSTERIORS, reading_items, vectors_of
 from latentune.features.vae import Posteriors
 from latentune.files import PathLike
+from latentune.io.loading import Data, load_data
+from latentune.io.readers.file_columns import Remembered
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.predictor import Predictor
@@ -74,6 +77,21 @@ class ModelWithHead(Model):
 
 def predictor_of(model: Model) -> Predictor | None:
     return model.predictor if isinstance(model, ModelWithHead) else None
+
+
+def file_column_for(model: Model | None) -> str | Literal[False] | None:
+    """As `load_data` takes it. A model of a table reads the rows, even if they name files."""
+    if model is None:
+        return None
+    if model.columns:
+        return False
+    record = predictor.record if (predictor := predictor_of(model)) else None
+    return Remembered(record.file_column) if record and record.file_column else None
+
+
+def load_for(model: Model | None, data: Data, **settings: Any) -> Dataset:
+    """`load_data`, with a sheet read as the model's own was."""
+    return load_data(data, file_column=file_column_for(model), **settings)
 
 
 def trained_on(model: Model, examples: Dataset) -> np.ndarray:
@@ -160,6 +178,8 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
 @torch.no_grad()
 def _try_out(predictor: Predictor, model: Model) -> None:
     """So that arrays which do not fit together are reported as damage now, and not as a failure later."""
-    vectors = vectors_of(predictor.featurisers, model, torch.zeros(1, *model.preprocessing.input_shape))
+    readers = reading_items(predictor.featurisers)
+    own_inputs = {name: torch.zeros(1, *each.preprocessing.input_shape) for name, each in readers.items()}
+    vectors = vectors_of(predictor.featurisers, model, torch.zeros(1, *model.preprocessing.input_shape), own_inputs)
     if predictor.predict_proba(Features.of(vectors, predictor.index)).shape != (1, len(predictor.target.classes)):
         raise ValueError("it does not match the classes")

@@ -78,9 +78,12 @@ class Space(Part):
         axes = _local_axes(distinct)
         return cls(centre, unit, axes, _on_sphere(distinct @ axes))
 
+    def scaled(self, values: Tensor) -> Tensor:
+        return (values.nan_to_num() - self.centre) * self.unit
+
     def transform(self, values: Tensor) -> Points:
         """(n, D), with NaN for what is missing."""
-        values = (values.nan_to_num() - self.centre) * self.unit
+        values = self.scaled(values)
         local = _on_sphere(values @ self.local_axes, self.lift)
         return Points(values, local, *_nearest(local, self.nodes, self.neighbours))
 
@@ -126,6 +129,16 @@ class Sample:
     def extents(self) -> Tensor:
         """(D,): how far each value gets from its centre."""
         return self.points.values.abs().amax(0)
+
+    def standardised(self, points: Points) -> Tensor:
+        """Their local coordinates (n, l), about the sample's centre and in its usual distance from there."""
+        centre, spread = self._local_moments
+        return (points.local - centre) / spread
+
+    @cached_property
+    def _local_moments(self) -> tuple[Tensor, Tensor]:
+        centre = self.points.local.mean(0)
+        return centre, _usual_length(self.points.local - centre)
 
     def around(self, points: Points, values: Tensor) -> Tensor:
         """For each of n `points`, the mean (n, K) of the sample's `values` (N, K) at the nodes next to its own."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from latentune.labelling.encoders import OWN, SPECTRA
 from latentune.labelling.inference.sure import RISK, fewest_checks
 from latentune.labelling.summary import mostly_chosen
 from latentune.messages import counted, some_of
@@ -27,7 +28,7 @@ def in_words(summary: Summary) -> str:
         lines.append("That is far less than your other labels suggest. See that each check has the right id and class.")
     if summary["columns"]:
         lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
-    lines += summary["caveats"]
+    lines += _encoders(summary) + summary["caveats"]
     if summary["items"]:
         lines += _statuses(summary, "your held-out labels")
     for group in summary["new_classes"][:CLASSES_NAMED]:
@@ -48,6 +49,16 @@ def classified_in_words(summary: Summary) -> str:
 
 def with_interval(share: float, interval: list[float]) -> str:
     return f"{percent(share)} (95% interval {percent(interval[0])} to {percent(interval[1])})"
+
+
+def _encoders(summary: Summary) -> list[str]:
+    used, downloads = summary.get("encoders", [OWN]), summary.get("downloads", {})
+    if used == [OWN] and not downloads:
+        return []
+    words = {name: f"{name} ({size} MB, downloaded once)" for name, size in downloads.items()}
+    words |= {OWN: "an encoder that was trained on them", SPECTRA: "their spectra"}
+    unused = [f"Your labels gave no weight to {words[name]}." for name in downloads if name not in used]
+    return [f"The items were read by {' and by '.join(words.get(name, name) for name in used)}.", *unused]
 
 
 def _estimated(summary: Summary) -> list[str]:

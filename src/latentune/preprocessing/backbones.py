@@ -14,19 +14,20 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from PIL import Image
 
-from latentune.data import Dataset, as_picture
+from latentune.data import Dataset, ImageFiles, as_picture
+from latentune.data.images.files import DECODER_VERSION
 from latentune.data.images.pixels import Decoding
 from latentune.deferred import torch
 from latentune.machine import has_bf16
 from latentune.messages import LatentuneError, in_chunks, warn
-from latentune.preprocessing import pretrained
+from latentune.preprocessing import defaults, pretrained
 from latentune.preprocessing.images import ValueRange, differences_in, own_range, planes_of
 from latentune.preprocessing.vectors import Standardising
 from latentune.store.cache import FeatureCache
 
 IMAGES_AT_ONCE = 8
 IMAGES_FOR_SCALING = 5000
-EXAMPLE = "facebook/dinov2-small"
+EXAMPLE = defaults.VISION.name
 #: "own" asks the model. "by shape" guesses from the number of tokens.
 Pooling = Literal["own", "by shape"]
 #: "whole" squeezes all of a picture into the model's input. "centre" keeps the model's own crop, if it has one.
@@ -34,6 +35,8 @@ Framing = Literal["whole", "centre"]
 #: A longer picture is cut into tiles, since its subjects would be squeezed past recognition.
 LONGEST_RATIO = 2
 MOST_TILES = 8
+#: A large JPEG is decoded at no less than twice this side, which is many times quicker than decoding all of it.
+DETAIL = 256
 
 
 class Backbone(NamedTuple):
@@ -48,9 +51,19 @@ class Backbone(NamedTuple):
         """(n, D)."""
         positions = np.arange(len(data))[positions]
         chunks = in_chunks(len(positions), IMAGES_AT_ONCE, "Backbone")
-        batches = (list(map(_in_colour, planes_of(data, positions[chunk], value_range))) for chunk in chunks)
+        detail = DETAIL if self.framing == "whole" else None
         with closing(FeatureCache(*self)) as known:
-            return np.concatenate([known.get(images, _content, partial(_compute, self)) for images in batches])
+
+            def by_pixels(some: list[int]) -> np.ndarray:
+                images = list(map(_in_colour, planes_of(data, some, value_range, detail)))
+                return known.get(images, _content, partial(_compute, self))
+
+            def by_files(some: list[int]) -> np.ndarray:
+                return known.get(some, partial(_identity, data), by_pixels)
+
+            # A run asks for each image's features several times, and decoding a large one is slower than the model.
+            find = by_files if isinstance(data.items, ImageFiles) else by_pixels
+            return np.concatenate([find(positions[chunk].tolist()) for chunk in chunks])
 
 
 class BackbonePreprocessing(Standardising):
@@ -90,7 +103,7 @@ class BackbonePreprocessing(Standardising):
 
 
 def _check_images(data: Dataset) -> None:
-    if not data.items.are_files and data.items.shape[2:] not in ((1,), (3,)):
+    if not isinstance(data.items, ImageFiles) and data.items.shape[2:] not in ((1,), (3,)):
         raise LatentuneError(f"A backbone takes grey or colour images, which {data.name} does not hold.")
 
 
@@ -102,6 +115,12 @@ def _in_colour(planes: list[Image.Image]) -> Image.Image:
 
 def _content(image: Image.Image) -> bytes:
     return repr(image.size).encode() + image.tobytes()
+
+
+def _identity(data: Dataset, position: int) -> bytes:
+    files = data.items
+    assert isinstance(files, ImageFiles)
+    return repr((DECODER_VERSION, files.decoding, files.file(data.rows[position]).identity())).encode()
 
 
 class _Loaded(NamedTuple):

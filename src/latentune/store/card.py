@@ -1,7 +1,7 @@
 """The README.md of a model folder. Users' text goes in indented blocks, where Markdown shows it as it is."""
 
 from latentune.messages import some_of
-from latentune.store.contents import Settings
+from latentune.store.contents import Settings, frozen_models
 
 HOLDS_EXAMPLES = "It holds rows of your data, in a form that can be read back. Share it only with those who may see it."
 HOLDS_NO_EXAMPLES = (
@@ -25,9 +25,8 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
         f"A VAE (`{config['architecture']}`) with {config['latents']} latents and a {config['likelihood']} likelihood. "
         + (opening or "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`."),
     ]
-    preprocessing = config["preprocessing"]
-    needed = {preprocessing.get("name"), *(column.get("encoder") for column in preprocessing.get("features", ()))}
-    for place in sorted(needed - {None, "ngrams"}):
+    readers = [config, *(predictor["featurisers"].values() if predictor else ())]
+    for place in sorted({place for each in readers for place in frozen_models(each.get("preprocessing", {}))}):
         paragraphs += ["It reads the features of a frozen model, which it needs in order to run:", f"    {place}"]
     if predictor:
         paragraphs += _about(predictor)

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from latentune.data.items import describe_shape
 from latentune.options import Architecture, Divergence, Likelihood, Similarity
 from latentune.preprocessing import Preprocessing
+from latentune.preprocessing.tables import TablePreprocessing
 from latentune.store.contents import FORMAT_VERSION, Contents, State, Stored, last_name, with_places
 
 MOST_INPUTS = 2**24
@@ -131,6 +132,8 @@ class ModelConfig(Stored):
         """The frozen model whose features it reads, if any."""
         if self.preprocessing.kind == "backbone" or self.preprocessing.kind == "frozen":
             return self.preprocessing.name or "the model saved within it"
+        if self.preprocessing.kind == "sound":
+            return " and ".join(filter(None, ["latentune's spectral statistics", self.preprocessing.name]))
         return None
 
 
@@ -140,6 +143,17 @@ def fingerprint_of(config: ModelConfig, arrays: Mapping[str, np.ndarray]) -> str
         if name.startswith(("vae.", "latent_map.")):
             digest.update(name.encode() + array.tobytes())
     return digest.hexdigest()[:16]
+
+
+def _sheet_of(predictor: dict[str, Any]) -> dict[str, Any]:
+    """The columns that a labeller reads in a sheet of files."""
+    if not (file_column := (predictor.get("record") or {}).get("file_column")):
+        return {}
+    used = predictor["featurisers"].get("used columns")
+    return {
+        "file_column": file_column,
+        "used_columns": TablePreprocessing.model_validate(used["preprocessing"]).columns if used else [],
+    }
 
 
 def facts_of(contents: Contents) -> dict[str, Any]:
@@ -153,7 +167,7 @@ def facts_of(contents: Contents) -> dict[str, Any]:
     classes = list(predictor["target"]["classes"]) if predictor else []
     return {
         "format_version": FORMAT_VERSION,
-        "takes": describe_shape((*shape[1:], shape[0])),
+        "takes": describe_shape(() if preprocessing.kind == "sound" else (*shape[1:], shape[0])),
         **(preprocessing.describe() if preprocessing.kind == "table" else {}),
         **({"base": config.base} if config.base else {}),
         **config.model_dump(include={"architecture", "latents", "likelihood", "private", "views"}),
@@ -163,6 +177,7 @@ def facts_of(contents: Contents) -> dict[str, Any]:
         "parameters": sum(arrays[name].size for name in learned),
         **({"axis_names": config.axis_names} if config.axis_names else {}),
         "labeller": bool(predictor.get("record")),
+        **_sheet_of(predictor),
         **({"predicts_by": predictor["head"]["kind"]} if predictor else {}),
         "holds_examples": predictor.get("holds_examples", False),
         "classes": len(classes),

@@ -47,6 +47,9 @@ def _features(model: ModelWithHead) -> str:
     if config.contrastive and not config.fine_tuned:
         trained = "pretrained contrastively on the unlabelled items"
     own = f"features of a variational autoencoder with {config.latents} latents, {trained}"
+    if preprocessing.kind == "sound":
+        pretrained = f", on features of the pretrained encoder {named}" * bool(named)
+        return f"statistics of each sound's log-mel spectrogram{pretrained}, and on {own}"
     if named:
         return f"the embeddings of {named}, and on {own}"
     return own if preprocessing.kind == "image" else f"the data's own columns, and on {own}"

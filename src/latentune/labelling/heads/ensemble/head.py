@@ -12,10 +12,11 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from torch import Tensor
 
-from latentune.features import INPUTS, LEARNED, MIRRORED, STATISTICS
+from latentune.features import INPUTS, LEARNED, MIRRORED, PRETRAINED, STATISTICS, USED_COLUMNS
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
+from latentune.labelling.heads.ensemble.kernel_shares import shares_of
 from latentune.labelling.spaces import Evidence, Sample
 from latentune.store.contents import Part, one_of
 
@@ -29,6 +30,8 @@ class Role(NamedTuple):
 
 
 FOREST = Role("forest", INPUTS)
+#: Stands for all the featurisers of images. They share the role, by how well they explain the labels.
+DESCRIPTORS = "descriptors"
 
 #: The weights are exponents in a product of the members' probabilities. They add up to about 2, since the members
 #: err apart. Which members are there matters far more than their exact weights. The main features come first.
@@ -45,27 +48,30 @@ FOR_ROWS = {
 }
 #: An embedding's axes mean nothing singly, so a forest is its weakest reader, and flat boundaries are its best.
 FOR_TEXT = {
-    Role("logistic regression", INPUTS): 0.5,
-    Role("kernel ridge", INPUTS): 0.3,
+    Role("logistic regression", INPUTS): 0.4,
+    Role("kernel ridge", INPUTS): 0.2,
     Role("soft k-means", INPUTS): 0.3,
-    Role("graph smoothing", INPUTS): 0.1,
-    Role("linear probe", LEARNED): 0.5,
-    Role("label propagation", LEARNED): 0.3,
+    Role("graph smoothing", INPUTS): 0.4,
+    Role("linear probe", LEARNED): 0.3,
+    Role("soft k-means", LEARNED): 0.4,
     Role("graph smoothing", LEARNED): 0.1,
 }
 #: Only a text gives a column more inputs than this.
 WIDEST_CATEGORY = 200
-#: Contrastive pretraining ignores such things as brightness. The statistics bring back those that the labels ask for:
-#: the Gaussian mixture mostly abstains, and when it does not, it overrules the rest.
+#: The Gaussian mixture abstains unless a single statistic, such as brightness, separates the classes.
 FOR_IMAGES = {
-    Role("linear probe", LEARNED): 0.3,
-    Role("long-range propagation", LEARNED): 1.45,
-    Role("soft k-means", LEARNED): 0.2,
-    Role("gaussian mixture", STATISTICS): 1.6,
-    Role("kernel ridge", STATISTICS): 0.25,
+    Role("ridge probe", DESCRIPTORS): 0.5,
+    Role("long-range propagation", DESCRIPTORS): 0.7,
+    Role("soft k-means", DESCRIPTORS): 0.8,
+    Role("gaussian mixture", STATISTICS): 0.8,
 }
-FOR_PHOTOGRAPHS = FOR_IMAGES | {Role("long-range propagation", LEARNED): 0.9, Role("linear probe", MIRRORED): 0.55}
-#: For any featuriser that the recipe does not name. Cross-validation raises these weights if it earns that.
+#: What each descriptor counts for before the labels are read, where that is not 1.
+PRIOR_SHARES = {LEARNED: 4.0, MIRRORED: 2.0, PRETRAINED: 6.0}
+#: Of the largest share. A descriptor with less is not worth its time, and is left out.
+LEAST_SHARE = 0.1
+#: Beside files of any kind.
+FOR_USED_COLUMNS = {Role("logistic regression", USED_COLUMNS): 0.4, Role("forest", USED_COLUMNS): 0.4}
+#: For any featuriser of rows that the recipe does not name. Cross-validation raises these weights if it earns that.
 FOR_OTHER_FEATURES = {"logistic regression": 0.2, "label propagation": 0.2}
 #: Shared among the classes and added to a member's probabilities, so that no member has a veto.
 SMOOTHING = 0.04
@@ -78,11 +84,11 @@ FEWEST_TO_NEST = 40
 
 
 def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
-    """The fullest that the features allow."""
-    recipes = (FOR_ROWS, FOR_PHOTOGRAPHS, FOR_IMAGES)
-    recipe = next(recipe for recipe in recipes if all(role.features in samples for role in recipe))
-    if INPUTS in samples and samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY:
-        recipe = FOR_TEXT
+    if USED_COLUMNS in samples:
+        return recipe_for({name: each for name, each in samples.items() if name != USED_COLUMNS}) | FOR_USED_COLUMNS
+    if INPUTS not in samples:
+        return FOR_IMAGES
+    recipe = FOR_TEXT if samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY else FOR_ROWS
     others = [name for name in samples if all(role.features != name for role in recipe)]
     return recipe | {Role(each, name): weight for name in others for each, weight in FOR_OTHER_FEATURES.items()}
 
@@ -92,6 +98,32 @@ class Member(Part):
 
     features: str
     classifier: Annotated[Classifier, one_of(CLASSIFIERS)]
+
+    def log_probabilities(self, features: Features, smoothing: float = SMOOTHING) -> Tensor:
+        """(n, K)."""
+        probabilities = self.classifier.predict_proba(features.points[self.features])
+        return (probabilities + smoothing / probabilities.shape[1]).log()
+
+
+class Share(NamedTuple):
+    """The `size` of a member's part in one of a recipe's roles, whose number is `role`."""
+
+    role: int
+    size: float
+
+
+class Fitted(NamedTuple):
+    """The `members` that fill a recipe's R roles, and their `shares` in the same order."""
+
+    members: dict[str, Member]
+    shares: list[Share]
+
+    def log_probabilities(self, features: Features) -> Tensor:
+        """(n, K, R)."""
+        sums: dict[int, Tensor] = {}
+        for member, (role, size) in zip(self.members.values(), self.shares, strict=True):
+            sums[role] = sums.get(role, 0) + size * member.log_probabilities(features)
+        return torch.stack(list(sums.values()), 2)
 
 
 class Ensemble(FittedHead):
@@ -105,7 +137,11 @@ class Ensemble(FittedHead):
     usual_temperature = 1 / 0.55
 
     def logits(self, features: Features) -> Tensor:
-        return _log_probabilities(self.members, features, self.smoothing) @ self.weights + self.bias
+        each = [member.log_probabilities(features, self.smoothing) for member in self.members.values()]
+        return torch.stack(each, 2) @ self.weights + self.bias
+
+    def reads(self, featuriser: str) -> bool:
+        return any(member.features == featuriser for member in self.members.values())
 
     @classmethod
     def fit(cls, training: TrainingSet) -> Self:
@@ -116,11 +152,10 @@ class Ensemble(FittedHead):
         """The folds serve twice: to weigh the members, and to give out-of-fold logits."""
         recipe = recipe_for(training.samples)
         roles = list(recipe)
-        members = _fitted(roles, training)
-        of_items = _log_probabilities(members, training.items)
+        fitted = _fitted(roles, training)
+        of_items = fitted.log_probabilities(training.items)
         of_folds = [
-            _log_probabilities(_fitted(roles, training.without(fold)), training.examples[fold])
-            for fold in training.folds
+            _fitted(roles, training.without(fold)).log_probabilities(training.examples[fold]) for fold in training.folds
         ]
         of_held_out = torch.cat([of_items[:0], *of_folds])
         truth = training.labels[training.held_out].numpy()
@@ -131,33 +166,45 @@ class Ensemble(FittedHead):
             bias = _bias_for_shares(training.typical(of_items, of_held_out)[..., roles.index(FOREST)], training.labels)
         nested = nested_weights(roles, usual, training)
         held_logits = torch.cat([of_items[:0] @ weights, *map(torch.matmul, of_folds, nested)])
-        return CrossValidated(cls(members, weights, bias), of_items @ weights + bias, held_logits + bias)
+        head = cls(fitted.members, torch.stack([size * weights[role] for role, size in fitted.shares]), bias)
+        return CrossValidated(head, of_items @ weights + bias, held_logits + bias)
 
     def shares_of_members(self) -> dict[str, float]:
         shares = self.weights / self.weights.sum()
         return {name: round(share, 3) for name, share in zip(self.members, shares.tolist(), strict=True)}
 
 
-def _log_probabilities(members: dict[str, Member], features: Features, smoothing: float = SMOOTHING) -> Tensor:
-    """(n, K, M)."""
-    each = [member.classifier.predict_proba(features.points[member.features]) for member in members.values()]
-    probabilities = torch.stack(each, 2)
-    return (probabilities + smoothing / probabilities.shape[1]).log()
+def _shares(roles: list[Role], training: TrainingSet) -> dict[Role, Share]:
+    """Each member that is to be fitted, with its share in one of the `roles`."""
+    sizes = {role.features: {role.features: 1.0} for role in roles}
+    if DESCRIPTORS in sizes:
+        descriptors = [name for name in training.samples if name != USED_COLUMNS]
+        found = shares_of({name: PRIOR_SHARES.get(name, 1) for name in descriptors}, training)
+        kept = {name: size for name, size in found.items() if size >= LEAST_SHARE * max(found.values())}
+        sizes[DESCRIPTORS] = {name: size / sum(kept.values()) for name, size in kept.items()}
+    return {
+        Role(role.classifier, name): Share(number, size)
+        for number, role in enumerate(roles)
+        for name, size in sizes[role.features].items()
+    }
 
 
-def _fitted(roles: list[Role], training: TrainingSet) -> dict[str, Member]:
+def _fitted(roles: list[Role], training: TrainingSet) -> Fitted:
     """Some members on the main features go first. Their mean prediction gives the others pseudo-labels."""
-    examples = training.examples.points
+    examples, items = training.examples.points, training.items.points
     evidence = {name: Evidence(examples[name], training.labels, each) for name, each in training.samples.items()}
-    kinds = {role: CLASSIFIERS[role.classifier] for role in roles}
-    main = roles[0].features
+    shares = _shares(roles, training)
+    kinds = {role: CLASSIFIERS[role.classifier] for role in shares}
+    on_main = [role for role, share in shares.items() if roles[share.role].features == roles[0].features]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn's, at one label a class
-        first = {r: kind.fit(evidence[main]) for r, kind in kinds.items() if kind.goes_first and r.features == main}
-        pseudo_labels = torch.stack([each.predict_proba(training.main.points) for each in first.values()]).mean(0)
+        first = {role: kinds[role].fit(evidence[role.features]) for role in on_main if kinds[role].goes_first}
+        guesses = [shares[role].size * each.predict_proba(items[role.features]) for role, each in first.items()]
+        pseudo_labels = torch.stack(guesses).sum(0) / sum(shares[role].size for role in first)
         informed = {name: replace(each, pseudo_labels=pseudo_labels) for name, each in evidence.items()}
         fitted = {role: first.get(role) or kind.fit(informed[role.features]) for role, kind in kinds.items()}
-    return {str(role): Member(role.features, classifier) for role, classifier in fitted.items()}
+    members = {str(role): Member(role.features, classifier) for role, classifier in fitted.items()}
+    return Fitted(members, list(shares.values()))
 
 
 def _bias_for_shares(log_probabilities: Tensor, labels: Tensor) -> Tensor:
@@ -216,5 +263,5 @@ def _while_hidden(roles: list[Role], training: TrainingSet, hidden: np.ndarray) 
     present, labels = rest.labels.unique(return_inverse=True)
     result = torch.full((len(hidden), classes, len(roles)), SMOOTHING / classes).log()
     if len(present) > 1:
-        result[:, present] = _log_probabilities(_fitted(roles, replace(rest, labels=labels)), training.examples[hidden])
+        result[:, present] = _fitted(roles, replace(rest, labels=labels)).log_probabilities(training.examples[hidden])
     return result.numpy()

@@ -17,6 +17,8 @@ MIXTURE_ROUNDS = 4
 #: At 0 soft k-means trusts the guessed classes' covariance wholly. At 1 it takes them for spheres.
 CLASS_SHRINKAGE = 0.1
 PROBE_C = 60
+#: Of the sample's total variance; and the deviation of the logits on the sample.
+PROBE_RIDGE, PROBE_SPREAD = 0.2, 2.0
 #: More centres follow many labels more closely, at a cost that grows with their square.
 MOST_CENTRES = 768
 RIDGE = 0.1
@@ -55,6 +57,23 @@ class LinearProbe(Linear):
         return (points.local @ self.weight + self.bias).softmax(1)
 
 
+class RidgeProbe(LinearProbe):
+    """Ridge regression in the local metric, which is solved in one step. Its logits get a fixed spread."""
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self:
+        sample = evidence.sample.points.local
+        centre = sample.mean(0)
+        examples = evidence.examples.local - centre
+        ridge = (PROBE_RIDGE * sample.var(0, correction=0).sum() + ROUNDING) * torch.eye(len(centre))
+        counts = evidence.one_hot.sum(0)
+        weighted = examples * (counts.mean() / counts).sqrt()[evidence.labels, None]  # so that a rare class is heard
+        weight = torch.linalg.solve(weighted.T @ examples + ridge, weighted.T @ evidence.one_hot)
+        weight = weight - weight.mean(1, keepdim=True)
+        weight = weight * PROBE_SPREAD / (((sample - centre) @ weight).std() + ROUNDING)
+        return cls(weight, -centre @ weight)
+
+
 class SoftKMeans(Linear):
     """From the others' pseudo-labels, with the classes' shares and in their shared covariance."""
 
@@ -72,7 +91,9 @@ class SoftKMeans(Linear):
             weight = torch.linalg.solve(within, centres) / 2  # tempered, since classes are seldom Gaussian
             return weight, sizes.log() - (centres * weight).sum(0) / 2
 
-        guessed = torch.nn.functional.one_hot(evidence.pseudo_labels.argmax(1), evidence.pseudo_labels.shape[1]).float()
+        # A tie is split. Else the first class would take all the items that nothing tells apart.
+        is_likeliest = evidence.pseudo_labels >= evidence.pseudo_labels.amax(1, keepdim=True) - ROUNDING
+        guessed = is_likeliest / is_likeliest.sum(1, keepdim=True)
         weight, bias = _settled(boundaries, sample, evidence.one_hot, guessed, CLUSTERING_ROUNDS)
         return cls(axes @ weight, bias)
 
