@@ -11,6 +11,7 @@ import argparse
 import re
 import tempfile
 import zipfile
+from copy import copy
 from functools import cache, partial
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def one_run(labeller_of, data, few, seed, with_checks):
     if not with_checks:
         return found
     checks = checks_of(data, few, seed)
-    checked = lt.Labeller(labeller.without_head).fit(lt.load_data(few, checked=checks))
+    checked = copy(labeller)._learn(labeller._own.index, lt.load_data(few, checked=checks))  # as `fit`, but quicker
     found |= {f"{name}, checked": value for name, value in of_sure(checked, data).items()}
     return found | of_shares(checked.shares(), data.label_names, list(checks.values()))
 
