@@ -35,7 +35,7 @@ ROUNDS = 4
 
 @cache
 def pretrained(data):
-    return lt.Labeller().fit(only(data, [])).model
+    return lt.Labeller(backbone="none").fit(only(data, [])).model
 
 
 class Trial:

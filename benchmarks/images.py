@@ -4,7 +4,7 @@
     python benchmarks/images.py ablation FOLDER [SET ...]
     python benchmarks/images.py command FOLDER SET ... [--beside SRC]
 
-`command` runs `latentune label`, on draws that chose no setting. SRC is the src folder of another release, which is run
+`command` runs `label --backbone none`, on draws that chose no setting. SRC is the src folder of another release, which is run
 on the same draws.
 
 FOLDER holds images/{mnist,neu_steel,magnetic_tiles}.npz, photos/{groceries,bees}.zip, coil20.npz and flowers17.zip. It
@@ -133,10 +133,11 @@ def command(name, data, draws, beside):
         data = lt.load_data(RUNS / f"{name}.npz")
         draws = [data.with_labels(few.label_names) for few in draws]
 
-    def run(label):
-        return {label: once(RUNS / f"{name}-{label}.json", lambda: [scores_of_command(data, few) for few in draws])}
+    def run(label, *flags):
+        path = RUNS / f"{name}-{label}.json"
+        return {label: once(path, lambda: [scores_of_command(data, few, *flags) for few in draws])}
 
-    found = run("command")
+    found = run("command", "--backbone", "none")
     if beside:
         with patch.dict(os.environ, PYTHONPATH=str(beside)):
             found |= run(beside.resolve().parent.name)

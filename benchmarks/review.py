@@ -54,6 +54,7 @@ STOPWATCH = """() => {
 def review(browser, data, output, *flags):
     """Yields the process and its tab."""
     command = [sys.executable, "-m", "latentune", "review", data, "-o", output, "--no-browser", *flags]
+    command += ["--backbone", "none"] * ("-m" not in flags)
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     tab = browser.new_page(viewport={"width": 1280, "height": 800})
     try:

@@ -79,7 +79,7 @@ def measured(path):
     is_later = np.arange(len(data)) % 4 == 3
     own = data.subset(~is_later)
     later = data.subset(is_later & np.isin(data.label_names, own.classes))
-    model = lt.Labeller().fit(only(own, [])).model
+    model = lt.Labeller(backbone="none" if len(data.items.shape) == 3 else None).fit(only(own, [])).model
     found = {name: accuracy(model, own, later, draw) for name, draw in DRAWS.items()}
     found["random"] |= novelty(model, own, later)
     return found

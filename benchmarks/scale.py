@@ -160,7 +160,8 @@ def label_images(scratch, source, *counts):
                 labels[np.flatnonzero(y[:count] == each)[:examples]] = each
             np.savez(scratch / "images.npz", x=np.concatenate(copies)[:count], y=labels)
             output = scratch / f"{count}-{examples}.csv"
-            run(f"label, {count:,} images, {examples} labels a class", "label", scratch / "images.npz", "-o", output)
+            arguments = ("label", scratch / "images.npz", "--backbone", "none", "-o", output)
+            run(f"label, {count:,} images, {examples} labels a class", *arguments)
 
 
 def dsprites(scratch, grid, model):
