@@ -4,8 +4,8 @@
     python benchmarks/images.py ablation FOLDER [SET ...]
     python benchmarks/images.py command FOLDER SET ... [--beside SRC]
 
-`command` runs `label --backbone none`, on draws that chose no setting. SRC is the src folder of another release, which is run
-on the same draws.
+`command` runs `label --backbone none`, on draws that chose no setting. SRC is the src folder of another release,
+which is run on the same draws.
 
 FOLDER holds images/{mnist,neu_steel,magnetic_tiles}.npz, photos/{groceries,bees}.zip, coil20.npz and flowers17.zip. It
 also holds images/fashion.npz, with the first 2,000 test images of Fashion-MNIST as `x` and `y`, and the ORL faces in
