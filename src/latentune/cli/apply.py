@@ -89,7 +89,7 @@ def search(
     if is_embedding_file(data):
         reading.refuse(f"{data} holds posteriors, which are read as they are")
     opened = flags.open_model(model, device) if model else None
-    collection = data if is_embedding_file(data) else reading.load(data)
+    collection = data if is_embedding_file(data) else reading.for_model(opened).load(data)
     with running_on(choose_device(device)):
         out.show_table(lt.search(opened, collection, like or None, text=text, top=top), output)
 
@@ -203,6 +203,7 @@ def generate(
         reading.refuse("there is no DATA to read")
     if request.kind != "members" or request.items:
         reading.refuse_labels(f"--kind {request.kind}{' with --item' * bool(request.items)}")
+    reading.refuse_used_columns()
     source = reading.load(data, seed) if data else None
     written = write_generated(flags.open_model(model, device), source, request, output, out.force)
     out.show_written(output, written, "generated items")

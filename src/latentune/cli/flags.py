@@ -1,6 +1,6 @@
 """The arguments and flags that verbs share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from latentune import options
 from latentune.messages import notice
 
 DATA_HELP = (
-    "Images or sounds (a folder or .zip), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, "
+    "Images or sounds (a folder, .zip or sheet), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, "
     "omniglot:SPLIT, dsprites, sprites."
 )
 
@@ -52,6 +52,12 @@ class Reading:
     drop_columns: Annotated[
         list[str] | None, Option("--drop-column", help="Leave a table's column out. Repeat it for each.")
     ] = None
+    file_column: Annotated[
+        str | None, Option(help="Names each row's image or sound. [default: a column of existing files]")
+    ] = None
+    use_columns: Annotated[
+        list[str] | None, Option("--use-column", help="Beside files, predict from this column too. Repeat it for each.")
+    ] = None
     skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without the files that cannot be read.")] = False
     unlabelled: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A label that means none. Repeat it for each.")
@@ -75,6 +81,15 @@ class Reading:
     def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
         return lt.load_data(source, seed=seed, **vars(self), **more)
 
+    def for_model(self, model: "lt.Model | None") -> "Reading":
+        """So that a sheet is read as the model's own was."""
+        from latentune.labelling.model_with_head import file_column_for
+
+        return self if self.file_column else replace(self, file_column=file_column_for(model))  # type: ignore[arg-type]
+
+    def refuse_used_columns(self) -> None:
+        options.refuse_unused("only the verbs that label predict from a sheet's columns", use_columns=self.use_columns)
+
     def refuse(self, reason: str) -> None:
         """Where there is no data to read."""
         options.refuse_unused(reason, **options.chosen(self))
@@ -82,6 +97,7 @@ class Reading:
     def refuse_labels(self, what: str) -> None:
         """The other flags about labels only say how the data is laid out, which holds for every verb."""
         options.refuse_unused(f"{what} reads no labels", labels=self.labels, labelled_fraction=self.labelled_fraction)
+        self.refuse_used_columns()
 
 
 @dataclass(frozen=True)
@@ -162,10 +178,15 @@ class Using:
         return [self.data, self.model, self.reading.labels]
 
     def open(self) -> "lt.Model":
+        return self._opened
+
+    @cached_property
+    def _opened(self) -> "lt.Model":
         return open_model(self.model, self.device)
 
     def load(self, seed: int = 0) -> "lt.Dataset":
-        return self.reading.load(self.data, seed)
+        self.reading.refuse_used_columns()
+        return self.reading.for_model(self.open()).load(self.data, seed)
 
 
 @dataclass(frozen=True)
@@ -177,8 +198,9 @@ class Run:
     reading: Reading
     training: Training
 
-    def load(self, **more: Any) -> "lt.Dataset":
-        return self.reading.load(self.data, self.training.seed, **more)
+    def load(self) -> "lt.Dataset":
+        self.reading.refuse_used_columns()
+        return self.reading.load(self.data, self.training.seed)
 
     def settings(self) -> dict[str, Any]:
         return vars(self.network) | vars(self.training)
@@ -203,10 +225,16 @@ class LabellingRun(Run):
         path = self.classes
         return read_codebook(path, encoding_beside(path, self.reading.encoding)) if path else None
 
+    @cached_property
+    def opened(self) -> "lt.Model | None":
+        return None if self.model is None else lt.load_model(self.model)
+
+    def load(self, **more: Any) -> "lt.Dataset":
+        return self.reading.for_model(self.opened).load(self.data, self.training.seed, **more)
+
     def settings(self) -> dict[str, Any]:
         from latentune.labelling.model_with_head import predictor_of
 
-        model = None if self.model is None else lt.load_model(self.model)
-        if model and predictor_of(model):
+        if self.opened and predictor_of(self.opened):
             notice(f"Only the network of {self.model} is used here. To label by its own classes, use `classify`.")
-        return super().settings() | {"model": model, "augment": self.augment, "classes": self.descriptions}
+        return super().settings() | {"model": self.opened, "augment": self.augment, "classes": self.descriptions}

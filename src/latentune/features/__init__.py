@@ -13,7 +13,8 @@ from latentune.store.contents import Part, table_of
 from latentune.vae.model import Model
 
 INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image statistics", "mirrored features"
-PRETRAINED, IMAGE_AND_TEXT, POSTERIORS = "pretrained features", "image-text features", "posteriors"
+PRETRAINED, POSTERIORS, USED_COLUMNS = "pretrained features", "posteriors", "used columns"
+IMAGE_AND_TEXT = "image-text features"
 
 
 class Featuriser(Part, ABC):
@@ -71,6 +72,7 @@ FEATURISERS: dict[str, type[Featuriser]] = table_of(
         "edges": "shapes:Edges",
         "outline": "shapes:Outline",
         PRETRAINED: "vision:Vision",
+        USED_COLUMNS: "used_columns:UsedColumns",
         POSTERIORS: "vae:Posteriors",
     },
 )
