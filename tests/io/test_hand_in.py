@@ -220,3 +220,12 @@ def test_a_plain_number_among_percentages_reaches_a_workbook_as_it_was_typed(tmp
     (tmp_path / "rows.csv").write_text("\n".join(["share,size,label", *cells, "45,1.50,"]))
     lt.label(tmp_path / "rows.csv", steps=2).save_full(tmp_path / "out.xlsx")
     assert pd.read_excel(tmp_path / "out.xlsx", engine="calamine").iloc[-1, :2].tolist() == [45, 1.5]
+
+
+@pytest.mark.parametrize(("last", "delimiter"), [('"one, two"', ","), ("one, two", ";")])
+def test_a_single_column_comes_back_with_commas_if_its_cells_allow(tmp_path, last, delimiter):
+    lines = [f"this is message number {number}" for number in range(30)]
+    (tmp_path / "rows.csv").write_text("\n".join(["text", *lines, last]))
+    data = lt.load_data(tmp_path / "rows.csv", labels=["a", "b"] * 2 + [""] * 27, text_backbone="ngrams")
+    lt.label(data, steps=2).save_full(tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv", sep=delimiter)["text"].tolist() == [*lines, "one, two"]

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 import latentune as lt
 from latentune.labelling.inference import estimate, sure
 from latentune.labelling.inference.intervals import mean_interval, wilson
-from latentune.labelling.inference.shares import cross_fitted, power, shares_of
+from latentune.labelling.inference.shares import Checks, cross_fitted, power, shares_of
 
 
 def test_the_interval_of_an_accuracy_is_wilsons():
@@ -134,7 +134,7 @@ def test_with_many_checks_the_shares_are_ppi_pythons():
     data, probabilities, names = a_population(0, count=200_000, checks=3000)
     table = shares_of(data, probabilities).set_index("label")
     guessed, truth = probabilities.to_numpy(), names[:, None] == list("abc")
-    weight = power(guessed[data.is_checked], truth[data.is_checked])
+    weight = power(Checks(guessed[data.is_checked], truth[data.is_checked]))
     for place, name in enumerate("abc"):
         checks = (truth[data.is_checked, place] * 1.0, guessed[data.is_checked, place])
         theirs = np.ravel(ppi_mean_ci(*checks, guessed[data.is_open, place], alpha=0.05, lam=weight))

@@ -225,6 +225,10 @@ class Model(nn.Module):
 
         Args:
             data: What `load_data` gives.
+
+        Example:
+            >>> lt.pretrain("digits", steps=2).as_seen(lt.load_data("digits").subset(slice(3))).shape
+            (3, 8, 8, 1)
         """
         return self.config.preprocessing.restore(as_floats(self.preprocessing.prepare(data, slice(None))))
 

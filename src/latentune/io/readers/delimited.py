@@ -121,6 +121,12 @@ class Delimited(Page):
         return list(self._rows(self.delimiter, self.is_padded))
 
     @property
+    def delimiter_to_extend(self) -> str:
+        """For more columns. A table of one shows no delimiter, so it gets commas unless its cells hold bare ones."""
+        is_one_column = self._width == 1 and self.delimiter == ";"
+        return "," if is_one_column and all(len(row) <= 1 for row in self._rows(",")) else self.delimiter
+
+    @property
     def _quoting(self) -> Literal[0, 3]:
         return csv.QUOTE_NONE if self.has_plain_quotes else csv.QUOTE_MINIMAL
 

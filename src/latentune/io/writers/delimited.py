@@ -62,7 +62,7 @@ def as_delimited(
         lines: Iterator[str] = (delimiter.join(map(dialect.spelt, row)) + "\n" for row in layout.rows)
         return _joined(lines, len(layout.rows)).encode(errors="replace")
     if suffix == suffix_of(source.path) or (suffix == ".csv" and source.delimiter in ";|"):
-        delimiter = source.delimiter
+        delimiter = source.delimiter_to_extend if suffix == ".csv" else source.delimiter
     text = _joined(_lines_of(source, layout, delimiter, has_decimal_commas), len(layout.rows))
     try:
         return ("\ufeff" * source.has_bom + text).encode(source.encoding)

@@ -5,6 +5,7 @@ Counting the guesses is biased. So the mean probability of a class is corrected 
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,27 @@ from latentune.data import Dataset
 from latentune.labelling.inference.intervals import mean_interval
 from latentune.messages import in_chunks
 
-#: A group's correction starts from that of all the checks, as if so many of its own had shown it.
+#: A group's weight and correction start from those of all the checks, as if so many of its own had shown them.
 BORROWED = 1
 #: So much of the correction is made even where it may be only noise.
 LEAST_CORRECTED = 0.5
 FOLDS = 5
 COLUMNS = ("label", "share", "low", "high")
+
+
+class Checks(NamedTuple):
+    """Of n checked items: the probabilities (n, K) that they were `guessed`, and the `truth` (n, K), one-hot."""
+
+    guessed: np.ndarray
+    truth: np.ndarray
+
+    def errors(self, weight: float) -> np.ndarray:
+        return self.truth - weight * self.guessed
+
+    def sums_of_products(self) -> np.ndarray:
+        """Of the centred guesses: with the truth, and with themselves."""
+        centred = self.guessed - self.guessed.mean(0)
+        return np.array([(centred * self.truth).sum(), np.square(centred).sum()])
 
 
 def cross_fitted(
@@ -54,17 +70,15 @@ def shares_of(data: Dataset, probabilities: pd.DataFrame, groups: pd.Series | No
     labels = np.append(pd.Index(classes).get_indexer(known.classes), -1)[known.labels]
     is_checked, is_open = data.is_checked, data.is_open
     is_skipped = np.isin(np.arange(len(data)), data.skipped)
-    truth = np.eye(len(classes))[labels[is_checked]]
-    weight = power(guessed[is_checked], truth)
-    errors = truth - weight * guessed[is_checked]
+    checks = Checks(guessed[is_checked], np.eye(len(classes))[labels[is_checked]])
 
     def rows_of(members: np.ndarray) -> pd.DataFrame:
-        own = errors[np.searchsorted(np.flatnonzero(is_checked), members[is_checked[members]])]
-        correction = (own.sum(0) + BORROWED * errors.sum(0) / max(len(errors), 1)) / (len(own) + BORROWED)
-        counts = _counts(guessed[members[is_open[members]]], weight, own, correction)
+        places = np.searchsorted(np.flatnonzero(is_checked), members[is_checked[members]])
+        own = Checks(checks.guessed[places], checks.truth[places])
+        counts = _counts(guessed[members[is_open[members]]], own, checks)
         # A skipped check stands for items that may all be of any one class.
         skipped = is_skipped[members].sum()
-        unknown = skipped / max(len(own) + skipped, 1)
+        unknown = skipped / max(len(places) + skipped, 1)
         counts[:, 1:] = (1 - unknown) * counts[:, 1:] + [0, unknown * is_open[members].sum()]
         counts += np.bincount(labels[members] + 1, minlength=len(classes) + 1)[1:, None]
         return pd.DataFrame(counts / len(members), pd.Index(classes, name="label"), ["share", "low", "high"])
@@ -75,30 +89,42 @@ def shares_of(data: Dataset, probabilities: pd.DataFrame, groups: pd.Series | No
     return pd.concat(parts, names=[groups.name]).reset_index()
 
 
-def power(guessed: np.ndarray, truth: np.ndarray) -> float:
-    """The weight of the probabilities (n, K) that leaves the least error. At 0, the checks (n, K) count alone."""
-    centred = guessed - guessed.sum(0) / max(len(guessed), 1)
-    return float(np.clip((centred * truth).sum() / (np.square(centred).sum() + 1e-12), 0, 1))
+def power(checks: Checks, among: Checks | None = None) -> float:
+    """The weight of the probabilities that leaves the least error. At 0, the checks count alone.
+
+    Those of one group borrow a little from all the checks that they are `among`.
+    """
+    sums = checks.sums_of_products()
+    if among:
+        sums = sums + BORROWED * among.sums_of_products() / len(among.truth)
+    return float(np.clip(sums[0] / (sums[1] + 1e-12), 0, 1))
 
 
-def _counts(guessed: np.ndarray, weight: float, errors: np.ndarray, correction: np.ndarray) -> np.ndarray:
-    """(K, 3): each class's count, at least, and at most, from `guessed` (m, K) and the checks' `errors` (n, K)."""
+def _counts(guessed: np.ndarray, own: Checks, everyone: Checks) -> np.ndarray:
+    """(K, 3): each class's count, at least, and at most, among a group's open items, whose guesses are (m, K)."""
     count, classes = guessed.shape
     if not count:
         return np.zeros((classes, 3))
-    corrected = weight * guessed.mean(0) + correction
-    shares = _shrunk(corrected, guessed.mean(0), errors).clip(min=1e-12)
+    shares = _corrected(guessed.mean(0), own, everyone).clip(min=1e-12)
+    weight = power(everyone)  # one that was fitted to a few checks would make their errors look small
     rows = []
-    for share, own, own_errors in zip(shares / shares.sum(), weight * guessed.T, errors.T, strict=True):
-        low, high = own.mean() + np.array(mean_interval(own_errors, -own.max(), 1 - own.min(), count))
+    for share, column, errors in zip(shares / shares.sum(), weight * guessed.T, own.errors(weight).T, strict=True):
+        low, high = column.mean() + np.array(mean_interval(errors, -column.max(), 1 - column.min(), count))
         fewest = math.floor(count * np.clip(low, 0, share))
         most = math.ceil(count * np.clip(high, share, 1))
         rows.append([count * share, fewest, most])
     return np.array(rows)
 
 
-def _shrunk(corrected: np.ndarray, guessed: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """James and Stein's: towards the `guessed` shares (K,), as far as noise in the `errors` (n, K) explains the gap."""
-    noise = errors.var(0).sum() / len(errors) if len(errors) else 0
-    gap = corrected - guessed
+def _corrected(guessed: np.ndarray, own: Checks, everyone: Checks) -> np.ndarray:
+    """The `guessed` shares (K,), less their error. As far as that may be noise, it is shrunk, after James and Stein."""
+    gap = everyone.errors(1).mean(0)
+    count = len(own.truth)
+    if not count:
+        return guessed + LEAST_CORRECTED * gap
+    weight = power(own, everyone)
+    errors = own.errors(weight)
+    own_gap = errors.mean(0) - (1 - weight) * guessed
+    gap = (count * own_gap + BORROWED * gap) / (count + BORROWED)
+    noise = errors.var(0).sum() / count
     return guessed + gap * max(1 - noise / (gap @ gap + 1e-12), LEAST_CORRECTED)
