@@ -12,7 +12,9 @@ import latentune as lt
 from latentune.data.images.filters import derivatives
 from latentune.features import FEATURISERS, visual_words
 from latentune.labelling import feature_index
+from latentune.labelling.encoders import Encoders
 from latentune.labelling.heads.ensemble import kernel_shares
+from latentune.vae.fitting import Network
 
 TURNING = ("colours", "textures", "coloured textures", "outline")
 DESCRIPTORS = (*TURNING, "edges")
@@ -133,7 +135,7 @@ def test_three_labels_find_the_descriptor_that_tells_the_classes_apart(draw, hea
 def test_items_beyond_the_sample_get_the_same_features_whether_or_not_they_are_kept(cells, monkeypatch):
     data, model = cells
     monkeypatch.setattr(feature_index, "LARGEST_SAMPLE", 40)
-    index = feature_index.FeatureIndex(model, data, 0)
+    index = feature_index.FeatureIndex(model, data, 0, Encoders(Network()))
     kept, fresh = index.features(slice(None)), index._computed(slice(None))
     for name, points in fresh.points.items():
         torch.testing.assert_close(vars(kept.points[name]), vars(points))

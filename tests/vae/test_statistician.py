@@ -10,12 +10,14 @@ from latentune.data.augmentation import bent
 
 @pytest.fixture(scope="module")
 def statistician(digits):
-    return lt.finetune(None, digits, method="statistician", latents=8, steps=150, batch_size=40, device="cpu")
+    return lt.finetune(
+        None, digits.subset(slice(300, None)), method="statistician", latents=8, steps=150, batch_size=40, device="cpu"
+    )
 
 
 @pytest.mark.slow
 def test_it_classifies(statistician, digits):
-    assert lt.evaluate(statistician, digits, episodes=100)["accuracy"] > 0.8
+    assert lt.evaluate(statistician, digits.subset(slice(300)), episodes=100)["accuracy"] > 0.8
 
 
 @pytest.mark.slow

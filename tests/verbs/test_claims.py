@@ -308,3 +308,10 @@ def test_a_network_that_was_fine_tuned_on_the_checks_is_not_scored_on_them(data,
     for verb in (lt.label, lt.shares):
         with pytest.raises(lt.LatentuneError, match="was trained on the checked labels"):
             verb(data, tuned, checked=checks)
+
+
+@pytest.mark.slow
+def test_a_model_that_is_better_on_unseen_labels_is_called_so(digits, base):
+    tuned = lt.finetune(base, digits.subset(slice(900)), steps=300, batch_size=40)
+    page = lt.report(tuned, digits.subset(slice(900, None)), compare=lt.pretrain(digits, latents=2, steps=2))
+    assert "pretrain + finetune parts classes better" in page._repr_html_()

@@ -198,7 +198,7 @@ def test_a_comparison_in_the_browser(visit, cli, saved, small):
     assert len(tab.locator("nav a").all()) == len(tab.locator("section").all()) == 8
     differing = np.sum(np.not_equal(*(found_by(each, small).predictions.labels for each in (saved.tuned, saved.base))))
     assert f"{differing} of {np.sum(small.labels < 0)} predicted labels differ" in tab.locator("caption").inner_text()
-    assert "tuned parts classes better" in tab.locator(".changes").inner_text()
+    assert "none that neither model was trained on" in tab.locator(".changes").inner_text()
     assert tab.locator("#tip").is_hidden()
     for model, place in ((0, 17), (1, 101)):
         tip = point_at(tab, model, place)

@@ -70,7 +70,8 @@ def read_text(path: Path, encoding: str | None) -> Text:
 
 def _guessed_encoding(path: Path, raw: bytes) -> str:
     with suppress(UnicodeDecodeError):  # never left to a guess, which takes "Île" or "α" for cp1252
-        raw.decode()
+        if not raw.isascii():
+            raw.decode()
         return "utf-8"
     best = charset_normalizer.from_bytes(raw, cp_isolation=LIKELY_ENCODINGS).best()
     if best is None:

@@ -12,6 +12,7 @@ from latentune.io.readers.finders import Finder, NoFileError
 from latentune.io.readers.sheets import Sheet
 from latentune.messages import LatentuneError, counted, in_chunks, notice, some_of
 
+ROWS_SEARCHED = 1000
 CELLS_SURVEYED = 200
 ROWS_NAMED = 10
 ROWS_AT_ONCE = 1000
@@ -45,7 +46,7 @@ def file_column_among(names: Sequence[str], sheet: Sheet, finder: Finder, place:
 def _looks_like_files(cells: np.ndarray) -> bool:
     if cells.dtype != object:
         return False
-    texts = (cell.strip() for cell in cells if isinstance(cell, str))
+    texts = (cell.strip() for cell in cells[:ROWS_SEARCHED] if isinstance(cell, str))
     surveyed = list(islice(filter(is_filled, texts), CELLS_SURVEYED))
     return 2 * sum(map(has_item_suffix, surveyed)) > len(surveyed)
 

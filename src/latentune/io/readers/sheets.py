@@ -40,7 +40,8 @@ class Sheet:
         """The cells (N,) of the column called `name`, as text. The name's case and spacing are ignored."""
         heading = name if name in self.columns else next(h for h in self.columns if column_key(h) == column_key(name))
         codes, distinct = pd.factorize(self.columns[heading])
-        return np.array([*map(self.trim, map(as_text, distinct.tolist())), ""], dtype=object)[codes]
+        texts = distinct.tolist() if pd.api.types.infer_dtype(distinct) == "string" else map(as_text, distinct.tolist())
+        return np.array([*map(self.trim, texts), ""], dtype=object)[codes]
 
 
 def sheet_on(path: Path, page: Page, header: Header, verbatim: Collection[str]) -> Sheet:

@@ -138,7 +138,9 @@ def _dataset(
         data = data.with_labels(labels_in(labels[rows], place))
         own_labels = own_labels.astype(data.label_names.dtype)
         own_labels[rows] = data.label_names
-    set_aside = {name: sheet.column(name, place) for name in names if name in left_out - {special["label"]}}
+    set_aside = {
+        name: sheet.column(name, place) for name in names if name in left_out - {special["label"], special["id"]}
+    }
     own = OwnSheet(
         sheet.original,
         sheet.lines,
