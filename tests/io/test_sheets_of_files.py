@@ -158,3 +158,10 @@ def test_the_sheet_comes_back_with_its_skipped_rows(source, target):
 def test_a_sheet_may_list_only_the_files():
     Path("survey/list.csv").write_text("photo\n3.png\n1.png\n2.png\n")
     assert numbers(lt.load_data("survey/list.csv")) == [3, 1, 2]
+
+
+def test_a_missing_file_is_not_taken_from_another_batch():
+    for number in range(3):
+        write_image(Path(f"survey/july/{number}.png"), np.full((8, 8), 200, np.uint8))
+    with pytest.raises(lt.LatentuneError, match=r"row 5.*'3.png' is not in the folder of the sheet's name"):
+        lt.load_data(sheet([f"{number}.png" for number in range(4)], "survey/july.csv"))

@@ -191,3 +191,11 @@ def test_chosen_labels_do_not_pass_for_a_random_sample(fitted):
     assert "24 of those labels were chosen" in str(chosen)
     assert "chosen" not in str(drawn)
     assert chosen.update(dict.fromkeys(labels)).update(labels).summary == drawn.summary
+
+
+def test_the_interval_holds_after_active_learning_has_made_the_rest_easy(blank):
+    for _ in range(3):
+        blank.update(true_labels(blank.suggest(10)["id"]), chosen=True)
+    guesses = blank.predict()
+    low, high = blank.summary["accuracy_interval"]
+    assert low < np.mean(guesses["label"] == TRUTH[guesses["id"].astype(int)]) <= high + 0.003

@@ -14,7 +14,7 @@ from latentune.vae.model import Model
 
 INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image statistics", "mirrored features"
 PRETRAINED, POSTERIORS, USED_COLUMNS = "pretrained features", "posteriors", "used columns"
-IMAGE_AND_TEXT = "image-text features"
+IMAGE_AND_TEXT = "image and text features"
 
 
 class Featuriser(Part, ABC):

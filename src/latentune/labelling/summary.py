@@ -124,12 +124,12 @@ def _estimate(
         )
     if examples.groups is not None:
         caveats.append("The estimate is for groups that have no labelled item.")
-    items = training.independence * max(int(training.is_unlabelled.sum()), len(held))
+    trials = training.independence * training.worth.sum()
     return {
         "held_out": len(held),
         "chosen": chosen,
         "estimated_accuracy": calibrated.estimate.accuracy,
-        "accuracy_interval": calibrated.estimate.interval(items, may_be_guessing),
+        "accuracy_interval": calibrated.estimate.interval(trials, may_be_guessing),
         "baseline_accuracy": float(counts.max() / len(truth)),
         "centroid_accuracy": float(np.mean(_by_nearest_average(training) == truth)),
         "by_class": {
@@ -168,7 +168,7 @@ def _why_no_estimate(seen: int) -> str:
             f"get one, add {FEWEST_HELD_OUT} new labels, or start from a model that has seen none."
         )
     return (
-        "There are too few labels to estimate the accuracy, or to check the confidences. That needs "
+        "There are too few labels to estimate the accuracy. That needs "
         f"{FEWEST_HELD_OUT} in classes that have two or more, from different groups if there are groups."
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import closing
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from latentune.options import AUTO, NONE
 from latentune.preprocessing import defaults, fit_preprocessing, pretrained
 from latentune.preprocessing.backbones import BackbonePreprocessing
 from latentune.preprocessing.columns.text import Text, embeddings
+from latentune.preprocessing.languages import in_other_languages
 from latentune.preprocessing.sentences import TEXTS_AT_ONCE, tokenizer_of
 from latentune.preprocessing.tables import TablePreprocessing
 from latentune.store.cache import FeatureCache
@@ -72,8 +74,17 @@ def directions(matching: Matching, phrases: list[str]) -> np.ndarray:
         return _by_siglip(matching, phrases)
     result = np.zeros((len(phrases), *matching.input_shape), np.float32)
     for text in texts_in(matching):
+        _mention_languages(text, phrases)
         result[:, np.array(matching.sources) == text.name] = embeddings(text.text_encoder, phrases)
     return result
+
+
+def _mention_languages(text: Text, phrases: list[str]) -> None:
+    if text.encoder == defaults.ENGLISH.name and find_spec("py3langid") and (others := in_other_languages(phrases)):
+        notice(
+            f"{some_of(others, 3)} may not be English, which is all that the encoder of '{text.name}' knows. "
+            f"If so, add --text-backbone {defaults.MULTILINGUAL.name}."
+        )
 
 
 def origin_of(matching: Matching) -> np.ndarray:

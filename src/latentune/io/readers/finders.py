@@ -43,7 +43,12 @@ class Finder:
             return path
         found = self._by_ending.get(_key(cell), {})
         # train.csv speaks of train/, where test/ has a file of the same name.
-        names = [name for name in found if self._sheet.name.partition(".")[0] in name.split("/")[:-1]] or list(found)
+        # So a file that is missing there is not taken from another batch, as cameras reuse their names.
+        is_bare = "/" not in _key(cell)
+        names = [name for name in found if self._is_in_own_folder(name)]
+        names = names if names or (is_bare and self._has_own_folder) else list(found)
+        if found and not names:
+            raise NoFileError(f"'{cell}' is not in the folder of the sheet's name, and {some_of(found)} may be another")
         if not names:
             raise NoFileError(f"there is no file '{cell}' in {self.place}, or in the folders there")
         first, *others = (File(found[name], self.archive) for name in names)
@@ -55,6 +60,13 @@ class Finder:
     def has(self, cell: str) -> bool:
         """Whether it names a file, or several."""
         return bool(self._at(cell.replace("\\", "/"))) or _key(cell) in self._by_ending
+
+    def _is_in_own_folder(self, name: str) -> bool:
+        return self._sheet.name.partition(".")[0] in name.split("/")[:-1]
+
+    @cached_property
+    def _has_own_folder(self) -> bool:
+        return any(self._is_in_own_folder(name) for names in self._by_ending.values() for name in names)
 
     @cached_property
     def _by_ending(self) -> dict[str, dict[str, str]]:

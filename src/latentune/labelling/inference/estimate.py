@@ -58,12 +58,14 @@ class Estimate:
     def accuracy(self) -> float:
         return self.quantile(0.5)
 
-    def interval(self, items: float, may_be_guessing: bool) -> list[float]:
-        """At 95%, for so many independent `items`. It reaches down to chance until the labels have ruled that out."""
-        low, high = self.quantile(TAIL), self.quantile(1 - TAIL)
-        low = min(low, wilson(self.accuracy, items)[0])
-        high = max(high, wilson(self.accuracy, items)[1])
-        return [min(low, wilson(self.chance, items)[0]) if may_be_guessing else low, high]
+    def interval(self, trials: float, may_be_guessing: bool) -> list[float]:
+        """At 95%. The prior may be wrong, so it is no narrower than so many independent `trials` would give alone.
+
+        It reaches down to chance until the labels have ruled that out.
+        """
+        low, high = wilson(self.accuracy, trials)
+        low = min(low, self.quantile(TAIL), wilson(self.chance, trials)[0] if may_be_guessing else 1)
+        return [low, max(high, self.quantile(1 - TAIL))]
 
 
 def estimated(training: TrainingSet, of_items: Tensor, of_held_out: Tensor, in_doubt: bool) -> Estimate:

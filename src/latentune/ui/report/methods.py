@@ -3,13 +3,20 @@
 from importlib.metadata import version
 from typing import Any
 
-from latentune.features import IMAGE_AND_TEXT
+from latentune.features import IMAGE_AND_TEXT, USED_COLUMNS, reading_items
 from latentune.features.vision import Vision
 from latentune.labelling.inference.sure import RISK
 from latentune.labelling.model_with_head import ModelWithHead
 from latentune.labelling.wording import percent, sources_of, with_interval
 from latentune.store.contents import frozen_models, last_name
 from latentune.version import __version__
+
+OWN_INPUTS = {
+    "table": "the data's own columns",
+    "vector": "the data's own values",
+    "sound": "statistics of each sound's log-mel spectrogram",
+    "image": "image descriptors, such as of colour and texture, that the labels chose",
+}
 
 
 def methods_of(model: ModelWithHead, has_shares: bool) -> str:
@@ -53,21 +60,17 @@ def _by_names(model: ModelWithHead) -> list[str]:
 
 
 def _features(model: ModelWithHead) -> str:
-    config = model.config
-    preprocessing = config.preprocessing
-    encoders = [getattr(preprocessing, "name", None)]
-    encoders += [getattr(column, "encoder", None) for column in getattr(preprocessing, "features", ())]
-    named = " and ".join(sorted({last_name(each) for each in encoders if each}))
-    trained = "fine-tuned on labels" if config.fine_tuned else "trained without labels"
-    if config.contrastive and not config.fine_tuned:
-        trained = "pretrained contrastively on the unlabelled items"
-    own = f"features of a variational autoencoder with {config.latents} latents, {trained}"
-    if preprocessing.kind == "sound":
-        pretrained = f", on features of the pretrained encoder {named}" * bool(named)
-        return f"statistics of each sound's log-mel spectrogram{pretrained}, and on {own}"
-    if named:
-        return f"the embeddings of {named}, and on {own}"
-    return own if preprocessing.kind == "image" else f"the data's own columns, and on {own}"
+    """All that the head reads."""
+    config, featurisers = model.config, model.predictor.featurisers
+    readers = [config.preprocessing, *(each.preprocessing for each in reading_items(featurisers).values())]
+    encoders = dict.fromkeys(last_name(place) for each in readers for place in frozen_models(each.model_dump()))
+    trained = "pretrained contrastively on the unlabelled items" if config.contrastive else "trained without labels"
+    trained = "fine-tuned on labels" if config.fine_tuned else trained
+    parts = [OWN_INPUTS[config.preprocessing.kind]] if config.preprocessing.kind in OWN_INPUTS else []
+    parts += [f"the embeddings of {name}" for name in encoders]
+    parts += ["the chosen columns of the sheet"] * (USED_COLUMNS in featurisers)
+    parts.append(f"features of a variational autoencoder with {config.latents} latents, {trained}")
+    return "; and on ".join(parts)
 
 
 def _checked(summary: dict[str, Any]) -> list[str]:
