@@ -124,12 +124,11 @@ def _estimate(
         )
     if examples.groups is not None:
         caveats.append("The estimate is for groups that have no labelled item.")
-    trials = training.independence * training.worth.sum()
     return {
         "held_out": len(held),
         "chosen": chosen,
         "estimated_accuracy": calibrated.estimate.accuracy,
-        "accuracy_interval": calibrated.estimate.interval(trials, may_be_guessing),
+        "accuracy_interval": calibrated.estimate.interval(may_be_guessing),
         "baseline_accuracy": float(counts.max() / len(truth)),
         "centroid_accuracy": float(np.mean(_by_nearest_average(training) == truth)),
         "by_class": {

@@ -30,6 +30,8 @@ SPREAD_OF_GUESSING = 0.025
 DESIGN_EFFECT = 2
 #: A fold's head has fewer labels, and is less confident. This share of that loss is a real loss of accuracy.
 REAL_LOSS = 0.65
+#: Random labels are hardly ever less confident than the items by so much, in log-odds. Those that are, were chosen.
+HARD = 0.6
 #: A labeller beats guessing if luck would do as well no more often than this.
 LUCK = 0.0025
 
@@ -46,10 +48,11 @@ class Trials:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The `posterior` over `ACCURACIES`. A head with no skill would be right by `chance`."""
+    """The `posterior` over `ACCURACIES`, from labels worth so many `trials`. With no skill, it would be `chance`."""
 
     posterior: np.ndarray
     chance: float
+    trials: float = 0
 
     def quantile(self, share: float) -> float:
         return float(np.interp(share, self.posterior.cumsum(), ACCURACIES))
@@ -58,13 +61,13 @@ class Estimate:
     def accuracy(self) -> float:
         return self.quantile(0.5)
 
-    def interval(self, trials: float, may_be_guessing: bool) -> list[float]:
-        """At 95%. The prior may be wrong, so it is no narrower than so many independent `trials` would give alone.
+    def interval(self, may_be_guessing: bool) -> list[float]:
+        """At 95%. The prior may be wrong, so it is no narrower than the labels would give alone.
 
         It reaches down to chance until the labels have ruled that out.
         """
-        low, high = wilson(self.accuracy, trials)
-        low = min(low, self.quantile(TAIL), wilson(self.chance, trials)[0] if may_be_guessing else 1)
+        low, high = wilson(self.accuracy, self.trials)
+        low = min(low, self.quantile(TAIL), wilson(self.chance, self.trials)[0] if may_be_guessing else 1)
         return [low, max(high, self.quantile(1 - TAIL))]
 
 
@@ -80,6 +83,9 @@ def estimated(training: TrainingSet, of_items: Tensor, of_held_out: Tensor, in_d
     labels = training.labels.numpy()
     truth = labels[training.held_out]
     is_chosen = training.is_chosen[training.held_out]
+    if len(truth) >= FEWEST_HELD_OUT and not (is_chosen.any() or _are_even(labels)):
+        # A sheet does not say that its labels came from `suggest`.
+        is_chosen = is_chosen | (confidence - _log_odds(float(of_held_out.amax(1).mean())) > HARD)
     weights = label_weights(truth, labels, typical.mean(0))
     trials = []
     # Chosen labels are hard ones, and all of their low confidence is real.
@@ -92,7 +98,8 @@ def estimated(training: TrainingSet, of_items: Tensor, of_held_out: Tensor, in_d
             handicap = real * (confidence - _log_odds(own @ probabilities.max(1)))
             trials.append(Trials(right, count, handicap, _by_chance(truth[is_own], probabilities)))
     chance = _by_chance(labels, typical)
-    return Estimate(posterior(centre, chance, NO_SKILL_IN_DOUBT if in_doubt else NO_SKILL, trials), chance)
+    no_skill = NO_SKILL_IN_DOUBT if in_doubt else NO_SKILL
+    return Estimate(posterior(centre, chance, no_skill, trials), chance, DESIGN_EFFECT * sum(t.count for t in trials))
 
 
 def posterior(centre: float, chance: float, no_skill: float, trials: list[Trials]) -> np.ndarray:
@@ -154,8 +161,12 @@ def label_weights(truth: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> 
 
     Other labels mirror the data, and count alike: shares that the head guessed would favour its own best classes.
     """
+    return held_out_weights(truth, shares) if _are_even(labels) else np.ones(len(truth))
+
+
+def _are_even(labels: np.ndarray) -> bool:
     counts = np.bincount(labels)
-    return held_out_weights(truth, shares) if np.median(counts) == counts.max() else np.ones(len(truth))
+    return bool(np.median(counts) == counts.max())
 
 
 def held_out_weights(truth: np.ndarray, shares: np.ndarray) -> np.ndarray:
