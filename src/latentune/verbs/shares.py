@@ -8,6 +8,7 @@ import pandas as pd
 from latentune.data import Dataset
 from latentune.data.dataset import respelt
 from latentune.data.tables.pages import OnPage
+from latentune.features import IMAGE_AND_TEXT, PRETRAINED
 from latentune.files import PathLike
 from latentune.io.loading import Data
 from latentune.io.readers.annotations import column_of
@@ -18,7 +19,7 @@ from latentune.labelling.model_with_head import ModelWithHead, load_for, load_mo
 from latentune.labelling.selection import at_random
 from latentune.labelling.wording import CHECKS_ADVISED
 from latentune.messages import LatentuneError, counted, notice, some_of
-from latentune.options import plain_numbers, refuse_unused
+from latentune.options import NONE, plain_numbers, refuse_unused
 from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.model import Model
 from latentune.verbs.use import without_batch_names
@@ -60,6 +61,8 @@ def shares(
     labeller = Labeller(model, **settings)
     if isinstance(model, ModelWithHead):
         refuse_unused("the given model has its own classes", classes=settings.get("classes") is not None)
+        if settings.get("backbone") == NONE and {PRETRAINED, IMAGE_AND_TEXT} & set(model.predictor.featurisers):
+            raise LatentuneError("The given labeller needs a pretrained model. Leave out --backbone none, or -m.")
     data = load_for(model, data, checked=checked)
     if isinstance(model, ModelWithHead):
         data = without_batch_names(data, model)
