@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import latentune as lt
+from latentune.labelling.inference.checks import Check
+from latentune.labelling.targets.classes import Predictions
 
 QUICK = {"steps": 15, "batch_size": 32, "latents": 8, "device": "cpu"}
 COUNT = 900
@@ -315,3 +317,12 @@ def test_a_model_that_is_better_on_unseen_labels_is_called_so(digits, base):
     tuned = lt.finetune(base, digits.subset(slice(900)), steps=300, batch_size=40)
     page = lt.report(tuned, digits.subset(slice(900, None)), compare=lt.pretrain(digits, latents=2, steps=2))
     assert "pretrain + finetune parts classes better" in page._repr_html_()
+
+
+def test_our_own_draw_is_never_refused_however_unusual_it_looks(data, checks):
+    drawn = lt.load_data(data, checked=checks)
+    zeros = np.zeros(COUNT, int)
+    predictions = Predictions(zeros, np.where(drawn.is_checked, 0.4, 0.9), zeros, zeros, zeros)
+    assert Check(drawn, predictions, data.classes, seed=0).summary(0.9)["checked"] == 120
+    with pytest.raises(lt.LatentuneError, match="not a random sample"):
+        Check(drawn, predictions, data.classes, seed=1)

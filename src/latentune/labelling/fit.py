@@ -114,7 +114,9 @@ class Fit:
 
     @cached_property
     def check(self) -> Check | None:
-        return Check(self.data, self.predictions, self.target.classes) if self.data.is_checked.any() else None
+        if not self.data.is_checked.any():
+            return None
+        return Check(self.data, self.predictions, self.target.classes, self._settings["seed"])
 
     @cached_property
     def thresholds(self) -> Thresholds:

@@ -382,7 +382,7 @@ class Labeller:
 
     def _learn(self, index: FeatureIndex, names: Names | None, data: Dataset) -> Self:
         fit = Fit(index, data, self._settings, names and names.start(data)) if names or len(data.classes) > 1 else None
-        if fit and fit.check:
+        if fit and fit.check and not fit.check.is_our_draw:
             count = min(len(fit.check.positions), MOST_RETRACED)
             fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, self._training.seed).index)
         self._own = _OwnData(index, names, data, fit)

@@ -16,6 +16,7 @@ from latentune.labelling.arrays import checked_matrix, checked_probabilities
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features
 from latentune.labelling.fit import Fit
+from latentune.labelling.inference.checks import random_order
 from latentune.labelling.novelty import NOVEL
 from latentune.labelling.spaces import ROUNDING, Evidence, Space
 from latentune.messages import LatentuneError
@@ -155,7 +156,7 @@ def _reach(distances: Tensor, labels: int) -> float:
 
 def at_random(is_open: np.ndarray, count: int, seed: int) -> pd.Series:
     """Reasons by position. One order serves every call, so the items drawn over several are a random sample too."""
-    order = np.random.default_rng([seed, 1]).permutation(len(is_open))
+    order = random_order(len(is_open), seed)
     return pd.Series(AT_RANDOM, order[is_open[order]][:count], object)
 
 

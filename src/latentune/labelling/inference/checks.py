@@ -24,6 +24,11 @@ NOT_RANDOM = 1e-4
 LARGER, WORTH_CHECKING = (2, 3, 5), 0.1
 
 
+def random_order(count: int, seed: int) -> np.ndarray:
+    """In which items are drawn for a check."""
+    return np.random.default_rng([seed, 1]).permutation(count)
+
+
 @dataclass(frozen=True, eq=False)
 class Check:
     """The checks of `data`, beside the `predictions` for all its items, whose labels are among these `classes`."""
@@ -31,10 +36,18 @@ class Check:
     data: Dataset
     predictions: Predictions
     classes: tuple[str, ...]
+    seed: int = 0
 
     def __post_init__(self) -> None:
-        if why := self._why_not_random():
+        if not self.is_our_draw and (why := self._why_not_random()):
             self._refuse(why)
+
+    @cached_property
+    def is_our_draw(self) -> bool:
+        """Then it is random, however unusual it looks. To refuse it would only have the same items drawn again."""
+        sample = np.append(self.positions, self.data.skipped)
+        order = random_order(len(self.data), self.seed)
+        return bool(np.isin(order[self.data.labels[order] < 0][: len(sample)], sample).all())
 
     def refuse_if_among(self, suggested: Collection[int]) -> None:
         """Refuses checks that hold more of the `suggested` positions than a random sample would."""
