@@ -110,6 +110,14 @@ def cli(capsys, tmp_path, monkeypatch):
     return run
 
 
+def heard(function, *arguments, **named):
+    """Its result, and all its notices."""
+    events = []
+    with lt.listening(events.append):
+        result = function(*arguments, **named)
+    return result, " ".join(getattr(event, "message", "") for event in events)
+
+
 def slow_except(quick, cases):
     """For `parametrize`: the `quick` cases stand for all of them in `make test`."""
     assert all(each in cases for each in quick)

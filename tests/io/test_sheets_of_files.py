@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import write_image
+from conftest import heard, write_image
 
 import latentune as lt
 
@@ -38,13 +38,6 @@ def sheet(cells=None, path="survey/sheet.csv", **columns):
 
 def numbers(data):
     return (data.read(slice(None), (8, 8, 1))[:, 0, 0, 0] // 10).tolist()
-
-
-def heard(function, *arguments, **named):
-    events = []
-    with lt.listening(events.append):
-        result = function(*arguments, **named)
-    return result, " ".join(getattr(event, "message", "") for event in events)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
@@ -153,6 +146,20 @@ def test_the_sheet_comes_back_with_its_skipped_rows(source, target):
     assert full.columns[:4].tolist() == ["file", "site", "label", "latentune_label"]
     assert (full["file"].tolist(), full["label"].tolist()) == (cells, ["a", "b", "", "a", "b"])
     assert full["latentune_label"].tolist() == ["a", "", "c", "", "b"]
+
+
+@pytest.mark.parametrize("source", [".csv", ".xlsx", ".parquet"])
+def test_the_frame_has_the_rows_and_the_numbers_of_the_file(source):
+    from latentune.io.writers.sheets import full_frame, write_full
+
+    cells = ["lost.png", "5.png", "4.png", "gone.png"]
+    data = lt.load_data(sheet(cells, f"survey/sheet{source}", depth=[1.5, 2.5, 3.5, 4.5]), skip_bad=True)
+    answers = pd.DataFrame({"label": ["b", "a"], "confidence": 0.5, "status": "sure", "runner_up": "d", "novelty": 0.1})
+    write_full(data, answers, "full.parquet")
+    for full in (full_frame(data, answers), pd.read_parquet("full.parquet")):
+        assert full["file"].tolist() == cells
+        np.testing.assert_array_equal(full["latentune_confidence"], [np.nan, 0.5, 0.5, np.nan])
+    assert full["depth"].tolist() == [1.5, 2.5, 3.5, 4.5]
 
 
 def test_a_sheet_may_list_only_the_files():

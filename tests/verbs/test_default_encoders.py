@@ -2,13 +2,14 @@
 
 import itertools
 import sys
+from functools import partial
 
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
 import torch
-from conftest import write_image
+from conftest import heard, write_image
 from encoders import save_bert, save_dino
 from PIL import ImageFile
 
@@ -17,6 +18,7 @@ from latentune.features import FEATURISERS, LEARNED, STATISTICS
 from latentune.labelling import encoders
 from latentune.preprocessing import backbones, defaults, fit_preprocessing
 from latentune.preprocessing.languages import are_plainly_english, in_other_languages
+from latentune.ui.report.methods import methods_of
 
 TRUTH = np.arange(36) % 3
 
@@ -119,6 +121,21 @@ def test_a_labeller_of_both_is_saved_moved_continued_and_exported(dino, tmp_path
     np.testing.assert_allclose(probabilities.max(1), later["confidence"], atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Training did not learn")
+def test_a_labeller_of_both_says_what_each_verb_reads(dino, monkeypatch):
+    few = {name: FEATURISERS[name] for name in (LEARNED, STATISTICS)}
+    monkeypatch.setattr("latentune.labelling.feature_index.FEATURISERS", few)
+    data = images(32, 1, labelled=3)
+    model = lt.Labeller(steps=1, size=8).fit(data).in_use
+    assert "the embeddings of dino; and on features of a variational autoencoder" in methods_of(model, False)
+    with pytest.raises(lt.LatentuneError, match="Leave out --backbone none"):
+        lt.shares(data, model, backbone="none")
+    for verb in (partial(lt.search, like="0"), lt.axes, lt.decorrelate):
+        assert f"--backbone {dino} --objective views" in heard(verb, model, data)[1]
+    advised = lt.pretrain(data, backbone=dino, objective="views", steps=1)
+    assert "Only the labeller's" not in heard(lt.search, advised, data, "0")[1]
+
+
 @pytest.mark.slow
 def test_a_labeller_of_photographs_is_an_adapter_that_the_other_verbs_take(dino):
     data, whole = images(72, 3, labelled=3), images(72, 3, labelled=36)
@@ -174,8 +191,16 @@ def test_the_language_chooses_the_text_encoder(text_encoders, tmp_path):
     assert "2 texts that may not be English" in named and OTHERS[0] in named
 
 
+def test_a_search_by_a_phrase_mentions_other_languages(text_encoders):
+    model = lt.pretrain(sheet(ENGLISH), steps=1)
+    assert "may not be English" not in heard(lt.search, model, sheet(ENGLISH), text=ENGLISH[0])[1]
+    assert f"'{OTHERS[0]}' may not be English" in heard(lt.search, model, sheet(ENGLISH), text=OTHERS[0])[1]
+    assert "5 texts that may not be English" in heard(lt.search, model, sheet(OTHERS), text=ENGLISH[0])[1]
+
+
 def test_none_reads_text_by_ngrams_and_refuses_a_model_that_needs_more(text_encoders):
     data = sheet(ENGLISH)
+    assert "by ngrams" in heard(lt.search, data=data, text="parcel", backbone="none")[1]
     assert lt.Labeller(backbone="none", steps=1).fit(data).summary["encoders"] == ["own"]
     with pytest.raises(lt.LatentuneError, match="fixes --backbone"):
         lt.Labeller(lt.pretrain(data, steps=1), backbone="none")

@@ -1,12 +1,13 @@
 """The verbs, on a sheet whose images are noise and whose column `site` gives the class away."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import write_image
+from conftest import heard, slow_except, write_image
 from recordings import write_calls
 
 import latentune as lt
@@ -45,14 +46,56 @@ def share_right(table):
     return np.mean(np.array(table["label"])[LABELLED - COUNT :] == TRUTH[LABELLED:])
 
 
-def test_columns_predict_only_when_asked(survey, plain):
-    events = []
-    with lt.listening(events.append):
-        used = lt.Labeller(plain.without_head).fit(lt.load_data(survey / "sheet.csv", use_columns="Site"))
+@pytest.fixture(scope="module")
+def by_site(survey, plain):
+    """The labeller, and what it said."""
+    return heard(lt.Labeller(plain.without_head).fit, lt.load_data(survey / "sheet.csv", use_columns="Site"))
+
+
+def test_columns_predict_only_when_asked(survey, plain, by_site):
+    used, said = by_site
     assert share_right(plain.predict()) < 0.7
     assert share_right(used.predict()) > 0.9
-    assert any("Nothing is predicted from 'depth'" in getattr(event, "message", "") for event in events)
+    assert "Nothing is predicted from 'depth'" in said
     assert plain.predict_proba(survey / "no-site.csv").equals(plain.predict_proba(survey / "sheet.csv"))
+
+
+@pytest.mark.parametrize("site", ["", "West"])
+def test_a_used_column_that_is_later_empty_or_changed_is_noticed(site, survey, by_site):
+    model, later = by_site[0].in_use, survey / f"later{site}.csv"
+    pd.read_csv(survey / "two.csv").assign(site=site).to_csv(later, index=False)
+    usual, said = heard(lt.classify, model, survey / "two.csv")
+    assert "'site'" not in said and not usual.attrs["summary"]["drift"]
+    table, said = heard(lt.classify, model, later)
+    assert "empty or unknown in 1 column: 'site'" in said and said.count("mostly holds 'West'") == bool(site)
+    assert table.attrs["summary"]["drift"] and table.attrs["summary"]["sure_from"] is None
+    if site:
+        assert "mostly holds 'West'" in heard(by_site[0].predict, later)[1]
+        assert "mostly holds 'West'" in heard(lt.Labeller(model).fit, later)[1]
+
+
+def test_a_search_says_that_it_leaves_the_used_columns_out(survey, by_site):
+    assert "the files, and not 'site'" in heard(lt.search, by_site[0].in_use, survey / "sheet.csv", "bee 3")[1]
+
+
+VERBS = {
+    "label": lambda model, data: lt.label(data, model),
+    "audit": lambda model, data: lt.audit(data, model),
+    "pretrain": lambda model, data: lt.pretrain(data, model, steps=1),
+    "finetune": partial(lt.finetune, steps=1),
+    "disentangle": partial(lt.disentangle, sequence=True, keep_axes=True, steps=1),
+    "changes": partial(lt.changes, sequence=True),
+    "search": partial(lt.search, like="bee 3"),
+    "evaluate": partial(lt.evaluate, ways=2, episodes=2),
+    "support": lambda model, data: lt.classify(model, data, support=data),
+    "embed": lambda model, data: model.embed(data),
+    **{verb.__name__: verb for verb in (lt.decorrelate, lt.axes, lt.generate, lt.report)},
+}
+
+
+@pytest.mark.parametrize("verb", slow_except(["embed", "search", "axes", "decorrelate", "support"], list(VERBS)))
+def test_python_reads_a_sheet_as_the_model_did(verb, survey, plain):
+    assert "the file that 'photo' names" in heard(VERBS[verb], plain.in_use, survey / "two.csv")[1]
 
 
 def test_a_saved_labeller_remembers_its_file_column_and_takes_a_folder(cli, survey, plain):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 import transformers
+from conftest import heard
 from encoders import save_bert, save_siglip
 from PIL import Image
 
@@ -15,6 +16,7 @@ from latentune.io.readers.codebooks import read_codebook
 from latentune.labelling.names import clustered, phrase_of
 from latentune.labelling.spaces import Sample
 from latentune.preprocessing import backbones, defaults
+from latentune.preprocessing.phrases import matching_for
 
 #: Even a random encoder puts texts that share a word together.
 CLASSES = {"c1": "card " * 6, "c2": "parcel " * 6, "c3": "topic " * 6}
@@ -111,6 +113,15 @@ def test_pseudo_labels_prove_nothing(texts):
     assert labeller.out_of_fold.empty and labeller.audit().empty
 
 
+def test_items_of_named_classes_are_not_novel(bert):
+    random = np.random.default_rng(0)
+    others = (random.choice(["the", "never", "came", "my", "broke"], random.integers(5)) for _ in range(210))
+    words = ([*CLASSES[name].split(), *other] for name, other in zip(np.resize(TRUTH, 210), others, strict=True))
+    rows = pd.DataFrame({"text": [" ".join(random.permutation(each)) for each in words]})
+    data = lt.load_data(rows, text_columns="text", text_backbone=bert)
+    assert lt.Labeller(classes=CLASSES, **QUICK).fit(data).summary["novel"] <= 2
+
+
 @pytest.mark.slow
 def test_labels_of_some_classes_do_not_vouch_for_the_others(texts):
     labeller = lt.Labeller(classes=CLASSES, **QUICK).fit(texts)
@@ -167,6 +178,13 @@ def test_names_that_cannot_be_compared_are_refused(sheet):
             lt.label(data, classes=["cat", "dog"], backbone=backbone)
 
 
+def test_a_loaded_labeller_goes_on_without_downloads(siglip):
+    images = lt.load_data(PIXELS, labels=["card", "parcel", *[""] * 28])
+    model = lt.Labeller(classes=["card", "parcel"], backbone="none", **QUICK).fit(images).in_use
+    refitted, said = heard(lt.Labeller.load(model).fit, images)
+    assert refitted.summary["encoders"] == ["own"] and "--backbone none rules out" in said
+
+
 @pytest.mark.slow
 def test_images_by_their_names_are_saved_and_classified(siglip, tmp_path):
     result = lt.label(PIXELS, classes=["card", "parcel"], keep_model=True, keep_examples=True, **QUICK)
@@ -187,6 +205,24 @@ def test_a_search_among_images_gives_siglips_own_cosines(siglip, tmp_path):
     expected = (own.image_embeds @ own.text_embeds[0]).numpy()
     np.testing.assert_allclose(found["score"], expected[found["id"].astype(int)], atol=1e-4)
     assert found["score"].is_monotonic_decreasing
+
+
+def test_a_search_by_a_phrase_takes_a_backbone(cli, siglip, bert, texts, tmp_path, monkeypatch):
+    expected = lt.search(data=PIXELS, text="card")
+    monkeypatch.setattr(defaults, "IMAGE_AND_TEXT", defaults.Default("owner/siglip", "", 1))
+    np.save("pixels.npy", PIXELS)
+    search = ("search", "pixels.npy", "--text", "card", "--backbone")
+    assert [row["id"] for row in cli(*search, tmp_path / "siglip", "--json")["rows"]] == expected["id"].tolist()
+    assert "--backbone none rules out" in cli(*search, "none", status=2)
+    assert "is not a SigLIP model" in cli(*search, bert, status=2)
+    with pytest.raises(lt.LatentuneError, match="give --text-backbone"):
+        lt.search(data=texts, text="card", backbone=bert)
+
+
+def test_offline_a_phrase_asks_for_the_model_that_it_needs():
+    own = backbones.BackbonePreprocessing(name="owner/dino", revision="0" * 40, centre=(0,), scale=(1,))
+    with pytest.raises(lt.LatentuneError, match=r"takes google/siglip2.* needs the network"):
+        matching_for(lt.load_data(PIXELS), own)
 
 
 def test_a_search_among_texts_needs_no_model(cli, sheet, bert):

@@ -73,6 +73,9 @@ def search(
     model: Annotated[Path | None, Option("--model", "-m", help="A model folder. --text needs none.")] = None,
     like: Annotated[list[str] | None, Option(metavar="ID_OR_FILE", help="An example. Repeat it for each one.")] = None,
     text: Annotated[str | None, Option(metavar="PHRASE", help="Find texts or images by a phrase instead.")] = None,
+    backbone: Annotated[
+        str | None, Option(help="For --text: a SigLIP model for images; none downloads nothing. [default: auto]")
+    ] = None,
     output: flags.TableOut = None,
     top: Annotated[int | None, Option(help="Keep only the best few. [default: all]")] = None,
     device: flags.Device = "auto",
@@ -89,9 +92,9 @@ def search(
     if is_embedding_file(data):
         reading.refuse(f"{data} holds posteriors, which are read as they are")
     opened = flags.open_model(model, device) if model else None
-    collection = data if is_embedding_file(data) else reading.for_model(opened).load(data)
+    collection = data if is_embedding_file(data) else reading.load(opened, data)
     with running_on(choose_device(device)):
-        out.show_table(lt.search(opened, collection, like or None, text=text, top=top), output)
+        out.show_table(lt.search(opened, collection, like or None, text=text, backbone=backbone, top=top), output)
 
 
 def changes(
@@ -120,13 +123,14 @@ def embed(
     covariance: Annotated[bool, Option("--covariance", help="Add full covariances (.npz only).")] = False,
 ) -> None:
     """Write each item's posterior."""
+    from latentune.labelling.model_with_head import load_vae
     from latentune.vae.embedding import check_embedding_output
 
     check_apart(output, *using.paths())
     using.reading.refuse_labels("`embed`")
     if output or covariance:
         check_embedding_output(output or "standard output", out.force, covariance)
-    embedding = using.open().embed(using.load(), covariance)
+    embedding = load_vae(using.open()).embed(using.load(), covariance)
     if output is None:
         return out.show_table(embedding.to_frame(), None)
     embedding.save(output, out.force)
@@ -204,8 +208,9 @@ def generate(
     if request.kind != "members" or request.items:
         reading.refuse_labels(f"--kind {request.kind}{' with --item' * bool(request.items)}")
     reading.refuse_used_columns()
-    source = reading.load(data, seed) if data else None
-    written = write_generated(flags.open_model(model, device), source, request, output, out.force)
+    opened = flags.open_model(model, device)
+    source = reading.load(opened, data, seed) if data else None
+    written = write_generated(opened, source, request, output, out.force)
     out.show_written(output, written, "generated items")
 
 

@@ -1,6 +1,6 @@
 """The arguments and flags that verbs share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -78,14 +78,10 @@ class Reading:
         None
     )
 
-    def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
-        return lt.load_data(source, seed=seed, **vars(self), **more)
+    def load(self, model: "lt.Model | None", source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
+        from latentune.io.loading import load_for
 
-    def for_model(self, model: "lt.Model | None") -> "Reading":
-        """So that a sheet is read as the model's own was."""
-        from latentune.labelling.model_with_head import file_column_for
-
-        return self if self.file_column else replace(self, file_column=file_column_for(model))  # type: ignore[arg-type]
+        return load_for(model, source, seed=seed, **vars(self), **more)
 
     def refuse_used_columns(self) -> None:
         options.refuse_unused("only the verbs that label predict from a sheet's columns", use_columns=self.use_columns)
@@ -186,7 +182,7 @@ class Using:
 
     def load(self, seed: int = 0) -> "lt.Dataset":
         self.reading.refuse_used_columns()
-        return self.reading.for_model(self.open()).load(self.data, seed)
+        return self.reading.load(self.open(), self.data, seed)
 
 
 @dataclass(frozen=True)
@@ -197,10 +193,6 @@ class Run:
     network: Network
     reading: Reading
     training: Training
-
-    def load(self) -> "lt.Dataset":
-        self.reading.refuse_used_columns()
-        return self.reading.load(self.data, self.training.seed)
 
     def settings(self) -> dict[str, Any]:
         return vars(self.network) | vars(self.training)
@@ -230,7 +222,7 @@ class LabellingRun(Run):
         return None if self.model is None else lt.load_model(self.model)
 
     def load(self, **more: Any) -> "lt.Dataset":
-        return self.reading.for_model(self.opened).load(self.data, self.training.seed, **more)
+        return self.reading.load(self.opened, self.data, self.training.seed, **more)
 
     def settings(self) -> dict[str, Any]:
         from latentune.labelling.model_with_head import predictor_of

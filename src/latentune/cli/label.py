@@ -171,6 +171,7 @@ def review(
         # Without a checkpoint an interrupted run leaves nothing behind, and a finished one is in the cache.
         checkpoint = beside(output, "checkpoint") if run.training.checkpoint_every or run.training.resume else None
         labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **run.settings())
+        labeller.awaits_examples = True
         items = run.load(group_column=group_column)
         store = Store(items, output, spelt_as_in(items, run.descriptions or {}))
         learner = Learner(items, store, labeller)

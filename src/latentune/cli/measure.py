@@ -46,7 +46,7 @@ def info(
     if source:
         from latentune.preprocessing.columns.choice import kinds_in
 
-        data = reading.load(source, seed)
+        data = reading.load(None, source, seed)
         facts = data.describe() | kinds_in(data)
     if model:
         described = _facts_of(model)

@@ -18,17 +18,17 @@ def items_and_examples(
     model: Model, data: str, support: str | None, reading: Reading, full: bool, seed: int, checked: Path | None
 ) -> tuple[Dataset, Dataset | None]:
     """With no examples, the model's own head answers. Only `full` shows the labels that the items came with."""
-    reading = _for_columns_of(model, reading.for_model(model))
+    reading = _for_columns_of(model, reading)
     if support:
-        examples = _for_source(support, data, reading).load(support, seed)
-        return _beside_support(data, _for_source(data, support, reading)).load(data, checked=checked), examples
+        examples = _for_source(support, data, reading).load(model, support, seed)
+        return _beside_support(data, _for_source(data, support, reading)).load(model, data, checked=checked), examples
     if not reading.labels and reading.labelled_fraction is None:
         # Later rows may lack the column that the labels were in.
         reading = replace(reading, label_column=None) if has_columns(data) and not (full or checked) else reading
-        return reading.load(data, checked=checked), None
+        return reading.load(model, data, checked=checked), None
     predictor = predictor_of(model)
     if not (predictor and predictor.record):
-        items = reading.load(data, seed, checked=checked)
+        items = reading.load(model, data, seed, checked=checked)
         return items, items
     if not (full or checked):
         refuse_unused(
@@ -37,7 +37,7 @@ def items_and_examples(
             labels=reading.labels,
             labelled_fraction=reading.labelled_fraction,
         )
-    return reading.load(data, seed, checked=checked), None
+    return reading.load(model, data, seed, checked=checked), None
 
 
 def _for_columns_of(model: Model, reading: Reading) -> Reading:

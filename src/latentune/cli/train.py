@@ -1,7 +1,6 @@
 """The verbs that write a model."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -128,10 +127,10 @@ def _train(
     from latentune.io.loading import is_table
 
     out.check_model(output, model, run.data)
-    if model and is_table(run.data):
-        run = replace(run, reading=run.reading.for_model(lt.load_model(model)))
+    run.reading.refuse_used_columns()
+    reader = lt.load_model(model) if model and is_table(run.data) else None
     with one_run(output, run.training, out.force) as checkpoint:
-        items = run.load()
+        items = run.reading.load(reader, run.data, run.training.seed)
         try:
             trained = verb(items, checkpoint=checkpoint, **run.settings(), **settings)
         except lt.TrainingDivergedError as error:

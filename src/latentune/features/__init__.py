@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self, TypeVar
 
 from pydantic import Field
 from torch import Tensor
@@ -15,6 +15,8 @@ from latentune.vae.model import Model
 INPUTS, LEARNED, STATISTICS, MIRRORED = "inputs", "learned features", "image statistics", "mirrored features"
 PRETRAINED, POSTERIORS, USED_COLUMNS = "pretrained features", "posteriors", "used columns"
 IMAGE_AND_TEXT = "image and text features"
+
+T = TypeVar("T")
 
 
 class Featuriser(Part, ABC):
@@ -80,6 +82,11 @@ FEATURISERS: dict[str, type[Featuriser]] = table_of(
 
 def reading_items(featurisers: Mapping[str, Featuriser]) -> dict[str, ItemFeaturiser]:
     return {name: featuriser for name, featuriser in featurisers.items() if isinstance(featuriser, ItemFeaturiser)}
+
+
+def watched(by_featuriser: Mapping[str, T]) -> list[T]:
+    """What belongs to those whose missing values make an item unusual: the main one, and then any used columns."""
+    return [each for place, (name, each) in enumerate(by_featuriser.items()) if not place or name == USED_COLUMNS]
 
 
 def vectors_of(

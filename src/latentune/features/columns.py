@@ -17,9 +17,7 @@ class Columns(Featuriser):
         return None if model.preprocessing.kind == "image" else cls()
 
     def transform(self, inputs: Tensor, model: Model) -> Tensor:
-        if model.preprocessing.kind == "sound":  # a silent one is like a row of empty cells
-            return inputs.masked_fill((inputs == 0).all(1, keepdim=True), float("nan"))
-        return inputs.flatten(1)
+        return model.config.preprocessing.with_missing(inputs).flatten(1)
 
     def sources(self, model: Model) -> list[str]:
         return list(getattr(model.config.preprocessing, "sources", ()))

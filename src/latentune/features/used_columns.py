@@ -46,7 +46,9 @@ def used_columns_for(data: Dataset, earlier: Mapping[str, Featuriser], is_offlin
     """Those that the data names, or else those among a saved labeller's `earlier` featurisers. It says which."""
     if not (data.sheet and data.sheet.file_column):
         return {}
-    featuriser = UsedColumns.of(data, is_offline) or earlier.get(USED_COLUMNS)
+    featuriser: Featuriser | None = UsedColumns.of(data, is_offline)
+    if not featuriser and isinstance(featuriser := earlier.get(USED_COLUMNS), UsedColumns):
+        mention_differences(featuriser.preprocessing, featuriser.items_in(data))
     used = featuriser.preprocessing.columns if isinstance(featuriser, UsedColumns) else []
     if used:
         notice(f"Predicting from the files and from {some_of(used, 10)}.")
@@ -62,7 +64,6 @@ def check_used_columns(data: Dataset, featurisers: Mapping[str, Featuriser]) -> 
     """Of later `data`, against a predictor's `featurisers`, whose columns are settled."""
     known = []
     if isinstance(featuriser := featurisers.get(USED_COLUMNS), UsedColumns):
-        mention_differences(featuriser.preprocessing, featuriser.items_in(data))
         known = [*featuriser.preprocessing.columns, *featuriser.preprocessing.left_out]
     for name in data.sheet.used_names if data.sheet else ():
         if not find_name(name, known):

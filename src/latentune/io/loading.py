@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,13 @@ from latentune.options import ClassFolder, check_at_least, check_choice, refuse_
 #: A `Dataset`, a path, the name of a data set, a data frame, or items in memory.
 Data = Any
 Names = Sequence[str] | str | None
+FileColumn = str | Literal[False] | None
+
+
+class ReadsSheets(Protocol):
+    @property
+    def file_column(self) -> FileColumn:
+        """As `load_data` takes it."""
 
 
 def load_data(
@@ -156,6 +163,11 @@ def load_data(
     if checked is not None:
         data = checks.with_checks(data, checked, ids, label_headings, _names(unlabelled), encoding)
     return data
+
+
+def load_for(model: ReadsSheets | None, source: Data, file_column: FileColumn = None, **settings: Any) -> Dataset:
+    """`load_data`, with a sheet read as the model's own was, unless a `file_column` is named."""
+    return load_data(source, file_column=model.file_column if model and not file_column else file_column, **settings)
 
 
 def is_table(source: Data) -> bool:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.features import watched
 from latentune.features.used_columns import check_used_columns
 from latentune.labelling.inference.checks import Check
 from latentune.labelling.model_with_head import ModelWithHead, trained_on
@@ -31,6 +32,7 @@ class Classification:
     @torch.no_grad()
     def __init__(self, model: ModelWithHead, data: Dataset, sure: float, support: Dataset | None = None) -> None:
         check_used_columns(data, model.predictor.featurisers)
+        model.mention_differences(data)
         classes = model.predictor.target.classes
         self.data = data = without_seen_checks(model, data.with_checks_spelt_as(classes), support)
         self._predictor = predictor = model.predictor
@@ -71,7 +73,8 @@ class Classification:
         shift, record = self._predictor.shift, self._predictor.record
         if not (shift and record):
             return ""
-        if columns := shift.emptier_columns(missing, next(iter(self._predictor.featurisers.values())).sources(model)):
+        sources = [name for featuriser in watched(self._predictor.featurisers) for name in featuriser.sources(model)]
+        if columns := shift.emptier_columns(missing, sources):
             notice(f"{self.data.name}: {empty_columns_in_words(columns)}")
         drift = shift.drift(missing, self._novelty.numpy(), record.summary["novel"] / max(record.summary["items"], 1))
         if drift:

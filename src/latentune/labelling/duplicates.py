@@ -1,12 +1,10 @@
 """Near-duplicates among the examples. One vouches for another in cross-validation, which flatters the estimate."""
 
 import numpy as np
-import torch
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from torch import Tensor
 
-from latentune.labelling.spaces import NEIGHBOURS, SEARCHED_AT_ONCE, Points
+from latentune.labelling.spaces import NEIGHBOURS, Points, nearest_of_many
 
 #: Two examples are near-duplicates within this share of the usual distance from an unlabelled item to an example.
 NEAR = 0.5
@@ -24,24 +22,18 @@ def duplicate_sets(examples: Points, unlabelled: Points, seed: int) -> np.ndarra
     share of the sets is left apart, after nearest-neighbour distance matching (Milà et al., 2022).
     """
     count = len(examples.local)
-    distances, neighbours = _nearest(examples.local, examples.local, min(NEIGHBOURS + 1, count))
+    neighbours, squares = nearest_of_many(examples.local, examples.local, min(NEIGHBOURS + 1, count))
+    distances = squares.sqrt().numpy()
     radius = NEAR_AMONG_EXAMPLES * np.median(distances[:, -1])
     share_near = 0.0
     if len(unlabelled.local) >= FEWEST_UNLABELLED:
         some = unlabelled.local[:: len(unlabelled.local) // MOST_UNLABELLED + 1]
-        to_examples = _nearest(some, examples.local, 1)[0]
+        to_examples = nearest_of_many(some, examples.local, 1)[1].sqrt().numpy()
         radius = NEAR * np.median(to_examples)
         share_near = float(np.mean(to_examples <= max(radius, IDENTICAL)))
     own, place = np.nonzero(distances <= max(radius, IDENTICAL))
-    links = sparse.coo_array((np.ones(len(own)), (own, neighbours[own, place])), shape=(count, count))
+    links = sparse.coo_array((np.ones(len(own)), (own, neighbours.numpy()[own, place])), shape=(count, count))
     sets = connected_components(links, directed=False)[1]
     share_paired = np.mean(np.bincount(sets)[sets] > 1)
     is_left_apart = np.random.default_rng(seed).random(count) * share_paired < share_near
     return np.unique(np.where(is_left_apart[sets], count + np.arange(count), sets), return_inverse=True)[1]
-
-
-def _nearest(directions: Tensor, others: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distances (n, count) from `directions` (n, l) to the nearest `others` (m, l), and their positions."""
-    found = [(chunk @ others.T).topk(count) for chunk in directions.split(SEARCHED_AT_ONCE)]
-    cosines, positions = (torch.cat(each) for each in zip(*found, strict=True))
-    return (2 - 2 * cosines).clamp(min=0).sqrt().numpy(), positions.numpy()

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import Featuriser, reading_items, vectors_of
+from latentune.features import Featuriser, reading_items, vectors_of, watched
 from latentune.labelling.spaces import Points, Sample, Space
 from latentune.preprocessing.inputs import check_finite, prepared_on
 from latentune.vae.model import Model
@@ -48,13 +48,13 @@ class Features:
 
     @property
     def is_missing(self) -> Tensor:
-        """(n, D), of the first featuriser's values."""
-        return next(iter(self.vectors.values())).isnan()
+        """(n, D), of the values of the `watched` featurisers, side by side."""
+        return torch.cat(watched(self.vectors), 1).isnan()
 
     @property
     def is_blank(self) -> Tensor:
         """(n,): the item is a row with no values at all."""
-        return self.is_missing.all(1)
+        return next(iter(self.vectors.values())).isnan().all(1)
 
 
 @torch.no_grad()

@@ -23,7 +23,7 @@ from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.inference.checks import Check
 from latentune.labelling.inference.sure import Thresholds, by_held_out
 from latentune.labelling.model_with_head import ModelWithHead
-from latentune.labelling.names import Start, modest
+from latentune.labelling.names import Start, modest, only_far_out
 from latentune.labelling.novelty import NOVEL, Novelty, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
 from latentune.labelling.shift import Shift
@@ -66,6 +66,7 @@ class Fit:
         self._of_examples = training.main.around(training.examples.main, self._of_items)
         self._of_examples[training.held_out] = self._of_held_out
         novelty = Novelty.fit(training, self._of_items, self._of_examples, self._calibration.shares)
+        novelty = novelty if self._is_validated else only_far_out(novelty)
         read = [name for name in index.featurisers if name == LEARNED or validated.head.reads(name)]
         spaces = {name: index.spaces[name] for name in read}
         parts = ({name: index.featurisers[name] for name in read}, validated.head, target)

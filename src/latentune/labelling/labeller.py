@@ -15,7 +15,7 @@ from latentune.data import Dataset
 from latentune.data.labels import check_classes
 from latentune.features.used_columns import used_columns_for
 from latentune.files import PathLike
-from latentune.io.loading import Data
+from latentune.io.loading import Data, load_for
 from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.labelling.classification import Classification, without_seen_checks
@@ -26,7 +26,7 @@ from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
-from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
+from latentune.labelling.model_with_head import ModelWithHead, load_model
 from latentune.labelling.names import Names, matching_or_none, with_checks_named, with_matching
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
@@ -84,6 +84,9 @@ class Labeller:
         100
     """
 
+    #: Whether examples will come by `update`, and so may do without names that cannot be compared with the items.
+    awaits_examples = False
+
     @plain_numbers
     def __init__(
         self,
@@ -110,6 +113,8 @@ class Labeller:
         self._training = Training(**training)
         self._settings: dict[str, Any] = {"augment": augment, "seed": self._training.seed, "sure": float(sure)}
         self._settings["head"] = head
+        if backbone == NONE:
+            self._settings["backbone"] = NONE
         if classes is not None:
             self._settings["classes"] = read_codebook(classes)
         self._base = None if model is None else load_model(model)
@@ -129,9 +134,10 @@ class Labeller:
         if not (isinstance(model, ModelWithHead) and model.predictor.record):
             raise LatentuneError("This model holds no labeller. Make one with Labeller(model).fit(data).")
         settings = model.predictor.record.settings
-        # Its model is trained already, so the augmentation is only a record.
-        labeller = Labeller(model, **{name: value for name, value in settings.items() if name != "augment"})
+        # Its model is trained already, so these two are not checked against it.
+        labeller = Labeller(model, **{name: settings[name] for name in settings if name not in ("augment", "backbone")})
         labeller._settings |= settings
+        labeller._network = Network(backbone=settings.get("backbone"))
         labeller._loaded = model
         return labeller
 
@@ -148,7 +154,8 @@ class Labeller:
         data = with_checks_named(data, descriptions)
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         device = choose_device(self._training.device)
-        matching = matching_or_none(data, self._base, self._network.backbone, device) if descriptions else None
+        backbone, has_examples = self._network.backbone, self.awaits_examples or len(data.classes) > 1
+        matching = matching_or_none(data, self._base, backbone, device, has_examples) if descriptions else None
         earlier = self._base.predictor.featurisers if isinstance(self._base, ModelWithHead) else {}
         of_columns = used_columns_for(data, earlier, is_offline=self._network.backbone == NONE)
         encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)

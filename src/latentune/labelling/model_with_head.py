@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,13 +13,14 @@ from latentune.data.labels import check_classes
 from latentune.features import POSTERIORS, reading_items, vectors_of
 from latentune.features.vae import Posteriors
 from latentune.files import PathLike
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import FileColumn
 from latentune.io.readers.file_columns import Remembered
 from latentune.labelling.features import Features, featurised
 from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.predictor import Predictor
 from latentune.labelling.targets.classes import Classes
-from latentune.messages import LatentuneError, notice
+from latentune.messages import LatentuneError, each_notice_once, notice, some_of
+from latentune.preprocessing.inputs import mention_differences
 from latentune.store.card import HOLDS_EXAMPLES
 from latentune.store.contents import Contents
 from latentune.store.folder import as_damage
@@ -42,6 +42,11 @@ class ModelWithHead(Model):
         super().__init__(model.config, model.vae, model.head, model.base, model.latent_map, source)
         self.predictor = predictor
 
+    @property
+    def file_column(self) -> FileColumn:
+        record = self.predictor.record
+        return Remembered(record.file_column) if record and record.file_column else super().file_column
+
     def contents(self) -> Contents:
         return replace(super().contents(), predictor=self.predictor.state())
 
@@ -49,6 +54,13 @@ class ModelWithHead(Model):
         super().save(path, force)
         if self.predictor.holds_examples:
             notice(f"{path} keeps its examples. {HOLDS_EXAMPLES}")
+
+    @each_notice_once()
+    def mention_differences(self, data: Dataset) -> None:
+        """Between later `data` and what the VAE or any featuriser saw."""
+        mention_differences(self.preprocessing, data)
+        for featuriser in reading_items(self.predictor.featurisers).values():
+            mention_differences(featuriser.preprocessing, featuriser.items_in(data))
 
     def features(self, data: Dataset) -> Iterator[Features]:
         """Of the items in order, a few at a time."""
@@ -77,21 +89,6 @@ class ModelWithHead(Model):
 
 def predictor_of(model: Model) -> Predictor | None:
     return model.predictor if isinstance(model, ModelWithHead) else None
-
-
-def file_column_for(model: Model | None) -> str | Literal[False] | None:
-    """As `load_data` takes it. A model of a table reads the rows, even if they name files."""
-    if model is None:
-        return None
-    if model.columns:
-        return False
-    record = predictor.record if (predictor := predictor_of(model)) else None
-    return Remembered(record.file_column) if record and record.file_column else None
-
-
-def load_for(model: Model | None, data: Data, **settings: Any) -> Dataset:
-    """`load_data`, with a sheet read as the model's own was."""
-    return load_data(data, file_column=file_column_for(model), **settings)
 
 
 def trained_on(model: Model, examples: Dataset) -> np.ndarray:
@@ -173,6 +170,21 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
         predictor = Predictor.from_state(state)
         _try_out(predictor, model)
     return ModelWithHead(model, predictor)
+
+
+def load_vae(path: PathLike | Model) -> Model:
+    """`load_model`, for a verb that uses only the VAE. It says what else a labeller reads, and how to get that."""
+    model = load_model(path)
+    for featuriser in reading_items(model.predictor.featurisers if isinstance(model, ModelWithHead) else {}).values():
+        if name := featuriser.preprocessing.backbone:
+            own = model.config.base or "an encoder that was trained on them"
+            notice(
+                f"Only the labeller's VAE is used here. It reads the images by {own}, and not by {name}. To use that "
+                f"one, run `latentune pretrain DATA --backbone {name} --objective views -o MODEL`, and give -m MODEL."
+            )
+        elif columns := list(dict.fromkeys(featuriser.sources(model))):
+            notice(f"Only the labeller's VAE is used here. It reads the files, and not {some_of(columns, 10)}.")
+    return model
 
 
 @torch.no_grad()

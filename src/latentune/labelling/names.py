@@ -27,6 +27,7 @@ from latentune.labelling.heads import CrossValidated
 from latentune.labelling.heads.ensemble.classifiers.linear import SoftKMeans
 from latentune.labelling.heads.ensemble.head import Ensemble, Member, stacked_weights
 from latentune.labelling.inference.estimate import FEWEST_HELD_OUT
+from latentune.labelling.novelty import FAR_OUT, NOVEL, Novelty
 from latentune.labelling.spaces import NEIGHBOURS, ROUNDING, Sample
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.backbones import BackbonePreprocessing
@@ -77,7 +78,9 @@ def with_checks_named(data: Dataset, descriptions: Mapping[str, str]) -> Dataset
     return data.with_checks_spelt_as([*data.classes, *spelt_as_in(data, descriptions)]) if descriptions else data
 
 
-def matching_or_none(data: Dataset, base: Model | None, backbone: str | None, device: torch.device) -> Matching | None:
+def matching_or_none(
+    data: Dataset, base: Model | None, backbone: str | None, device: torch.device, has_examples: bool
+) -> Matching | None:
     """None if names cannot be compared with these items, and the examples will do without them."""
     try:
         with running_on(device):
@@ -89,7 +92,7 @@ def matching_or_none(data: Dataset, base: Model | None, backbone: str | None, de
             )
     except Unmatched as error:
         why = f"The classes' names cannot be compared with these items: {error}."
-        if len(data.classes) < 2:
+        if not has_examples:
             raise LatentuneError(f"{why} Or label a few items of each class, and leave out --classes.") from error
         notice(f"{why} So only the examples count, and a class that has none is never predicted.")
         return None
@@ -194,6 +197,15 @@ def modest(calibration: Calibration, logits: Tensor) -> Calibration:
     chance = 1 / logits.shape[1]
     coldest = temperature_for(logits, chance + MODEST * (1 - chance))
     return replace(calibration, temperature=max(calibration.temperature, coldest))
+
+
+def only_far_out(novelty: Novelty) -> Novelty:
+    """The same ranking, in which only an item that is far out is novel.
+
+    While no item is known to be of a named class, the items themselves set the scale. Those least like the
+    pseudo-labelled ones would then be novel even if every class were named.
+    """
+    return replace(novelty, usual=novelty.usual + (FAR_OUT - NOVEL) * novelty.spread)
 
 
 class Names:

@@ -19,7 +19,6 @@ from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.model_with_head import predictor_of
 from latentune.messages import LatentuneError, notice, require_extra
 from latentune.preprocessing import Preprocessing
-from latentune.preprocessing.inputs import OF_FEATURES
 from latentune.store.card import HOLDS_EXAMPLES
 from latentune.store.contents import last_name, with_places
 from latentune.vae.model import Model
@@ -120,11 +119,9 @@ def write_onnx(model: Model, path: PathLike) -> dict[str, Any]:
 
 
 def _mention_input(name: str, preprocessing: Preprocessing) -> None:
-    if preprocessing.kind == "sound":
-        notice(f"The graph does not decode sounds: the input '{name}' is their features, from `Model.as_seen`.")
-    elif preprocessing.kind in OF_FEATURES:
-        base = getattr(preprocessing, "name", None) or "the model saved within it"
-        notice(f"The frozen encoder is not exported: the input '{name}' is the features of {base}.")
+    if source := preprocessing.features_by:
+        how = " `Model.as_seen` gives them." * (name == "x")
+        notice(f"The input '{name}' is the items' features by {source}, which the graph does not compute.{how}")
     for feature in getattr(preprocessing, "features", ()):
         if feature.kind == "text":
             notice(f"The input for '{feature.name}' is its {feature.cell_width} numbers by {feature.encoder}.")

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from latentune.features import watched
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.novelty import NOVEL
 from latentune.labelling.spaces import Evidence
@@ -23,7 +24,8 @@ DRIFT, FEWEST_NOVEL = 0.15, 5
 class Shift(Part):
     """Lowers the confidence of an unusual item, by mixing its probabilities with equal ones.
 
-    An item's emptiness is the sum of the `weights` (D,) of its missing values, which add up to 1.
+    An item's emptiness is the sum of the `weights` (D,) of its missing values, which add up to 1. Where a sheet's
+    columns are used beside its files, each of the two has half.
     """
 
     weights: Tensor
@@ -35,8 +37,9 @@ class Shift(Part):
 
     @classmethod
     def fit(cls, training: TrainingSet) -> Self:
-        weights = Evidence(training.examples.main, training.labels, training.main).scales.square()
-        weights = torch.nn.functional.normalize(weights * training.main.variances, p=1, dim=0)
+        spaces = zip(watched(training.examples.points), watched(training.samples), strict=True)
+        parts = [_relevance(Evidence(examples, training.labels, sample)) for examples, sample in spaces]
+        weights = torch.cat(parts) / len(parts)
         is_missing = training.items.is_missing.float()
         usual = float((is_missing @ weights).quantile(USUALLY))
         return cls(weights, is_missing.mean(0).round(decimals=1), round(usual, 2))
@@ -49,8 +52,12 @@ class Shift(Part):
         return kept[:, None] * probabilities + (1 - kept[:, None]) / probabilities.shape[1]
 
     def emptier_columns(self, missing: Tensor, sources: list[str]) -> list[str]:
-        """Of a batch in which these shares (D,) of the values are `missing`. `sources` names each value's column."""
-        places = np.flatnonzero(missing - self.missing >= EMPTIER)
+        """Of a batch in which these shares (D,) of the values are `missing`.
+
+        `sources` names the columns of the last values. Before those come any features of an image or a sound.
+        """
+        is_emptier = missing - self.missing >= EMPTIER
+        places = np.flatnonzero(is_emptier[len(missing) - len(sources) :])
         return list(dict.fromkeys(sources[place] for place in places))
 
     def drift(self, missing: Tensor, novelty: np.ndarray, usual_novel: float) -> str:
@@ -61,6 +68,11 @@ class Shift(Part):
         if novel >= FEWEST_NOVEL and novel / len(novelty) - usual_novel >= DRIFT:
             return f"{novel / len(novelty):.0%} of them are novel, where {usual_novel:.0%} were in training"
         return ""
+
+
+def _relevance(evidence: Evidence) -> Tensor:
+    """(D,), which add up to 1."""
+    return torch.nn.functional.normalize(evidence.scales.square() * evidence.sample.variances, p=1, dim=0)
 
 
 def empty_columns_in_words(columns: list[str]) -> str:

@@ -85,7 +85,7 @@ class Space(Part):
         """(n, D), with NaN for what is missing."""
         values = self.scaled(values)
         local = _on_sphere(values @ self.local_axes, self.lift)
-        return Points(values, local, *_nearest(local, self.nodes, self.neighbours))
+        return Points(values, local, *_nearest(local, self.nodes, _in_reach(self.neighbours, self.nodes)))
 
     def transform_many(self, values: Tensor) -> Points:
         """As `transform`, in memory that does not grow with n times the nodes."""
@@ -171,8 +171,8 @@ def _local_axes(values: Tensor) -> Tensor:
     axes = _principal_axes(values, COMPONENTS)
     points = values @ axes
     directions = _on_sphere(points / _usual_length(points))
-    close = [_nearest(chunk, directions, CLOSE_NEIGHBOURS)[0] for chunk in directions.split(SEARCHED_AT_ONCE)]
-    gaps = (points[:, None] - points[torch.cat(close)[:, 1:]]).flatten(0, 1)
+    close = nearest_of_many(directions, directions, _in_reach(CLOSE_NEIGHBOURS, directions))[0]
+    gaps = (points[:, None] - points[close[:, 1:]]).flatten(0, 1)
     variances, vectors = torch.linalg.eigh(shrunk(gaps.T @ gaps / max(len(gaps), 1), LOCAL_SHRINKAGE))
     axes = axes @ (vectors / variances.sqrt())
     axes = axes @ _principal_axes(values @ axes, LOCAL_COMPONENTS)
@@ -194,11 +194,22 @@ def _on_sphere(points: Tensor, lift: float = LIFT) -> Tensor:
     return torch.nn.functional.normalize(torch.nn.functional.pad(points, (0, 1), value=lift))
 
 
+def _in_reach(neighbours: int, nodes: Tensor) -> int:
+    """The nearest node and so many `neighbours` more, but fewer among few `nodes`."""
+    return min(neighbours + 1, len(nodes) // 4 + 2, len(nodes))
+
+
 def _nearest(directions: Tensor, nodes: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The nearest node and up to `count` more, and their squared distances: each (n, k)."""
-    count = min(count + 1, len(nodes) // 4 + 2, len(nodes))
+    """Which of the `nodes` (R, l) are nearest to `directions` (n, l), and their squared distances: each (n, count)."""
     cosines, neighbours = (directions @ nodes.T).topk(count)
     return neighbours, (2 - 2 * cosines).clamp(min=0)
+
+
+def nearest_of_many(directions: Tensor, nodes: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """As `_nearest`, in memory that does not grow with n times the nodes."""
+    found = [_nearest(chunk, nodes, count) for chunk in directions.split(SEARCHED_AT_ONCE)]
+    neighbours, distances = map(torch.cat, zip(*found, strict=True))
+    return neighbours, distances
 
 
 @dataclass(eq=False)

@@ -15,13 +15,13 @@ from latentune.labelling.inference.estimate import FEWEST_HELD_OUT, beats_guessi
 from latentune.labelling.inference.intervals import wilson
 from latentune.labelling.spaces import Evidence, leaking_columns
 from latentune.messages import counted
+from latentune.preprocessing import defaults
 from latentune.vae.contrastive.planning import augment_for
 from latentune.vae.model import Model
 
 FEWEST_TO_LEARN_FROM = 50
 COLUMNS_NAMED = 5
 ITEMS_NAMED = 5
-BACKBONE = "facebook/dinov2-small"
 NO_ESTIMATE: dict[str, Any] = {
     "held_out": 0,
     "chosen": 0,
@@ -195,7 +195,7 @@ def doubts_about(model: Model) -> list[str]:
     if (images := config.contrastive.items) < FEWEST_TO_LEARN_FROM:
         return [
             f"{images} images are too few to learn from, so only your labels earn confidence. Train on more images, "
-            f"labelled or not, or use --backbone {BACKBONE}."
+            f"labelled or not, or use --backbone {defaults.VISION.name} in place of any -m."
         ]
     return []
 
@@ -203,5 +203,6 @@ def doubts_about(model: Model) -> list[str]:
 def advice_on(model: Model, data: Dataset) -> list[str]:
     takes_colour = model.config.preprocessing.kind == "image" and data.items.shape[2:] == (3,)
     if takes_colour and augment_for(data) != "figures":
-        return [f"For colour photographs like these, --backbone {BACKBONE} will do much better."]
+        flag = f"--backbone {defaults.VISION.name}"
+        return [f"For colour photographs like these, {flag} will do much better. It takes the place of any -m."]
     return []

@@ -91,6 +91,14 @@ class BackbonePreprocessing(Standardising):
             scale=(scale,) * features.shape[1],
         )
 
+    @property
+    def features_by(self) -> str:
+        return self.name
+
+    @property
+    def backbone(self) -> str:
+        return self.name
+
     def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, D)."""
         _check_images(data)

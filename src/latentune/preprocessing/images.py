@@ -15,7 +15,7 @@ from latentune.data.images.pixels import RANGE_STEPS, Decoding, resized
 from latentune.data.scaling import rounded_outward
 from latentune.deferred import torch
 from latentune.messages import LatentuneError, notice, warn
-from latentune.store.contents import Stored
+from latentune.preprocessing.base import BasePreprocessing
 
 LARGEST_DEFAULT_SIDE = 64
 
@@ -24,7 +24,7 @@ ImageShape = tuple[PositiveInt, PositiveInt, PositiveInt]
 ValueRange = tuple[float, float] | Literal["each array's"] | None
 
 
-class ImagePreprocessing(Stored):
+class ImagePreprocessing(BasePreprocessing):
     """Resizes to `shape` (H, W, C) and maps pixels to [0, 1].
 
     `value_range` is set only for arrays in units of their own; 0 to 1 and 0 to 255 are recognised as met.

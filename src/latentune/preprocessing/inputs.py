@@ -17,8 +17,6 @@ from latentune.preprocessing.pretrained import running_on
 DIFFERENCES_NAMED = 10
 NUMBERS_IN_A_CHUNK = 2**17
 NUMBERS_WORTH_HOLDING = 2**28
-#: The kinds of preprocessing whose inputs are features of an item, from which it cannot be made again.
-OF_FEATURES = ("backbone", "frozen", "sound")
 
 
 class Preparing(Protocol):
@@ -29,6 +27,9 @@ class Preparing(Protocol):
 
     @property
     def input_shape(self) -> Shape: ...
+
+    @property
+    def features_by(self) -> str | None: ...
 
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, *input_shape)."""
@@ -97,7 +98,7 @@ class Inputs:
         self._held: Tensor | None = None
         first = _prepared(self._source, preprocessing, slice(1), device).movedim(1, -1)
         # Another model's features are always held, since finding one in the cache means decoding its image.
-        if len(data) * first.numel() <= NUMBERS_WORTH_HOLDING or preprocessing.kind in OF_FEATURES:
+        if len(data) * first.numel() <= NUMBERS_WORTH_HOLDING or preprocessing.features_by:
             self._held = torch.empty(len(data), *first.shape[1:], dtype=first.dtype, device=device)
             for chunk in _chunks(len(data), preprocessing, "Reading"):
                 self._held[chunk] = _prepared(self._source, preprocessing, chunk, device).movedim(1, -1)

@@ -21,6 +21,7 @@ from latentune.preprocessing.languages import in_other_languages
 from latentune.preprocessing.sentences import TEXTS_AT_ONCE, tokenizer_of
 from latentune.preprocessing.tables import TablePreprocessing
 from latentune.store.cache import FeatureCache
+from latentune.store.hub import HubError
 from latentune.store.weights import ModelFiles
 
 #: The kinds of model whose towers end in one space, with no projection after them.
@@ -46,7 +47,7 @@ def matching_for(data: Dataset, own: Any = None, backbone: str | None = None) ->
         raise Unmatched(f"no column of {data.name} is read as text. If one holds text, name it with --text-column")
     if isinstance(data.items, SoundFiles) or len(shape) != 3 or shape[2] not in (1, 3):
         raise Unmatched(f"{data.name} holds neither texts nor grey or colour images")
-    if isinstance(own, BackbonePreprocessing) and _is_siglip(pretrained.reopened(own.name, own.revision)):
+    if _reads_by_siglip(own):
         return own
     if backbone not in (None, AUTO, NONE) and _is_siglip(pretrained.located(str(backbone))):
         return BackbonePreprocessing.fit(data, str(backbone))
@@ -62,6 +63,23 @@ def matching_for(data: Dataset, own: Any = None, backbone: str | None = None) ->
 
 def texts_in(preprocessing: Any) -> list[Text]:
     return [each for each in getattr(preprocessing, "features", ()) if isinstance(each, Text)]
+
+
+def check_siglip(data: Dataset, backbone: str) -> None:
+    """Where a named `backbone` would have no other use."""
+    if isinstance(data.items, TableItems):
+        raise Unmatched(f"--backbone is for images, and {data.name} is a table. For its text, give --text-backbone")
+    if not _is_siglip(pretrained.located(backbone)):
+        raise Unmatched(f"{backbone} is not a SigLIP model, such as {defaults.IMAGE_AND_TEXT.name}")
+
+
+def _reads_by_siglip(preprocessing: Any) -> bool:
+    if not isinstance(preprocessing, BackbonePreprocessing):
+        return False
+    try:
+        return _is_siglip(pretrained.reopened(preprocessing.name, preprocessing.revision))
+    except HubError:  # a backbone that cannot be had is of no use here, whatever it is
+        return False
 
 
 def _is_siglip(files: ModelFiles) -> bool:
@@ -83,7 +101,7 @@ def _mention_languages(text: Text, phrases: list[str]) -> None:
     if text.encoder == defaults.ENGLISH.name and find_spec("py3langid") and (others := in_other_languages(phrases)):
         notice(
             f"{some_of(others, 3)} may not be English, which is all that the encoder of '{text.name}' knows. "
-            f"If so, add --text-backbone {defaults.MULTILINGUAL.name}."
+            f"If so, use --text-backbone {defaults.MULTILINGUAL.name} in place of any -m."
         )
 
 

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from latentune.data import Dataset, SoundFiles, wrong_shape
 from latentune.data.images.pixels import UnreadableError
+from latentune.data.items import describe_shape
 from latentune.data.sounds.files import HIGHEST_AUDIBLE_RATE, SECONDS_HEARD, TIME_EXPANSION, Sound, SoundFile
 from latentune.data.sounds.spectra import LOWEST_RATE, WEIGHTS, Spectrogram, statistics
 from latentune.deferred import torch
@@ -89,6 +90,17 @@ class SoundPreprocessing(Standardising):
         scale = _scale_for(features.var(0))
         return SoundPreprocessing(**hearing._asdict(), centre=features.mean(0).tolist(), scale=scale.tolist())
 
+    @property
+    def features_by(self) -> str:
+        return " and ".join(filter(None, ["latentune's spectral statistics", self.name]))
+
+    @property
+    def backbone(self) -> str | None:
+        return self.name
+
+    def describe(self) -> dict[str, Any]:
+        return {"takes": describe_shape(SoundFiles.shape)}
+
     def prepare(self, data: Dataset, positions: Any) -> torch.Tensor:
         """(n, D)."""
         features = Hearing(self.rate, self.slowing, self.name, self.revision).features(data, positions)
@@ -98,8 +110,11 @@ class SoundPreprocessing(Standardising):
         """A silent sound becomes all zeros."""
         return super().encode(rows).nan_to_num()
 
+    def with_missing(self, inputs: torch.Tensor) -> torch.Tensor:
+        """A silent sound is like a row of empty cells."""
+        return inputs.masked_fill((inputs == 0).all(1, keepdim=True), math.nan)
+
     def measures(self, data: Dataset) -> dict[str, np.ndarray]:
-        """Plain qualities of each sound, each (N,)."""
         features = self.restore(self.prepare(data, slice(None)))
         groups = dict(zip(WEIGHTS, _grouped(features), strict=False))
         power = 10 ** (groups["spectrum"] / 10)

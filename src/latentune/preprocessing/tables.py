@@ -16,12 +16,12 @@ from latentune.data.expression import ExpressionItems, Values
 from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing import genes
+from latentune.preprocessing.base import BasePreprocessing
 from latentune.preprocessing.columns.base import Feature, Table
 from latentune.preprocessing.columns.choice import KINDS, LIKE_IDS, AnyFeature, decide
-from latentune.store.contents import Stored
 
 
-class TablePreprocessing(Stored):
+class TablePreprocessing(BasePreprocessing):
     """`left_out` gives the reason for each column that is not among the `features`.
 
     If it was fitted to an expression matrix, `expression` says what that held. Later ones must hold the same.

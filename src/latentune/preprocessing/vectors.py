@@ -13,15 +13,15 @@ from latentune.data import Column, Dataset, Parser, Shape, TableItems, wrong_sha
 from latentune.data.expression import ExpressionItems
 from latentune.data.scaling import FARTHEST, centre_and_scale
 from latentune.deferred import torch
+from latentune.preprocessing.base import BasePreprocessing
 from latentune.preprocessing.columns.base import MANY
 from latentune.preprocessing.columns.number import ceiling_of
-from latentune.store.contents import Stored
 
 ROWS_FOR_SCALING = 100_000
 ROWS_COMPARED = 2000
 
 
-class Standardising(Stored):
+class Standardising(BasePreprocessing):
     """Rows of D numbers, each less its `centre` and over its `scale`."""
 
     centre: tuple[float, ...]
@@ -118,6 +118,10 @@ class FrozenPreprocessing(Standardising):
     kind: Literal["frozen"] = "frozen"
     name: str | None
     fingerprint: str
+
+    @property
+    def features_by(self) -> str:
+        return self.name or "the model saved within it"
 
     def encode(self, rows: torch.Tensor) -> torch.Tensor:
         return super().encode(rows).clamp(-FARTHEST, FARTHEST)

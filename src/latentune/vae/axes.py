@@ -11,7 +11,7 @@ import torch
 from latentune.data import Dataset
 from latentune.data.images.measures import measure
 from latentune.messages import LatentuneError, notice, some_of
-from latentune.preprocessing.inputs import OF_FEATURES, stream
+from latentune.preprocessing.inputs import stream
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model
 
@@ -84,15 +84,14 @@ def meanings_of_axes(model: Model, data: Dataset) -> pd.DataFrame:
 def _known_of(model: Model, data: Dataset) -> dict[str, pd.Series]:
     """What an axis may follow, each (N,)."""
     preprocessing = model.config.preprocessing
-    known = {}
     if preprocessing.kind == "image":
         chunks = [measure(images) for images in stream(data, preprocessing, torch.device("cpu"), "Measuring")]
         x, y = torch.cat([each["position"] for each in chunks]).numpy().T
         known = {"x position": x, "y position": y}
         known |= {name: torch.cat([each[name][:, 0] for each in chunks]).numpy() for name in ("size", "brightness")}
-    elif preprocessing.kind == "sound":
+    elif preprocessing.features_by:
         known = preprocessing.measures(data)
-    elif preprocessing.kind not in OF_FEATURES:
+    else:
         known = {str(name): cells.to_numpy() for name, cells in model.given_rows(data).items()}
     if data.factors is not None:
         known |= dict(zip(data.factor_names, data.factors.T, strict=True))

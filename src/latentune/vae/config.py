@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_core import to_json
 
-from latentune.data.items import describe_shape
 from latentune.options import Architecture, Divergence, Likelihood, Similarity
 from latentune.preprocessing import Preprocessing
 from latentune.preprocessing.tables import TablePreprocessing
@@ -130,11 +129,7 @@ class ModelConfig(Stored):
     @property
     def base(self) -> str | None:
         """The frozen model whose features it reads, if any."""
-        if self.preprocessing.kind == "backbone" or self.preprocessing.kind == "frozen":
-            return self.preprocessing.name or "the model saved within it"
-        if self.preprocessing.kind == "sound":
-            return " and ".join(filter(None, ["latentune's spectral statistics", self.preprocessing.name]))
-        return None
+        return self.preprocessing.features_by
 
 
 def fingerprint_of(config: ModelConfig, arrays: Mapping[str, np.ndarray]) -> str:
@@ -160,15 +155,12 @@ def facts_of(contents: Contents) -> dict[str, Any]:
     """What `info` says of a model. It is worked out from what is stored, so that no network need be built."""
     config = ModelConfig.of(contents.model)
     arrays = contents.model.arrays
-    preprocessing = config.preprocessing
-    shape = preprocessing.input_shape
     learned = [name for name in arrays if name.startswith(("vae.", "head.")) and name.split(".")[-1] not in BUFFERS]
     predictor = contents.predictor.settings if contents.predictor else {}
     classes = list(predictor["target"]["classes"]) if predictor else []
     return {
         "format_version": FORMAT_VERSION,
-        "takes": describe_shape(() if preprocessing.kind == "sound" else (*shape[1:], shape[0])),
-        **(preprocessing.describe() if preprocessing.kind == "table" else {}),
+        **config.preprocessing.describe(),
         **({"base": config.base} if config.base else {}),
         **config.model_dump(include={"architecture", "latents", "likelihood", "private", "views"}),
         "head": config.head.kind,

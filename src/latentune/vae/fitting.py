@@ -74,13 +74,12 @@ class Network:
     def check_against(self, model: Model) -> None:
         """A given model has its network already, so each choice must be the one that it was made with."""
         config, preprocessing = model.config, model.config.preprocessing
-        backbone = preprocessing.name if preprocessing.kind == "backbone" or preprocessing.kind == "sound" else None
         unnamed = {AUTO: True, NONE: not frozen_models(preprocessing.model_dump())}
         agrees = {
             "latents": self.latents == config.latents,
             "size": preprocessing.kind == "image" and self.size == max(preprocessing.shape[:2]),
             "arch": self.arch == config.architecture,
-            "backbone": unnamed.get(str(self.backbone), is_same_place(str(self.backbone), backbone)),
+            "backbone": unnamed.get(str(self.backbone), is_same_place(str(self.backbone), preprocessing.backbone)),
             "likelihood": self.likelihood == ("gaussian" if config.likelihood == "mixed" else config.likelihood),
         }
         if given := [flag_of(name) for name in chosen(self) if not agrees[name]]:

@@ -72,6 +72,10 @@ class FrozenFeatures:
     def input_shape(self) -> Shape:
         return self.scaling.input_shape
 
+    @property
+    def features_by(self) -> str:
+        return self.scaling.features_by
+
     def prepare(self, data: Dataset, positions: Any) -> Tensor:
         """(n, D)."""
         return self.scaling.encode(torch.from_numpy(self.base.features(data, positions)))

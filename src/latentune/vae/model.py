@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from latentune.data import Dataset
 from latentune.distributions import Gaussian
 from latentune.files import PathLike, as_path
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data, FileColumn, load_for
 from latentune.messages import LatentuneError, in_chunks
 from latentune.preprocessing.inputs import Preparing, as_floats, check_finite, stream
 from latentune.store.contents import Contents, State
@@ -96,6 +96,11 @@ class Model(nn.Module):
             return list(preprocessing.names)
         return preprocessing.columns if preprocessing.kind == "table" else []
 
+    @property
+    def file_column(self) -> FileColumn:
+        """A model of a table reads the rows, even if they name files."""
+        return False if self.columns else None
+
     def check_hints(self, data: Dataset) -> None:
         if self.base:
             self.base.model.check_hints(data)
@@ -118,7 +123,7 @@ class Model(nn.Module):
             data: Anything that `load_data` takes.
             covariance: Add the full covariances, which are not diagonal after `decorrelate`.
         """
-        data = load_data(data)
+        data = load_for(self, data)
         chunks = (self._arrays(chunk, covariance) for chunk in self.encode_in_chunks(data, self._everything))
         arrays: dict[str, Any] = {name: whole.numpy() for name, whole in _joined(chunks, len(data)).items()}
         if data.factors is not None:

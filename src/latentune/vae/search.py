@@ -12,11 +12,13 @@ import torch
 from latentune.data import Dataset, File, Files
 from latentune.distributions import Gaussian
 from latentune.files import as_path
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data, load_for
 from latentune.messages import LatentuneError, notice, some_of
-from latentune.preprocessing.phrases import Unmatched, cosines, matching_for
+from latentune.preprocessing.inputs import mention_differences
+from latentune.preprocessing.phrases import Unmatched, check_siglip, cosines, matching_for
 from latentune.vae.adapter import adapter_for, needs_adapter
 from latentune.vae.embedding import Embedding, is_embedding_file
+from latentune.vae.fitting import Network
 from latentune.vae.model import Model
 
 STORED_AT_ONCE = 2**16
@@ -26,7 +28,7 @@ def most_alike(model: Model, data: Data | Embedding, like: Any, top: int | None 
     """As `search` gives it."""
     collection = _open_collection(model, data)
     ids = collection.id if isinstance(collection, Embedding) else collection.ids
-    like = load_data(like) if isinstance(like, Dataset) or np.ndim(like) > 1 else _ids_or_files(like, ids)
+    like = load_for(model, like) if isinstance(like, Dataset) or np.ndim(like) > 1 else _ids_or_files(like, ids)
     if isinstance(collection, Dataset) and needs_adapter(model):
         with torch.enable_grad():
             model = adapter_for(model, collection, seed=0, device=str(model.device))
@@ -35,20 +37,30 @@ def most_alike(model: Model, data: Data | Embedding, like: Any, top: int | None 
     return _ranked(model, collection, ids, like, top)
 
 
-def matching_text(model: Model | None, data: Data | Embedding, phrase: str, top: int | None = None) -> pd.DataFrame:
+def matching_text(
+    model: Model | None, data: Data | Embedding, phrase: str, backbone: str | None, top: int | None
+) -> pd.DataFrame:
     """As `search` gives it for a `text`. A `model` says how a table's text is read."""
     if not (isinstance(phrase, str) and phrase.strip()):
         raise LatentuneError("--text needs a phrase to search for.")
     if isinstance(data, Embedding) or is_embedding_file(data):
         raise LatentuneError("--text cannot search what `embed` wrote. Give the texts or the images themselves.")
-    items = load_data(data)
+    items = load_for(model, data)
+    network = Network(backbone=backbone)
+    if model:
+        network.check_against(model)
+        model.check_hints(items)
     try:
-        matching = matching_for(items, model and model.preprocessing)
+        if network.named_backbone:
+            check_siglip(items, network.named_backbone)
+        matching = matching_for(items, model and model.preprocessing, backbone)
     except Unmatched as error:
         raise LatentuneError(
             f"--text cannot search these items: {error}. Or search by example, with --like."
         ) from error
-    if model and matching is not model.preprocessing:
+    if model and matching is model.preprocessing:
+        mention_differences(matching, items)
+    elif model:
         notice("The given model cannot compare images with a phrase, so it is not used.")
     scores = cosines(matching, items, phrase.strip())
     order = np.argsort(-scores, kind="stable")[:top]
@@ -85,7 +97,7 @@ def _ranked(model: Model, collection: Dataset | Embedding, ids: np.ndarray, like
 def _open_collection(model: Model, data: Data | Embedding) -> Dataset | Embedding:
     embedding = Embedding.load(data) if is_embedding_file(data) else data  # type: ignore[arg-type]
     if not isinstance(embedding, Embedding):
-        return load_data(data)
+        return load_for(model, data)
     if embedding.fingerprint != model.fingerprint():
         raise LatentuneError(
             f"{'These posteriors' if embedding is data else data} came from another model (fingerprint "
@@ -115,7 +127,7 @@ def _examples(model: Model, collection: Dataset | Embedding, ids: np.ndarray, li
             positions += matches.tolist()
             found.append(_posteriors_at(model, collection, matches))
         else:
-            outside = load_data(as_path(name))
+            outside = load_for(model, as_path(name))
             found.append(model.compared(outside))
             positions += _copies(model, collection, ids, outside, found[-1])
     return Gaussian.cat(found), positions

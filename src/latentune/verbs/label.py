@@ -10,13 +10,14 @@ import pandas as pd
 from latentune.data import Dataset
 from latentune.data.labels import check_classes
 from latentune.files import PathLike
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data, load_for
 from latentune.io.readers.annotations import placeholders_among
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
 from latentune.labelling.inference.sure import SURE
 from latentune.labelling.labeller import Labeller, check_count
+from latentune.labelling.model_with_head import load_model
 from latentune.labelling.names import with_checks_named
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, counted
@@ -127,8 +128,9 @@ def label(
     """
     training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
     classes = None if classes is None else read_codebook(classes)
+    model = None if model is None else load_model(model)
     labeller = Labeller(model, classes=classes, sure=sure, keep_examples=keep_examples, head=head, **training)
-    data = load_data(data, checked=checked)
+    data = load_for(model, data, checked=checked)
     data = data if classes is None else with_checks_named(data, classes)
     known = data.with_checks_as_labels()
     check_corrections(known)
@@ -175,8 +177,9 @@ def audit(
     """
     if top is not None:
         check_count("top", top)
+    model = None if model is None else load_model(model)
     labeller = Labeller(model, **settings)
-    data = load_data(data)
+    data = load_for(model, data)
     if settings.get("classes") is None or not data.classes:
         check_two_classes(data)
     return labeller.fit(data).audit(top)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from latentune.files import PathLike, as_path, check_output
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data, load_data, load_for
 from latentune.labelling.model_with_head import load_model
 from latentune.messages import notice
 from latentune.metrics import gaussian_tc, mig
@@ -45,7 +45,8 @@ def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | N
         >>> page = lt.report(lt.pretrain("digits", steps=2), "digits")
     """
     given = [model] if compare is None else [model, compare]
-    return named_report([(name_of(each), load_model(each)) for each in given], data, seed)
+    models = [(name_of(each), load_model(each)) for each in given]
+    return named_report(models, load_for(models[0][1], data), seed)
 
 
 def name_of(model: Model | PathLike) -> str:

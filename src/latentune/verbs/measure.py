@@ -5,9 +5,9 @@ from typing import Any
 
 from latentune.data import Dataset
 from latentune.files import PathLike, as_path
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data, load_for
 from latentune.io.readers.arrays import open_arrays
-from latentune.labelling.model_with_head import load_model, trained_on
+from latentune.labelling.model_with_head import load_vae, trained_on
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.metrics.evaluation.episodes import episode_scores
 from latentune.metrics.evaluation.generative import elbo
@@ -72,7 +72,8 @@ def evaluate(
     for name, value in given.items():
         if value and task not in TASKS_OF[name]:
             raise LatentuneError(f"{flag_of(name)} is for --task {' or '.join(TASKS_OF[name])}, not {task}.")
-    model, data = load_model(model), load_data(data)
+    model = load_vae(model)
+    data = load_for(model, data)
     if data.classes and not any("/" in name for name in data.classes):
         refuse_unused(f"the classes of {data.name} have no parent folders", within_groups=within_groups)
     if task in ("factors", "downstream"):

@@ -10,17 +10,16 @@ from latentune.data.dataset import respelt
 from latentune.data.tables.pages import OnPage
 from latentune.features import IMAGE_AND_TEXT, PRETRAINED
 from latentune.files import PathLike
-from latentune.io.loading import Data
+from latentune.io.loading import Data, load_for
 from latentune.io.readers.annotations import column_of
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.shares import COLUMNS, shares_of
 from latentune.labelling.labeller import Labeller, check_count
-from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
+from latentune.labelling.model_with_head import ModelWithHead, load_model
 from latentune.labelling.selection import at_random
 from latentune.labelling.wording import CHECKS_ADVISED
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.options import NONE, plain_numbers, refuse_unused
-from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.model import Model
 from latentune.verbs.use import without_batch_names
 
@@ -74,7 +73,6 @@ def shares(
         notice("Every item has your own label, so these shares are exact.")
         return shares_of(data, pd.DataFrame(index=range(len(data))), groups)
     if isinstance(model, ModelWithHead):
-        mention_differences(model.preprocessing, data)
         classified = Classification(model, data, sure=0)
         data = classified.data
         probabilities = pd.DataFrame(classified.probabilities.numpy(), columns=list(model.predictor.target.classes))

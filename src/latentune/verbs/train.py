@@ -7,9 +7,9 @@ from latentune import options
 from latentune.data import Dataset
 from latentune.data.labels import check_classes
 from latentune.files import PathLike
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data, load_for
 from latentune.io.readers.annotations import how_to_add_labels
-from latentune.labelling.model_with_head import load_model, with_averaged_support, with_support
+from latentune.labelling.model_with_head import load_vae, with_averaged_support, with_support
 from latentune.messages import LatentuneError, counted
 from latentune.options import plain_numbers
 from latentune.vae.corrvae.decorrelating import decorrelated
@@ -74,7 +74,8 @@ def pretrain(
     network = Network(latents, size, arch, backbone, likelihood)
     run = Training(**training)
     plan = Pretraining(objective, strength, augment)
-    return pretrained(load_data(data), None if model is None else load_model(model), plan, network, run)
+    base = None if model is None else load_vae(model)
+    return pretrained(load_for(base, data), base, plan, network, run)
 
 
 @plain_numbers
@@ -131,7 +132,8 @@ def finetune(
     variant = Variant(similarity, loss, classification_term, monte_carlo)
     plan = Finetuning(method, variant, C, augment, self_train, hard_episodes, private, views, ways, freeze)
     network, run = Network(latents, size, arch, backbone), Training(**training)
-    data, base = load_data(data), None if model is None else load_model(model)
+    base = None if model is None else load_vae(model)
+    data = load_for(base, data)
     check_two_classes(data)
     check_classes(data, in_episodes=True)
     tuned = finetuned(data, base, plan, network, run)
@@ -198,7 +200,8 @@ def disentangle(
     pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip, known_k=known_k)
     plan = Disentangling(pairing, Sharing(aggregate, divergence, sharing), strength, sparsity, tries, keep_axes)
     network, run = Network(latents, size, arch, backbone), Training(**training)
-    return disentangled(load_data(data), None if model is None else load_model(model), plan, network, run)
+    base = None if model is None else load_vae(model)
+    return disentangled(load_for(base, data), base, plan, network, run)
 
 
 @plain_numbers
@@ -236,7 +239,8 @@ def decorrelate(
     pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
     if rotate != "pairs" and pairing.is_given:
         raise LatentuneError("--pairs, --sequence and --changed are for --rotate pairs. Add that, or leave them out.")
-    return decorrelated(load_model(model), load_data(data), rotate, factors, pairing, seed)
+    model = load_vae(model)
+    return decorrelated(model, load_for(model, data), rotate, factors, pairing, seed)
 
 
 def adapt(

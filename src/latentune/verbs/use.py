@@ -8,16 +8,15 @@ import torch
 
 from latentune.data import Dataset
 from latentune.files import PathLike, check_output, check_suffix
-from latentune.io.loading import Data, load_data
+from latentune.io.loading import Data, load_for
 from latentune.io.writers.sheets import full_frame
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.sure import SURE, check_sure
-from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model, predictor_of, with_support
+from latentune.labelling.model_with_head import ModelWithHead, load_model, load_vae, predictor_of, with_support
 from latentune.labelling.onnx import write_onnx
 from latentune.labelling.wording import classified_in_words
 from latentune.messages import LatentuneError, notice
 from latentune.options import Changed, Estimator, Generated, check_at_least, check_choice, plain_numbers, refuse_unused
-from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.axes import meanings_of_axes, with_axis_names
 from latentune.vae.embedding import Embedding
 from latentune.vae.generation import Request, generated
@@ -78,18 +77,17 @@ def classified(
     """Whichever head the model has."""
     check_sure(sure)
     if support is not None:
-        support = load_data(support)
+        support = load_for(model, support)
         if predictor := predictor_of(model):
             own = "saved labeller" if predictor.record else "own classes"
             notice(f"Classifying by the labelled examples of {support.name}, and not by the model's {own}.")
-        model = with_support(model, support)
+        model = with_support(load_vae(model), support)
     if not isinstance(model, ModelWithHead):
         raise LatentuneError("This model knows no classes. Give examples with --support, or fine-tune it.")
     if reject and not model.predictor.record:
         raise LatentuneError(
             "Only a labeller tells novel items. For --reject, use a model from `label --save-model`, with no --support."
         )
-    mention_differences(model.preprocessing, data)
     return Classification(model.refined(data) if refine else model, data, sure, support)
 
 
@@ -112,6 +110,7 @@ def search(
     like: Any = None,
     *,
     text: str | None = None,
+    backbone: str | None = None,
     top: int | None = None,
 ) -> pd.DataFrame:
     """Ranks `data` by likeness to a set of examples, or to a phrase: a table of `id` and `score`, best first.
@@ -122,6 +121,7 @@ def search(
         data: The collection, or what `embed` made of it with this model, which saves encoding it again.
         like: The examples: ids in `data`, files, or data of their own. They are left out of the result.
         text: In place of examples, a phrase to find among texts or images. The score is then a cosine similarity.
+        backbone: For a `text` among images, a SigLIP model in place of the default. "none" downloads nothing.
         top: How many to list. By default, all.
 
     Example:
@@ -133,9 +133,10 @@ def search(
     if data is None:
         raise LatentuneError("Give the items to search as `data`, as in search(data=..., text=...).")
     if text is not None:
-        return matching_text(None if model is None else load_model(model), data, text, top)
+        return matching_text(None if model is None else load_model(model), data, text, backbone, top)
+    refuse_unused("--like compares the items by the given model", backbone=backbone)
     assert model is not None
-    return most_alike(load_model(model), data, like, top)
+    return most_alike(load_vae(model), data, like, top)
 
 
 def check_search(has_model: bool, has_examples: bool, has_text: bool) -> None:
@@ -173,7 +174,8 @@ def changes(
     check_choice("estimator", estimator, Estimator)
     check_at_least(0, seed=seed)
     pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip)
-    return changes_within(load_model(model), load_data(data), pairing, estimator, seed)
+    model = load_vae(model)
+    return changes_within(model, load_for(model, data), pairing, estimator, seed)
 
 
 def axes(model: Model | PathLike, data: Data) -> pd.DataFrame:
@@ -189,7 +191,8 @@ def axes(model: Model | PathLike, data: Data) -> pd.DataFrame:
         >>> list(lt.axes(lt.pretrain("digits", latents=4, steps=2), "digits"))
         ['axis', 'name', 'bits', 'follows', 'share']
     """
-    return meanings_of_axes(load_model(model), load_data(data))
+    model = load_vae(model)
+    return meanings_of_axes(model, load_for(model, data))
 
 
 def name_axes(model: Model | PathLike, names: Mapping[int | str, str]) -> Model:
@@ -239,7 +242,8 @@ def generate(
         (3, 9, 8, 8, 1)
     """
     request = Request.of(data is not None, kind, count, seed, items, shifts)
-    return generated(load_model(model), None if data is None else load_data(data), request)
+    model = load_model(model)
+    return generated(model, None if data is None else load_for(model, data), request)
 
 
 def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> dict[str, Any]:

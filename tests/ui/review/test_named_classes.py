@@ -25,3 +25,14 @@ def test_the_classes_are_offered_and_guessed_from_the_start(tmp_path, start):
         assert page.request("rename", {"old": "card", "new": "cards"})[0] == 409
         for result in ("csv", "report", "model"):
             page.ask("finish", result=result)
+
+
+@pytest.mark.slow
+def test_numbers_are_labelled_by_their_examples_alone(tmp_path, start):
+    rows = pd.DataFrame({"size": range(12), "weight": [2.5, 3.5] * 6, "label": ["small", *[""] * 10, "large"]})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    Path(tmp_path / "classes.txt").write_text("small\nmiddling\nlarge\n")
+    flags = ("--classes", tmp_path / "classes.txt", "--steps", 2)
+    with review(tmp_path / "rows.csv", tmp_path / "labels.csv", *flags) as page:
+        state = wait_for(lambda: (state := page.ask("state"))["canPredict"] and state)
+        assert {each["name"] for each in state["classes"]} == {"small", "middling", "large"}

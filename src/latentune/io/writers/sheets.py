@@ -32,6 +32,7 @@ from latentune.messages import counted, notice, some_of
 
 #: With no leading zero, and no more digits than Excel keeps.
 PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d[\d.,]{0,14}")
+OUR_NUMBERS = (f"{OUR_PREFIX}confidence", f"{OUR_PREFIX}novelty")
 
 
 class Rendered(NamedTuple):
@@ -77,7 +78,7 @@ def labels_changed(data: Dataset) -> int:
 
 
 def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
-    """A row for each item. `assessed` is what `Labeller.assess` gives for `data`."""
+    """A row for each item or skipped row. `assessed` is what `Labeller.assess` gives for `data`."""
     check_corrections(data)
     return _frame(data, assessed, _labels(data))
 
@@ -125,7 +126,7 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
     suffix = Path(path).suffix.lower()
     sheet = data.sheet
     if not (sheet and isinstance(original := sheet.original, OnPage)):
-        frame = _with_index(_with_skipped_rows(_frame(data, assessed, labels), data))
+        frame = _with_index(_frame(data, assessed, labels))
         if suffix == ".parquet":
             return Rendered(as_parquet(frame, path))
         layout = Layout.of_frame(frame)
@@ -134,15 +135,13 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
     # Formulas would all have to move to make room for a header.
     if suffix == ".xlsx" and page.workbook and original.header.row is not None:
         return _in_her_workbook(data, original, _ours(assessed), path, labels)
-    layout = laid_out(original, data.lines, labels, _ours(assessed))
+    layout = _laid_out(data, original, labels, _ours(assessed))
     source = page if isinstance(page, Delimited) else None
     if suffix in (".csv", ".tsv"):
         return Rendered(as_delimited(layout, path, source, has_decimal_commas=bool(source) and sheet.mark == ","))
     if source:
-        _make_numbers(layout, sheet.table.columns.values(), data.sheet_rows)
+        _make_numbers(layout, sheet.table.columns.values(), _rows_shown(data))
     if suffix == ".parquet":
-        if sheet.file_column:  # with the rows whose files were skipped
-            layout = replace(layout, item_rows=sheet.lines + layout.item_rows[0] - data.lines[0])
         return Rendered(as_parquet(_in_one_type_each(_frame_of(layout)), path))
     losses = [] if source else [f"it has the values of the worksheet '{page.name}', but no formats or formulas."]
     return Rendered(as_workbook(layout, path), losses)
@@ -153,8 +152,8 @@ def _in_her_workbook(data: Dataset, original: OnPage, ours: pd.DataFrame, path: 
 
     with copying(data.name):
         sheet = Worksheet(original.page.workbook, original.page.name)
-        taken = sheet.columns_taken(original.header.first, int(data.lines.max()))
-        layout = laid_out(original, data.lines, labels, ours, taken)
+        taken = sheet.columns_taken(original.header.first, int(_lines_shown(data).max()))
+        layout = _laid_out(data, original, labels, ours, taken)
         check_fits_excel(layout.rows, path)
         losses = sheet.fill_in(layout)
         return Rendered(sheet.saved(), losses)
@@ -163,18 +162,35 @@ def _in_her_workbook(data: Dataset, original: OnPage, ours: pd.DataFrame, path: 
 def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     own = _original(data)
     if isinstance(own, OnPage):
-        return _frame_of(laid_out(own, data.lines, labels, _ours(assessed)))
+        frame = _frame_of(_laid_out(data, own, labels, _ours(assessed)))
+        return frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in OUR_NUMBERS})
     if labels.is_written.any():
         own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, _texts(own, labels.column))})
-    return own.assign(**{name: column.to_numpy() for name, column in _ours(assessed).items()})
+    ours = {name: column.to_numpy() for name, column in _ours(assessed).items()}
+    return _with_skipped_rows(own.assign(**ours), data)
+
+
+def _rows_shown(data: Dataset) -> np.ndarray:
+    """Positions in its sheet. A row whose file could not be read is no item, but it is still the user's."""
+    assert data.sheet
+    return np.arange(len(data.sheet.lines)) if data.sheet.file_column else data.sheet_rows
+
+
+def _lines_shown(data: Dataset) -> np.ndarray:
+    assert data.sheet
+    return data.sheet.lines[_rows_shown(data)]
+
+
+def _laid_out(data: Dataset, original: OnPage, labels: Labels, ours: pd.DataFrame, taken: int = 0) -> Layout:
+    layout = laid_out(original, data.lines, labels, ours, taken)
+    return replace(layout, item_rows=_lines_shown(data) + layout.item_rows[0] - data.lines[0])
 
 
 def _with_skipped_rows(frame: pd.DataFrame, data: Dataset) -> pd.DataFrame:
-    """A row whose file could not be read is no item, but it is still the user's."""
     sheet = data.sheet
-    if not (sheet and sheet.file_column and isinstance(sheet.original, pd.DataFrame)):
+    if not (sheet and isinstance(sheet.original, pd.DataFrame)):
         return frame
-    skipped = np.setdiff1d(np.arange(len(sheet.lines)), data.sheet_rows)
+    skipped = np.setdiff1d(_rows_shown(data), data.sheet_rows)
     order = np.argsort(np.append(data.sheet_rows, skipped))
     return pd.concat([frame, sheet.original.iloc[skipped]]).iloc[order] if len(skipped) else frame
 

@@ -12,7 +12,6 @@ from latentune.io.writers.pictures import as_bytes
 from latentune.messages import counted
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
-from latentune.preprocessing.inputs import OF_FEATURES
 from latentune.ui.report.predictions import Assessment, ClassView, Predictions, Selection, answers_of, model_predictions
 from latentune.ui.shared.maps import laid_out
 from latentune.ui.shared.rows import as_texts, deviations, shortened
@@ -162,7 +161,7 @@ class Findings:
 
     @property
     def generates(self) -> bool:
-        return self.model.config.decoder_trained and self.model.config.preprocessing.kind not in OF_FEATURES
+        return self.model.config.decoder_trained and not self.model.config.base
 
     @property
     def reconstructed(self) -> np.ndarray:
