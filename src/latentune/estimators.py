@@ -117,7 +117,7 @@ class FewShotClassifier(ClassifierMixin, _Estimator):
         names[known] = np.char.zfill(codes.astype(str), 10)
         data = data.with_labels(names)
         if self.model is None:
-            self.model_ = Labeller(**self._training()).fit(data).in_use
+            self.model_ = Labeller(target="class", **self._training()).fit(data).in_use
         else:
             self.model_ = with_support(self.model_, data)
         return self

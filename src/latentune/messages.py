@@ -55,6 +55,15 @@ def some_of(names: Iterable[object], limit: int = 5) -> str:
     return ", ".join(quoted[:limit]) + rest
 
 
+def percent(share: float) -> str:
+    """Only certainty is written as 100%."""
+    return f"{share:.1%}".replace(".0%", "%") if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def with_interval(share: float, interval: list[float]) -> str:
+    return f"{percent(share)} (95% interval {percent(interval[0])} to {percent(interval[1])})"
+
+
 @dataclass(frozen=True)
 class Notice:
     """Reports a choice that was made for the user, or a stage that has begun.

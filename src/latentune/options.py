@@ -25,6 +25,7 @@ Schedule = Literal["anneal", "constant"]
 Task = Literal["fewshot", "retrieval", "generative", "factors", "downstream"]
 Representation = Literal["mean", "sample"]
 Generated = Literal["samples", "reconstructions", "traversals", "edits", "interpolations", "members"]
+TargetName = Literal["class", "multilabel", "number"]
 ClassFolder = Literal["first", "last"]
 Study = Literal[
     "table-3.1",

@@ -124,7 +124,7 @@ REFUSED = {
 }
 #: These have their effect wherever they are accepted, or do no harm where there is nothing to do.
 NEVER_REFUSED = """
-    --checked --by
+    --checked --by --target
     --output --json --force --seed --device --precision --full --save-model --report --port --check --top --compare
     --budget --estimator --hard-episodes --aggregate --divergence --sharing --sparsity --keep-axes --tries
 """

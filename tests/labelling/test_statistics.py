@@ -10,6 +10,7 @@ import latentune as lt
 from latentune.labelling.inference import estimate, sure
 from latentune.labelling.inference.intervals import mean_interval, wilson
 from latentune.labelling.inference.shares import Checks, cross_fitted, power, shares_of
+from latentune.labelling.targets.classes import Classes
 
 
 def test_the_interval_of_an_accuracy_is_wilsons():
@@ -117,12 +118,14 @@ def test_the_shares_hold_for_rare_classes_and_small_groups():
     for seed in range(60):
         data, probabilities, names = a_population(seed, count=1000)
         groups = pd.Series(np.digitize(np.arange(1000), [4, 50]), name="site")
-        table = shares_of(data, probabilities, groups)
+        table = shares_of(data, Classes(()), probabilities, groups)
         true = pd.crosstab(groups, names, normalize="index").stack().to_numpy()
         holds.append((table["low"] <= true + 1e-9) & (true - 1e-9 <= table["high"]))
         np.testing.assert_allclose(table.groupby("site")["share"].sum(), 1)
         alone = np.mean(names[data.is_checked] == "a")
-        errors.append(np.array([shares_of(data, probabilities)["share"][0], alone]) - np.mean(names == "a"))
+        errors.append(
+            np.array([shares_of(data, Classes(()), probabilities)["share"][0], alone]) - np.mean(names == "a")
+        )
     assert np.mean(holds, 0).min() >= 0.93
     corrected, alone = np.abs(errors).mean(0)
     assert corrected < 0.6 * alone
@@ -132,7 +135,7 @@ def test_the_shares_hold_for_rare_classes_and_small_groups():
 def test_with_many_checks_the_shares_are_ppi_pythons():
     ppi_mean_ci = pytest.importorskip("ppi_py").ppi_mean_ci
     data, probabilities, names = a_population(0, count=200_000, checks=3000)
-    table = shares_of(data, probabilities).set_index("label")
+    table = shares_of(data, Classes(()), probabilities).set_index("label")
     guessed, truth = probabilities.to_numpy(), names[:, None] == list("abc")
     weight = power(Checks(guessed[data.is_checked], truth[data.is_checked]))
     for place, name in enumerate("abc"):
@@ -144,7 +147,7 @@ def test_with_many_checks_the_shares_are_ppi_pythons():
 
 def test_useless_guesses_leave_the_checks_to_count_alone():
     data, probabilities, names = a_population(0, checks=400)
-    table = shares_of(data, probabilities * 0 + [0.01, 0.98, 0.01])
+    table = shares_of(data, Classes(()), probabilities * 0 + [0.01, 0.98, 0.01])
     assert table["share"].tolist() == pytest.approx(
         pd.Series(names[data.is_checked]).value_counts(True).sort_index(), abs=0.01
     )
@@ -156,4 +159,7 @@ def test_no_check_is_predicted_by_a_head_that_trained_on_it():
     def by_heart(shown):
         return pd.DataFrame(shown.label_names[:, None] == shown.classes, columns=list(shown.classes)) + 0.25
 
-    assert cross_fitted(data, by_heart, seed=0)[data.is_checked].to_numpy().max() == 0.25
+    assert (
+        cross_fitted(data, by_heart, data.with_checks_as_labels().classes, seed=0)[data.is_checked].to_numpy().max()
+        == 0.25
+    )

@@ -10,7 +10,7 @@ import pytest
 
 import latentune as lt
 from latentune.labelling.inference.checks import Check
-from latentune.labelling.targets.classes import Predictions
+from latentune.labelling.targets.classes import Classes
 
 QUICK = {"steps": 15, "batch_size": 32, "latents": 8, "device": "cpu"}
 COUNT = 900
@@ -111,7 +111,7 @@ def test_a_checked_label_does_not_train_though_it_is_in_the_sheet(data, network,
     assert copy(again.labeller).update({name: "other"}).summary["examples"] == 24
     with pytest.raises(lt.LatentuneError, match=f"'{name}' is labelled .* Make them agree"):
         lt.load_data(sheet, checked={name: "other"})
-    with pytest.raises(lt.LatentuneError, match="no others are left to learn from"):
+    with pytest.raises(lt.LatentuneError, match="too few others are left to learn from"):
         lt.label(data, network, checked=answers(data.ids[data.labelled]))
 
 
@@ -321,8 +321,7 @@ def test_a_model_that_is_better_on_unseen_labels_is_called_so(digits, base):
 
 def test_our_own_draw_is_never_refused_however_unusual_it_looks(data, checks):
     drawn = lt.load_data(data, checked=checks)
-    zeros = np.zeros(COUNT, int)
-    predictions = Predictions(zeros, np.where(drawn.is_checked, 0.4, 0.9), zeros, zeros, zeros)
-    assert Check(drawn, predictions, data.classes, seed=0).summary(0.9)["checked"] == 120
+    predictions = pd.DataFrame({"label": "ill", "confidence": np.where(drawn.is_checked, 0.4, 0.9), "novelty": 0})
+    assert Check(drawn, predictions, Classes(data.classes), seed=0).summary(0.9)["checked"] == 120
     with pytest.raises(lt.LatentuneError, match="not a random sample"):
-        Check(drawn, predictions, data.classes, seed=1)
+        Check(drawn, predictions, Classes(data.classes), seed=1)

@@ -210,6 +210,10 @@ class Run:
 class LabellingRun(Run):
     model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None
     augment: ContrastiveAugment = None
+    target: Annotated[
+        options.TargetName | None,
+        Option(help="One class an item, several codes, or a number. [default: by the labels]"),
+    ] = None
     classes: Annotated[
         Path | None, Option(metavar="FILE", help="A table of label and description, or a list: needs no examples.")
     ] = None
@@ -237,4 +241,5 @@ class LabellingRun(Run):
 
         if self.opened and predictor_of(self.opened):
             notice(f"Only the network of {self.model} is used here. To label by its own classes, use `classify`.")
-        return super().settings() | {"model": self.opened, "augment": self.augment, "classes": self.descriptions}
+        own = {"model": self.opened, "augment": self.augment, "target": self.target, "classes": self.descriptions}
+        return super().settings() | own

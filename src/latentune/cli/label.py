@@ -105,7 +105,7 @@ def shares(
         encoding = encoding_beside(reading.labels, reading.encoding)
         groups = column_beside(reading.labels, items, by, reading.id_column, encoding)
     settings: dict[str, Any] = {"model": run.opened, "augment": run.augment, "classes": run.descriptions}
-    settings |= flags.Run.settings(run)
+    settings |= flags.Run.settings(run) | {"target": run.target}
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.shares(items, by=by if groups is None else groups, count=count, checkpoint=checkpoint, **settings)
     out.show_table(table.round(5), output)

@@ -17,6 +17,8 @@ from latentune.messages import LatentuneError, notice, some_of
 
 UNLABELLED = -1
 LONGEST_PADDED = 100
+#: More different labels than so many hardly repeat if the usual one occurs only so often.
+MANY_LABELS, RARELY = 20, 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,11 +189,17 @@ class Dataset:
         return replace(part, labels=labels[:-1] - 1, classes=tuple(self.classes[each] for each in present[1:]))
 
     def keep_labels(self, fraction: float, seed: int = 0) -> Self:
-        """Hides all but a random `fraction` of each class's labels. A class keeps at least one."""
+        """Hides all but a random `fraction` of each class's labels. A class keeps at least one.
+
+        Where labels hardly repeat, as measurements and sets of codes do not, they are drawn as if of one class.
+        """
         if not 0 <= fraction <= 1:
             raise LatentuneError(f"--labelled-fraction is {fraction}, but it must be from 0 to 1.")
         random, names = np.random.default_rng(seed), self.label_names
-        for members in self.members():
+        strata = self.members()
+        if len(strata) > MANY_LABELS and np.median(list(map(len, strata))) <= RARELY:
+            strata = [self.labelled]
+        for members in strata:
             kept = max(int(fraction > 0), round(fraction * len(members)))
             names[random.permutation(members)[kept:]] = ""
         return self.with_labels(names)

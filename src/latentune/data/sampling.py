@@ -78,11 +78,11 @@ class FactorGrid:
         return self._rows[tuple(np.moveaxis(classes, -1, 0))]
 
 
-def hold_out(labels: np.ndarray, replicates: np.ndarray, seed: int) -> list[np.ndarray]:
+def hold_out(labels: np.ndarray, replicates: np.ndarray, seed: int, count: int = FOLDS) -> list[np.ndarray]:
     """The positions in each fold that has any. Replicates stay together, and no fold takes all of a class's labels."""
     members = group_by(replicates, replicates.max() + 1)
     total = np.bincount(labels)
-    taken = np.zeros((FOLDS, len(total)), int)
+    taken = np.zeros((count, len(total)), int)
     folds = np.full(len(labels), -1)
     for unit in np.random.default_rng(seed).permutation(len(members)):
         counts = np.bincount(labels[members[unit]], minlength=len(total))

@@ -1,6 +1,6 @@
 """Temperature scaling (Guo et al., 2017) with few labels: the mean confidence is brought to the estimated accuracy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -13,6 +13,8 @@ from latentune.labelling.inference.estimate import Estimate, estimated
 COLDEST, HOTTEST = 1 / 3, 100.0
 #: The quantile of the estimate that `sure` goes by.
 CAUTIOUS = 0.2
+#: From the classes' names alone, the mean confidence is at most this far from chance to certainty.
+MODEST = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,13 @@ def calibrated(training: TrainingSet, validated: CrossValidated, in_doubt: bool)
     lowest = COLDEST if len(of_held_out) else usual  # only held-out labels can raise the head's own confidence
     temperature, cautious = (max(temperature_for(logits, estimate.quantile(each)), lowest) for each in (0.5, CAUTIOUS))
     return Calibration(temperature, cautious, estimate, shares)
+
+
+def modest(calibration: Calibration, logits: Tensor) -> Calibration:
+    """Self-training is confident of its own mistakes, so the items' `logits` (N, K) are flattened."""
+    chance = 1 / logits.shape[1]
+    coldest = temperature_for(logits, chance + MODEST * (1 - chance))
+    return replace(calibration, temperature=max(calibration.temperature, coldest))
 
 
 def temperature_for(logits: Tensor, confidence: float) -> float:

@@ -16,7 +16,7 @@ from latentune.labelling.inference.checks import Check
 from latentune.labelling.model_with_head import ModelWithHead, trained_on
 from latentune.labelling.shift import empty_columns_in_words
 from latentune.labelling.summary import counts_of
-from latentune.labelling.targets.classes import Predictions
+from latentune.labelling.targets import name_of
 from latentune.messages import LatentuneError, counted, notice
 from latentune.vae.model import Model
 from latentune.vae.seen_labels import labels_of, recognised
@@ -31,13 +31,13 @@ class Classification:
     @torch.no_grad()
     def __init__(self, model: ModelWithHead, data: Dataset, sure: float, support: Dataset | None = None) -> None:
         check_used_columns(data, model.predictor.featurisers)
-        classes = model.predictor.target.classes
-        self.data = data = without_seen_checks(model, data.with_checks_spelt_as(classes), support)
+        self.target = target = model.predictor.target
+        self.data = data = without_seen_checks(model, data.with_checks_spelt_as(target.classes), support)
         self._predictor = predictor = model.predictor
         self._promise = sure
-        self.probabilities, self._novelty, missing = model.answers(data)
-        self._predictions = self._predicted(predictor.target.encode(data))
-        self._check = Check(data, self._predictions, classes) if data.is_checked.any() else None
+        self.outputs, self._novelty, missing = model.answers(data)
+        self._predictions = self._predicted(data)
+        self._check = Check(data, self._predictions, target) if data.is_checked.any() else None
         self._threshold = self._check.threshold(sure) if self._check else predictor.threshold(sure)
         self._drift = self._mention_shift(model, missing)
         if self._drift and sure and not self._check:
@@ -47,24 +47,27 @@ class Classification:
     def assessed(self) -> pd.DataFrame:
         """As `Labeller.assess` gives it."""
         is_calibrated = bool(self._predictor.record)
-        return self._predictor.target.assessment(self.data, self._predictions, self._threshold, is_calibrated)
+        predictions = self.target.after_check(self._predictions, self.data)
+        return self.target.assessment(self.data, predictions, self._threshold, is_calibrated)
 
-    @property
+    @cached_property
     def guesses(self) -> pd.DataFrame:
         """The same, as if no item had a label."""
         unlabelled = replace(self.data.with_labels([""] * len(self.data)), checked=None)
-        return self._predictor.target.assessment(unlabelled, self._predicted(unlabelled.labels), self._threshold)
+        predictions = self.target.after_check(self._predicted(unlabelled), self.data)
+        return self.target.assessment(unlabelled, predictions, self._threshold)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         return {
+            "target": name_of(self.target),
             **counts_of(self.assessed["status"], self._promise, self._threshold),
             "check": self._check and self._check.summary(self._promise),
             "drift": self._drift or None,
         }
 
-    def _predicted(self, given: np.ndarray) -> Predictions:
-        return self._predictor.target.predictions(self.probabilities, self._novelty, given)
+    def _predicted(self, data: Dataset) -> pd.DataFrame:
+        return self.target.predictions(self.outputs, data).assign(novelty=self._novelty.numpy())
 
     def _mention_shift(self, model: ModelWithHead, missing: Tensor) -> str:
         """Gives the reason, if the items have drifted."""

@@ -1,17 +1,17 @@
-"""Knowledge distillation (Hinton et al., 2015): training a student to give a labeller's probabilities and novelty."""
+"""Knowledge distillation (Hinton et al., 2015): training a student to give a labeller's answers and novelty."""
 
 import math
 from dataclasses import replace
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import cross_entropy, multi_margin_loss, smooth_l1_loss
+from torch.nn.functional import smooth_l1_loss
 
-from latentune.labelling.calibration import temperature_for
 from latentune.labelling.features import Features
 from latentune.labelling.heads.student import Scaler, Student
 from latentune.labelling.predictor import Predictor, Record
 from latentune.labelling.spaces import SEARCHED_AT_ONCE
+from latentune.labelling.targets import Target
 from latentune.messages import in_chunks
 
 HIDDEN, BATCH, LEARNING_RATE = 192, 256, 0.008
@@ -19,12 +19,6 @@ QUERIES_A_STEP, MOST_QUERIES = 30, 50_000
 #: The shares of the queries that have one wild value, that are far from any item, and that are held out.
 WILD, FAR, HELD_OUT = 0.1, 0.3, 0.07
 NEIGHBOURS, MIXING, NEAR_NOISE, MOST_MIXED = 10, 0.6, 0.3, 10_000
-#: A flatter teacher's logits are scaled up to this mean lead of the best class. The temperature undoes it.
-LEAST_LEAD = 2.0
-#: On the items, the teacher's class must lead by this. Cross-entropy on hard labels would spoil the calibration.
-MARGIN = 0.2
-#: The temperature of distillation. Above 1 the unlikely classes teach too, which counts where there are many.
-SOFTENING = 2.5
 
 
 @torch.no_grad()
@@ -35,29 +29,25 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
     vectors = {name: each[~is_blank | is_blank.all()] for name, each in vectors.items() if name in teacher.featurisers}
     scaler = Scaler.fit(vectors, generator)
     items = scaler.standardised(vectors)
-    count = len(items)
-    steps = min(60 + count, 600 + count // 20) + min(10 * len(teacher.target.classes), 1000)
+    count, target = len(items), teacher.target
+    steps = min(60 + count, 600 + count // 20) + min(10 * len(target.headings), 1000)
     steps += max(count - MOST_MIXED, 0) // 4  # beyond the teacher's own sample, its answers are harder to learn
     queries = min(QUERIES_A_STEP * steps, MOST_QUERIES)
     points = torch.cat([items, _queries(items, scaler, queries, generator)])
-    probabilities, novelty = _answers(teacher, scaler, points)
-    logits = probabilities.clamp(min=1e-9).log()
-    lead = -float(logits[:count].topk(2).values.diff().mean())
-    gain = max(LEAST_LEAD / (lead + 1e-4), 1.0)
+    logits, novelty = _answers(teacher, scaler, points)
+    gain = target.gain(logits[:count])
 
     inputs = scaler.inputs(points)
     student = _untrained(scaler, inputs.shape[1], logits.shape[1], generator)
     held = round(HELD_OUT * queries)  # the last queries, which are near, stand for later items
-    _train(student, inputs[:-held], (gain * logits / SOFTENING).softmax(1), novelty, count, steps, generator)
+    _train(student, target, inputs[:-held], gain * logits, novelty, count, steps, generator)
 
-    own = student.outputs(inputs[-held:])[0]
-    temperature = gain * temperature_for(own / gain, float(probabilities[-held:].amax(1).mean()))
-    agrees = student.outputs(inputs[:count])[0].argmax(1) == probabilities[:count].argmax(1)
+    temperature = gain * target.student_temperature(student.outputs(inputs[-held:])[0] / gain, logits[-held:])
+    both = (student.outputs(inputs[:count])[0] / temperature, logits[:count])
+    agreement = target.agreement(*(target.outputs(each, torch.zeros(count, dtype=torch.bool)) for each in both))
     assert teacher.record
-    record = _without_ids(teacher.record, float(agrees.float().mean()))
-    return Predictor(
-        teacher.featurisers, student, teacher.target, False, temperature, shift=teacher.shift, record=record
-    )
+    record = _without_ids(teacher.record, agreement)
+    return Predictor(teacher.featurisers, student, target, False, temperature, shift=teacher.shift, record=record)
 
 
 def _without_ids(record: Record, agreement: float) -> Record:
@@ -66,13 +56,13 @@ def _without_ids(record: Record, agreement: float) -> Record:
 
 
 def _answers(teacher: Predictor, scaler: Scaler, points: Tensor) -> tuple[Tensor, Tensor]:
-    """The probabilities (n, K) and the novelty (n,)."""
-    probabilities, novelty = [], []
+    """The logits (n, C) and the novelty (n,)."""
+    logits, novelty = [], []
     for chunk in in_chunks(len(points), SEARCHED_AT_ONCE, "Querying the labeller"):
         features = Features.of(scaler.vectors(points[chunk]), teacher.index)
-        probabilities.append(teacher.as_usual(features))
-        novelty.append(teacher.novelty_of(features, probabilities[-1]))
-    return torch.cat(probabilities), torch.cat(novelty)
+        logits.append(teacher.logits(features))
+        novelty.append(teacher.novelty_of(features, teacher.target.outputs(logits[-1], features.is_blank)))
+    return torch.cat(logits), torch.cat(novelty)
 
 
 def _queries(items: Tensor, scaler: Scaler, count: int, generator: Generator) -> Tensor:
@@ -97,8 +87,8 @@ def _queries(items: Tensor, scaler: Scaler, count: int, generator: Generator) ->
     return queries
 
 
-def _untrained(scaler: Scaler, inputs: int, classes: int, generator: Generator) -> Student:
-    sizes = {"hidden": (inputs, HIDDEN), "gates": (HIDDEN, HIDDEN), "outputs": (HIDDEN, classes + 1)}
+def _untrained(scaler: Scaler, inputs: int, outputs: int, generator: Generator) -> Student:
+    sizes = {"hidden": (inputs, HIDDEN), "gates": (HIDDEN, HIDDEN), "outputs": (HIDDEN, outputs + 1)}
     weights = {name: torch.randn(size, generator=generator) / (3 * size[0]) ** 0.5 for name, size in sizes.items()}
     slopes = torch.full((inputs - len(scaler.mean),), 0.5 / len(scaler.widths))  # from 0 they would learn too slowly
     return Student(scaler, weights, {name: torch.zeros(size[1]) for name, size in sizes.items()}, slopes)
@@ -106,7 +96,14 @@ def _untrained(scaler: Scaler, inputs: int, classes: int, generator: Generator) 
 
 @torch.enable_grad()
 def _train(
-    student: Student, inputs: Tensor, targets: Tensor, novelty: Tensor, real: int, steps: int, generator: Generator
+    student: Student,
+    target: Target,
+    inputs: Tensor,
+    wanted: Tensor,
+    novelty: Tensor,
+    real: int,
+    steps: int,
+    generator: Generator,
 ) -> None:
     """In place. The first `real` of the `inputs` are the items', and make up a third of each batch."""
     parameters = [student.slopes, *student.weights.values(), *student.biases.values()]
@@ -116,9 +113,7 @@ def _train(
         items = torch.randint(real, (BATCH // 3,), generator=generator)
         batch = torch.cat([items, torch.randint(real, len(inputs), (BATCH - len(items),), generator=generator)])
         logits, scores = student.outputs(inputs[batch])
-        hinge = logits.shape[1] * multi_margin_loss(logits[: len(items)], targets[items].argmax(1), margin=MARGIN)
-        soft = SOFTENING**2 * cross_entropy(logits / SOFTENING, targets[batch])
-        loss = soft + (hinge + smooth_l1_loss(scores, novelty[batch])) / 2
+        loss = target.imitation_loss(logits, wanted[batch], len(items)) + smooth_l1_loss(scores, novelty[batch]) / 2
         loss.backward()
         optimiser.step()
         optimiser.zero_grad()

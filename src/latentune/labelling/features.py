@@ -77,7 +77,10 @@ def featurised(
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """n `examples` with `labels` (n,) that cover every class, among N `items` of the data, labelled or not."""
+    """n `examples` among N `items` of the data, labelled or not.
+
+    Their `labels` (n,) cover every class. Where the `targets` (n, K) are not classes, the labels are only their strata.
+    """
 
     items: Features
     samples: dict[str, Sample]  # the same items with their neighbour graphs, by featuriser
@@ -88,6 +91,7 @@ class TrainingSet:
     replicates: np.ndarray  # (n,), one number for those that are not independent
     is_seen: np.ndarray  # (n,): the model was fine-tuned on it, so holding it out would prove nothing
     is_chosen: np.ndarray  # (n,): it was not drawn at random
+    targets: Tensor | None = None
 
     @classmethod
     def without_examples(cls, items: Features, samples: dict[str, Sample]) -> Self:
@@ -127,7 +131,7 @@ class TrainingSet:
         fields = {
             name: getattr(self, name)[kept] for name in ("examples", "labels", "replicates", "is_seen", "is_chosen")
         }
-        return replace(self, every_fold=[], **fields)
+        return replace(self, every_fold=[], targets=None if self.targets is None else self.targets[kept], **fields)
 
     def typical(self, of_items: Tensor, of_held_out: Tensor) -> Tensor:
         """Those of the outputs (N, ...) that are for unlabelled items. If they are few, the held-out ones (h, ...) too.

@@ -21,57 +21,55 @@ from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.inference.checks import Check
-from latentune.labelling.inference.sure import Thresholds, by_held_out
+from latentune.labelling.inference.sure import Thresholds
 from latentune.labelling.model_with_head import ModelWithHead
-from latentune.labelling.names import Start, modest
-from latentune.labelling.novelty import NOVEL, Novelty, groups_of
+from latentune.labelling.names import Names
+from latentune.labelling.novelty import NOVEL, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
 from latentune.labelling.shift import Shift
-from latentune.labelling.summary import counts_of, doubts_about, named_groups, summary_of, unvalidated
-from latentune.labelling.targets.classes import Classes, Predictions
+from latentune.labelling.summary import caveats_on_leaks, columns_of, counts_of, doubts_about, named_groups
+from latentune.labelling.targets.target import Sources, Target
 from latentune.vae.seen_labels import FALSE_MATCHES, labels_of, were_seen
 
 
 class Fit:
-    """`data` has two classes or more, unless there is a `start` from their names.
+    """The labels of `data` lack nothing for the `target`, with the help of any classes' `names`.
 
     `settings` are the labeller's arguments that a later `fit` repeats. Only the head is fitted at once.
     """
 
     # NumPy's idle threads would spin on the cores that torch's need, which doubles the time.
     @ThreadpoolController().wrap(limits=1, user_api="blas")
-    def __init__(self, index: FeatureIndex, data: Dataset, settings: dict[str, Any], start: Start | None) -> None:
+    def __init__(
+        self, index: FeatureIndex, data: Dataset, target: Target, names: Names | None, settings: dict[str, Any]
+    ) -> None:
         self.index = index
         self.data = data
         self._settings = settings
+        self._is_named = bool(names)
         self._doubts = [] if PRETRAINED in index.featurisers else doubts_about(index.model)
         self._examples = data.subset(data.labelled)
-        self.target = target = Classes(start.classes if start else data.classes)
-        self._labels = target.encode(data)
-        counts = np.bincount(self._labels[data.labelled], minlength=len(target.classes))
-        training = self._training_set()
-        self.training = training = start.added_to(training, counts) if start else training
-        self._is_named = bool(start)
-        self._is_validated = not start or start.is_validated(training, counts)
-        head = cast(type[FittedHead], HEADS[settings["head"]])
-        validated = head.cross_validate(training)
-        self._validated = validated = start.joined(validated, training, counts) if start else validated
-        self._calibration = target.calibrate(training, validated, bool(self._doubts))
-        if not self._is_validated:
-            self._calibration = modest(self._calibration, validated.of_items)
-        temperature = self._calibration.temperature
-        self._of_items = target.probabilities(validated.of_items / temperature, training.items.is_blank)
-        self._of_held_out = (validated.of_held_out / temperature).softmax(1)
+        start = names.start(target.classes) if names else None
+        sources = Sources(self._training_set(target), self._examples, start, bool(self._doubts))
+        self._validation = validation = target.validated(cast(type[FittedHead], HEADS[settings["head"]]), sources)
+        self.target = validation.target
+        self.training = training = validation.training
         # An example that cannot be held out is judged by the items next to it.
-        self._of_examples = training.main.around(training.examples.main, self._of_items)
-        self._of_examples[training.held_out] = self._of_held_out
-        novelty = Novelty.fit(training, self._of_items, self._of_examples, self._calibration.shares)
-        read = [name for name in index.featurisers if name == LEARNED or validated.head.reads(name)]
-        spaces = {name: index.spaces[name] for name in read}
-        parts = ({name: index.featurisers[name] for name in read}, validated.head, target)
-        self.predictor = Predictor(*parts, True, temperature, spaces, novelty, Shift.fit(training))
+        self._of_examples = training.main.around(training.examples.main, validation.of_items)
+        self._of_examples[training.held_out] = validation.of_held_out
+        read = [name for name in index.featurisers if name == LEARNED or validation.head.reads(name)]
+        self.predictor = Predictor(
+            featurisers={name: index.featurisers[name] for name in read},
+            head=validation.head,
+            target=validation.target,
+            holds_examples=True,
+            temperature=validation.temperature,
+            index={name: index.spaces[name] for name in read},
+            novelty=validation.novelty(self._of_examples),
+            shift=Shift.fit(training),
+        )
 
-    def _training_set(self) -> TrainingSet:
+    def _training_set(self, target: Target) -> TrainingSet:
         index, examples = self.index, self._examples
         is_unlabelled = self.data.labels[index.positions] < 0
         if not len(examples):
@@ -81,71 +79,71 @@ class Fit:
             replicates = duplicate_sets(features.main, index.items.main[is_unlabelled], self._settings["seed"])
         else:
             replicates = replicate_sets(len(examples), examples.groups)
+        strata = target.strata(examples)
         return TrainingSet(
             items=index.items,
             samples=index.samples,
             is_unlabelled=is_unlabelled,
             examples=features,
-            labels=torch.tensor(self._labels[self.data.labelled]),
-            every_fold=hold_out(examples.labels, replicates, self._settings["seed"]),
+            labels=torch.tensor(strata),
+            every_fold=hold_out(strata, replicates, self._settings["seed"], target.folds),
             replicates=replicates,
             is_seen=np.isin(replicates, replicates[were_seen(index.model, examples)]),
             is_chosen=np.zeros(len(examples), bool) if examples.is_chosen is None else examples.is_chosen,
         )
 
     def chunks(self) -> Iterator[tuple[slice, Tensor, Tensor]]:
-        """All the items in order, a few at a time: where they stand, their probabilities, and their novelty."""
+        """All the items in order, a few at a time: where they stand, their outputs, and their novelty."""
+        usual = self._validation.of_items if self.index.is_whole else None
         for chunk, features in self.index.chunks():
-            yield chunk, *self.predictor.answers(features, self._of_items if self.index.is_whole else None)
+            yield chunk, *self.predictor.answers(features, usual)
 
-    def probabilities(self) -> pd.DataFrame:
-        """(N, K), with a column for each class."""
-        return pd.DataFrame(torch.cat([own for _, own, _ in self.chunks()]).numpy(), columns=list(self.target.classes))
+    def expected(self) -> pd.DataFrame:
+        """(N, K), as the target gives it."""
+        return self.target.expected(torch.cat([outputs for _, outputs, _ in self.chunks()]))
 
     @cached_property
-    def predictions(self) -> Predictions:
-        """For every item. A given label is judged while it is held out, where it could be."""
-        predict, labels = self.target.predictions, self._labels
-        predictions = Predictions.cat([predict(own, novelty, labels[at]) for at, own, novelty in self.chunks()])
+    def predictions(self) -> pd.DataFrame:
+        """The target's, with `novelty`, for every item. A given label is judged while held out, where it could be."""
         given = self.data.labelled
-        novelty = self.predictor.novelty_of(self.training.examples, self._of_examples)[: len(given)]
-        predictions.put(given, predict(self._of_examples[: len(given)], novelty, labels[given]))
-        return predictions
+        novelty_of_examples = self.predictor.novelty_of(self.training.examples, self._of_examples)
+        parts = []
+        for chunk, outputs, novelty in self.chunks():
+            own = np.flatnonzero((chunk.start <= given) & (given < chunk.stop))
+            places = (torch.tensor(given[own] - chunk.start),)
+            predictions = self.target.predictions(
+                outputs.index_put(places, self._of_examples[own]), self.data.subset(chunk)
+            )
+            parts.append(predictions.assign(novelty=novelty.index_put(places, novelty_of_examples[own]).numpy()))
+        return pd.concat(parts, ignore_index=True)
 
     @cached_property
     def check(self) -> Check | None:
         if not self.data.is_checked.any():
             return None
-        return Check(self.data, self.predictions, self.target.classes, self._settings["seed"])
+        return Check(self.data, self.predictions, self.target, self._settings["seed"])
 
     @cached_property
     def thresholds(self) -> Thresholds:
         """By the check, or else by the held-out labels."""
         if self.check:
             return self.check.thresholds()
-        training, validated, calibration = self.training, self._validated, self._calibration
-        novelty = torch.tensor(self.predictions.novelty)
-        is_usual = (
-            training.typical(novelty[self.index.positions], novelty[self.data.labelled[training.held_out]]) < NOVEL
-        )
-        logits = training.typical(validated.of_items, validated.of_held_out)[is_usual]
-        temperatures = (calibration.temperature, calibration.cautious_temperature)
-        confidence, cautious = ((logits / each).softmax(1).amax(1).numpy() for each in temperatures)
-        # Ranked at the usual temperature, since the calibrated one was fitted to these very labels.
-        held_out = (validated.of_held_out / validated.head.usual_temperature).softmax(1).max(1)
-        is_right = (held_out.indices == training.labels[training.held_out])[held_out.values.argsort(descending=True)]
-        return by_held_out(confidence, cautious, is_right.numpy()[: None if self._is_validated else 0])
+        novelty = torch.tensor(self.predictions["novelty"].to_numpy())
+        of_held_out = novelty[self.data.labelled[self.training.held_out]]
+        is_usual = self.training.typical(novelty[self.index.positions], of_held_out) < NOVEL
+        return self._validation.thresholds(is_usual.numpy())
 
     def threshold(self, promise: float) -> float:
         return self.check.threshold(promise) if self.check else self.thresholds.at(promise)
 
     def assess(self, sure: float) -> pd.DataFrame:
-        return self.target.assessment(self.data, self.predictions, self.threshold(sure))
+        predictions = self.target.after_check(self.predictions, self.data)
+        return self.target.assessment(self.data, predictions, self.threshold(sure))
 
     @cached_property
     def new_classes(self) -> list[np.ndarray]:
         """The positions of each group of novel items."""
-        novelty = self.predictions.novelty
+        novelty = self.predictions["novelty"].to_numpy()
         novel = np.flatnonzero((novelty >= NOVEL) & self.data.is_open)
         if not len(novel):
             return []
@@ -156,31 +154,31 @@ class Fit:
     @cached_property
     def summary(self) -> dict[str, Any]:
         sure = self._settings["sure"]
-        examples = replace(self._examples, labels=self._labels[self.data.labelled], classes=self.target.classes)
-        about = (examples, self.index.column_names, bool(self.check))
         summary = {
             "examples": len(self._examples),
+            "target": self._settings["target"],
+            "can_predict": True,
             "classes": len(self.target.classes),
             "by_names": self._is_named,
             "items": int(self.data.is_open.sum()),
-            **summary_of(self.training, self._calibration, self._of_held_out, *about),
+            **columns_of(self.training, self.index.column_names),
+            **self._validation.summary(),
             "check": self.check and self.check.summary(sure),
-            "weights": self._validated.head.shares_of_members(),
+            "weights": self._validation.head.shares_of_members(),
             **counts_of(self.assess(sure)["status"], sure, self.threshold(sure)),
             "new_classes": named_groups(self.new_classes, self.data.ids),
             "advice": self.index.advice,
             **encoders_in(self.index.model, self.index.featurisers, self.predictor.featurisers),
         }
-        if not self._is_validated:
-            summary |= unvalidated(summary)
-        summary["caveats"] += self._doubts
-        return summary
+        on_estimate = [] if self.check else summary["caveats"]  # a measurement replaces the estimate
+        return summary | {"caveats": on_estimate + caveats_on_leaks(summary["leaks"]) + self._doubts}
 
     @cached_property
     def exact(self) -> ModelWithHead:
         """The model with this very predictor, which holds rows of the data."""
         held_out = self._examples.subset(self.training.held_out)
-        out_of_fold = OutOfFold(tuple(held_out.ids.tolist()), tuple(held_out.label_names.tolist()), self._of_held_out)
+        ids, labels = tuple(held_out.ids.tolist()), tuple(held_out.label_names.tolist())
+        out_of_fold = OutOfFold(ids, labels, self._validation.of_held_out)
         has_copies = len(self.training.main.space.nodes) < (1 - FALSE_MATCHES) * len(self.index.positions)
         seen = labels_of(self.index.model, self._examples, with_ids=has_copies)
         file_column = self.data.sheet.file_column if self.data.sheet else None

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.data.labels import check_classes
 from latentune.features.used_columns import used_columns_for
 from latentune.files import PathLike
 from latentune.io.loading import Data
@@ -22,19 +21,19 @@ from latentune.labelling.classification import Classification, without_seen_chec
 from latentune.labelling.encoders import choose_encoders, encoders_in
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
-from latentune.labelling.heads import HEADS, FittedHead
+from latentune.labelling.heads import head_for
 from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
 from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
-from latentune.labelling.names import Names, matching_or_none, with_checks_named, with_matching
+from latentune.labelling.names import Names, matching_or_none, with_matching
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
-from latentune.labelling.summary import before_two_classes
-from latentune.labelling.targets.classes import named
+from latentune.labelling.summary import before_predicting
+from latentune.labelling.targets import TARGETS, Target, with_target
 from latentune.labelling.wording import in_words
-from latentune.messages import LatentuneError, counted, each_notice_once, some_of
-from latentune.options import NONE, Architecture, Augment, check_choice, plain_numbers
+from latentune.messages import LatentuneError, each_notice_once
+from latentune.options import NONE, Architecture, Augment, TargetName, check_choice, plain_numbers
 from latentune.vae.fitting import Network
 from latentune.vae.model import Model
 from latentune.vae.training.settings import Training, choose_device
@@ -50,11 +49,12 @@ def check_count(name: str, count: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class _OwnData:
-    """A `fit` needs two labelled classes, or their `names`."""
+    """There is no `fit` until the labels, with any classes' `names`, are enough for the `target`."""
 
     index: FeatureIndex
     names: Names | None
     data: Dataset
+    target: Target
     fit: Fit | None
 
 
@@ -63,12 +63,14 @@ class Labeller:
 
     Args:
         model: A model to start from. One that was pretrained contrastively or fine-tuned is used as it is.
+        target: What a label is: one "class", any number of codes ("multilabel"), or a "number". By default the labels
+            decide, where that is plain.
         classes: The names of the classes, for a start with no examples among texts or images: a list, descriptions by
             name, or the path of a table with `label` and optionally `description`.
         sure: The share of the sure items that must be right. No item is sure without evidence of that.
         keep_examples: Whether `save` and `model` give the exact labeller, which holds rows of the data, and not a
             student that was distilled from it.
-        head: The name of the head that is fitted to the labels.
+        head: The name of the head that is fitted to the labels. By default, the target's own.
         backbone: By default, or with "auto", images are read by an encoder that is trained on them, by a pretrained
             one, or by both. "none" downloads nothing, for text either. Any other value is as for `pretrain`.
         augment, latents, size, arch, training: As for `pretrain`, whose objective here is contrastive.
@@ -89,10 +91,11 @@ class Labeller:
         self,
         model: Model | PathLike | None = None,
         *,
+        target: TargetName | None = None,
         classes: Codebook | None = None,
         sure: float = SURE,
         keep_examples: bool = False,
-        head: str = "ensemble",
+        head: str | None = None,
         augment: Augment | None = None,
         latents: int | None = None,
         size: int | None = None,
@@ -102,14 +105,13 @@ class Labeller:
     ) -> None:
         check_choice("augment", augment, Augment)
         check_sure(sure)
-        heads = [name for name, kind in HEADS.items() if issubclass(kind, FittedHead)]
-        if head not in heads:
-            raise LatentuneError(f"A labeller cannot fit the head {head!r}. Choose from {some_of(heads)}.")
+        check_choice("target", target, TargetName)
+        head_for(target, head)
+        self._target, self._head = target, head
         self._keep_examples = keep_examples
         self._network = Network(latents, size, arch, backbone)
         self._training = Training(**training)
         self._settings: dict[str, Any] = {"augment": augment, "seed": self._training.seed, "sure": float(sure)}
-        self._settings["head"] = head
         if classes is not None:
             self._settings["classes"] = read_codebook(classes)
         self._base = None if model is None else load_model(model)
@@ -142,10 +144,9 @@ class Labeller:
         Args:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
-        data = load_for(self._base, data)
-        check_classes(data)
         descriptions = self._settings.get("classes", {})
-        data = with_checks_named(data, descriptions)
+        data, target = with_target(load_for(self._base, data), self._target, descriptions)
+        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         device = choose_device(self._training.device)
         matching = matching_or_none(data, self._base, self._network.backbone, device) if descriptions else None
@@ -182,20 +183,19 @@ class Labeller:
 
     @property
     def can_predict(self) -> bool:
-        """Whether it knows two classes or more. Until then it can only `suggest`."""
+        """Whether it has labels enough, such as of two classes. Until then it can only `suggest`."""
         return bool(self._own.fit if self._own else self._loaded)
 
     def predict(self, data: Data | None = None) -> pd.DataFrame:
-        """A table of `id`, `label` and `confidence`.
+        """A table of `id`, `label` and `confidence`, or for a number of `id`, `label`, `low` and `high`.
 
         Args:
             data: The items to label. By default, the unlabelled ones of `fit`.
         """
+        columns = ["id", *self.target.answer]
         if data is not None:
-            return Classification(self.in_use, load_for(self.in_use, data), sure=0).guesses[
-                ["id", "label", "confidence"]
-            ]
-        return self.assess().loc[self._fit().data.is_open, ["id", "label", "confidence"]].reset_index(drop=True)
+            return Classification(self.in_use, load_for(self.in_use, data), sure=0).guesses[columns]
+        return self.assess().loc[self._fit().data.is_open, columns].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
         """A table with a row for each id, and a column for each class.
@@ -239,9 +239,12 @@ class Labeller:
             raise LatentuneError("No share can be known without a random check. Fit on load_data(..., checked=...).")
 
         def fitted(data: Dataset) -> pd.DataFrame:
-            return Fit(own.index, data, self._settings, own.names and own.names.start(data)).probabilities()
+            fit = self._fitted(own.index, own.names, data).fit
+            return fit.expected() if fit else pd.DataFrame(index=range(len(data)))
 
-        return shares_of(own.data, cross_fitted(own.data, fitted, self._training.seed, self._described()), groups)
+        known = own.data.with_checks_as_labels()
+        names = sorted({*own.target.amounts(known.subset(known.labelled)), *own.target.classes})
+        return shares_of(own.data, own.target, cross_fitted(own.data, fitted, names, self._training.seed), groups)
 
     def new_classes(self) -> list[list[str]]:
         """The ids of each cluster of novel items: the largest first, and its most typical item first."""
@@ -257,18 +260,9 @@ class Labeller:
         if top is not None:
             check_count("top", top)
         fit = self._fit()
-        scores = fit.target.errors(fit.predictions)
-        given = fit.data.labelled
-        order = given[np.argsort(-scores[given], kind="stable")]
-        listed = order[scores[order] >= LISTED] if top is None else order[:top]
-        return pd.DataFrame(
-            {
-                "id": fit.data.ids[listed],
-                "label": named(self.classes, fit.predictions.labels[listed]),
-                "suggested": named(self.classes, fit.predictions.runners_up[listed]),
-                "score": scores[listed],
-            }
-        )
+        table = fit.predictions.assign(id=fit.data.ids).iloc[fit.data.labelled].rename(columns={"error": "score"})
+        table = table[["id", "label", "suggested", "score"]].sort_values("score", ascending=False, kind="stable")
+        return (table[table["score"] >= LISTED] if top is None else table.head(top)).reset_index(drop=True)
 
     @plain_numbers
     def suggest(self, count: int = 10, *, check: bool = False, skip: Iterable[Any] = ()) -> pd.DataFrame:
@@ -287,16 +281,19 @@ class Labeller:
         seed = self._training.seed
         reasons = at_random(is_open, count, seed) if check else most_useful(own.index, own.fit, is_open, count, seed)
         positions = reasons.index.to_numpy(int, copy=True)
-        guesses = named([""], np.zeros_like(positions))
+        guesses = pd.Series("", range(len(positions)), object)
         if own.fit:
-            guesses = named(self.classes, own.fit.predictions.labels[positions])
+            guesses = own.fit.predictions["label"].iloc[positions].reset_index(drop=True)
         return pd.DataFrame({"id": own.data.ids[positions], "guess": guesses, "reason": reasons.to_numpy()})
 
     @property
+    def target(self) -> Target:
+        """What it predicts."""
+        return self._own.target if self._own else self.in_use.predictor.target
+
+    @property
     def classes(self) -> tuple[str, ...]:
-        if own := self._own:
-            return own.fit.target.classes if own.fit else own.data.classes
-        return self.in_use.predictor.target.classes
+        return self.target.classes
 
     @property
     def out_of_fold(self) -> pd.DataFrame:
@@ -312,7 +309,8 @@ class Labeller:
         """How far to trust it, and how many items have each status. `str(labeller)` says the same in words."""
         if self._own and not self._own.fit:
             index = self._own.index
-            summary = before_two_classes(self._own.data, self._settings["sure"], index.advice)
+            about = (self._settings["target"], len(self.classes), self._settings["sure"], index.advice)
+            summary = before_predicting(self._own.data, *about)
             return summary | encoders_in(index.model, index.featurisers, index.featurisers)
         return self._fit().summary if self._own else self._record.summary
 
@@ -359,10 +357,6 @@ class Labeller:
         assert self.in_use.predictor.record
         return self.in_use.predictor.record
 
-    def _described(self) -> tuple[str, ...]:
-        """The classes that need no example."""
-        return self.classes if self._own_data().names else ()
-
     def _own_data(self) -> _OwnData:
         if self._own is None:
             raise LatentuneError("This labeller has no data of its own. Call fit(data) first.")
@@ -371,19 +365,22 @@ class Labeller:
     def _fit(self) -> Fit:
         own = self._own_data()
         if own.fit is None:
-            found = counted(len(own.data.classes), "labelled class", "labelled classes")
-            raise LatentuneError(
-                f"{own.data.name} has {found}, but at least 2 classes need labels. Label those that `suggest` picks."
-            )
+            raise LatentuneError(f"{own.data.name} {own.target.lack(own.data)}. Label those that `suggest` picks.")
         return own.fit
 
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
-        return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.classes), copy=True)
+        return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
+
+    def _fitted(self, index: FeatureIndex, names: Names | None, data: Dataset) -> _OwnData:
+        target = TARGETS[self._settings["target"]].of(data, self._settings["classes"] if names else ())
+        fit = None if target.lack(data) else Fit(index, data, target, names, self._settings)
+        return _OwnData(index, names, data, fit.target if fit else target, fit)
 
     def _learn(self, index: FeatureIndex, names: Names | None, data: Dataset) -> Self:
-        fit = Fit(index, data, self._settings, names and names.start(data)) if names or len(data.classes) > 1 else None
+        own = self._fitted(index, names, data)
+        fit = own.fit
         if fit and fit.check and not fit.check.is_our_draw:
             count = min(len(fit.check.positions), MOST_RETRACED)
             fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, self._training.seed).index)
-        self._own = _OwnData(index, names, data, fit)
+        self._own = own
         return self

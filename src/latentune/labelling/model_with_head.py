@@ -57,7 +57,7 @@ class ModelWithHead(Model):
 
     @torch.no_grad()
     def answers(self, data: Dataset) -> tuple[Tensor, Tensor, Tensor]:
-        """The probabilities (N, K), the novelty (N,), and the share (D,) of the items that lack each value."""
+        """The target's outputs (N, C), the novelty (N,), and the share (D,) of the items that lack each value."""
         parts = [(*self.predictor.answers(each), each.is_missing.sum(0, keepdim=True)) for each in self.features(data)]
         probabilities, novelty, missing = (torch.cat(each) for each in zip(*parts, strict=True))
         return probabilities, novelty, missing.sum(0) / len(data)
@@ -181,5 +181,5 @@ def _try_out(predictor: Predictor, model: Model) -> None:
     readers = reading_items(predictor.featurisers)
     own_inputs = {name: torch.zeros(1, *each.preprocessing.input_shape) for name, each in readers.items()}
     vectors = vectors_of(predictor.featurisers, model, torch.zeros(1, *model.preprocessing.input_shape), own_inputs)
-    if predictor.predict_proba(Features.of(vectors, predictor.index)).shape != (1, len(predictor.target.classes)):
+    if predictor.predict_proba(Features.of(vectors, predictor.index)).shape != (1, len(predictor.target.headings)):
         raise ValueError("it does not match the classes")

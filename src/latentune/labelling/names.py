@@ -19,7 +19,6 @@ from latentune.data import Dataset
 from latentune.data.dataset import respelt
 from latentune.features import IMAGE_AND_TEXT, INPUTS, PRETRAINED
 from latentune.features.vision import Vision
-from latentune.labelling.calibration import Calibration, temperature_for
 from latentune.labelling.encoders import Encoders
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features, TrainingSet
@@ -53,8 +52,6 @@ PSEUDO_SHARE, USUAL_PSEUDO, MOST_PSEUDO = 0.3, 20, 40
 WEIGHTS = np.array([0.5, 1.0])
 #: The held-out labels speak for all the items if at most this share is put in classes that have no example.
 MOST_UNCOVERED = 0.1
-#: Until then, the mean confidence is at most this far from chance to certainty.
-MODEST = 0.55
 MEMBER = "class names"
 
 
@@ -70,11 +67,6 @@ def phrase_of(name: str, description: str = "") -> str:
 def spelt_as_in(data: Dataset, descriptions: Mapping[str, str]) -> dict[str, str]:
     """A name that differs from one of the data's labels only in its case or spelling is that label."""
     return dict(zip(respelt(np.array(list(descriptions), object), data.classes), descriptions.values(), strict=True))
-
-
-def with_checks_named(data: Dataset, descriptions: Mapping[str, str]) -> Dataset:
-    """A check may spell a class in its own way."""
-    return data.with_checks_spelt_as([*data.classes, *spelt_as_in(data, descriptions)]) if descriptions else data
 
 
 def matching_or_none(data: Dataset, base: Model | None, backbone: str | None, device: torch.device) -> Matching | None:
@@ -189,13 +181,6 @@ class Start:
         return CrossValidated(head, of_items @ weights, torch.cat([validated.of_items[:0], *of_folds]))
 
 
-def modest(calibration: Calibration, logits: Tensor) -> Calibration:
-    """Self-training is confident of its own mistakes, so the items' `logits` (N, K) are flattened."""
-    chance = 1 / logits.shape[1]
-    coldest = temperature_for(logits, chance + MODEST * (1 - chance))
-    return replace(calibration, temperature=max(calibration.temperature, coldest))
-
-
 class Names:
     """The classes' `descriptions` by name, beside the `index` of the items. No label is read."""
 
@@ -204,10 +189,10 @@ class Names:
         self._index = index
         self._latest: Start | None = None
 
-    def start(self, data: Dataset) -> Start:
-        """For the described classes and the data's own. One that is not described goes by its name."""
-        descriptions = spelt_as_in(data, self._descriptions)
-        classes = tuple(sorted({*descriptions, *data.classes}))
+    def start(self, classes: tuple[str, ...]) -> Start:
+        """A class that is not described goes by its name."""
+        spelt = respelt(np.array(list(self._descriptions), object), classes)
+        descriptions = dict(zip(spelt, self._descriptions.values(), strict=True))
         if not (self._latest and self._latest.classes == classes):
             if others := [name for name in classes if name not in descriptions]:
                 notice(f"--classes does not list {some_of(others, 10)}. Each is kept as a class: check its spelling.")

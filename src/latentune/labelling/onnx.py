@@ -17,6 +17,7 @@ from latentune.files import PathLike, atomically
 from latentune.labelling.features import Features
 from latentune.labelling.heads.prototypes import PrototypeHead
 from latentune.labelling.model_with_head import predictor_of
+from latentune.labelling.targets import name_of
 from latentune.messages import LatentuneError, notice, require_extra
 from latentune.preprocessing import Preprocessing
 from latentune.preprocessing.inputs import OF_FEATURES
@@ -89,7 +90,7 @@ def write_onnx(model: Model, path: PathLike) -> dict[str, Any]:
     onnxruntime = require_extra("onnxruntime", "onnx")
     require_extra("onnxscript", "onnx")
     graph = _Graph(deepcopy(model).cpu()).eval()
-    outputs = ["mean", "variance", "probabilities"][: 3 if graph.predictor else 2]
+    outputs = ["mean", "variance", *([graph.predictor.target.output_name] if graph.predictor else [])]
     holds_examples = bool(graph.predictor and graph.predictor.holds_examples)
     for name, preprocessing in graph.preprocessings.items():
         _mention_input(name, preprocessing)
@@ -98,6 +99,7 @@ def write_onnx(model: Model, path: PathLike) -> dict[str, Any]:
     predictor = predictor_of(model)
     facts = {
         "classes": predictor.target.classes if predictor else (),
+        "target": predictor and {"kind": name_of(predictor.target), **predictor.target.state().settings},
         "preprocessing": _described(model.config.preprocessing),
         "holds_examples": holds_examples,
     }

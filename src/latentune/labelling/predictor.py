@@ -20,7 +20,7 @@ from latentune.vae.config import SeenLabels
 
 
 class OutOfFold(Part):
-    """The `probabilities` (h, K) of h examples, each predicted while its label was held out."""
+    """The `probabilities` (h, C), or other outputs, of h examples, each predicted while its label was held out."""
 
     ids: tuple[str, ...]
     labels: tuple[str, ...]
@@ -57,24 +57,24 @@ class Predictor(Part):
     record: Record | None = None
 
     def predict_proba(self, features: Features) -> Tensor:
-        """(n, K)."""
+        """The target's outputs (n, C)."""
         return self.answers(features)[0]
 
     def answers(self, features: Features, usual: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The probabilities (n, K) and the novelty (n,). Give `usual` if `as_usual` has been worked out already."""
-        usual = self.as_usual(features) if usual is None else usual
+        """The outputs (n, C) and the novelty (n,). Give the `usual` outputs, with no discount, if they are at hand."""
+        usual = self.target.outputs(self.logits(features), features.is_blank) if usual is None else usual
         novelty = self.novelty_of(features, usual)
-        return self.shift.discounted(usual, features, novelty) if self.shift else usual, novelty
+        return self.target.discounted(usual, self.shift.kept(features, novelty)) if self.shift else usual, novelty
 
-    def as_usual(self, features: Features) -> Tensor:
-        """The probabilities (n, K), with no discount for an item that is unusual."""
-        return self.target.probabilities(self.head.logits(features) / self.temperature, features.is_blank)
+    def logits(self, features: Features) -> Tensor:
+        """The head's, calibrated."""
+        return self.head.logits(features) / self.temperature
 
-    def novelty_of(self, features: Features, probabilities: Tensor) -> Tensor:
+    def novelty_of(self, features: Features, outputs: Tensor) -> Tensor:
         """(n,), which is NaN if it has no such score."""
         if self.novelty is None:
             return torch.where(features.is_blank, 0.0, self.head.novelty(features))
-        return self.novelty.scores(features, probabilities)
+        return self.novelty.scores(features, self.target.memberships(outputs))
 
     def threshold(self, promise: float) -> float:
         """The confidence from which an item is sure. Only a labeller has evidence for any promise."""

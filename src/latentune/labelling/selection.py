@@ -19,6 +19,7 @@ from latentune.labelling.fit import Fit
 from latentune.labelling.inference.checks import random_order
 from latentune.labelling.novelty import NOVEL
 from latentune.labelling.spaces import ROUNDING, Evidence, Space
+from latentune.labelling.targets.classes import uncertainty
 from latentune.messages import LatentuneError
 from latentune.options import check_at_least, plain_numbers
 
@@ -28,8 +29,6 @@ MOST_COVERED = 3000
 MOST_FITTED = 10_000
 #: Of a batch, for novel items. More reach rare classes sooner, and spend labels on outliers.
 NOVEL_SHARE = 0.1
-#: Below this margin, an item is said to lie between two classes.
-NARROW = 0.5
 
 
 @plain_numbers
@@ -65,15 +64,10 @@ def select_to_label(
 
     def coordinates_of(at: np.ndarray) -> Tensor:
         items = Features.of({LEARNED: vectors[at]}, {LEARNED: space})
-        return coordinates(items, None, None if table is None else table[at])
+        return coordinates(items, None, None if table is None else table[at].sqrt())
 
     weights = np.ones(len(vectors)) if table is None else uncertainty(-table.topk(2).values.diff()[:, 0].numpy())
     return select(coordinates_of, weights, ~np.isin(np.arange(len(vectors)), positions), count, random)
-
-
-def uncertainty(margins: np.ndarray) -> np.ndarray:
-    """(n,), from the `margins` (n,) between the two likeliest classes."""
-    return np.square(1 - margins.astype(float)) + 1e-9
 
 
 def select(
@@ -109,17 +103,17 @@ def pool_of(weights: np.ndarray, size: int, random: np.random.Generator) -> tupl
     return drawn, np.maximum(weights[drawn], threshold)
 
 
-def coordinates(items: Features, scales: Tensor | None = None, probabilities: Tensor | None = None) -> Tensor:
+def coordinates(items: Features, scales: Tensor | None = None, doubts: Tensor | None = None) -> Tensor:
     """(n, l), in which items are near if one's label would tell the other's.
 
-    Three parts count alike: the local metrics; the columns, by the `scales` (D,) that labels gave them; and the items'
-    `probabilities` (n, K), so that doubt between other classes is kept apart.
+    Three parts count alike: the local metrics; the columns, by the `scales` (D,) that labels gave them; and the places
+    (n, l) of the head's `doubts`, so that doubt between other classes is kept apart.
     """
     parts = [torch.cat([items.points[name].local for name in (INPUTS, LEARNED) if name in items.points], 1)]
     if scales is not None and INPUTS in items.points:
         parts.append(items.points[INPUTS].values * scales)
-    if probabilities is not None:
-        parts.append(probabilities.sqrt())
+    if doubts is not None:
+        parts.append(doubts)
     return torch.cat([part / (part.var(0, correction=0).sum().sqrt() + ROUNDING) for part in parts], 1)
 
 
@@ -170,7 +164,7 @@ def most_useful(index: FeatureIndex, fit: Fit | None, is_open: np.ndarray, count
         if fit is None:
             return coordinates(items)
         evidence = Evidence(fit.training.examples.main, fit.training.labels, fit.training.main)
-        return coordinates(items, evidence.scales, fit.predictor.predict_proba(items))
+        return coordinates(items, evidence.scales, fit.target.places(fit.predictor.predict_proba(items)))
 
     def take(weights: np.ndarray, count: int) -> np.ndarray:
         taken = select(coordinates_of, weights, is_open, count, random)
@@ -180,25 +174,15 @@ def most_useful(index: FeatureIndex, fit: Fit | None, is_open: np.ndarray, count
     if fit is None:
         chosen = pd.Series("typical of a part with no label", take(np.ones(len(is_open)), count), object)
     else:
-        novelty = fit.predictions.novelty.astype(float)
+        novelty = fit.predictions["novelty"].to_numpy(float)
         novel = take(np.where(novelty >= NOVEL, np.exp(novelty), 0), min(math.ceil(NOVEL_SHARE * count), count - 1))
-        positions = np.append(novel, take(uncertainty(fit.predictions.margins), count - len(novel)))
+        positions = np.append(novel, take(fit.predictions["doubt"].to_numpy(), count - len(novel)))
         chosen = pd.Series(_reasons(fit, positions), positions, object)
     return pd.concat([chosen, at_random(is_open, count - len(chosen), seed)])
 
 
-def _reasons(fit: Fit, positions: np.ndarray) -> list[str]:
-    predictions = fit.predictions
-    classes = fit.target.classes
-    grouped = {position for group in fit.new_classes for position in group.tolist()}
-
-    def reason(position: int) -> str:
-        if position in grouped:
-            return "may be a new class"
-        if predictions.novelty[position] >= NOVEL:
-            return "unlike every labelled class"
-        if predictions.margins[position] < NARROW:
-            return f"could also be {classes[predictions.runners_up[position]]}"
-        return "typical of a part with few labels"
-
-    return [reason(position) for position in positions.tolist()]
+def _reasons(fit: Fit, positions: np.ndarray) -> np.ndarray:
+    predictions = fit.predictions.iloc[positions]
+    is_grouped = np.isin(positions, np.concatenate([positions[:0], *fit.new_classes]))
+    of_novel = np.where(is_grouped, "may be a new class", "unlike every labelled class")
+    return np.where(predictions["novelty"] >= NOVEL, of_novel, np.array(fit.target.reasons(predictions), object))

@@ -21,7 +21,7 @@ DRIFT, FEWEST_NOVEL = 0.15, 5
 
 
 class Shift(Part):
-    """Lowers the confidence of an unusual item, by mixing its probabilities with equal ones.
+    """Says how far to lower the confidence of an unusual item.
 
     An item's emptiness is the sum of the `weights` (D,) of its missing values, which add up to 1.
     """
@@ -41,12 +41,11 @@ class Shift(Part):
         usual = float((is_missing @ weights).quantile(USUALLY))
         return cls(weights, is_missing.mean(0).round(decimals=1), round(usual, 2))
 
-    def discounted(self, probabilities: Tensor, features: Features, novelty: Tensor) -> Tensor:
-        """(n, K), from the same and the items' `novelty` (n,)."""
+    def kept(self, features: Features, novelty: Tensor) -> Tensor:
+        """The share (n,) of its confidence that each item keeps, from its `novelty` (n,)."""
         emptiness = (features.is_missing.float() @ self.weights - self.usual_emptiness).clamp(min=0)
         kept = (1 - emptiness).clamp(min=1e-4) ** self.emptiness_power
-        kept = kept / (1 + self.novelty_loss * (novelty - NOVEL).clamp(min=0))
-        return kept[:, None] * probabilities + (1 - kept[:, None]) / probabilities.shape[1]
+        return kept / (1 + self.novelty_loss * (novelty - NOVEL).clamp(min=0))
 
     def emptier_columns(self, missing: Tensor, sources: list[str]) -> list[str]:
         """Of a batch in which these shares (D,) of the values are `missing`. `sources` names each value's column."""

@@ -1,31 +1,25 @@
 """A summary in plain words: what was measured, on what, and what to do next."""
 
-from typing import Any
-
 from latentune.labelling.encoders import OWN, SPECTRA
 from latentune.labelling.inference.sure import RISK, fewest_checks
-from latentune.labelling.summary import mostly_chosen
-from latentune.messages import counted, some_of
+from latentune.labelling.targets import TARGETS
+from latentune.labelling.targets.target import Summary
+from latentune.messages import counted, percent, some_of
 
 CLASSES_NAMED = 3
 CHECKS_ADVISED = 100
 HOW_TO_CHECK = f"label the {CHECKS_ADVISED} random items that `shares` draws, and give them as --checked"
-Summary = dict[str, Any]
-
-
-def percent(share: float) -> str:
-    """Only certainty is written as 100%."""
-    return f"{share:.1%}".replace(".0%", "%") if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def in_words(summary: Summary) -> str:
     """Of a labeller's."""
-    if summary["classes"] < 2:
-        return "Nothing can be labelled until two classes have an example. `suggest` says which items to start with."
-    lines = [f"Labelled {summary['items']:,} items from {sources_of(summary, 'example')}."]
-    lines += _measured(summary["check"]) if summary["check"] else _estimated(summary)
+    if not summary["can_predict"]:
+        return "Nothing can be labelled until there are more examples. `suggest` says which items to start with."
+    target = TARGETS[summary["target"]]
+    lines = [f"Labelled {summary['items']:,} items from {target.sources_in_words(summary, 'example')}."]
+    lines += _measured(summary) if summary["check"] else target.estimate_in_words(summary)
     if summary["check"] and summary["check"]["interval"][1] < (summary["accuracy_interval"] or [0])[0]:
-        lines.append("That is far less than your other labels suggest. See that each check has the right id and class.")
+        lines.append("That is far less than your other labels suggest. See that each check has the right id and label.")
     if summary["columns"]:
         lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
     lines += _encoders(summary) + summary["caveats"]
@@ -39,24 +33,12 @@ def in_words(summary: Summary) -> str:
     return "\n".join(lines + _next_steps(summary) + summary["advice"])
 
 
-def sources_of(summary: Summary, example: str) -> str:
-    """What the labeller learned from."""
-    examples, classes = counted(summary["examples"], example), f"{summary['classes']:,} classes"
-    if not summary.get("by_names"):
-        return f"{examples} of {classes}"
-    return f"the names of {classes}" + f" and {examples}" * bool(summary["examples"])
-
-
 def classified_in_words(summary: Summary) -> str:
     """Of a `Classification`'s."""
     if summary["check"]:
-        return "\n".join(_measured(summary["check"]) + _statuses(summary, ""))
+        return "\n".join(_measured(summary) + _statuses(summary, ""))
     advice = f"The accuracy on these items has not been measured. To measure it, {HOW_TO_CHECK}."
     return "\n".join([*_statuses(summary, "the model's own labels"), advice])
-
-
-def with_interval(share: float, interval: list[float]) -> str:
-    return f"{percent(share)} (95% interval {percent(interval[0])} to {percent(interval[1])})"
 
 
 def _encoders(summary: Summary) -> list[str]:
@@ -69,45 +51,14 @@ def _encoders(summary: Summary) -> list[str]:
     return [f"The items were read by {' and by '.join(words.get(name, name) for name in used)}.", *unused]
 
 
-def _estimated(summary: Summary) -> list[str]:
-    if summary["estimated_accuracy"] is None:
-        return []
-    lines = [
-        f"Estimated accuracy: {with_interval(summary['estimated_accuracy'], summary['accuracy_interval'])}, by "
-        f"cross-validation on {summary['held_out']:,} of your labels. It covers only the known classes."
-    ]
-    if not mostly_chosen(summary["chosen"], summary["held_out"]):
+def _measured(summary: Summary) -> list[str]:
+    lines = TARGETS[summary["target"]].check_in_words(summary)
+    if skipped := summary["check"]["skipped"]:
         lines.append(
-            "On the same labels, always guessing one class gets {baseline_accuracy:.0%}, and the nearest class "
-            "average {centroid_accuracy:.0%}.".format(**summary)
-        )
-    return lines + _hardest(summary["by_class"], "held-out labels")
-
-
-def _measured(check: Summary) -> list[str]:
-    lines = [
-        f"Measured accuracy: {with_interval(check['accuracy'], check['interval'])}. Of "
-        f"{counted(check['checked'], 'item')} that you checked at random, {check['right']:,} had been guessed right. "
-        "None of those labels was trained on.",
-        *_hardest(check["by_class"], "checked items"),
-    ]
-    if check["skipped"]:
-        lines.append(
-            f"You skipped {counted(check['skipped'], 'item')} of the check. The interval allows for any answer to "
-            "those, and for `sure` they count as errors. Answer them if you can."
-        )
-    if check["other_classes"]:
-        lines.append(
-            f"The checks found classes with no example, which count as errors: {some_of(check['other_classes'])}."
+            f"You skipped {counted(skipped, 'item')} of the check. The interval allows for any answer to those, and "
+            "for `sure` they count as errors. Answer them if you can."
         )
     return lines
-
-
-def _hardest(by_class: Summary, of_what: str) -> list[str]:
-    missed = sorted((own["accuracy"], name, own["interval"]) for name, own in by_class.items() if own["accuracy"] < 1)
-    named = (f"{name!r} ({recall:.0%}, from {low:.0%} to {high:.0%})" for recall, name, (low, high) in missed)
-    hardest = ", ".join(list(named)[:CLASSES_NAMED])
-    return [f"The hardest classes, with the share of their {of_what} predicted right: {hardest}."] if missed else []
 
 
 def _statuses(summary: Summary, evidence: str) -> list[str]:

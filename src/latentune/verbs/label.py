@@ -1,6 +1,7 @@
 """`label`, and the two verbs that help to give it good labels: `audit` and `suggest`."""
 
 import html
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,23 +9,21 @@ from typing import Any
 import pandas as pd
 
 from latentune.data import Dataset
-from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data
-from latentune.io.readers.annotations import placeholders_among
+from latentune.io.readers.annotations import how_to_add_labels, placeholders_among
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
 from latentune.labelling.inference.sure import SURE
 from latentune.labelling.labeller import Labeller, check_count
-from latentune.labelling.names import with_checks_named
+from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, counted
-from latentune.options import Architecture, Augment
+from latentune.options import Architecture, Augment, TargetName, check_choice
 from latentune.ui.report.report import Report, named_report
 from latentune.vae.model import Model
-from latentune.verbs.train import check_two_classes
-from latentune.verbs.use import rejecting
+from latentune.verbs.use import in_short, rejecting
 
 ROWS_IN_A_NOTEBOOK = 10
 
@@ -93,11 +92,12 @@ def label(
     data: Data,
     model: Model | PathLike | None = None,
     *,
+    target: TargetName | None = None,
     classes: Codebook | None = None,
     checked: Any = None,
     keep_model: bool = False,
     keep_examples: bool = False,
-    head: str = "ensemble",
+    head: str | None = None,
     sure: float = SURE,
     reject: bool = False,
     full: bool = False,
@@ -118,7 +118,7 @@ def label(
             student that was distilled from it, and holds none.
         reject: Leave the label of a novel item empty.
         full: Make the result's `table` its `full` one.
-        model, classes, sure, head, augment, latents, size, arch, backbone, training: As for `Labeller`.
+        model, target, classes, sure, head, augment, latents, size, arch, backbone, training: As for `Labeller`.
 
     Example:
         >>> few = lt.load_data("digits").subset(slice(100)).keep_labels(0.3)
@@ -127,28 +127,35 @@ def label(
     """
     training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
     classes = None if classes is None else read_codebook(classes)
-    labeller = Labeller(model, classes=classes, sure=sure, keep_examples=keep_examples, head=head, **training)
-    data = load_data(data, checked=checked)
-    data = data if classes is None else with_checks_named(data, classes)
+    data, name = _with_labels_enough(load_data(data, checked=checked), target, classes)
+    training |= {"target": name, "classes": classes, "sure": sure, "keep_examples": keep_examples, "head": head}
+    labeller = Labeller(model, **training)
     known = data.with_checks_as_labels()
     check_corrections(known)
-    if classes is None and len(data.classes) < 2 <= len(known.classes):
-        raise LatentuneError(
-            "Checked labels only score the result, and no others are left to learn from. Label a few other items of "
-            "each class."
-        )
-    if classes is None:
-        check_two_classes(data)
-    check_classes(data)
     if len(data.labelled) == len(data) and not (keep_model or full):
         raise LatentuneError(f"Every item of {data.name} has a label already. {_how_to_leave_open(data)}")
     assessed = rejecting(labeller.fit(data).assess(), reject)
-    predicted = assessed.loc[data.is_open, ["id", "label", "confidence"]].astype({"confidence": float})
-    summary = labeller.summary | {"mean_confidence": float(predicted["confidence"].mean()) if len(predicted) else None}
+    predicted = in_short(assessed[data.is_open], labeller.target)
+    has_confidence = len(predicted) and "confidence" in predicted
+    summary = labeller.summary | {"mean_confidence": float(predicted["confidence"].mean()) if has_confidence else None}
     summary |= {"labels_changed": labels_changed(known)} if full else {}
-    table = full_frame(known, assessed) if full else predicted.reset_index(drop=True).round(4)
+    table = full_frame(known, assessed) if full else predicted
     kept = labeller.model if keep_model else None
     return Labelling(table, summary, kept, labeller, known, copy(labeller), assessed, training.get("seed", 0))
+
+
+def _with_labels_enough(data: Dataset, name: str | None, classes: Mapping[str, str] | None) -> tuple[Dataset, str]:
+    """As `with_target`. Too few labels are refused now, and not after the slow work."""
+    check_choice("target", name, TargetName)
+    data, name = with_target(data, name, classes)
+    given, known = (TARGETS[name].of(each, classes or ()).lack(each) for each in (data, data.with_checks_as_labels()))
+    if given and not known:
+        raise LatentuneError(
+            "Checked labels only score the result, and too few others are left to learn from. Label a few other items."
+        )
+    if given:
+        raise LatentuneError(f"{data.name} {given}. {how_to_add_labels(data)}, or give --labels FILE.")
+    return data, name
 
 
 def _how_to_leave_open(data: Dataset) -> str:
@@ -175,11 +182,11 @@ def audit(
     """
     if top is not None:
         check_count("top", top)
-    labeller = Labeller(model, **settings)
+    classes = None if settings.get("classes") is None else read_codebook(settings["classes"])
     data = load_data(data)
-    if settings.get("classes") is None or not data.classes:
-        check_two_classes(data)
-    return labeller.fit(data).audit(top)
+    data, target = _with_labels_enough(data, settings.get("target"), classes if data.classes else None)
+    settings |= {"target": target, "classes": classes}
+    return Labeller(model, **settings).fit(data).audit(top)
 
 
 def suggest(

@@ -75,7 +75,7 @@ def _on_digits(page: Path, steps: int | None, training: dict[str, Any]) -> dict[
     rest = digits.subset(few.labels < 0)
     notice(f"1. Labelling. Pretraining a VAE on {len(few):,} digits, without their labels.")
     base = pretrain(few, latents=16, steps=steps or 500, **training)
-    labelling = label(few, base, steps=steps, **training)
+    labelling = label(few, base, target="class", steps=steps, **training)
     labeller = labelling.labeller.in_use
     notice("2. Searching.")
     found = search(labeller, few, few.ids[few.members()[4]], top=FOUND)["id"].tolist()

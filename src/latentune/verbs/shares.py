@@ -17,6 +17,7 @@ from latentune.labelling.inference.shares import COLUMNS, shares_of
 from latentune.labelling.labeller import Labeller, check_count
 from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
 from latentune.labelling.selection import at_random
+from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import CHECKS_ADVISED
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.options import NONE, plain_numbers, refuse_unused
@@ -72,13 +73,13 @@ def shares(
     refuse_unused("it is for drawing a check, and none is needed", count=count)
     if not data.is_open.any():
         notice("Every item has your own label, so these shares are exact.")
-        return shares_of(data, pd.DataFrame(index=range(len(data))), groups)
+        data, name = with_target(data, settings.get("target"), None)
+        return shares_of(data, TARGETS[name].of(data), pd.DataFrame(index=range(len(data))), groups)
     if isinstance(model, ModelWithHead):
         mention_differences(model.preprocessing, data)
         classified = Classification(model, data, sure=0)
         data = classified.data
-        probabilities = pd.DataFrame(classified.probabilities.numpy(), columns=list(model.predictor.target.classes))
-        table = shares_of(data, probabilities, groups)
+        table = shares_of(data, classified.target, classified.target.expected(classified.outputs), groups)
     else:
         table = labeller.fit(data).shares(groups)
     _explain(data, groups)

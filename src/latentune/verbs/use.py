@@ -14,6 +14,7 @@ from latentune.labelling.classification import Classification
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model, predictor_of, with_support
 from latentune.labelling.onnx import write_onnx
+from latentune.labelling.targets import Target
 from latentune.labelling.wording import classified_in_words
 from latentune.messages import LatentuneError, notice
 from latentune.options import Changed, Estimator, Generated, check_at_least, check_choice, plain_numbers, refuse_unused
@@ -68,7 +69,13 @@ def classify(
 def table_of(result: Classification, full: bool, reject: bool) -> pd.DataFrame:
     if full:
         return full_frame(result.data.with_checks_as_labels(), rejecting(result.assessed, reject))
-    return rejecting(result.guesses, reject)[["id", "label", "confidence"]]
+    return rejecting(result.guesses, reject)[["id", *result.target.answer]]
+
+
+def in_short(assessed: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """The ids and the answers, with confidences to four places."""
+    table = assessed[["id", *target.answer]].reset_index(drop=True)
+    return table.assign(**{name: table[name].astype(float).round(4) for name in {"confidence"} & set(table)})
 
 
 @torch.no_grad()

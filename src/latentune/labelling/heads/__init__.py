@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from latentune.labelling.features import Features, TrainingSet
+from latentune.messages import LatentuneError, some_of
 from latentune.store.contents import Part, table_of
 
 
@@ -33,6 +34,8 @@ class CrossValidated(NamedTuple):
 class FittedHead(Head):
     """A head that a `Labeller` can fit. Calibration, novelty and distillation then come with it."""
 
+    #: The name of the target that it learns. That one's first head in the table is its default.
+    target: ClassVar[str] = "class"
     #: Its logits are calibrated at this temperature on most data. The held-out labels then move it.
     usual_temperature: ClassVar[float] = 1.0
 
@@ -64,3 +67,13 @@ HEADS: dict[str, type[Head]] = table_of(
         "student": "student:Student",
     },
 )
+
+
+def head_for(target: str | None, name: str | None) -> str:
+    """The `name` of a head that a labeller can fit to that `target`, or to any. By default, the first such."""
+    suiting = [each for each, kind in HEADS.items() if issubclass(kind, FittedHead) and target in (None, kind.target)]
+    if name not in (None, *suiting):
+        raise LatentuneError(
+            f"A labeller cannot fit the head {name!r} to these labels. Choose from {some_of(suiting)}."
+        )
+    return name or suiting[0]

@@ -83,7 +83,7 @@ class Scaler:
 
 
 class Student(Head):
-    """Three layers with K + 1 outputs: the classes' logits, and novelty on the teacher's scale."""
+    """Three layers with C + 1 outputs: the teacher's logits, and novelty on the teacher's scale."""
 
     scaler: Scaler
     weights: dict[str, Tensor]  # (inputs, outputs), by layer

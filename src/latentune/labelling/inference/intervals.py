@@ -1,6 +1,7 @@
 """95% intervals that hold for small samples and rare events."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
@@ -16,6 +17,13 @@ def wilson(share: float, count: float, tail: float = TAIL) -> list[float]:
     fewer, more = (binomtest(whole(round(share * trials, 6)), trials) for whole in (math.floor, math.ceil))
     low, high = (each.proportion_ci(1 - 2 * tail, method="wilson") for each in (fewer, more))
     return [float(low.low), float(high.high)]
+
+
+def measured_share(is_right: np.ndarray, skipped: int = 0) -> dict[str, Any]:
+    """Of random checks (n,). The interval allows for the `skipped` ones being all wrong, or all right."""
+    right, drawn = int(is_right.sum()), len(is_right) + skipped
+    interval = [wilson(right / drawn, drawn)[0], wilson((right + skipped) / drawn, drawn)[1]]
+    return {"checked": len(is_right), "right": right, "accuracy": right / len(is_right), "interval": interval}
 
 
 def mean_interval(sample: np.ndarray, least: float, most: float, others: int) -> tuple[float, float]:

@@ -1,11 +1,12 @@
 """Each class's share of the items, by prediction-powered inference (Angelopoulos, Duchi and Zrnic, 2023).
 
 Counting the guesses is biased. So the mean probability of a class is corrected by its mean error on the random checks.
+The same holds for the mean of any amount.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,9 @@ import pandas as pd
 from latentune.data import Dataset
 from latentune.labelling.inference.intervals import mean_interval
 from latentune.messages import in_chunks
+
+if TYPE_CHECKING:
+    from latentune.labelling.targets import Target
 
 #: A group's weight and correction start from those of all the checks, as if so many of its own had shown them.
 BORROWED = 1
@@ -23,7 +27,7 @@ COLUMNS = ("label", "share", "low", "high")
 
 
 class Checks(NamedTuple):
-    """Of n checked items: the probabilities (n, K) that they were `guessed`, and the `truth` (n, K), one-hot."""
+    """Of n checked items: the amounts (n, K) that were `guessed`, such as probabilities, and the `truth` (n, K)."""
 
     guessed: np.ndarray
     truth: np.ndarray
@@ -38,50 +42,51 @@ class Checks(NamedTuple):
 
 
 def cross_fitted(
-    data: Dataset, fitted: Callable[[Dataset], pd.DataFrame], seed: int, described: Sequence[str] = ()
+    data: Dataset, fitted: Callable[[Dataset], pd.DataFrame], names: Sequence[str], seed: int
 ) -> pd.DataFrame:
-    """Probabilities (N, K) that have learned from the checks too (Zrnic and Candès, 2024), and so need less correction.
+    """Amounts (N, K) that have learned from the checks too (Zrnic and Candès, 2024), and so need less correction.
 
     Each fold of the checks gets those of a head `fitted` without it. The other items get the mean of all the heads'.
-    The `described` classes need no example.
+    A head may give only some of the K `names`.
     """
     known = data.with_checks_as_labels()
     checks = np.random.default_rng(seed).permutation(np.flatnonzero(data.is_checked))
     folds = np.array_split(checks, min(FOLDS, len(checks)))
-    classes = sorted({*known.classes, *described})
-    probabilities = np.zeros((len(data), len(classes)))
+    expected = np.zeros((len(data), len(names)))
     for fold in in_chunks(len(folds), 1, "Learning from the checks"):
         hidden = np.isin(np.arange(len(data)), folds[fold.start])
-        shown = known.with_labels(np.where(hidden, "", known.label_names))
-        if described or len(shown.classes) > 1:
-            own = fitted(shown).reindex(columns=classes, fill_value=0).to_numpy()
-            probabilities += own * np.where(data.is_checked, hidden, 1 / len(folds))[:, None]
-    return pd.DataFrame(probabilities, columns=classes)
+        own = fitted(known.with_labels(np.where(hidden, "", known.label_names)))
+        weights = np.where(data.is_checked, hidden, 1 / len(folds))
+        expected += own.reindex(columns=names, fill_value=0).to_numpy() * weights[:, None]
+    return pd.DataFrame(expected, columns=list(names))
 
 
-def shares_of(data: Dataset, probabilities: pd.DataFrame, groups: pd.Series | None = None) -> pd.DataFrame:
+def shares_of(data: Dataset, target: "Target", expected: pd.DataFrame, groups: pd.Series | None = None) -> pd.DataFrame:
     """`label`, `share`, `low` and `high`, after a column of the `groups` (N,) if there are any.
 
-    `probabilities` (N, K) has a column for each class. None may come from a head that trained on that item's check.
+    None of the `expected` amounts (N, K) may come from a head that trained on that item's check.
     """
     known = data.with_checks_as_labels()
-    classes = sorted({*probabilities.columns, *known.classes})
-    guessed = probabilities.reindex(columns=classes, fill_value=0).to_numpy(float)
-    labels = np.append(pd.Index(classes).get_indexer(known.classes), -1)[known.labels]
+    amounts = target.amounts(known.subset(known.labelled))
+    names = sorted({*expected.columns, *amounts.columns})
+    guessed, truth = (each.reindex(columns=names, fill_value=0).to_numpy(float) for each in (expected, amounts))
     is_checked, is_open = data.is_checked, data.is_open
     is_skipped = np.isin(np.arange(len(data)), data.skipped)
-    checks = Checks(guessed[is_checked], np.eye(len(classes))[labels[is_checked]])
+    among_known = np.cumsum(~is_open) - 1
+
+    def checks_of(members: np.ndarray) -> Checks:
+        checked = members[is_checked[members]]
+        return Checks(guessed[checked], truth[among_known[checked]])
+
+    everyone = checks_of(np.arange(len(data)))
 
     def rows_of(members: np.ndarray) -> pd.DataFrame:
-        places = np.searchsorted(np.flatnonzero(is_checked), members[is_checked[members]])
-        own = Checks(checks.guessed[places], checks.truth[places])
-        counts = _counts(guessed[members[is_open[members]]], own, checks)
-        # A skipped check stands for items that may all be of any one class.
-        skipped = is_skipped[members].sum()
-        unknown = skipped / max(len(places) + skipped, 1)
-        counts[:, 1:] = (1 - unknown) * counts[:, 1:] + [0, unknown * is_open[members].sum()]
-        counts += np.bincount(labels[members] + 1, minlength=len(classes) + 1)[1:, None]
-        return pd.DataFrame(counts / len(members), pd.Index(classes, name="label"), ["share", "low", "high"])
+        totals = truth[among_known[members[~is_open[members]]]].sum(0)[:, None].repeat(3, 1)
+        if is_open[members].any():
+            own, skipped = checks_of(members), is_skipped[members].sum()
+            unknown = skipped / max(len(own.truth) + skipped, 1)
+            totals += target.totals(guessed[members[is_open[members]]], own, everyone, unknown)
+        return pd.DataFrame(totals / len(members), pd.Index(names, name="label"), ["share", "low", "high"])
 
     if groups is None:
         return rows_of(np.arange(len(data))).reset_index()
@@ -100,24 +105,24 @@ def power(checks: Checks, among: Checks | None = None) -> float:
     return float(np.clip(sums[0] / (sums[1] + 1e-12), 0, 1))
 
 
-def _counts(guessed: np.ndarray, own: Checks, everyone: Checks) -> np.ndarray:
-    """(K, 3): each class's count, at least, and at most, among a group's open items, whose guesses are (m, K)."""
-    count, classes = guessed.shape
-    if not count:
-        return np.zeros((classes, 3))
-    shares = _corrected(guessed.mean(0), own, everyone).clip(min=1e-12)
+def counts_of(shares: np.ndarray, guessed: np.ndarray, own: Checks, everyone: Checks, unknown: float) -> np.ndarray:
+    """(K, 3): each class's count, at least, and at most, among a group's open items, whose guesses are (m, K).
+
+    `shares` (K,) are the corrected guesses. The `unknown` share of the items may all be of any one class.
+    """
+    count = len(guessed)
     weight = power(everyone)  # one that was fitted to a few checks would make their errors look small
     rows = []
-    for share, column, errors in zip(shares / shares.sum(), weight * guessed.T, own.errors(weight).T, strict=True):
+    for share, column, errors in zip(shares, weight * guessed.T, own.errors(weight).T, strict=True):
         low, high = column.mean() + np.array(mean_interval(errors, -column.max(), 1 - column.min(), count))
         fewest = math.floor(count * np.clip(low, 0, share))
         most = math.ceil(count * np.clip(high, share, 1))
-        rows.append([count * share, fewest, most])
+        rows.append([count * share, (1 - unknown) * fewest, (1 - unknown) * most + unknown * count])
     return np.array(rows)
 
 
-def _corrected(guessed: np.ndarray, own: Checks, everyone: Checks) -> np.ndarray:
-    """The `guessed` shares (K,), less their error. As far as that may be noise, it is shrunk, after James and Stein."""
+def corrected(guessed: np.ndarray, own: Checks, everyone: Checks) -> np.ndarray:
+    """The `guessed` means (K,), less their error. As far as that may be noise, it is shrunk, after James and Stein."""
     gap = everyone.errors(1).mean(0)
     count = len(own.truth)
     if not count:

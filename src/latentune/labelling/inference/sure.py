@@ -39,6 +39,10 @@ class Thresholds(Part):
     def of(cls, confidences: list[float]) -> Self:
         return cls(torch.tensor(PROMISES), torch.tensor(confidences, dtype=torch.float64).clamp(max=2))
 
+    @classmethod
+    def never(cls) -> Self:
+        return cls.of([math.inf] * len(PROMISES))
+
     def at(self, promise: float) -> float:
         place = int(torch.searchsorted(self.promises, promise - 1e-9))
         is_possible = place < len(self.promises) and self.confidences[place] <= 1

@@ -32,6 +32,7 @@ MEMBERS: dict[str, Settings] = {
 }
 MEAN_OF_THE_FIRST_TOKENS: Settings = {"pooling": "mean", "long_texts": "cut"}
 FEATURISERS = {"measures": "image statistics"}
+SINCE_FORMAT_2 = {"check": None, "target": "class", "can_predict": True}
 NOVELTY = {"weights": {"distance": 1.2, "doubt": 0.6, "range": 2.0, "floor": 0.03}}
 
 
@@ -223,7 +224,7 @@ def _labeller(old: Settings, config: Settings, arrays: Arrays) -> State:
         "holds_examples": True,
         "record": {
             "settings": next(step["settings"] for step in reversed(old["history"]) if step["verb"] == "label"),
-            "summary": labeller["summary"] | {"promise": labeller["summary"]["sure_from"], "check": None},
+            "summary": labeller["summary"] | {"promise": labeller["summary"]["sure_from"], **SINCE_FORMAT_2},
             "thresholds": {},
             "seen_labels": {"items": hashes, "by_id": True},
             "out_of_fold": {"ids": labeller["held_out_ids"], "labels": labeller["held_out_labels"]},

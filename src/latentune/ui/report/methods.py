@@ -7,7 +7,8 @@ from latentune.features import IMAGE_AND_TEXT, USED_COLUMNS, reading_items
 from latentune.features.vision import Vision
 from latentune.labelling.inference.sure import RISK
 from latentune.labelling.model_with_head import ModelWithHead
-from latentune.labelling.wording import percent, sources_of, with_interval
+from latentune.labelling.targets import TARGETS
+from latentune.messages import percent, with_interval
 from latentune.store.contents import frozen_models, last_name
 from latentune.version import __version__
 
@@ -26,7 +27,7 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
     summary = record.summary
     head = "an ensemble of semi-supervised classifiers" if summary["weights"] else "fitted"
     checked = summary["check"]["checked"] if summary["check"] else 0
-    sources = sources_of(summary, "labelled example")
+    sources = TARGETS[summary["target"]].sources_in_words(summary, "labelled example")
     sentences = [
         f"We predicted the labels of {summary['items'] + checked:,} items from {sources}, "
         f"with latentune {__version__} (PyTorch {version('torch')}, "
