@@ -20,6 +20,7 @@ from .vae.embedding import Embedding as Embedding
 from .vae.fitting import TrainingDivergedError as TrainingDivergedError
 from .vae.model import Model as Model
 from .verbs.label import Labelling as Labelling
+from .verbs.label import agreement as agreement
 from .verbs.label import audit as audit
 from .verbs.label import label as label
 from .verbs.label import suggest as suggest

@@ -84,7 +84,7 @@ def search(
     from latentune.verbs.use import check_search
 
     check_search(bool(model), bool(like), text is not None)
-    out.check_table(output, data, model, reading.labels, *like or ())
+    out.check_table(output, data, model, *reading.tables, *like or ())
     reading.refuse_labels("`search`")
     if is_embedding_file(data):
         reading.refuse(f"{data} holds posteriors, which are read as they are")
@@ -192,7 +192,7 @@ def generate(
     """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
     from latentune.vae.generation import Request, write_generated
 
-    check_apart(output, data, model, reading.labels)
+    check_apart(output, data, model, *reading.tables)
     typed = _assignments("--set", shifts, "2=1.5")
     try:
         moves = {axis: float(shift) for axis, shift in typed.items()}

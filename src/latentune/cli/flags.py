@@ -44,7 +44,9 @@ Representation = Annotated[options.Representation, Option(help="Score each poste
 
 @dataclass(frozen=True)
 class Reading:
-    labels: Annotated[Path | None, Option(help="A table of id and label, in place of the data's own labels.")] = None
+    labels: Annotated[
+        list[Path] | None, Option(help="A table of id and label, in place of the data's own. Repeat it for each coder.")
+    ] = None
     labelled_fraction: Annotated[float | None, Option(help="Keep this share of each class's labels.")] = None
     id_column: Annotated[str | None, Option(help="A table's ids. [default: id, else the row number]")] = None
     label_column: Annotated[str | None, Option(help="A table's labels. [default: label]")] = None
@@ -77,6 +79,10 @@ class Reading:
     encoding: Annotated[str | None, Option(help="Of a CSV that is not UTF-8, such as cp1251. [default: a guess]")] = (
         None
     )
+
+    @property
+    def tables(self) -> list[Path]:
+        return self.labels or []
 
     def load(self, source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
         return lt.load_data(source, seed=seed, **vars(self), **more)
@@ -175,7 +181,7 @@ class Using:
     device: Device = "auto"
 
     def paths(self) -> list[str | Path | None]:
-        return [self.data, self.model, self.reading.labels]
+        return [self.data, self.model, *self.reading.tables]
 
     def open(self) -> "lt.Model":
         return self._opened
@@ -219,7 +225,7 @@ class LabellingRun(Run):
     ] = None
 
     def paths(self) -> list[str | Path | None]:
-        return [self.data, self.model, self.reading.labels, self.classes]
+        return [self.data, self.model, *self.reading.tables, self.classes]
 
     @cached_property
     def descriptions(self) -> dict[str, str] | None:

@@ -95,15 +95,16 @@ def shares(
 
     reading = run.reading
     out.check_table(output, checked, *run.paths())
-    if reading.labels and holds_our_guesses(reading.labels, reading.encoding):
-        raise lt.LatentuneError(
-            f"{reading.labels} looks like latentune's own guesses, and counting those misleads. Give your own labels."
-        )
+    for path in reading.tables:
+        if holds_our_guesses(path, reading.encoding):
+            raise lt.LatentuneError(
+                f"{path} looks like latentune's own guesses, and counting those misleads. Give your own labels."
+            )
     items = run.load(checked=checked)
     groups = None
     if by and reading.labels:
-        encoding = encoding_beside(reading.labels, reading.encoding)
-        groups = column_beside(reading.labels, items, by, reading.id_column, encoding)
+        first = reading.labels[0]
+        groups = column_beside(first, items, by, reading.id_column, encoding_beside(first, reading.encoding))
     settings: dict[str, Any] = {"model": run.opened, "augment": run.augment, "classes": run.descriptions}
     settings |= flags.Run.settings(run) | {"target": run.target}
     with one_run(output, run.training, out.force) as checkpoint:
@@ -139,7 +140,7 @@ def audit(
     items = run.load(group_column=group_column)
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.audit(items, top=top, checkpoint=checkpoint, **run.settings())
-    out.show_table(table, output)
+    out.show_table(table, output, **table.attrs.get("summary", {}))
     if table.empty:
         notice("No label looks wrong.")
 

@@ -48,6 +48,11 @@ def info(
 
         data = reading.load(source, seed)
         facts = data.describe() | kinds_in(data)
+        if data.coders:
+            from latentune.labelling.coders import agreement_in_words
+
+            agreement = lt.agreement(data)
+            facts |= agreement if json else {"agreement": " ".join(agreement_in_words(agreement))}
     if model:
         described = _facts_of(model)
         if not json:

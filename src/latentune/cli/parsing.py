@@ -33,6 +33,8 @@ def _with_home_folder(name: str, value: Any) -> Any:
     """A shell leaves the `~` of `--output=~/x` alone. Expanding it here gives guards, readers and writers one path."""
     if isinstance(value, Path):
         return as_path(value)
+    if isinstance(value, list):
+        return [_with_home_folder(name, each) for each in value]
     is_typed_path = name in PATHS_OR_NAMES and value and value.startswith("~")
     return str(as_path(value)) if is_typed_path else value
 

@@ -38,6 +38,8 @@ class Dataset:
             The other items have empty text.
         is_skipped: (N,) whether each item was drawn for that check, and left unanswered, or None.
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
+        coders: The names of the R tables of labels, if there were several.
+        codings: (N, R) the labels that each of those gave, with empty text for none, or None.
         sheet: The table that the items were read from, or None.
         sheet_rows: (N,) each item's position among the rows of that table.
 
@@ -61,6 +63,8 @@ class Dataset:
     checked: np.ndarray | None = None
     is_skipped: np.ndarray | None = None
     is_chosen: np.ndarray | None = None
+    coders: tuple[str, ...] = ()
+    codings: np.ndarray | None = None
     sheet: OwnSheet | None = None
     sheet_rows: np.ndarray = None  # type: ignore[assignment]  # never read without a sheet
 
@@ -124,6 +128,13 @@ class Dataset:
         if self.checked is None:
             return self
         return replace(self, checked=respelt(self.checked, classes))
+
+    def every_coding(self, positions: Any = slice(None)) -> Self:
+        """The items at `positions`, each once for every coder who labelled it, and under that coder's label."""
+        assert self.codings is not None
+        part = self.subset(positions)
+        items, coders = np.nonzero(self.codings[positions] != "")
+        return part.subset(items).with_labels(self.codings[positions][items, coders])
 
     def read(self, positions: Any, shape: Shape) -> np.ndarray:
         return self.items.read(self.rows[positions], shape)

@@ -1,8 +1,7 @@
 """From whatever the user has to a `Dataset`."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +14,7 @@ from latentune.data.expression import ExpressionItems
 from latentune.data.tables.table import Hints
 from latentune.files import as_path
 from latentune.io.named import NAMED
-from latentune.io.readers import annotations, checks, transposed
+from latentune.io.readers import annotations, checks, coders, transposed
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.file_columns import Remembered
 from latentune.io.readers.files import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
@@ -60,7 +59,8 @@ def load_data(
     Args:
         source: A path, a name such as "digits", a data frame, an AnnData, an array or tensor, a list of images, or a
             `Dataset`.
-        labels: Replaces the data's own: one label an item, or the path of a table with columns `id` and `label`.
+        labels: Replaces the data's own: one label an item, or the path of a table with columns `id` and `label`. A list
+            of such paths is of several coders, and a label is used if most of an item's coders gave it.
         checked: The true labels of items that were drawn at random: the path of such a table, a frame like it, or
             labels by id. They measure a labelling, and are not trained on.
         labelled_fraction: Keeps only this share of each class's labels, and hides the rest.
@@ -90,11 +90,12 @@ def load_data(
     """
     check_at_least(0, seed=seed)
     check_choice("class-folder", class_folder, ClassFolder)
-    sheet = as_path(labels) if isinstance(labels, str | os.PathLike) else None
+    sheets = coders.tables_of(labels)
+    sheet = sheets[0] if sheets else None
     named_files = None if isinstance(file_column, Remembered) else file_column
     # A zip is read as a folder, unless a column of a sheet in it is asked for.
     is_zipped_sheet = _has_suffix(source, ".zip") and bool(named_files or use_columns or (label_column and not sheet))
-    if not (is_zipped_sheet or is_text(source) or is_text(sheet) or is_text(checked)):
+    if not (is_zipped_sheet or any(map(is_text, [source, *sheets, checked]))):
         refuse_unused("neither the data nor its labels are in a text file, such as a CSV", encoding=encoding)
     if labels is not None:
         refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
@@ -127,16 +128,14 @@ def load_data(
         if given := [role for role in unusable if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
     ids = annotations.id_headings(data, id_column)
-    of_sheet = checks.encoding_beside(sheet, encoding) if sheet else None
     if sheet and group_column and (data.groups is None or data is source):
+        of_sheet = checks.encoding_beside(sheet, encoding)
         data = replace(data, groups=np.array(annotations.read_column(sheet, data, ids, [group_column], of_sheet)))
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
     if sheet:
-        with _hinting_at_transpose(sheet, data, of_sheet):
-            names = annotations.read_labels(sheet, data, ids, label_headings, of_sheet)
-        data = replace(data.with_labels(names), is_chosen=checks.were_chosen(sheet, data, ids, of_sheet))
+        data = coders.with_labels_in(sheets, data, ids, label_headings, _names(unlabelled), encoding)
     elif labels is not None:
-        data = data.with_labels(label_texts(labels, len(data), "labels"))
+        data = replace(data.with_labels(label_texts(labels, len(data), "labels")), coders=(), codings=None)
     elif class_folder:
         data = annotations.by_one_folder(data, class_folder)
     elif is_new and data.is_from_folders:
@@ -187,16 +186,6 @@ def _read_table(
     if isinstance(table, Path):
         return read_table(table, roles, encoding, skip_bad)
     return read_frame(table, roles, skip_bad=skip_bad)
-
-
-@contextmanager
-def _hinting_at_transpose(sheet: Path, data: Dataset, encoding: str | None) -> Iterator[None]:
-    try:
-        yield
-    except LatentuneError as error:
-        if transposed.names_the_columns(sheet, data, encoding):
-            raise LatentuneError(f"{sheet} names columns of {data.name}, not its rows. {transposed.ADVICE}") from error
-        raise
 
 
 def is_text(source: Data) -> bool:

@@ -52,7 +52,8 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
 
 def _without_ids(record: Record, agreement: float) -> Record:
     groups = [group | {"ids": []} for group in record.summary["new_classes"]]
-    return replace(record, summary=record.summary | {"new_classes": groups}, out_of_fold=None, agreement=agreement)
+    summary = record.summary | {"new_classes": groups, "coders": None}  # their files may bear people's names
+    return replace(record, summary=summary, out_of_fold=None, agreement=agreement)
 
 
 def _answers(teacher: Predictor, scaler: Scaler, points: Tensor) -> tuple[Tensor, Tensor]:

@@ -14,6 +14,7 @@ from torch import Tensor
 from latentune.data import Dataset
 from latentune.data.sampling import hold_out, replicate_sets
 from latentune.features import LEARNED, PRETRAINED
+from latentune.labelling.coders import agreement_of
 from latentune.labelling.distillation import distilled
 from latentune.labelling.duplicates import duplicate_sets
 from latentune.labelling.encoders import encoders_in
@@ -105,6 +106,9 @@ class Fit:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The target's, with `novelty`, for every item. A given label is judged while held out, where it could be."""
+        return self._predicted(self.data)
+
+    def _predicted(self, shown: Dataset) -> pd.DataFrame:
         given = self.data.labelled
         novelty_of_examples = self.predictor.novelty_of(self.training.examples, self._of_examples)
         parts = []
@@ -112,10 +116,14 @@ class Fit:
             own = np.flatnonzero((chunk.start <= given) & (given < chunk.stop))
             places = (torch.tensor(given[own] - chunk.start),)
             predictions = self.target.predictions(
-                outputs.index_put(places, self._of_examples[own]), self.data.subset(chunk)
+                outputs.index_put(places, self._of_examples[own]), shown.subset(chunk)
             )
             parts.append(predictions.assign(novelty=novelty.index_put(places, novelty_of_examples[own]).numpy()))
         return pd.concat(parts, ignore_index=True)
+
+    def guesses(self) -> pd.Series:
+        """(N,) as if no item had a label. That of a labelled one is out of fold, where it could be."""
+        return self._predicted(self.data.with_labels([""] * len(self.data)))["label"]
 
     @cached_property
     def check(self) -> Check | None:
@@ -168,6 +176,7 @@ class Fit:
             **counts_of(self.assess(sure)["status"], sure, self.threshold(sure)),
             "new_classes": named_groups(self.new_classes, self.data.ids),
             "advice": self.index.advice,
+            **agreement_of(self.data, self.target),
             **encoders_in(self.index.model, self.index.featurisers, self.predictor.featurisers),
         }
         on_estimate = [] if self.check else summary["caveats"]  # a measurement replaces the estimate

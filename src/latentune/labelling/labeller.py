@@ -18,6 +18,7 @@ from latentune.io.loading import Data
 from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.labelling.classification import Classification, without_seen_checks
+from latentune.labelling.coders import agreement_of, with_disagreements
 from latentune.labelling.encoders import choose_encoders, encoders_in
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
@@ -254,6 +255,8 @@ class Labeller:
     def audit(self, top: int | None = None) -> pd.DataFrame:
         """Given labels that may be wrong, worst first: `id`, `label`, the likeliest other as `suggested`, and `score`.
 
+        With several coders, their disagreements come first, and each coder has a column.
+
         Args:
             top: How many to list, whatever their scores. By default the list runs well past the suspect labels.
         """
@@ -262,6 +265,7 @@ class Labeller:
         fit = self._fit()
         table = fit.predictions.assign(id=fit.data.ids).iloc[fit.data.labelled].rename(columns={"error": "score"})
         table = table[["id", "label", "suggested", "score"]].sort_values("score", ascending=False, kind="stable")
+        table = with_disagreements(table, fit.data, fit.target, fit.guesses()) if fit.data.coders else table
         return (table[table["score"] >= LISTED] if top is None else table.head(top)).reset_index(drop=True)
 
     @plain_numbers
@@ -310,7 +314,7 @@ class Labeller:
         if self._own and not self._own.fit:
             index = self._own.index
             about = (self._settings["target"], len(self.classes), self._settings["sure"], index.advice)
-            summary = before_predicting(self._own.data, *about)
+            summary = before_predicting(self._own.data, *about) | agreement_of(self._own.data, self.target)
             return summary | encoders_in(index.model, index.featurisers, index.featurisers)
         return self._fit().summary if self._own else self._record.summary
 

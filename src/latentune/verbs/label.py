@@ -1,4 +1,4 @@
-"""`label`, and the two verbs that help to give it good labels: `audit` and `suggest`."""
+"""`label`, and the verbs that help to give it good labels: `audit`, `agreement` and `suggest`."""
 
 import html
 from collections.abc import Mapping
@@ -15,11 +15,12 @@ from latentune.io.readers.annotations import how_to_add_labels, placeholders_amo
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
+from latentune.labelling.coders import agreement_in_words, agreement_of
 from latentune.labelling.inference.sure import SURE
 from latentune.labelling.labeller import Labeller, check_count
 from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import in_words
-from latentune.messages import LatentuneError, counted
+from latentune.messages import LatentuneError, counted, notice
 from latentune.options import Architecture, Augment, TargetName, check_choice
 from latentune.ui.report.report import Report, named_report
 from latentune.vae.model import Model
@@ -186,7 +187,33 @@ def audit(
     data = load_data(data)
     data, target = _with_labels_enough(data, settings.get("target"), classes if data.classes else None)
     settings |= {"target": target, "classes": classes}
-    return Labeller(model, **settings).fit(data).audit(top)
+    labeller = Labeller(model, **settings).fit(data)
+    table = labeller.audit(top)
+    if data.coders:
+        table.attrs["summary"] = agreement_of(data, labeller.target)
+        notice("\n".join(agreement_in_words(table.attrs["summary"])))
+    return table
+
+
+def agreement(data: Data, *, target: TargetName | None = None) -> dict[str, Any]:
+    """How well several coders agree: Cohen's `kappa` if there are two, Krippendorff's `alpha`, and more under `coders`.
+
+    Args:
+        data: What `load_data` gives for a list of tables as `labels`. No model is trained.
+        target: As for `Labeller`.
+
+    Example:
+        >>> pd.DataFrame({"id": range(4), "label": list("aabb")}).to_csv("first.csv", index=False)
+        >>> pd.DataFrame({"id": range(4), "label": list("abbb")}).to_csv("second.csv", index=False)
+        >>> lt.agreement(lt.load_data(np.eye(4), labels=["first.csv", "second.csv"]))["kappa"]
+        0.5
+    """
+    check_choice("target", target, TargetName)
+    data = load_data(data)
+    if not data.coders:
+        raise LatentuneError(f"{data.name} has one set of labels. Give several, as load_data(..., labels=[A, B]).")
+    data, name = with_target(data, target, None)
+    return agreement_of(data, TARGETS[name].of(data.every_coding()))
 
 
 def suggest(

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.data.coders import are_disputed, by_majority
 from latentune.data.sampling import FOLDS
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import FittedHead
@@ -89,6 +90,18 @@ class Target(Part, ABC):
     @abstractmethod
     def amounts(self, examples: Dataset) -> pd.DataFrame:
         """(n, K): how much each labelled item adds to what `shares` averages. It may name classes that this lacks."""
+
+    def disputed(self, codings: np.ndarray) -> np.ndarray:
+        """(N,): the item's `codings` (N, R), by several coders, do not all agree."""
+        return are_disputed(codings, self._meanings(codings))
+
+    def agreed(self, codings: np.ndarray) -> np.ndarray:
+        """(N,): the label that those give each item, or empty text."""
+        return by_majority(codings, self._meanings(codings))
+
+    def _meanings(self, codings: np.ndarray) -> np.ndarray:
+        places, distinct = pd.factorize(pd.Series(codings.ravel()).mask(codings.ravel() == ""))
+        return np.array([*self.written(distinct.tolist()), ""], object)[places].reshape(codings.shape)
 
     # Learning
 
