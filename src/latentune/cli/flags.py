@@ -44,7 +44,9 @@ Representation = Annotated[options.Representation, Option(help="Score each poste
 
 @dataclass(frozen=True)
 class Reading:
-    labels: Annotated[Path | None, Option(help="A table of id and label, in place of the data's own labels.")] = None
+    labels: Annotated[
+        list[Path] | None, Option(help="A table of id and label, in place of the data's own. Repeat it for each coder.")
+    ] = None
     labelled_fraction: Annotated[float | None, Option(help="Keep this share of each class's labels.")] = None
     id_column: Annotated[str | None, Option(help="A table's ids. [default: id, else the row number]")] = None
     label_column: Annotated[str | None, Option(help="A table's labels. [default: label]")] = None
@@ -77,6 +79,10 @@ class Reading:
     encoding: Annotated[str | None, Option(help="Of a CSV that is not UTF-8, such as cp1251. [default: a guess]")] = (
         None
     )
+
+    @property
+    def tables(self) -> list[Path]:
+        return self.labels or []
 
     def load(self, model: "lt.Model | None", source: str, seed: int = 0, **more: Any) -> "lt.Dataset":
         from latentune.io.loading import load_for
@@ -171,7 +177,7 @@ class Using:
     device: Device = "auto"
 
     def paths(self) -> list[str | Path | None]:
-        return [self.data, self.model, self.reading.labels]
+        return [self.data, self.model, *self.reading.tables]
 
     def open(self) -> "lt.Model":
         return self._opened
@@ -202,12 +208,16 @@ class Run:
 class LabellingRun(Run):
     model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None
     augment: ContrastiveAugment = None
+    target: Annotated[
+        options.TargetName | None,
+        Option(help="One class an item, several codes, or a number. [default: by the labels]"),
+    ] = None
     classes: Annotated[
         Path | None, Option(metavar="FILE", help="A table of label and description, or a list: needs no examples.")
     ] = None
 
     def paths(self) -> list[str | Path | None]:
-        return [self.data, self.model, self.reading.labels, self.classes]
+        return [self.data, self.model, *self.reading.tables, self.classes]
 
     @cached_property
     def descriptions(self) -> dict[str, str] | None:
@@ -229,4 +239,5 @@ class LabellingRun(Run):
 
         if self.opened and predictor_of(self.opened):
             notice(f"Only the network of {self.model} is used here. To label by its own classes, use `classify`.")
-        return super().settings() | {"model": self.opened, "augment": self.augment, "classes": self.descriptions}
+        own = {"model": self.opened, "augment": self.augment, "target": self.target, "classes": self.descriptions}
+        return super().settings() | own

@@ -17,6 +17,8 @@ from latentune.messages import LatentuneError, notice, some_of
 
 UNLABELLED = -1
 LONGEST_PADDED = 100
+#: More different labels than so many hardly repeat if the usual one occurs only so often.
+MANY_LABELS, RARELY = 20, 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +38,8 @@ class Dataset:
             The other items have empty text.
         is_skipped: (N,) whether each item was drawn for that check, and left unanswered, or None.
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
+        coders: The names of the R tables of labels, if there were several.
+        codings: (N, R) the labels that each of those gave, with empty text for none, or None.
         sheet: The table that the items were read from, or None.
         sheet_rows: (N,) each item's position among the rows of that table.
 
@@ -59,6 +63,8 @@ class Dataset:
     checked: np.ndarray | None = None
     is_skipped: np.ndarray | None = None
     is_chosen: np.ndarray | None = None
+    coders: tuple[str, ...] = ()
+    codings: np.ndarray | None = None
     sheet: OwnSheet | None = None
     sheet_rows: np.ndarray = None  # type: ignore[assignment]  # never read without a sheet
 
@@ -122,6 +128,13 @@ class Dataset:
         if self.checked is None:
             return self
         return replace(self, checked=respelt(self.checked, classes))
+
+    def every_coding(self, positions: Any = slice(None)) -> Self:
+        """The items at `positions`, each once for every coder who labelled it, and under that coder's label."""
+        assert self.codings is not None
+        part = self.subset(positions)
+        items, coders = np.nonzero(self.codings[positions] != "")
+        return part.subset(items).with_labels(self.codings[positions][items, coders])
 
     def read(self, positions: Any, shape: Shape) -> np.ndarray:
         return self.items.read(self.rows[positions], shape)
@@ -187,11 +200,17 @@ class Dataset:
         return replace(part, labels=labels[:-1] - 1, classes=tuple(self.classes[each] for each in present[1:]))
 
     def keep_labels(self, fraction: float, seed: int = 0) -> Self:
-        """Hides all but a random `fraction` of each class's labels. A class keeps at least one."""
+        """Hides all but a random `fraction` of each class's labels. A class keeps at least one.
+
+        Where labels hardly repeat, as measurements and sets of codes do not, they are drawn as if of one class.
+        """
         if not 0 <= fraction <= 1:
             raise LatentuneError(f"--labelled-fraction is {fraction}, but it must be from 0 to 1.")
         random, names = np.random.default_rng(seed), self.label_names
-        for members in self.members():
+        strata = self.members()
+        if len(strata) > MANY_LABELS and np.median(list(map(len, strata))) <= RARELY:
+            strata = [self.labelled]
+        for members in strata:
             kept = max(int(fraction > 0), round(fraction * len(members)))
             names[random.permutation(members)[kept:]] = ""
         return self.with_labels(names)
