@@ -19,6 +19,7 @@ from latentune.labelling import encoders
 from latentune.preprocessing import backbones, defaults, fit_preprocessing
 from latentune.preprocessing.languages import are_plainly_english, in_other_languages
 from latentune.ui.report.methods import methods_of
+from latentune.vae.hints import is_same_place
 
 TRUTH = np.arange(36) % 3
 
@@ -189,6 +190,17 @@ def test_the_language_chooses_the_text_encoder(text_encoders, tmp_path):
     assert english.differences(sheet(ENGLISH)) == mixed.differences(sheet(OTHERS)) == []
     (named,) = english.differences(sheet(ENGLISH + OTHERS[:2]))
     assert "2 texts that may not be English" in named and OTHERS[0] in named
+
+
+def test_labels_that_follow_the_languages_are_read_by_the_encoder_that_keeps_those_apart(text_encoders):
+    data = sheet([f"{text} {number}" for text in (ENGLISH[0], *OTHERS[:2]) for number in range(4)])
+    by_language, by_topic = (data.with_labels(list(labels)) for labels in ("aaaabbbbcccc", "abcabcabcabc"))
+    assert "ENGLISH" in lt.Labeller(steps=1).fit(by_language).summary["encoders"]
+    assert "MULTILINGUAL" in lt.Labeller(steps=1).fit(by_topic).summary["encoders"]
+
+
+def test_an_encoder_that_is_named_with_its_revision_is_the_stored_one():
+    assert is_same_place("owner/name@v2", "owner/name") and not is_same_place("owner/other@v2", "owner/name")
 
 
 def test_a_search_by_a_phrase_mentions_other_languages(text_encoders):

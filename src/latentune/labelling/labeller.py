@@ -17,6 +17,7 @@ from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.codebooks import Codebook, read_codebook
+from latentune.labelling.by_language import with_languages_apart
 from latentune.labelling.classification import Classification, without_seen_checks
 from latentune.labelling.coders import agreement_of, with_disagreements
 from latentune.labelling.encoders import choose_encoders, encoders_in
@@ -155,6 +156,7 @@ class Labeller:
         data, target = with_target(load_for(self._base, data), self._target, descriptions)
         self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
         data = without_seen_checks(self._base.alone(), data) if self._base else data
+        data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
         device = choose_device(self._training.device)
         backbone, has_examples = self._network.backbone, self.awaits_examples or len(data.classes) > 1
         matching = matching_or_none(data, self._base, backbone, device, has_examples) if descriptions else None

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from latentune.messages import require_extra
 
 #: Another language must lead English by this log-probability, times the root of the text's bytes.
@@ -14,8 +16,17 @@ FEWEST_WORDS = 4
 CHARACTERS_READ = 300
 
 
+def _start_of(text: str) -> bytes:
+    return text[:CHARACTERS_READ].lower().encode(errors="replace")
+
+
+def languages_of(texts: np.ndarray) -> np.ndarray:
+    """(n,) codes, such as "de"."""
+    return np.array([require_extra("py3langid", "backbones").classify(_start_of(text))[0] for text in texts])
+
+
 def _seems_other(text: str) -> bool:
-    start = text[:CHARACTERS_READ].lower().encode(errors="replace")
+    start = _start_of(text)
     scores = dict(require_extra("py3langid", "backbones").rank(start))
     return max(scores.values()) - scores["en"] > CLEAR_LEAD * math.sqrt(len(start))
 

@@ -9,8 +9,8 @@ from latentune.preprocessing.columns.text import NGRAMS
 
 
 def is_same_place(typed: str, stored: str | None) -> bool:
-    """A pretrained encoder is stored by its name on the Hub, or by its folder's full path."""
-    return stored in (str(typed), str(as_path(typed).resolve()))
+    """A pretrained encoder is stored by its name on the Hub, without a revision, or by its folder's full path."""
+    return stored in (str(typed).partition("@")[0], str(as_path(typed).resolve()))
 
 
 def check_hints(preprocessing: Preprocessing, data: Dataset) -> None:
