@@ -116,7 +116,8 @@ def test_the_kernels_weights_maximise_the_marginal_likelihood():
         return -multivariate_normal(cov=covariance / 4).logpdf(targets.T).sum()
 
     start = torch.full((3,), 1 / 3).double()
-    found = kernel_shares.likeliest_weights(torch.tensor(kernels), torch.tensor(labels), start, rounds=200)
+    one_hot = torch.nn.functional.one_hot(torch.tensor(labels))
+    found = kernel_shares.likeliest_weights(torch.tensor(kernels), one_hot, start, rounds=200)
     np.testing.assert_allclose(found, minimize(loss, np.full(4, 0.3), bounds=[(0, None)] * 4).x, atol=2e-3)
 
 

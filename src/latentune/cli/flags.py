@@ -49,7 +49,9 @@ class Reading:
     ] = None
     labelled_fraction: Annotated[float | None, Option(help="Keep this share of each class's labels.")] = None
     id_column: Annotated[str | None, Option(help="A table's ids. [default: id, else the row number]")] = None
-    label_column: Annotated[str | None, Option(help="A table's labels. [default: label]")] = None
+    label_column: Annotated[
+        list[str] | None, Option(help="A table's labels, or repeated, a tick column for each code. [default: label]")
+    ] = None
     sequence_column: Annotated[str | None, Option(help="Names each row's sequence. [default: sequence]")] = None
     drop_columns: Annotated[
         list[str] | None, Option("--drop-column", help="Leave a table's column out. Repeat it for each.")

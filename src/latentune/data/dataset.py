@@ -40,6 +40,7 @@ class Dataset:
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
         coders: The names of the R tables of labels, if there were several.
         codings: (N, R) the labels that each of those gave, with empty text for none, or None.
+        codes: Those that have a tick column, if the labels were read from such columns.
         sheet: The table that the items were read from, or None.
         sheet_rows: (N,) each item's position among the rows of that table.
 
@@ -65,6 +66,7 @@ class Dataset:
     is_chosen: np.ndarray | None = None
     coders: tuple[str, ...] = ()
     codings: np.ndarray | None = None
+    codes: tuple[str, ...] = ()
     sheet: OwnSheet | None = None
     sheet_rows: np.ndarray = None  # type: ignore[assignment]  # never read without a sheet
 

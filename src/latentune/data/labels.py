@@ -4,11 +4,12 @@ import ast
 import json
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
 from latentune.data.dataset import Dataset
-from latentune.data.tables.cells import as_text, looks_numeric, number, visible
+from latentune.data.tables.cells import as_text, number, visible
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, counted, notice
 
@@ -21,19 +22,32 @@ _ITEM = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\d+(?:\.\d*)?(?![\d.]))"""
 _LIST = re.compile(rf'(?:\{{"choices": ?)?\[\s*((?:{_ITEM}[,\s]*)*)\]\}}?')
 #: Marked spans of a text, or whole annotations.
 _NESTED = re.compile(r"\[\s*[\[{].*[\]}]\s*\]", re.DOTALL)
-_SEPARATORS = re.compile(r" ?[;|#,] ?")
+
+
+def label_text(value: Any) -> str:
+    """Of any type, with a list or a set of any library's as JSON."""
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return json.dumps(value, ensure_ascii=False, default=as_text) if isinstance(value, list | tuple) else as_text(value)
 
 
 def label_in(cell: str) -> str:
     """Annotation tools write a label as a list of one, and no label as an empty list."""
-    listed = _listed(cell)
+    listed = listed_in(cell)
     return visible(cell if listed is None or len(listed) > 1 else "".join(listed))
+
+
+def unwrapped(cells: Sequence[str]) -> list[str]:
+    """Each as `label_in` gives it, unless some list has several. The lists then stay, and an empty one is a label."""
+    are_sets = any(len(listed_in(cell) or ()) > 1 for cell in cells)
+    return [label_in(cell) if cell[:1] in "[{" and not are_sets else cell for cell in cells]
 
 
 def labels_in(cells: Sequence[str] | np.ndarray, place: str) -> np.ndarray:
     """The labels (N,) that a table's `cells` give to N items. Empty text is no label."""
     codes, distinct = pd.factorize(np.asarray(cells, dtype=object))
-    names = np.array([label_in(cell) if cell[:1] in "[{" else cell for cell in distinct], dtype=object)
+    names = np.array(unwrapped(distinct.tolist()), dtype=object)
     is_minus_one = np.array([name[:1] in ("-", "\N{MINUS SIGN}") and number(name, ",") == -1 for name in names], bool)
     count = int(is_minus_one[codes].sum())
     # Where empty cells outnumber it, those are how this table says that there is no label.
@@ -58,7 +72,8 @@ def is_a_scale(names: Collection[str]) -> bool:
     return values == {-1, 1} or any(value is not None and value < 0 and value != -1 for value in values)
 
 
-def _listed(cell: str) -> list[str] | None:
+def listed_in(cell: str) -> list[str] | None:
+    """None if it is no list."""
     found = _LIST.fullmatch(cell)
     return list(map(_unquoted, re.findall(_ITEM, found[1]))) if found else None
 
@@ -70,18 +85,18 @@ def _unquoted(item: str) -> str:
         return item.strip("'\"")
 
 
-def listing_several(classes: Collection[str]) -> list[str]:
-    """Those that are a list of labels, or that join other classes by a separator, as `billing;login` does."""
-    known = set(classes)
+def are_intervals(classes: Collection[str]) -> bool:
+    """Of which one may be [0, 10], and yet no list."""
+    return any(re.fullmatch(r"\(.*,.*\]|\[.*,.*\)", name) for name in classes)
 
-    def joins_others(name: str) -> bool:
-        parts = _SEPARATORS.split(name)
-        return len(parts) > 1 and known.issuperset(parts) and not looks_numeric(name)
 
-    are_intervals = any(re.fullmatch(r"\(.*,.*\]|\[.*,.*\)", name) for name in classes)  # of which one may be [0, 10]
-    if are_intervals:
-        return []
-    return [name for name in classes if _listed(name) or _NESTED.fullmatch(name) or joins_others(name)]
+def check_flat(data: Dataset) -> None:
+    """Refuses marked spans, and whole annotations."""
+    for place in (place for place, name in enumerate(data.classes) if _NESTED.fullmatch(name)):
+        raise LatentuneError(
+            f"{data.name}: the label of '{data.ids[data.labels == place][0]}' is {data.classes[place][:80]!r}, which "
+            "holds lists or objects. Give each item a class, or a list of codes."
+        )
 
 
 def check_classes(data: Dataset, in_episodes: bool = False) -> None:
@@ -93,10 +108,4 @@ def check_classes(data: Dataset, in_episodes: bool = False) -> None:
             f"{MOST_CLASSES:,} classes. If they are ids or measurements, name the column of classes with "
             "--label-column. Otherwise merge the classes, or leave some out."
         )
-    if several := listing_several(data.classes):
-        positions = np.flatnonzero(pd.Index(data.label_names, dtype=object).isin(several))
-        raise LatentuneError(
-            f"{data.name} has {counted(len(positions), 'item')} with several labels, and an item can have only one. "
-            f"The first is '{data.ids[positions[0]]}', with {data.classes[data.labels[positions[0]]][:80]!r}. Keep one "
-            "label for each, or give the combination a name of its own, such as 'a+b'."
-        )
+    check_flat(data)

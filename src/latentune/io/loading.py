@@ -14,7 +14,7 @@ from latentune.data.expression import ExpressionItems
 from latentune.data.tables.table import Hints
 from latentune.files import as_path
 from latentune.io.named import NAMED
-from latentune.io.readers import annotations, checks, coders, transposed
+from latentune.io.readers import annotations, checks, coders, ticks, transposed
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.file_columns import Remembered
 from latentune.io.readers.files import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
@@ -22,7 +22,7 @@ from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.single_cell import is_single_cell, read_single_cell
 from latentune.io.readers.table_files import READ_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from latentune.io.readers.tables import Roles, read_frame, read_table
-from latentune.messages import LatentuneError
+from latentune.messages import LatentuneError, some_of
 from latentune.options import ClassFolder, check_at_least, check_choice, refuse_unused
 
 #: A `Dataset`, a path, the name of a data set, a data frame, or items in memory.
@@ -45,7 +45,7 @@ def load_data(
     labelled_fraction: float | None = None,
     seed: int = 0,
     id_column: str | None = None,
-    label_column: str | None = None,
+    label_column: Names = None,
     sequence_column: str | None = None,
     group_column: str | None = None,
     drop_columns: Names = None,
@@ -73,7 +73,7 @@ def load_data(
         labelled_fraction: Keeps only this share of each class's labels, and hides the rest.
         seed: Chooses which labels `labelled_fraction` keeps.
         id_column: The column of ids, if it is not called `id`.
-        label_column: The column of labels, if it is not called `label`.
+        label_column: The column of labels, if it is not called `label`. Several are tick columns, one for each code.
         sequence_column: The column that names each row's sequence, if it is not called `sequence`.
         group_column: The column that marks replicates, which cross-validation keeps in one fold.
         drop_columns: Columns to ignore.
@@ -106,9 +106,11 @@ def load_data(
         refuse_unused("neither the data nor its labels are in a text file, such as a CSV", encoding=encoding)
     if labels is not None:
         refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
-    roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
+    named = _names(label_column)
+    ticked = ticks.Ticks(named if len(named) > 1 else ())
+    roles = Roles(id_column, named[0] if len(named) == 1 else None, sequence_column, group_column, _names(drop_columns))
     roles = replace(roles, is_label_elsewhere=bool(sheet))
-    label_headings = [*_names(label_column), "label"]
+    label_headings = ticked or [*named, "label"]
     has_cells = is_single_cell(source)
     table = None if has_cells else _table_in(source, is_zipped_sheet)
     if table is None:
@@ -143,6 +145,9 @@ def load_data(
         data = coders.with_labels_in(sheets, data, ids, label_headings, _names(unlabelled), encoding)
     elif labels is not None:
         data = replace(data.with_labels(label_texts(labels, len(data), "labels")), coders=(), codings=None)
+        data = replace(data, codes=())
+    elif ticked:
+        data = ticks.with_ticks(data, ticked)
     elif class_folder:
         data = annotations.by_one_folder(data, class_folder)
     elif is_new and data.is_from_folders:
@@ -158,6 +163,8 @@ def load_data(
     if skip_bad:
         data = without_unreadable(data)
     if labelled_fraction is not None:
+        if not data.classes and (found := ticks.ticks_among(data, (), by_rows_too=True)):
+            raise LatentuneError(f"For --labelled-fraction, name each of {some_of(found, 3)} with --label-column.")
         data = data.keep_labels(labelled_fraction, seed)
     if checked is not None:
         data = checks.with_checks(data, checked, ids, label_headings, _names(unlabelled), encoding)

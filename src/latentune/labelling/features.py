@@ -1,7 +1,7 @@
 """What a head reads, and all that it learns from."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -92,6 +92,7 @@ class TrainingSet:
     is_seen: np.ndarray  # (n,): the model was fine-tuned on it, so holding it out would prove nothing
     is_chosen: np.ndarray  # (n,): it was not drawn at random
     targets: Tensor | None = None
+    anchors: dict[str, Tensor] = field(default_factory=dict)  # (K, D): the targets' descriptions, by featuriser
 
     @classmethod
     def without_examples(cls, items: Features, samples: dict[str, Sample]) -> Self:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import logit
 
 from latentune.labelling.arrays import checked_labels, checked_probabilities
 
@@ -30,6 +31,18 @@ def label_error_scores(probabilities: ArrayLike, labels: ArrayLike) -> np.ndarra
     given = checked_labels(labels, *table.shape)
     scores = chance_of_error(table[np.arange(len(given)), given], table.shape[1])
     return np.where(given < 0, np.nan, scores.astype(float))
+
+
+def chance_of_wrong_set(probabilities: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """(n,), for the `given` sets (n, K) of codes that have these `probabilities` (n, K), by Bayes' rule.
+
+    A slip is as likely to leave a code out, to add one, or to put one in another's place.
+    """
+    odds = np.exp(logit(probabilities.astype(float).clip(1e-3, 1 - 1e-3)))
+    sizes, codes = given.sum(1), given.shape[1]
+    left_out, added = (odds * ~given).sum(1), (given / odds).sum(1) / codes
+    wrong = WRONG * (left_out / (sizes + 1) + added + left_out * added / sizes.clip(min=1)) / 3
+    return wrong / (wrong + 1 - WRONG)
 
 
 def chance_of_error(probabilities: np.ndarray, classes: int) -> np.ndarray:

@@ -28,7 +28,7 @@ from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
 from latentune.labelling.model_with_head import ModelWithHead, load_model
-from latentune.labelling.names import Names, matching_or_none, with_matching
+from latentune.labelling.names import Names, matching_or_none, reads_phrases, with_matching
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
 from latentune.labelling.summary import before_predicting
@@ -169,7 +169,8 @@ class Labeller:
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(device)
         index = FeatureIndex(model, data, self._training.seed, replace(encoders, of_columns=of_columns))
-        return self._learn(index, Names(descriptions, index) if matching else None, data)
+        is_named = matching or (TARGETS[target].reads_names and reads_phrases(model))
+        return self._learn(index, Names(descriptions, index) if is_named else None, data)
 
     def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Self:
         """Fits the head again, with more labels. It trains no network.
@@ -387,7 +388,7 @@ class Labeller:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
     def _fitted(self, index: FeatureIndex, names: Names | None, data: Dataset) -> _OwnData:
-        target = TARGETS[self._settings["target"]].of(data, self._settings["classes"] if names else ())
+        target = TARGETS[self._settings["target"]].of(data, self._settings.get("classes", ()) if names else ())
         fit = None if target.lack(data) else Fit(index, data, target, names, self._settings)
         return _OwnData(index, names, data, fit.target if fit else target, fit)
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.data.codes import refuse_codes
 from latentune.data.labels import check_classes
 from latentune.features import POSTERIORS, reading_items, vectors_of
 from latentune.features.vae import Posteriors
@@ -118,6 +119,7 @@ def with_support(model: Model, support: Dataset) -> ModelWithHead:
             f"{len(support.classes)}. Put each class in a folder of its own. For one class, use `search`."
         )
     check_classes(support, in_episodes=True)
+    refuse_codes(support, "a support set")
     examples = support.subset(support.labelled)
     return _with_prototypes(
         model, Prototypes.of(model.head, model.compared(examples), examples.labels), support.classes

@@ -90,6 +90,12 @@ def matching_or_none(
     return matching
 
 
+def reads_phrases(model: Model) -> bool:
+    """Whether it has a sentence encoder, so that names can be compared with its items at no further cost."""
+    texts = texts_in(model.preprocessing)
+    return bool(texts) and all(text.encoder != NGRAMS for text in texts)
+
+
 def with_matching(encoders: Encoders, matching: Matching | None) -> Encoders:
     """Texts are compared with the names as the VAE reads them. Images need a featuriser of their own."""
     if not isinstance(matching, BackbonePreprocessing):
@@ -196,7 +202,7 @@ class Names:
         spelt = respelt(np.array(list(self._descriptions), object), classes)
         descriptions = dict(zip(spelt, self._descriptions.values(), strict=True))
         if not (self._latest and self._latest.classes == classes):
-            if others := [name for name in classes if name not in descriptions]:
+            if others := [name for name in classes if descriptions and name not in descriptions]:
                 notice(f"--classes does not list {some_of(others, 10)}. Each is kept as a class: check its spelling.")
             self._latest = self._start(classes, [phrase_of(name, descriptions.get(name, "")) for name in classes])
         return self._latest

@@ -12,6 +12,7 @@ from latentune.features import IMAGE_AND_TEXT, PRETRAINED
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.annotations import column_of
+from latentune.io.readers.codebooks import read_codebook
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.shares import COLUMNS, shares_of
 from latentune.labelling.labeller import Labeller, check_count
@@ -66,6 +67,10 @@ def shares(
     data = load_for(model, data, checked=checked)
     if isinstance(model, ModelWithHead):
         data = without_batch_names(data, model)
+    else:  # the target may find labels, whose items must not be drawn
+        classes = None if settings.get("classes") is None else read_codebook(settings["classes"])
+        data, settings["target"] = with_target(data, settings.get("target"), classes)
+        labeller = Labeller(model, **settings | {"classes": classes})
     groups = None if by is None else _groups(data, by)
     if data.is_open.any() and not data.is_checked.any():
         return _to_check(data, CHECKS_ADVISED if count is None else count, settings.get("seed", 0))

@@ -5,6 +5,7 @@ from typing import Any
 
 from latentune import options
 from latentune.data import Dataset
+from latentune.data.codes import refuse_codes
 from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
@@ -136,6 +137,7 @@ def finetune(
     data = load_for(base, data)
     check_two_classes(data)
     check_classes(data, in_episodes=True)
+    refuse_codes(data, "`finetune`")
     tuned = finetuned(data, base, plan, network, run)
     return with_support(tuned, data) if keep_examples else with_averaged_support(tuned, data)
 

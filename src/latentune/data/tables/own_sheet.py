@@ -26,6 +26,8 @@ class OwnSheet:
     file_column: str | None = None
     #: The columns that a labeller predicts from, beside the files.
     used: TableItems | None = None
+    #: Those that gave the labels, in place of one column.
+    tick_columns: tuple[str, ...] = ()
 
     @property
     def used_names(self) -> list[str]:

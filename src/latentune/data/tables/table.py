@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -231,6 +231,12 @@ class TableItems(Items):
         hinted = copy(self)
         hinted.hints = replace(hints, text_columns=names)
         return hinted
+
+    def without(self, names: Collection[str]) -> TableItems:
+        packed = [column for name, column in self._findable.items() if name not in self.columns]
+        rest = TableItems([column for name, column in self.columns.items() if name not in names], packed)
+        rest.hints = self.hints
+        return rest
 
     def find(self, name: str) -> Column | None:
         return self._findable.get(name if name in self._findable else self._by_key.get(cells.column_key(name), ""))

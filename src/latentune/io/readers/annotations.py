@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
@@ -14,12 +15,14 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Column, Dataset
-from latentune.data.labels import is_a_scale, label_in, labels_in, listing_several
-from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed
+from latentune.data.codes import joining_in, means_no_code
+from latentune.data.labels import is_a_scale, label_in, labels_in, unwrapped
+from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed, visible
 from latentune.data.tables.table import find_name
 from latentune.io.readers.files import has_item_suffix
 from latentune.io.readers.sheets import Sheet
 from latentune.io.readers.table_files import read_pages, read_sheet
+from latentune.io.readers.ticks import Ticks, how_to_name, ticked_in
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.options import ClassFolder
 
@@ -27,7 +30,7 @@ SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 LABEL_NAMES = re.compile(r".*(class|label|target|category|species|diagnosis|outcome|type|kind)s?|y")
 #: The columns of our own short tables.
 GUESSES = (["id", "label", "confidence"], ["id", "label", "low", "high"])
-NO_LABEL = {"unlabelled", "unlabeled", "tbd", "todo", "??", "???"}
+NO_LABEL = {"unlabelled", "unlabeled", "tbd", "todo", "??", "???", "[]"}
 
 
 def id_headings(data: Dataset, id_column: str | None) -> list[str]:
@@ -35,27 +38,34 @@ def id_headings(data: Dataset, id_column: str | None) -> list[str]:
     return [name for name in (id_column, "id", data.sheet and data.sheet.file_column) if name]
 
 
-def read_labels(
-    path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None
-) -> list[str]:
-    """A label for each item of `data`, empty if the table gives none. `ids` and `labels` are headings to look for."""
-    return labels_in(read_column(path, data, ids, labels, encoding), str(path)).tolist()
+def read_labels(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Dataset:
+    """`data` under the labels of a table. `ids` and `labels` are headings to look for, and tick columns will do too."""
+    sheet = read_sheet(path, (ids,), labels, encoding, labels[0])
+    if found := ticked_in(sheet, str(path), data, ids, labels):
+        return replace(data.with_labels(_placed(found.labels.tolist(), sheet, data, ids, path)), codes=found.codes)
+    cells = read_column(path, data, ids, ["label"] if isinstance(labels, Ticks) else labels, encoding)
+    return replace(data.with_labels(labels_in(cells, str(path))), codes=())
 
 
 def read_column(
     path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None
 ) -> list[str]:
-    """As `read_labels`, for a column in which -1 is a name like any other."""
+    """A text for each item of `data`, empty if the table gives none. Here -1 is a name like any other."""
     sheet = read_sheet(path, required=(ids, labels), encoding=encoding, label=labels[0])
     if list(sheet.columns) in GUESSES:
         notice(f"{path} looks like latentune's own guesses. As labels they count as true, and inflate the estimate.")
+    return _placed(unwrapped(_texts(sheet, labels)), sheet, data, ids, path)
+
+
+def _placed(cells: Sequence[str], sheet: Sheet, data: Dataset, ids: Sequence[str], path: Path) -> list[str]:
+    """The `cells` of the sheet's rows, in the order of the items."""
     names = [""] * len(data)
     positions = positions_in(sheet, data, ids, path)
-    for position, label, line in zip(positions, map(label_in, _texts(sheet, labels)), sheet.lines, strict=True):
+    for position, label, line in zip(positions, map(visible, cells), sheet.lines, strict=True):
         if label and names[position] not in ("", label):
             raise LatentuneError(
                 f"{path}, row {line}: '{data.ids[position]}' is labelled both '{names[position]}' and "
-                f"'{label}'. Keep one."
+                f"'{label}'. Keep one, or if both apply, join them in one cell with ';'."
             )
         names[position] = label or names[position]
     return names
@@ -181,7 +191,7 @@ def _renamed(data: Dataset, name_of: Callable[[str], str]) -> Dataset:
 
 def without_placeholders(data: Dataset, unlabelled: Collection[str]) -> Dataset:
     """Removes the labels that are among the `unlabelled` texts, ignoring case."""
-    meaning_none = {label_in(text).casefold() for text in unlabelled}
+    meaning_none = {(label_in(text) or text).casefold() for text in unlabelled}
     return _renamed(data, lambda name: "" if name.casefold() in meaning_none else name) if unlabelled else data
 
 
@@ -192,9 +202,11 @@ def placeholders_among(classes: Collection[str]) -> list[str]:
 
 
 def mention_doubtful(data: Dataset) -> None:
-    """Gives a notice about classes that may be two spellings of one, several labels, or placeholders for none."""
-    if several := listing_several(data.classes):
-        notice(f"{data.name}: labels such as {several[0][:80]!r} seem to list several classes.")
+    """Gives a notice about classes that may be two spellings of one, or placeholders for none."""
+    if data.codes or joining_in(data.classes):
+        if found := [name for name in placeholders_among(data.classes) if not means_no_code(name)]:
+            notice(f"{data.name}: reading {some_of(found, 10)} as codes. If one means no label, add --unlabelled.")
+        return
     spellings = pd.Index(map(category_key, data.classes), dtype=object)
     if alike := list(compress(data.classes, spellings.duplicated(keep=False))):
         notice(f"{data.name}: the labels {some_of(alike)} differ only in case or spelling, and are kept apart.")
@@ -235,6 +247,8 @@ def how_to_add_labels(data: Dataset) -> str:
         return "Put each class's examples in a folder of its own" if data.items.are_files else "Store them under 'y'"
     if sheet.label_column:
         return f"Fill in the column '{sheet.label_column}' for a few rows of each class"
+    if advice := how_to_name(data):
+        return f"{advice}. Else add a column called 'label'"
     if likely := [column.name for column in sheet.table.columns.values() if _may_hold_labels(column)]:
         return f"If '{likely[-1]}' has them, add --label-column '{likely[-1]}'. Else add a column called 'label'"
     return "Add a column called 'label', and fill it in for a few rows of each class"

@@ -20,6 +20,7 @@ from latentune.data import Dataset, ImageFiles
 from latentune.data.dataset import text_array
 from latentune.data.images.files import Picture
 from latentune.data.items import ArrayItems, Items, MappedArray, PackedItems, SparseItems
+from latentune.data.labels import label_text
 from latentune.data.tables.cells import as_text
 from latentune.deferred import sparse, torch
 from latentune.files import as_path, cache_folder
@@ -64,10 +65,20 @@ def open_arrays(path: Path) -> Iterator[Any]:
 
 def label_texts(values: Any, count: int, source: str) -> np.ndarray:
     """Labels as text: (count,). The number -1, NaN, None and empty text all mean unlabelled."""
+    if isinstance(values, list | tuple | pd.Series):
+        values = np.fromiter(map(_as_one_cell, values), object, len(values))
     column = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     if column.shape not in ((count,), (count, 1)):
         raise LatentuneError(f"{source} has shape {column.shape}, but needs one label for each of {count} items.")
     return text_array(["" if pd.isna(value) or value == -1 else as_text(value) for value in column.ravel().tolist()])
+
+
+def _as_one_cell(label: Any) -> Any:
+    """A list or a set of codes becomes text, unless it has just one."""
+    label = label.tolist() if hasattr(label, "tolist") else label
+    if not isinstance(label, list | tuple | set | frozenset):
+        return label
+    return next(iter(label)) if len(label) == 1 else label_text(label)
 
 
 def checked_ids(ids: np.ndarray, source: str) -> np.ndarray:

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
+from latentune.data.codes import sets_in
 from latentune.data.dataset import respelt
 from latentune.data.tables.table import find_name
 from latentune.files import as_path
 from latentune.io.readers import annotations
 from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.table_files import TEXT_SUFFIXES, read_sheet, suffix_of
+from latentune.io.readers.ticks import has_ticks
 from latentune.messages import LatentuneError, counted, notice, some_of
 
 #: The reason that `suggest` gives for the items of a check.
@@ -103,7 +105,8 @@ def _check_against_labels(data: Dataset, names: np.ndarray, is_checked: np.ndarr
     is_twice = is_checked & (data.labels >= 0)
     if data.is_from_folders:  # a folder may name a batch, and not a class
         is_twice &= np.isin(data.label_names, names[is_checked])
-    for at in np.flatnonzero(is_twice & (names != data.label_names))[:1]:
+    differing = np.flatnonzero(is_twice & (names != data.label_names))
+    for at in (at for at in differing if len(set(sets_in([names[at], data.label_names[at]]))) > 1):
         raise LatentuneError(
             f"'{data.ids[at]}' is labelled '{data.label_names[at]}', but '{names[at]}' in {source}. Make them agree."
         )
@@ -122,14 +125,14 @@ def _skipped(order: np.ndarray, is_checked: np.ndarray, is_unlabelled: np.ndarra
 def _in_file(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Answers:
     encoding = encoding_beside(path, encoding)
     sheet = read_sheet(path, required=(ids,), encoding=encoding)
-    if not any(find_name(name, list(sheet.columns)) for name in labels):
+    if not (any(find_name(name, list(sheet.columns)) for name in (*labels, "label")) or has_ticks(sheet, str(path))):
         raise LatentuneError(f"{path} has no column 'label'. {FILL_IN}")
     if list(sheet.columns) in annotations.GUESSES:
         raise LatentuneError(
             f"{path} looks like latentune's own guesses, which cannot check themselves. If you have checked each of "
             f"its rows, and drew them at random, delete its column '{list(sheet.columns)[-1]}'."
         )
-    names = np.array(annotations.read_labels(path, data, ids, labels, encoding), object)
+    names = annotations.read_labels(path, data, ids, labels, encoding).label_names.astype(object)
     return Answers(names, annotations.positions_in(sheet, data, ids, path), were_chosen(path, data, ids, encoding))
 
 

@@ -47,19 +47,20 @@ def with_labels_in(
         return each[0]
     codings = np.column_stack([annotations.without_placeholders(own, unlabelled).label_names for own in each])
     codings = respelt(codings.ravel("F"), ()).reshape(codings.shape, order="F")
+    data = replace(data, codes=tuple(dict.fromkeys(code for own in each for code in own.codes)))
     is_chosen = np.any(np.array([own.is_chosen for own in each]), 0)
     return replace(data.with_labels(by_majority(codings)), codings=codings, coders=_names(paths), is_chosen=is_chosen)
 
 
 def _coded(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Dataset:
     try:
-        names = annotations.read_labels(path, data, ids, labels, encoding)
+        data = annotations.read_labels(path, data, ids, labels, encoding)
     except LatentuneError as error:
         if transposed.names_the_columns(path, data, encoding):
             raise LatentuneError(f"{path} names columns of {data.name}, not its rows. {transposed.ADVICE}") from error
         raise
     is_chosen = checks.were_chosen(path, data, ids, encoding)
-    return replace(data.with_labels(names), is_chosen=is_chosen, codings=None, coders=())
+    return replace(data, is_chosen=is_chosen, codings=None, coders=())
 
 
 def _names(paths: Sequence[Path]) -> tuple[str, ...]:

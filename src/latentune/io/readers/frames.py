@@ -10,6 +10,7 @@ import narwhals
 import numpy as np
 import pandas as pd
 
+from latentune.data.labels import label_text
 from latentune.data.tables.cells import as_text, column_key
 from latentune.data.tables.pages import check_width
 from latentune.io.readers.headers import told_apart
@@ -101,7 +102,7 @@ def _cells(column: pd.Series, is_exact: bool) -> np.ndarray:
         cells[pd.isna(cells)] = None
         return cells
     if is_exact:
-        return _as_texts(cells)
+        return np.array(list(map(label_text, cells)), object)
     filled = [row for row, cell in enumerate(cells) if pd.isna(cell) is not True]
     try:
         vectors = np.full((len(cells), len(cells[filled[0]])), np.nan)
@@ -109,10 +110,3 @@ def _cells(column: pd.Series, is_exact: bool) -> np.ndarray:
     except (ValueError, TypeError):
         return np.array(list(map(as_text, cells)), dtype=object)
     return vectors
-
-
-def _as_texts(cells: np.ndarray) -> np.ndarray:
-    """(N,), with a list of any library's as JSON."""
-    plain = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells)
-    as_json = json.JSONEncoder(ensure_ascii=False, default=as_text).encode
-    return np.array([as_json(cell) if isinstance(cell, list | tuple) else as_text(cell) for cell in plain], object)

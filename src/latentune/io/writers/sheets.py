@@ -235,6 +235,8 @@ def _labels(data: Dataset, withdrawn: np.ndarray | None = None) -> Labels:
         own = data.sheet.labels[data.sheet_rows].astype(object)
     else:
         own = _texts(_original(data), column) if data.metadata is not None else np.full(len(data), "", object)
+    if data.sheet and (ticks := data.sheet.tick_columns):  # one more column of labels would compete with them
+        return Labels(f"{ticks[0]}' and those up to '{ticks[-1]}", own, given, np.zeros(len(data), bool))
     is_said = given != "" if withdrawn is None else (given != "") | withdrawn
     return Labels(column, own, given, is_said & (given != own))
 

@@ -13,6 +13,7 @@ from latentune.store.contents import table_of
 TARGETS: dict[str, type[Target]] = table_of(
     __name__,
     {
+        "multilabel": "multilabel:Multilabel",
         "class": "classes:Classes",
     },
 )
@@ -22,7 +23,7 @@ def with_target(data: Dataset, name: str | None, descriptions: Mapping[str, str]
     """The data as its target reads it, and that target's name."""
     said = _with_any_coding(data.with_checks_as_labels())
     usable = (each for each, kind in TARGETS.items() if not (descriptions and "classes" in kind.unusable))
-    name = name or next(each for each in usable if TARGETS[each].suits(said))
+    name = name or next(each for each in usable if TARGETS[each].suits(said, descriptions or ()))
     TARGETS[name].refuse(classes=bool(descriptions))
     return TARGETS[name].prepared(_settled(data, TARGETS[name]), descriptions or {}), name
 

@@ -49,7 +49,7 @@ def uncertainty(margins: np.ndarray) -> np.ndarray:
 
 class Classes(Target):
     @classmethod
-    def suits(cls, data: Dataset) -> bool:
+    def suits(cls, data: Dataset, described: Collection[str]) -> bool:
         return True
 
     @classmethod

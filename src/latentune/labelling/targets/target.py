@@ -62,6 +62,8 @@ class Target(Part, ABC):
     #: The status of an item that is not given, novel or sure.
     usual_status: ClassVar[str] = "unsure"
     folds: ClassVar[int] = FOLDS
+    #: Whether its head reads the classes' names even with no codebook, where the items' own encoder can.
+    reads_names: ClassVar[bool] = False
     #: What a random check measures, what a novel item is unlike, and what a cluster of those may be.
     quality: ClassVar[str] = "accuracy"
     known: ClassVar[str] = "labelled class"
@@ -79,7 +81,7 @@ class Target(Part, ABC):
 
     @classmethod
     @abstractmethod
-    def suits(cls, data: Dataset) -> bool:
+    def suits(cls, data: Dataset, described: Collection[str]) -> bool:
         """Whether the labels are plainly of this kind. It gives a notice of that, and asks if they only may be."""
 
     @classmethod

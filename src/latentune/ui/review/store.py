@@ -14,6 +14,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from latentune.data import Dataset, TableItems
+from latentune.data.codes import refuse_codes
 from latentune.data.labels import check_classes
 from latentune.data.tables.cells import trimmed, visible
 from latentune.files import write_text
@@ -85,6 +86,7 @@ class Store:
 
     def __init__(self, data: Dataset, path: Path, offered: Iterable[str] = ()) -> None:
         check_classes(data)
+        refuse_codes(data, "`review`")
         self.path = path
         self._data = data
         self._offered = tuple(offered)

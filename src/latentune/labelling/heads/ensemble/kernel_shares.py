@@ -29,15 +29,19 @@ def shares_of(prior: dict[str, float], training: TrainingSet) -> dict[str, float
     repeats = len(labels) - len(labels.unique())
     if repeats and len(labels.unique()) > 1:
         points = [training.samples[name].standardised(training.examples.points[name])[used].double() for name in prior]
-        found = likeliest_weights(torch.stack([each @ each.T for each in points]), labels, usual)[:-1]
+        kernels = torch.stack([each @ each.T for each in points])
+        found = likeliest_weights(kernels, torch.nn.functional.one_hot(labels), usual)[:-1]
         usual = usual.lerp(torch.nn.functional.normalize(found, p=1, dim=0), repeats / (repeats + PRIOR_EXAMPLES))
     return dict(zip(prior, usual.tolist(), strict=True))
 
 
-def likeliest_weights(kernels: Tensor, labels: Tensor, start: Tensor, rounds: int = ROUNDS) -> Tensor:
-    """Of the `kernels` (V, n, n) and then of the noise: (V + 1,), by MacKay's fixed-point updates from `start` (V,)."""
-    identity = torch.eye(len(labels)).to(kernels)
-    targets = torch.nn.functional.one_hot(labels).to(kernels)
+def likeliest_weights(kernels: Tensor, targets: Tensor, start: Tensor, rounds: int = ROUNDS) -> Tensor:
+    """Of the `kernels` (V, n, n) and then of the noise in the `targets` (n, K): (V + 1,).
+
+    They are found by MacKay's fixed-point updates from `start` (V,).
+    """
+    identity = torch.eye(len(targets)).to(kernels)
+    targets = targets.to(kernels)
     targets = targets - targets.mean(0)
     targets = targets / targets.square().sum(1).mean().sqrt()
     kernels = torch.cat([kernels, identity[None]])
