@@ -133,7 +133,7 @@ def start():
     if "forkserver" not in multiprocessing.get_all_start_methods():
         pytest.skip("needs fork")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["latentune.cli", "latentune.studies", "latentune.estimators", "torch._dynamo"])
+    context.set_forkserver_preload(["latentune.cli", "latentune.studies", "latentune.estimators.base", "torch._dynamo"])
 
     def started(*arguments):
         process = context.Process(target=main, args=([str(argument) for argument in arguments],), daemon=True)

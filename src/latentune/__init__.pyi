@@ -2,8 +2,8 @@ from . import distributions as distributions
 from . import metrics as metrics
 from .data.dataset import Dataset as Dataset
 from .distributions.similarity import bayes_factor_kernel as bayes_factor_kernel
-from .estimators import FewShotClassifier as FewShotClassifier
-from .estimators import LatentTransformer as LatentTransformer
+from .estimators.classifier import FewShotClassifier as FewShotClassifier
+from .estimators.transformer import LatentTransformer as LatentTransformer
 from .io.loading import load_data as load_data
 from .labelling.label_errors import label_error_scores as label_error_scores
 from .labelling.labeller import Labeller as Labeller

@@ -1,0 +1,66 @@
+"""What the estimators share: their parameters, and how they read `X`."""
+
+from copy import deepcopy
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from latentune.data import Dataset
+from latentune.files import PathLike
+from latentune.io.loading import load_data
+from latentune.io.readers.frames import as_pandas
+from latentune.io.readers.tables import Roles, read_frame
+from latentune.labelling.model_with_head import load_model
+from latentune.messages import LatentuneError
+from latentune.vae.fitting import Network
+from latentune.vae.model import Model
+from latentune.vae.training.settings import choose_device
+
+
+class Estimator(BaseEstimator):
+    def __init__(
+        self,
+        model: Model | PathLike | None = None,
+        *,
+        latents: int | None = None,
+        steps: int | None = None,
+        device: str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.model = model
+        self.latents = latents
+        self.steps = steps
+        self.device = device
+        self.random_state = random_state
+
+    def _training(self) -> dict[str, Any]:
+        is_seed = isinstance(self.random_state, Integral)
+        seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)
+        return {"latents": self.latents, "steps": self.steps, "device": self.device, "seed": seed}
+
+    def _data(self, X: Any, reset: bool) -> Dataset:
+        if not reset:
+            check_is_fitted(self)
+        X = frame if (frame := as_pandas(X)) is not None else X
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return read_frame(X, Roles(by_usual_names=False))
+        X = validate_data(self, X, reset=reset, allow_nd=True, dtype=[np.float64, np.float32, np.uint8])
+        model = getattr(self, "model_", None) if not reset else self.model_ if self.model is not None else None
+        shape = getattr(model and model.config.preprocessing, "source_shape", None)
+        # A Pipeline hands images on as flat rows.
+        return load_data(X.reshape(-1, *shape) if shape and X.shape[1:] == (np.prod(shape),) else X)
+
+    def _open(self) -> None:
+        if self.model is None:
+            return
+        if self.steps is not None:
+            raise LatentuneError("steps would have no effect: a given model is not trained. Leave it out.")
+        self.model_ = load_model(self.model)
+        Network(self.latents).check_against(self.model_)
+        if self.device != "auto" and (device := choose_device(self.device)) != self.model_.device:
+            self.model_ = deepcopy(self.model_).to(device)
