@@ -14,10 +14,12 @@ from torch import Tensor
 from latentune.data import Dataset
 from latentune.features.used_columns import used_columns_for
 from latentune.files import PathLike
-from latentune.io.loading import Data
+from latentune.io.loading import Data, load_for
 from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.codebooks import Codebook, read_codebook
+from latentune.labelling.by_language import with_languages_apart
 from latentune.labelling.classification import Classification, without_seen_checks
+from latentune.labelling.coders import agreement_of, with_disagreements
 from latentune.labelling.encoders import choose_encoders, encoders_in
 from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
 from latentune.labelling.fit import Fit
@@ -25,7 +27,7 @@ from latentune.labelling.heads import head_for
 from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
-from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
+from latentune.labelling.model_with_head import ModelWithHead, load_model
 from latentune.labelling.names import Names, matching_or_none, with_matching
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
@@ -86,6 +88,9 @@ class Labeller:
         100
     """
 
+    #: Whether examples will come by `update`, and so may do without names that cannot be compared with the items.
+    awaits_examples = False
+
     @plain_numbers
     def __init__(
         self,
@@ -112,6 +117,8 @@ class Labeller:
         self._network = Network(latents, size, arch, backbone)
         self._training = Training(**training)
         self._settings: dict[str, Any] = {"augment": augment, "seed": self._training.seed, "sure": float(sure)}
+        if backbone == NONE:
+            self._settings["backbone"] = NONE
         if classes is not None:
             self._settings["classes"] = read_codebook(classes)
         self._base = None if model is None else load_model(model)
@@ -131,9 +138,10 @@ class Labeller:
         if not (isinstance(model, ModelWithHead) and model.predictor.record):
             raise LatentuneError("This model holds no labeller. Make one with Labeller(model).fit(data).")
         settings = model.predictor.record.settings
-        # Its model is trained already, so the augmentation is only a record.
-        labeller = Labeller(model, **{name: value for name, value in settings.items() if name != "augment"})
+        # Its model is trained already, so these two are not checked against it.
+        labeller = Labeller(model, **{name: settings[name] for name in settings if name not in ("augment", "backbone")})
         labeller._settings |= settings
+        labeller._network = Network(backbone=settings.get("backbone"))
         labeller._loaded = model
         return labeller
 
@@ -148,8 +156,10 @@ class Labeller:
         data, target = with_target(load_for(self._base, data), self._target, descriptions)
         self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
         data = without_seen_checks(self._base.alone(), data) if self._base else data
+        data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
         device = choose_device(self._training.device)
-        matching = matching_or_none(data, self._base, self._network.backbone, device) if descriptions else None
+        backbone, has_examples = self._network.backbone, self.awaits_examples or len(data.classes) > 1
+        matching = matching_or_none(data, self._base, backbone, device, has_examples) if descriptions else None
         earlier = self._base.predictor.featurisers if isinstance(self._base, ModelWithHead) else {}
         of_columns = used_columns_for(data, earlier, is_offline=self._network.backbone == NONE)
         encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
@@ -254,6 +264,8 @@ class Labeller:
     def audit(self, top: int | None = None) -> pd.DataFrame:
         """Given labels that may be wrong, worst first: `id`, `label`, the likeliest other as `suggested`, and `score`.
 
+        With several coders, their disagreements come first, and each coder has a column.
+
         Args:
             top: How many to list, whatever their scores. By default the list runs well past the suspect labels.
         """
@@ -262,6 +274,7 @@ class Labeller:
         fit = self._fit()
         table = fit.predictions.assign(id=fit.data.ids).iloc[fit.data.labelled].rename(columns={"error": "score"})
         table = table[["id", "label", "suggested", "score"]].sort_values("score", ascending=False, kind="stable")
+        table = with_disagreements(table, fit.data, fit.target, fit.guesses()) if fit.data.coders else table
         return (table[table["score"] >= LISTED] if top is None else table.head(top)).reset_index(drop=True)
 
     @plain_numbers
@@ -310,7 +323,7 @@ class Labeller:
         if self._own and not self._own.fit:
             index = self._own.index
             about = (self._settings["target"], len(self.classes), self._settings["sure"], index.advice)
-            summary = before_predicting(self._own.data, *about)
+            summary = before_predicting(self._own.data, *about) | agreement_of(self._own.data, self.target)
             return summary | encoders_in(index.model, index.featurisers, index.featurisers)
         return self._fit().summary if self._own else self._record.summary
 

@@ -137,6 +137,15 @@ class Novelty(Part):
         return torch.where(features.is_blank, 0.0, (signs - self.usual) / self.spread)
 
 
+def only_far_out(novelty: Novelty) -> Novelty:
+    """The same ranking, in which only an item that is far out is novel.
+
+    From the classes' names alone, the items themselves set the scale. Those least like the pseudo-labelled ones would
+    then be novel even if every class were named.
+    """
+    return replace(novelty, usual=novelty.usual + (FAR_OUT - NOVEL) * novelty.spread)
+
+
 def _unscaled(training: TrainingSet, shortage: Tensor) -> Novelty:
     examples, sample = training.examples.main, training.main
     steps = learned_steps = _steps_to(examples, sample)

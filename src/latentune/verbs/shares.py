@@ -10,18 +10,17 @@ from latentune.data.dataset import respelt
 from latentune.data.tables.pages import OnPage
 from latentune.features import IMAGE_AND_TEXT, PRETRAINED
 from latentune.files import PathLike
-from latentune.io.loading import Data
+from latentune.io.loading import Data, load_for
 from latentune.io.readers.annotations import column_of
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.shares import COLUMNS, shares_of
 from latentune.labelling.labeller import Labeller, check_count
-from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
+from latentune.labelling.model_with_head import ModelWithHead, load_model
 from latentune.labelling.selection import at_random
 from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import CHECKS_ADVISED
 from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.options import NONE, plain_numbers, refuse_unused
-from latentune.preprocessing.inputs import mention_differences
 from latentune.vae.model import Model
 from latentune.verbs.use import without_batch_names
 
@@ -76,7 +75,6 @@ def shares(
         data, name = with_target(data, settings.get("target"), None)
         return shares_of(data, TARGETS[name].of(data), pd.DataFrame(index=range(len(data))), groups)
     if isinstance(model, ModelWithHead):
-        mention_differences(model.preprocessing, data)
         classified = Classification(model, data, sure=0)
         data = classified.data
         table = shares_of(data, classified.target, classified.target.expected(classified.outputs), groups)

@@ -20,7 +20,7 @@ from latentune.labelling.inference.intervals import measured_share, wilson
 from latentune.labelling.inference.shares import Checks, corrected, counts_of
 from latentune.labelling.inference.sure import Thresholds, by_held_out
 from latentune.labelling.label_errors import chance_of_error
-from latentune.labelling.novelty import Novelty
+from latentune.labelling.novelty import Novelty, only_far_out
 from latentune.labelling.summary import NO_ESTIMATE, caveats_on_held_out, mostly_chosen, without_estimate
 from latentune.labelling.targets.target import Sources, Summary, Target, Validation, named
 from latentune.messages import counted, some_of, with_interval
@@ -209,7 +209,8 @@ class ValidatedClasses(Validation):
     has_evidence: bool
 
     def novelty(self, of_examples: Tensor) -> Novelty:
-        return Novelty.fit(self.training, self.of_items, of_examples, self.calibration.shares)
+        novelty = Novelty.fit(self.training, self.of_items, of_examples, self.calibration.shares)
+        return novelty if self.has_evidence else only_far_out(novelty)
 
     def thresholds(self, is_usual: np.ndarray) -> Thresholds:
         training = self.training
