@@ -39,12 +39,13 @@ def classify(
             "only --full, --into and --checked show what is sure", sure=hand_in.sure != flags.HandIn.sure
         )
     opened = using.open()
+    if predictor := predictor_of(opened):
+        predictor.target.refuse(into=hand_in.into, support=support)
     items, examples = items_and_examples(opened, using.data, support, using.reading, hand_in.full, seed, checked)
     if hand_in.into:
         check_into(items, hand_in.into, out.force)
     if not (examples or using.reading.labels):
         items = without_batch_names(items, opened)
-    predictor = predictor_of(opened)
     known = examples or (predictor and predictor.target)
     shown = items.with_checks_as_labels() if hand_in.full else items.with_labels([""] * len(items))
     check_hand_in(shown, output, hand_in.full, known.classes if known else ())
@@ -61,7 +62,8 @@ def classify(
     if checked or hand_in.full or hand_in.into:
         (print if output and not out.json else notice)(classified_in_words(summary))
     if (novel := int((assessed["status"] == "novel").sum())) and not (hand_in.full or hand_in.reject):
-        notice(f"{novel:,} of the items are like none of the classes. --full marks them; --reject gives them no label.")
+        unlike = f"unlike every {result.target.known}"
+        notice(f"{novel:,} of the items are {unlike}. --full marks them; --reject gives them no label.")
     if examples or not (predictor and predictor.record):
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 

@@ -34,6 +34,7 @@ def label(
     from latentune.io.writers.folders import check_into
     from latentune.io.writers.sheets import check_hand_in
     from latentune.io.writers.tables import write_table
+    from latentune.labelling.targets import TARGETS, with_target
 
     out.check_labelled(output, hand_in.full, checked, *run.paths())
     check_apart(hand_in.into, run.model)
@@ -51,12 +52,15 @@ def label(
     stem = output or save_model or (Path("labels") if run.training.checkpoint_every or run.training.resume else None)
     with one_run(stem, run.training, out.force) as checkpoint:
         items = run.load(group_column=group_column, checked=checked)
+        arguments = run.settings()
         if hand_in.into and machine.is_first():
+            arguments["target"] = with_target(items, run.target, run.descriptions)[1]
+            TARGETS[arguments["target"]].refuse(into=hand_in.into)
             check_into(items, hand_in.into, out.force)
         check_hand_in(items.with_checks_as_labels(), output, hand_in.full, list(run.descriptions or ()))
         settings: dict[str, Any] = {"keep_model": bool(save_model), "keep_examples": keep_examples}
         settings |= {"full": hand_in.full, "sure": hand_in.sure, "reject": hand_in.reject}
-        result = lt.label(items, checkpoint=checkpoint, **settings, **run.settings())
+        result = lt.label(items, checkpoint=checkpoint, **settings, **arguments)
         if not machine.is_first():
             return
         if result.model and save_model:

@@ -63,7 +63,7 @@ class Classification:
     def summary(self) -> dict[str, Any]:
         return {
             "target": name_of(self.target),
-            **counts_of(self.assessed["status"], self._promise, self._threshold),
+            **counts_of(self.assessed["status"], self._promise, self._threshold, self.target.usual_status),
             "check": self._check and self._check.summary(self._promise),
             "drift": self._drift or None,
         }
@@ -81,7 +81,10 @@ class Classification:
             notice(f"{self.data.name}: {empty_columns_in_words(columns)}")
         drift = shift.drift(missing, self._novelty.numpy(), record.summary["novel"] / max(record.summary["items"], 1))
         if drift:
-            until = "" if self._check else " So no item is sure, until a random check (--checked) shows that it is."
+            until = " So no item is sure, until a random check (--checked) shows that it is."
+            if "sure" in self.target.unusable:
+                until = f" Measure the {self.target.quality} by a random check (--checked)."
+            until = "" if self._check else until
             notice(f"{self.data.name} is unlike the training data: {drift}.{until}")
         return drift
 

@@ -173,7 +173,7 @@ class Fit:
             **self._validation.summary(),
             "check": self.check and self.check.summary(sure),
             "weights": self._validation.head.shares_of_members(),
-            **counts_of(self.assess(sure)["status"], sure, self.threshold(sure)),
+            **counts_of(self.assess(sure)["status"], sure, self.threshold(sure), self.target.usual_status),
             "new_classes": named_groups(self.new_classes, self.data.ids),
             "advice": self.index.advice,
             **agreement_of(self.data, self.target),

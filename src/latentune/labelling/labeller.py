@@ -154,6 +154,7 @@ class Labeller:
         """
         descriptions = self._settings.get("classes", {})
         data, target = with_target(load_for(self._base, data), self._target, descriptions)
+        TARGETS[target].refuse(sure=self._settings["sure"] != SURE)
         self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
@@ -234,6 +235,7 @@ class Labeller:
         """
         promise: float = self._settings["sure"] if sure is None else sure
         check_sure(promise)
+        self.target.refuse(sure=promise != SURE)
         if data is None:
             return self._fit().assess(promise)
         return Classification(self.in_use, load_for(self.in_use, data), promise).assessed

@@ -184,5 +184,5 @@ def most_useful(index: FeatureIndex, fit: Fit | None, is_open: np.ndarray, count
 def _reasons(fit: Fit, positions: np.ndarray) -> np.ndarray:
     predictions = fit.predictions.iloc[positions]
     is_grouped = np.isin(positions, np.concatenate([positions[:0], *fit.new_classes]))
-    of_novel = np.where(is_grouped, "may be a new class", "unlike every labelled class")
+    of_novel = np.where(is_grouped, f"may be {fit.target.cluster}", f"unlike every {fit.target.known}")
     return np.where(predictions["novelty"] >= NOVEL, of_novel, np.array(fit.target.reasons(predictions), object))

@@ -26,15 +26,15 @@ NO_ESTIMATE: dict[str, Any] = {
 }
 
 
-def without_estimate(training: TrainingSet, needed: str) -> dict[str, Any]:
+def without_estimate(training: TrainingSet, needed: str, quality: str = "accuracy") -> dict[str, Any]:
     """Where fewer labels could be held out than are `needed`."""
     why = (
-        f"There are too few labels to estimate the accuracy. That needs {needed}, from different groups if there are "
+        f"There are too few labels to estimate the {quality}. That needs {needed}, from different groups if there are "
         "groups."
     )
     if training.is_seen.any():
         why = (
-            "There is no estimate of accuracy: the given model was fine-tuned on these labels, or may have been. To "
+            f"There is no estimate of {quality}: the given model was fine-tuned on these labels, or may have been. To "
             f"get one, add {FEWEST_HELD_OUT} new labels, or start from a model that has seen none."
         )
     return NO_ESTIMATE | {"caveats": [why]}
@@ -65,10 +65,10 @@ def caveats_on_leaks(leaks: list[str]) -> list[str]:
     ]
 
 
-def counts_of(statuses: pd.Series, promise: float, threshold: float) -> dict[str, Any]:
+def counts_of(statuses: pd.Series, promise: float, threshold: float, usual: str = "unsure") -> dict[str, Any]:
     """Of the items' `statuses` (N,), where they are sure from a confidence of `threshold`."""
     return {
-        **{status: int((statuses == status).sum()) for status in ("sure", "unsure", "novel", "suspect")},
+        **{status: int((statuses == status).sum()) for status in ("sure", "unsure", usual, "novel", "suspect")},
         "promise": promise,
         "sure_from": threshold if math.isfinite(threshold) else None,
     }

@@ -20,7 +20,11 @@ def in_words(summary: Summary) -> str:
     lines = [f"Labelled {summary['items']:,} items from {target.sources_in_words(summary, 'example')}."]
     lines += agreement_in_words(summary)
     lines += _measured(summary) if summary["check"] else target.estimate_in_words(summary)
-    if summary["check"] and summary["check"]["interval"][1] < (summary["accuracy_interval"] or [0])[0]:
+    if (
+        summary["check"]
+        and summary["accuracy_interval"]
+        and summary["check"]["interval"][1] < summary["accuracy_interval"][0]
+    ):
         lines.append("That is far less than your other labels suggest. See that each check has the right id and label.")
     if summary["columns"]:
         lines.append(f"The columns that matter most: {some_of(summary['columns'])}.")
@@ -29,7 +33,7 @@ def in_words(summary: Summary) -> str:
         lines += _statuses(summary, "your held-out labels")
     for group in summary["new_classes"][:CLASSES_NAMED]:
         look_at = f" Look at {some_of(group['ids'])}." if group["ids"] else ""
-        lines.append(f"{group['size']:,} novel items may be a new class.{look_at}")
+        lines.append(f"{group['size']:,} novel items may be {target.cluster}.{look_at}")
     if summary["suspect"]:
         lines.append(f"Suspect (may be wrong): {summary['suspect']:,} of your labels. `audit` lists them, worst first.")
     return "\n".join(lines + _next_steps(summary) + summary["advice"])
@@ -39,7 +43,9 @@ def classified_in_words(summary: Summary) -> str:
     """Of a `Classification`'s."""
     if summary["check"]:
         return "\n".join(_measured(summary) + _statuses(summary, ""))
-    advice = f"The accuracy on these items has not been measured. To measure it, {HOW_TO_CHECK}."
+    advice = (
+        f"The {TARGETS[summary['target']].quality} on these items has not been measured. To measure it, {HOW_TO_CHECK}."
+    )
     return "\n".join([*_statuses(summary, "the model's own labels"), advice])
 
 
@@ -54,18 +60,23 @@ def _encoders(summary: Summary) -> list[str]:
 
 
 def _measured(summary: Summary) -> list[str]:
-    lines = TARGETS[summary["target"]].check_in_words(summary)
+    target = TARGETS[summary["target"]]
+    lines = target.check_in_words(summary)
     if skipped := summary["check"]["skipped"]:
-        lines.append(
-            f"You skipped {counted(skipped, 'item')} of the check. The interval allows for any answer to those, and "
-            "for `sure` they count as errors. Answer them if you can."
-        )
+        effect = "The interval allows for any answer to those, and for `sure` they count as errors"
+        effect = "These figures say nothing of those" if "sure" in target.unusable else effect
+        lines.append(f"You skipped {counted(skipped, 'item')} of the check. {effect}. Answer them if you can.")
     return lines
 
 
 def _statuses(summary: Summary, evidence: str) -> list[str]:
     """`evidence` is what `sure` rests on without a check."""
-    lines = ["Sure: {sure:,}. Unsure: {unsure:,}. Novel (unlike every labelled class): {novel:,}.".format(**summary)]
+    target = TARGETS[summary["target"]]
+    usual = f"{target.usual_status.capitalize()}: {summary[target.usual_status]:,}."
+    novel = f"Novel (unlike every {target.known}): {summary['novel']:,}."
+    if "sure" in target.unusable:
+        return [f"{usual} {novel}"]
+    lines = [f"Sure: {summary['sure']:,}. {usual} {novel}"]
     check, promise = summary["check"], percent(summary["promise"])
     if not summary["promise"]:
         return lines
@@ -112,9 +123,10 @@ def _more_checks(summary: Summary) -> list[str]:
 def _next_steps(summary: Summary) -> list[str]:
     if not summary["items"]:
         return []
-    is_open = summary["unsure"] or summary["novel"]
+    target = TARGETS[summary["target"]]
+    is_open = summary[target.usual_status] or summary["novel"]
     command = "suggest --checked" if summary["check"] else "suggest"
     steps = [f"label the items that `{command}` picks, and run this again"] if is_open else []
     if not summary["check"]:
-        steps.append(f"to measure the accuracy, {HOW_TO_CHECK}")
+        steps.append(f"to measure the {target.quality}, {HOW_TO_CHECK}")
     return [f"Next, {'. Then, '.join(steps)}."] if steps else []

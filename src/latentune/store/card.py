@@ -42,10 +42,12 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
 
 def _about(predictor: Settings) -> list[str]:
     classes = predictor["target"]["classes"]
-    paragraphs = [f"`latentune classify DATA -m FOLDER` gives one of {len(classes):,} classes:"]
-    paragraphs.append(f"    {some_of(classes, 20)}")
+    paragraphs = [f"`latentune classify DATA -m FOLDER` gives a {predictor['target']['kind']} for each item."]
+    if classes:
+        paragraphs += [f"It knows {len(classes):,} classes:", f"    {some_of(classes, 20)}"]
     if predictor["record"] and (agreement := predictor["record"]["agreement"]) is not None:
-        paragraphs.append(f"It imitates a labeller, and gave the same label for {agreement:.1%} of its training items.")
+        same = "the same" if classes else "nearly the same"
+        paragraphs.append(f"It imitates a labeller, and gave {same} label for {agreement:.1%} of its training items.")
     if predictor["holds_examples"]:
         return [*paragraphs, "## It holds some of your data", HOLDS_EXAMPLES]
     return [*paragraphs, HOLDS_NO_EXAMPLES]

@@ -170,7 +170,7 @@ def facts_of(contents: Contents) -> dict[str, Any]:
         **({"axis_names": config.axis_names} if config.axis_names else {}),
         "labeller": bool(predictor.get("record")),
         **_sheet_of(predictor),
-        **({"predicts_by": predictor["head"]["kind"]} if predictor else {}),
+        **({"target": predictor["target"]["kind"], "predicts_by": predictor["head"]["kind"]} if predictor else {}),
         "holds_examples": predictor.get("holds_examples", False),
         "classes": len(classes),
         "class_names": classes,

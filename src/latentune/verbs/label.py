@@ -82,6 +82,7 @@ class Labelling:
         Args:
             folder, force: Where those folders go, and whether to add to one that is in use.
         """
+        self._shown.target.refuse(into=folder)
         copy_into(self._data, self._assessed, folder, force)
 
     def report(self) -> Report:

@@ -1,5 +1,6 @@
 """The verbs that put a model to use."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -83,9 +84,11 @@ def classified(
 ) -> Classification:
     """Whichever head the model has."""
     check_sure(sure)
+    if predictor := predictor_of(model):
+        predictor.target.refuse(support=support is not None, refine=refine, sure=sure != SURE)
     if support is not None:
         support = load_for(model, support)
-        if predictor := predictor_of(model):
+        if predictor:
             own = "saved labeller" if predictor.record else "own classes"
             notice(f"Classifying by the labelled examples of {support.name}, and not by the model's {own}.")
         model = with_support(load_vae(model), support)
@@ -107,7 +110,8 @@ def without_batch_names(data: Dataset, model: Model) -> Dataset:
 
 
 def rejecting(assessed: pd.DataFrame, reject: bool) -> pd.DataFrame:
-    return assessed.assign(label=assessed["label"].mask(assessed["status"] == "novel", "")) if reject else assessed
+    empty = math.nan if pd.api.types.is_float_dtype(assessed["label"]) else ""
+    return assessed.assign(label=assessed["label"].mask(assessed["status"] == "novel", empty)) if reject else assessed
 
 
 @plain_numbers

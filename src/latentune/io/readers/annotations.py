@@ -25,7 +25,8 @@ from latentune.options import ClassFolder
 
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 LABEL_NAMES = re.compile(r".*(class|label|target|category|species|diagnosis|outcome|type|kind)s?|y")
-GUESSES = ["id", "label", "confidence"]
+#: The columns of our own short tables.
+GUESSES = (["id", "label", "confidence"], ["id", "label", "low", "high"])
 NO_LABEL = {"unlabelled", "unlabeled", "tbd", "todo", "??", "???"}
 
 
@@ -46,7 +47,7 @@ def read_column(
 ) -> list[str]:
     """As `read_labels`, for a column in which -1 is a name like any other."""
     sheet = read_sheet(path, required=(ids, labels), encoding=encoding, label=labels[0])
-    if list(sheet.columns) == GUESSES:
+    if list(sheet.columns) in GUESSES:
         notice(f"{path} looks like latentune's own guesses. As labels they count as true, and inflate the estimate.")
     names = [""] * len(data)
     positions = positions_in(sheet, data, ids, path)

@@ -47,7 +47,7 @@ def notes_path(labels: Path) -> Path:
 
 
 def holds_our_guesses(path: Path, encoding: str | None) -> bool:
-    return list(read_sheet(path, encoding=encoding_beside(path, encoding)).columns) == annotations.GUESSES
+    return list(read_sheet(path, encoding=encoding_beside(path, encoding)).columns) in annotations.GUESSES
 
 
 def were_chosen(path: Path, data: Dataset, ids: Sequence[str], encoding: str | None) -> np.ndarray:
@@ -124,10 +124,10 @@ def _in_file(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str
     sheet = read_sheet(path, required=(ids,), encoding=encoding)
     if not any(find_name(name, list(sheet.columns)) for name in labels):
         raise LatentuneError(f"{path} has no column 'label'. {FILL_IN}")
-    if list(sheet.columns) == annotations.GUESSES:
+    if list(sheet.columns) in annotations.GUESSES:
         raise LatentuneError(
             f"{path} looks like latentune's own guesses, which cannot check themselves. If you have checked each of "
-            "its rows, and drew them at random, delete its column 'confidence'."
+            f"its rows, and drew them at random, delete its column '{list(sheet.columns)[-1]}'."
         )
     names = np.array(annotations.read_labels(path, data, ids, labels, encoding), object)
     return Answers(names, annotations.positions_in(sheet, data, ids, path), were_chosen(path, data, ids, encoding))

@@ -25,8 +25,9 @@ def with_check_digits(novelty: pd.Series, labels: pd.Series) -> np.ndarray:
 
 def _check_digits(known: np.ndarray, labels: pd.Series) -> np.ndarray:
     """(N,) numbers below 1000. None ends in 0, which shows a cell that has since been rounded."""
-    codes, distinct = pd.factorize(labels.fillna(""))
-    hashes = np.array([zlib.crc32(spelling_key(label).encode(errors="replace")) for label in distinct], np.int64)
+    codes, distinct = pd.factorize(labels, use_na_sentinel=False)
+    keys = (spelling_key(as_text(label)).encode(errors="replace") for label in distinct)
+    hashes = np.array(list(map(zlib.crc32, keys)), np.int64)
     mixed = hashes[codes] % (1_000_003 + np.nan_to_num(known)) % 900
     return 10 * (mixed // 9) + mixed % 9 + 1
 
@@ -51,12 +52,13 @@ def _is_typed(earlier: pd.DataFrame) -> np.ndarray:
     novelty = np.array([number(text.replace(",", "."), ".") for text in _texts(earlier, "novelty")], float)
     known, digits = np.divmod(np.rint(abs(np.where(np.isfinite(novelty), novelty, 0)) * 10**DECIMALS), 1000)
     has_digits = digits % 10 > 0
-    is_intact = digits == _check_digits(known, label)
+    # A number may have been saved with a decimal comma.
+    is_intact = (digits == _check_digits(known, label)) | (digits == _check_digits(known, label.str.replace(",", ".")))
     # A class whose every row fails was renamed throughout, or is now read in another encoding.
     is_renamed = label.isin(runner_up) & ~label.isin(label[is_intact])
     # With no digits to go by, a label that we cannot have written still shows.
     given = label[status.isin(["given", "suspect"])]
-    is_strange = ~label.isin([*runner_up, *given, *label[is_intact]]) & (len(given) > 0)
+    is_strange = ~label.isin([*runner_up, *_texts(earlier, "predicted"), *given, *label[is_intact]]) & (len(given) > 0)
     is_typed = np.where(has_digits, ~is_renamed, is_strange) | (label == runner_up)
     return (is_typed & ~is_intact & (label != "")).to_numpy()
 

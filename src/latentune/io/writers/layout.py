@@ -10,8 +10,6 @@ import pandas as pd
 from latentune.data.tables.cells import OUR_PREFIX
 from latentune.data.tables.pages import OnPage
 
-OURS = ("label", "confidence", "status", "runner_up", "novelty")
-
 
 class Labels(NamedTuple):
     """The `own` labels that a table has in its `column`, and those `given` for the run. Each array is (N,)."""
@@ -49,7 +47,7 @@ class Layout:
 
     @cached_property
     def our_places(self) -> dict[str, int]:
-        return {name: self.names.index(OUR_PREFIX + name) for name in OURS if OUR_PREFIX + name in self.names}
+        return {name.removeprefix(OUR_PREFIX): at for at, name in enumerate(self.names) if name.startswith(OUR_PREFIX)}
 
     @property
     def last_row(self) -> int:

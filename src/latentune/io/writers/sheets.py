@@ -12,13 +12,13 @@ import pandas as pd
 
 from latentune import machine
 from latentune.data import Column, Dataset
-from latentune.data.tables.cells import OUR_PREFIX, as_text
+from latentune.data.tables.cells import OUR_PREFIX, as_text, number
 from latentune.data.tables.pages import OnPage, Original
 from latentune.files import PathLike, atomically
 from latentune.io.readers.delimited import Delimited
 from latentune.io.writers.corrections import check_no_corrections, with_check_digits
 from latentune.io.writers.delimited import as_delimited
-from latentune.io.writers.layout import OURS, Labels, Layout, laid_out
+from latentune.io.writers.layout import Labels, Layout, laid_out
 from latentune.io.writers.single_cell import check_h5ad, is_h5ad, obs_table, write_h5ad
 from latentune.io.writers.tables import (
     PastExcelError,
@@ -114,7 +114,8 @@ def _remarks_on(labels: Labels, data: Dataset, assessed: pd.DataFrame) -> list[s
     if len(ids := data.ids[labels.is_overruled]):
         remarks.append(f"your later labels changed {counted(len(ids), 'cell')} of '{labels.column}': {some_of(ids)}.")
     is_set_aside = (labels.given == "") & ~labels.is_written & pd.Index(labels.own).isin(data.classes)
-    if len(ids := data.ids[is_set_aside & (labels.own != assessed["label"].to_numpy())]):
+    is_set_aside &= not pd.api.types.is_float_dtype(assessed["label"])  # an estimate always differs
+    if len(ids := data.ids[is_set_aside & (labels.own != assessed["label"].to_numpy(object))]):
         remarks.append(
             f"the guess differs from {counted(len(ids), 'cell')} of '{labels.column}' that this run did not use as "
             f"labels, and left unchanged: {some_of(ids)}."
@@ -132,6 +133,7 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
         layout = Layout.of_frame(frame)
         return Rendered(as_workbook(layout, path) if suffix == ".xlsx" else as_delimited(layout, path))
     page = original.page
+    labels = _with_numbers(labels, assessed["label"], isinstance(page, Delimited) and suffix in (".xlsx", ".parquet"))
     # Formulas would all have to move to make room for a header.
     if suffix == ".xlsx" and page.workbook and original.header.row is not None:
         return _in_her_workbook(data, original, _ours(assessed), path, labels)
@@ -145,6 +147,21 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
         return Rendered(as_parquet(_in_one_type_each(_frame_of(layout)), path))
     losses = [] if source else [f"it has the values of the worksheet '{page.name}', but no formats or formulas."]
     return Rendered(as_workbook(layout, path), losses)
+
+
+def _with_numbers(labels: Labels, values: pd.Series, own_too: bool) -> Labels:
+    """Where our `values` (N,) are numbers, the given labels that are plain ones are written as such."""
+    if not pd.api.types.is_float_dtype(values):
+        return labels
+    pairs = zip(labels.given, values, strict=True)
+    is_plain = np.array(
+        [
+            bool(PLAIN_NUMBER.fullmatch(text)) and value in (number(text, "."), number(text, ","))
+            for text, value in pairs
+        ]
+    )
+    given = np.where(is_plain, values.to_numpy(object), labels.given)
+    return labels._replace(given=given, is_written=labels.is_written | (is_plain & own_too))
 
 
 def _in_her_workbook(data: Dataset, original: OnPage, ours: pd.DataFrame, path: PathLike, labels: Labels) -> Rendered:
@@ -243,7 +260,10 @@ def _make_numbers(layout: Layout, columns: Iterable[Column], rows: np.ndarray) -
 
 
 def _ours(assessed: pd.DataFrame) -> pd.DataFrame:
-    ours = assessed[list(OURS)].astype({"confidence": float, "novelty": float}).round(4)
+    ours = assessed.drop(columns="id", errors="ignore")
+    ours = ours.assign(
+        **{name: ours[name].astype(float).round(4) for name in ("confidence", "novelty") if name in ours}
+    )
     return ours.assign(novelty=with_check_digits(ours["novelty"], ours["label"])).add_prefix(OUR_PREFIX)
 
 

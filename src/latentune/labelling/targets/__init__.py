@@ -21,7 +21,9 @@ TARGETS: dict[str, type[Target]] = table_of(
 def with_target(data: Dataset, name: str | None, descriptions: Mapping[str, str] | None) -> tuple[Dataset, str]:
     """The data as its target reads it, and that target's name."""
     said = _with_any_coding(data.with_checks_as_labels())
-    name = name or next(each for each, kind in TARGETS.items() if kind.suits(said))
+    usable = (each for each, kind in TARGETS.items() if not (descriptions and "classes" in kind.unusable))
+    name = name or next(each for each in usable if TARGETS[each].suits(said))
+    TARGETS[name].refuse(classes=bool(descriptions))
     return TARGETS[name].prepared(_settled(data, TARGETS[name]), descriptions or {}), name
 
 

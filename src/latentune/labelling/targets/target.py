@@ -20,6 +20,7 @@ from latentune.labelling.inference.shares import Checks
 from latentune.labelling.inference.sure import Thresholds
 from latentune.labelling.label_errors import SUSPECT
 from latentune.labelling.novelty import NOVEL, Novelty
+from latentune.options import refuse_unused
 from latentune.store.contents import Part
 
 if TYPE_CHECKING:
@@ -61,6 +62,18 @@ class Target(Part, ABC):
     #: The status of an item that is not given, novel or sure.
     usual_status: ClassVar[str] = "unsure"
     folds: ClassVar[int] = FOLDS
+    #: What a random check measures, what a novel item is unlike, and what a cluster of those may be.
+    quality: ClassVar[str] = "accuracy"
+    known: ClassVar[str] = "labelled class"
+    cluster: ClassVar[str] = "a new class"
+    #: The flags that make no sense with such labels, each with the reason.
+    unusable: ClassVar[Mapping[str, str]] = {}
+
+    @classmethod
+    def refuse(cls, **flags: Any) -> None:
+        """Any of those `flags` that is set and unusable."""
+        for name in flags.keys() & cls.unusable.keys():
+            refuse_unused(cls.unusable[name], **{name: flags[name]})
 
     # Reading labels
 
