@@ -3,6 +3,7 @@ from . import metrics as metrics
 from .data.dataset import Dataset as Dataset
 from .distributions.similarity import bayes_factor_kernel as bayes_factor_kernel
 from .estimators.classifier import FewShotClassifier as FewShotClassifier
+from .estimators.regressor import FewShotRegressor as FewShotRegressor
 from .estimators.transformer import LatentTransformer as LatentTransformer
 from .io.loading import load_data as load_data
 from .labelling.label_errors import label_error_scores as label_error_scores

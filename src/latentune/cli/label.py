@@ -113,7 +113,8 @@ def shares(
     settings |= flags.Run.settings(run) | {"target": run.target}
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.shares(items, by=by if groups is None else groups, count=count, checkpoint=checkpoint, **settings)
-    out.show_table(table.round(5), output)
+    is_small = "high" in table and table["high"].abs().max() < 0.01
+    out.show_table(table if is_small else table.round(5), output)
 
 
 def suggest(

@@ -38,6 +38,7 @@ class Dataset:
             The other items have empty text.
         is_skipped: (N,) whether each item was drawn for that check, and left unanswered, or None.
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
+        has_decimal_commas: Whether the labels came from a text file in which 1,234 is less than 2.
         coders: The names of the R tables of labels, if there were several.
         codings: (N, R) the labels that each of those gave, with empty text for none, or None.
         sheet: The table that the items were read from, or None.
@@ -63,6 +64,7 @@ class Dataset:
     checked: np.ndarray | None = None
     is_skipped: np.ndarray | None = None
     is_chosen: np.ndarray | None = None
+    has_decimal_commas: bool = False
     coders: tuple[str, ...] = ()
     codings: np.ndarray | None = None
     sheet: OwnSheet | None = None

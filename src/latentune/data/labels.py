@@ -8,9 +8,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from latentune.data.dataset import Dataset
+from latentune.data.measurements import is_minus_one_measured, verdict_for
 from latentune.data.tables.cells import as_text, looks_numeric, number, visible
 from latentune.deferred import pd
-from latentune.messages import LatentuneError, counted, notice
+from latentune.messages import LatentuneError, counted, notice, some_of
 
 MOST_CLASSES = 2000
 #: Episodes draw a few classes at a time, so they take any number that have this many examples on average.
@@ -37,19 +38,22 @@ def labels_in(cells: Sequence[str] | np.ndarray, place: str) -> np.ndarray:
     is_minus_one = np.array([name[:1] in ("-", "\N{MINUS SIGN}") and number(name, ",") == -1 for name in names], bool)
     count = int(is_minus_one[codes].sum())
     # Where empty cells outnumber it, those are how this table says that there is no label.
-    if count > np.sum(names[codes] == "") and _means_none(set(names) - {""}, count / len(codes)):
+    if count > np.sum(names[codes] == "") and _means_none(names[codes], is_minus_one[codes]):
         notice(f"{place}: reading -1 as no label, in {counted(count, 'row')}. If it is a class, give it another name.")
         names[is_minus_one] = ""
     return names[codes]
 
 
-def _means_none(names: Collection[str], share: float) -> bool:
-    """Whether -1, which that `share` of the items have, stands for no label among these `names`."""
+def _means_none(labels: np.ndarray, is_minus_one: np.ndarray) -> bool:
+    """Whether -1 stands for no label among these `labels` (N,)."""
+    if (is_measured := is_minus_one_measured(labels, is_minus_one)) is not None:
+        return not is_measured
+    names = set(labels) - {""}
     if is_a_scale(names):
         return False
     values = {number(name, ",") for name in names}
     # Beside 0 and 1 it may be a sentiment, and beside words a code of its own.
-    return share > 0.5 or (None not in values and values != {-1, 0, 1})
+    return is_minus_one.mean() > 0.5 or (None not in values and values != {-1, 0, 1})
 
 
 def is_a_scale(names: Collection[str]) -> bool:
@@ -82,6 +86,15 @@ def listing_several(classes: Collection[str]) -> list[str]:
     if are_intervals:
         return []
     return [name for name in classes if _listed(name) or _NESTED.fullmatch(name) or joins_others(name)]
+
+
+def refuse_measurements(data: Dataset, use: str) -> None:
+    """For a `use` of labels that only classes have."""
+    if verdict_for(data) == "measurements":
+        raise LatentuneError(
+            f"{data.name}: labels such as {some_of(data.classes, 3)} are measurements, and {use} needs classes. To "
+            "predict a number, use `label`. If they are classes, start each with a letter."
+        )
 
 
 def check_classes(data: Dataset, in_episodes: bool = False) -> None:

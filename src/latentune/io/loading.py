@@ -142,7 +142,8 @@ def load_data(
     if sheet:
         data = coders.with_labels_in(sheets, data, ids, label_headings, _names(unlabelled), encoding)
     elif labels is not None:
-        data = replace(data.with_labels(label_texts(labels, len(data), "labels")), coders=(), codings=None)
+        data = data.with_labels(label_texts(labels, len(data), "labels"))
+        data = replace(data, coders=(), codings=None, has_decimal_commas=False)
     elif class_folder:
         data = annotations.by_one_folder(data, class_folder)
     elif is_new and data.is_from_folders:

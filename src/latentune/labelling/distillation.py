@@ -15,6 +15,8 @@ from latentune.labelling.targets import Target
 from latentune.messages import in_chunks
 
 HIDDEN, BATCH, LEARNING_RATE = 192, 256, 0.008
+#: More, for a target that needs precision.
+PRECISE_STEPS = 400
 QUERIES_A_STEP, MOST_QUERIES = 30, 50_000
 #: The shares of the queries that have one wild value, that are far from any item, and that are held out.
 WILD, FAR, HELD_OUT = 0.1, 0.3, 0.07
@@ -30,8 +32,10 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
     scaler = Scaler.fit(vectors, generator)
     items = scaler.standardised(vectors)
     count, target = len(items), teacher.target
+    scaler = scaler.whitening(items) if target.needs_precision else scaler
     steps = min(60 + count, 600 + count // 20) + min(10 * len(target.headings), 1000)
     steps += max(count - MOST_MIXED, 0) // 4  # beyond the teacher's own sample, its answers are harder to learn
+    steps += PRECISE_STEPS * target.needs_precision
     queries = min(QUERIES_A_STEP * steps, MOST_QUERIES)
     points = torch.cat([items, _queries(items, scaler, queries, generator)])
     logits, novelty = _answers(teacher, scaler, points)
@@ -91,7 +95,7 @@ def _queries(items: Tensor, scaler: Scaler, count: int, generator: Generator) ->
 def _untrained(scaler: Scaler, inputs: int, outputs: int, generator: Generator) -> Student:
     sizes = {"hidden": (inputs, HIDDEN), "gates": (HIDDEN, HIDDEN), "outputs": (HIDDEN, outputs + 1)}
     weights = {name: torch.randn(size, generator=generator) / (3 * size[0]) ** 0.5 for name, size in sizes.items()}
-    slopes = torch.full((inputs - len(scaler.mean),), 0.5 / len(scaler.widths))  # from 0 they would learn too slowly
+    slopes = torch.full((3 * len(scaler.widths),), 0.5 / len(scaler.widths))  # from 0 they would learn too slowly
     return Student(scaler, weights, {name: torch.zeros(size[1]) for name, size in sizes.items()}, slopes)
 
 

@@ -27,7 +27,6 @@ from latentune.labelling.model_with_head import ModelWithHead
 from latentune.labelling.names import Names
 from latentune.labelling.novelty import NOVEL, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
-from latentune.labelling.shift import Shift
 from latentune.labelling.summary import caveats_on_leaks, columns_of, counts_of, doubts_about, named_groups
 from latentune.labelling.targets.target import Sources, Target
 from latentune.vae.seen_labels import FALSE_MATCHES, labels_of, were_seen
@@ -67,7 +66,7 @@ class Fit:
             temperature=validation.temperature,
             index={name: index.spaces[name] for name in read},
             novelty=validation.novelty(self._of_examples),
-            shift=Shift.fit(training),
+            shift=validation.shift(),
         )
 
     def _training_set(self, target: Target) -> TrainingSet:

@@ -32,6 +32,19 @@ def label_error_scores(probabilities: ArrayLike, labels: ArrayLike) -> np.ndarra
     return np.where(given < 0, np.nan, scores.astype(float))
 
 
+def chance_of_slip(values: np.ndarray, predicted: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """For standardised `values` (n,), whose 90% intervals reach so far from those `predicted`, by Bayes' rule.
+
+    A right value errs by Student's t with 5 degrees of freedom, and a slip may land anywhere, by Cauchy's law. A slip
+    that lands near the prediction does no harm, and hardly counts.
+    """
+    scales = reaches.clip(min=1e-9) / 2.015
+    squares = np.square((values - predicted) / scales)
+    right = (1 - WRONG) * 0.38 / scales / (1 + squares / 5) ** 3
+    wrong = WRONG / (np.pi * (1 + np.square(values))) * squares / (squares + 16)
+    return wrong / (wrong + right)
+
+
 def chance_of_error(probabilities: np.ndarray, classes: int) -> np.ndarray:
     """For labels with these `probabilities` (n,), by Bayes' rule.
 

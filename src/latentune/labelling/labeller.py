@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.data.tables.cells import as_text
 from latentune.features.used_columns import used_columns_for
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
@@ -175,7 +176,7 @@ class Labeller:
         """Fits the head again, with more labels. It trains no network.
 
         Args:
-            labels: New or changed labels by id, of new classes too. None, "" or -1 removes one.
+            labels: New or changed labels by id, of new classes too. None or "" removes one, as -1 does a class.
             chosen: Whether `suggest` picked these items, or someone did for being hard. The estimate of accuracy then
                 does not treat them as a random sample. Those from `suggest(check=True)` are one.
         """
@@ -184,7 +185,8 @@ class Labeller:
         positions = own.data.positions_of([str(name) for name in given], "The update")
         data = own.data
         names = data.with_checks_as_labels().label_names.astype(object)
-        names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in given.values()]
+        values = ["-1" if own.target.is_signed and as_text(each) == "-1" else each for each in given.values()]
+        names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in values]
         is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen & (data.labels >= 0)
         is_chosen[positions] |= chosen
         # A checked item stays one, since taking only some out of the sample would bias it.
@@ -209,7 +211,7 @@ class Labeller:
         return self.assess().loc[self._fit().data.is_open, columns].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
-        """A table with a row for each id, and a column for each class.
+        """A table with a row for each id, and a column for each class. For a number it is `predict`, unrounded.
 
         Args:
             data: As for `predict`.
@@ -228,6 +230,9 @@ class Labeller:
         `id`; `label`, the given one or else the likeliest; `confidence`, which for a given label is its probability
         while it was held out; `status`, one of given, suspect, sure, unsure and novel; `runner_up`, the likeliest
         other class; and `novelty`, which is higher for a stranger item.
+
+        A number has `low` and `high` in place of `confidence`, and `predicted` in place of `runner_up`. For a given
+        label, those are out of fold. An ordinary item's status is estimated.
 
         Args:
             data: The items. By default, all those of `fit`.
@@ -251,7 +256,7 @@ class Labeller:
             raise LatentuneError("No share can be known without a random check. Fit on load_data(..., checked=...).")
 
         def fitted(data: Dataset) -> pd.DataFrame:
-            fit = self._fitted(own.index, own.names, data).fit
+            fit = self._fitted(own.index, own.names, data, own.target).fit
             return fit.expected() if fit else pd.DataFrame(index=range(len(data)))
 
         known = own.data.with_checks_as_labels()
@@ -386,8 +391,9 @@ class Labeller:
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
-    def _fitted(self, index: FeatureIndex, names: Names | None, data: Dataset) -> _OwnData:
-        target = TARGETS[self._settings["target"]].of(data, self._settings["classes"] if names else ())
+    def _fitted(self, index: FeatureIndex, names: Names | None, data: Dataset, like: Target | None = None) -> _OwnData:
+        reading = like.for_more if like else TARGETS[self._settings["target"]].of
+        target = reading(data, self._settings["classes"] if names else ())
         fit = None if target.lack(data) else Fit(index, data, target, names, self._settings)
         return _OwnData(index, names, data, fit.target if fit else target, fit)
 

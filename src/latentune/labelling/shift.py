@@ -77,5 +77,5 @@ def _relevance(evidence: Evidence) -> Tensor:
 def empty_columns_in_words(columns: list[str]) -> str:
     return (
         f"Far more cells than in training are empty or unknown in {counted(len(columns), 'column')}: "
-        f"{some_of(columns, 20)}. The confidence of those rows is lowered."
+        f"{some_of(columns, 20)}. The answers for those rows are made less certain."
     )

@@ -118,7 +118,7 @@ class Sample:
     @cached_property
     def principal_axes(self) -> Tensor:
         """(D, p)."""
-        return _principal_axes(self.points.values, COMPONENTS)
+        return principal_axes(self.points.values, COMPONENTS)
 
     @cached_property
     def principal(self) -> Tensor:
@@ -168,18 +168,18 @@ def shrunk(covariance: Tensor, share: float) -> Tensor:
 
 def _local_axes(values: Tensor) -> Tensor:
     """Close neighbours mostly share a class, so these axes (D, l) shrink the directions in which they differ."""
-    axes = _principal_axes(values, COMPONENTS)
+    axes = principal_axes(values, COMPONENTS)
     points = values @ axes
     directions = _on_sphere(points / _usual_length(points))
     close = nearest_of_many(directions, directions, _in_reach(CLOSE_NEIGHBOURS, directions))[0]
     gaps = (points[:, None] - points[close[:, 1:]]).flatten(0, 1)
     variances, vectors = torch.linalg.eigh(shrunk(gaps.T @ gaps / max(len(gaps), 1), LOCAL_SHRINKAGE))
     axes = axes @ (vectors / variances.sqrt())
-    axes = axes @ _principal_axes(values @ axes, LOCAL_COMPONENTS)
+    axes = axes @ principal_axes(values @ axes, LOCAL_COMPONENTS)
     return axes / _usual_length(values @ axes)
 
 
-def _principal_axes(centred: Tensor, most: int) -> Tensor:
+def principal_axes(centred: Tensor, most: int) -> Tensor:
     """(N, D) to (D, ≤ most), the widest first."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from latentune.data import Dataset
+from latentune.data.labels import refuse_measurements
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.arrays import open_arrays
@@ -85,6 +86,7 @@ def evaluate(
             return factors.downstream_scores(model, data, steps, seed)
         if task == "generative":
             return elbo(model, data)
+        refuse_measurements(data, f"--task {task}")
         return episode_scores(
             model, _without_seen_labels(model, data), task, ways, shots, episodes, within_groups, refine
         )

@@ -102,9 +102,9 @@ def _to_check(data: Dataset, count: int, seed: int) -> pd.DataFrame:
     check_count("count", count)
     drawn = at_random(data.is_open, count, seed)
     notice(
-        "The shares cannot be known yet. Counting guesses can be wrong several times over, above all for a rare class, "
+        "The shares cannot be known yet. Counting guesses can be wrong several times over, above all for what is rare, "
         f"and only a random check shows by how much. So here are {counted(len(drawn), 'item')} drawn at random. Type "
-        "the true class of each into the column 'label', and run this again with that file as --checked."
+        "the true label of each into the column 'label', and run this again with that file as --checked."
     )
     positions = drawn.index.to_numpy(int)
     table = pd.DataFrame({"id": data.ids[positions], "label": "", "reason": drawn.to_numpy()})

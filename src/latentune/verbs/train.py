@@ -5,7 +5,7 @@ from typing import Any
 
 from latentune import options
 from latentune.data import Dataset
-from latentune.data.labels import check_classes
+from latentune.data.labels import check_classes, refuse_measurements
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.annotations import how_to_add_labels
@@ -135,6 +135,7 @@ def finetune(
     base = None if model is None else load_vae(model)
     data = load_for(base, data)
     check_two_classes(data)
+    refuse_measurements(data, "`finetune`")
     check_classes(data, in_episodes=True)
     tuned = finetuned(data, base, plan, network, run)
     return with_support(tuned, data) if keep_examples else with_averaged_support(tuned, data)

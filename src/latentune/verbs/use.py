@@ -8,6 +8,8 @@ import pandas as pd
 import torch
 
 from latentune.data import Dataset
+from latentune.data.labels import refuse_measurements
+from latentune.data.measurements import are_folder_names, verdict_for
 from latentune.files import PathLike, check_output, check_suffix
 from latentune.io.loading import Data, load_for
 from latentune.io.writers.sheets import full_frame
@@ -88,6 +90,11 @@ def classified(
         predictor.target.refuse(support=support is not None, refine=refine, sure=sure != SURE)
     if support is not None:
         support = load_for(model, support)
+        # One example each of classes that are numbered at will looks like whole measurements.
+        if all(map(str.isdigit, support.classes)) and verdict_for(support) == "measurements":
+            notice(f"Reading the labels of {support.name} as classes. To predict a number, use `label`.")
+        else:
+            refuse_measurements(support, "a support set")
         if predictor:
             own = "saved labeller" if predictor.record else "own classes"
             notice(f"Classifying by the labelled examples of {support.name}, and not by the model's {own}.")
@@ -106,6 +113,8 @@ def without_batch_names(data: Dataset, model: Model) -> Dataset:
     if not data.is_from_folders:
         return data
     classes = predictor.target.classes if (predictor := predictor_of(model)) else ()
+    if predictor and not classes and not are_folder_names(data):
+        return data
     return data.with_labels([name if name in classes else "" for name in data.label_names])
 
 

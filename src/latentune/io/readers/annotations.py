@@ -15,6 +15,7 @@ import pandas as pd
 
 from latentune.data import Column, Dataset
 from latentune.data.labels import is_a_scale, label_in, labels_in, listing_several
+from latentune.data.measurements import verdict_for
 from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed
 from latentune.data.tables.table import find_name
 from latentune.io.readers.files import has_item_suffix
@@ -193,6 +194,10 @@ def placeholders_among(classes: Collection[str]) -> list[str]:
 
 def mention_doubtful(data: Dataset) -> None:
     """Gives a notice about classes that may be two spellings of one, several labels, or placeholders for none."""
+    if verdict_for(data) == "measurements":
+        if "-1" in data.classes and not is_a_scale(data.classes):
+            notice(f"{data.name}: reading -1 as a measurement. If it means no label, add --unlabelled=-1.")
+        return
     if several := listing_several(data.classes):
         notice(f"{data.name}: labels such as {several[0][:80]!r} seem to list several classes.")
     spellings = pd.Index(map(category_key, data.classes), dtype=object)

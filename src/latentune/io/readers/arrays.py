@@ -20,6 +20,7 @@ from latentune.data import Dataset, ImageFiles
 from latentune.data.dataset import text_array
 from latentune.data.images.files import Picture
 from latentune.data.items import ArrayItems, Items, MappedArray, PackedItems, SparseItems
+from latentune.data.measurements import is_minus_one_measured
 from latentune.data.tables.cells import as_text
 from latentune.deferred import sparse, torch
 from latentune.files import as_path, cache_folder
@@ -63,11 +64,16 @@ def open_arrays(path: Path) -> Iterator[Any]:
 
 
 def label_texts(values: Any, count: int, source: str) -> np.ndarray:
-    """Labels as text: (count,). The number -1, NaN, None and empty text all mean unlabelled."""
+    """Labels as text: (count,). NaN, None and empty text mean none, as does a -1 that is no measurement."""
     column = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     if column.shape not in ((count,), (count, 1)):
         raise LatentuneError(f"{source} has shape {column.shape}, but needs one label for each of {count} items.")
-    return text_array(["" if pd.isna(value) or value == -1 else as_text(value) for value in column.ravel().tolist()])
+    values = column.ravel().tolist()
+    texts = text_array(["" if pd.isna(value) else as_text(value) for value in values])
+    is_minus_one = np.array([not pd.isna(value) and value == -1 for value in values], bool)
+    if is_minus_one.any() and not is_minus_one_measured(texts, is_minus_one):
+        texts[is_minus_one] = ""
+    return texts
 
 
 def checked_ids(ids: np.ndarray, source: str) -> np.ndarray:

@@ -22,7 +22,7 @@ from latentune.messages import LatentuneError, counted, notice, some_of
 #: The reason that `suggest` gives for the items of a check.
 AT_RANDOM = "drawn at random"
 DRAW_ONE = "Check the items that `suggest --check` draws."
-FILL_IN = "Type the true class of every item into a column called 'label', also where the guess is right."
+FILL_IN = "Type the true label of every item into a column called 'label', also where the guess is right."
 
 
 class Answers(NamedTuple):

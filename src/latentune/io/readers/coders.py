@@ -13,7 +13,7 @@ from latentune.data.coders import by_majority
 from latentune.data.dataset import respelt
 from latentune.files import as_path
 from latentune.io.readers import annotations, checks, transposed
-from latentune.io.readers.table_files import READ_SUFFIXES, suffix_of
+from latentune.io.readers.table_files import READ_SUFFIXES, read_sheet, suffix_of
 from latentune.messages import LatentuneError
 
 
@@ -48,7 +48,9 @@ def with_labels_in(
     codings = np.column_stack([annotations.without_placeholders(own, unlabelled).label_names for own in each])
     codings = respelt(codings.ravel("F"), ()).reshape(codings.shape, order="F")
     is_chosen = np.any(np.array([own.is_chosen for own in each]), 0)
-    return replace(data.with_labels(by_majority(codings)), codings=codings, coders=_names(paths), is_chosen=is_chosen)
+    return replace(
+        each[0].with_labels(by_majority(codings)), codings=codings, coders=_names(paths), is_chosen=is_chosen
+    )
 
 
 def _coded(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Dataset:
@@ -59,6 +61,7 @@ def _coded(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str],
             raise LatentuneError(f"{path} names columns of {data.name}, not its rows. {transposed.ADVICE}") from error
         raise
     is_chosen = checks.were_chosen(path, data, ids, encoding)
+    data = replace(data, has_decimal_commas=read_sheet(path, required=(ids,), encoding=encoding).has_decimal_commas)
     return replace(data.with_labels(names), is_chosen=is_chosen, codings=None, coders=())
 
 

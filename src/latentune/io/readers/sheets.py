@@ -36,6 +36,11 @@ class Sheet:
         usual_mark = self.original.page.usual_mark if isinstance(self.original, OnPage) else "."
         return Column(name, place, self.lines, tidied(self.columns[name], self.trim), self.mark, usual_mark)
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        """A workbook's numbers are typed, so it has none."""
+        return self.mark == "," and isinstance(self.original, OnPage) and not self.original.page.workbook
+
     def texts(self, name: str) -> np.ndarray:
         """The cells (N,) of the column called `name`, as text. The name's case and spacing are ignored."""
         heading = name if name in self.columns else next(h for h in self.columns if column_key(h) == column_key(name))

@@ -135,7 +135,7 @@ def _dataset(
         rows = data.rows
     own_labels = np.full(len(sheet.lines), "")
     if labels is not None:
-        data = data.with_labels(labels_in(labels[rows], place))
+        data = replace(data.with_labels(labels_in(labels[rows], place)), has_decimal_commas=sheet.has_decimal_commas)
         own_labels = own_labels.astype(data.label_names.dtype)
         own_labels[rows] = data.label_names
     set_aside = {

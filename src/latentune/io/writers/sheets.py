@@ -127,6 +127,7 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
     suffix = Path(path).suffix.lower()
     sheet = data.sheet
     if not (sheet and isinstance(original := sheet.original, OnPage)):
+        labels = labels if suffix == ".parquet" else _with_numbers(labels, assessed["label"], own_too=False)
         frame = _with_index(_frame(data, assessed, labels))
         if suffix == ".parquet":
             return Rendered(as_parquet(frame, path))

@@ -63,6 +63,7 @@ HEADS: dict[str, type[Head]] = table_of(
     __name__,
     {
         "ensemble": "ensemble.head:Ensemble",
+        "regression": "regression.head:Regression",
         "prototypes": "prototypes:PrototypeHead",
         "student": "student:Student",
     },

@@ -1,6 +1,6 @@
 """A small network that imitates a labeller, and is saved in its place. It holds weights and averages, and no row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -10,6 +10,7 @@ from torch.nn.functional import one_hot, silu
 from latentune.distributions.classes import FEWEST_AVERAGED
 from latentune.labelling.features import Features
 from latentune.labelling.heads import Head
+from latentune.labelling.spaces import principal_axes
 
 #: So many values at each end are drawn in first, since one that stands alone could be solved from an average.
 OUTLIERS = 2
@@ -19,6 +20,7 @@ SHRINKAGE = 0.1
 LEAST_EXTENT, ROUNDING = 3.0, 1e-5
 #: Each featuriser counts as much as so many features would.
 USUAL_WIDTH = 32
+MOST_AXES, LEAST_DEVIATION, SQUASHED_FROM = 32, 1e-4, 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class Scaler:
     extents: Tensor  # (D,), in whole deviations: the mean of the farthest values, rounded so that it is none of them
     centres: Tensor  # (C, D) of clusters, standardised
     reach: float = 3.0  # in extents: how far out the teacher was asked
+    axes: Tensor | None = None  # (D, k), which whiten the leading principal components
     floor: float = 0.01  # a squared distance below this tells no more, though its log would go on falling
 
     @classmethod
@@ -52,6 +55,13 @@ class Scaler:
         extents = farthest.round().clamp(min=LEAST_EXTENT)
         return cls(widths, mean, deviation, gains, extents, _centres(points, 1 / copies[kinds], generator))
 
+    def whitening(self, points: Tensor) -> Self:
+        """With the `axes` of these standardised `points` (N, D). They are too few to span single items."""
+        count = min(len(points.unique(dim=0)) // FEWEST_AVERAGED, MOST_AXES)
+        points = points.clamp(-self.limits, self.limits)
+        axes = principal_axes(points, count)
+        return replace(self, axes=axes / ((points @ axes).std(0) + LEAST_DEVIATION)) if count else self
+
     @property
     def limits(self) -> Tensor:
         return self.reach * self.extents
@@ -65,9 +75,9 @@ class Scaler:
         return dict(zip(self.widths, self._split(points * self.deviation + self.mean), strict=True))
 
     def inputs(self, points: Tensor) -> Tensor:
-        """(n, D + 3S): the `points`, and for each featuriser the logs of three distances from the data.
+        """(n, D + k + 3S): the `points`, any whitened components, and the logs of 3 distances a featuriser.
 
-        Those grow in every direction, which a network could not learn from a few thousand queries.
+        Distances from the data grow in every direction, which a network could not learn from a few thousand queries.
         """
         points = points.clamp(-self.limits, self.limits)
         distances = []
@@ -76,7 +86,8 @@ class Scaler:
             to_centre = to_mean + (centres.square().mean(1) - 2 * own @ centres.T / own.shape[1]).amin(1)
             beyond = (own / extents).square().amax(1).clamp(min=1)
             distances += [beyond, to_mean + self.floor, to_centre.clamp(min=0) + self.floor]
-        return torch.cat([points * self.gains, torch.stack(distances, 1).log()], 1)
+        whitened = [] if self.axes is None else [SQUASHED_FROM * (points @ self.axes / SQUASHED_FROM).asinh()]
+        return torch.cat([points * self.gains, *whitened, torch.stack(distances, 1).log()], 1)
 
     def _split(self, values: Tensor) -> tuple[Tensor, ...]:
         return values.split(list(self.widths.values()), -1)

@@ -13,6 +13,7 @@ from latentune.store.contents import table_of
 TARGETS: dict[str, type[Target]] = table_of(
     __name__,
     {
+        "number": "number:Numbers",
         "class": "classes:Classes",
     },
 )

@@ -20,6 +20,7 @@ from latentune.labelling.inference.shares import Checks
 from latentune.labelling.inference.sure import Thresholds
 from latentune.labelling.label_errors import SUSPECT
 from latentune.labelling.novelty import NOVEL, Novelty
+from latentune.labelling.shift import Shift
 from latentune.options import refuse_unused
 from latentune.store.contents import Part
 
@@ -66,6 +67,9 @@ class Target(Part, ABC):
     quality: ClassVar[str] = "accuracy"
     known: ClassVar[str] = "labelled class"
     cluster: ClassVar[str] = "a new class"
+    #: Whether -1 is a label like any other, and whether a student must follow directions of tiny variance.
+    is_signed: ClassVar[bool] = False
+    needs_precision: ClassVar[bool] = False
     #: The flags that make no sense with such labels, each with the reason.
     unusable: ClassVar[Mapping[str, str]] = {}
 
@@ -91,6 +95,10 @@ class Target(Part, ABC):
     @abstractmethod
     def of(cls, data: Dataset, described: Collection[str] = ()) -> Self:
         """For the labels of `data`, however few, and for any `described` classes. It is not calibrated yet."""
+
+    def for_more(self, data: Dataset, described: Collection[str]) -> Self:
+        """As `of`, for more labels of the same items, whose `amounts` must be comparable with this one's."""
+        return self.of(data, described)
 
     @abstractmethod
     def lack(self, data: Dataset) -> str:
@@ -273,6 +281,9 @@ class Validation(ABC):
         as_one = replace(self.training, labels=torch.zeros_like(self.training.labels))
         memberships = self.target.memberships
         return Novelty.fit(as_one, memberships(self.of_items), memberships(of_examples), np.ones(1, np.float32))
+
+    def shift(self) -> Shift:
+        return Shift.fit(self.training)
 
     def thresholds(self, is_usual: np.ndarray) -> Thresholds:
         """By the held-out labels, for those of the training set's `typical` items that are usual, and not novel."""

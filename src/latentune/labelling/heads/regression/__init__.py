@@ -1,0 +1,1 @@
+"""The head for numbers: Gaussian processes on the columns and on the principal components."""
