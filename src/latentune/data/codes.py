@@ -40,7 +40,7 @@ def means_no_code(label: str) -> bool:
 
 
 def sets_in(labels: Sequence[str], known: Collection[str] = ()) -> list[frozenset[str]]:
-    """The codes of each label. One that is `known` is spelt so and never split, and any other as most labels have it."""
+    """The codes of each label. A `known` one is never split or respelt. Any other is spelt as most labels have it."""
     uses = Counter(labels)
     whole = {code_key(name) for name in (*known, *_never_split(uses, known))}
     split = {label: _split(label, whole) for label in uses}
@@ -129,6 +129,6 @@ def check_codes(data: Dataset, codes: Sequence[str]) -> None:
     lists = [listed_in(label) or [] for label in data.classes]
     if set(codes) <= {"0", "1"} and any(len(own) > len(set(own)) for own in lists):
         raise LatentuneError(
-            f"{data.name}: labels such as {data.classes[0][:40]!r} mark codes by their places, and name none. List each "
-            "item's codes by name, or give each code a tick column."
+            f"{data.name}: labels such as {data.classes[0][:40]!r} mark codes by their places, and name none. List "
+            "each item's codes by name, or give each code a tick column."
         )

@@ -144,8 +144,8 @@ def load_data(
     if sheet:
         data = coders.with_labels_in(sheets, data, ids, label_headings, _names(unlabelled), encoding)
     elif labels is not None:
-        data = replace(data.with_labels(label_texts(labels, len(data), "labels")), coders=(), codings=None)
-        data = replace(data, codes=())
+        data = data.with_labels(label_texts(labels, len(data), "labels"))
+        data = replace(data, coders=(), codings=None, codes=(), has_decimal_commas=False)
     elif ticked:
         data = ticks.with_ticks(data, ticked)
     elif class_folder:

@@ -5,6 +5,7 @@ from typing import Any
 
 from latentune.data import Dataset
 from latentune.data.codes import refuse_codes
+from latentune.data.labels import refuse_measurements
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.arrays import open_arrays
@@ -87,6 +88,7 @@ def evaluate(
         if task == "generative":
             return elbo(model, data)
         refuse_codes(data, f"--task {task}")
+        refuse_measurements(data, f"--task {task}")
         return episode_scores(
             model, _without_seen_labels(model, data), task, ways, shots, episodes, within_groups, refine
         )

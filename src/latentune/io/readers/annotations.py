@@ -17,6 +17,7 @@ import pandas as pd
 from latentune.data import Column, Dataset
 from latentune.data.codes import joining_in, means_no_code
 from latentune.data.labels import is_a_scale, label_in, labels_in, unwrapped
+from latentune.data.measurements import verdict_for
 from latentune.data.tables.cells import as_text, category_key, column_key, is_filled, trimmed, visible
 from latentune.data.tables.table import find_name
 from latentune.io.readers.files import has_item_suffix
@@ -206,6 +207,10 @@ def mention_doubtful(data: Dataset) -> None:
     if data.codes or joining_in(data.classes):
         if found := [name for name in placeholders_among(data.classes) if not means_no_code(name)]:
             notice(f"{data.name}: reading {some_of(found, 10)} as codes. If one means no label, add --unlabelled.")
+        return
+    if verdict_for(data) == "measurements":
+        if "-1" in data.classes and not is_a_scale(data.classes):
+            notice(f"{data.name}: reading -1 as a measurement. If it means no label, add --unlabelled=-1.")
         return
     spellings = pd.Index(map(category_key, data.classes), dtype=object)
     if alike := list(compress(data.classes, spellings.duplicated(keep=False))):

@@ -64,6 +64,7 @@ HEADS: dict[str, type[Head]] = table_of(
     {
         "ensemble": "ensemble.head:Ensemble",
         "stack": "stack.head:Stack",
+        "regression": "regression.head:Regression",
         "prototypes": "prototypes:PrototypeHead",
         "student": "student:Student",
     },

@@ -14,6 +14,7 @@ TARGETS: dict[str, type[Target]] = table_of(
     __name__,
     {
         "multilabel": "multilabel:Multilabel",
+        "number": "number:Numbers",
         "class": "classes:Classes",
     },
 )

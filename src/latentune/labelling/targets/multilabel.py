@@ -266,7 +266,7 @@ class ValidatedCodes(Validation):
         )
         if truth.any(1).all():
             caveats.append(
-                f"No example has the label '{NO_CODE}'. Where no code applies, write that: an empty cell is not looked at."
+                f"No example has the label '{NO_CODE}'. Write it where no code applies: an empty cell is not looked at."
             )
         estimate = {
             "held_out": len(held),

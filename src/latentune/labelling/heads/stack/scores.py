@@ -130,7 +130,7 @@ def _regressed(training: TrainingSet, items: Features, pseudo_labels: Tensor, sh
 
 
 def _by_columns(training: TrainingSet, residuals: Tensor) -> Linear:
-    """For each code, a ridge regression on the columns that correlate with its `residuals` (n, K), as far as they do."""
+    """For each code, a ridge regression on the columns, weighted by their correlation with its `residuals` (n, K)."""
     count, codes = residuals.shape
     weights = {}
     for name in (name for name in (INPUTS, USED_COLUMNS) if name in training.samples and count):
