@@ -41,12 +41,10 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
 
 
 def _about(predictor: Settings) -> list[str]:
-    classes = predictor["target"]["classes"]
-    paragraphs = [
-        f"`latentune classify DATA -m FOLDER` labels more items. It was made with `--target {predictor['target']['kind']}`."
-    ]
+    classes, kind = predictor["target"]["classes"], predictor["target"]["kind"]
+    paragraphs = [f"`latentune classify DATA -m FOLDER` labels more items. Its target is `{kind}`."]
     if classes:
-        paragraphs += [f"Its labels are made of {len(classes):,} names:", f"    {some_of(classes, 20)}"]
+        paragraphs += [f"It knows {len(classes):,} classes or codes:", f"    {some_of(classes, 20)}"]
     if predictor["record"] and (agreement := predictor["record"]["agreement"]) is not None:
         same = "the same" if classes else "nearly the same"
         paragraphs.append(f"It imitates a labeller, and gave {same} label for {agreement:.1%} of its training items.")

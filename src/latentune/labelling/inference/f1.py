@@ -12,6 +12,8 @@ from latentune.messages import with_interval
 
 FEWEST_FOR_A_CODE, CODES_NAMED = 3, 3
 RESAMPLES, MOST_RESAMPLED = 500, 2000
+#: The F1 of a code that is seen fewer times than this is biased, by up to so much.
+RARELY, RARE_BIAS = 5, 0.06
 #: A code that is less likely is never given, however little else is known.
 LOWEST_THRESHOLD = 0.2
 
@@ -55,6 +57,7 @@ def f1_scores(truth: np.ndarray, guesses: np.ndarray, names: list[str], units: n
     # A rare code's few outcomes may all agree by luck, so each gets half a hit and half an error more.
     more_hits, more_errors = random.gamma(0.5, size=(2, *drawn_hits.shape))
     reach = 1.96 * _f1(drawn_hits + more_hits, drawn_errors + more_errors).mean(1).std()
+    reach += RARE_BIAS * np.mean(truth.sum(0)[occurs] < RARELY)
     return {
         "micro_f1": micro,
         "micro_f1_interval": [float(low), float(high)],

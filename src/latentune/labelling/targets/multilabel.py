@@ -33,8 +33,9 @@ SMALLEST_STRATUM = 3
 UNCALIBRATED, STIFFNESS = (0.0, 1.0), 4.0
 #: `sure` goes by a bias that is lower by this, over the root of the number of held-out labels.
 CAUTION = 2.0
-#: Below this distance from its threshold, a code is said to be in doubt.
-NARROW = 0.2
+#: Within this distance of its threshold, in log-odds, a code is said to be in doubt.
+NARROW = 1.0
+#: The temperature of distillation.
 SOFTENING = 2.0
 
 
@@ -150,16 +151,17 @@ class Multilabel(Target):
         is_given = torch.tensor(data.labels >= 0) & ~amounts[:, count:].any(1)
         guesses = self.guesses(outputs)
         sets = torch.where(is_given[:, None], amounts[:, :count], guesses)
-        margins, nearest = (outputs.logit(1e-9) - torch.tensor(self.thresholds).logit()).abs().min(1)
+        margins = (outputs.logit(1e-6) - torch.tensor(self.thresholds).logit()).abs()
+        least, nearest = margins.min(1)
         is_ours = (sets == guesses).all(1)
         others = guesses ^ (is_ours[:, None] & (nearest[:, None] == torch.arange(count)))
         columns = {
             "label": self._written(sets),
             "confidence": self.log_odds(outputs, sets).sigmoid().numpy(),
             "suggested": self._written(others),
-            "doubt": (outputs * (1 - outputs)).sum(1).double().square().numpy() + 1e-9,
+            "doubt": (-margins.square() / 2).exp().sum(1).double().square().numpy() + 1e-9,
             "error": chance_of_wrong_set(outputs.numpy(), sets.numpy()) * ~is_ours.numpy(),
-            "in_doubt": np.where(margins.sigmoid() < 0.5 + NARROW, np.array(self.classes, object)[nearest.numpy()], ""),
+            "in_doubt": np.where(least < NARROW, np.array(self.classes, object)[nearest.numpy()], ""),
         }
         probabilities = pd.DataFrame(outputs.numpy(), columns=[PROBABILITY + code for code in self.classes])
         return pd.concat([pd.DataFrame(columns), probabilities], axis=1)
