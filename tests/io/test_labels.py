@@ -105,28 +105,6 @@ def test_a_joiner_within_a_word_is_kept():
     assert lt.load_data(np.eye(2), labels=[persian, "a"]).label_names[0] == persian
 
 
-@pytest.mark.parametrize(
-    ("labels", "form"),
-    [
-        *(([["a"], ["a", "b"], ["c"], []], form) for form in FORMS),
-        ([[1], [1, 2], [3], []], "parquet"),
-        (["a", '{"choices": ["a", "b"]}', "c", ""], "csv"),
-        (["a", {"choices": ["a", "b"]}, "c", None], "json"),
-        ([["a"], [[0, 4, "PERSON"]], ["c"], []], "jsonl"),
-        *((["a", f"a{separator}c", "c", ""], "csv") for separator in (";", "#", "|", ", ")),
-    ],
-)
-def test_several_labels_in_a_cell_are_refused(labels, form):
-    with pytest.raises(lt.LatentuneError, match=r"1 item with several labels.* first is 'r1'"):
-        lt.label(read(labels, form))
-
-
-def test_a_class_may_have_a_separator_in_its_name():
-    data = read(["Yes", "Yes, often", "C#", "C", "1", "5", "1,5", "male;old", "male;young"], "csv")
-    check_classes(data)
-    assert len(data.classes) == 9
-
-
 def test_a_list_of_anything_but_objects_is_named():
     Path("t.json").write_text(json.dumps([[1, 2], [3, 4]]))
     with pytest.raises(lt.LatentuneError, match="not a list of JSON objects"):

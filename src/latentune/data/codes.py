@@ -27,7 +27,7 @@ class Joining(NamedTuple):
 
 def code_key(name: str) -> str:
     """Equal for two spellings of one code. In a codebook 1.1 and 1.10 are two."""
-    parts = (in_plain_characters(part).strip() for part in _SEPARATOR.split(name))
+    parts = (in_plain_characters(part).replace("_", " ").strip() for part in _SEPARATOR.split(name))
     return "".join(part if re.fullmatch(r"\d+\.\d*[1-9]\d*", part) else category_key(part) for part in parts)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from latentune.data import Column, Dataset, TableItems
 from latentune.data.codes import NO_CODE, code_key, joined
-from latentune.data.tables.cells import TRUTHS, category_key, column_key, is_ours
+from latentune.data.tables.cells import TRUTHS, category_key, is_ours
 from latentune.data.tables.table import find_name
 from latentune.io.readers.sheets import Sheet
 from latentune.messages import LatentuneError, counted, notice, some_of
@@ -127,16 +127,16 @@ def ticks_among(data: Dataset, codes: Collection[str], by_rows_too: bool = False
 
     If none is so named, `by_rows_too` takes those that were filled in for some rows only, where that is plain.
     """
-    columns, keys = _columns_of(data), set(map(column_key, codes))
-    named = [name for name in columns if column_key(name) in keys and _holds_ticks(columns[name])]
+    columns, keys = _columns_of(data), set(map(code_key, codes))
+    named = [name for name in columns if code_key(name) in keys and _holds_ticks(columns[name])]
     if not (named or by_rows_too):
         return []
     marks = {name: _marks(column) for name, column in columns.items() if _holds_ticks(column)}
     partial = {name: own for name, own in marks.items() if not own.all()}
     is_filled = np.any([marks[name] for name in named], 0) if named else _filled_together(list(partial.values()))
-    if is_filled is None or is_filled.all():
-        return named
-    beside = [name for name, own in partial.items() if (own[~is_filled] != BLANK).mean() < STRAY]
+    if is_filled is None:
+        return []
+    beside = [name for name, own in partial.items() if np.count_nonzero(own[~is_filled]) < STRAY * np.sum(~is_filled)]
     return [name for name in marks if name in named or name in beside or (named and code_key(name) == NO_CODE)]
 
 

@@ -12,6 +12,8 @@ from latentune.messages import with_interval
 
 FEWEST_FOR_A_CODE, CODES_NAMED = 3, 3
 RESAMPLES, MOST_RESAMPLED = 500, 2000
+#: Wider than a Gaussian's 95%, since the deviation itself rests on few errors.
+Z = 2.2
 #: The F1 of a code that is seen fewer times than this is biased, by up to so much.
 RARELY, RARE_BIAS = 5, 0.06
 #: A code that is less likely is never given, however little else is known.
@@ -56,16 +58,14 @@ def f1_scores(truth: np.ndarray, guesses: np.ndarray, names: list[str], units: n
     low, high = min(low, spread[0]), max(high, spread[1])
     # A rare code's few outcomes may all agree by luck, so each gets half a hit and half an error more.
     more_hits, more_errors = random.gamma(0.5, size=(2, *drawn_hits.shape))
-    reach = 1.96 * _f1(drawn_hits + more_hits, drawn_errors + more_errors).mean(1).std()
-    reach += RARE_BIAS * np.mean(truth.sum(0)[occurs] < RARELY)
+    drawn = _f1(np.stack([drawn_hits, drawn_hits + more_hits]), np.stack([drawn_errors, drawn_errors + more_errors]))
+    reach = Z * drawn.mean(2).std(1).max() + RARE_BIAS * np.mean(truth.sum(0)[occurs] < RARELY)
+    ends = np.clip([macro - max(reach, micro - low), macro + max(reach, high - micro)], 0, 1)
     return {
         "micro_f1": micro,
         "micro_f1_interval": [float(low), float(high)],
         "macro_f1": macro,
-        "macro_f1_interval": [
-            float(max(macro - max(reach, micro - low), 0)),
-            float(min(macro + max(reach, high - micro), 1)),
-        ],
+        "macro_f1_interval": ends.tolist(),
         "by_code": by_code,
     }
 
