@@ -43,7 +43,8 @@ def sets_in(labels: Sequence[str], known: Collection[str] = ()) -> list[frozense
     """The codes of each label. A `known` one is never split or respelt. Any other is spelt as most labels have it."""
     uses = Counter(labels)
     whole = {code_key(name) for name in (*known, *_never_split(uses, known))}
-    split = {label: _split(label, whole) for label in uses}
+    longest = max((len(_SEPARATOR.split(key)) for key in whole), default=1)
+    split = {label: _split(label, whole, longest) for label in uses}
     spellings = Counter(name for label in labels for name in split[label])
     usual = {code_key(name): name for name in (*sorted(spellings, key=lambda name: (spellings[name], name)), *known)}
     spelt = {name: usual[key] for name in spellings if (key := code_key(name)) not in ("", NO_CODE)}
@@ -72,13 +73,14 @@ def _parts(label: str) -> list[str]:
     return [key for part in _SEPARATOR.split(_unbracketed(label))[::2] if (key := code_key(part))]
 
 
-def _split(label: str, whole: Collection[str]) -> list[str]:
-    """At each separator, except within the longest names whose keys are `whole`."""
+def _split(label: str, whole: Collection[str], longest: int) -> list[str]:
+    """At each separator, except within names whose keys are `whole`, which have up to `longest` parts and separators."""
     if (items := listed_in(label)) is not None:
         return list(map(visible, items))
     tokens, names = _SEPARATOR.split(_unbracketed(label)), []
     while tokens:
-        end = next((end for end in range(len(tokens), 1, -2) if code_key("".join(tokens[:end])) in whole), 1)
+        ends = range(min(len(tokens), longest), 1, -2)
+        end = next((end for end in ends if code_key("".join(tokens[:end])) in whole), 1)
         names.append("".join(tokens[:end]).strip())
         tokens = tokens[end + 1 :]
     return names
@@ -89,13 +91,15 @@ def joining_in(labels: Collection[str], known: Collection[str] = ()) -> Joining 
 
     A code shows by turning up in other company. A hierarchy, or a name such as "Yes, often", keeps its order.
     """
-    if are_intervals(labels):
+    if are_intervals(labels) or not any(_SEPARATOR.search(each) or each[:1] == "[" for each in labels):
         return None
     if lists := [label for label in labels if len(listed_in(label) or ()) > 1]:
         return Joining(lists[0], True)
     listed = set(map(code_key, known))
-    parts = {label: _parts(label) for label in labels if code_key(label) not in listed and not looks_numeric(label)}
+    parts = {label: _parts(label) for label in labels if not looks_numeric(label) and code_key(label) not in listed}
     several = {label: own for label, own in parts.items() if len(own) > 1}
+    if not several:
+        return None
     alone = listed | {code_key(label) for label in labels if label not in several}
     firsts = alone | {own[0] for own in several.values()}
     moved = firsts & {part for own in several.values() for part in own[1:]}

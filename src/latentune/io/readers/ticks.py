@@ -37,7 +37,7 @@ def _marks(column: Column) -> np.ndarray:
     """(R,). A survey tool ticks a box by writing its heading there."""
     places, texts = pd.factorize(column.texts())
     known = {category_key(column.name): TICK} | _MARKS
-    return np.array([known.get(category_key(text.rstrip("\ufe0f")), ODD) for text in texts])[places]
+    return np.array([known.get(category_key(text.rstrip("\ufe0f")), ODD) for text in texts], int)[places]
 
 
 def _holds_ticks(column: Column) -> bool:
@@ -74,11 +74,12 @@ def ticked(columns: Sequence[Column], place: str) -> Ticked:
 def ticked_in(sheet: Sheet, place: str, data: Dataset, ids: Sequence[str], labels: Sequence[str]) -> Ticked | None:
     """Of a table that goes with the `data`, if the `labels` name tick columns or it has no others."""
     names = [name for name in sheet.columns if not (is_ours(name) or find_name(name, ids))]
-    columns = {name: sheet.column(name, place) for name in names if sheet.columns[name].ndim == 1}
-    if isinstance(labels, Ticks) and any(find_name(name, names) for name in labels):
-        return ticked(_named(labels, columns, place), place)
-    if any(any(sheet.texts(name)) for name in (*labels, "label") if find_name(name, list(sheet.columns))):
+    are_named = isinstance(labels, Ticks) and any(find_name(name, names) for name in labels)
+    if not are_named and any(any(sheet.texts(name)) for name in (*labels, "label") if find_name(name, names)):
         return None
+    columns = {name: sheet.column(name, place) for name in names if sheet.columns[name].ndim == 1}
+    if are_named:
+        return ticked(_named(labels, columns, place), place)
     own = _columns_of(data)
     # It may be a copy of the data's own sheet, whose measurements are filled in throughout.
     measured = [name for name in columns if (found := find_name(name, list(own))) and _marks(own[found]).all()]
@@ -128,7 +129,7 @@ def ticks_among(data: Dataset, codes: Collection[str], by_rows_too: bool = False
     If none is so named, `by_rows_too` takes those that were filled in for some rows only, where that is plain.
     """
     columns, keys = _columns_of(data), set(map(code_key, codes))
-    named = [name for name in columns if code_key(name) in keys and _holds_ticks(columns[name])]
+    named = [name for name in columns if keys and code_key(name) in keys and _holds_ticks(columns[name])]
     if not (named or by_rows_too):
         return []
     marks = {name: _marks(column) for name, column in columns.items() if _holds_ticks(column)}
