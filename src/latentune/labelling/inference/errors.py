@@ -9,8 +9,9 @@ from scipy.special import stdtrit
 from latentune.labelling.inference.intervals import TAIL, mean_interval
 
 COVERAGE = 0.9
-#: The worst error that a sample leaves room for is so many times as far out as the worst that it shows.
-UNSEEN = 2.0
+#: The worst error that a sample leaves room for is so many times as far out as the worst that it shows: from the
+#: least, where the errors are symmetric, to the most, on the long side of skewed ones.
+LEAST_UNSEEN, MOST_UNSEEN = 1.25, 3.0
 
 
 def conformal_multiple(scores: np.ndarray) -> float:
@@ -28,7 +29,7 @@ def conformal_multiple(scores: np.ndarray) -> float:
 def error_sizes(truth: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
     """Of n predictions: `rmse` with a 95% interval, `mae`, `r2`, and `baseline_rmse`, by the mean of the others."""
     count, squares = len(truth), np.square(truth - predicted)
-    interval = mean_interval(squares, 0, UNSEEN * squares.max(), 10**9)
+    interval = mean_interval(squares, 0, MOST_UNSEEN * squares.max(), 10**9)
     return {
         "rmse": math.sqrt(squares.mean()),
         "rmse_interval": np.sqrt(interval).tolist(),
@@ -47,5 +48,7 @@ def mean_error_interval(own: np.ndarray, everyone: np.ndarray, others: int) -> t
         return math.nan, math.nan
     middle = everyone.mean()
     least_reach = stdtrit(len(everyone) - 1, 1 - TAIL) * everyone.std(ddof=1)
-    below, above = (max(UNSEEN * each, least_reach) for each in (middle - everyone.min(), everyone.max() - middle))
+    seen = np.array([middle - everyone.min(), everyone.max() - middle])
+    stretches = np.clip(seen / seen[::-1].clip(min=1e-300), LEAST_UNSEEN, MOST_UNSEEN)
+    below, above = np.maximum(stretches * seen, least_reach)
     return mean_interval(own, middle - below, middle + above, others)

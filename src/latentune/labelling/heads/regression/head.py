@@ -28,8 +28,6 @@ MOST_VALUES, MOST_COMPONENTS = 1024, 64
 SQUASHED_FROM = 2.5
 #: So many examples choose the kernel, at a cost that grows with their cube. All of them are then fitted.
 MOST_TUNED = 300
-#: An example is left out if the others miss it by so many deviations, since it would blur the whole fit.
-OUTLYING = 4.5
 #: With more examples, fewer folds hide few enough.
 MANY_EXAMPLES, FEWER_FOLDS = 400, 3
 #: In deviations of the targets. Nothing is known so far out, and a student could not follow.
@@ -88,7 +86,7 @@ class Regression(FittedHead):
     def fit(cls, training: TrainingSet) -> Self:
         candidates = _candidates(training)
         best = min(candidates.values(), key=lambda each: each.loss)
-        if len(outliers := best.tuned[abs(best.tuning.result.errors) > OUTLYING]):
+        if len(outliers := best.tuned[best.tuning.are_outliers()]):  # they would blur the whole fit
             training = training.without(outliers)
             candidates = _candidates(training)
         assert training.targets is not None
@@ -135,7 +133,7 @@ def _candidates(training: TrainingSet) -> dict[str, Candidate]:
     assert training.targets is not None
     targets = training.targets[:, 0].double().numpy()
     tuned = np.sort(np.random.default_rng(0).permutation(len(targets))[:MOST_TUNED])
-    # The VAE's features of a row add nothing to the row itself.
+    # The VAE's features of a row add next to nothing to the row itself.
     names = sorted(set(training.samples) - ({LEARNED} if INPUTS in training.samples else set()))
     candidates = {}
     for member in LEADS:

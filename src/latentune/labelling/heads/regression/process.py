@@ -19,6 +19,8 @@ from latentune.store.contents import Part
 #: The mean and deviation of the normal priors on the logs of a `Kernel`'s first four fields, for targets of variance 1.
 PRIOR_MEANS, PRIOR_DEVIATIONS = np.array([-0.5, -0.5, -0.8, -2.0]), np.array([1.5, 1.5, 1.75, 2.0])
 FARTHEST, ITERATIONS = 6, 20
+#: In deviations of a leave-one-out prediction.
+OUTLYING = 4.5
 JITTER, TINY = 1e-6, 1e-12
 #: More centres follow many labels more closely, at a cost that grows with their square.
 MOST_CENTRES = 768
@@ -98,14 +100,17 @@ class Tuning:
     targets: np.ndarray
     prior: Prior
 
+    @property
+    def _start(self) -> np.ndarray:
+        return np.zeros(4 + self.prior.design.shape[1])
+
     @cached_property
     def _parameters(self) -> np.ndarray:
-        start = np.zeros(4 + self.prior.design.shape[1])
         return minimize(
             lambda parameters: evaluated(parameters, self.points, self.targets, self.prior)[:2],
-            start,
+            self._start,
             jac=True,
-            bounds=[(-FARTHEST, FARTHEST)] * len(start),
+            bounds=[(-FARTHEST, FARTHEST)] * len(self._start),
             options={"maxiter": ITERATIONS, "ftol": 1e-4},
         ).x
 
@@ -116,6 +121,12 @@ class Tuning:
     @cached_property
     def result(self) -> Evaluation:
         return evaluated(self._parameters, self.points, self.targets, self.prior)
+
+    def are_outliers(self) -> np.ndarray:
+        """(n,): the others miss it by far. The untuned kernel judges too, since tuning can bend to a wrong label."""
+        untuned = abs(evaluated(self._start, self.points, self.targets, self.prior).errors)
+        usual = max(np.median(untuned) / 0.674, 1)  # their deviation, as a normal distribution has it
+        return (abs(self.result.errors) > OUTLYING) | (untuned > OUTLYING * usual)
 
 
 class Process(Part):
