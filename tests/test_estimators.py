@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import slow_except
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -11,7 +12,9 @@ from sklearn.utils.estimator_checks import check_estimator
 import latentune as lt
 
 
-@pytest.mark.parametrize("kind", [pytest.param("FewShotClassifier", marks=pytest.mark.slow), "LatentTransformer"])
+@pytest.mark.parametrize(
+    "kind", slow_except(["LatentTransformer"], ["FewShotClassifier", "FewShotRegressor", "LatentTransformer"])
+)
 def test_scikit_learns_own_checks(kind):
     check_estimator(getattr(lt, kind)(latents=4, steps=2, device="cpu"), on_skip=None)
 

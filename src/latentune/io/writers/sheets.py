@@ -32,7 +32,6 @@ from latentune.messages import counted, notice, some_of
 
 #: With no leading zero, and no more digits than Excel keeps.
 PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d[\d.,]{0,14}")
-OUR_NUMBERS = (f"{OUR_PREFIX}confidence", f"{OUR_PREFIX}novelty")
 
 
 class Rendered(NamedTuple):
@@ -181,7 +180,8 @@ def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFram
     own = _original(data)
     if isinstance(own, OnPage):
         frame = _frame_of(_laid_out(data, own, labels, _ours(assessed)))
-        return frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in OUR_NUMBERS})
+        numbers = assessed.select_dtypes("floating").add_prefix(OUR_PREFIX)
+        return frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in numbers})
     if labels.is_written.any():
         own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, _texts(own, labels.column))})
     ours = {name: column.to_numpy() for name, column in _ours(assessed).items()}

@@ -35,7 +35,7 @@ MEAN = "mean"
 #: Half of a normal distribution's 90% interval, in deviations.
 NORMAL = 1.645
 #: The knees of the warps that are tried, and the log evidence for one label that each must gain. Ties flatter a log.
-HANDICAPS = {None: 0.0, 1.0: 0.05, 0.125: 0.25}
+HANDICAPS = {None: 0.0, 1.0: 0.05, 0.125: 0.15}
 MOST_STRATA, LABELS_A_STRATUM = 4, 4
 #: Intervals are widened if as many misses as a check found would be rarer than this.
 TOO_NARROW = 0.05

@@ -23,6 +23,9 @@ SHARPNESS, LEADS = 8, {COLUMNS: 0.5, COMPONENTS: 0.0}
 PRIOR_SHARES = {INPUTS: 6.0, USED_COLUMNS: 6.0, PRETRAINED: 6.0, LEARNED: 4.0, MIRRORED: 2.0}
 #: The prior deviations of log relevances: of a featuriser, a column, a component, and the power that whitens those.
 OF_FEATURISER, OF_COLUMN, OF_COMPONENT, OF_WHITENING = 1.5, 1.1, 1.0, 0.5
+#: Where the search may begin: the parameters that whiten the components, that fade them slowly, and quickly. From no
+#: whitening it would never find a signal that lies only in a small component.
+STARTS = np.array([[0, 0, 0], [2, -1, -1], [2, -2, -2.5], [1.5, -1, -1]])
 MOST_VALUES, MOST_COMPONENTS = 1024, 64
 #: Beyond so many deviations, a column's value counts by its log. Else one wild cell would decide a prediction.
 SQUASHED_FROM = 2.5
@@ -161,7 +164,8 @@ def _by_column(sample: Sample, values: np.ndarray, targets: np.ndarray) -> tuple
     offsets = np.log1p(np.bincount(columns, explained) / np.bincount(columns, totals))[columns[places]] / 2
     own = np.unique(columns[places], return_inverse=True)[1]
     design = sparse.csr_array((np.full(len(own), OF_COLUMN), (np.arange(len(own)), own)))
-    return Coordinates(places=torch.tensor(places)), Prior(offsets, design, variances[places])
+    starts = np.zeros((len(STARTS), design.shape[1]))
+    return Coordinates(places=torch.tensor(places)), Prior(offsets, design, variances[places], starts)
 
 
 def _by_component(sample: Sample, is_free: bool) -> tuple[Coordinates, Prior]:
@@ -171,15 +175,17 @@ def _by_component(sample: Sample, is_free: bool) -> tuple[Coordinates, Prior]:
     variances, ranks = variances[:count], np.arange(count)
     whitening = OF_WHITENING * np.log(variances[0] / variances)
     design = np.column_stack([whitening, np.log1p(ranks / 5), ranks / 10, OF_COMPONENT * np.eye(count)])
-    prior = Prior(np.zeros(count), sparse.csr_array(design if is_free else design[:, :0]), variances)
+    free = slice(None if is_free else 0)
+    prior = Prior(np.zeros(count), sparse.csr_array(design[:, free]), variances, np.pad(STARTS, ((0, 0), (0, count)))[:, free])
     return Coordinates(axes=sample.principal_axes[:, :count].double()), prior
 
 
 def _joined(priors: dict[str, Prior]) -> Prior:
     """Each featuriser starts from its share of the variance, and has a relevance of its own."""
     offsets, designs = [], []
-    for name, (own, design, variances) in priors.items():
+    for name, (own, design, variances, _) in priors.items():
         offsets.append(own + np.log(PRIOR_SHARES.get(name, 1) / (np.exp(own) @ variances + TINY)))
         designs.append(sparse.hstack([np.full((len(own), 1), OF_FEATURISER), design]))
     variances = np.concatenate([each.variances for each in priors.values()])
-    return Prior(np.concatenate(offsets), sparse.csr_array(sparse.block_diag(designs)), variances + TINY)
+    starts = np.hstack([np.pad(each.starts, ((0, 0), (1, 0))) for each in priors.values()])
+    return Prior(np.concatenate(offsets), sparse.csr_array(sparse.block_diag(designs)), variances + TINY, starts)

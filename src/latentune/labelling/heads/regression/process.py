@@ -29,12 +29,14 @@ MOST_CENTRES = 768
 class Prior(NamedTuple):
     """The log relevances (D,) are the `offsets` (D,) plus the `design` (D, P) times P standard normal parameters.
 
-    They are then scaled, so that coordinates with these `variances` (D,) have a total variance of 1.
+    They are then scaled, so that coordinates with these `variances` (D,) have a total variance of 1. The search for
+    the parameters begins at the best of the `starts` (S, P).
     """
 
     offsets: np.ndarray
     design: sparse.csr_array
     variances: np.ndarray
+    starts: np.ndarray
 
 
 class Kernel(NamedTuple):
@@ -100,17 +102,19 @@ class Tuning:
     targets: np.ndarray
     prior: Prior
 
-    @property
-    def _start(self) -> np.ndarray:
-        return np.zeros(4 + self.prior.design.shape[1])
+    @cached_property
+    def _start(self) -> tuple[np.ndarray, Evaluation]:
+        starts = np.pad(np.unique(self.prior.starts, axis=0), ((0, 0), (4, 0)))
+        tried = [(each, evaluated(each, self.points, self.targets, self.prior)) for each in starts]
+        return min(tried, key=lambda each: each[1].loss)
 
     @cached_property
     def _parameters(self) -> np.ndarray:
         return minimize(
             lambda parameters: evaluated(parameters, self.points, self.targets, self.prior)[:2],
-            self._start,
+            self._start[0],
             jac=True,
-            bounds=[(-FARTHEST, FARTHEST)] * len(self._start),
+            bounds=[(-FARTHEST, FARTHEST)] * len(self._start[0]),
             options={"maxiter": ITERATIONS, "ftol": 1e-4},
         ).x
 
@@ -124,7 +128,7 @@ class Tuning:
 
     def are_outliers(self) -> np.ndarray:
         """(n,): the others miss it by far. The untuned kernel judges too, since tuning can bend to a wrong label."""
-        untuned = abs(evaluated(self._start, self.points, self.targets, self.prior).errors)
+        untuned = abs(self._start[1].errors)
         usual = max(np.median(untuned) / 0.674, 1)  # their deviation, as a normal distribution has it
         return (abs(self.result.errors) > OUTLYING) | (untuned > OUTLYING * usual)
 
