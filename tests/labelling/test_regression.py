@@ -55,10 +55,10 @@ def test_the_posterior_is_scikit_learns(centres, tolerance, monkeypatch):
 @pytest.mark.parametrize("knee", [None, 1.0, 0.125])
 def test_a_warp_can_be_undone_and_knows_its_slope(knee):
     warp = Warp.fit(np.exp(np.linspace(0, 5, 30)), knee)
-    values = torch.linspace(-900, 900, 61, dtype=torch.float64, requires_grad=True)
+    values = torch.linspace(-900, 900, 61, dtype=torch.float64)
     scores = warp.forward(values)
-    torch.testing.assert_close(warp.inverse(scores), values)
-    torch.testing.assert_close(warp.log_slopes(values), torch.autograd.grad(scores.sum(), values)[0].log())
+    np.testing.assert_allclose(warp.inverse(scores), values, atol=1e-9)
+    np.testing.assert_allclose(warp.log_slopes(values).exp(), (warp.forward(values + 1e-5) - scores) / 1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("count", [9, 15, 40])

@@ -49,15 +49,22 @@ def coverage(table, truth):
     )
 
 
-def test_skewed_values_get_intervals_that_hold_and_grow_with_them(labeller, houses):
+def test_skewed_values_get_intervals_that_grow_with_them(labeller, houses):
     table, prices = labeller.predict(), houses[1]
     assert list(table) == ["id", "label", "low", "high"]
     assert rmse(table, prices) < 0.45 * prices.std()
-    assert 0.8 < coverage(table, prices) < 0.99
     assert (table["low"] >= 0).all()
     assert table["label"].between(table["low"], table["high"]).all()
     assert (table["high"] - table["low"]).corr(table["label"]) > 0.8
     assert all(len(f"{value:g}".replace(".", "").strip("0")) <= 4 for value in table["label"])
+
+
+@pytest.mark.slow
+def test_the_intervals_hold_nine_in_ten_over_draws_of_the_labels(vae, houses):
+    frame, prices = houses
+    fitted = lt.Labeller(vae, target="number").fit(frame)
+    draws = (prices.where(np.random.default_rng(seed).permutation(300) < KNOWN).to_dict() for seed in range(10))
+    assert 0.86 < np.mean([coverage(fitted.update(labels).predict(), prices) for labels in draws]) < 0.95
 
 
 def test_the_estimate_is_of_held_out_predictions(labeller, houses):
@@ -192,7 +199,7 @@ def test_a_saved_labeller_and_its_export(cli, labeller, houses, keep_examples):
     rows = frame[KNOWN:].assign(district=pd.Categorical(frame["district"][KNOWN:]).codes)
     session = onnxruntime.InferenceSession("saved.onnx")
     (numbers,) = session.run(["numbers"], {"x": rows.to_numpy("f4")})
-    np.testing.assert_allclose(numbers, table[["label", "low", "high"]], rtol=0.06)
+    np.testing.assert_allclose(numbers, lt.Labeller.load("saved").predict_proba(frame[KNOWN:]), rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.slow
@@ -223,10 +230,10 @@ def test_images_and_a_used_column(cli):
 
 
 def test_groups_stay_in_one_fold(vae, houses):
-    copies = houses[0].loc[np.arange(12).repeat(4)].reset_index(drop=True)
-    table = copies.assign(label=np.random.default_rng(0).normal(size=12).round(2).repeat(4), sample=copies.index // 4)
+    copies = houses[0].loc[np.arange(30).repeat(2)].reset_index(drop=True)
+    table = copies.assign(label=np.random.default_rng(5).normal(size=30).round(2).repeat(2), sample=copies.index // 2)
     summary = lt.Labeller(vae, target="number").fit(lt.load_data(table, group_column="sample")).summary
-    assert summary["held_out"] == 48
+    assert summary["held_out"] == 60
     assert summary["r2"] < 0.3
 
 

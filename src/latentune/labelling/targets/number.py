@@ -143,9 +143,9 @@ class Numbers(Target):
 
     def discounted(self, outputs: Tensor, kept: Tensor) -> Tensor:
         """The share of the labels' variance that the empty cells would have explained is added to the interval's."""
-        scores = self.warp.forward(outputs)
-        reaches = ((scores[:, 1:] - scores[:, :1]).square() + NORMAL**2 * (1 - kept[:, None].square())).sqrt()
-        ends = self._values(scores[:, :1] + reaches * torch.tensor([-1.0, 1.0]))
+        middle, ends = self.warp.forward(outputs).split([1, 2], 1)  # onnxruntime would mix up two slices
+        reaches = ((ends - middle).square() + NORMAL**2 * (1 - kept[:, None].square())).sqrt()
+        ends = self._values(middle + reaches * torch.tensor([-1.0, 1.0]))
         return torch.where(kept[:, None] < 1, torch.cat([outputs[:, :1], ends], 1), outputs)
 
     @property

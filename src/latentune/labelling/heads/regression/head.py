@@ -176,7 +176,9 @@ def _by_component(sample: Sample, is_free: bool) -> tuple[Coordinates, Prior]:
     whitening = OF_WHITENING * np.log(variances[0] / variances)
     design = np.column_stack([whitening, np.log1p(ranks / 5), ranks / 10, OF_COMPONENT * np.eye(count)])
     free = slice(None if is_free else 0)
-    prior = Prior(np.zeros(count), sparse.csr_array(design[:, free]), variances, np.pad(STARTS, ((0, 0), (0, count)))[:, free])
+    prior = Prior(
+        np.zeros(count), sparse.csr_array(design[:, free]), variances, np.pad(STARTS, ((0, 0), (0, count)))[:, free]
+    )
     return Coordinates(axes=sample.principal_axes[:, :count].double()), prior
 
 
