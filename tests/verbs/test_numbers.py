@@ -97,6 +97,12 @@ def test_three_labels_give_numbers_and_say_that_the_intervals_are_a_guess(vae, h
     assert "only a guess" in str(fitted)
 
 
+def test_the_first_labels_of_an_update_decide_the_target(vae, houses):
+    fitted = lt.Labeller(vae).fit(houses[0]).update(houses[1][:10].to_dict())
+    assert fitted.summary["target"] == "number"
+    assert fitted.suggest(3)["reason"].str.match("could be from|unlike|may be").all()
+
+
 def test_strange_and_empty_rows_get_wider_intervals(labeller, houses):
     usual = houses[0][houses[0]["size"].abs() < 0.5]
 
@@ -159,7 +165,7 @@ def test_a_sheet_comes_back_with_numbers_and_can_be_run_again(cli, houses):
     cli("label", "twice.xlsx", "--full", "-o", "thrice.parquet", "--steps", 2)
     once = pd.read_csv("once.csv", sep=";", decimal=",")
     numbers = ["label", *(f"latentune_{name}" for name in ("label", "low", "high", "predicted", "novelty"))]
-    assert (once[numbers].dtypes == float).all()
+    assert list(once[numbers].select_dtypes(float)) == numbers
     pd.testing.assert_frame_equal(pd.read_parquet("thrice.parquet")[numbers[:-1]], once[numbers[:-1]])
     header, *rows = openpyxl.load_workbook("twice.xlsx").active.values
     assert not any(isinstance(row[header.index(name)], str) for row in rows for name in numbers)

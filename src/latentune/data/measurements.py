@@ -90,17 +90,16 @@ class Notation:
         found = _quantity(cell, self.parser.mark)
         if not found:
             return math.nan
-        needs_unit = "" not in self._forms and any(self.unit in sizes for sizes in UNITS)
-        factor = (
-            None if needs_unit and not found.form else self.parser.factor(found) if found.form else self._bare(found)
-        )
+        factor = self.parser.factor(found) if found.form else self._bare(found)
         if factor is None and found.value:
             return math.nan
         factor = (factor or 1) * (100 if self._forms.get(PERCENT) == 1 else 1)
         return found.value if factor == 1 else float(f"{found.value * factor:.12g}")
 
     def _bare(self, found: Quantity) -> float | None:
-        """Beside times, a plain number is in hours, as the results are."""
+        """Beside times, a plain number is in hours, as the results are. Beside two units, it could be in either."""
+        if "" not in self._forms and any(self.unit in sizes for sizes in UNITS):
+            return None
         return 1.0 if self.unit == "hours" else self.parser.factor(found)
 
     def values(self, data: Dataset) -> np.ndarray:
@@ -148,9 +147,9 @@ def verdict_on(counts: Mapping[str, int]) -> Verdict:
         are_small = len(values) < FEWEST_DISTINCT and max(map(abs, values)) <= SMALL
         if is_run or are_even or are_small or (len(values) <= FEW_CODES and repeats.mean() > RARELY):
             return "codes"
-    if (are_rare and len(values) >= FEWEST_DISTINCT) or (not are_whole and len(values) > FEW_CODES):
-        return "measurements"
-    return "measurements" if notation.unit and not are_even else "unclear"
+    are_fine_grained = not are_whole and len(values) > FEW_CODES and repeats.min() <= RARELY
+    are_plain = are_fine_grained or (are_rare and (notation.unit or len(values) >= FEWEST_DISTINCT))
+    return "measurements" if are_plain else "unclear"
 
 
 def are_folder_names(data: Dataset) -> bool:

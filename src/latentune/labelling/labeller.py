@@ -154,9 +154,7 @@ class Labeller:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
         descriptions = self._settings.get("classes", {})
-        data, target = with_target(load_for(self._base, data), self._target, descriptions)
-        TARGETS[target].refuse(sure=self._settings["sure"] != SURE)
-        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
+        data = self._with_target(load_for(self._base, data))
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
         device = choose_device(self._training.device)
@@ -192,7 +190,8 @@ class Labeller:
         # A checked item stays one, since taking only some out of the sample would bias it.
         checked = np.where(data.is_checked, names, "") if data.is_checked.any() else None
         data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
-        return self._learn(own.index, own.names, data)
+        are_first = not own.data.with_checks_as_labels().classes
+        return self._learn(own.index, own.names, self._with_target(data) if are_first else data)
 
     @property
     def can_predict(self) -> bool:
@@ -365,6 +364,13 @@ class Labeller:
 
     def __str__(self) -> str:
         return in_words(self.summary) if self._own or self._loaded else "A labeller that has not been fitted."
+
+    def _with_target(self, data: Dataset) -> Dataset:
+        """Settles the target and its head, and gives the data as that target reads it."""
+        data, target = with_target(data, self._target, self._settings.get("classes"))
+        TARGETS[target].refuse(sure=self._settings["sure"] != SURE)
+        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
+        return data
 
     def _to_keep(self, keep_examples: bool | None) -> ModelWithHead:
         if not self._own and keep_examples in (None, self.in_use.predictor.holds_examples):

@@ -77,7 +77,7 @@ class Numbers(Target):
                 "--target class."
             )
         if verdict == "codes":
-            notice(f"Reading {such} as {len(data.classes):,} classes. If they are measurements, add --target number.")
+            notice(f"Reading {such} as classes. If they are measurements, add --target number.")
         if verdict == "measurements":
             unit = f", in {unit}" if (unit := cls.of(data).notation.unit) else ""
             notice(f"Reading {such} as numbers to predict{unit}. If they are classes, add --target class.")
