@@ -154,9 +154,7 @@ class Labeller:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
         descriptions = self._settings.get("classes", {})
-        data, target = with_target(load_for(self._base, data), self._target, descriptions)
-        TARGETS[target].refuse(sure=self._settings["sure"] != SURE)
-        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
+        data = self._with_target(load_for(self._base, data))
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
         device = choose_device(self._training.device)
@@ -170,8 +168,7 @@ class Labeller:
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(device)
         index = FeatureIndex(model, data, self._training.seed, replace(encoders, of_columns=of_columns))
-        is_named = matching or (TARGETS[target].reads_names and reads_phrases(model))
-        return self._learn(index, Names(descriptions, index) if is_named else None, data)
+        return self._learn(index, Names(descriptions, index) if matching else None, data)
 
     def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Self:
         """Fits the head again, with more labels. It trains no network.
@@ -193,7 +190,8 @@ class Labeller:
         # A checked item stays one, since taking only some out of the sample would bias it.
         checked = np.where(data.is_checked, names, "") if data.is_checked.any() else None
         data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
-        return self._learn(own.index, own.names, data)
+        are_first = not own.data.with_checks_as_labels().classes
+        return self._learn(own.index, own.names, self._with_target(data) if are_first else data)
 
     @property
     def can_predict(self) -> bool:
@@ -367,6 +365,13 @@ class Labeller:
     def __str__(self) -> str:
         return in_words(self.summary) if self._own or self._loaded else "A labeller that has not been fitted."
 
+    def _with_target(self, data: Dataset) -> Dataset:
+        """Settles the target and its head, and gives the data as that target reads it."""
+        data, target = with_target(data, self._target, self._settings.get("classes"))
+        TARGETS[target].refuse(sure=self._settings["sure"] != SURE)
+        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
+        return data
+
     def _to_keep(self, keep_examples: bool | None) -> ModelWithHead:
         if not self._own and keep_examples in (None, self.in_use.predictor.holds_examples):
             return self.in_use
@@ -399,6 +404,8 @@ class Labeller:
         return _OwnData(index, names, data, fit.target if fit else target, fit)
 
     def _learn(self, index: FeatureIndex, names: Names | None, data: Dataset) -> Self:
+        if not names and TARGETS[self._settings["target"]].reads_names and reads_phrases(index.model):
+            names = Names({}, index)
         own = self._fitted(index, names, data)
         fit = own.fit
         if fit and fit.check and not fit.check.is_our_draw:

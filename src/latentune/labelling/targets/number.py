@@ -35,7 +35,7 @@ MEAN = "mean"
 #: Half of a normal distribution's 90% interval, in deviations.
 NORMAL = 1.645
 #: The knees of the warps that are tried, and the log evidence for one label that each must gain. Ties flatter a log.
-HANDICAPS = {None: 0.0, 1.0: 0.05, 0.125: 0.25}
+HANDICAPS = {None: 0.0, 1.0: 0.05, 0.125: 0.15}
 MOST_STRATA, LABELS_A_STRATUM = 4, 4
 #: Intervals are widened if as many misses as a check found would be rarer than this.
 TOO_NARROW = 0.05
@@ -77,7 +77,7 @@ class Numbers(Target):
                 "--target class."
             )
         if verdict == "codes":
-            notice(f"Reading {such} as {len(data.classes):,} classes. If they are measurements, add --target number.")
+            notice(f"Reading {such} as classes. If they are measurements, add --target number.")
         if verdict == "measurements":
             unit = f", in {unit}" if (unit := cls.of(data).notation.unit) else ""
             notice(f"Reading {such} as numbers to predict{unit}. If they are classes, add --target class.")
@@ -143,9 +143,9 @@ class Numbers(Target):
 
     def discounted(self, outputs: Tensor, kept: Tensor) -> Tensor:
         """The share of the labels' variance that the empty cells would have explained is added to the interval's."""
-        scores = self.warp.forward(outputs)
-        reaches = ((scores[:, 1:] - scores[:, :1]).square() + NORMAL**2 * (1 - kept[:, None].square())).sqrt()
-        ends = self._values(scores[:, :1] + reaches * torch.tensor([-1.0, 1.0]))
+        middle, ends = self.warp.forward(outputs).split([1, 2], 1)  # onnxruntime would mix up two slices
+        reaches = ((ends - middle).square() + NORMAL**2 * (1 - kept[:, None].square())).sqrt()
+        ends = self._values(middle + reaches * torch.tensor([-1.0, 1.0]))
         return torch.where(kept[:, None] < 1, torch.cat([outputs[:, :1], ends], 1), outputs)
 
     @property
