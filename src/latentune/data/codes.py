@@ -74,7 +74,7 @@ def _parts(label: str) -> list[str]:
 
 
 def _split(label: str, whole: Collection[str], longest: int) -> list[str]:
-    """At each separator, except within names whose keys are `whole`, which have up to `longest` parts and separators."""
+    """At each separator, but not within names whose keys are `whole`. Those have up to `longest` tokens."""
     if (items := listed_in(label)) is not None:
         return list(map(visible, items))
     tokens, names = _SEPARATOR.split(_unbracketed(label)), []

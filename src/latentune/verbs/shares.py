@@ -68,9 +68,9 @@ def shares(
     if isinstance(model, ModelWithHead):
         data = without_batch_names(data, model)
     else:  # the target may find labels, whose items must not be drawn
-        classes = None if settings.get("classes") is None else read_codebook(settings["classes"])
-        data, settings["target"] = with_target(data, settings.get("target"), classes)
-        labeller = Labeller(model, **settings | {"classes": classes})
+        settings["classes"] = None if settings.get("classes") is None else read_codebook(settings["classes"])
+        data, settings["target"] = with_target(data, settings.get("target"), settings["classes"])
+        labeller = Labeller(model, **settings)
     groups = None if by is None else _groups(data, by)
     if data.is_open.any() and not data.is_checked.any():
         return _to_check(data, CHECKS_ADVISED if count is None else count, settings.get("seed", 0))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from latentune.labelling.inference.intervals import TAIL, wilson
-from latentune.messages import with_interval
+from latentune.messages import counted, with_interval
 
 FEWEST_FOR_A_CODE, CODES_NAMED = 3, 3
 RESAMPLES, MOST_RESAMPLED = 500, 2000
@@ -89,9 +89,7 @@ def f1_in_words(scores: dict[str, Any], how: str) -> list[str]:
     if scores["micro_f1"] is None:
         return []
     micro, macro = (with_interval(scores[name], scores[f"{name}_interval"]) for name in ("micro_f1", "macro_f1"))
-    lines = [
-        f"{how} micro-F1: {micro}. Macro-F1, in which each of {len(scores['by_code']):,} codes counts alike: {macro}."
-    ]
+    lines = [f"{how} micro-F1: {micro}. Macro-F1, the mean over {counted(len(scores['by_code']), 'code')}: {macro}."]
     common = sorted((own["f1"], name) for name, own in scores["by_code"].items() if own["items"] >= FEWEST_FOR_A_CODE)
     hardest = [
         "{name!r} (F1 {f1:.0%}: found in {right:,} of {items:,}, and wrongly given to {wrong:,})".format(

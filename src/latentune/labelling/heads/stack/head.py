@@ -10,6 +10,7 @@ from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.heads.stack.kernel_ridge import evenly
 from latentune.labelling.heads.stack.scores import Scorer
+from latentune.messages import in_chunks
 
 #: Before any label is held out: the weights of the `Scorer`'s scores, and then of those that `with_rivals` gives.
 WEIGHTS = torch.tensor([-0.6, 1.15, 2.8, 0.8, 0.9, 0.4])
@@ -47,7 +48,8 @@ class Stack(FittedHead):
         """Each fold is scored under the weights that the other folds give."""
         assert training.targets is not None
         scorer, folds = Scorer.fit(training), training.folds
-        of_folds = [Scorer.fit(training.without(fold))(training.examples[fold]) for fold in folds]
+        each = (folds[chunk.start] for chunk in in_chunks(len(folds), 1, "Cross-validating"))
+        of_folds = [Scorer.fit(training.without(fold))(training.examples[fold]) for fold in each]
         scores = torch.cat([scorer(training.items[:0]), *of_folds])
         truth = training.targets[training.held_out]
         numbers = torch.arange(len(folds)).repeat_interleave(torch.tensor(list(map(len, folds)), dtype=torch.long))
