@@ -71,7 +71,7 @@ def test_many_labels_are_learned_from_a_few_centres(mixed, monkeypatch):
     exact = Stack.cross_validate(training).of_items
     monkeypatch.setattr(kernel_ridge, "MOST_CENTRES", 60)
     bounded = Stack.cross_validate(training)
-    assert len(bounded.head.scorer.ridge.weight) == 60
+    assert len(bounded.head.refiner.scorer.ridge.weight) == 60
     assert np.mean(((exact > 0) == (bounded.of_items > 0))[300:].numpy()) > 0.97
 
 

@@ -9,11 +9,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.heads.stack.kernel_ridge import evenly
-from latentune.labelling.heads.stack.scores import Scorer
+from latentune.labelling.heads.stack.refining import Refiner
 from latentune.messages import in_chunks
 
-#: Before any label is held out: the weights of the `Scorer`'s scores, and then of those that `with_rivals` gives.
-WEIGHTS = torch.tensor([-0.6, 1.15, 2.8, 0.8, 0.9, 0.4])
+#: Before any label is held out: the weights of the `Refiner`'s scores, and then of those that `with_rivals` gives.
+WEIGHTS = torch.tensor([-0.2, 0.9, 1.2, 0.6, 0.3, 0.9, 0.4, 0.35, 0.4])
 RIVALRY = torch.tensor([0.0, 1.0, 0.0])
 #: How hard the weights are held to those. Lower, and a few lucky labels decide them.
 STIFFNESS = 3.0
@@ -23,20 +23,20 @@ NEWTON_STEPS = 20
 
 
 class Stack(FittedHead):
-    scorer: Scorer
+    refiner: Refiner
     weights: Tensor
     rivalry: Tensor
 
     target = "multilabel"
 
     def logits(self, features: Features) -> Tensor:
-        return _logits(self.scorer(features), self.weights, self.rivalry)
+        return _logits(self.refiner(features), self.weights, self.rivalry)
 
     def reads(self, featuriser: str) -> bool:
-        return self.scorer.reads(featuriser)
+        return self.refiner.scorer.reads(featuriser)
 
     def shares_of_members(self) -> dict[str, float]:
-        kernels = self.scorer.ridge.kernels if self.scorer.ridge else {}
+        kernels = self.refiner.scorer.ridge.kernels if self.refiner.scorer.ridge else {}
         return {f"kernel ridge on {name}": round(kernel.share, 3) for name, kernel in kernels.items()}
 
     @classmethod
@@ -47,13 +47,13 @@ class Stack(FittedHead):
     def cross_validate(cls, training: TrainingSet) -> CrossValidated:
         """Each fold is scored under the weights that the other folds give."""
         assert training.targets is not None
-        scorer, folds = Scorer.fit(training), training.folds
+        refiner, folds = Refiner.fit(training), training.folds
         each = (folds[chunk.start] for chunk in in_chunks(len(folds), 1, "Cross-validating"))
-        of_folds = [Scorer.fit(training.without(fold))(training.examples[fold]) for fold in each]
-        scores = torch.cat([scorer(training.items[:0]), *of_folds])
+        of_folds = [Refiner.fit(training.without(fold))(training.examples[fold]) for fold in each]
+        scores = torch.cat([refiner(training.items[:0]), *of_folds])
         truth = training.targets[training.held_out]
         numbers = torch.arange(len(folds)).repeat_interleave(torch.tensor(list(map(len, folds)), dtype=torch.long))
-        head = cls(scorer, *_stacked(scores, truth))
+        head = cls(refiner, *_stacked(scores, truth))
         of_items = head.logits(training.items)
         held = [_logits(own, *_stacked(scores[numbers != at], truth[numbers != at])) for at, own in enumerate(of_folds)]
         return CrossValidated(head, of_items, torch.cat([of_items[:0], *held]))
@@ -71,7 +71,7 @@ def with_rivals(logits: Tensor) -> Tensor:
 
 
 def _stacked(scores: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    """The weights and the rivalry, from out-of-fold `scores` (h, K, 6) and the `truth` (h, K)."""
+    """The weights and the rivalry, from out-of-fold `scores` (h, K, 9) and the `truth` (h, K)."""
     some = evenly(len(truth), MOST_PAIRS // truth.shape[1])
     scores, outcomes = scores[some], truth[some].flatten()
     weights = logistic(scores.flatten(0, 1), outcomes, WEIGHTS, STIFFNESS)

@@ -14,7 +14,7 @@ from latentune.store.contents import Part
 
 #: More centres follow many labels more closely, at a cost that grows with their square.
 MOST_CENTRES = 768
-RIDGE = 0.25
+RIDGE = 0.12
 #: Of the linear kernel and the Gaussian one on the values, and of the Gaussian one in the local metric.
 MIXTURE = (0.3, 0.55, 0.15)
 #: Beside a row's own inputs, the VAE's features mostly repeat them.

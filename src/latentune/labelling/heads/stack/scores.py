@@ -47,6 +47,7 @@ class Linear(Part):
 class Scorer(Part):
     """Each of its scores is on one scale for all the codes, so that one weight serves them all."""
 
+    best_features: str
     frequencies: Tensor  # (K,)
     ridge: KernelRidge | None
     spreads: Tensor  # (K,), of the ridge's predictions among the items
@@ -73,21 +74,27 @@ class Scorer(Part):
         shares = dict.fromkeys(training.anchors, 1.0) | shares
         self_trained = _regressed(training, items, logits.sigmoid(), shares)
         by_columns = _by_columns(training, residuals / _deviations(frequencies))
-        return cls(frequencies, ridge, spreads, self_trained, described.scaled(fading), by_columns)
+        best = max(shares, key=lambda name: shares[name])
+        return cls(best, frequencies, ridge, spreads, self_trained, described.scaled(fading), by_columns)
 
     def __call__(self, features: Features) -> Tensor:
-        """(n, K, 6). The first is a constant, and the fourth is what self-training changes in the ridge's ranking."""
+        """(n, K, 7). The first is a constant, and the fifth is what self-training changes in the ridge's ranking."""
         self_trained = self.self_trained(features)
         predicted = self.ridge(features) if self.ridge else torch.zeros_like(self_trained)
         scores = (
             torch.ones_like(predicted),
             self.frequencies.logit().expand_as(predicted),
             predicted / _deviations(self.frequencies),
+            5 * predicted,
             self_trained - predicted / self.spreads,
             self.described(features),
             self.by_columns(features),
         )
         return torch.stack(scores, 2)
+
+    def ranking(self, scores: Tensor) -> Tensor:
+        """The ridge's predictions (n, K) in deviations among the items, from the `scores` that this gave."""
+        return scores[..., 2] * _deviations(self.frequencies) / self.spreads
 
     def reads(self, featuriser: str) -> bool:
         return featuriser in self.self_trained.weights or featuriser in self.by_columns.weights
