@@ -13,6 +13,7 @@ import warnings
 from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ from latentune.cli import main
 RUNS = Path("runs/regression")
 SETS = {"ames": "Sale_Price", "tecator": "fat"}
 SEEDS = range(5)
-ROUNDS = range(10, 101, 10)
+BATCH = 10
 BASELINES = {
     "ridge": (Ridge(), {"alpha": np.logspace(-6, 4, 21)}),
     "PLS": (PLSRegression(scale=False), {"n_components": range(1, 21)}),
@@ -65,9 +66,13 @@ def scores(table, truth):
     }
 
 
-def baselines(x, truth, known):
+def drawn(frame, count, seed):
+    return np.random.default_rng(seed).permutation(len(frame))[:count]
+
+
+def baselines(frame, truth, count, seed):
     """Each one's settings, and whether it learns the log of the labels, are chosen by inner cross-validation."""
-    found = {}
+    x, known, found = for_baselines(frame), drawn(frame, count, seed), {}
     for name, (model, settings) in BASELINES.items():
         grid = {f"regressor__{key}": list(values) for key, values in settings.items()}
         grid["transformer"] = [None, FunctionTransformer(np.log, np.exp, check_inverse=False)]
@@ -79,46 +84,46 @@ def baselines(x, truth, known):
     return found
 
 
-def compared(frame, truth, count, seed):
-    known = np.random.default_rng(seed).permutation(len(frame))[:count]
+def labelled(frame, truth, count, seed):
+    known = drawn(frame, count, seed)
     with tempfile.TemporaryDirectory() as folder:
         path, saved = with_labels(frame, truth, known, folder), Path(folder, "labeller")
         results = {"label": command("label", path, "--save-model", saved)}
         results["saved"] = command("classify", path, "-m", saved)
     found = {name: scores(pd.DataFrame(result["rows"]), truth.drop(known)) for name, result in results.items()}
     found["label"]["estimated RMSE"] = results["label"]["rmse"]
-    return found | baselines(for_baselines(frame), truth, known)
+    return found
 
 
-def curves(frame, truth, seed):
+def curves(frame, truth, most, seed):
     """Both start from the same 10 rows. A third of the rows can never be labelled, and score them."""
     order = np.random.default_rng(seed).permutation(len(frame))
     pool, scored = np.split(order, [2 * len(order) // 3])
     labeller, found = lt.Labeller(target="number").fit(frame), {}
     for method in ("random", "suggest"):
-        known = list(pool[: ROUNDS[0]])
-        for count in ROUNDS:
+        known = list(pool[:BATCH])
+        for count in range(BATCH, most + 1, BATCH):
             labeller.update(truth.where(truth.index.isin(known)).to_dict())
             found[f"{method} {count:3}"] = scores(labeller.assess(), truth[scored])
             if method == "random":
-                known = pool[: count + ROUNDS.step]
+                known = pool[: count + BATCH]
             else:
-                known += labeller.suggest(ROUNDS.step, skip=scored)["id"].astype(int).tolist()
+                known += labeller.suggest(BATCH, skip=scored)["id"].astype(int).tolist()
     return found
 
 
+WORKS = {"label": ([labelled, baselines], [40, 100]), "suggest": ([curves], [100])}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["label", "suggest"])
+    parser.add_argument("what", choices=WORKS)
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     rows = []
     for name, column in SETS.items():
         frame = pd.read_csv(arguments.folder / "numbers" / f"{name}.csv").drop(columns="id", errors="ignore")
         truth = frame.pop(column)
-        works = {str(count): partial(compared, frame, truth, count) for count in (40, 100)}
-        for kind, work in (works if arguments.what == "label" else {"curves": partial(curves, frame, truth)}).items():
-            for seed in SEEDS:
-                found = once(RUNS / f"{name}-{kind}-{seed}.json", partial(work, seed))
-                rows += [{"set": name, "labels": kind, "method": method} | own for method, own in found.items()]
+        for work, count, seed in product(*WORKS[arguments.what], SEEDS):
+            found = once(RUNS / f"{name}-{work.__name__}-{count}-{seed}.json", partial(work, frame, truth, count, seed))
+            rows += [{"set": name, "labels": count, "method": method} | own for method, own in found.items()]
     print(pd.DataFrame(rows).groupby(["set", "labels", "method"]).mean().round(2).to_string())

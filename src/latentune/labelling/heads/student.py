@@ -5,7 +5,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot, silu
+from torch.nn.functional import one_hot, pad, silu
 
 from latentune.distributions.classes import FEWEST_AVERAGED
 from latentune.labelling.features import Features
@@ -34,7 +34,7 @@ class Scaler:
     extents: Tensor  # (D,), in whole deviations: the mean of the farthest values, rounded so that it is none of them
     centres: Tensor  # (C, D) of clusters, standardised
     reach: float = 3.0  # in extents: how far out the teacher was asked
-    axes: Tensor | None = None  # (D, k), which whiten the leading principal components
+    axes: Tensor | None = None  # (D, k), which whiten the leading principal components of the main features
     floor: float = 0.01  # a squared distance below this tells no more, though its log would go on falling
 
     @classmethod
@@ -58,9 +58,12 @@ class Scaler:
     def whitening(self, points: Tensor) -> Self:
         """With the `axes` of these standardised `points` (N, D). They are too few to span single items."""
         count = min(len(points.unique(dim=0)) // FEWEST_AVERAGED, MOST_AXES)
-        points = points.clamp(-self.limits, self.limits)
-        axes = principal_axes(points, count)
-        return replace(self, axes=axes / ((points @ axes).std(0) + LEAST_DEVIATION)) if count else self
+        if not count:
+            return self
+        main = self._split(points.clamp(-self.limits, self.limits))[0]
+        axes = principal_axes(main, count)
+        axes = axes / ((main @ axes).std(0) + LEAST_DEVIATION)
+        return replace(self, axes=pad(axes, (0, 0, 0, len(self.mean) - len(axes))))
 
     @property
     def limits(self) -> Tensor:

@@ -43,6 +43,8 @@ TOO_NARROW = 0.05
 STEPS = 30
 #: A student agrees with its teacher within this share of the interval's width.
 NEARLY = 0.125
+#: A student's error counts in its teacher's deviations, plus this. Else the surest items would drown the rest.
+PRECISE_ENOUGH = 0.1
 UNCALIBRATED = "So `low` and `high` are only a guess, and may hold far fewer than 90% of the true values."
 
 
@@ -133,20 +135,23 @@ class Numbers(Target):
 
     def outputs(self, logits: Tensor, is_blank: Tensor) -> Tensor:
         """The expected value, `low` and `high`. A row with no values gets the labels' own middle and spread."""
-        middle = torch.where(is_blank, 0.0, logits[:, 0])
-        reach = torch.where(is_blank, max(self.multiple, NORMAL), self.multiple * logits[:, 1].clamp(max=5).exp())
+        middle, log_deviation = logits.split(1, 1)  # onnxruntime's optimiser can mix up slices, but not splits
+        middle = torch.where(is_blank[:, None], 0.0, middle)
+        reach = self.multiple * log_deviation.clamp(max=5).exp()
+        reach = torch.where(is_blank[:, None], max(self.multiple, NORMAL), reach)
         if self.is_never_negative:
             middle = middle.maximum(self.warp.forward(torch.zeros_like(middle)))
         steps = torch.tensor([-1, -1 / NORMAL, 1 / NORMAL, 1])
-        low, below, above, high = self.warp.inverse(middle[:, None] + reach[:, None] * steps).unbind(1)
-        return torch.stack([(below + above) / 2, low, high], 1).clamp(min=self._least)
+        low, below, above, high = self.warp.inverse(middle + reach * steps).split(1, 1)
+        return torch.cat([(below + above) / 2, low, high], 1).clamp(min=self._least)
 
     def discounted(self, outputs: Tensor, kept: Tensor) -> Tensor:
         """The share of the labels' variance that the empty cells would have explained is added to the interval's."""
-        middle, ends = self.warp.forward(outputs).split([1, 2], 1)  # onnxruntime would mix up two slices
-        reaches = ((ends - middle).square() + NORMAL**2 * (1 - kept[:, None].square())).sqrt()
+        predicted, ends = outputs.split([1, 2], 1)
+        middle = self.warp.forward(predicted)
+        reaches = ((self.warp.forward(ends) - middle).square() + NORMAL**2 * (1 - kept[:, None].square())).sqrt()
         ends = self._values(middle + reaches * torch.tensor([-1.0, 1.0]))
-        return torch.where(kept[:, None] < 1, torch.cat([outputs[:, :1], ends], 1), outputs)
+        return torch.where(kept[:, None] < 1, torch.cat([predicted, ends], 1), outputs)
 
     @property
     def _least(self) -> float:
@@ -240,8 +245,9 @@ class Numbers(Target):
 
     def imitation_loss(self, student: Tensor, teacher: Tensor, items: int) -> Tensor:
         """The student's deviation also takes in its own error, so that its intervals hold as many values."""
-        excess = ((student[:, 0] - teacher[:, 0]) / teacher[:, 1].exp()).square()
-        return excess.log1p().mean() + smooth_l1_loss(student[:, 1], teacher[:, 1] + excess.detach().log1p() / 2)
+        errors, deviations = (student[:, 0] - teacher[:, 0]).abs(), teacher[:, 1].exp()
+        wanted = deviations.hypot(errors.detach()).log()
+        return (errors / (deviations + PRECISE_ENOUGH)).mean() + smooth_l1_loss(student[:, 1], wanted)
 
     def agreement(self, student: Tensor, teacher: Tensor) -> float:
         return float(((student - teacher)[:, 0].abs() <= NEARLY * (teacher[:, 2] - teacher[:, 1])).float().mean())
