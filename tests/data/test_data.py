@@ -178,6 +178,10 @@ def test_downloads_are_checked(tmp_path, monkeypatch):
         with pytest.raises(lt.LatentuneError, match="checksum is wrong"):
             named.download("set", url, "0" * 32)
         assert named.download("set", url, hashlib.md5(b"content").hexdigest()).read_bytes() == b"content"
+        events = []
+        with lt.listening(events.append):
+            assert named.download("unchecked", url, None).read_bytes() == b"content"
+        assert 1 in [event.fraction for event in events if isinstance(event, lt.Progress)]
         server.shutdown()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import IO, Any
 
@@ -120,6 +120,29 @@ class ArrayItems(Items):
         if self._mapped:
             self._mapped.was_read(part.nbytes)
         return part
+
+
+class MappedImages(Items):
+    """Images (N, H, W, C) of bytes from 0 to 255, in a file that is not opened until one is read."""
+
+    def __init__(self, shape: Shape, mapping: Callable[[], MappedArray]) -> None:
+        self._count, self.shape, self._mapping = shape[0], shape[1:], mapping
+
+    @cached_property
+    def _mapped(self) -> MappedArray:
+        return self._mapping()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
+        images = self._mapped.array[rows]
+        self._mapped.was_read(images.nbytes)
+        return images
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy maps the file again."""
+        return {name: value for name, value in vars(self).items() if name != "_mapped"}
 
 
 class SparseItems(Items):

@@ -19,6 +19,7 @@ from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.file_columns import Remembered
 from latentune.io.readers.files import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
 from latentune.io.readers.frames import as_pandas
+from latentune.io.readers.grids.finding import read_grid
 from latentune.io.readers.single_cell import is_single_cell, read_single_cell
 from latentune.io.readers.table_files import READ_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from latentune.io.readers.tables import Roles, read_frame, read_table
@@ -234,6 +235,8 @@ def _read(source: Data, roles: Roles, skip_bad: bool) -> Dataset:
         return read_object(source)
     path = as_path(source)
     is_named = isinstance(source, str) and source in NAMED
+    if (grid := read_grid(path)) is not None:
+        return grid
     # A folder called `digits` may be the user's images, or a model named after the data set.
     if path.is_dir() and ((files := list_folder(path, skip_bad)) or not is_named):
         return dataset_of_files(str(path), files)

@@ -16,7 +16,12 @@ from latentune.data.items import ArrayItems, Items
 from latentune.files import as_path, cache_folder
 from latentune.io.readers.arrays import DSPRITES_FACTORS, read_arrays
 from latentune.io.readers.files import dataset_of_files, list_folder, list_zip
-from latentune.messages import LatentuneError, notice
+from latentune.io.readers.grids.cars3d import cars_in, read_cars3d
+from latentune.io.readers.grids.finding import CARS3D_FILE, MPI3D_FILES, SHAPES3D_FILE
+from latentune.io.readers.grids.shapes3d import read_shapes3d
+from latentune.io.readers.grids.smallnorb import read_smallnorb
+from latentune.io.readers.grids.unpacking import grid_of
+from latentune.messages import LatentuneError, Task, notice, require_extra
 
 OMNIGLOT_URL = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python/"
 OMNIGLOT_MD5 = {
@@ -32,6 +37,23 @@ DSPRITES_URL = "https://github.com/deepmind/dsprites-dataset/raw/master/"
 DSPRITES_FILE = "dsprites_ndarray_co1sh3sc6or40x32y32_64x64.npz"
 DSPRITES_MD5 = "7da33b31b13a06f4b04a70402ce90c2e"
 
+SHAPES3D_URL = "https://storage.googleapis.com/3d-shapes/"
+SHAPES3D_MD5 = "099a2078d58cec4daad0702c55d06868"
+#: No checksums are known for the files at this address.
+MPI3D_URL = "https://huggingface.co/datasets/waleedgondal/mpi3d/resolve/main/"
+MPI3D_PAGE = "https://github.com/rr-learning/disentanglement_dataset"
+SMALLNORB_URL = "https://cs.nyu.edu/~ylclab/data/norb-v1.0-small/"
+SMALLNORB_MD5 = {
+    "smallnorb-5x46789x9x18x6x2x96x96-training-dat.mat.gz": "66054832f9accfe74a0f4c36a75bc0a2",
+    "smallnorb-5x46789x9x18x6x2x96x96-training-cat.mat.gz": "23c8b86101fbf0904a000b43d3ed2fd9",
+    "smallnorb-5x46789x9x18x6x2x96x96-training-info.mat.gz": "51dee1210a742582ff607dfd94e332e3",
+    "smallnorb-5x01235x9x18x6x2x96x96-testing-dat.mat.gz": "e4ad715691ed5a3a5f138751a4ceb071",
+    "smallnorb-5x01235x9x18x6x2x96x96-testing-cat.mat.gz": "5aa791cd7e6016cf957ce9bdb93b8603",
+    "smallnorb-5x01235x9x18x6x2x96x96-testing-info.mat.gz": "a9454f3864d7fd4bb3ea7fc3eb84924e",
+}
+CARS3D_URL = "http://www.scottreed.info/files/"
+CARS3D_MD5 = "4e866a7919c1beedf53964e6f7a23686"
+
 GRID = (3, 6, 40, 32, 32)
 SIDE = 64
 WINDOW = 32  # every sprite fits in this square about its centre, so only these pixels are tested
@@ -42,7 +64,23 @@ def local_copy(name: str, pattern: str) -> Path | None:
     return min((as_path(root) / name).glob(pattern), default=None) if root else None
 
 
-def download(name: str, url: str, md5: str) -> Path:
+class _Downloading(Task):
+    """With the members that pooch expects of a progress bar."""
+
+    total = received = 0
+
+    def update(self, size: float, detail: str = "") -> None:
+        self.received += int(size)
+        super().update(min(self.received / self.total, 1) if self.total else 0)
+
+    def reset(self) -> None:
+        self.received = 0
+
+    def close(self) -> None:
+        """The `with` block ends the task."""
+
+
+def download(name: str, url: str, md5: str | None) -> Path:
     import pooch  # slow to import, and seldom needed
 
     file = url.rpartition("/")[2]
@@ -51,7 +89,9 @@ def download(name: str, url: str, md5: str) -> Path:
         notice(f"Downloading {url}")
     pooch.get_logger().setLevel("WARNING")
     try:
-        return Path(pooch.retrieve(url, known_hash=f"md5:{md5}", fname=file, path=cache))
+        with _Downloading("Downloading") as progress:
+            downloader = pooch.HTTPDownloader(progressbar=progress, chunk_size=2**20)
+            return Path(pooch.retrieve(url, md5 and f"md5:{md5}", fname=file, path=cache, downloader=downloader))
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if "hash" in str(error) else type(error).__name__
         raise LatentuneError(
@@ -78,6 +118,38 @@ def dsprites() -> Dataset:
     source = local_copy("dsprites", DSPRITES_FILE) or local_copy("dsprites", "*.npz")
     source = source or download("dsprites", DSPRITES_URL + DSPRITES_FILE, DSPRITES_MD5)
     return replace(read_arrays(source), name="dsprites")
+
+
+def shapes3d() -> Dataset:
+    require_extra("h5py", "hdf5")  # before the download
+    source = local_copy("shapes3d", SHAPES3D_FILE) or download("shapes3d", SHAPES3D_URL + SHAPES3D_FILE, SHAPES3D_MD5)
+    return replace(read_shapes3d(source), name="shapes3d")
+
+
+def mpi3d(kind: str) -> Dataset:
+    file = MPI3D_FILES[kind]
+    source = local_copy("mpi3d", file)
+    if kind == "complex" and not source:
+        raise LatentuneError(
+            f"mpi3d:complex has no direct address. Follow the link at {MPI3D_PAGE}, and put {file} in "
+            "$LATENTUNE_DATA/mpi3d/, or give its path."
+        )
+    return replace(read_arrays(source or download("mpi3d", MPI3D_URL + file, None)), name=f"mpi3d:{kind}")
+
+
+def smallnorb() -> Dataset:
+    file = local_copy("smallnorb", "smallnorb-*ing-*.mat") or local_copy("smallnorb", "smallnorb-*ing-*.mat.gz")
+    files = (
+        [file] if file else [download("smallnorb", SMALLNORB_URL + each, md5) for each, md5 in SMALLNORB_MD5.items()]
+    )
+    return replace(read_smallnorb(files[0].parent), name="smallnorb")
+
+
+def cars3d() -> Dataset:
+    entry = local_copy("cars3d", "*")
+    cars = cars_in(entry.parent) if entry else []
+    source = cars[0].parent if cars else local_copy("cars3d", CARS3D_FILE)
+    return replace(read_cars3d(source or download("cars3d", CARS3D_URL + CARS3D_FILE, CARS3D_MD5)), name="cars3d")
 
 
 def digits() -> Dataset:
@@ -120,13 +192,16 @@ def _heart(u: np.ndarray, v: np.ndarray) -> np.ndarray:
 
 
 def sprites() -> Dataset:
-    factors = np.indices(GRID, dtype=np.int16).reshape(len(GRID), -1).T
-    return Dataset.of("sprites", Sprites(), factors=factors, factor_names=DSPRITES_FACTORS)
+    return Dataset.of("sprites", Sprites(), factors=grid_of(GRID), factor_names=DSPRITES_FACTORS)
 
 
 NAMED: dict[str, Callable[[], Dataset]] = {
     **{f"omniglot:{split}": partial(omniglot, split) for split in OMNIGLOT_SPLITS},
     "dsprites": dsprites,
+    "shapes3d": shapes3d,
+    **{f"mpi3d:{kind}": partial(mpi3d, kind) for kind in MPI3D_FILES},
+    "smallnorb": smallnorb,
+    "cars3d": cars3d,
     "sprites": sprites,
     "digits": digits,
 }

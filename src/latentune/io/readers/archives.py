@@ -29,7 +29,7 @@ def check_expansion(path: Path) -> None:
 
 def check_hdf5(path: Path) -> None:
     """Refuses a decompression bomb, and a file that would have the contents of other files read as its own."""
-    import h5py  # it comes with anndata
+    import h5py  # an extra, which the caller has checked for
 
     sizes = []
     with h5py.File(path, "r") as file:
@@ -45,7 +45,7 @@ def check_hdf5(path: Path) -> None:
         if outside := file.visititems_links(leads_outside):
             raise LatentuneError(
                 f"{path} keeps '{outside}' in another file, and such links are never followed. If you trust it, open "
-                "it with anndata and save it again."
+                "it yourself and save it again."
             )
     if sum(sizes) > max(ALWAYS_ALLOWED, MOST_EXPANSION * path.stat().st_size):
         raise _too_large(path, MOST_EXPANSION)

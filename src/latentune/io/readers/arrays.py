@@ -25,6 +25,7 @@ from latentune.deferred import sparse, torch
 from latentune.files import as_path, cache_folder
 from latentune.io.readers.archives import check_expansion
 from latentune.io.readers.files import dataset_of_paths
+from latentune.io.readers.grids.mpi3d import read_mpi3d
 from latentune.io.readers.tables import Roles
 from latentune.messages import LatentuneError, Task, notice, some_of
 from latentune.store.cache import check_room
@@ -90,6 +91,8 @@ def read_arrays(path: Path, roles: Roles = Roles()) -> Dataset:  # noqa: B008
             items: Items = ArrayItems(_member(arrays, "x"), f"'x' in {path}")
         elif "imgs" in arrays:
             items = _packed_images(arrays.zip) or ArrayItems(_member(arrays, "imgs"), f"'imgs' in {path}")
+        elif "images" in arrays:
+            return _annotated(read_mpi3d(path, arrays.zip), arrays, roles)
         elif "fingerprint" in arrays:
             raise LatentuneError(f"{path} holds posteriors, which only `search` and `score` take. Give the items.")
         else:
