@@ -15,10 +15,13 @@ from .messages import Notice as Notice
 from .messages import Progress as Progress
 from .messages import listening as listening
 from .studies import reproduce as reproduce
+from .studies.benching import bench as bench
 from .ui.report.report import Report as Report
 from .vae.embedding import Embedding as Embedding
 from .vae.fitting import TrainingDivergedError as TrainingDivergedError
 from .vae.model import Model as Model
+from .vae.own.objectives import Objective as Objective
+from .vae.own.objectives import PairObjective as PairObjective
 from .verbs.label import Labelling as Labelling
 from .verbs.label import agreement as agreement
 from .verbs.label import audit as audit

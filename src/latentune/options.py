@@ -10,6 +10,7 @@ from latentune.messages import LatentuneError
 Architecture = Literal["conv", "slim", "texture", "folded", "conv64", "mlp"]
 Likelihood = Literal["bernoulli", "gaussian"]
 Objective = Literal["vae", "views", "beta", "annealed", "factor", "tc", "dip-i", "dip-ii"]
+PairObjective = Literal["ada-gvae", "ada-ml-vae"]
 FewShotMethod = Literal["gcn", "lrn", "protonet", "matching", "relation", "statistician", "metagan"]
 Similarity = Literal["bc", "logbc", "med", "mcs", "lvbf"]
 Loss = Literal["margin", "margin2", "binary", "multiway"]
@@ -94,12 +95,12 @@ def plain_numbers(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def converted(*arguments: P.args, **named: P.kwargs) -> T:
-        return function(*map(_plain, arguments), **{name: _plain(value) for name, value in named.items()})
+        return function(*map(plain, arguments), **{name: plain(value) for name, value in named.items()})
 
     return converted
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     import numpy as np
 
     return value.item() if isinstance(value, np.generic) else value

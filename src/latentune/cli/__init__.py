@@ -31,7 +31,7 @@ VERBS: list[Callable[..., None]] = [
     *(measure.demo, label.label, label.suggest, label.audit, label.shares, label.review),
     *(train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
     *(train.disentangle, apply.changes, measure.report, apply.axes, apply.embed, apply.generate),
-    *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),
+    *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce, measure.bench),
 ]
 SHARED_AMONG_RANKS = (label.label, train.pretrain, train.finetune, train.disentangle, train.decorrelate)
 for verb in VERBS:

@@ -79,6 +79,7 @@ def search(
     output: flags.TableOut = None,
     top: Annotated[int | None, Option(help="Keep only the best few. [default: all]")] = None,
     device: flags.Device = "auto",
+    encoder: flags.Encoder = None,
 ) -> None:
     """Rank items by likeness to a few examples, or to a phrase."""
     from latentune.preprocessing.pretrained import running_on
@@ -91,7 +92,9 @@ def search(
     reading.refuse_labels("`search`")
     if is_embedding_file(data):
         reading.refuse(f"{data} holds posteriors, which are read as they are")
-    opened = flags.open_model(model, device) if model else None
+    if not model:
+        options.refuse_unused("there is no model to open", encoder=encoder)
+    opened = flags.open_model(model, device, encoder) if model else None
     collection = data if is_embedding_file(data) else reading.load(opened, data)
     with running_on(choose_device(device)):
         out.show_table(lt.search(opened, collection, like or None, text=text, backbone=backbone, top=top), output)
@@ -192,6 +195,7 @@ def generate(
     ] = None,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
+    encoder: flags.Encoder = None,
 ) -> None:
     """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
     from latentune.vae.generation import Request, write_generated
@@ -208,7 +212,7 @@ def generate(
     if request.kind != "members" or request.items:
         reading.refuse_labels(f"--kind {request.kind}{' with --item' * bool(request.items)}")
     reading.refuse_used_columns()
-    opened = flags.open_model(model, device)
+    opened = flags.open_model(model, device, encoder)
     source = reading.load(opened, data, seed) if data else None
     written = write_generated(opened, source, request, output, out.force)
     out.show_written(output, written, "generated items")
@@ -219,6 +223,7 @@ def export(
     output: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")],
     folder: Annotated[Path | None, Argument(metavar="[MODEL]", help="A model folder.")] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="The same, as a flag.")] = None,
+    encoder: flags.Encoder = None,
 ) -> None:
     """Write a model's encoder and classifier as ONNX."""
     if not (source := model or folder):
@@ -226,4 +231,4 @@ def export(
     if folder and folder.resolve() != source.resolve():
         raise lt.LatentuneError(f"`export` takes one model, and was given both {folder} and -m {model}. Keep one.")
     check_apart(output, source)
-    show(lt.export(source, output, force=out.force), out.json)
+    show(lt.export(flags.open_model(source, "cpu", encoder), output, force=out.force), out.json)

@@ -13,12 +13,15 @@ from latentune.messages import notice
 
 DATA_HELP = (
     "Images or sounds (a folder, .zip or sheet), a table, a video, an .npz or .npy, an .h5ad or 10x folder, or digits, "
-    "omniglot:SPLIT, dsprites, sprites."
+    "omniglot:SPLIT, dsprites, shapes3d, mpi3d:KIND, smallnorb, cars3d, sprites."
 )
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 Model = Annotated[
     Path, Option("--model", "-m", help="A model folder, from a verb that trains or `label --save-model`.")
+]
+Encoder = Annotated[
+    str | None, Option(metavar="FILE.py:CLASS", help="Your own encoder, to train or to open a model that has it.")
 ]
 ModelOut = Annotated[Path, Option("--output", "-o", help="The model folder to write.")]
 TableOut = Annotated[
@@ -33,11 +36,16 @@ Sure = Annotated[float, Option(metavar="P", help="The share of the sure items th
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps. auto is a CUDA GPU that works, or else cpu.")]
+BatchSize = Annotated[int | None, Option(help="Items a step.")]
+LearningRate = Annotated[float | None, Option(help="The peak learning rate.")]
+Schedule = Annotated[options.Schedule, Option(help="anneal warms the learning rate up, then lowers it.")]
+Precision = Annotated[options.Precision, Option(help="auto uses bf16 where the hardware has it.")]
 Augment = Annotated[options.Augment, Option(help="characters adds quarter turns as new classes; photos mirrors.")]
 ContrastiveAugment = Annotated[
     options.Augment | None,
     Option(help="For contrastive pretraining. mild never relights or mirrors. [default: suits the data]"),
 ]
+KnownK = Annotated[bool, Option("--known-k", help="Tell the model how many factors changed.")]
 Metrics = Annotated[str | None, Option(metavar="A,B", help="Factor metrics. [default: all that the data allow]")]
 Representation = Annotated[options.Representation, Option(help="Score each posterior's mean, or a sample of it.")]
 
@@ -130,12 +138,12 @@ class Network:
 class Training:
     steps: Annotated[int | None, Option(help="Training steps. [default: suits the data's size]")] = None
     minutes: Annotated[float | None, Option(help="Train for this long, or until --steps if that comes first.")] = None
-    batch_size: Annotated[int | None, Option(help="Items a step.")] = None
-    learning_rate: Annotated[float | None, Option(help="The peak learning rate.")] = None
-    schedule: Annotated[options.Schedule, Option(help="anneal warms the learning rate up, then lowers it.")] = "anneal"
+    batch_size: BatchSize = None
+    learning_rate: LearningRate = None
+    schedule: Schedule = "anneal"
     seed: Seed = 0
     device: Device = "auto"
-    precision: Annotated[options.Precision, Option(help="auto uses bf16 where the hardware has it.")] = "auto"
+    precision: Precision = "auto"
     compile: Annotated[bool, Option("--compile", help="For long runs on a GPU: compile, with CUDA graphs.")] = False
     checkpoint_every: Annotated[
         int | None, Option(metavar="STEPS", help="Save to OUTPUT.checkpoint this often. [default: five minutes]")
@@ -161,10 +169,18 @@ class Pairing:
         }
 
 
-def open_model(path: Path, device: str) -> "lt.Model":
+def open_models(paths: list[Path], device: str, encoder: str | None) -> list["lt.Model"]:
+    """Those that were trained with the user's own encoder are given `encoder`."""
     from latentune.vae.training.settings import choose_device
 
-    return lt.load_model(path).to(choose_device(device))
+    models = [lt.load_model(path, encoder).to(choose_device(device)) for path in paths]
+    if not any(model.own_encoder for model in models):
+        options.refuse_unused("it opens a model that was trained with your own encoder", encoder=encoder)
+    return models
+
+
+def open_model(path: Path, device: str, encoder: str | None) -> "lt.Model":
+    return open_models([path], device, encoder)[0]
 
 
 @dataclass(frozen=True)
@@ -175,6 +191,7 @@ class Using:
     model: Model
     reading: Reading
     device: Device = "auto"
+    encoder: Encoder = None
 
     def paths(self) -> list[str | Path | None]:
         return [self.data, self.model, *self.reading.tables]
@@ -184,7 +201,7 @@ class Using:
 
     @cached_property
     def _opened(self) -> "lt.Model":
-        return open_model(self.model, self.device)
+        return open_model(self.model, self.device, self.encoder)
 
     def load(self, seed: int = 0) -> "lt.Dataset":
         self.reading.refuse_used_columns()

@@ -9,6 +9,7 @@ import latentune as lt
 from latentune import options
 from latentune.cli import flags
 from latentune.cli.running import Out, show
+from latentune.messages import notice
 
 COLUMNS_LISTED = 100
 
@@ -69,7 +70,9 @@ def info(
 
 
 def evaluate(
-    using: flags.Using,
+    data: flags.Data,
+    model: Annotated[list[Path], Option("--model", "-m", help="A model folder. Repeat it for a row each.")],
+    reading: flags.Reading,
     task: Annotated[options.Task, Option(help="What to measure.")] = "fewshot",
     ways: Annotated[int, Option(help="Classes in an episode.")] = 5,
     shots: Annotated[int | None, Option(help="Examples a class. [default: 1; 3 for retrieval]")] = None,
@@ -81,15 +84,24 @@ def evaluate(
     metrics: flags.Metrics = None,
     representation: flags.Representation = "mean",
     steps: Annotated[int | None, Option(help="For downstream: steps of abstract reasoning. [default: 2000]")] = None,
+    encoder: flags.Encoder = None,
+    device: flags.Device = "auto",
     seed: flags.Seed = 0,
     json: flags.Json = False,
 ) -> None:
-    """Score a model on data."""
+    """Score a model on data, or several on the same draws."""
     if task not in ("fewshot", "retrieval"):
-        using.reading.refuse_labels(f"--task {task}")
+        reading.refuse_labels(f"--task {task}")
+    reading.refuse_used_columns()
+    if len(set(model)) < len(model):
+        raise lt.LatentuneError("-m names one model twice. Give each once.")
     settings: dict[str, Any] = {"ways": ways, "shots": shots, "episodes": episodes, "within_groups": within_groups}
     settings |= {"refine": refine, "metrics": metrics, "representation": representation, "steps": steps}
-    result = lt.evaluate(using.open(), using.load(seed), task=task, seed=seed, **settings)
+    opened = flags.open_models(model, device, encoder)
+    scored = dict(zip(map(str, model), opened, strict=True)) if len(model) > 1 else opened[0]
+    result = lt.evaluate(scored, reading.load(opened[0], data, seed), task=task, seed=seed, **settings)
+    if len(model) > 1:
+        return Out(json=json).show_table(result, None)
     sentence = "{ways}-way {shots}-shot accuracy: {accuracy:.2%} ± {ci95:.2%} (95% interval, {episodes:,} episodes)"
     show(result, json, sentence.format(**result) if task == "fewshot" else None)
 
@@ -123,6 +135,42 @@ def reproduce(
     show(result, json, result["markdown"])
 
 
+def bench(
+    data: flags.Data,
+    pairing: flags.Pairing,
+    network: flags.Network,
+    method: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[@STRENGTH]",
+            help="Your objective or encoder, as FILE.py:CLASS or MODULE:CLASS; or default, ada-gvae or ada-ml-vae. "
+            "Repeat it for each.",
+        ),
+    ] = None,
+    output: Annotated[Path, Option("--output", "-o", help="A folder for the runs and the tables.")] = Path("bench"),
+    baselines: Annotated[bool, Option(help="Add the default and the paper's two losses.")] = True,
+    seeds: Annotated[int, Option(min=1, help="Runs of each method.")] = 3,
+    steps: Annotated[int | None, Option(help="Training steps a run. [default: 6000]")] = None,
+    minutes: Annotated[float | None, Option(help="Training time a run, or --steps if that comes first.")] = None,
+    metrics: flags.Metrics = None,
+    known_k: flags.KnownK = False,
+    encoder: Annotated[str | None, Option(metavar="FILE.py:CLASS", help="Your own encoder, for every method.")] = None,
+    batch_size: flags.BatchSize = None,
+    learning_rate: flags.LearningRate = None,
+    schedule: flags.Schedule = "anneal",
+    precision: flags.Precision = "auto",
+    device: flags.Device = "auto",
+    json: flags.Json = False,
+) -> None:
+    """Compare your own loss or encoder with ours and the paper's. Finished runs are kept, and skipped next time."""
+    settings: dict[str, Any] = {"baselines": baselines, "seeds": seeds, "steps": steps, "minutes": minutes}
+    settings |= {"metrics": metrics, "known_k": known_k, "encoder": encoder, "batch_size": batch_size}
+    settings |= {"learning_rate": learning_rate, "schedule": schedule, "precision": precision, "device": device}
+    result = lt.bench(data, method or [], output, **pairing.settings(), **vars(network), **settings)
+    notice(f"Wrote {', '.join(result['files'])}.")
+    show(result, json, result["markdown"])
+
+
 def demo(
     out: Out,
     output: Annotated[Path, Option("--output", "-o", help="A folder for the reports.")] = Path("latentune-demo"),
@@ -149,6 +197,9 @@ def report(
     from latentune.verbs.look import name_of
 
     out.check_page(output, using.data, using.model, compare)
-    models = [(name_of(path), flags.open_model(path, using.device)) for path in filter(None, (using.model, compare))]
-    named_report(models, using.load(seed), seed).save(output, out.force)
+    using.reading.refuse_used_columns()
+    paths = [using.model, compare] if compare else [using.model]
+    opened = flags.open_models(paths, using.device, using.encoder)
+    models = list(zip(map(name_of, paths), opened, strict=True))
+    named_report(models, using.reading.load(opened[0], using.data, seed), seed).save(output, out.force)
     show({"output": str(output)}, out.json, f"Wrote {output}. Open it in a browser.")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Option
 
@@ -13,18 +13,24 @@ from latentune import machine, options
 from latentune.cli import flags
 from latentune.cli.running import Out, beside, one_run, show
 
+OBJECTIVES_HELP = (
+    f"{', '.join(get_args(options.Objective))}, or your own as FILE.py:CLASS or MODULE:CLASS. views is contrastive; "
+    "the six after it disentangle."
+)
+
 
 def pretrain(
     run: flags.Run,
     out: Out,
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to train further. [default: scratch]")] = None,
-    objective: Annotated[options.Objective, Option(help="views is contrastive; the six after it disentangle.")] = "vae",
+    objective: Annotated[str, Option(metavar="NAME", help=OBJECTIVES_HELP)] = "vae",
     strength: Annotated[float | None, Option(help="The weight of the regulariser or contrastive loss.")] = None,
     augment: flags.ContrastiveAugment = None,
     likelihood: Annotated[
         options.Likelihood | None, Option(help="[default: bernoulli for black and white images, else gaussian]")
     ] = None,
+    encoder: flags.Encoder = None,
 ) -> None:
     """Train a VAE. It needs no labels."""
     from latentune.io.loading import is_table
@@ -32,7 +38,7 @@ def pretrain(
     if objective != "views" or augment or run.network.backbone not in (None, options.NONE) or is_table(run.data):
         run.reading.refuse_labels("unless it chooses the augmentations of images for --objective views, `pretrain`")
     settings = {"objective": objective, "strength": strength, "augment": augment, "likelihood": likelihood}
-    _train(partial(lt.pretrain, model=model), run, out, output, model, **settings)
+    _train(partial(lt.pretrain, model=model), run, out, output, model, encoder=encoder, **settings)
 
 
 def finetune(
@@ -76,7 +82,14 @@ def disentangle(
     out: Out,
     output: flags.ModelOut,
     model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: scratch]")] = None,
-    known_k: Annotated[bool, Option("--known-k", help="Tell the model how many factors changed.")] = False,
+    known_k: flags.KnownK = False,
+    objective: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="The paper's ada-gvae or ada-ml-vae, or your own as FILE.py:CLASS or MODULE:CLASS."
+        ),
+    ] = None,
+    encoder: flags.Encoder = None,
     aggregate: Annotated[options.Aggregate, Option(help="How shared dimensions are averaged.")] = "gvae",
     divergence: Annotated[options.Divergence, Option(help="The KL that finds what changed.")] = "one-way",
     sharing: Annotated[options.SharingRule, Option(help="soft lets shared factors drift a little.")] = "hard",
@@ -128,7 +141,7 @@ def _train(
 
     out.check_model(output, model, run.data)
     run.reading.refuse_used_columns()
-    reader = lt.load_model(model) if model and is_table(run.data) else None
+    reader = lt.load_model(model, settings.get("encoder")) if model and is_table(run.data) else None
     with one_run(output, run.training, out.force) as checkpoint:
         items = run.reading.load(reader, run.data, run.training.seed)
         try:

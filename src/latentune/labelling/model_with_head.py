@@ -151,6 +151,7 @@ def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:
         path: A model folder, or that of an autoencoder of diffusers. Where there is no such folder, OWNER/NAME or
             OWNER/NAME@REVISION is fetched from the Hugging Face Hub. A `Model` is handed back as it is.
         modules: For a model that `adapt` made of your own or pythae's networks: networks of the same build.
+            For one that was trained with your own `encoder`: that encoder, in any form that `pretrain` takes.
 
     Example:
         >>> lt.pretrain("digits", latents=4, steps=2).save("base")

@@ -18,6 +18,14 @@ def how_to_open(library: str) -> str | None:
     return wanted and f"Open it from Python, with latentune.load_model(path, modules=...), giving {wanted}."
 
 
+def how_to_give_encoder(name: str) -> str:
+    return (
+        f"This model was trained with its maker's own encoder, {name!r}. It holds the weights, and never the code. If "
+        "you have that code and trust it, name it with --encoder FILE.py:CLASS, or in Python open the model with "
+        "latentune.load_model(path, modules=CLASS)."
+    )
+
+
 def card_of(config: Settings, predictor: Settings | None) -> str:
     opening = config["origin"] and how_to_open(config["origin"]["library"])
     paragraphs = [
@@ -25,6 +33,8 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
         f"A VAE (`{config['architecture']}`) with {config['latents']} latents and a {config['likelihood']} likelihood. "
         + (opening or "Open it with `latentune info FOLDER` or `latentune.load_model(FOLDER)`."),
     ]
+    if config["encoder"]:
+        paragraphs.append(f"    {how_to_give_encoder(config['encoder'])}")
     readers = [config, *(predictor["featurisers"].values() if predictor else ())]
     for place in sorted({place for each in readers for place in frozen_models(each.get("preprocessing", {}))}):
         paragraphs += ["It reads the features of a frozen model, which it needs in order to run:", f"    {place}"]

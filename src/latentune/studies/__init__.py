@@ -71,7 +71,7 @@ def reproduce(
     if name in OF_ONE_SEED and seeds != 1:
         options.refuse_unused(f"{name} trains each model once", seeds=seeds)
     check_output(folder, force=True, folder=True)
-    workspace = Workspace(as_path(folder), Budget(budget, seeds), device)
+    workspace = Workspace(as_path(folder), device, Budget(budget, seeds))
     if name in ON_A_FACTOR_GRID:
         grid = load_data("dsprites" if data is None else data)
         if grid.factors is None:

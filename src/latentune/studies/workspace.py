@@ -20,6 +20,7 @@ from latentune.labelling.model_with_head import load_model
 from latentune.messages import notice
 from latentune.metrics.evaluation.episodes import mean_and_interval
 from latentune.vae.model import Model
+from latentune.vae.networks import Modules
 from latentune.vae.training.settings import choose_device
 
 Setting = TypeVar("Setting")
@@ -110,27 +111,45 @@ def _once(path: Path, make: Callable[[], None]) -> Path:
 
 
 @dataclass(frozen=True)
-class Workspace:
+class RunFolder:
+    """Keeps each model and each measurement under a hash of all that went into it."""
+
     folder: Path
-    budget: Budget
     device: str
 
     def model(self, name: str, train: Callable[..., Model], origin: Any, **settings: Any) -> Model:
         """`train(**settings)`, or what that gave before. `origin` tells apart the data and models it starts from."""
+        return self.opened(self.trained(name, train, origin, **settings))
+
+    def opened(self, path: Path, modules: Modules | None = None) -> Model:
+        return load_model(path, modules).to(choose_device(self.device))
+
+    def trained(self, name: str, train: Callable[..., Model], origin: Any, **settings: Any) -> Path:
+        """The folder of that `model`."""
         path = self.folder / "models" / f"{name}-{_digest(origin, settings)}"
         checkpoint = path.with_name(f"{path.name}.checkpoint")
 
+        def checkpoints() -> list[Path]:
+            """A verb that trains in several stages numbers them."""
+            return list(path.parent.glob(f"{checkpoint.name}*"))
+
         def make() -> None:
             notice(f"Training {name}: {', '.join(f'{key}={value}' for key, value in settings.items())}")
-            train(**settings, checkpoint=checkpoint, resume=checkpoint.exists(), device=self.device).save(path)
-            checkpoint.unlink(missing_ok=True)
+            train(**settings, checkpoint=checkpoint, resume=bool(checkpoints()), device=self.device).save(path)
+            for finished in checkpoints():
+                finished.unlink()
 
-        return load_model(_once(path, make)).to(choose_device(self.device))
+        return _once(path, make)
 
     def measured(self, model: Model, measure: Callable[..., dict[str, Any]], origin: Any, **settings: Any) -> Any:
         """`measure(**settings)` of `model`, or what that gave before."""
         path = self.folder / "measurements" / f"{model.fingerprint()}-{_digest(origin, settings)}.json"
         return json.loads(_once(path, lambda: write_text(path, json.dumps(measure(**settings)))).read_bytes())
+
+
+@dataclass(frozen=True)
+class Workspace(RunFolder):
+    budget: Budget
 
 
 @dataclass(frozen=True)

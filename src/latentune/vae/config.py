@@ -87,6 +87,8 @@ class ModelConfig(Stored):
     preprocessing_key: str | None = None
     architecture: Architecture | Literal["imported", "adapter"]
     origin: Origin | None = None
+    #: The name of the user's own encoder, in place of the architecture's. It is for people, and is never imported.
+    encoder: str | None = None
     latents: PositiveInt
     likelihood: Likelihood | Literal["mixed"]
     private: bool = False
@@ -163,6 +165,7 @@ def facts_of(contents: Contents) -> dict[str, Any]:
         **config.preprocessing.describe(),
         **({"base": config.base} if config.base else {}),
         **config.model_dump(include={"architecture", "latents", "likelihood", "private", "views"}),
+        **({"encoder": config.encoder} if config.encoder else {}),
         "head": config.head.kind,
         "similarity": config.head.similarity,
         "decorrelated": "latent_map.matrix" in arrays,

@@ -27,6 +27,7 @@ from latentune.vae.config import ModelConfig, Step
 from latentune.vae.hints import is_same_place
 from latentune.vae.model import Model
 from latentune.vae.networks.architectures import LARGEST_UNFOLDED_SIDE
+from latentune.vae.own.code import OwnCode
 from latentune.vae.training import ranks
 from latentune.vae.training.convolutions import fast_convolutions
 from latentune.vae.training.loop import train
@@ -59,6 +60,7 @@ class Network:
     arch: Architecture | None = None
     backbone: str | None = None
     likelihood: Likelihood | None = None
+    encoder: OwnCode | None = None
 
     def __post_init__(self) -> None:
         check_at_least(1, latents=self.latents, size=self.size)
@@ -80,6 +82,7 @@ class Network:
             "size": preprocessing.kind == "image" and self.size == max(preprocessing.shape[:2]),
             "arch": self.arch == config.architecture,
             "backbone": unnamed.get(str(self.backbone), is_same_place(str(self.backbone), preprocessing.backbone)),
+            "encoder": bool(model.own_encoder),
             "likelihood": self.likelihood == ("gaussian" if config.likelihood == "mixed" else config.likelihood),
         }
         if given := [flag_of(name) for name in chosen(self) if not agrees[name]]:
@@ -110,6 +113,8 @@ class Fitting:
             self.model = _copy_for(base, data).to(device)
             self.inputs = Inputs(data, self.model.preprocessing, device)
             self._origin = {"starting model": self.model.fingerprint()}
+        if network.encoder:
+            self._origin["--encoder"] = network.encoder.digest
         self.model.check_hints(data)
 
     def run(
@@ -137,7 +142,8 @@ class Fitting:
                 **{flag_of(name): json.dumps(value) for name, value in flags.items()},
             }
 
-        method.fixed_graph = self.model.config.origin is None  # an imported network may skip layers at random
+        if self.model.config.origin or self.model.config.encoder:  # others' networks may skip layers at random
+            method.fixed_graph = False
         with nullcontext() if training.compile else fast_convolutions(self.model.vae):
             outcome = train(method, training, inputs.device, verb.capitalize(), identity)
         results = {
@@ -184,10 +190,11 @@ def _new(
     config = ModelConfig(
         preprocessing=preprocessing,
         architecture=arch or ("folded" if for_factors else "conv"),
+        encoder=network.encoder.name if network.encoder else None,
         latents=latents,
         likelihood="mixed" if preprocessing.kind == "table" else likelihood or _likelihood_of(survey),
     )
-    model = Model.new(config).to(device)
+    model = Model.new(config, network.encoder).to(device)
     model.vae.start_from(survey)
     return model, inputs
 

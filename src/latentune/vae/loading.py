@@ -44,7 +44,7 @@ def _built(state: State, path: PathLike, modules: Modules | None) -> Model:
     if "latent_map.matrix" in tensors:
         matrix, centre = tensors.pop("latent_map.matrix"), tensors.pop("latent_map.centre")
         model.latent_map = LatentMap(matrix.view(config.latents, config.latents), centre.view(config.latents))
-    if config.origin and modules is not None and _shapes(model.state_dict()) != _shapes(tensors):
+    if (config.origin or config.encoder) and modules is not None and _shapes(model.state_dict()) != _shapes(tensors):
         raise LatentuneError(f"The weights in {path} do not fit these modules. Give networks of the same build.")
     model.load_state_dict(tensors)
     return model

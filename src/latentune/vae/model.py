@@ -70,7 +70,7 @@ class Model(nn.Module):
 
     @staticmethod
     def new(config: ModelConfig, modules: Modules | None = None, base: FrozenBase | None = None) -> "Model":
-        """Untrained, or around a copy of imported `modules`."""
+        """Untrained, or around a copy of `modules`: imported networks, or the user's own encoder."""
         vae = VAE(config, modules)
         return Model(config, vae, COMPARISON_HEADS[config.head.kind](config.head, config.latents), base)
 
@@ -100,6 +100,11 @@ class Model(nn.Module):
     def file_column(self) -> FileColumn:
         """A model of a table reads the rows, even if they name files."""
         return False if self.columns else None
+
+    @property
+    def own_encoder(self) -> str | None:
+        """The name of the user's encoder, if this model or its base cannot be opened without one."""
+        return self.base.model.own_encoder if self.base else self.config.encoder
 
     def check_hints(self, data: Dataset) -> None:
         if self.base:

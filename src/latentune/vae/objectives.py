@@ -31,6 +31,10 @@ class Encoded(NamedTuple):
     progress: Tensor
 
 
+def learning_rate_for(vae: VAE) -> float:
+    return (dict.fromkeys(NORMALISED, 3e-3) | {"conv64": 5e-4}).get(vae.architecture, 2e-3)
+
+
 class PlainVAE(Method):
     """The VAE (Kingma and Welling, 2014), which the other objectives extend."""
 
@@ -40,7 +44,7 @@ class PlainVAE(Method):
     def __init__(self, vae: VAE, inputs: Inputs, batch_size: int, strength: float) -> None:
         super().__init__()
         self.vae, self.inputs, self.batch_size, self.strength = vae, inputs, batch_size, strength
-        self.learning_rate = (dict.fromkeys(NORMALISED, 3e-3) | {"conv64": 5e-4}).get(vae.architecture, 2e-3)
+        self.learning_rate = learning_rate_for(vae)
 
     def draw(self, progress: float) -> Batch:
         return Batch(self.inputs.random(self.batch_size), torch.full((), progress, device=self.inputs.device))

@@ -1,4 +1,4 @@
-"""Training a VAE without labels: on the ELBO and a regulariser, or contrastively."""
+"""Training a VAE without labels: on the ELBO and a regulariser, contrastively, or on the user's own loss."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from latentune.vae.contrastive import planning
 from latentune.vae.contrastive.loss import ContrastiveVAE
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
-from latentune.vae.objectives import OBJECTIVES
+from latentune.vae.objectives import OBJECTIVES, learning_rate_for
+from latentune.vae.own.code import OwnCode
+from latentune.vae.own.objectives import OwnMethod, PairObjective
 from latentune.vae.training.settings import Training, seeded
 
 BATCH_SIZE = 64
@@ -26,13 +28,12 @@ MOST_STEPS_ON_ROWS = 2000
 class Pretraining:
     """What to learn. A `cached` run is done only once for the same items and settings."""
 
-    objective: Objective = "vae"
+    objective: Objective | OwnCode = "vae"
     strength: float | None = None
     augment: Augment | None = None
     cached: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("objective", self.objective, Objective)
         check_choice("augment", self.augment, Augment)
         check_at_least(0, strength=self.strength)
         if self.objective == "views":
@@ -41,29 +42,42 @@ class Pretraining:
             if self.strength == math.inf:
                 raise LatentuneError("--strength inf would leave the decoder untrained. Give a finite one.")
         elif self.augment is not None:
-            raise LatentuneError(f"--augment is for --objective views, not {self.objective}. Leave it out.")
+            name = self.objective.name if isinstance(self.objective, OwnCode) else self.objective
+            raise LatentuneError(f"--augment is for --objective views, not {name}. Leave it out.")
+        elif isinstance(self.objective, OwnCode):
+            if self.objective.is_a(PairObjective):
+                raise LatentuneError(f"{self.objective.name} is a loss on pairs. Give it to `disentangle`.")
         elif self.strength is not None and not OBJECTIVES[self.objective].strengths:
             raise LatentuneError("The plain VAE has no --strength. Choose an objective, such as --objective beta.")
 
 
 def pretrained(data: Dataset, base: Model | None, plan: Pretraining, network: Network, run: Training) -> Model:
-    return (_contrastively if plan.objective == "views" else _on_the_elbo)(data, base, plan, network, run)
+    return (_contrastively if plan.objective == "views" else _on_single_items)(data, base, plan, network, run)
 
 
-def _on_the_elbo(data: Dataset, base: Model | None, plan: Pretraining, network: Network, run: Training) -> Model:
-    method_type = OBJECTIVES[plan.objective]
-    usual = method_type.strengths[2] if method_type.strengths else 1
-    strength = usual if plan.strength is None else plan.strength
+def _on_single_items(data: Dataset, base: Model | None, plan: Pretraining, network: Network, run: Training) -> Model:
     steps = min(max(len(data) // 16, min(10 * len(data), 1000)), 6000)
     run = run.or_else(steps=steps, batch_size=BATCH_SIZE)
     with seeded(run.seed):
-        latents = 64 if plan.objective == "vae" and network.arch != "conv64" else 10
+        disentangles = plan.objective != "vae" and not isinstance(plan.objective, OwnCode)
+        latents = 10 if disentangles or network.arch == "conv64" else 64
         fitting = _plain(Fitting(base, data, run, network, latents))
         fitting.model.configure(contrastive=None)
-        method = method_type(fitting.model.vae, fitting.inputs, run.batch_size or BATCH_SIZE, strength)
-        train = fitting.run_once if plan.cached else fitting.run
-        train(method, "pretrain", {"objective": plan.objective, "strength": float(strength)})
+        _train(fitting, plan, run.batch_size or BATCH_SIZE)
     return fitting.model
+
+
+def _train(fitting: Fitting, plan: Pretraining, batch_size: int) -> None:
+    vae, inputs = fitting.model.vae, fitting.inputs
+    if isinstance(plan.objective, OwnCode):
+        own = OwnMethod(plan.objective, vae, inputs, batch_size, plan.strength, learning_rate_for(vae))
+        return own.run(fitting, "pretrain", {})
+    method_type = OBJECTIVES[plan.objective]
+    usual = method_type.strengths[2] if method_type.strengths else 1
+    strength = usual if plan.strength is None else plan.strength
+    method = method_type(vae, inputs, batch_size, strength)
+    train = fitting.run_once if plan.cached else fitting.run
+    train(method, "pretrain", {"objective": plan.objective, "strength": float(strength)})
 
 
 def _contrastively(data: Dataset, base: Model | None, plan: Pretraining, network: Network, run: Training) -> Model:

@@ -1,7 +1,10 @@
 """The verbs that score a model, or codes from any model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from latentune.data import Dataset
 from latentune.files import PathLike, as_path
@@ -28,7 +31,7 @@ SCORED_KEYS = ("codes_train", "factors_train", "codes_test", "factors_test")
 
 @plain_numbers
 def evaluate(
-    model: Model | PathLike,
+    model: Model | PathLike | Sequence[Model | PathLike] | Mapping[str, Model | PathLike],
     data: Data,
     *,
     task: Task = "fewshot",
@@ -41,8 +44,8 @@ def evaluate(
     representation: Representation = "mean",
     steps: int | None = None,
     seed: int = 0,
-) -> dict[str, Any]:
-    """Scores a model on one task.
+) -> Any:
+    """Scores a model on one task, and gives a dictionary. Several are scored on the same draws, and give a data frame.
 
     - `fewshot`: `accuracy` and `ci95`.
     - `retrieval`: `map` and `r_precision`.
@@ -51,7 +54,8 @@ def evaluate(
     - `downstream`: predicting the factors from few rows and under a shift, unfairness, and abstract reasoning.
 
     Args:
-        model, data, task: The model, the held-out items to score it on, and one of the tasks above.
+        model: One model; or a list of them, or a dictionary by name, for a row each.
+        data, task: The held-out items to score on, and one of the tasks above.
         ways, shots: The classes in an episode, and the examples of each: by default 1, or 3 for retrieval.
         episodes: How many episodes or searches to average over.
         within_groups: Draw an episode's classes from one parent folder.
@@ -72,37 +76,58 @@ def evaluate(
     for name, value in given.items():
         if value and task not in TASKS_OF[name]:
             raise LatentuneError(f"{flag_of(name)} is for --task {' or '.join(TASKS_OF[name])}, not {task}.")
-    model = load_vae(model)
-    data = load_for(model, data)
+    is_several = isinstance(model, list | tuple | Mapping)
+    names, models = _named(model if is_several else [model])
+    data = load_for(models[0], data)
     if data.classes and not any("/" in name for name in data.classes):
         refuse_unused(f"the classes of {data.name} have no parent folders", within_groups=within_groups)
     if task in ("factors", "downstream"):
         from latentune.metrics.evaluation import factors  # scikit-learn takes a second to import
-    if task == "factors":
-        return factors.factor_scores(model, data, metrics, representation, seed)
-    with seeded(seed):
-        if task == "downstream":
-            return factors.downstream_scores(model, data, steps, seed)
-        if task == "generative":
-            return elbo(model, data)
-        return episode_scores(
-            model, _without_seen_labels(model, data), task, ways, shots, episodes, within_groups, refine
-        )
+    if task in ("fewshot", "retrieval"):
+        data = _without_seen_labels(models, data)
+
+    def scores_of(one: Model) -> dict[str, Any]:
+        with seeded(seed):
+            if task == "factors":
+                return factors.factor_scores(one, data, metrics, representation, seed)
+            if task == "downstream":
+                return factors.downstream_scores(one, data, steps, seed)
+            if task == "generative":
+                return elbo(one, data)
+            return episode_scores(one, data, task, ways, shots, episodes, within_groups, refine)
+
+    if not is_several:
+        return scores_of(models[0])
+    return pd.DataFrame([{"model": name} | scores_of(one) for name, one in zip(names, models, strict=True)])
 
 
-def _without_seen_labels(model: Model, data: Dataset) -> Dataset:
-    """Episodes read only the networks, so the labels of a head beside them do no harm."""
+def _named(given: Any) -> tuple[list[str], list[Model]]:
+    """In a list, a folder is named by its path, and a model in memory by its place."""
+    if not given:
+        raise LatentuneError("There is no model to score. Give at least one.")
+    if isinstance(given, Mapping):
+        return list(map(str, given)), list(map(load_vae, given.values()))
+    names = [f"model {place}" if isinstance(each, Model) else str(each) for place, each in enumerate(given, 1)]
+    return names, list(map(load_vae, given))
+
+
+def _without_seen_labels(models: list[Model], data: Dataset) -> Dataset:
+    """Those that any of the models saw, so that all get the same episodes.
+
+    Episodes read only the networks, so the labels of a head beside them do no harm.
+    """
     if not data.classes:
         return data
     examples = data.subset(data.labelled)
-    is_seen = trained_on(model.alone(), examples)
+    is_seen = np.any([trained_on(model.alone(), examples) for model in models], 0)
+    which = "the model" if len(models) == 1 else "one model or another"
     if is_seen.all():
         raise LatentuneError(
-            f"The model was fine-tuned on every label of {data.name}, so there are none to score it on. Give items "
-            "that it has not seen labelled."
+            f"{which.capitalize()} was fine-tuned on every label of {data.name}, so there are none to score it on. "
+            "Give items that it has not seen labelled."
         )
     if is_seen.any():
-        notice(f"Leaving out {counted(int(is_seen.sum()), 'label')} that the model was fine-tuned on.")
+        notice(f"Leaving out {counted(int(is_seen.sum()), 'label')} that {which} was fine-tuned on.")
     return examples.subset(~is_seen)
 
 

@@ -1,7 +1,7 @@
 """The verbs that make a model."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from latentune import options
 from latentune.data import Dataset
@@ -9,7 +9,7 @@ from latentune.data.labels import check_classes
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.annotations import how_to_add_labels
-from latentune.labelling.model_with_head import load_vae, with_averaged_support, with_support
+from latentune.labelling.model_with_head import load_model, load_vae, with_averaged_support, with_support
 from latentune.messages import LatentuneError, counted
 from latentune.options import plain_numbers
 from latentune.vae.corrvae.decorrelating import decorrelated
@@ -19,6 +19,8 @@ from latentune.vae.fitting import Network
 from latentune.vae.loading import adapted
 from latentune.vae.model import Model
 from latentune.vae.networks import Modules
+from latentune.vae.own.code import OwnCode
+from latentune.vae.own.objectives import own_objective
 from latentune.vae.pairs.adaptive import Sharing
 from latentune.vae.pairs.disentangling import Disentangling, disentangled
 from latentune.vae.pairs.pairing import Pairing
@@ -31,7 +33,7 @@ def pretrain(
     data: Data,
     model: Model | PathLike | None = None,
     *,
-    objective: options.Objective = "vae",
+    objective: options.Objective | Any = "vae",
     strength: float | None = None,
     augment: options.Augment | None = None,
     latents: int | None = None,
@@ -39,6 +41,7 @@ def pretrain(
     arch: options.Architecture | None = None,
     backbone: str | None = None,
     likelihood: options.Likelihood | None = None,
+    encoder: Any = None,
     **training: Any,
 ) -> Model:
     """Trains a VAE without labels.
@@ -47,7 +50,8 @@ def pretrain(
         data: Anything that `load_data` takes.
         model: A model to train further. As with every verb, it is not changed: the result is a copy.
         objective: `vae` is the ELBO, and `views` is contrastive pretraining, whose latents separate classes better.
-            The others add a regulariser that favours disentangled axes.
+            The others add a regulariser that favours disentangled axes. Your own is a subclass of `Objective`, an
+            object of one, or its name as "module:Class" or "file.py:Class".
         strength: The weight of the regulariser, or of the contrastive loss.
         augment: The augmentations for `views`. By default they suit the images, and keep what the classes differ in.
         latents: The number of latent dimensions: by default 64, or 10 when the aim is to disentangle.
@@ -55,6 +59,8 @@ def pretrain(
         arch: The network. By default it suits the data.
         backbone: A Hugging Face vision or audio model, or its folder. The VAE then learns from its frozen features.
         likelihood: Of a pixel. By default `bernoulli` for black and white images, and else `gaussian`.
+        encoder: Your own torch module from items to features, given as an objective is. With the folder of a
+            `model` that was trained with it, it opens that model.
         training: The settings below, which every verb that trains takes.
         steps, minutes: Training ends at whichever comes first. With neither, the steps suit the data's size.
         seed: The same seed gives the same model on one machine.
@@ -71,11 +77,20 @@ def pretrain(
         >>> lt.pretrain("digits", latents=4, steps=2).embed("digits").mean.shape
         (1797, 4)
     """
-    network = Network(latents, size, arch, backbone, likelihood)
-    run = Training(**training)
-    plan = Pretraining(objective, strength, augment)
-    base = None if model is None else load_vae(model)
+    network = Network(latents, size, arch, backbone, likelihood, None if encoder is None else OwnCode.of(encoder))
+    run, names = Training(**training), get_args(options.Objective)
+    objective = "vae" if objective is None else objective
+    plan = Pretraining(
+        objective if objective in names else own_objective(objective, names, strength), strength, augment
+    )
+    base = _start(model, network)
     return pretrained(load_for(base, data), base, plan, network, run)
+
+
+def _start(model: Model | PathLike | None, network: Network) -> Model | None:
+    if isinstance(model, Model):
+        options.refuse_unused("the model has its encoder already", encoder=network.encoder)
+    return None if model is None else load_vae(load_model(model, network.encoder))
 
 
 @plain_numbers
@@ -161,6 +176,7 @@ def disentangle(
     changed: options.Changed | None = None,
     coin_flip: bool = False,
     known_k: bool = False,
+    objective: options.PairObjective | Any = None,
     aggregate: options.Aggregate = "gvae",
     divergence: options.Divergence = "one-way",
     sharing: options.SharingRule = "hard",
@@ -172,6 +188,7 @@ def disentangle(
     size: int | None = None,
     arch: options.Architecture | None = None,
     backbone: str | None = None,
+    encoder: Any = None,
     **training: Any,
 ) -> Model:
     """Learns axes that each follow one factor, from pairs of items that differ in a few factors (Ada-GVAE).
@@ -184,13 +201,15 @@ def disentangle(
         changed: How many factors differ in a pair, or "random". By default 1 when pairing by factors.
         coin_flip: Change either one factor or `changed` of them, at random, as disentanglement_lib does.
         known_k: Tell the model how many factors changed.
+        objective: In place of the default: the paper's "ada-gvae" or "ada-ml-vae", or your own. That is a subclass of
+            `PairObjective`, an object of one, or its name as "module:Class" or "file.py:Class".
         aggregate: How the shared dimensions of a pair are averaged: as in GVAE or ML-VAE.
         divergence: The KL divergence that finds which dimensions changed.
         sharing: `hard` makes the shared dimensions equal, and `soft` lets them drift a little.
         strength, tries: β or several, and how many seeds to try. The best run on held-out pairs is returned.
         sparsity: The weight of the penalties on changes. 0 gives the paper's own loss.
         keep_axes: Train on from the present axes. By default new ones are first solved for from the pairs.
-        latents, size, arch, backbone, training: As for `pretrain`.
+        latents, size, arch, backbone, encoder, training: As for `pretrain`.
 
     Example:
         >>> walk = np.random.default_rng(0).normal(size=(50, 6)).cumsum(0)
@@ -199,8 +218,9 @@ def disentangle(
     """
     pairing = Pairing(pairs=pairs, sequence=sequence, gap=gap, changed=changed, coin_flip=coin_flip, known_k=known_k)
     plan = Disentangling(pairing, Sharing(aggregate, divergence, sharing), strength, sparsity, tries, keep_axes)
-    network, run = Network(latents, size, arch, backbone), Training(**training)
-    base = None if model is None else load_vae(model)
+    plan = plan.with_objective(objective)
+    network = Network(latents, size, arch, backbone, encoder=None if encoder is None else OwnCode.of(encoder))
+    run, base = Training(**training), _start(model, network)
     return disentangled(load_for(base, data), base, plan, network, run)
 
 

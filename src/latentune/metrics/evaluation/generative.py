@@ -1,4 +1,4 @@
-"""The evidence lower bound."""
+"""The evidence lower bound, and the error of reconstructions."""
 
 from typing import Any
 
@@ -28,3 +28,13 @@ def elbo(model: Model, data: Dataset) -> dict[str, Any]:
         raise LatentuneError(f"The ELBO of {data.name} is not finite. Check that it is on the model's scale.")
     reconstruction, kl = (totals / len(data)).tolist()
     return {"elbo": -reconstruction - kl, "reconstruction": reconstruction, "kl": kl, "items": len(data)}
+
+
+@torch.no_grad()
+def squared_error(model: Model, data: Dataset) -> float:
+    """Of decoding each posterior's mean, summed over an item's inputs. Unlike nats, it is 0 at best."""
+    vae, total = model.vae, 0.0
+    for items in model.stream(data, "Evaluating"):
+        decoded = vae.likelihood.expected(vae.decode(vae.encode(items).mean))
+        total += (decoded - items).square().nansum().item()  # a table's missing cell is NaN
+    return total / len(data)

@@ -37,11 +37,11 @@ class Encoder(nn.Module):
 
     @property
     def last_layer(self) -> nn.Linear:
-        """The layer that gives the means and variances. Only built-in networks are known to have one."""
+        """The layer that gives the means and variances. An imported network is not known to have one."""
         return [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)][-1]
 
     def features(self, items: Tensor) -> Tensor:
-        """What the last layer of a built-in network reads: (n, F)."""
+        """What that last layer reads: (n, F)."""
         assert isinstance(self.network, nn.Sequential)
         return self.network[:-1](self._centred(items)).float()
 

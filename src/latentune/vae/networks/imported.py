@@ -18,7 +18,7 @@ from latentune.store.weights import DIFFUSERS, ModelFiles, without_bars
 from latentune.vae.config import ModelConfig, Origin
 from latentune.vae.networks.encoder import Encoder
 
-#: `(encoder, decoder)`, a pythae VAE, or one of diffusers' autoencoders.
+#: `(encoder, decoder)`, a pythae VAE, one of diffusers' autoencoders, or what `pretrain` takes as its `encoder`.
 Modules = Any
 
 AUTOENCODERS = ("AutoencoderKL", "AutoencoderTiny")

@@ -11,6 +11,7 @@ from latentune.vae.networks.architectures import ARCHITECTURES
 from latentune.vae.networks.encoder import Encoder
 from latentune.vae.networks.imported import Modules, imported_networks
 from latentune.vae.networks.likelihoods import likelihood_for
+from latentune.vae.networks.own import own_network
 
 COMPARED_GAIN = 0.12
 
@@ -27,8 +28,9 @@ class VAE(nn.Module):
             self.encoder, self.decoder = imported_networks(config, modules)
         else:
             network, self.decoder = ARCHITECTURES[config.architecture](config.preprocessing.input_shape, config.latents)
-            self.encoder = Encoder(network)
-            self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            for half in (network, self.decoder):
+                half.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.encoder = Encoder(own_network(config, modules) if config.encoder else network)
         self.likelihood = likelihood_for(config)
         self.private_encoder: Encoder | None = None
         if config.private:

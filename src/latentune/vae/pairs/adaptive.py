@@ -11,6 +11,7 @@ from latentune.distributions import Gaussian, kl_divergence, similarity
 from latentune.options import Aggregate, Divergence, SharingRule, check_choice
 from latentune.preprocessing.inputs import Inputs, sent
 from latentune.vae.networks import VAE
+from latentune.vae.pairs.batches import PairBatches
 from latentune.vae.pairs.pairing import Pairs
 from latentune.vae.pairs.refitting import drop_redundant_axes, refit_heads
 from latentune.vae.training.method import Method, Parts
@@ -123,6 +124,10 @@ class Start(NamedTuple):
     drops_redundant: bool = False  # at PRUNING_AT
 
 
+def learning_rate_for(vae: VAE) -> float:
+    return 5e-4 if vae.architecture in ("conv64", "imported") else 2e-3
+
+
 class Adaptive(Method):
     awaits_new_heads: Tensor
     awaits_pruning: Tensor
@@ -140,11 +145,8 @@ class Adaptive(Method):
         """The known-k rule is used if `pairs` says how many factors changed."""
         super().__init__()
         self.vae, self.inputs, self.sharing, self.penalties = vae, inputs, sharing, penalties
-        self.pairs = pairs
-        self.positions = torch.from_numpy(pairs.positions)
-        self.k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
-        self.pairs_a_step = batch_size // 2
-        self.learning_rate = 5e-4 if vae.architecture in ("conv64", "imported") else 2e-3
+        self.pairs, self.batches = pairs, PairBatches(inputs, pairs, batch_size)
+        self.learning_rate = learning_rate_for(vae)
         self.penalties_from = start.penalties_from
         self.register_buffer("awaits_new_heads", torch.tensor(start.new_heads))
         self.register_buffer("awaits_pruning", torch.tensor(start.drops_redundant))
@@ -156,12 +158,9 @@ class Adaptive(Method):
         if self.training and progress >= PRUNING_AT and self.awaits_pruning:
             drop_redundant_axes(self.vae, self.inputs)
             self.awaits_pruning.fill_(False)
-        rows = torch.randint(len(self.positions), (self.pairs_a_step,))
-        # In either order, since the one-way KL treats the two items differently.
-        first = torch.randint(2, rows.shape)
-        items = self.inputs[self.positions[rows, torch.stack([first, 1 - first])].flatten()]
+        items, k = self.batches.draw()
         ramps = ((progress - self.penalties_from) / torch.tensor([CHANGE_RAMP, JITTER_RAMP])).clamp(0, 1)
-        return Batch(items, None if self.k is None else sent(self.k[rows], items.device), sent(ramps, items.device))
+        return Batch(items, k, sent(ramps, items.device))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
         pairs = self.vae.encoder(batch.items).map(lambda t: t.unflatten(0, (2, -1)))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -13,15 +13,20 @@ import torch
 from latentune.data import Dataset
 from latentune.distributions import Gaussian
 from latentune.messages import LatentuneError, in_chunks, notice
-from latentune.options import Estimator, check_at_least
+from latentune.options import Aggregate, Estimator, check_at_least, refuse_unused
 from latentune.preprocessing.inputs import Inputs, as_floats
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
-from latentune.vae.pairs.adaptive import Adaptive, Penalties, Sharing, Start, evidently_changed
+from latentune.vae.own.code import OwnCode
+from latentune.vae.own.objectives import OwnMethod, own_objective
+from latentune.vae.pairs.adaptive import Adaptive, Penalties, Sharing, Start, evidently_changed, learning_rate_for
+from latentune.vae.pairs.batches import PairBatches
 from latentune.vae.pairs.pairing import Pairing, Pairs
-from latentune.vae.pairs.refitting import refit_heads, silence_inactive_axes
+from latentune.vae.pairs.refitting import check_refittable, refit_heads, silence_inactive_axes
 from latentune.vae.training.settings import Training, seeded
 
+#: The paper's losses by name, and how each averages the dimensions that a pair shares.
+PAPERS_LOSSES: dict[str, Aggregate] = {"ada-gvae": "gvae", "ada-ml-vae": "mlvae"}
 BATCH_SIZE = 64
 LATENTS = 10
 STRENGTH = 1.0
@@ -46,6 +51,7 @@ class Disentangling:
     sparsity: float | None
     tries: int
     keep_axes: bool
+    objective: str | OwnCode | None = None
 
     def __post_init__(self) -> None:
         check_at_least(1, tries=self.tries)
@@ -55,6 +61,18 @@ class Disentangling:
     def strengths(self) -> list[float]:
         return [float(each) for each in np.atleast_1d(STRENGTH if self.strength is None else self.strength)]
 
+    def with_objective(self, objective: Any) -> "Disentangling":
+        """One of the paper's losses or the user's own, with none of the default's penalties or new axes."""
+        if objective is None:
+            return self
+        others = {"sparsity": self.sparsity, "keep_axes": self.keep_axes, "aggregate": self.sharing.aggregate != "gvae"}
+        refuse_unused("--objective chooses the whole loss", **others)
+        bare = replace(self, sparsity=0, keep_axes=True)
+        if isinstance(objective, str) and objective in PAPERS_LOSSES:
+            return replace(bare, objective=objective, sharing=replace(self.sharing, aggregate=PAPERS_LOSSES[objective]))
+        refuse_unused("your own objective decides what a pair shares", sharing=self.sharing.rule != "hard")
+        return replace(bare, objective=own_objective(objective, tuple(PAPERS_LOSSES), self.strength))
+
 
 def disentangled(data: Dataset, base: Model | None, plan: Disentangling, network: Network, run: Training) -> Model:
     """Of one run for each strength and seed, the model that best reconstructs the held-out pairs."""
@@ -63,12 +81,14 @@ def disentangled(data: Dataset, base: Model | None, plan: Disentangling, network
     candidates = list(product(plan.strengths, range(run.seed, run.seed + plan.tries)))
     if len(candidates) == 1:
         return runs.trained(plan.strengths[0], run)[0]
-    models, tried = [], []
+    models, tried = [], list[dict[str, Any]]()
     for number, (beta, seed) in enumerate(candidates, 1):
-        notice(f"Run {number} of {len(candidates)}: strength {beta:g}, seed {seed}.")
+        strength = "" if plan.strength is None else f"strength {beta:g}, "
+        notice(f"Run {number} of {len(candidates)}: {strength}seed {seed}.")
         model, loss = runs.trained(beta, run.numbered(number, seed=seed))
         models.append(model)
-        tried.append({"strength": beta, "seed": seed, "held_out_reconstruction": loss})
+        used = model.config.history[-1].settings.get("strength")
+        tried.append({"strength": used, "seed": seed, "held_out_reconstruction": loss})
     best = models[int(np.argmin([each["held_out_reconstruction"] for each in tried]))]
     best.add_results({"tried": tried})
     return best
@@ -89,10 +109,10 @@ class _Runs:
             fitting = Fitting(self.base, self.data, run, self.network, LATENTS, for_factors=True)
             model, inputs = fitting.model, fitting.inputs
             self._prepare(model, inputs)
-            sparsity, l1 = self._sparsity(model.config.preprocessing.input_shape)
-            method = self._method(model, inputs, beta, l1, run.batch_size or BATCH_SIZE)
-            settings = self._settings() | {"strength": beta, "sparsity": sparsity}
-            fitting.run(method, "disentangle", settings, self.pairs.positions, sparsity=l1)
+            if isinstance(self.plan.objective, OwnCode):
+                self._on_own_loss(fitting, self.plan.objective, beta, run.batch_size or BATCH_SIZE)
+            else:
+                self._adaptively(fitting, beta, run.batch_size or BATCH_SIZE)
             if not model.config.origin:
                 silence_inactive_axes(model.vae, inputs)
             test_pairs = self.held_out if len(self.held_out) else self.training_pairs.some(100)
@@ -100,7 +120,22 @@ class _Runs:
         model.add_results({"held_out_pairs": len(self.held_out), **judged})
         return model, judged["held_out_reconstruction"]
 
+    def _on_own_loss(self, fitting: Fitting, code: OwnCode, beta: float, batch_size: int) -> None:
+        vae, inputs, pairing = fitting.model.vae, fitting.inputs, self.plan.pairing
+        strength = None if self.plan.strength is None else beta
+        batches = PairBatches(inputs, self.training_pairs, batch_size)
+        method = OwnMethod(code, vae, inputs, batch_size, strength, learning_rate_for(vae), batches)
+        method.run(fitting, "disentangle", pairing.describe() | {"known_k": pairing.known_k}, self.pairs.positions)
+
+    def _adaptively(self, fitting: Fitting, beta: float, batch_size: int) -> None:
+        sparsity, l1 = self._sparsity(fitting.model.config.preprocessing.input_shape)
+        method = self._method(fitting.model, fitting.inputs, beta, l1, batch_size)
+        settings = self._settings() | {"strength": beta, "sparsity": sparsity}
+        fitting.run(method, "disentangle", settings, self.pairs.positions, sparsity=l1)
+
     def _prepare(self, model: Model, inputs: Inputs) -> None:
+        if model.config.encoder and not self.plan.keep_axes:
+            check_refittable(model.vae)
         if self.base:
             model.require_decoder()
             model.make_plain()
@@ -135,6 +170,7 @@ class _Runs:
         pairing, sharing, keep_axes = self.plan.pairing, self.plan.sharing, self.plan.keep_axes
         settings = pairing.describe() | {"known_k": pairing.known_k, "aggregate": sharing.aggregate}
         settings |= {"divergence": sharing.divergence, "sharing": sharing.rule}
+        settings |= {"objective": self.plan.objective} if self.plan.objective else {}
         return settings | ({"keep_axes": keep_axes} if self.base or keep_axes else {})
 
 

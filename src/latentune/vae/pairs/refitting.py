@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from latentune.distributions import Gaussian
+from latentune.messages import LatentuneError
 from latentune.preprocessing.inputs import Inputs
 from latentune.vae.corrvae.latent_map import pair_rotation
 from latentune.vae.networks import VAE
@@ -27,6 +28,8 @@ from latentune.vae.training.ranks import from_first
 
 PAIRS_READ = 4000
 SLOW_FEATURES = 12
+#: The time to solve for new heads grows with the cube of the number of features.
+MOST_FEATURES = 4096
 RIDGE = 0.01
 #: A correlation between two features' changes is chance if below the first, and a common factor if above the second.
 CHANGE_TOGETHER = 0.06, 0.4
@@ -94,6 +97,14 @@ def _changing_together(changes: Tensor) -> Tensor:
 
 def _ridged(matrix: Tensor, like: Tensor, ridge: float = RIDGE) -> Tensor:
     return matrix + (ridge * like.diagonal().mean() + 1e-12) * torch.eye(len(matrix), dtype=matrix.dtype)
+
+
+def check_refittable(vae: VAE) -> None:
+    if (features := vae.encoder.last_layer.in_features) > MOST_FEATURES:
+        raise LatentuneError(
+            f"The encoder gives {features:,} features, and the default method solves for axes among at most "
+            f"{MOST_FEATURES:,}. End the encoder with a narrower layer."
+        )
 
 
 @torch.no_grad()

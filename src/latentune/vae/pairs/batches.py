@@ -1,0 +1,22 @@
+"""Random batches of pairs. Every loss draws them in this way, so under one seed all see the same ones."""
+
+import torch
+from torch import Tensor
+
+from latentune.preprocessing.inputs import Inputs, sent
+from latentune.vae.pairs.pairing import Pairs
+
+
+class PairBatches:
+    def __init__(self, inputs: Inputs, pairs: Pairs, batch_size: int) -> None:
+        self._inputs, self._count = inputs, batch_size // 2
+        self._positions = torch.from_numpy(pairs.positions)
+        self._k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
+
+    def draw(self) -> tuple[Tensor, Tensor | None]:
+        """Every pair's first item and then every second, (2n, *input_shape), and k (n,) if it is known."""
+        rows = torch.randint(len(self._positions), (self._count,))
+        # In either order, since the one-way KL treats the two items differently.
+        first = torch.randint(2, rows.shape)
+        items = self._inputs[self._positions[rows, torch.stack([first, 1 - first])].flatten()]
+        return items, None if self._k is None else sent(self._k[rows], items.device)
