@@ -250,7 +250,7 @@ def test_cars3d_is_the_same_from_its_archive_and_its_folders():
     expected = [at_64(cars[car, ..., azimuth, elevation]) for elevation, azimuth, car in factors]
     for source in (named.CARS3D_FILE, "analogy", "analogy/data", "analogy/data/cars"):
         data = lt.load_data(source)
-        assert data.factor_names == ("elevation", "azimuth", "object")
+        assert data.factor_names == ("elevation", "azimuth", "object_type")
         np.testing.assert_array_equal(data.factors, factors)
         np.testing.assert_array_equal(pixels(data), expected)
 

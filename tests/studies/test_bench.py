@@ -95,11 +95,11 @@ def test_only_what_has_changed_is_trained_again():
     def trained(**settings):
         return re.findall(r"Training (\S+): seed=(\d)", benched(methods, **settings)[1])
 
-    both = [("SparseChange", "0"), ("ada-gvae", "0")]
+    both = [(name, "0") for name in methods]
     assert trained() == both
     Path("sparse.py").write_text(f"# A note\n{LOSS}")
     assert trained(metrics="mig,irs", data=shutil.copy("grid.npz", "moved.npz")) == []
-    assert trained(seeds=2) == [("SparseChange", "1"), ("ada-gvae", "1")]
+    assert trained(seeds=2) == [(name, "1") for name in methods]
     Path("sparse.py").write_text(LOSS.replace(".abs()", ".square()"))
     said = benched(methods)[1]
     assert f"{HERS}: the last bench had other objective" in said

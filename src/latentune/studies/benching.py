@@ -148,7 +148,7 @@ class _Contest:
                 return error.model
 
         origin = (self.origin, entrant.described())
-        path = self.runs.trained(entrant.folder_name, train, origin, seed=seed)
+        path = self.runs.trained(entrant.folder_name, train, origin, {"seed": seed}, entrant.name)
         model = self.runs.opened(path, entrant.settings.get("encoder"))
         scores = self.runs.measured(model, partial(self._scores, model), origin, metrics=self.metrics)
         history = [step.results for step in model.config.history]

@@ -119,13 +119,13 @@ class RunFolder:
 
     def model(self, name: str, train: Callable[..., Model], origin: Any, **settings: Any) -> Model:
         """`train(**settings)`, or what that gave before. `origin` tells apart the data and models it starts from."""
-        return self.opened(self.trained(name, train, origin, **settings))
+        return self.opened(self.trained(name, train, origin, settings, title=name))
 
     def opened(self, path: Path, modules: Modules | None = None) -> Model:
         return load_model(path, modules).to(choose_device(self.device))
 
-    def trained(self, name: str, train: Callable[..., Model], origin: Any, **settings: Any) -> Path:
-        """The folder of that `model`."""
+    def trained(self, name: str, train: Callable[..., Model], origin: Any, settings: dict[str, Any], title: str) -> Path:
+        """The folder of that `model`. The `title` is only shown."""
         path = self.folder / "models" / f"{name}-{_digest(origin, settings)}"
         checkpoint = path.with_name(f"{path.name}.checkpoint")
 
@@ -134,7 +134,7 @@ class RunFolder:
             return list(path.parent.glob(f"{checkpoint.name}*"))
 
         def make() -> None:
-            notice(f"Training {name}: {', '.join(f'{key}={value}' for key, value in settings.items())}")
+            notice(f"Training {title}: {', '.join(f'{key}={value}' for key, value in settings.items())}")
             train(**settings, checkpoint=checkpoint, resume=bool(checkpoints()), device=self.device).save(path)
             for finished in checkpoints():
                 finished.unlink()

@@ -14,7 +14,7 @@ from latentune.data.items import MappedImages
 from latentune.io.readers.grids.unpacking import SIDE, grid_of, reading, shrunk, unpacked
 from latentune.messages import LatentuneError, Task, in_chunks, some_of
 
-FACTORS = ("elevation", "azimuth", "object")
+FACTORS = ("elevation", "azimuth", "object_type")
 ELEVATIONS, AZIMUTHS = 4, 24
 A_CAR, LIST = "car_*_mesh.mat", "list.txt"
 #: Where the cars lie in a folder: in itself, or as the archive unpacks.
