@@ -124,7 +124,9 @@ class RunFolder:
     def opened(self, path: Path, modules: Modules | None = None) -> Model:
         return load_model(path, modules).to(choose_device(self.device))
 
-    def trained(self, name: str, train: Callable[..., Model], origin: Any, settings: dict[str, Any], title: str) -> Path:
+    def trained(
+        self, name: str, train: Callable[..., Model], origin: Any, settings: dict[str, Any], title: str
+    ) -> Path:
         """The folder of that `model`. The `title` is only shown."""
         path = self.folder / "models" / f"{name}-{_digest(origin, settings)}"
         checkpoint = path.with_name(f"{path.name}.checkpoint")
