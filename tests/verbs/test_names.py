@@ -234,13 +234,9 @@ def test_a_search_among_texts_needs_no_model(cli, sheet, bert):
     assert "needs a model" in cli(*search, "--like", 3, status=2)
 
 
-def test_several_codes_from_a_codebook_alone_and_from_their_own_names(bert):
-    members = np.random.default_rng(0).random((90, 3)) < 0.35
-    words = np.array(["card", "parcel", "topic"])
-    sheet = pd.DataFrame({"text": [" ".join(np.where(own, words, "the").repeat(3)) for own in members]})
-    texts = lt.load_data(sheet, text_columns=["text"], text_backbone=bert)
+def test_several_codes_from_a_codebook_alone_and_from_their_own_names(texts):
     alone = lt.Labeller(target="multilabel", classes=CLASSES, **QUICK).fit(texts)
-    assert np.diag(np.corrcoef(alone.predict_proba(), members, rowvar=False), 3).min() > 0.5
+    assert np.mean(alone.predict()["label"] == TRUTH) > 0.9
     assert (alone.summary["sure"], alone.summary["micro_f1"]) == (0, None)
-    labels = [";".join(words[own]) or "none" for own in members[:12]] + [""] * 78
-    assert lt.Labeller(target="multilabel", **QUICK).fit(texts.with_labels(labels)).summary["by_names"]
+    labels = ["card", "parcel", "card;topic"] + [""] * 87
+    assert lt.Labeller(**QUICK).fit(texts.with_labels(labels)).summary["by_names"]

@@ -55,7 +55,8 @@ def _is_typed(earlier: pd.DataFrame) -> np.ndarray:
     # A number may have been saved with a decimal comma.
     is_intact = (digits == _check_digits(known, label)) | (digits == _check_digits(known, label.str.replace(",", ".")))
     # A class whose every row fails was renamed throughout, or is now read in another encoding.
-    is_renamed = label.isin(runner_up) & ~label.isin(label[is_intact])
+    # A set of codes that one row alone has was more likely typed.
+    is_renamed = label.isin(runner_up) & ~label.isin(label[is_intact]) & label.duplicated(keep=False)
     # With no digits to go by, a label that we cannot have written still shows.
     given = label[status.isin(["given", "suspect"])]
     is_strange = ~label.isin([*runner_up, *_texts(earlier, "predicted"), *given, *label[is_intact]]) & (len(given) > 0)
