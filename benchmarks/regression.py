@@ -71,11 +71,19 @@ def drawn(frame, count, seed):
 
 
 def baselines(frame, truth, count, seed):
-    """Each one's settings, and whether it learns the log of the labels, are chosen by inner cross-validation."""
+    """Each one's settings, and whether it learns the log of the labels, are chosen by inner cross-validation.
+
+    Predictions are kept near the labels' range. Else a few wild rows would ruin the linear models.
+    """
     x, known, found = for_baselines(frame), drawn(frame, count, seed), {}
+    least, most = truth[known].min() / 1.25, truth[known].max() * 1.25
+    transformers = [
+        FunctionTransformer(forward, lambda values, back=back: back(values).clip(least, most), check_inverse=False)
+        for forward, back in ((np.positive, np.positive), (np.log, np.exp))
+    ]
     for name, (model, settings) in BASELINES.items():
         grid = {f"regressor__{key}": list(values) for key, values in settings.items()}
-        grid["transformer"] = [None, FunctionTransformer(np.log, np.exp, check_inverse=False)]
+        grid["transformer"] = transformers
         model = TransformedTargetRegressor(model, check_inverse=False)
         search = GridSearchCV(model, grid, cv=KFold(5, shuffle=True, random_state=0), scoring="neg_mean_squared_error")
         with warnings.catch_warnings(action="ignore"):
