@@ -135,23 +135,22 @@ class Numbers(Target):
 
     def outputs(self, logits: Tensor, is_blank: Tensor) -> Tensor:
         """The expected value, `low` and `high`. A row with no values gets the labels' own middle and spread."""
-        middle, log_deviation = logits.split(1, 1)  # onnxruntime's optimiser can mix up slices, but not splits
-        middle = torch.where(is_blank[:, None], 0.0, middle)
-        reach = self.multiple * log_deviation.clamp(max=5).exp()
+        # No tensor is sliced twice, here or in `discounted`: onnxruntime's optimiser can swap such slices.
+        middle = torch.where(is_blank[:, None], 0.0, logits[:, :1])
+        reach = self.multiple * logits.clamp(max=5).exp()[:, 1:]
         reach = torch.where(is_blank[:, None], max(self.multiple, NORMAL), reach)
         if self.is_never_negative:
             middle = middle.maximum(self.warp.forward(torch.zeros_like(middle)))
         steps = torch.tensor([-1, -1 / NORMAL, 1 / NORMAL, 1])
-        low, below, above, high = self.warp.inverse(middle + reach * steps).split(1, 1)
-        return torch.cat([(below + above) / 2, low, high], 1).clamp(min=self._least)
+        averaging = torch.tensor([[0, 1, 0], [0.5, 0, 0], [0.5, 0, 0], [0, 0, 1]])
+        return (self.warp.inverse(middle + reach * steps) @ averaging).clamp(min=self._least)
 
     def discounted(self, outputs: Tensor, kept: Tensor) -> Tensor:
         """The share of the labels' variance that the empty cells would have explained is added to the interval's."""
-        predicted, ends = outputs.split([1, 2], 1)
-        middle = self.warp.forward(predicted)
-        reaches = ((self.warp.forward(ends) - middle).square() + NORMAL**2 * (1 - kept[:, None].square())).sqrt()
-        ends = self._values(middle + reaches * torch.tensor([-1.0, 1.0]))
-        return torch.where(kept[:, None] < 1, torch.cat([predicted, ends], 1), outputs)
+        scores = self.warp.forward(outputs)
+        middle = scores[:, :1]
+        reaches = ((scores - middle).square() + NORMAL**2 * (1 - kept[:, None].square())).sqrt()
+        return torch.where(kept[:, None] < 1, self._values(middle + reaches * torch.tensor([0.0, -1, 1])), outputs)
 
     @property
     def _least(self) -> float:
