@@ -13,7 +13,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from latentune import machine
-from latentune.cli import apply, label, measure, train
+from latentune.cli import apply, label, measure, review, train
 from latentune.cli.parsing import Command, spread_out
 from latentune.cli.running import keep_freed_memory, on_ranks
 from latentune.messages import LatentuneError, listening, printed
@@ -28,7 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 VERBS: list[Callable[..., None]] = [
-    *(measure.demo, label.label, label.suggest, label.audit, label.shares, label.review),
+    *(measure.demo, label.label, label.suggest, label.audit, label.shares, review.review),
     *(train.pretrain, train.finetune, apply.classify, apply.search, train.decorrelate),
     *(train.disentangle, apply.changes, measure.report, apply.axes, apply.embed, apply.generate),
     *(measure.info, measure.evaluate, measure.score, apply.export, measure.reproduce),

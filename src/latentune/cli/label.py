@@ -1,7 +1,5 @@
-"""`label`, the one command that does it all, and those that help to give it good labels, in a table or on a page."""
+"""`label`, the one command that does it all, and those that help to give it good labels."""
 
-import threading
-import webbrowser
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,13 +8,8 @@ from typer import Option
 import latentune as lt
 from latentune import machine
 from latentune.cli import flags
-from latentune.cli.running import Out, as_records, beside, check_apart, one_run, show
-from latentune.files import check_output, check_suffix, claimed
-from latentune.messages import counted, notice, require_extra
-from latentune.options import chosen, flag_of
-
-#: The flags of `review` that a later `label` of its labels must not repeat.
-NOT_REPEATED = ("labels", "labelled_fraction", "class_folder", "checkpoint_every", "resume")
+from latentune.cli.running import Out, as_records, check_apart, one_run, show
+from latentune.messages import notice
 
 
 def label(
@@ -142,60 +135,3 @@ def audit(
     out.show_table(table, output)
     if table.empty:
         notice("No label looks wrong.")
-
-
-def review(
-    run: flags.LabellingRun,
-    output: Annotated[
-        Path, Option("--output", "-o", help="The .csv of your labels. One that exists is carried on.")
-    ] = Path("labels.csv"),
-    port: Annotated[int, Option(min=0, max=65535, show_default=False, help="[default: any free one]")] = 0,
-    no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
-    sure: flags.Sure = flags.HandIn.sure,
-    group_column: flags.GroupColumn = None,
-) -> None:
-    """Label a collection in the browser, from no labels to done."""
-    for module in ("starlette", "uvicorn"):
-        require_extra(module, "review")
-    check_suffix(output, (".csv",), "the labels")
-    check_apart(output, run.data, run.model, run.classes)
-    check_output(output, force=True)
-    with claimed(output):
-        from latentune.labelling.names import spelt_as_in
-        from latentune.ui.review.desk import Desk
-        from latentune.ui.review.finishing import Finisher
-        from latentune.ui.review.learner import Learner
-        from latentune.ui.review.server import served
-        from latentune.ui.review.store import Store
-
-        # Without a checkpoint an interrupted run leaves nothing behind, and a finished one is in the cache.
-        checkpoint = beside(output, "checkpoint") if run.training.checkpoint_every or run.training.resume else None
-        labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **run.settings())
-        items = run.load(group_column=group_column)
-        store = Store(items, output, spelt_as_in(items, run.descriptions or {}))
-        learner = Learner(items, store, labeller)
-        desk = Desk(items, store, learner, run.training.seed)
-        own: dict[str, Any] = {"model": run.model, "group_column": group_column, "augment": run.augment}
-        own["classes"] = run.classes
-        for group in (flags.HandIn(sure=sure), run.network, run.reading, run.training):
-            own |= chosen(group, but=NOT_REPEATED)
-        with served(desk, Finisher(desk, [run.data, *_typed(own)], run.training.seed), port) as address:
-            print(f"Review at {address}", flush=True)
-            print(f"Each label is saved to {output} at once. Press Ctrl-C to stop.", flush=True)
-            if not no_browser:
-                threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-            try:
-                learner.run()
-            except KeyboardInterrupt:
-                notice(f"Stopped, with {counted(sum(map(bool, store.saved.labels.values())), 'label')} in {output}.")
-
-
-def _typed(values: dict[str, Any]) -> list[str]:
-    """As they would be typed."""
-    words = []
-    for name, value in values.items():
-        flag = flag_of(name)
-        for each in value if isinstance(value, list) else [value]:
-            if each is not None:
-                words += [flag] if each is True else [flag, str(each)]
-    return words

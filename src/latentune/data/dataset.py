@@ -36,6 +36,7 @@ class Dataset:
             The other items have empty text.
         is_skipped: (N,) whether each item was drawn for that check, and left unanswered, or None.
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
+        is_withdrawn: (N,) whether the label that each item came with was taken away in `review`, or None.
         sheet: The table that the items were read from, or None.
         sheet_rows: (N,) each item's position among the rows of that table.
 
@@ -59,6 +60,7 @@ class Dataset:
     checked: np.ndarray | None = None
     is_skipped: np.ndarray | None = None
     is_chosen: np.ndarray | None = None
+    is_withdrawn: np.ndarray | None = None
     sheet: OwnSheet | None = None
     sheet_rows: np.ndarray = None  # type: ignore[assignment]  # never read without a sheet
 

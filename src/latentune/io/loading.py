@@ -135,6 +135,7 @@ def load_data(
         with _hinting_at_transpose(sheet, data, of_sheet):
             names = annotations.read_labels(sheet, data, ids, label_headings, of_sheet)
         data = replace(data.with_labels(names), is_chosen=checks.were_chosen(sheet, data, ids, of_sheet))
+        data = replace(data, is_withdrawn=checks.noted(sheet, data, "withdrawn"))
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
     elif class_folder:

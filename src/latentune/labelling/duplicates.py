@@ -1,4 +1,6 @@
-"""Near-duplicates among the examples. One vouches for another in cross-validation, which flatters the estimate."""
+"""Near-duplicates. In cross-validation one vouches for another, which flatters it. In `review` they share a label."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -15,6 +17,9 @@ NEAR_AMONG_EXAMPLES = 0.15
 FEWEST_UNLABELLED, MOST_UNLABELLED = 10, 1000
 #: Distances on the unit sphere that only rounding sets apart from 0.
 IDENTICAL = 2e-3
+#: Wider items are sketched by so many random projections, which keep distances to about a tenth.
+SKETCHED = 64
+MOST_SURVEYED = 256
 
 
 def duplicate_sets(examples: Points, unlabelled: Points, seed: int) -> np.ndarray:
@@ -38,6 +43,33 @@ def duplicate_sets(examples: Points, unlabelled: Points, seed: int) -> np.ndarra
     share_paired = np.mean(np.bincount(sets)[sets] > 1)
     is_left_apart = np.random.default_rng(seed).random(count) * share_paired < share_near
     return np.unique(np.where(is_left_apart[sets], count + np.arange(count), sets), return_inverse=True)[1]
+
+
+class NearDuplicates:
+    """Among N items, whose `inputs` come in chunks (n, ...). Learned features would overlook real differences."""
+
+    def __init__(self, inputs: Iterable[Tensor], seed: int) -> None:
+        random = torch.Generator().manual_seed(seed)
+        axes, parts = None, []
+        for chunk in inputs:
+            values = chunk.flatten(1).nan_to_num().cpu()
+            if axes is None and values.shape[1] > SKETCHED:
+                axes = torch.randn(values.shape[1], SKETCHED, generator=random)
+            parts.append(values if axes is None else values @ axes)
+        self._points = torch.cat(parts)
+        distinct = torch.tensor(np.unique(self._points.numpy(), axis=0))
+        surveyed = distinct[torch.randperm(len(distinct), generator=random)[:MOST_SURVEYED]]
+        nearest = torch.cdist(surveyed, distinct).topk(min(NEIGHBOURS + 1, len(distinct)), largest=False).values
+        self._radius = NEAR_AMONG_EXAMPLES * float(nearest[:, -1].median())
+
+    def of(self, positions: list[int]) -> list[np.ndarray]:
+        """For each of these items, the positions of its near-duplicates, with the least alike first."""
+        found = []
+        for position, distances in zip(positions, torch.cdist(self._points[positions], self._points), strict=True):
+            near = (distances <= self._radius).nonzero()[:, 0]
+            order = near[distances[near].argsort(descending=True, stable=True)].numpy()
+            found.append(order[order != position])
+        return found
 
 
 def _nearest(directions: Tensor, others: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -180,6 +180,21 @@ class Labeller:
         data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
         return self._learn(own.index, own.names, data)
 
+    def refit(self, data: Dataset, classes: Codebook | None = None) -> Self:
+        """As `fit`, for the very items of the last one under other labels and checks. It fits only the head.
+
+        `classes` take the place of the descriptions that the labeller was made with, if it reads any.
+        """
+        own = self._own_data()
+        check_classes(data)
+        names = own.names
+        if names and classes is not None and (descriptions := read_codebook(classes)) != self._settings["classes"]:
+            self._settings = self._settings | {"classes": descriptions}
+            names = Names(descriptions, own.index)
+            self._own = replace(own, names=names)
+        data = with_checks_named(data, self._settings.get("classes", {}))
+        return self._learn(own.index, names, without_seen_checks(self._base.alone(), data) if self._base else data)
+
     @property
     def can_predict(self) -> bool:
         """Whether it knows two classes or more. Until then it can only `suggest`."""

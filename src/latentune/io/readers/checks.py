@@ -55,12 +55,16 @@ def were_chosen(path: Path, data: Dataset, ids: Sequence[str], encoding: str | N
     is_chosen = np.zeros(len(data), bool)
     if {"guess", "reason"} <= set(read_sheet(path, required=(ids,), encoding=encoding).columns):
         is_chosen |= ~np.isin(annotations.read_column(path, data, ids, ["reason"], encoding), ["", AT_RANDOM])
-    if notes_path(path).is_file():
-        try:
-            is_chosen |= np.isin(data.ids, json.loads(notes_path(path).read_bytes())["chosen"])
-        except (ValueError, KeyError, TypeError):
-            raise LatentuneError(f"{notes_path(path)} is damaged. Delete it: the labels are in {path}.") from None
-    return is_chosen
+    return is_chosen | noted(path, data, "chosen")
+
+
+def noted(path: Path, data: Dataset, name: str) -> np.ndarray:
+    """(N,): `review`'s notes on the labels at `path` list the item under that `name`."""
+    try:
+        ids = json.loads(notes_path(path).read_bytes()).get(name, []) if notes_path(path).is_file() else []
+        return np.isin(data.ids, np.array(ids, str))
+    except (ValueError, AttributeError):
+        raise LatentuneError(f"{notes_path(path)} is damaged. Delete it: the labels are in {path}.") from None
 
 
 def with_checks(

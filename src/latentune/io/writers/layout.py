@@ -10,7 +10,8 @@ import pandas as pd
 from latentune.data.tables.cells import OUR_PREFIX
 from latentune.data.tables.pages import OnPage
 
-OURS = ("label", "confidence", "status", "runner_up", "novelty")
+#: Only `review` has the last two.
+OURS = ("label", "confidence", "status", "runner_up", "novelty", "flag", "note")
 
 
 class Labels(NamedTuple):

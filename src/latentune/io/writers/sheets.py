@@ -82,15 +82,10 @@ def full_frame(data: Dataset, assessed: pd.DataFrame) -> pd.DataFrame:
     return _frame(data, assessed, _labels(data))
 
 
-def write_full(
-    data: Dataset, assessed: pd.DataFrame, path: PathLike, force: bool = False, withdrawn: np.ndarray | None = None
-) -> None:
-    """A text file keeps its encoding and dialect, and a workbook all but its macros.
-
-    `withdrawn` (N,) marks the items whose own label the user has taken away.
-    """
+def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: bool = False) -> None:
+    """A text file keeps its encoding and dialect, and a workbook all but its macros."""
     check_corrections(data)
-    labels = _labels(data, withdrawn)
+    labels = _labels(data)
     if is_h5ad(path):
         # Of a subset, the column would be emptied for the other cells.
         is_changed = labels.is_overruled.any() and len(data) == len(data.items)
@@ -101,7 +96,7 @@ def write_full(
     try:
         rendered = _rendered(data, assessed, path, labels)
     except PastExcelError as error:
-        keep_as_csv(path, error, lambda spare: write_full(data, assessed, spare, withdrawn=withdrawn))
+        keep_as_csv(path, error, lambda spare: write_full(data, assessed, spare))
     with atomically(path) as staged:
         staged.write_bytes(rendered.content)
     for remark in [*_remarks_on(labels, data, assessed), *rendered.losses]:
@@ -194,7 +189,7 @@ def _original(data: Dataset) -> Original:
     return pd.DataFrame({"id": data.ids, "label": data.label_names})
 
 
-def _labels(data: Dataset, withdrawn: np.ndarray | None = None) -> Labels:
+def _labels(data: Dataset) -> Labels:
     """The given labels are written out, so that a run on the result has them."""
     column = getattr(data.sheet or data.items, "label_column", None) or "label"
     given = data.label_names.astype(object)
@@ -202,7 +197,7 @@ def _labels(data: Dataset, withdrawn: np.ndarray | None = None) -> Labels:
         own = data.sheet.labels[data.sheet_rows].astype(object)
     else:
         own = _texts(_original(data), column) if data.metadata is not None else np.full(len(data), "", object)
-    is_said = given != "" if withdrawn is None else (given != "") | withdrawn
+    is_said = given != "" if data.is_withdrawn is None else (given != "") | data.is_withdrawn
     return Labels(column, own, given, is_said & (given != own))
 
 
@@ -227,7 +222,7 @@ def _make_numbers(layout: Layout, columns: Iterable[Column], rows: np.ndarray) -
 
 
 def _ours(assessed: pd.DataFrame) -> pd.DataFrame:
-    ours = assessed[list(OURS)].astype({"confidence": float, "novelty": float}).round(4)
+    ours = assessed.filter(OURS).astype({"confidence": float, "novelty": float}).round(4)
     return ours.assign(novelty=with_check_digits(ours["novelty"], ours["label"])).add_prefix(OUR_PREFIX)
 
 

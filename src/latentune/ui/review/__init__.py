@@ -1,8 +1,10 @@
 """`latentune review`: the labelling loop as a local page.
 
-    page/ -> server -> desk -> store     each change is on disk before it is acknowledged
-                         |-> learner     follows the store with a `Labeller`, and publishes what it makes of it
-                         '-> shared      a row's telling values, an item's picture, and the map
+    page/ -> server -> routes -> saving/     her `Work`. Each change is on disk before it is acknowledged
+                          |----> desk        what the page shows: the state, `cards`, `finding`, `likeness` and `advice`
+                          '----> finishing   the results, in files
 
-`server` also keeps others out, and `finishing` writes the results.
+The `learner` follows the work with a `Labeller`. A `Standing` puts her word and its guesses side by side.
+
+A label is one text for each item. Only `one_class.py` and `page/one-class/` know that it names one class.
 """

@@ -7,66 +7,95 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from latentune.io.writers.sheets import check_corrections, write_full
+import numpy as np
+import pandas as pd
+
+from latentune.io.readers.annotations import groups_in
+from latentune.io.writers.sheets import write_full
+from latentune.io.writers.tables import write_table
+from latentune.labelling.labeller import Labeller
+from latentune.messages import LatentuneError, Notice, listening
 from latentune.ui.report.report import named_report
-from latentune.ui.review.desk import Desk
+from latentune.ui.review.learner import Learner, as_dataset
+from latentune.ui.review.saving.store import Store
+from latentune.ui.review.saving.work import Work
 
-Result = Literal["csv", "xlsx", "report", "model"]
+Result = Literal["csv", "xlsx", "shares", "report", "model"]
 
-#: How each one's name ends, and the flags with which `label` writes it.
-RESULTS: dict[Result, tuple[str, tuple[str, ...]]] = {
-    "csv": ("-full{}.csv", ("--full", "-o")),
-    "xlsx": ("-full{}.xlsx", ("--full", "-o")),
-    "report": ("-report{}.html", ("--report",)),
-    "model": ("-model{}", ("--save-model",)),
+#: How each one's name ends, and the verb and the flags that write it from a terminal.
+RESULTS: dict[Result, tuple[str, str, tuple[str, ...]]] = {
+    "csv": ("-full{}.csv", "label", ("--full", "-o")),
+    "xlsx": ("-full{}.xlsx", "label", ("--full", "-o")),
+    "shares": ("-shares{}.csv", "shares", ("-o",)),
+    "report": ("-report{}.html", "label", ("--report",)),
+    "model": ("-model{}", "label", ("--save-model",)),
 }
+#: The flags that `shares` does not take, each of which has a value.
+ONLY_FOR_LABEL = ("--sure", "--group-column")
 
 
 class Finisher:
     """`arguments` are those that make `latentune label` read the same data and train the same model."""
 
-    def __init__(self, desk: Desk, arguments: Sequence[str], seed: int) -> None:
-        check_corrections(desk.data)  # before she has done any work that could not be handed in
-        self._desk = desk
+    def __init__(self, store: Store, learner: Learner, arguments: Sequence[str]) -> None:
+        self._store = store
+        self._learner = learner
         self._arguments = arguments
-        self._seed = seed
-        self._one_at_a_time = threading.Lock()
+        self._one_at_a_time = threading.RLock()
+        self._latest_shares: tuple[Labeller, str, pd.DataFrame] | None = None
         #: The latest of each kind.
         self.written: dict[str, Path] = {}
 
-    def command(self, result: Result, path: Path) -> str:
-        labels = ("--labels", str(self._desk.store.path))
-        return shlex.join(["latentune", "label", *self._arguments, *labels, *RESULTS[result][1], str(path), "--force"])
+    def command(self, result: Result, path: Path, by: str) -> str:
+        _, verb, flags = RESULTS[result]
+        files, work, words = self._store.files, self._store.work, list(self._arguments)
+        if verb == "shares":
+            for place in sorted((words.index(flag) for flag in ONLY_FOR_LABEL if flag in words), reverse=True):
+                del words[place : place + 2]
+            words += ["--by", by] * bool(by)
+        words += ["--labels", str(files.labels)]
+        words += ["--checked", str(files.check)] * any(work[at].is_blind for at in work.check)
+        words += ["--classes", str(files.classes)] * self._learner.reads_descriptions
+        return shlex.join(["latentune", verb, *words, *flags, str(path), "--force"])
 
-    def write(self, result: Result) -> Path:
+    def shares(self, by: str) -> pd.DataFrame:
+        """For each value of the column `by`, if one is named. They take five more fits, so the latest are kept."""
         with self._one_at_a_time:
-            labeller = self._desk.learner.up_to_date()
+            labeller, _ = self._learner.up_to_date()
+            if not labeller.summary["check"]:
+                raise LatentuneError("Counting guesses can be far out, so the shares need a random check first.")
+            if not (self._latest_shares and self._latest_shares[:2] == (labeller, by)):
+                groups = groups_in(self._store.data, by) if by else None
+                self._latest_shares = (labeller, by, labeller.shares(groups).round(5))
+            return self._latest_shares[2]
+
+    def write(self, result: Result, by: str) -> tuple[Path, list[str]]:
+        """Gives the path, and any notices about what the file has or lacks."""
+        notices: list[str] = []
+        with self._one_at_a_time, listening(lambda each: notices.append(each.message) if isinstance(each, Notice) else None):
+            labeller, work = self._learner.up_to_date()
             path = self._unused(RESULTS[result][0])
+            data = as_dataset(self._store.data, work).with_checks_as_labels()
             if result == "model":
                 labeller.save(path)
-                return path
-            items = labeller.assess()
-            data = self._desk.data.with_labels(items["label"].where(items["status"].isin(["given", "suspect"]), ""))
-            if result == "report":
-                remarks = [*self._measured(), *str(labeller).splitlines()]
-                named_report([("the labeller", labeller.in_use)], data, self._seed, remarks, labeller).save(path)
+            elif result == "shares":
+                write_table(self.shares(by), path)
+            elif result == "report":
+                models = [("the labeller", labeller.in_use)]
+                named_report(models, data, self._store.seed, str(labeller).splitlines(), labeller).save(path)
             else:
-                write_full(data, items, path, withdrawn=self._desk.data.labels >= 0)
+                write_full(data, _with_marks(labeller.assess(), work), path)
             self.written[result] = path
-            return path
-
-    def _measured(self) -> list[str]:
-        check = self._desk.check()
-        if not (check and check["answered"]):
-            return []
-        low, high = check["interval"]
-        return [
-            f"Measured at random, after {check['labels']:,} labels: {check['right']} of {check['answered']} guesses "
-            f"were right (95% interval {low:.0%} to {high:.0%}), of {check['drawn']} items drawn."
-        ]
+            return path, notices
 
     def _unused(self, ending: str) -> Path:
-        labels = self._desk.store.path
+        labels = self._store.files.labels
         numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         paths = (labels.with_name(labels.stem + ending.format(number)) for number in numbers)
         return next(path for path in paths if not path.exists())
+
+
+def _with_marks(assessed: pd.DataFrame, work: Work) -> pd.DataFrame:
+    """With a column of her flags and one of her notes, if she has made any."""
+    marks = {"flag": np.where(work.where("is_flagged"), "flagged", "").astype(object), "note": work.texts("note")}
+    return assessed.assign(**{name: column for name, column in marks.items() if column.any()})

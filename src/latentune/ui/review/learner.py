@@ -1,18 +1,22 @@
 """Follows the store with a `Labeller`. Saving a label never waits for it, and labels that come fast share an update."""
 
 import threading
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
+from latentune.io.loading import load_data
+from latentune.labelling.duplicates import NearDuplicates
 from latentune.labelling.labeller import Labeller
 from latentune.messages import LatentuneError, Notice, Progress, listening, printed
-from latentune.ui.review.store import Estimate, Saved, Store
+from latentune.ui.review.saving.files import Estimate
+from latentune.ui.review.saving.store import Store
+from latentune.ui.review.saving.work import Work
 
 #: Suggested at once. A batch is balanced between doubtful and novel items, so it is kept until so few of it are left.
 BATCH = 10
@@ -23,9 +27,9 @@ SECONDS_BETWEEN_LOOKS = 0.5  # some systems deliver Ctrl-C only between waits
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """What the `labeller` made of the store's `revision`. It is never changed, so any thread may read it.
+    """What the `labeller` made of the work's `revision`. It is never changed, so any thread may read it.
 
-    `suggestions` are reasons by position. `items` is `assess`'s frame, once there are two classes.
+    `suggestions` are reasons by position. `items` is `assess`'s frame, once the labeller can predict.
     """
 
     revision: int = -1
@@ -36,27 +40,30 @@ class Knowledge:
     summary: dict[str, Any] | None = None
     error: str = ""
 
-    @cached_property
-    def guessed(self) -> dict[str, np.ndarray]:
-        """The unlabelled items of each class, from the surest."""
-        if self.items is None:
-            return {}
-        unlabelled = self.items[~self.items["status"].isin(["given", "suspect"])]
-        ranked = unlabelled.sort_values("confidence", ascending=False)
-        return {name: positions.to_numpy() for name, positions in ranked.groupby("label").groups.items()}
+
+def as_dataset(data: Dataset, work: Work) -> Dataset:
+    """As `--labels` and `--checked` read her files."""
+    data = replace(data.with_labels(work.texts("label")), is_chosen=work.where("is_chosen"))
+    data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"))
+    answers = {data.ids[at]: work[at].label for at in work.check}
+    with listening(lambda _: None):  # that the labels have the answers too is no news
+        return load_data(data, checked=answers) if any(answers.values()) else data
 
 
 class Learner:
-    def __init__(self, data: Dataset, store: Store, labeller: Labeller) -> None:
+    """One that `reads_descriptions` was made with `classes`."""
+
+    def __init__(self, store: Store, labeller: Labeller, reads_descriptions: bool) -> None:
         self.knowledge = Knowledge()
+        self.reads_descriptions = reads_descriptions
+        self.duplicates: NearDuplicates | None = None
         #: Of any work that is taking long.
         self.progress: Progress | None = None
         self.notices: list[str] = []
-        self._data = data
         self._store = store
         self._labeller = labeller
-        self._positions = pd.Index(data.ids)
-        self._known: dict[int, str] = {}
+        self._positions = pd.Index(store.data.ids)
+        self._lesson: object = None
         self._changed = threading.Event()
         self._learned = threading.Condition()
 
@@ -66,11 +73,17 @@ class Learner:
 
     def run(self) -> NoReturn:
         """The slow half needs no labels, and the first update gives it those that were made meanwhile."""
+        data = self._store.data
         with listening(self._hear):
-            self._labeller.fit(self._data.with_labels([""] * len(self._data)))
+            self._labeller.fit(data.with_labels([""] * len(data)))
+            if not (data.sheet and data.sheet.used):  # there, two rows of one file may differ in class
+                inputs = self._labeller.without_head.stream(data, "Finding near-duplicates")
+                self.duplicates = NearDuplicates(inputs, self._store.seed)
             while True:
                 self._changed.clear()
-                self._catch_up(self._store.saved)
+                with suppress(LatentuneError):  # her next change will meet it too, and say so
+                    self._store.refresh()
+                self._catch_up(self._store.work)
                 self._changed.wait(SECONDS_BETWEEN_LOOKS)
 
     def started(self) -> Labeller:
@@ -79,62 +92,68 @@ class Learner:
             raise LatentuneError("The model is still learning what the items look like. Try again when it has.")
         return labeller
 
-    def up_to_date(self) -> Labeller:
-        """Waits until it has learned every saved label."""
-        revision = self._store.saved.revision
+    def up_to_date(self) -> tuple[Labeller, Work]:
+        """Waits until it has learned all the work that is saved."""
         self.started()
         with self._learned:
-            self._learned.wait_for(lambda: self.knowledge.revision >= revision)
-        known = self.knowledge
+            while (work := self._store.work).revision != self.knowledge.revision:
+                self._learned.wait(SECONDS_BETWEEN_LOOKS)
+            known = self.knowledge
         if known.error or not (known.labeller and known.labeller.can_predict):
             raise LatentuneError(known.error or "Label items of two classes first.")
-        return known.labeller
+        return known.labeller, work
 
     def positions_of(self, ids: Any) -> np.ndarray:
         return self._positions.get_indexer(ids)
 
     def _hear(self, event: Notice | Progress) -> None:
-        printed(event)
-        if isinstance(event, Notice):
-            self.notices.append(event.message)
-        else:
+        if isinstance(event, Progress):
             self.progress = None if event.is_over or event.seconds < SECONDS_BEFORE_PROGRESS else event
+        elif event.message in self.notices:
+            return
+        else:
+            self.notices.append(event.message)
+        printed(event)
 
-    def _catch_up(self, saved: Saved) -> None:
-        if saved.revision == self.knowledge.revision:
+    def _catch_up(self, work: Work) -> None:
+        if work.revision == self.knowledge.revision:
             return
         try:
-            knowledge = self._learn(saved)
+            knowledge = self._learn(work)
         except LatentuneError as error:  # labels go on being saved, and the next change may mend what went wrong
-            knowledge = replace(self.knowledge, revision=saved.revision, error=str(error))
+            self._lesson = None
+            knowledge = Knowledge(work.revision, copy(self._labeller), error=str(error))
         with self._learned:
             self.knowledge = knowledge
             self._learned.notify_all()
 
-    def _learn(self, saved: Saved) -> Knowledge:
-        self._update(saved)
-        labeller = copy(self._labeller)  # an update replaces what a labeller holds, so a copy stays as it is
-        suggestions = self._suggestions(saved)
+    def _learn(self, work: Work) -> Knowledge:
+        descriptions = work.codebook.descriptions if self.reads_descriptions else None
+        answered = [at for at in work.check if work[at].is_blind]
+        lesson = (work.labels, work.where("is_chosen").tobytes(), answered and work.check, answered, descriptions)
+        if lesson == self._lesson:  # she has only skipped an item, or written a note
+            return replace(self.knowledge, revision=work.revision, suggestions=self._suggestions(work))
+        self._labeller.refit(as_dataset(self._store.data, work), descriptions)
+        self._lesson = lesson
+        labeller = copy(self._labeller)  # a refit replaces what a labeller holds, so a copy stays as it is
+        suggestions = self._suggestions(work)
         if not labeller.can_predict:
-            return Knowledge(saved.revision, labeller, suggestions)
+            return Knowledge(work.revision, labeller, suggestions)
         summary = labeller.summary
         if (accuracy := summary["estimated_accuracy"]) is not None:
             estimate = Estimate(labels=summary["examples"], accuracy=accuracy, interval=summary["accuracy_interval"])
             self._store.note_estimate(estimate)
         new_classes = [self.positions_of(ids) for ids in labeller.new_classes()]
-        return Knowledge(saved.revision, labeller, suggestions, labeller.assess(), new_classes, summary)
+        return Knowledge(work.revision, labeller, suggestions, labeller.assess(), new_classes, summary)
 
-    def _suggestions(self, saved: Saved) -> dict[int, str]:
-        left = {at: reason for at, reason in self.knowledge.suggestions.items() if saved.is_open(at, self._data)}
+    def _suggestions(self, work: Work) -> dict[int, str]:
+        known = self.knowledge
+        is_out = work.where("label") | work.where("is_skipped") | work.where("is_in_check")
+        left = {at: reason for at, reason in known.suggestions.items() if not is_out[at]}
+        if any(revision > known.revision for revision, _, _ in work.renames):  # a reason may name a class
+            left = dict.fromkeys(left, "")
         if len(left) > FEWEST_LEFT:
             return left
-        more = self._labeller.suggest(BATCH, skip=[*sorted(saved.notes.skipped), *self._data.ids[list(left)]])
+        is_out[list(left)] = True
+        more = self._labeller.suggest(BATCH, skip=self._store.data.ids[is_out & ~work.where("label")])
         return left | dict(zip(self.positions_of(more["id"]).tolist(), more["reason"], strict=True))
-
-    def _update(self, saved: Saved) -> None:
-        changed = [at for at in {*saved.labels, *self._known} if saved.labels.get(at, "") != self._known.get(at, "")]
-        for chosen in (False, True):
-            own = [at for at in changed if (self._data.ids[at] in saved.notes.chosen) == chosen]
-            if own:
-                self._labeller.update({self._data.ids[at]: saved.labels.get(at, "") for at in own}, chosen=chosen)
-                self._known |= {at: saved.labels.get(at, "") for at in own}

@@ -1,0 +1,27 @@
+"""What a label means, where each item has one class. No other module looks inside a label."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+class OneClass:
+    #: The folder of the page's scripts for this target.
+    name = "one-class"
+
+    def classes_in(self, label: str) -> tuple[str, ...]:
+        return (label,) if label else ()
+
+    def renamed(self, label: str, old: str, new: str) -> str:
+        return new if label == old else label
+
+    def have(self, labels: pd.Series, name: str) -> np.ndarray:
+        """(N,): whether each of the `labels` (N,) puts its item in that class."""
+        return (labels == name).to_numpy()
+
+    def hint(self, row: Any) -> dict[str, Any]:
+        """What a card shows of a `Standing`'s row that has a guess."""
+        if row.label:
+            return {"guess": row.guess}
+        return {"guess": row.guess, "confidence": row.confidence, "runnerUp": row.runner_up}
