@@ -1,6 +1,7 @@
 """Her labels and ours in one sheet: it never holds two answers, and no correction is dropped."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -62,7 +63,7 @@ def test_a_label_that_she_took_away_leaves_her_column():
     write_rows("t.csv", table())
     before = lt.load_data("t.csv")
     data = before.with_labels(["", *before.label_names[1:]])
-    write_full(data, answers(data), "out.csv", withdrawn=before.labels >= 0)
+    write_full(replace(data, is_withdrawn=before.labels >= 0), answers(data), "out.csv")
     assert [row[3] for row in read_rows("out.csv")[1:3]] == ["", "c1"]
 
 

@@ -40,12 +40,16 @@ def review(
         from latentune.ui.review.desk import Desk
         from latentune.ui.review.finishing import Finisher
         from latentune.ui.review.learner import Learner
+        from latentune.ui.review.one_class import OneClass
         from latentune.ui.review.saving.store import Store
         from latentune.ui.review.server import served
 
         # Without a checkpoint an interrupted run leaves nothing behind, and a finished one is in the cache.
         checkpoint = beside(output, "checkpoint") if run.training.checkpoint_every or run.training.resume else None
-        labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **run.settings())
+        if run.target not in (None, OneClass.name):
+            raise lt.LatentuneError(f"The page gives one class to each item. For --target {run.target}, use `label`.")
+        settings: dict[str, Any] = run.settings() | {"target": OneClass.name}
+        labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **settings)
         items = run.load(group_column=group_column)
         check_corrections(items)  # before she has done any work that could not be handed in
         offered = run.descriptions and spelt_as_in(items, run.descriptions)
@@ -53,6 +57,7 @@ def review(
         learner = Learner(store, labeller, reads_descriptions=bool(offered))
         desk = Desk(store, learner, run.network.backbone)
         own: dict[str, Any] = {"model": run.model, "group_column": group_column, "augment": run.augment}
+        own["target"] = settings["target"]
         for group in (flags.HandIn(sure=sure), run.network, run.reading, run.training):
             own |= chosen(group, but=NOT_REPEATED)
         with served(desk, Finisher(store, learner, [run.data, *_typed(own)]), port) as address:

@@ -187,14 +187,11 @@ class Labeller:
         `classes` take the place of the descriptions that the labeller was made with, if it reads any.
         """
         own = self._own_data()
-        check_classes(data)
-        names = own.names
-        if names and classes is not None and (descriptions := read_codebook(classes)) != self._settings["classes"]:
+        if own.names and classes is not None and (descriptions := read_codebook(classes)) != self._settings["classes"]:
             self._settings = self._settings | {"classes": descriptions}
-            names = Names(descriptions, own.index)
-            self._own = replace(own, names=names)
-        data = with_checks_named(data, self._settings.get("classes", {}))
-        return self._learn(own.index, names, without_seen_checks(self._base.alone(), data) if self._base else data)
+            self._own = own = replace(own, names=Names(descriptions, own.index))
+        data, _ = with_target(data, self._settings["target"], self._settings.get("classes"))
+        return self._learn(own.index, own.names, without_seen_checks(self._base.alone(), data) if self._base else data)
 
     @property
     def can_predict(self) -> bool:

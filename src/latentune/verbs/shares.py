@@ -2,18 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
-from latentune.data.dataset import respelt
 from latentune.data.tables.pages import OnPage
 from latentune.features import IMAGE_AND_TEXT, PRETRAINED
 from latentune.files import PathLike
 from latentune.io.loading import Data
-from latentune.io.readers.annotations import column_of
 from latentune.labelling.classification import Classification
-from latentune.labelling.inference.shares import COLUMNS, shares_of
+from latentune.labelling.inference.shares import groups_in, shares_of
 from latentune.labelling.labeller import Labeller, check_count
 from latentune.labelling.model_with_head import ModelWithHead, load_for, load_model
 from latentune.labelling.selection import at_random
@@ -67,7 +64,7 @@ def shares(
     data = load_for(model, data, checked=checked)
     if isinstance(model, ModelWithHead):
         data = without_batch_names(data, model)
-    groups = None if by is None else _groups(data, by)
+    groups = None if by is None else groups_in(data, by)
     if data.is_open.any() and not data.is_checked.any():
         return _to_check(data, CHECKS_ADVISED if count is None else count, settings.get("seed", 0))
     refuse_unused("it is for drawing a check, and none is needed", count=count)
@@ -84,20 +81,6 @@ def shares(
         table = labeller.fit(data).shares(groups)
     _explain(data, groups)
     return table
-
-
-def _groups(data: Dataset, by: Any) -> pd.Series:
-    name = by if isinstance(by, str) else getattr(by, "name", None) or "group"
-    if name in COLUMNS:
-        raise LatentuneError(f"--by {name}: the result has a column of that name. Rename yours, or choose another.")
-    values = column_of(data, by) if isinstance(by, str) else np.asarray(by, object)
-    if values.shape != (len(data),):
-        raise LatentuneError(f"`by` has the shape {values.shape}, but {data.name} has {len(data):,} items.")
-    texts = pd.Series(values, dtype=object).fillna("").map(str).to_numpy(object)
-    groups = respelt(texts, ())
-    if len(merged := np.unique(texts[groups != texts])):
-        notice(f"--by {name}: counting {some_of(merged)} with the values that differ only in case or spelling.")
-    return pd.Series(groups, name=name, dtype=object)
 
 
 def _to_check(data: Dataset, count: int, seed: int) -> pd.DataFrame:

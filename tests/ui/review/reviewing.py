@@ -14,7 +14,8 @@ import pandas as pd
 
 from latentune.cli import main
 
-PATIENCE = 60
+PATIENCE = int(os.environ.get("P", 60))
+QUICK = ("--steps", 5, "--latents", 4)
 
 
 def _run(arguments, printed):
@@ -29,6 +30,15 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result
+
+
+def as_written(path):
+    read = pd.read_excel if Path(path).suffix == ".xlsx" else pd.read_csv
+    return read(path, dtype=str, keep_default_na=False)
+
+
+def labels_in(path):
+    return dict(as_written(path).iloc[:, :2].to_numpy())
 
 
 class Review:
@@ -55,7 +65,16 @@ class Review:
         return wait_for(lambda: (state := self.ask("state"))["learned"] == state["revision"] and state)
 
     def on_disk(self):
-        return dict(pd.read_csv(self.output, dtype=str, keep_default_na=False).to_numpy())
+        return labels_in(self.output)
+
+    def check_on_disk(self):
+        """The answers by id, in the order of the draw."""
+        path = self.output.with_name("labels.review-check.csv")
+        return labels_in(path) if path.exists() else {}
+
+    def undo_all(self):
+        while self.ask("state")["canUndo"]:
+            self.ask("undo")
 
     def kill(self):
         self.process.kill()

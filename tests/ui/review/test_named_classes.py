@@ -1,15 +1,16 @@
 """`review --classes`, through the real command."""
 
+import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from encoders import save_bert
-from reviewing import review, wait_for
+from reviewing import as_written, review, wait_for
 
 
 @pytest.mark.slow
-def test_the_classes_are_offered_and_guessed_from_the_start(tmp_path, start):
+def test_the_classes_are_offered_and_guessed_from_the_start(tmp_path, start, cli):
     save_bert(tmp_path / "bert")
     texts = [f"{word} {word} {other}" for word in ("card", "parcel") for other in ("the", "my", "came", "broke")]
     pd.DataFrame({"text": texts}).to_csv(tmp_path / "texts.csv", index=False)
@@ -22,6 +23,14 @@ def test_the_classes_are_offered_and_guessed_from_the_start(tmp_path, start):
         page.ask("label", labels=[["topic", [0]]])
         state = page.learned()
         assert [each["name"] for each in state["classes"]] == ["parcel", "card", "topic"] and not state["error"]
-        assert page.request("rename", {"old": "card", "new": "cards"})[0] == 409
-        for result in ("csv", "report", "model"):
+        page.ask("rename", name="topic", new="other")
+        before = as_written(page.ask("finish", result="csv")["path"])
+        page.ask("describe", name="card", description="the parcel came")
+        finished = page.ask("finish", result="csv")
+        after = as_written(finished["path"])
+        assert not after["latentune_confidence"].equals(before["latentune_confidence"])
+        cli(*shlex.split(finished["command"])[1:])
+        assert as_written(finished["path"]).equals(after)
+        assert texts[page.ask("find", phrase=texts[5])[0]] == texts[5]
+        for result in ("report", "model"):
             page.ask("finish", result=result)

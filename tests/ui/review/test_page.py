@@ -1,4 +1,4 @@
-"""The review page in a real browser, used as a person would: by mouse, and by keyboard alone."""
+"""The review page's main paths in a real browser: by mouse, and by keyboard alone."""
 
 import re
 from pathlib import Path
@@ -7,51 +7,11 @@ import pandas as pd
 import pytest
 from browsing import serious_findings, tab_to
 from playwright.sync_api import expect
-from reviewing import PATIENCE, review, wait_for, write_rows
+from reviewing import QUICK, review, wait_for, write_rows
+from visiting import answer, go, has_saved, listed, settled, shown, tiles, type_class, visit  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("start")
-resource = pytest.importorskip("resource")
-expect.set_options(timeout=1000 * PATIENCE)
-QUICK = ("--steps", 5, "--latents", 4)
 HOSTILE = "<img src=x onerror=alert(1)> 花"
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a review in a new tab. A script's error, a dialog, or a request to anywhere else fails the test."""
-    context, complaints = browser.new_context(viewport={"width": 1280, "height": 800}), []
-    context.set_default_timeout(1000 * PATIENCE)
-
-    def opened(running):
-        tab = context.new_page()
-        tab.on("pageerror", complaints.append)
-        tab.on("dialog", complaints.append)
-        tab.on("request", lambda request: request.url.startswith(running.address) or complaints.append(request.url))
-        tab.goto(running.address)
-        return tab
-
-    yield opened
-    context.close()
-    assert complaints == []
-
-
-def shown(tab):
-    return tab.locator(".stage h2").inner_text()
-
-
-def has_saved(tab, count):
-    expect(tab.locator("#saved")).to_have_text(re.compile(f"^{count} labels? saved"))
-
-
-def settled(tab, running):
-    """Until the guesses on show are from every label, and have been there long enough to read."""
-    expect(tab.locator(".loop")).to_have_attribute("data-learned", str(running.learned()["learned"]))
-    tab.wait_for_timeout(450)
-
-
-def type_class(tab, name):
-    tab.keyboard.type(name)
-    tab.keyboard.press("Enter")
 
 
 @pytest.mark.slow
@@ -64,14 +24,14 @@ def test_images_by_mouse(visit, tmp_path, saved):
             tab.get_by_label("Find or make a class").fill(truth[name])
             tab.locator(".highlighted .choice").click()
             has_saved(tab, count)
-        settled(tab, running)
-        truth[shown(tab)] = tab.locator(".accept b").inner_text()
-        tab.locator(".accept").click()
+        name = settled(tab, running)
+        truth[name] = tab.locator(".stage .accept b").inner_text()
+        tab.locator(".stage .accept").click()
         has_saved(tab, 5)
         assert running.on_disk() == truth
 
         small = tab.locator(".subject img").bounding_box()["height"]
-        tab.locator(".subject").click()
+        tab.locator(".subject img").click()
         assert tab.locator("#zoom img").bounding_box()["height"] > 1.5 * small
         assert tab.locator("#zoom img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 8
         tab.get_by_role("button", name="Close").click()
@@ -92,10 +52,9 @@ def test_images_by_mouse(visit, tmp_path, saved):
 
         tab.get_by_role("button", name="More like these").click()
         expect(tab.locator("main h2")).to_have_text("More like these")
-        tiles = tab.locator(".grid .tile[title]")
-        tiles.nth(0).click()
-        tiles.nth(3).click(modifiers=["Shift"])
-        picked = [tiles.nth(place).get_attribute("title") for place in range(4)]
+        tiles(tab).nth(0).click()
+        tiles(tab).nth(3).click(modifiers=["Shift"])
+        picked = [name for place, name in enumerate(listed(tab)[:4]) if not place or name not in truth]
         tab.get_by_label("Find or make a class").fill(HOSTILE)
         tab.get_by_role("button", name="New class").click()
         wait_for(lambda: running.on_disk() == truth | dict.fromkeys(picked, HOSTILE))
@@ -120,10 +79,11 @@ def test_images_by_mouse(visit, tmp_path, saved):
 
 
 @pytest.mark.slow
-def test_a_table_by_keyboard_alone(visit, tmp_path, blobs):
+def test_a_table_by_keyboard_alone_at_tablet_width(visit, tmp_path, blobs):
     truth = write_rows(tmp_path / "rows.csv", blobs, labelled=18)
     with review(tmp_path / "rows.csv", tmp_path / "labels.csv", *QUICK) as running:
         tab, expected = visit(running), running.on_disk()
+        tab.set_viewport_size({"width": 768, "height": 1024})
         settled(tab, running)
         guess = tab.locator(".accept b").inner_text()
         expect(tab.locator(".values thead")).to_contain_text(f"Usual for {guess}")
@@ -134,7 +94,7 @@ def test_a_table_by_keyboard_alone(visit, tmp_path, blobs):
         for keys, label in [
             (["Enter"], guess),
             (["3"], "kind c"),
-            ([*"d f", "Enter"], "kind f"),
+            ([*"d f", "ArrowDown", "Enter"], "kind f"),
             ([*"zz", "Enter"], "zz"),
         ]:
             expected[shown(tab)] = label
@@ -175,16 +135,18 @@ def test_a_table_by_keyboard_alone(visit, tmp_path, blobs):
         tab.keyboard.press("Enter")
         tab_to(tab, ".check button")
         tab.keyboard.press("Enter")
-        answers = {}
-        for _ in range(20):
-            expect(tab.locator(".stage small")).to_have_text("drawn at random")
-            answers[shown(tab)] = truth[shown(tab)]
-            assert tab.locator(".accept").count() == 0
-            tab.keyboard.press(str("abcdef".index(truth[shown(tab)][-1]) + 1))
-        guesses = pd.read_json(f"{running.output}.review.json", typ="series")["check"]["guesses"]
-        right = sum(guesses[name] == label for name, label in answers.items())
-        expect(tab.locator("#progress")).to_contain_text(f"{right} of 20 guesses right")
-        expect(tab.locator("#progress svg")).to_be_visible()
+        answers = answer(tab, truth, 3)
+        tab_to(tab, ".check .link")
+        tab.keyboard.press("Enter")
+        expect(tab.locator("#progress")).to_contain_text("of 3 guesses right")
+        assert running.check_on_disk() == answers
+
+        tab_to(tab, "nav a[href='#finish']")
+        tab.keyboard.press("Enter")
+        tab_to(tab, ".offer button")
+        tab.keyboard.press("Enter")
+        expect(tab.locator(".offer b")).to_have_text(str(tmp_path / "labels-full.csv"))
+        assert tab.evaluate("document.documentElement.scrollWidth") == 768
 
 
 def test_text_from_nothing(visit, tmp_path):
@@ -220,7 +182,7 @@ def test_two_hundred_classes_while_the_model_trains(visit, tmp_path, blobs):
         name = shown(tab)
         tab.keyboard.type("on 17")
         expect(tab.locator("#classes li")).to_have_count(12)
-        for key in ("ArrowDown", "Enter"):
+        for key in ("ArrowDown", "ArrowDown", "Enter"):
             tab.keyboard.press(key)
         has_saved(tab, 201)
         assert running.on_disk()[name] == "taxon 170"
@@ -228,33 +190,57 @@ def test_two_hundred_classes_while_the_model_trains(visit, tmp_path, blobs):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs to limit another process")
-def test_a_second_tab_a_full_disk_and_a_killed_server(visit, tmp_path, blobs):
-    write_rows(tmp_path / "rows.csv", blobs, labelled=6)
-    with review(tmp_path / "rows.csv", tmp_path / "labels.csv", *QUICK) as running:
+def test_finding_and_near_duplicates(visit, tmp_path):
+    subjects = ["card", "parcel", "refund", "login", "invoice", "address", "voucher", "courier"]
+    troubles = ["never came to me", "is wrong once more", "costs far too much", "was stolen today", "has a mistake"]
+    texts = [f"My {subject} {trouble}" for subject in subjects for trouble in troubles]
+    sheet = pd.DataFrame({"message": [*texts, *[texts[0]] * 2, texts[0].upper()] * 2})
+    sheet = sheet.assign(age=sheet.index + 20, town=["Leeds", "New Leeds"] * 43)
+    sheet.to_csv(tmp_path / "texts.csv", index=False)
+    flags = ("--text-column", "message", "--text-backbone", "ngrams", "--drop-column", "age", "--drop-column", "town")
+    with review(tmp_path / "texts.csv", tmp_path / "labels.csv", *QUICK, *flags) as running:
         running.learned()
-        tabs, expected = (visit(running), visit(running)), running.on_disk()
-        first = expected[shown(tabs[1])] = shown(tabs[0])
-        type_class(tabs[0], first)
-        expect(tabs[1].locator(".stage h2")).not_to_have_text(first)
-        expected[shown(tabs[1])] = "second"
-        type_class(tabs[1], "second")
-        tabs[0].reload()
-        has_saved(tabs[0], 8)
-        tab = tabs[0]
+        tab = visit(running)
+        name = settled(tab, running)
+        copies = sheet.index[sheet["message"].str.lower() == sheet["message"][int(name)].lower()].astype(str)
+        expect(tab.locator(".duplicates")).to_contain_text(f"Give its {len(copies) - 1} near-duplicate")
+        type_class(tab, "once")
+        has_saved(tab, len(copies))
+        assert running.on_disk() == dict.fromkeys(copies, "once")
+        tab.keyboard.press("Backspace")
+        expect(tab.locator(".stage h2")).to_have_text(name)
+        shown(tab)
+        tab.get_by_label("near-duplicate").uncheck()
+        type_class(tab, "once")
+        has_saved(tab, 1)
+        assert len(running.ask("cards", items=[0], duplicates=True)[0]["duplicates"]) in (6, 7)
 
-        limits = resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE)
-        resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (10, limits[1]))
-        waiting = shown(tab)
-        tab.keyboard.press("1")
-        expect(tab.get_by_role("alert")).to_contain_text("Not saved: your last 1 label")
-        assert running.on_disk() == expected
-        resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, limits)
-        has_saved(tab, 9)
-        assert running.on_disk() == expected | {waiting: "kind a"}
+        def finds(matching):
+            tab.get_by_role("button", name="Find").click()
+            expect(tab.locator("main")).to_contain_text(f"Found {matching.sum()} item")
+            wait_for(lambda: listed(tab) == list(sheet.index[matching].astype(str))[:60])
 
-        running.kill()
-        expect(tab.get_by_role("alert")).to_contain_text("The server is not answering")
-        stuck = shown(tab)
-        tab.keyboard.press("1")
-        assert shown(tab) == stuck
+        go(tab, "Find")
+        tab.get_by_label("Text").fill("my  PARCEL")
+        finds(is_parcel := sheet["message"].str.contains("parcel"))
+        tab.get_by_label("Column").select_option("town")
+        tab.get_by_label("Value").fill("leeds")
+        finds(is_parcel & (sheet["town"] == "Leeds"))
+        tab.get_by_label("Text").fill("")
+        tab.get_by_label("Value").fill("30")
+        tab.get_by_label("Column").select_option("age")
+        tab.get_by_label("Test").select_option("at least")
+        finds(sheet["age"] >= 30)
+        assert serious_findings(tab) == []
+        tab.get_by_role("button", name="Select all 76").click()
+        type_class(tab, "older")
+        wait_for(lambda: running.on_disk() == dict.fromkeys(sheet.index[10:].astype(str), "older") | {name: "once"})
+        tab.get_by_label("Column").select_option("")
+        tab.get_by_label("Status").select_option("labelled")
+        tab.get_by_label("Class", exact=True).select_option("once")
+        finds(sheet.index == int(name))
+        tab.get_by_label("Status").select_option("")
+        tab.get_by_label("Class", exact=True).select_option("")
+        tab.get_by_label("Phrase").fill("stolen voucher")
+        tab.keyboard.press("Enter")
+        expect(tiles(tab).first).to_contain_text("My voucher was stolen")

@@ -6,14 +6,16 @@ The same holds for the mean of any amount.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
+from latentune.data.dataset import respelt
+from latentune.io.readers.annotations import column_of
 from latentune.labelling.inference.intervals import mean_interval
-from latentune.messages import in_chunks
+from latentune.messages import LatentuneError, in_chunks, notice, some_of
 
 if TYPE_CHECKING:
     from latentune.labelling.targets import Target
@@ -59,6 +61,21 @@ def cross_fitted(
         weights = np.where(data.is_checked, hidden, 1 / len(folds))
         expected += own.reindex(columns=names, fill_value=0).to_numpy() * weights[:, None]
     return pd.DataFrame(expected, columns=list(names))
+
+
+def groups_in(data: Dataset, by: Any) -> pd.Series:
+    """(N,), `by` a column's name or by a value for each item."""
+    name = by if isinstance(by, str) else getattr(by, "name", None) or "group"
+    if name in COLUMNS:
+        raise LatentuneError(f"--by {name}: the result has a column of that name. Rename yours, or choose another.")
+    values = column_of(data, by) if isinstance(by, str) else np.asarray(by, object)
+    if values.shape != (len(data),):
+        raise LatentuneError(f"`by` has the shape {values.shape}, but {data.name} has {len(data):,} items.")
+    texts = pd.Series(values, dtype=object).fillna("").map(str).to_numpy(object)
+    groups = respelt(texts, ())
+    if len(merged := np.unique(texts[groups != texts])):
+        notice(f"--by {name}: counting {some_of(merged)} with the values that differ only in case or spelling.")
+    return pd.Series(groups, name=name, dtype=object)
 
 
 def shares_of(data: Dataset, target: "Target", expected: pd.DataFrame, groups: pd.Series | None = None) -> pd.DataFrame:

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from latentune.labelling.inference.sure import RISK, fewest_checks
-from latentune.labelling.wording import CHECKS_ADVISED, percent
-from latentune.messages import counted, some_of
+from latentune.labelling.wording import CHECKS_ADVISED
+from latentune.messages import counted, percent, some_of
 from latentune.ui.review.standing import GUESSED, Standing
 
 #: It is enough when at most this share of the unlabelled items is unsure.
@@ -45,7 +45,9 @@ def _before_check(standing: Standing, summary: dict[str, Any]) -> Advice:
     if estimate is None:
         return Advice("Not enough yet", "There are too few labels to estimate the accuracy.")
     if draw == left:
-        return Advice("Label the rest", f"Only {counted(left, 'item')} to go, which is no more than a check would take.")
+        return Advice(
+            "Label the rest", f"Only {counted(left, 'item')} to go, which is no more than a check would take."
+        )
     if estimate >= promise:
         why = f"The estimate is {percent(estimate)}, but only a random check can show that it holds."
         return Advice("It may be enough", why, "check", draw)

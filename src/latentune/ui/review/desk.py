@@ -65,7 +65,6 @@ class Desk:
             "name": shortened(Path(self.data.name).name or self.data.name),
             "output": shortened(files.labels.name),
             "files": {"classes": str(files.classes), "missing": str(files.missing)},
-            "target": self.store.work.target.name,
             "items": len(self.data),
             "hasImages": self.has_images,
             "hasSounds": self.sounds is not None,

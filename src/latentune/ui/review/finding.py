@@ -41,7 +41,9 @@ class Finder:
     def find(self, standing: Standing, query: Query) -> list[int]:
         is_found = self._with_status(standing, query.status)
         if query.text.strip():
-            is_named = containing(self._store.data.ids, query.text) | containing(standing.work.texts("note"), query.text)
+            is_named = containing(self._store.data.ids, query.text) | containing(
+                standing.work.texts("note"), query.text
+            )
             is_found &= is_named | self._columns.mentioning(query.text)
         if query.column:
             is_found &= self._columns.passing(query.column, query.test, query.value.strip())

@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from latentune.io.readers.annotations import groups_in
 from latentune.io.writers.sheets import write_full
 from latentune.io.writers.tables import write_table
+from latentune.labelling.inference.shares import groups_in
 from latentune.labelling.labeller import Labeller
-from latentune.messages import LatentuneError, Notice, listening
+from latentune.messages import LatentuneError, Notice, Progress, listening
 from latentune.ui.report.report import named_report
 from latentune.ui.review.learner import Learner, as_dataset
 from latentune.ui.review.saving.store import Store
@@ -71,8 +71,8 @@ class Finisher:
 
     def write(self, result: Result, by: str) -> tuple[Path, list[str]]:
         """Gives the path, and any notices about what the file has or lacks."""
-        notices: list[str] = []
-        with self._one_at_a_time, listening(lambda each: notices.append(each.message) if isinstance(each, Notice) else None):
+        events: list[Notice | Progress] = []
+        with self._one_at_a_time, listening(events.append):
             labeller, work = self._learner.up_to_date()
             path = self._unused(RESULTS[result][0])
             data = as_dataset(self._store.data, work).with_checks_as_labels()
@@ -86,7 +86,7 @@ class Finisher:
             else:
                 write_full(data, _with_marks(labeller.assess(), work), path)
             self.written[result] = path
-            return path, notices
+            return path, [each.message for each in events if isinstance(each, Notice)]
 
     def _unused(self, ending: str) -> Path:
         labels = self._store.files.labels

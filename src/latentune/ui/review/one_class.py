@@ -7,8 +7,9 @@ import pandas as pd
 
 
 class OneClass:
-    #: The folder of the page's scripts for this target.
-    name = "one-class"
+    #: As --target gives it, and the folder of the page's scripts for it.
+    name = "class"
+    scripts = "one-class"
 
     def classes_in(self, label: str) -> tuple[str, ...]:
         return (label,) if label else ()
@@ -18,7 +19,7 @@ class OneClass:
 
     def have(self, labels: pd.Series, name: str) -> np.ndarray:
         """(N,): whether each of the `labels` (N,) puts its item in that class."""
-        return (labels == name).to_numpy()
+        return labels.to_numpy() == name
 
     def hint(self, row: Any) -> dict[str, Any]:
         """What a card shows of a `Standing`'s row that has a guess."""

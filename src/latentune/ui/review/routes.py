@@ -1,4 +1,4 @@
-"""What the page may ask for. Each route checks what it is given, and passes it to the desk, the store or the finisher."""
+"""What the page may ask for. Each route checks its request, and passes it to the desk, the store or the finisher."""
 
 import asyncio
 import time
@@ -46,7 +46,7 @@ def _posted(desk: Desk, path: str, kind: type[BaseModel], answer: Callable[[Any]
 
 def _files(desk: Desk) -> list[Route]:
     """The scripts for the labels' own target are served as `page/target/`."""
-    folders = {"page": PAGE, "page/target": PAGE / desk.store.work.target.name, "shared": SHARED}
+    folders = {"page": PAGE, "page/target": PAGE / desk.store.work.target.scripts, "shared": SHARED}
     files = {f"/{name}/{file.name}": file for name, folder in folders.items() for file in folder.iterdir()}
 
     def route(path: str, file: Path) -> Route:
@@ -121,13 +121,12 @@ def _changes(desk: Desk) -> list[Route]:
         """Says which items `kept` another label, and which were left alone for being `checked`."""
 
         def edit(work: Work) -> Work:
-            labels = asked.by_position(work)
-            return work.answered(labels) if asked.blind else work.labelled(labels, set(asked.replace))
+            return (work.answered if asked.blind else work.labelled)(asked.by_position(work), set(asked.replace))
 
         work = store.change(edit, asked.tag)
         others = [at for at, wanted in asked.by_position(work).items() if work[at].label != wanted]
-        checked = [at for at in others if work[at].was_checked]
-        return reply(kept=[at for at in others if not work[at].was_checked], checked=checked)
+        checked = {at for at in others if work[at].was_checked and not asked.blind}
+        return reply(kept=[at for at in others if at not in checked], checked=sorted(checked))
 
     def editing(edit: Callable[[Work, Any], Work]) -> Callable[[Any], dict[str, Any]]:
         def answer(asked: requests.Change) -> dict[str, Any]:
@@ -143,6 +142,7 @@ def _changes(desk: Desk) -> list[Route]:
         "/rename": (requests.Renaming, lambda work, asked: work.renamed(asked.name_in(work), asked.new)),
         "/describe": (requests.Describing, lambda work, asked: work.described(asked.name_in(work), asked.description)),
         "/draw": (requests.Drawing, lambda work, asked: work.with_more_drawn(asked.count, store.seed)),
+        "/stop-check": (requests.Change, lambda work, _: work.with_check_stopped()),
         "/end-check": (requests.Change, lambda work, _: work.without_check()),
         "/restore": (requests.Change, lambda work, _: work.restored(store.namesakes())),
     }

@@ -92,7 +92,8 @@ def served(desk: Desk, finisher: Finisher, port: int) -> Iterator[str]:
     port = listener.getsockname()[1]
     token = secrets.token_urlsafe(24)
     routes = [Mount(f"/{token}", routes=routes_for(desk, finisher))]
-    app = Guard(Starlette(routes=routes, exception_handlers={ValidationError: _refusal, LatentuneError: _refusal}), token, port)
+    handlers = {ValidationError: _refusal, LatentuneError: _refusal}
+    app = Guard(Starlette(routes=routes, exception_handlers=handlers), token, port)
     config = uvicorn.Config(app, ws="none", lifespan="off", log_level="error", proxy_headers=False)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -64,8 +64,12 @@ class Standing:
 
     def members(self, name: str) -> np.ndarray:
         """Those that she put in that class, and then those that are guessed to be in it, from the surest."""
-        own = self.items[self.work.target.have(self.shown, name)]
-        return own.index[np.lexsort([-own["confidence"].where(own["label"] == "", 0), own["label"] == ""])].to_numpy()
+        own = np.flatnonzero(self.work.target.have(self.shown, name))
+        return own[np.argsort(self._ranks[own], kind="stable")]
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        return np.where(self.work.where("label"), -np.inf, -self.items["confidence"].to_numpy(float))
 
     def _current(self, labels: pd.Series) -> np.ndarray:
         """(N,), under today's names. One of a class that has gone is empty."""

@@ -2,7 +2,7 @@
 import { counted } from "../shared/dom.js";
 import { change, session } from "./session.js";
 
-const TOAST_LASTS = 4000;
+const TOAST_LASTS = 5000;
 const MOST_EXAMPLES = 200;
 const toast = document.getElementById("toast");
 let toastTimer;
@@ -19,15 +19,34 @@ export function canChange() {
   return !session.trouble;
 }
 
-/** `labels` are pairs of a class's name and its items. An empty name takes their labels away. */
-export async function label(labels) {
-  await change("label", { labels });
-  const what = counted(labels.flatMap(([, items]) => items).length, "item");
-  if (labels.length > 1) say(`Labelled ${what}.`);
-  else say(labels[0][0] ? `Labelled ${what} “${labels[0][0]}”.` : `Took the label from ${what}.`);
+/** Changes that share one are undone together. */
+export const newTag = () => crypto.randomUUID();
+
+/**
+ * `labels` are pairs of a label and its items, and an empty label takes theirs away. The `options` are the items whose
+ * label it may `replace`, a `tag`, whether these are `blind` answers to the check, and the `revision` of their names.
+ * Resolves with the items that `kept` another label.
+ */
+export async function label(labels, options) {
+  const { kept, checked } = await change("label", { labels, ...options });
+  const done = labels.flatMap(([, items]) => items).length - kept.length - checked.length;
+  const what = counted(done, "item");
+  const outcome = labels.length > 1 ? `Labelled ${what}.` : labels[0][0] ? `Labelled ${what} “${labels[0][0]}”.` : `Took the label from ${what}.`;
+  const remarks = [
+    done > 0 && outcome,
+    kept.length > 0 && `${counted(kept.length, "item")} had another label, and kept it.`,
+    checked.length > 0 && `${counted(checked.length, "item")} of the check can be changed only under Check.`,
+  ];
+  say(remarks.filter(Boolean).join(" "));
+  return kept;
 }
 
-export const go = (view, name) => (location.hash = name === undefined ? view : `${view}/${encodeURIComponent(name)}`);
+export const addressFor = (view, argument) => `#${argument === undefined ? view : `${view}/${encodeURIComponent(argument)}`}`;
+
+export const go = (view, argument) => (location.hash = addressFor(view, argument));
+
+/** Of the view that finds the items of a `query`. */
+export const findAddress = (query) => addressFor("find", new URLSearchParams(query).toString());
 
 export const findAlike = (items) => items.length && go("alike", items.slice(0, MOST_EXAMPLES).join(" "));
 

@@ -3,9 +3,10 @@ import { element, fill, number } from "../shared/dom.js";
 import { legendButtons, Scatter } from "../shared/map.js";
 import { hideTip, showTip } from "../shared/tiles.js";
 import { fetchCards } from "./cards.js";
-import { colourOf } from "./classes.js";
 import { Gallery } from "./gallery.js";
+import { changeDetector, oneAtATime } from "./redraw.js";
 import { ask, session } from "./session.js";
+import { colourOf } from "./target/index.js";
 
 const SMALLEST_REGION = 10;
 const SHORTEST_DRAG = 4;
@@ -60,7 +61,8 @@ export function mapView() {
   const canvas = element("canvas", { hidden: true });
   const legend = element("div", "legend");
   const note = element("p", "note");
-  let map, scatter, loadedAt, shownClasses, pointed, lightRegion = null;
+  const [isStale, haveClassesChanged] = [changeDetector(), changeDetector()];
+  let map, scatter, pointed, lightRegion = null;
 
   async function point(place, where, byKeyboard) {
     if (place < 0 || scatter.outline.length) return hideTip();
@@ -74,35 +76,27 @@ export function mapView() {
     const items = places.map((place) => map.items[place]);
     lightRegion = region.size ? (place) => region.has(place) : null;
     scatter.light(lightRegion);
-    // Her own labels are shown, but not selected, so that naming a region cannot overwrite them by accident.
-    gallery.show({ items }, items.filter((_, at) => !map.isGiven[places[at]]));
+    gallery.show(items, items.filter((_, at) => !map.isGiven[places[at]]));
   }
 
-  async function load(state) {
-    loadedAt = state.learned;
+  const load = oneAtATime(async () => {
     pointed = null;
     map = await ask("map");
     if (!scatter) listenForRegions((scatter = new Scatter(canvas, map.points, point)), select);
     canvas.hidden = false;
-    note.textContent = `${map.items.length < state.items ? `A sample of ${number(map.items.length)} items. ` : ""}Ringed dots have your labels.`;
+    note.textContent = `${map.items.length < session.about.items ? `A sample of ${number(map.items.length)} items. ` : ""}Ringed dots have your labels.`;
     scatter.paint({ colours: map.labels.map(colourOf), names: map.labels, isRinged: (place) => map.isGiven[place] });
     const classes = session.state.classes.map(({ name, colour }) => [name, colour]);
-    if (shownClasses === JSON.stringify(classes)) return;
-    shownClasses = JSON.stringify(classes);
+    if (!haveClassesChanged(classes)) return;
     fill(legend, legendButtons(classes, (lit) => scatter.light(lit < 0 ? lightRegion : (place) => map.labels[place] === classes[lit][0])));
-  }
+  });
 
-  let isLoading = false;
   function refresh(state) {
     gallery.refresh(state);
     if (!state.isReady) note.textContent = "The map comes when the model has learned what the items look like.";
-    if (!state.isReady || isLoading || loadedAt === state.learned) return;
+    if (!state.isReady || !isStale(state.learned, state.renames)) return;
     if (!scatter) fill(note, "Laying out the map, once. ", element("progress", { ariaLabel: "Laying out" }));
-    isLoading = true;
-    load(state).finally(() => {
-      isLoading = false;
-      refresh(session.state);
-    });
+    load();
   }
 
   const explanation = element("p", "explanation", "Items that look alike lie close together. Draw round some to select them, or click a dot, or press Space on it.");

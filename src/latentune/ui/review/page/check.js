@@ -1,41 +1,67 @@
-// The random check. The guesses were fixed when the items were drawn, and are hidden so that they cannot sway her.
-import { button, counted, element, fill, percent } from "../shared/dom.js";
-import { canChange } from "./actions.js";
+// The random check. She answers in the order of the draw, and no guess is shown that could sway her.
+import { button, counted, element, percent } from "../shared/dom.js";
+import { canChange, go, say } from "./actions.js";
 import { Loop } from "./loop.js";
+import { changeDetector, refill } from "./redraw.js";
 import { change } from "./session.js";
+import { sharesPart } from "./shares.js";
 
-const SIZES = [20, 50, 100];
+const SIZES = [30, 50, 100];
 
-export function verdictOf({ right, answered, interval, labels, drawn, open }) {
-  const skipped = drawn - answered - open.length;
+export function verdictOf({ right, checked, accuracy, interval, skipped }) {
   return [
-    element("p", "figure", element("b", "", percent(right / answered)), ` ${interval.map(percent).join(" to ")}`),
-    element("p", "note", `${right} of ${counted(answered, "guess", "guesses")} right, made from ${counted(labels, "label")}.`, skipped > 0 && ` The ${skipped} that you skipped are left out, which may flatter it.`),
+    element("p", "figure", element("b", "", percent(accuracy)), ` ${interval.map(percent).join(" to ")}`),
+    element("p", "note", `${right} of ${counted(checked, "guess", "guesses")} right, by the model as it is now.`, skipped > 0 && ` The interval allows for any answer to the ${skipped} that you skipped.`),
+  ];
+}
+
+export async function draw(count) {
+  if (!canChange()) return;
+  go("check");
+  document.querySelector("main").focus();
+  await change("draw", { count });
+}
+
+function underWay({ drawn, waiting }) {
+  const stop = button("link", () => canChange() && change("stop-check"), "Stop here");
+  return [element("progress", { max: drawn, value: drawn - waiting, ariaLabel: "Answered" }), element("p", "toolbar note", `${waiting} of ${drawn} to go`, stop)];
+}
+
+function ending() {
+  const end = () => canChange() && change("end-check").then(() => say("The answers are ordinary labels now."));
+  return element("section", "offer",
+    element("h3", "", "Learn from the answers"),
+    element("p", "explanation", "The model is not trained on the check, so that the check can go on measuring it as you add labels. If it learns from these answers, it needs a new check."),
+    button("action", end, "Learn from them, and end this check"));
+}
+
+function between({ check, canPredict, advice, learned, revision }) {
+  const explanation = "Suggested items are the hard ones, so they say little of the rest. Label some that are drawn at random, with the guesses hidden. That measures the accuracy, shows which guesses are sure, and corrects the classes' shares.";
+  const sizes = [...new Set([advice.draw, ...SIZES])].filter(Boolean).sort((a, b) => a - b);
+  const starts = sizes.map((count) => button(count === advice.draw ? "action accept" : "action", () => draw(count), check.drawn ? `Draw ${count} more` : `Draw ${count} items`));
+  const answers = check.drawn > 0 && button("link", () => go("answers"), `See or correct the ${counted(check.drawn, "item")} checked`);
+  return [
+    element("p", "explanation", explanation),
+    check.earlier && element("p", "note", check.earlier),
+    ...(check.result && learned === revision ? verdictOf(check.result) : [check.drawn > 0 && learned < revision && element("p", "note", "Scoring the answers…")]),
+    canPredict ? element("div", "toolbar", starts, answers) : element("p", "toolbar none", "A check needs guesses, so label a few items of each kind first.", answers),
   ];
 }
 
 export function checkView() {
-  const loop = new Loop(({ check }) => check?.open.map((item) => ({ item, reason: "drawn at random" })) ?? [], true);
+  const loop = new Loop(({ check }) => check.next.map((item) => ({ item, reason: "drawn at random" })), true);
   const status = element("div", "");
-  let shown;
-
-  function draw(count) {
-    if (!canChange()) return;
-    node.closest("main").focus();
-    change("check", { count });
-  }
+  const shares = sharesPart();
+  const end = ending();
+  const hasChanged = changeDetector();
 
   function refresh(state) {
-    const { check, canPredict } = state;
+    const { check } = state;
     loop.refresh(state);
-    if (shown === JSON.stringify([check, canPredict])) return;
-    shown = JSON.stringify([check, canPredict]);
-    if (check?.open.length) return fill(status, element("progress", { max: check.drawn, value: check.drawn - check.open.length, ariaLabel: "Answered" }), element("p", "note", `${check.open.length} of ${check.drawn} to go`));
-    const starts = SIZES.map((count) => button("action", () => draw(count), `Draw ${count} items`));
-    fill(status, check?.answered > 0 && verdictOf(check), canPredict ? element("div", "toolbar", starts) : element("p", "none", "Label items of two classes first."));
+    shares.refresh(state);
+    end.hidden = !check.drawn || check.waiting > 0;
+    if (hasChanged(check, state.canPredict, state.advice, state.learned === state.revision)) refill(status, check.waiting ? underWay(check) : between(state));
   }
 
-  const explanation = "Suggested items are the hard ones, so they say little of the rest. Label a few drawn at random, with our guesses hidden, to measure the accuracy without bias.";
-  const node = element("div", "check", element("h2", "", "Random check"), element("p", "explanation", explanation), status, loop.node);
-  return { node, refresh, items: loop };
+  return { node: element("div", "check", element("h2", "", "Random check"), status, loop.node, shares.node, end), refresh, items: loop };
 }

@@ -1,9 +1,11 @@
 // Writing the results.
 import { button, counted, element, fill } from "../shared/dom.js";
-import { ask } from "./session.js";
+import { ask, session } from "./session.js";
+import { sharesBy } from "./shares.js";
 
 const RESULTS = [
-  ["The full sheet", "Every item with its label, confidence and status, beside your own columns.", { csv: "Write CSV", xlsx: "Write Excel" }],
+  ["The full sheet", "Every item with its label, confidence and status, and your flags and notes, beside your own columns.", { csv: "Write CSV", xlsx: "Write Excel" }],
+  ["The shares", "Each class's share of the items with its 95% interval, as under Check.", { shares: "Write the shares" }],
   ["The report", "One page to keep or pass on: the map, the classes, and all that is left to check.", { report: "Write the report" }],
   ["The model", "Labels later data, with latentune classify. It is distilled from the labeller so that it holds none of your items, and a few of its answers may differ from those here.", { model: "Save the model" }],
 ];
@@ -16,9 +18,12 @@ function offer([title, explanation, buttons]) {
     isBusy = true;
     fill(outcome, "Writing…");
     try {
-      const { path, command, isFile } = await ask("finish", { result });
+      if (session.unsaved.length) throw new Error("Your last changes are not saved yet, so the file would lack them.");
+      const { path, command, isFile, notices } = await ask("finish", { result, by: sharesBy() });
       const download = isFile && element("a", { href: `download/${result}`, download: "" }, "Download a copy");
-      fill(outcome, element("p", "", "Wrote ", element("b", "", path), ". ", download), element("p", "note", "From a terminal:"), element("code", "", command));
+      const remarks = notices.map((notice) => element("p", "note", notice.replace(`${path}: `, "").replace(/^./, (first) => first.toUpperCase())));
+      const hasMarks = "csv" in buttons && session.state.marks.flagged + session.state.marks.noted > 0;
+      fill(outcome, element("p", "", "Wrote ", element("b", "", path), ". ", download), remarks, element("p", "note", `From a terminal${hasMarks ? ", without the flags and notes" : ""}:`), element("code", "", command));
     } catch (error) {
       fill(outcome, element("p", "failure", error.message));
     }
@@ -30,6 +35,6 @@ function offer([title, explanation, buttons]) {
 
 export function finishView() {
   const saved = element("p", "explanation");
-  const refresh = ({ labels, output }) => (saved.textContent = `${output} holds your ${counted(labels, "label")}. These are written beside it, and never replace a file.`);
+  const refresh = ({ labels }) => (saved.textContent = `${session.about.output} holds your ${counted(labels, "label")}. These are written beside it, and never replace a file.`);
   return { node: element("div", "", element("h2", "", "Finish"), saved, RESULTS.map(offer)), refresh };
 }

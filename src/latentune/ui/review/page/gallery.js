@@ -1,184 +1,193 @@
-// Many items, to select and label at once. They keep their places as they are labelled, so that none moves under her hand.
-import { button, counted, element, fill, number, percent, swatch } from "../shared/dom.js";
+// Many items, a page at a time, to select and label at once.
+import { button, counted, element, fill, number, percent } from "../shared/dom.js";
 import { toggle } from "../shared/player.js";
 import { cellRows, face } from "../shared/tiles.js";
-import { canChange, findAlike, label, say } from "./actions.js";
+import { canChange, findAlike, label, newTag, say } from "./actions.js";
 import { enlarge, fetchCards } from "./cards.js";
-import { colourOf } from "./classes.js";
-import { session } from "./session.js";
+import { Grid } from "./grid.js";
+import { editNote, flag, marksOf } from "./marks.js";
+import { Sight, TIME_TO_READ } from "./pace.js";
+import { changeDetector, oneAtATime, refill } from "./redraw.js";
+import { change, session } from "./session.js";
+import { chipOf, guessOf } from "./target/index.js";
 
 const PAGE = 60;
 const CELLS = 4;
+const COLUMNS = 2;
+
+const key = (name) => element("kbd", "", name);
 
 function contentsOf(card) {
-  const name = card.label || card.guess;
-  const note = card.status === "suspect" ? `or ${card.guess}?` : card.label ? "✓" : card.guess && percent(card.confidence);
-  return [face(card), ...cellRows(card.cells ?? []), element("span", "guess", name ? [swatch(colourOf(name)), element("span", "name", name), element("small", "", note)] : "no label")];
+  const remark = { suspect: `or ${card.guess}?`, checked: "✓ check" }[card.status] ?? (card.label ? "✓" : card.guess && percent(card.confidence));
+  const chip = card.label || card.guess ? chipOf(card.label || card.guess, remark) : element("span", "guess", card.status === "drawn" ? "in the check" : "no label");
+  return [face(card), ...cellRows([...(card.cells ?? []), ...card.columns.slice(0, COLUMNS)]), marksOf(card), chip];
 }
 
 export class Gallery {
   #items = [];
-  #total = 0;
   #start = 0;
   #cards = new Map();
-  #selected = new Set();
-  #anchor = 0;
-  /** Whether the keyboard has been among the items. Typing a class's name takes the focus away for a while. */
-  #hasCursor = false;
-  #fetched = "";
-  #grid = element("div", { className: "grid", role: "listbox", ariaLabel: "Items", ariaMultiSelectable: true });
+  #isStale = changeDetector();
   #count = element("output", "");
-  #buttons = {
+  #question = element("div", { className: "toolbar question", role: "status" });
+  #grid = new Grid({ onSelection: () => this.#showSelection(), onOpen: (item) => enlarge(item, this.blind), onPlay: () => this.play() });
+  #guesses = new Sight(this.#grid.node, TIME_TO_READ);
+  #sweeps = {
     page: button("action", () => this.selectAll(), "Select page"),
-    all: button("action", () => this.#select(this.#items), "Select all"),
+    all: button("action", () => this.#grid.select(this.#items, this.#grid.picked)),
+  };
+  #actions = {
     none: button("action", () => this.selectNone(), "None"),
-    accept: button("action", () => this.accept(), "Accept guesses ", element("kbd", "", "Enter")),
-    alike: button("action", () => findAlike(this.targets()), "More like these ", element("kbd", "", "=")),
+    accept: button("action", () => this.accept(), "Accept guesses ", key("Enter")),
+    alike: button("action", () => findAlike(this.targets()), "More like these ", key("=")),
+    flag: button("action", () => this.flag(), "Flag ", key("!")),
+    note: button("action", () => this.note(), "Note ", key("#")),
     remove: button("action", () => this.assign(""), "Unlabel"),
   };
   #earlier = button("action", () => this.#turn(-PAGE), "Previous");
   #later = button("action", () => this.#turn(PAGE), "Next");
   #range = element("output", "");
-  node = element("div", { className: "gallery", hidden: true }, element("div", "toolbar selecting", Object.values(this.#buttons), this.#count), this.#grid, element("div", "toolbar", this.#earlier, this.#later, this.#range));
+  #bar = element("div", "selecting", element("div", "toolbar", Object.values(this.#sweeps), Object.values(this.#actions), this.#count), this.#question);
+  node = element("div", { className: "gallery", hidden: true }, this.#bar, this.#grid.node, element("div", "toolbar", this.#earlier, this.#later, this.#range));
 
-  constructor() {
-    this.#grid.onkeydown = (event) => this.#press(event);
-    this.#grid.addEventListener("focusin", () => this.#mark());
+  /** A `blind` one shows no guesses, and its labels answer the check. */
+  constructor(blind = false) {
+    this.blind = blind;
+    this.#actions.accept.hidden = this.#actions.alike.hidden = blind;
   }
 
   get isEmpty() {
     return !this.#items.length;
   }
 
-  /** `total` counts those that the server left off too. */
-  show({ items, total = items.length }, selected = []) {
+  show(items, selected = []) {
     this.#items = items;
-    this.#total = total;
     this.#start = 0;
-    this.#selected = new Set(selected);
+    this.#cards.clear();
     this.node.hidden = this.isEmpty;
-    return this.#turn(0);
+    this.#grid.select(selected);
+    refill(this.#question);
+    this.#turn(0);
   }
 
-  async refresh(state) {
-    const stamp = `${state.revision} ${state.learned}`;
-    if (stamp === this.#fetched || this.isEmpty) return;
-    this.#fetched = stamp;
-    const tiles = [...this.#grid.children];
-    const cards = await fetchCards(this.#page, { cells: CELLS });
-    if (stamp !== this.#fetched) return;
-    cards.forEach((card, place) => {
-      this.#cards.set(card.item, card);
-      fill(tiles[place], contentsOf(card)).className = `tile ${card.status ?? ""} ${card.picture ? "" : "text"}`;
-      tiles[place].title = card.id;
-      tiles[place].ariaLabel = null;
-    });
-    this.#mark();
+  refresh(state) {
+    if (!this.isEmpty && this.#isStale(state.revision, state.learned)) this.#load();
   }
 
-  /** The selected items, or else the one with the keyboard's focus. */
   targets() {
-    const focused = this.#page[this.#anchor];
-    return this.#selected.size ? [...this.#selected] : this.#hasCursor && focused !== undefined ? [focused] : [];
+    return this.#grid.targets;
   }
 
+  /** Gives a function that takes the label back, or nothing if none was given. To remove labels is to ask for it. */
   assign(name) {
-    this.#label([[name, this.targets()]]);
+    return this.#label([[name, this.targets()]], name ? this.#corrected() : this.targets());
   }
 
   accept() {
     const cards = this.targets().map((item) => this.#cards.get(item));
     if (cards.includes(undefined)) return say("Guesses can be accepted only for items that you have seen.");
-    // Among other items, a suspect one is not hers to lose by a sweep.
-    const areAllSuspect = cards.every((card) => card.status === "suspect");
-    const byGuess = Map.groupBy(cards.filter((card) => card.guess && (areAllSuspect || !card.label)), (card) => card.guess);
-    if (byGuess.size) this.#label([...byGuess].map(([name, own]) => [name, own.map((card) => card.item)]));
+    if (!this.#guesses.wasSeen) return say("The guesses had only just changed, so they were not accepted.");
+    const byGuess = Map.groupBy(cards.filter((card) => guessOf(card)), (card) => guessOf(card));
+    const labels = [...byGuess].map(([name, own]) => [name, own.map((card) => card.item)]);
+    if (labels.length) this.#label(labels, this.#corrected(), cards.reduce((least, card) => Math.min(least, card.revision), Infinity));
   }
 
   enlarge() {
-    if (!this.isEmpty) enlarge(this.#page[this.#anchor]);
+    if (!this.isEmpty) enlarge(this.#grid.current, this.blind);
   }
 
   play() {
-    toggle(this.#cards.get(this.#page[this.#anchor])?.sound, this.#grid.children[this.#anchor]?.querySelector(".play"));
+    const item = this.#grid.current;
+    toggle(this.#cards.get(item)?.sound, this.#grid.tileOf(item)?.querySelector(".play"));
+  }
+
+  flag() {
+    flag(this.targets(), this.targets().every((item) => this.#cards.get(item)?.isFlagged));
+  }
+
+  note() {
+    editNote(this.targets().length === 1 && this.#cards.get(this.targets()[0]));
   }
 
   selectAll() {
-    this.#select([...this.#selected, ...this.#page]);
+    this.#grid.select([...this.#grid.selected, ...this.#grid.items], this.#grid.picked);
   }
 
   selectNone() {
-    this.#select([]);
+    this.#grid.select([]);
   }
 
   focus() {
-    if (this.#hasCursor) this.#grid.children[this.#anchor]?.focus({ preventScroll: true });
+    this.#grid.focus();
   }
 
-  get #page() {
-    return this.#items.slice(this.#start, this.#start + PAGE);
+  undone() {
+    refill(this.#question);
   }
 
-  #label(labels) {
-    if (!labels[0][1].length) return say("Select some items first.");
+  /** The items that she picked one by one, and saw with a label. Any other label stays unless she asks. */
+  #corrected() {
+    return this.#grid.meant.filter((item) => this.#cards.get(item)?.label);
+  }
+
+  #label(labels, replace, revision = session.state.revision) {
+    if (!labels[0][1].length) return void say("Select some items first.");
     if (!canChange()) return;
-    label(labels);
+    const { selected, picked } = this.#grid;
+    const options = { tag: newTag(), revision, blind: this.blind };
+    let isTakenBack = false;
+    refill(this.#question);
+    label(labels, { ...options, replace }).then((kept) => kept.length && !isTakenBack && this.#askAbout(kept, labels, options));
     this.selectNone();
+    return () => {
+      isTakenBack = true;
+      change("undo", { tag: options.tag });
+      this.undone();
+      this.#grid.select(selected, picked);
+    };
   }
 
-  #select(items) {
-    this.#selected = new Set(items);
-    this.#mark();
+  /** The same tag makes one undo restore all. */
+  #askAbout(kept, labels, options) {
+    const replace = () => {
+      if (canChange()) label(labels, { ...options, replace: kept });
+      refill(this.#question);
+    };
+    const [they, them] = kept.length === 1 ? ["It was", "it"] : ["They were", "them"];
+    fill(this.#question, `${counted(kept.length, "item")} had another label of yours. ${they} left alone.`, button("action", replace, `Replace ${them} too`), button("link", () => refill(this.#question), `Keep ${them}`));
   }
 
-  #toggle(place, isRange) {
-    const [first, last] = isRange ? [this.#anchor, place].sort((a, b) => a - b) : [place, place];
-    if (isRange || !this.#selected.delete(this.#page[place])) this.#page.slice(first, last + 1).forEach((item) => this.#selected.add(item));
-    this.#anchor = place;
-    this.#mark();
-  }
+  #load = oneAtATime(async () => {
+    const cards = await fetchCards(this.#grid.items, { cells: CELLS, blind: this.blind });
+    const hasChanged = (card) => this.targets().includes(card.item) && guessOf(card) !== guessOf(this.#cards.get(card.item) ?? card);
+    if (cards.some(hasChanged)) this.#guesses.renew();
+    for (const card of cards) {
+      const tile = this.#grid.tileOf(card.item);
+      if (!tile) continue;
+      this.#cards.set(card.item, card);
+      Object.assign(fill(tile, contentsOf(card)), { className: `tile ${card.status ?? ""} ${card.picture ? "" : "text"}`, title: card.id, ariaLabel: null });
+    }
+  });
 
   #turn(step) {
+    const pressed = document.activeElement;
     this.#start += step;
-    this.#anchor = 0;
-    this.#hasCursor = false;
-    this.#fetched = "";
-    const tile = (item, place) =>
-      element("div", { className: "tile", role: "option", ariaLabel: `Item ${item}`, onclick: (event) => this.#toggle(place, event.shiftKey), ondblclick: () => enlarge(item) });
-    fill(this.#grid, this.#page.map(tile)).classList.toggle("text", !session.state.hasImages);
+    this.#grid.show(this.#items.slice(this.#start, this.#start + PAGE));
     this.#earlier.disabled = this.#start === 0;
     this.#later.disabled = this.#start + PAGE >= this.#items.length;
-    this.#earlier.hidden = this.#later.hidden = this.#buttons.all.hidden = this.#items.length <= PAGE;
-    this.#buttons.all.textContent = `Select all ${number(this.#items.length)}`;
-    this.#range.value = `${number(this.#start + 1)} to ${number(this.#start + this.#page.length)} of ${counted(this.#total, "item")}`;
+    this.#earlier.hidden = this.#later.hidden = this.#sweeps.all.hidden = this.#items.length <= PAGE;
+    this.#sweeps.all.textContent = `Select all ${number(this.#items.length)}`;
+    this.#range.value = `${number(this.#start + 1)} to ${number(this.#start + this.#grid.items.length)} of ${counted(this.#items.length, "item")}`;
     if (step) this.node.scrollIntoView();
-    this.#mark();
-    return this.refresh(session.state);
+    if (pressed.disabled) this.node.closest("main").focus({ preventScroll: true });
+    if (!this.isEmpty) this.#load();
   }
 
-  #mark() {
-    const page = this.#page;
-    [...this.#grid.children].forEach((tile, place) => {
-      tile.ariaSelected = this.#selected.has(page[place]);
-      tile.tabIndex = place === this.#anchor ? 0 : -1;
-    });
-    if (this.#grid.contains(document.activeElement)) this.#hasCursor = document.activeElement.matches(":focus-visible");
-    for (const name of ["none", "accept", "alike", "remove"]) this.#buttons[name].disabled = !this.#selected.size;
-    this.#count.value = this.#selected.size ? `${number(this.#selected.size)} selected: choose a class` : "Click to select, Shift-click for a run";
-  }
-
-  #press(event) {
-    const tiles = [...this.#grid.children];
-    const columns = tiles.filter((tile) => tile.offsetTop === tiles[0].offsetTop).length;
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
-    if (event.key === " " && event.shiftKey && session.state.hasSounds) this.play();
-    else if (event.key === " ") this.#toggle(this.#anchor, false);
-    else if (step && !event.altKey) {
-      const place = tiles[this.#anchor + step] ? this.#anchor + step : this.#anchor;
-      if (event.shiftKey) this.#toggle(place, true);
-      this.#anchor = place;
-      tiles[place].focus();
-    } else return;
-    event.preventDefault();
+  #showSelection() {
+    const count = this.#grid.selected.size;
+    // A button that is disabled under the focus would swallow every key.
+    if (!count && Object.values(this.#actions).includes(document.activeElement)) this.node.closest("main").focus({ preventScroll: true });
+    for (const each of Object.values(this.#actions)) each.disabled = !count;
+    this.#count.value = count ? `${number(count)} selected: choose a label` : "Click to select, Shift-click for a run";
   }
 }

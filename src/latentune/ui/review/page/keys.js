@@ -1,38 +1,42 @@
-// The keyboard. Letters always type a class's name, so no letter is a shortcut.
+// The keyboard. What is typed belongs to the target's own picker, so no letter is a shortcut.
 import { findAlike } from "./actions.js";
-import { numberKeys, startTyping } from "./classes.js";
 import { session } from "./session.js";
+import { picker } from "./target/index.js";
+
+const FIELDS = "input:not([type=checkbox]), select";
+const PRESSABLE = "button, a, summary, input";
 
 /** `itemsOf()` gives the loop or gallery on show, if any. */
-export function listenToKeys(itemsOf, { choose, undo, help }) {
+export function listenToKeys(itemsOf, { undo, help, backToItems }) {
   function actionFor(event) {
     const { key, target } = event;
     const items = itemsOf();
-    if (event.altKey && !event.getModifierState("AltGraph")) return;
-    if ((event.ctrlKey || event.metaKey) && !event.altKey) return { z: undo, a: items?.selectAll && (() => items.selectAll()) }[key];
-    if (key === "Backspace") return undo;
-    if (key === "?") return help;
-    if (key === "/") return startTyping;
-    if (!items) return;
-    if (key === "Enter") return target.matches("button, a") ? undefined : () => items.accept(event.shiftKey);
-    if (key === " " && session.state.hasSounds) return target.matches("button, a") ? undefined : () => items.play();
-    if (numberKeys().has(key)) return () => choose(numberKeys().get(key));
+    if (isCommand(event)) return event.altKey ? undefined : { z: undo, a: items?.selectAll && (() => items.selectAll()) }[key];
+    const own = { Backspace: undo, "?": help }[key];
+    if (own || !items) return own;
+    if (key === "Enter") return target.matches(PRESSABLE) ? undefined : () => items.accept(event.shiftKey);
+    if (key === " " && session.about.hasSounds) return target.matches(PRESSABLE) ? undefined : () => items.play();
     return {
       ArrowRight: items.skip && (() => items.skip()),
-      Escape: () => items.selectNone?.(),
+      Escape: () => (items.selectNone?.(), backToItems()),
       Delete: () => items.assign(""),
       "+": () => items.enlarge(),
       "=": () => items.blind || findAlike(items.targets()),
+      "!": () => items.flag(),
+      "#": () => items.note(),
     }[key];
   }
 
   addEventListener("keydown", (event) => {
-    if (event.defaultPrevented || event.target.matches("input, select") || event.target.closest("dialog")) return;
+    if (event.defaultPrevented || !session.state || event.target.closest("dialog")) return;
+    if (event.target.matches(FIELDS)) return void (event.key === "Escape" && backToItems());
     const action = actionFor(event);
+    if (!isCommand(event) && picker.takes(event, Boolean(action))) return;
     if (action) event.preventDefault();
     // A key that is held down would label items that she never saw.
     if (action && !event.repeat) action();
-    const isCharacter = /^\S$/u.test(event.key) || ["Dead", "Process"].includes(event.key);
-    if (!action && isCharacter && !event.metaKey && event.ctrlKey === event.altKey) startTyping();
   });
 }
+
+/** AltGr, which Windows reports as Ctrl and Alt, types a character. */
+const isCommand = (event) => event.metaKey || (event.ctrlKey !== event.altKey && !event.getModifierState("AltGraph"));

@@ -1,68 +1,67 @@
 // One item at a time. The next ones are fetched ahead, so that a key press never waits for the server.
-import { badge, button, counted, element, fill, percent, swatch } from "../shared/dom.js";
-import { playMark, stop, toggle } from "../shared/player.js";
+import { button, counted, element } from "../shared/dom.js";
 import { face } from "../shared/tiles.js";
-import { canChange, findAlike, go, label } from "./actions.js";
-import { addressOf, enlarge, fetchCards, inFull } from "./cards.js";
-import { colourOf } from "./classes.js";
+import { canChange, go, label, newTag, say } from "./actions.js";
+import { addressOf, enlarge, fetchCards } from "./cards.js";
+import { editNote, flag } from "./marks.js";
+import { changeDetector, oneAtATime, refill } from "./redraw.js";
 import { change, session } from "./session.js";
+import { Stage } from "./stage.js";
+import { chipOf, guessOf, picker } from "./target/index.js";
 
 const AHEAD = 20;
 const UP_NEXT = 8;
-const FEWEST_AHEAD = 10;
-/** In milliseconds. A guess that has only just changed is not the one that she meant to accept. */
-const TIME_TO_READ = 400;
-
-const key = (name) => element("kbd", "", name);
 
 export class Loop {
-  #stage = element("div", "stage");
+  #stage = new Stage(this);
   #upNext = element("div", "up-next");
   #current = null;
   #batch = [];
-  #reasons = new Map();
-  /** Items that were answered here, each with the revision from which the server's answers say so too. */
+  /** Items that were answered here, each with the revision from which the server's cards say so too. */
   #answered = new Map();
-  #guessChangedAt = -Infinity;
-  #fetched = null;
-  #isLoaded = false;
-  #drawn;
-  #subject;
-  node = element("div", "loop", this.#stage, this.#upNext);
+  #shownBefore = [];
+  #isStale = changeDetector();
+  #hasNextChanged = changeDetector();
+  node = element("div", "loop", this.#stage.node, this.#upNext);
 
-  /** `offered(state)` lists each `item` with its `reason`. A `blind` loop shows no guesses. */
+  /** `offered(state)` lists each `item` with its `reason`. A `blind` loop shows no guesses, and answers the check. */
   constructor(offered = (state) => state.suggestions, blind = false) {
     Object.assign(this, { offered, blind });
   }
 
-  async refresh(state) {
-    const isCurrent = state.isReady && this.#batch.length >= FEWEST_AHEAD;
-    if (state.learned === this.#fetched?.learned && (isCurrent || state.revision === this.#fetched.revision)) return;
-    this.#fetched = state;
-    const offered = this.offered(state).slice(0, AHEAD + this.#answered.size);
-    for (const { item, reason } of offered) if (item !== this.#current?.item) this.#reasons.set(item, reason);
-    const cards = await fetchCards([...new Set([...offered, this.#current].filter(Boolean).map(({ item }) => item))], { blind: this.blind });
-    if (state !== this.#fetched) return;
-    for (const [item, revision] of this.#answered) if (revision <= state.revision) this.#answered.delete(item);
-    this.#isLoaded = true;
-    this.#batch = cards.filter((card) => !card.label && !this.#answered.has(card.item));
-    const renewed = cards.find((card) => card.item === this.#current?.item);
-    if (renewed && renewed.guess !== this.#current.guess) this.#guessChangedAt = performance.now();
-    const kept = renewed ?? this.#current;
-    this.#show(kept && !kept.label ? kept : this.#batch[0]);
-    this.node.dataset.learned = state.learned;
+  /** Call when it comes into view. */
+  enter() {
+    this.#stage.renew();
+    return this;
   }
 
-  assign(name) {
-    if (name && this.#current && canChange()) this.#answer((item) => label([[name, [item]]]));
+  refresh(state) {
+    if (this.#isStale(state.revision, state.learned, session.unsaved.length > 0)) this.#load();
   }
 
-  accept(runnerUp) {
-    if (performance.now() - this.#guessChangedAt > TIME_TO_READ) this.assign(runnerUp ? this.#current?.runnerUp : this.#current?.guess);
+  /** Gives a function that takes the label back, or nothing if none was given. */
+  assign(name, revision = session.state.revision) {
+    if (!name || !this.#mayAnswer()) return;
+    const card = this.#current;
+    const items = [card.item, ...this.#stage.duplicates];
+    const tag = newTag();
+    const forget = this.#answer(items, label([[name, items]], { tag, revision, blind: this.blind }));
+    return () => {
+      forget();
+      change("undo", { tag });
+      this.#show(card, true);
+    };
+  }
+
+  accept(isSecond) {
+    const card = this.#current;
+    if (card && this.#mayAnswer(true)) this.assign(guessOf(card, isSecond), card.revision);
   }
 
   skip() {
-    if (this.#current && canChange()) this.#answer((item) => change("skip", { items: [item] }));
+    if (!this.#mayAnswer()) return;
+    const items = [this.#current.item, ...this.#stage.duplicates];
+    this.#answer(items, change("skip", { items, blind: this.blind }));
   }
 
   targets() {
@@ -74,89 +73,98 @@ export class Loop {
   }
 
   play() {
-    toggle(this.#current?.sound, this.#subject?.node.querySelector(".play"));
+    this.#stage.play();
   }
 
+  flag() {
+    if (this.#mayAnswer()) flag(this.targets(), this.#current.isFlagged);
+  }
+
+  note() {
+    editNote(this.#current);
+  }
+
+  /** Brings back the item that she had answered, which its duplicates may have gone with. */
   async undone(items) {
-    if (items.length !== 1) return;
-    this.#answered.delete(items[0]);
-    const [card] = await fetchCards(items, { blind: this.blind });
-    if (!card.label && (!this.blind || this.offered(session.state).some(({ item }) => item === card.item))) this.#show(card);
+    const item = this.#shownBefore.findLast((each) => items.includes(each)) ?? (items.length === 1 ? items[0] : null);
+    if (item === null) return;
+    const [card] = await this.#fetch([item]);
+    if (card.isOpen) this.#show(card);
   }
 
-  #answer(save) {
-    const { item } = this.#current;
-    this.#answered.set(item, Infinity);
-    this.#batch = this.#batch.filter((card) => card.item !== item);
-    this.#guessChangedAt = -Infinity;
-    save(item).finally(() => this.#answered.set(item, session.state.revision));
+  #fetch(items) {
+    return fetchCards(items, { blind: this.blind, duplicates: !this.blind });
+  }
+
+  #load = oneAtATime(async () => {
+    const { state } = session;
+    const reasons = new Map(this.offered(state).slice(0, AHEAD + session.unsaved.length).map(({ item, reason }) => [item, reason]));
+    const fetched = await this.#fetch([...new Set([...reasons.keys(), ...this.targets()])]);
+    const cards = fetched.map((card) => ({ ...card, reason: reasons.get(card.item) }));
+    this.#batch = cards.filter((card) => reasons.has(card.item) && this.#isOpen(card.item, card) && card.isOpen);
+    const renewed = cards.find((card) => card.item === this.#current?.item);
+    // The item stays while she types its name, whatever another tab does to it.
+    const isGone = renewed && !renewed.isOpen && renewed.revision >= session.state.revision && !session.unsaved.length && !picker.isTyping();
+    this.#show((renewed?.isOpen && renewed) || (!isGone && this.#current) || this.#batch[0]);
+    this.node.dataset.learned = state.learned;
+  });
+
+  #isOpen(item, { revision }) {
+    return revision >= (this.#answered.get(item) ?? 0);
+  }
+
+  #mayAnswer(byGuess = false) {
+    if (!this.#current || !canChange()) return false;
+    const wasSeen = this.#stage.wasSeen(byGuess);
+    if (!wasSeen) say("That came too soon after the item or its guess had changed, so it was not used.");
+    return wasSeen;
+  }
+
+  /** Goes on to the next item while the answer is `saved`. Gives a function that forgets it. */
+  #answer(items, saved) {
+    let isForgotten = false;
+    const note = (revision) => items.forEach((item) => this.#answered.set(item, revision));
+    note(Infinity);
+    this.#shownBefore.push(items[0]);
+    saved.finally(() => isForgotten || note(session.state.revision));
+    this.#batch = this.#batch.filter((card) => this.#isOpen(card.item, card));
     this.#show(this.#batch[0]);
+    return () => {
+      isForgotten = true;
+      items.forEach((item) => this.#answered.delete(item));
+    };
   }
 
-  #show(card) {
-    if (card?.item !== this.#current?.item) stop();
-    this.#current = card ?? null;
-    const next = this.#batch.filter((each) => each.item !== card?.item).slice(0, UP_NEXT);
-    const drawn = JSON.stringify([card ?? this.#answered.size, session.state.isReady]);
-    if (drawn !== this.#drawn) keepingFocus(this.#stage, card ? this.#card(card) : this.#end());
-    this.#drawn = drawn;
-    if (!this.blind) this.#showNext(next);
+  #show(card = null, wasSeen = false) {
+    this.#current = card;
+    if (card) this.#stage.show({ ...card, duplicates: (card.duplicates ?? []).filter((item) => this.#isOpen(item, card)) }, wasSeen);
+    else this.#stage.showInstead(this.#end());
+    if (!this.blind) this.#showNext();
   }
 
-  #showNext(next) {
-    const bringForward = (card) => {
-      this.#show(card);
+  #showNext() {
+    const shown = new Set([...this.targets(), ...this.#stage.duplicates]);
+    const next = this.#batch.filter((card) => !shown.has(card.item)).slice(0, UP_NEXT);
+    if (!this.#hasNextChanged(next.map((card) => [card.item, card.guess]), session.state.classes.length)) return;
+    const bringForward = (item) => {
+      this.#show(this.#batch.find((card) => card.item === item));
       this.node.closest("main").focus();
     };
-    const guessOf = ({ guess }) => guess && element("span", "guess", swatch(colourOf(guess)), element("span", "name", guess));
-    const tile = (card) => button("tile", () => bringForward(card), face(card), guessOf(card));
+    const tile = (card) => {
+      const made = button("tile", () => bringForward(card.item), face(card), card.guess && chipOf(card.guess));
+      made.dataset.role = card.item;
+      return made;
+    };
     const heading = element("div", "toolbar", element("h3", "", "Up next"), button("link", () => go("batch"), "Label several at once"));
-    keepingFocus(this.#upNext, next.length ? [heading, element("div", "tiles", next.map(tile))] : []);
+    refill(this.#upNext, next.length ? [heading, element("div", "tiles", next.map(tile))] : []);
     for (const each of next.slice(0, 2)) if (each.picture) new Image().src = addressOf(each.item, "large");
   }
 
-  #card(card) {
-    const reason = this.#reasons.get(card.item);
-    const heading = element("div", "toolbar", element("h2", { ariaLive: "polite" }, card.id), card.status && badge(card.status), reason && element("small", "", reason));
-    const guess = card.guess && button("action accept", () => this.accept(), element("b", "", card.guess), ` · ${percent(card.confidence)} `, key("Enter"));
-    const answers = [
-      guess || element("p", "prompt", "What is this? Type a class's name, or choose one."),
-      card.runnerUp && button("action", () => this.accept(true), `or ${card.runnerUp} `, key("⇧ Enter")),
-    ];
-    const others = [
-      card.sound && button("action", () => this.play(), "Play ", key("Space")),
-      button("action", () => this.skip(), "Skip ", key("→")),
-      button("action", () => this.enlarge(), card.picture ? "Enlarge " : "Show all ", key("+")),
-      !this.blind && session.state.isReady && button("action", () => findAlike([card.item]), "More like this ", key("=")),
-    ];
-    return [heading, this.#subjectOf(card), element("div", "toolbar answers", answers), element("div", "toolbar others", others)];
-  }
-
-  /** A new guess leaves a picture as it is, or it would flicker. */
-  #subjectOf(card) {
-    const look = JSON.stringify([card.item, card.cells, card.usualFor]);
-    if (look === this.#subject?.look) return this.#subject.node;
-    const node = element("div", "subject", inFull(card, "large"), card.sound && playMark(card.sound));
-    if (card.picture) node.onclick = () => this.enlarge();
-    else node.tabIndex = 0; // so that the keyboard can scroll it
-    this.#subject = { look, node };
-    return node;
-  }
-
   #end() {
-    if (this.blind || !this.#isLoaded || this.#answered.size) return [];
-    const { skipped } = session.state;
-    return [
-      element("h2", "", "Nothing is left to label"),
-      element("p", "toolbar", button("action accept", () => go("finish"), "Finish"), skipped > 0 && button("action", () => go("skipped"), `See the ${counted(skipped, "skipped item")}`)),
-    ];
+    const { marks, check } = session.state;
+    if (this.blind || this.offered(session.state).length) return [];
+    const onward = check.waiting ? button("action accept", () => go("check"), "Go on with the check") : button("action accept", () => go("finish"), "Finish");
+    const skipped = marks.skipped > 0 && button("action", () => go("skipped"), `See the ${counted(marks.skipped, "skipped item")}`);
+    return [element("h2", "", "Nothing is left to label here"), element("p", "toolbar", onward, skipped)];
   }
-}
-
-/** A button that is replaced would take the keyboard's place in the page with it. */
-function keepingFocus(node, children) {
-  const place = [...node.querySelectorAll("button")].indexOf(node.querySelector(":focus-visible"));
-  const hadFocus = node.contains(document.activeElement);
-  fill(node, children);
-  if (hadFocus) (node.querySelectorAll("button")[place] ?? node.closest("main")).focus({ preventScroll: true });
 }

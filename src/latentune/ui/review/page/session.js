@@ -2,13 +2,14 @@
 const PAUSE = 1500;
 const LONGEST_CLICK = 600;
 const LOST = "The server is not answering. If it has stopped, run the same command again and open its new address.";
+/** These are her own words, so they are tried until they are saved: a disk may be cleared, or a file closed. */
+const NEVER_DROPPED = ["label", "skip", "flag", "note", "describe"];
 
-/** Sends `change` events. `trouble` says why nothing can be saved, if so. */
-export const session = Object.assign(new EventTarget(), { state: null, unsaved: [], trouble: "" });
+/** Sends `change` events. `about` is what never changes, and `trouble` says why nothing can be saved, if so. */
+export const session = Object.assign(new EventTarget(), { about: null, state: null, unsaved: [], trouble: "" });
 let isLost = false;
 let refusal = "";
 
-class Lost extends Error {}
 const pause = () => new Promise((done) => setTimeout(done, PAUSE));
 
 function announce() {
@@ -27,7 +28,7 @@ addEventListener("pointerdown", () => {
 
 async function fetched(route, options) {
   const response = await fetch(route, options).catch(() => null);
-  if (!response || [403, 503].includes(response.status)) throw new Lost(LOST);
+  if (!response || [403, 503].includes(response.status)) throw new Error(LOST);
   const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
   await click;
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
@@ -45,6 +46,7 @@ function adopt(state) {
 export async function watch() {
   for (;;) {
     try {
+      session.about ??= await ask("about");
       adopt(await fetched(`state?after=${encodeURIComponent(isLost ? "" : (session.state?.version ?? ""))}`));
       isLost = false;
     } catch {
@@ -55,16 +57,16 @@ export async function watch() {
   }
 }
 
-/** In order. Labels are tried until they are saved, since a disk may be cleared or a line come back. */
+/** In order. */
 async function send() {
   while (session.unsaved.length) {
     const { route, body, resolve, reject } = session.unsaved[0];
     try {
-      const { state, touched } = await ask(route, body);
-      adopt(state);
-      resolve(touched);
+      const answer = await ask(route, body);
+      adopt(answer.state);
+      resolve(answer);
     } catch (error) {
-      if (route === "label" && error.status !== 400) {
+      if (NEVER_DROPPED.includes(route) && error.status !== 400) {
         refusal = error.message;
         announce();
         await pause();
@@ -78,15 +80,16 @@ async function send() {
   }
 }
 
-/** Resolves, with the items that an undo touched, once the change is on disk. */
+/** Resolves with the server's answer once the change is on disk. By default its names are those now on the page. */
 export function change(route, body = {}) {
   return new Promise((resolve, reject) => {
-    if (session.unsaved.push({ route, body, resolve, reject }) === 1) send();
+    const sent = { revision: session.state.revision, ...body };
+    if (session.unsaved.push({ route, body: sent, resolve, reject }) === 1) send();
     announce();
   });
 }
 
-/** Pairs of a class's name and its items. */
+/** Pairs of a label and its items. */
 export const unsavedLabels = () => session.unsaved.flatMap(({ body }) => body.labels ?? []);
 
 addEventListener("beforeunload", (event) => session.unsaved.length && event.preventDefault());

@@ -48,7 +48,7 @@ class Roster(BaseModel, frozen=True):
             return cls(ids=ids, stamps=_of_arrays(data), has_names=has_names)
         columns = {**(data.sheet.set_aside if data.sheet else {}), **data.items.columns}
         names = before.columns if before and before.columns and set(before.columns) <= set(columns) else list(columns)
-        hashes = np.sum([_of_cells(columns[name])[data.rows] for name in names], 0, np.uint64)
+        hashes = np.stack([_of_cells(columns[name])[data.rows] for name in names]).sum(0)
         return cls(ids=ids, stamps=hashes.view(np.int64).tolist(), columns=names, has_names=has_names)
 
     def matches(self, ids: Sequence[str], stamps: Sequence[int | None], trusts_ids: bool) -> list[int]:
@@ -76,7 +76,9 @@ class Roster(BaseModel, frozen=True):
             for at, key in enumerate(own):
                 if at not in taken:
                     free[key].append(at)
-            found = [free[key].popleft() if at < 0 and free.get(key) else at for at, key in zip(found, earlier, strict=True)]
+            found = [
+                free[key].popleft() if at < 0 and free.get(key) else at for at, key in zip(found, earlier, strict=True)
+            ]
         return found
 
 

@@ -134,7 +134,9 @@ class Files:
         return {
             self.notes: notes.model_dump_json(),
             self.check: _table(("id", "label"), check) if check else None,
-            self.classes: _table(("label", "description"), work.codebook.descriptions.items()) if is_described else None,
+            self.classes: _table(("label", "description"), work.codebook.descriptions.items())
+            if is_described
+            else None,
             self.missing: _table(("id", "label", "note"), missing) if missing else None,
             self.labels: _table(("id", "label"), labels),
         }
@@ -182,7 +184,9 @@ class Files:
         path = self.labels
         if not path.exists():
             return {}
-        refusal = f"{path} is more than a plain CSV of id and label, and would be replaced. Give it as --labels, not as -o."
+        refusal = (
+            f"{path} is more than a plain CSV of id and label, and would be replaced. Give it as --labels, not as -o."
+        )
         try:
             with path.open(encoding="utf-8-sig", newline="") as file:
                 rows = [[trimmed(cell) for cell in row] for row in csv.reader(file, strict=True) if any(row)]
@@ -208,7 +212,9 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def _check_closed(path: Path) -> None:
     """LibreOffice does not lock a file, but would save its own old copy over the new one."""
     if (lock := path.with_name(f".~lock.{path.name}#")).exists():
-        raise LatentuneError(f"{path} is open in LibreOffice. Close it there or, if it is not open, delete {lock.name}.")
+        raise LatentuneError(
+            f"{path} is open in LibreOffice. Close it there or, if it is not open, delete {lock.name}."
+        )
 
 
 def _replace(path: Path, text: str | None) -> None:

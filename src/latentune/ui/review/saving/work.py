@@ -113,12 +113,12 @@ class Work:
                 changes[at] = entry._replace(label=label, is_chosen=is_chosen, is_skipped=False)
         return self.with_entries(changes)
 
-    def answered(self, labels: Mapping[int, str]) -> Self:
+    def answered(self, labels: Mapping[int, str], replacing: Collection[int]) -> Self:
         """Blind, in the check. An answer for an item that has left it is an ordinary label."""
         answers = {
             at: self[at]._replace(label=label, is_blind=bool(label), is_skipped=not label)
             for at, label in labels.items()
-            if self[at].is_in_check
+            if self[at].is_in_check and (at in replacing or not self[at].label)
         }
         return self.with_entries(answers).labelled(labels, replacing=())
 
@@ -164,6 +164,11 @@ class Work:
         share = len(self.check) / max(len(self.check) + np.sum(is_free & ~is_new), 1)
         drawn = at_random(is_free & is_new, round(share * np.sum(is_free & is_new)), seed).index.tolist()
         return self._with_turns(drawn, min(self._turns(), default=0) - len(drawn))
+
+    def with_check_stopped(self) -> Self:
+        """To stop early is not to skip: the items after the last one that she met are put back."""
+        met = max((place + 1 for place, at in enumerate(self.check) if self[at].was_checked), default=0)
+        return self.skipped(self.check[:met], is_blind=True).marked(self.check[met:], turn=None)
 
     def without_check(self) -> Self:
         """Its answers become ordinary labels, which the model learns from."""

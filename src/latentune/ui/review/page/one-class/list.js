@@ -1,0 +1,45 @@
+// The list of classes. However long it is, Tab passes it in one step, and the arrow keys move within it.
+import { button, element, fill, number, swatch } from "../../shared/dom.js";
+import { go } from "../actions.js";
+import { changeDetector } from "../redraw.js";
+
+const list = document.querySelector("#classes ul");
+const hasChanged = changeDetector();
+
+const buttons = () => [...list.querySelectorAll("button")];
+
+function row({ name, key, colour, description, given, size, isNew }, isHighlighted, pick) {
+  const words = element("span", "", name, description && element("small", { title: description }, description));
+  const chooser = button("choice", () => pick(name), isNew ? `New class “${name}”` : [element("kbd", key ? "" : "blank", key), swatch(colour), words]);
+  const opener = !isNew && button("size", () => go("class", name), element("b", "", number(given)), size > given && ` / ${number(size)}`);
+  if (opener) opener.title = opener.ariaLabel = `Open ${name}: ${number(given)} labelled, ${number(size)} with guesses`;
+  return element("li", isHighlighted ? "highlighted" : "", chooser, opener);
+}
+
+function makeStop(wanted) {
+  for (const each of buttons()) each.tabIndex = each === wanted ? 0 : -1;
+}
+
+export function showList(classes, highlighted, pick) {
+  if (!hasChanged(classes, highlighted)) return;
+  const focused = buttons().indexOf(document.activeElement);
+  fill(list, classes.map((each, place) => row(each, place === highlighted, pick)));
+  makeStop(buttons()[0]);
+  if (focused >= 0) (buttons()[focused] ?? document.querySelector("main")).focus();
+  list.querySelector(".highlighted")?.scrollIntoView({ block: "nearest" });
+}
+
+list.addEventListener("focusin", ({ target }) => makeStop(target));
+list.onkeydown = (event) => {
+  const { target } = event;
+  const inRow = (other) => other?.querySelector(`.${target.className}`);
+  const moves = {
+    ArrowDown: inRow(target.parentNode.nextElementSibling),
+    ArrowUp: inRow(target.parentNode.previousElementSibling),
+    ArrowRight: target.nextElementSibling,
+    ArrowLeft: target.previousElementSibling,
+  };
+  if (!(event.key in moves)) return;
+  event.preventDefault();
+  moves[event.key]?.focus();
+};
