@@ -8,6 +8,7 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -33,7 +34,7 @@ def wait_for(condition):
 
 
 def as_written(path):
-    read = pd.read_excel if Path(path).suffix == ".xlsx" else pd.read_csv
+    read = partial(pd.read_excel, engine="openpyxl") if Path(path).suffix == ".xlsx" else pd.read_csv
     return read(path, dtype=str, keep_default_na=False)
 
 

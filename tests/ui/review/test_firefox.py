@@ -70,10 +70,11 @@ def test_the_main_path(firefox, saved, start, tmp_path):
         enter_on("nav a[href='#find']", backwards=True)
         text_of(".finding")
         press("7-", Keys.ENTER)
-        wait_for(lambda: "Found 6 items" in text_of("main"))
+        sevens = [path.name for path in saved.queries.glob("7-*")]
+        wait_for(lambda: f"Found {len(sevens)} items" in text_of("main"))
         ActionChains(firefox).key_down(Keys.CONTROL).send_keys("a").key_up(Keys.CONTROL).perform()
         press("digit_7", Keys.ENTER)
-        given = {path.name: "digit_7" for path in saved.queries.glob("7-*")} | given
+        given = dict.fromkeys(sevens, "digit_7") | given
         wait_for(lambda: running.on_disk() == given)
 
         enter_on("nav a[href='#check']", backwards=True)

@@ -42,10 +42,11 @@ def held_back(tab, route):
 def test_an_exact_name_wins_and_typing_fires_no_shortcut(visit, running):
     tab, expected = visit(running), running.on_disk()
     # The keys 1 to 6 are taken. Each name is part of an earlier one, or starts as a shortcut or a key does.
-    for name in ("abnormal", "normal", "type_10", "type_1", "a+b=c?", "2nd_instar", "2nd", "7", "72", "normal", "2nd"):
-        expected[shown(tab)] = name
+    for name in ("abnormal", "normal", "type_10", "type_1", "a+b=c?", "2nd_instar", "2nd", "72", "/7", "7", "normal"):
+        expected[shown(tab)] = name.removeprefix("/")
         type_class(tab, name)
-        wait_for(lambda: running.on_disk() == expected)
+        has_saved(tab, len(expected))
+        assert running.on_disk() == expected
     for keys, name in [([*"NORMAL"], "normal"), ([*"abn", "ArrowDown"], "abnormal"), (["2"], "kind b")]:
         expected[shown(tab)] = name
         for key in (*keys, "Enter"):

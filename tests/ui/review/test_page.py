@@ -100,6 +100,7 @@ def test_a_table_by_keyboard_alone_at_tablet_width(visit, tmp_path, blobs):
             expected[shown(tab)] = label
             for key in keys:
                 tab.keyboard.press(key)
+            tab.wait_for_timeout(400 * (keys == ["3"]))  # a letter any sooner would go on a name that starts with 3
         has_saved(tab, 22)
         assert running.on_disk() == expected
 

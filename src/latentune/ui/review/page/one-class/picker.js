@@ -22,7 +22,7 @@ export const isTyping = () => Boolean(typed());
 function choices() {
   if (!isTyping()) return allClasses();
   const found = matching(typed());
-  return keyed?.key === typed() ? [keyed, ...found.filter(({ name }) => name !== keyed.name)] : found;
+  return keyed?.key === typed() && !classCalled(typed()) ? [keyed, ...found.filter(({ name }) => name !== keyed.name)] : found;
 }
 
 function hintFor(found) {
