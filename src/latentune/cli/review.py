@@ -50,6 +50,7 @@ def review(
             raise lt.LatentuneError(f"The page gives one class to each item. For --target {run.target}, use `label`.")
         settings: dict[str, Any] = run.settings() | {"target": OneClass.name}
         labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **settings)
+        labeller.awaits_examples = True
         items = run.load(group_column=group_column)
         check_corrections(items)  # before she has done any work that could not be handed in
         offered = run.descriptions and spelt_as_in(items, run.descriptions)

@@ -69,7 +69,9 @@ def spelt_as_in(data: Dataset, descriptions: Mapping[str, str]) -> dict[str, str
     return dict(zip(respelt(np.array(list(descriptions), object), data.classes), descriptions.values(), strict=True))
 
 
-def matching_or_none(data: Dataset, base: Model | None, backbone: str | None, device: torch.device) -> Matching | None:
+def matching_or_none(
+    data: Dataset, base: Model | None, backbone: str | None, device: torch.device, has_examples: bool
+) -> Matching | None:
     """None if names cannot be compared with these items, and the examples will do without them."""
     try:
         with running_on(device):
@@ -81,7 +83,7 @@ def matching_or_none(data: Dataset, base: Model | None, backbone: str | None, de
             )
     except Unmatched as error:
         why = f"The classes' names cannot be compared with these items: {error}."
-        if len(data.classes) < 2:
+        if not has_examples:
             raise LatentuneError(f"{why} Or label a few items of each class, and leave out --classes.") from error
         notice(f"{why} So only the examples count, and a class that has none is never predicted.")
         return None

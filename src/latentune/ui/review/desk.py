@@ -69,7 +69,6 @@ class Desk:
             "hasImages": self.has_images,
             "hasSounds": self.sounds is not None,
             "columns": self._columns.names,
-            "readsDescriptions": self.learner.reads_descriptions,
             "changes": asdict(self.store.changes),
             "newItems": len(self.store.roster.new),
         }
@@ -89,6 +88,7 @@ class Desk:
             "isReady": known.labeller is not None,
             "canPredict": known.items is not None,
             "canUndo": self.store.can_undo,
+            "readsDescriptions": summary.get("by_names", False),
             "takesPhrases": self.likeness.takes_phrases,
             "progress": progress
             and {"task": progress.task, "fraction": progress.fraction, "seconds": progress.seconds},

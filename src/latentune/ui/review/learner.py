@@ -44,7 +44,7 @@ class Knowledge:
 def as_dataset(data: Dataset, work: Work) -> Dataset:
     """As `--labels` and `--checked` read her files."""
     data = replace(data.with_labels(work.texts("label")), is_chosen=work.where("is_chosen"))
-    data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"))
+    data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"), coders=(), codings=None)
     answers = {data.ids[at]: work[at].label for at in work.check}
     with listening(lambda _: None):  # that the labels have the answers too is no news
         return load_data(data, checked=answers) if any(answers.values()) else data

@@ -29,9 +29,8 @@ function renaming(name) {
 }
 
 function describing(name, box) {
-  const { readsDescriptions, files } = session.about;
-  const use = readsDescriptions ? "The model reads it too." : `For texts or images, the model reads it too if you start with --classes ${files.classes}`;
-  const node = form(box, element("button", "action", "Save description"), (description) => change("describe", { name, description }).then(() => say(`Saved. ${use}`)));
+  const use = () => (session.state.readsDescriptions ? "The model reads it too." : `For texts or images, the model reads it too if you start with --classes ${session.about.files.classes}`);
+  const node = form(box, element("button", "action", "Save description"), (description) => change("describe", { name, description }).then(() => say(`Saved. ${use()}`)));
   node.classList.add("describing");
   return node;
 }
