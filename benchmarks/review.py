@@ -1,6 +1,7 @@
 """How `latentune review` feels and what it keeps, through the real command and a real browser.
 
     python benchmarks/review.py              the timings: images, rows and large
+    python benchmarks/review.py large_images the same, for 100,000 images
     python benchmarks/review.py mnist        a truthful user, from no labels, on $LATENTUNE_DATA/images/mnist.npz
     python benchmarks/review.py kills        kill -9 at random moments
 
@@ -41,11 +42,12 @@ STOPWATCH = """() => {
   });
   addEventListener("keydown", ({ timeStamp }) => {
     const loop = document.querySelector(".loop");
+    if (!loop) return;
     const read = () => [loop.querySelector("h2")?.textContent, loop.dataset.learned];
     const [item, learned] = read();
     const since = () => performance.now() - timeStamp;
     const next = until(() => read()[0] !== item).then(() => document.querySelector(".subject img")?.decode());
-    window.lap = Promise.all([next, until(() => read()[1] !== learned)].map((each) => each.then(painted).then(since)));
+    window.laps = [next, until(() => read()[1] !== learned)].map((each) => each.then(painted).then(since));
   }, true);
 }"""
 
@@ -68,7 +70,8 @@ def review(browser, data, output, *flags):
 
 
 def shown(tab):
-    return int(tab.locator(".stage h2").inner_text())
+    """Once it has been there long enough for a key to count."""
+    return int(tab.locator(".stage[aria-busy=false] h2").inner_text())
 
 
 def ask(tab, route, **body):
@@ -104,46 +107,60 @@ def spread(times):
     return f"median {np.median(times):.0f} ms, slowest {max(times):.0f} ms"
 
 
+def pressed(tab, truth, waits_for_guesses):
+    """Milliseconds (PRESSES, 1 or 2): to the next item, and to the guesses if it waits for those."""
+    laps = []
+    for _ in range(PRESSES):
+        tab.keyboard.press(truth[shown(tab)])
+        laps.append(tab.evaluate("count => Promise.all(laps.slice(0, count))", 1 + waits_for_guesses))
+    return np.array(laps)
+
+
 def timed(browser, path, truth):
     started = time.perf_counter()
     with review(browser, path, path.with_name("labels.csv"), *BRIEFLY) as (process, tab):
         yield "command to first item", f"{time.perf_counter() - started:.1f} s"
-        expect(tab.locator(".accept")).to_be_visible()
+        expect(tab.locator(".stage .accept")).to_be_visible()
         yield "command to first guess", f"{time.perf_counter() - started:.1f} s"
         tab.evaluate(STOPWATCH)
-        laps = []
-        for _ in range(PRESSES):
-            tab.wait_for_timeout(300)
-            tab.keyboard.press(truth[shown(tab)])
-            laps.append(tab.evaluate("lap"))
-        yield "key to next item", spread(np.transpose(laps)[0])
-        yield "key to refreshed guesses", spread(np.transpose(laps)[1])
-        for _ in range(PRESSES):  # three a second, without waiting for the guesses
-            tab.keyboard.press(truth[shown(tab)])
-            tab.evaluate("(window.rushed ??= []).push(lap)")
-            tab.wait_for_timeout(330)
-        rushed = tab.evaluate("Promise.all(rushed)")
-        yield "key to next item, at three keys a second", spread(np.transpose(rushed)[0])
+        laps = pressed(tab, truth, waits_for_guesses=True)
+        yield "key to next item", spread(laps[:, 0])
+        yield "key to refreshed guesses", spread(laps[:, 1])
+        yield "key to next item, as fast as keys count", spread(pressed(tab, truth, waits_for_guesses=False)[:, 0])
+        tab.get_by_role("link", name="Check", exact=True).click()
+        tab.get_by_role("button", name="Draw 30 items").click()
+        yield "key to next item, in a check", spread(pressed(tab, truth, waits_for_guesses=False)[:, 0])
+        yield "shares", seconds_to(tab.get_by_role("button", name="Stop here").click, tab.locator(".shares-table td"))
         tiles = tab.locator(".grid .guess")
         yield "opening a class", seconds_to(tab.locator(".size").first.click, tiles)
         tab.locator(".grid .tile").first.click()
         alike = tab.locator("main:has(h2:text('More like these')) .grid .guess")
         yield "first search", seconds_to(lambda: tab.keyboard.press("="), alike)
         yield "first map", seconds_to(tab.get_by_role("link", name="Map").click, tab.locator("canvas"))
+        tab.get_by_role("link", name="Find").click()
+        tab.get_by_label("Text").fill("12")
+        yield (
+            "finding a text",
+            seconds_to(lambda: tab.keyboard.press("Enter"), tab.locator(".tile[title='112']:nth-child(2)")),
+        )
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
         yield "server's peak memory", f"{int(peak) * 1024 / 1e9:.2f} GB"
 
 
-def images(browser, folder):
-    return timed(browser, folder / "images.npz", write_images(folder / "images.npz", 5000, 40))
+def images(browser, folder, count=5000):
+    return timed(browser, folder / "images.npz", write_images(folder / "images.npz", count, 40))
 
 
-def rows(browser, folder):
-    return timed(browser, folder / "rows.csv", write_rows(folder / "rows.csv", 5000, 40))
+def rows(browser, folder, count=5000):
+    return timed(browser, folder / "rows.csv", write_rows(folder / "rows.csv", count, 40))
 
 
 def large(browser, folder):
-    return timed(browser, folder / "rows.csv", write_rows(folder / "rows.csv", 100_000, 40))
+    return rows(browser, folder, 100_000)
+
+
+def large_images(browser, folder):
+    return images(browser, folder, 100_000)
 
 
 def mnist(browser, folder):
@@ -170,20 +187,20 @@ def kills(browser, folder):
     promised, lost = {}, set()
     for _ in range(KILLS):
         with review(browser, folder / "rows.csv", output, *BRIEFLY) as (process, tab):
-            before, pressed = len(pd.read_csv(output)), []
-            threading.Timer(chance.uniform(0.2, 1.5), process.kill).start()
+            before, given = len(pd.read_csv(output)), []
+            threading.Timer(chance.uniform(0.5, 3), process.kill).start()
             while process.poll() is None:
-                for item in tab.locator(".stage h2").all_inner_texts():
-                    pressed.append((item, str(chance.randrange(10))))
-                    tab.keyboard.press(pressed[-1][1])
+                for item in tab.locator(".stage[aria-busy=false] h2").all_inner_texts():
+                    given.append((item, str(chance.randrange(10))))
+                    tab.keyboard.press(given[-1][1])
             expect(tab.get_by_role("alert")).to_be_visible()
             count = int(tab.locator("#progress .figure b").first.inner_text().replace(",", ""))
-        promised |= dict(pressed[: count - before])
+        promised |= dict(given[: count - before])
         lost |= promised.items() - dict(pd.read_csv(output, dtype=str).to_numpy()).items()
     return {"kills": KILLS, "labels shown as saved": len(promised), "lost": len(lost)}.items()
 
 
-CASES = {case.__name__: case for case in (images, rows, large, mnist, kills)}
+CASES = {case.__name__: case for case in (images, rows, large, large_images, mnist, kills)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

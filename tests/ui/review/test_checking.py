@@ -1,6 +1,5 @@
 """The check and the results, in a real browser: the page, its files and the commands that it prints all agree."""
 
-import os
 import shlex
 import shutil
 import subprocess
@@ -91,6 +90,8 @@ def test_only_blind_answers_are_scored_and_checks_add_up(visit, tmp_path, blobs,
         expect(tab.locator(".shares-table td:nth-child(2)")).to_have_text([f"{each:.1%}" for each in shares["share"]])
         assert serious_findings(tab) == []
 
+        running.ask("label", labels=[[truth[ids[at]], [at]] for at in running.ask("find", status="sure")[:70]])
+        expect(tab.locator(".advice h2")).to_have_text("The check is out of date")
         tab.get_by_role("button", name="Learn from them").click()
         expect(tab.locator("#progress")).to_contain_text("Estimated accuracy")
         assert running.check_on_disk() == {} and running.on_disk().keys() >= set(checked)
@@ -168,12 +169,12 @@ def test_a_locked_file_and_a_full_disk_lose_nothing(visit, workbook):
         assert workbook.on_disk() == expected
 
     go(tab, "Finish")
-    before = set(os.listdir(workbook.output.parent))
+    before = set(workbook.output.parent.iterdir())
     limit_files_to(2000)
     tab.get_by_role("button", name="Write Excel").click()
     expect(tab.locator(".offer .failure")).to_contain_text("File too large")
     limit_files_to(limits[0])
-    wait_for(lambda: set(os.listdir(workbook.output.parent)) == before)
+    wait_for(lambda: set(workbook.output.parent.iterdir()) == before)
 
     go(tab, "Label")
     stuck = shown(tab)

@@ -27,7 +27,9 @@ def firefox():
 
 def test_the_main_path(firefox, saved, start, tmp_path):
     def text_of(selector):
-        return wait_for(lambda: firefox.execute_script("return document.querySelector(arguments[0])?.textContent", selector))
+        return wait_for(
+            lambda: firefox.execute_script("return document.querySelector(arguments[0])?.textContent", selector)
+        )
 
     def shown():
         return text_of(".stage[aria-busy=false]:has(.answers[aria-busy=false]) h2")
@@ -87,4 +89,7 @@ def test_the_main_path(firefox, saved, start, tmp_path):
         enter_on(".offer button:first-child")
         sheet = as_written(text_of(".offer b"))
         assert dict(sheet[sheet["label"] != ""][["id", "label"]].to_numpy()) == given
-        assert firefox.execute_script("return [errors, document.documentElement.scrollWidth <= innerWidth]") == [[], True]
+        assert firefox.execute_script("return [errors, document.documentElement.scrollWidth <= innerWidth]") == [
+            [],
+            True,
+        ]

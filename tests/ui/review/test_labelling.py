@@ -170,7 +170,9 @@ def test_flags_notes_and_descriptions_are_saved_and_exported(visit, running):
 def test_the_keyboard_is_never_trapped(visit, running, view):
     """Tab leaves the page's last control within a few steps, and Escape leads from any control back to the items."""
     tab = visit(running, f"#{view}")
-    tab.locator({"label": ".accept", "map": "canvas", "check": ".check button"}.get(view, "main button")).first.wait_for()
+    tab.locator(
+        {"label": ".accept", "map": "canvas", "check": ".check button"}.get(view, "main button")
+    ).first.wait_for()
     steps = 0
     while not tab.evaluate("document.activeElement.matches('#progress a, #progress button')"):
         tab.keyboard.press("Tab")
@@ -178,7 +180,11 @@ def test_the_keyboard_is_never_trapped(visit, running, view):
         assert steps < 30
         if view == "map" and tab.evaluate("document.activeElement.matches('#classes button')"):
             break  # beside the map there is no room for the progress
-    for control in ("#finder", "#classes button", *(["main input", "main select"] if view in ("class", "find") else [])):
+    for control in (
+        "#finder",
+        "#classes button",
+        *(["main input", "main select"] if view in ("class", "find") else []),
+    ):
         tab.locator(control).first.focus()
         tab.keyboard.press("Escape")
         assert tab.evaluate("document.activeElement.matches('main, .tile')")

@@ -204,7 +204,7 @@ def test_finding_and_near_duplicates(visit, tmp_path):
         tab = visit(running)
         name = settled(tab, running)
         copies = sheet.index[sheet["message"].str.lower() == sheet["message"][int(name)].lower()].astype(str)
-        expect(tab.locator(".duplicates")).to_contain_text(f"Give its {len(copies) - 1} near-duplicate")
+        expect(tab.locator(".duplicates")).to_contain_text(f"Same answer for {len(copies) - 1} near-duplicate")
         type_class(tab, "once")
         has_saved(tab, len(copies))
         assert running.on_disk() == dict.fromkeys(copies, "once")

@@ -75,10 +75,22 @@ def test_an_edit_by_another_program_is_kept():
     assert labels_in("labels.csv") == {"0": "ash", "5": "by hand", "6": "on the page"}
 
 
+def test_a_file_that_is_renamed_during_a_sitting_keeps_its_label():
+    for shade in range(3):
+        write_image(Path(f"images/{shade}.png"), np.full((4, 4), shade, np.uint8))
+    store = label(opened("images"), {0: "ash"})
+    Path("images/0.png").rename("images/9.png")
+    with Path("labels.csv").open("a") as file:
+        file.write("1.png,by hand\n")
+    store.refresh()
+    assert opened("images").work.labels == {0: "by hand", 2: "ash"}
+
+
 def test_a_correction_in_the_data_wins_over_its_old_copy():
     sheet = SHEET[:3].assign(id=list("abc"))
     label(opened(sheet.assign(label="ash")), {1: "birch"})
-    assert opened(sheet.assign(label="cedar")[:2]).work.labels == {0: "cedar", 1: "birch"}
+    store = opened(sheet.assign(label="cedar")[:2])
+    assert (store.work.labels, store.changes.relabelled) == ({0: "cedar", 1: "birch"}, 1)
 
 
 def test_a_renamed_class_does_not_come_back_with_new_rows():
@@ -97,7 +109,8 @@ CHANGES = {
 
 
 @pytest.mark.parametrize(
-    ("change", "ids"), [*((change, "none") for change in CHANGES), *((change, "renumbered") for change in list(CHANGES)[:3])]
+    ("change", "ids"),
+    [*((change, "none") for change in CHANGES), *((change, "renumbered") for change in list(CHANGES)[:3])],
 )
 def test_labels_follow_the_rows(change, ids):
     def numbered(sheet):

@@ -161,7 +161,11 @@ def sit(user, folder, seed, steps):
         before, check = deepcopy(said), drawn()
         classes = sorted({label for digit, label in said.labels.items() if digit in folder.ids})
         waiting = [digit for digit, label in folder.by_digit(check).items() if not label]
-        own = [digit for digit in folder.ids if digit not in said.answered and (digit in said.labels) == (step == "correct")]
+        own = [
+            digit
+            for digit in folder.ids
+            if digit not in said.answered and (digit in said.labels) == (step == "correct")
+        ]
         if step in ("label", "correct") and own:
             digit = chance.choice(own)
             said.labels[digit] = chance.choice([name for name in NAMES if name != said.labels.get(digit)])

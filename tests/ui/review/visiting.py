@@ -77,5 +77,5 @@ def listed(tab):
 
 def keys_of(tab):
     """Each class's key by its name, as the list shows them."""
-    read = "all => all.map(each => [each.querySelector('span').firstChild.data, each.firstChild.textContent])"
+    read = "all => all.map(each => [each.querySelector('span').textContent, each.firstChild.textContent])"
     return dict(tab.locator("#classes .choice").evaluate_all(read))

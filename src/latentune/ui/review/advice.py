@@ -7,8 +7,8 @@ from latentune.labelling.wording import CHECKS_ADVISED
 from latentune.messages import counted, percent, some_of
 from latentune.ui.review.standing import GUESSED, Standing
 
-#: It is enough when at most this share of the unlabelled items is unsure.
-MOST_UNSURE = 0.05
+#: It is enough when at most these shares of the guesses are unsure, and novel. Some usual items always seem novel.
+MOST_UNSURE, MOST_NOVEL = 0.05, 0.15
 #: From this estimate on, half the usual check is likely to pass.
 NEARLY_PERFECT = 0.98
 #: A check is out of date once she has labelled this share of the items that it was drawn from.
@@ -27,11 +27,13 @@ class Advice(NamedTuple):
 
 def advice_on(standing: Standing) -> Advice:
     work, summary = standing.work, standing.known.summary
-    waiting = sum(work[at].is_open for at in work.check)
+    waiting = len(standing.waiting)
     if len(work.labels) == work.items:
         return Advice("That is enough", "Every item has your own label.", "finish", is_enough=True)
     if waiting:
         return Advice("Finish the check", f"{counted(waiting, 'item')} of it still to answer.", "check")
+    if standing.is_scoring:
+        return Advice("One moment", "The model is catching up with the check.")
     if summary is None:
         return Advice("Not enough yet", "Guesses start once two classes have an example.")
     return _after_check(standing, summary, summary["check"]) if summary["check"] else _before_check(standing, summary)
@@ -67,10 +69,13 @@ def _after_check(standing: Standing, summary: dict[str, Any], check: dict[str, A
     if since > MOST_LABELLED_SINCE * (since + guessed + len(work.check)):
         why = f"You have labelled {counted(since, 'item')} since it was drawn, so it may not speak for those left."
         return Advice("The check is out of date", f"{why} Let the model learn from it, and draw another.", "check")
-    if counts["sure"] and counts["unsure"] <= MOST_UNSURE * guessed:
+    if counts["novel"] > MOST_NOVEL * guessed:
+        why = f"{counted(counts['novel'], 'item')} of those left resemble no example. Label a few of them."
+        return Advice("Not enough yet", why, "novel")
+    if counts["unsure"] <= MOST_UNSURE * guessed:
         why = f"With {1 - RISK:.0%} confidence, at least {promise} of the {counts['sure']:,} sure guesses are right."
         if others := guessed - counts["sure"]:
-            why += f" That leaves {counted(others, 'unsure or novel item')}, to label by hand if you need them all."
+            why += f" That leaves {counted(others, 'unsure or novel item')}."
         return Advice("That is enough", why, "finish", is_enough=True)
     if check["other_classes"]:
         why = f"The check found {some_of(check['other_classes'])}, of which the model has no example outside it."
@@ -80,6 +85,6 @@ def _after_check(standing: Standing, summary: dict[str, Any], check: dict[str, A
         return Advice("Answer the skipped items", why, "check")
     if check["more_checks"]:
         why = f"If they turn out as these did, about {percent(check['sure_after_more'])} of the guesses will be sure."
-        return Advice("More checks would settle it", why, "check", check["more_checks"])
+        return Advice("Check some more", why, "check", check["more_checks"])
     why = f"{counted(counts['unsure'], 'guess', 'guesses')} cannot be shown to be {promise} right."
     return Advice("Not enough yet", f"{why} Go on labelling: the check scores each new model without more work.")

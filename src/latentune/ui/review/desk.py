@@ -17,7 +17,6 @@ from latentune.ui.review.learner import Learner
 from latentune.ui.review.likeness import Likeness
 from latentune.ui.review.saving.files import Estimate
 from latentune.ui.review.saving.store import Store
-from latentune.ui.review.saving.work import Work
 from latentune.ui.review.standing import Standing
 from latentune.ui.shared.maps import colours_of
 from latentune.ui.shared.pictures import has_pictures
@@ -103,7 +102,7 @@ class Desk:
             "estimates": [each.model_dump() for each in _thinned(estimates)],
             "caveats": [*summary.get("caveats", ()), *summary.get("advice", ())],
             "suggestions": self._suggestions(standing),
-            "check": _check(work, summary),
+            "check": _check(standing),
             "advice": advice_on(standing)._asdict(),
         }
 
@@ -143,15 +142,15 @@ def _classes(standing: Standing) -> list[dict[str, Any]]:
     ]
 
 
-def _check(work: Work, summary: dict[str, Any]) -> dict[str, Any]:
+def _check(standing: Standing) -> dict[str, Any]:
     """Its `result` is held back while items are waiting, since each step of it would tell her a guess."""
-    waiting = [at for at in work.check if work[at].is_open]
+    waiting, summary = standing.waiting, standing.known.summary or {}
     return {
-        "drawn": len(work.check),
+        "drawn": len(standing.work.check),
         "waiting": len(waiting),
         "next": waiting[:MOST_OFFERED],
-        "result": None if waiting or not work.check else summary.get("check"),
-        "earlier": work.earlier_check,
+        "result": None if waiting or standing.is_scoring else summary.get("check"),
+        "earlier": standing.work.earlier_check,
     }
 
 

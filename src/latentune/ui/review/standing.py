@@ -56,6 +56,18 @@ class Standing:
         counts = self.items["status"].value_counts()
         return {status: int(counts.get(status, 0)) for status in STATUSES}
 
+    @property
+    def waiting(self) -> list[int]:
+        """The items of the check that she has yet to meet, in order."""
+        return [at for at in self.work.check if self.work[at].is_open]
+
+    @property
+    def is_scoring(self) -> bool:
+        """Whether the learner has yet to take in her answers to the check."""
+        scored = (self.known.summary or {}).get("check") or {"checked": 0}
+        answers = len(self.work.labels) - self.work.examples
+        return self.known.revision < self.work.revision and scored["checked"] != answers
+
     def by_class(self, labels: pd.Series) -> Counter[str]:
         sizes: Counter[str] = Counter()
         for label, count in labels.value_counts().items():

@@ -30,8 +30,8 @@ export const newTag = () => crypto.randomUUID();
 export async function label(labels, options) {
   const { kept, checked } = await change("label", { labels, ...options });
   const done = labels.flatMap(([, items]) => items).length - kept.length - checked.length;
-  const what = counted(done, "item");
-  const outcome = labels.length > 1 ? `Labelled ${what}.` : labels[0][0] ? `Labelled ${what} “${labels[0][0]}”.` : `Took the label from ${what}.`;
+  const what = labels.length > 1 ? "the guess as label" : labels[0][0] ? `the label “${labels[0][0]}”` : "no label";
+  const outcome = `${counted(done, "item")} now ${done === 1 ? "has" : "have"} ${what}.`;
   const remarks = [
     done > 0 && outcome,
     kept.length > 0 && `${counted(kept.length, "item")} had another label, and kept it.`,

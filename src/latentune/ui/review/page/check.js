@@ -35,7 +35,7 @@ function ending() {
     button("action", end, "Learn from them, and end this check"));
 }
 
-function between({ check, canPredict, advice, learned, revision }) {
+function between({ check, canPredict, advice }) {
   const explanation = "Suggested items are the hard ones, so they say little of the rest. Label some that are drawn at random, with the guesses hidden. That measures the accuracy, shows which guesses are sure, and corrects the classes' shares.";
   const sizes = [...new Set([advice.draw, ...SIZES])].filter(Boolean).sort((a, b) => a - b);
   const starts = sizes.map((count) => button(count === advice.draw ? "action accept" : "action", () => draw(count), check.drawn ? `Draw ${count} more` : `Draw ${count} items`));
@@ -43,7 +43,7 @@ function between({ check, canPredict, advice, learned, revision }) {
   return [
     element("p", "explanation", explanation),
     check.earlier && element("p", "note", check.earlier),
-    ...(check.result && learned === revision ? verdictOf(check.result) : [check.drawn > 0 && learned < revision && element("p", "note", "Scoring the answers…")]),
+    ...(check.result ? verdictOf(check.result) : []),
     canPredict ? element("div", "toolbar", starts, answers) : element("p", "toolbar none", "A check needs guesses, so label a few items of each kind first.", answers),
   ];
 }
@@ -60,7 +60,7 @@ export function checkView() {
     loop.refresh(state);
     shares.refresh(state);
     end.hidden = !check.drawn || check.waiting > 0;
-    if (hasChanged(check, state.canPredict, state.advice, state.learned === state.revision)) refill(status, check.waiting ? underWay(check) : between(state));
+    if (hasChanged(check, state.canPredict, state.advice.draw)) refill(status, check.waiting ? underWay(check) : between(state));
   }
 
   return { node: element("div", "check", element("h2", "", "Random check"), status, loop.node, shares.node, end), refresh, items: loop };

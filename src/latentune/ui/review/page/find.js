@@ -29,8 +29,9 @@ export function findView(argument) {
     test: menu("test", "Test", options(TESTS.map((test) => [test, test]))),
     value: box("value", "Value", "Value"),
   };
+  const byWords = element("div", "toolbar", fields.text, fields.phrase, element("button", "action", "Find"));
   const byColumn = element("div", { className: "toolbar", hidden: !columns.length }, fields.column, fields.test, fields.value);
-  const form = element("form", { className: "finding", role: "search", onsubmit: submit }, element("div", "toolbar", fields.text, fields.phrase, fields.name, fields.status, element("button", "action", "Find")), byColumn);
+  const form = element("form", { className: "finding", role: "search", onsubmit: submit }, byWords, element("div", "toolbar", fields.name, fields.status), byColumn);
   const outcome = element("p", { className: "note", role: "status" });
   const haveClassesChanged = changeDetector();
 
@@ -52,7 +53,7 @@ export function findView(argument) {
     event.preventDefault();
     history.replaceState(null, "", findAddress(query()));
     outcome.textContent = "Looking…";
-    list.load().then(() => outcome.textContent === "Looking…" && list.items.isEmpty && (outcome.textContent = ""));
+    list.load();
     if (!document.activeElement.matches("select")) form.closest("main").focus();
   }
 

@@ -20,7 +20,8 @@ const key = (name) => element("kbd", "", name);
 function contentsOf(card) {
   const remark = { suspect: `or ${card.guess}?`, checked: "✓ check" }[card.status] ?? (card.label ? "✓" : card.guess && percent(card.confidence));
   const chip = card.label || card.guess ? chipOf(card.label || card.guess, remark) : element("span", "guess", card.status === "drawn" ? "in the check" : "no label");
-  return [face(card), ...cellRows([...(card.cells ?? []), ...card.columns.slice(0, COLUMNS)]), marksOf(card), chip];
+  const columns = card.columns.slice(0, COLUMNS).map(({ name, value }) => element("span", { className: "column", title: `${name}: ${value}` }, value));
+  return [face(card), ...cellRows(card.cells ?? []), ...columns, marksOf(card), chip];
 }
 
 export class Gallery {
@@ -47,7 +48,7 @@ export class Gallery {
   #earlier = button("action", () => this.#turn(-PAGE), "Previous");
   #later = button("action", () => this.#turn(PAGE), "Next");
   #range = element("output", "");
-  #bar = element("div", "selecting", element("div", "toolbar", Object.values(this.#sweeps), Object.values(this.#actions), this.#count), this.#question);
+  #bar = element("div", "selecting", element("div", "toolbar", Object.values(this.#sweeps), this.#actions.none, this.#count), element("div", "toolbar", Object.values(this.#actions).slice(1)), this.#question);
   node = element("div", { className: "gallery", hidden: true }, this.#bar, this.#grid.node, element("div", "toolbar", this.#earlier, this.#later, this.#range));
 
   /** A `blind` one shows no guesses, and its labels answer the check. */
@@ -153,8 +154,8 @@ export class Gallery {
       if (canChange()) label(labels, { ...options, replace: kept });
       refill(this.#question);
     };
-    const [they, them] = kept.length === 1 ? ["It was", "it"] : ["They were", "them"];
-    fill(this.#question, `${counted(kept.length, "item")} had another label of yours. ${they} left alone.`, button("action", replace, `Replace ${them} too`), button("link", () => refill(this.#question), `Keep ${them}`));
+    const them = kept.length === 1 ? "it" : "them";
+    fill(this.#question, `${counted(kept.length, "item")} had another label, and kept it.`, button("action", replace, `Replace ${them} too`), button("link", () => refill(this.#question), "Close"));
   }
 
   #load = oneAtATime(async () => {

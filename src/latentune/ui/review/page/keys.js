@@ -3,7 +3,7 @@ import { findAlike } from "./actions.js";
 import { session } from "./session.js";
 import { picker } from "./target/index.js";
 
-const FIELDS = "input:not([type=checkbox]), select";
+const FIELDS = "input:not([type=checkbox]), select, textarea";
 const PRESSABLE = "button, a, summary, input";
 
 /** `itemsOf()` gives the loop or gallery on show, if any. */

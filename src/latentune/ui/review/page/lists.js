@@ -15,16 +15,16 @@ export function listing(listed, { blind = false, onLoad } = {}) {
   const isStale = changeDetector();
 
   const load = oneAtATime(async () => {
+    let items = [];
     try {
-      const items = await listed();
-      gallery.show(items);
+      items = await listed();
       empty.textContent = "There are none.";
-      onLoad?.(items);
     } catch (error) {
-      gallery.show([]);
       empty.textContent = error.message;
     }
+    gallery.show(items);
     empty.hidden = !gallery.isEmpty;
+    onLoad?.(items);
   });
 
   function refresh(state) {

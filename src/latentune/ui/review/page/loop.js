@@ -36,6 +36,7 @@ export class Loop {
   }
 
   refresh(state) {
+    if (session.unsaved.length && this.#batch.length > UP_NEXT) return; // the server is about to say more
     if (this.#isStale(state.revision, state.learned, session.unsaved.length > 0)) this.#load();
   }
 

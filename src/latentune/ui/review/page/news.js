@@ -7,7 +7,7 @@ import { ask, change, session } from "./session.js";
 
 const MOST_FOLDERS = 10;
 
-function inWords({ moved, edited, gone, returned, drawn, new: added }) {
+function inWords({ moved, edited, relabelled, gone, returned, drawn, new: added }) {
   const are = (count) => `${counted(count, "item")} ${count === 1 ? "is" : "are"}`;
   return [
     added > 0 && `${are(added)} new.`,
@@ -15,6 +15,7 @@ function inWords({ moved, edited, gone, returned, drawn, new: added }) {
     returned > 0 && `${are(returned)} back, with what you had said.`,
     moved > 0 && `${are(moved)} under another name or number. Your labels have followed.`,
     edited > 0 && `${are(edited)} changed, under the same id.`,
+    relabelled > 0 && `${are(relabelled)} labelled otherwise in your data, and so here too.`,
     drawn > 0 && `So that the check covers the new items, it has drawn ${number(drawn)} of them.`,
   ].filter(Boolean);
 }

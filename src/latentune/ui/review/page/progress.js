@@ -11,7 +11,7 @@ const ALWAYS_LISTED = ["given", "sure", "unsure", "novel", "suspect"];
 const WORDS = { drawn: "waiting in the check", noted: "with a note", new: "added last", missing: "labelled, and missing" };
 /** The others lead to Find. */
 const VIEWS = { unsure: "unsure", novel: "novel", suspect: "suspect", skipped: "skipped", checked: "answers", drawn: "check", new: "changes", missing: "changes" };
-const STEPS = { check: "Go to the check", finish: "Finish" };
+const STEPS = { check: "Go to the check", novel: "See them", finish: "Finish" };
 const panel = document.getElementById("progress");
 const hasChanged = changeDetector();
 

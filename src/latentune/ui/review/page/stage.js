@@ -103,7 +103,7 @@ export class Stage {
     const more = duplicates.length - DUPLICATES_SHOWN;
     const tile = (card) => element("div", { className: "tile", title: card.id }, face(card));
     fetchCards(duplicates.slice(0, DUPLICATES_SHOWN), { cells: 0, blind: true }).then((cards) => fill(tiles, cards.map(tile), more > 0 && element("small", "", `and ${number(more)} more`)));
-    const choice = element("label", "", this.#together, ` Give its ${counted(duplicates.length, "near-duplicate")} the same answer`);
+    const choice = element("label", "", this.#together, `Same answer for ${counted(duplicates.length, "near-duplicate")}`);
     this.#strip = { look: String(duplicates), node: element("div", "duplicates", choice, tiles) };
     return this.#strip.node;
   }

@@ -44,6 +44,8 @@ class Roster(BaseModel, frozen=True):
             stamps, seen = _of_files([data.items.file(row) for row in data.rows], before)
             return cls(ids=ids, stamps=stamps, seen=seen, has_names=_has_id_column(data))
         has_names = ids != list(map(str, range(len(ids))))
+        if has_names and data.items.column_names:  # a cell's barcode says as much as all its genes
+            return cls(ids=ids, stamps=list(map(stamp_of, ids)), has_names=True)
         if not isinstance(data.items, TableItems):
             return cls(ids=ids, stamps=_of_arrays(data), has_names=has_names)
         columns = {**(data.sheet.set_aside if data.sheet else {}), **data.items.columns}

@@ -20,6 +20,7 @@ class Changes:
 
     moved: int = 0  # under another id
     edited: int = 0  # under the same id, with other cells
+    relabelled: int = 0  # in the data itself
     gone: int = 0
     returned: int = 0
     new: int = 0
@@ -36,9 +37,12 @@ class Opened:
     estimates: tuple[Estimate, ...]
 
 
-def opened(files: Files, data: Dataset, offered: Mapping[str, str] | None, seed: int) -> Opened:
+def opened(
+    files: Files, data: Dataset, offered: Mapping[str, str] | None, seed: int, roster: Roster | None = None
+) -> Opened:
+    """Within a run, its own `roster` is given, since the files may have changed under it."""
     by_id, notes, before = files.read(data)
-    now = Roster.of(data, before)
+    now = roster or Roster.of(data, before)
     listed = list(zip(before.ids, before.stamps, strict=True)) if before else []
     earlier = [Missing(name, stamp, by_id.pop(name, BLANK)) for name, stamp in listed]
     earlier += [*notes.missing, *(Missing(name, None, entry) for name, entry in by_id.items())]
@@ -61,6 +65,7 @@ def opened(files: Files, data: Dataset, offered: Mapping[str, str] | None, seed:
     changes = Changes(
         moved=sum(name != now.ids[at] for name, _, at in stayed),
         edited=sum(stamp != now.stamps[at] for _, stamp, at in stayed),
+        relabelled=sum(found[at].label != work[at].label for _, _, at in stayed),
         gone=len(listed) - len(stayed),
         returned=sum(at >= 0 for at in positions[len(listed) : len(listed) + len(notes.missing)]),
         new=len(new),
@@ -106,7 +111,8 @@ def _with_own_labels(work: Work, entries: Mapping[int, Entry], data: Dataset) ->
     followed = {}
     for at in {*data.labelled.tolist(), *(at for at, entry in entries.items() if entry != BLANK)}:
         entry = entries.get(at, BLANK)
-        if entry.label in (entry.copied, renamed(entry.copied)) and not entry.is_blind:
+        is_hers = entry.is_blind or (entry.is_chosen and not own[at])
+        if entry.label in (entry.copied, renamed(entry.copied)) and not is_hers:
             label = entry.label if own[at] == entry.copied else renamed(own[at])
             entry = entry._replace(label=label, is_skipped=entry.is_skipped and not label)
         followed[at] = entry._replace(copied=own[at])

@@ -100,7 +100,7 @@ class Store:
     def _fresh(self) -> Work:
         """With another program's edits, which would otherwise be lost. No earlier change can be undone past them."""
         if self.files.were_edited:
-            self._commit(opened(self.files, self.data, None, self.seed).work)
+            self._commit(opened(self.files, self.data, None, self.seed, self.roster).work)
             self._undos.clear()
         return self.work
 

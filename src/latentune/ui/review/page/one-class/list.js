@@ -9,11 +9,11 @@ const hasChanged = changeDetector();
 const buttons = () => [...list.querySelectorAll("button")];
 
 function row({ name, key, colour, description, given, size, isNew }, isHighlighted, pick) {
-  const words = element("span", "", name, description && element("small", { title: description }, description));
+  const words = element("span", "", name.split(/(?<=[_/])/).flatMap((part) => [part, element("wbr", "")]));
   const chooser = button("choice", () => pick(name), isNew ? `New class “${name}”` : [element("kbd", key ? "" : "blank", key), swatch(colour), words]);
-  const opener = !isNew && button("size", () => go("class", name), element("b", "", number(given)), size > given && ` / ${number(size)}`);
+  const opener = !isNew && button("size", () => go("class", name), element("b", "", number(given)), size > given && element("span", "", ` / ${number(size)}`));
   if (opener) opener.title = opener.ariaLabel = `Open ${name}: ${number(given)} labelled, ${number(size)} with guesses`;
-  return element("li", isHighlighted ? "highlighted" : "", chooser, opener);
+  return element("li", isHighlighted ? "highlighted" : "", chooser, opener, description && element("small", { title: description }, description));
 }
 
 function makeStop(wanted) {
@@ -36,7 +36,7 @@ list.onkeydown = (event) => {
   const moves = {
     ArrowDown: inRow(target.parentNode.nextElementSibling),
     ArrowUp: inRow(target.parentNode.previousElementSibling),
-    ArrowRight: target.nextElementSibling,
+    ArrowRight: target.parentNode.querySelector(".size"),
     ArrowLeft: target.previousElementSibling,
   };
   if (!(event.key in moves)) return;

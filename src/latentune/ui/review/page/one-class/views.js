@@ -32,6 +32,11 @@ function describing(name, box) {
   const use = () => (session.state.readsDescriptions ? "The model reads it too." : `For texts or images, the model reads it too if you start with --classes ${session.about.files.classes}`);
   const node = form(box, element("button", "action", "Save description"), (description) => change("describe", { name, description }).then(() => say(`Saved. ${use()}`)));
   node.classList.add("describing");
+  box.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    node.requestSubmit();
+  };
   return node;
 }
 
@@ -40,7 +45,7 @@ function classView(order, wanted) {
   if (name) history.replaceState(null, "", addressFor(order, name));
   const { explanation, other } = ORDERS[order];
   const chooser = element("select", { ariaLabel: "Class", onchange: () => go(order, chooser.value) });
-  const description = element("input", { type: "text", ariaLabel: "Description", placeholder: "What belongs in this class", maxLength: 2000 });
+  const description = element("textarea", { rows: 2, ariaLabel: "Description", placeholder: "What belongs in this class", maxLength: 2000 });
   const tools = name ? [element("div", "toolbar", chooser, button("action", () => go(other[0], name), other[1]), renaming(name)), describing(name, description)] : [];
   const view = titled(listing(() => (name ? ask("find", { name, order: order === "class" ? "" : order }) : [])), name ?? "Classes", explanation, ...tools);
   const [haveNamesChanged, hasDescriptionChanged] = [changeDetector(), changeDetector()];
