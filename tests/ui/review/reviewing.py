@@ -15,7 +15,7 @@ import pandas as pd
 
 from latentune.cli import main
 
-PATIENCE = int(os.environ.get("P", 60))
+PATIENCE = 60
 QUICK = ("--steps", 5, "--latents", 4)
 
 

@@ -98,6 +98,18 @@ def test_more_like_these_ranks_by_the_bayes_factor(running):
     assert running.ask("alike", items=[7])[:20] == ranked[ranked != 7][:20].tolist()
 
 
+def test_a_reason_is_given_only_while_it_holds(running):
+    named = []
+    for _ in range(3):
+        suggestions = running.learned()["suggestions"]
+        cards = running.ask("cards", items=[each["item"] for each in suggestions])
+        pairs = zip(suggestions, cards, strict=True)
+        named += [(each["reason"], card["runnerUp"]) for each, card in pairs if "also" in each["reason"]]
+        running.ask("label", labels=[["kind f", [cards[0]["item"]]]])
+    running.undo_all()
+    assert named and all(reason == f"could also be {runner_up}" for reason, runner_up in named)
+
+
 def test_the_finishing_command_gives_the_same(cli, running):
     running.learned()
     first, second = (running.ask("finish", result="csv") for _ in range(2))

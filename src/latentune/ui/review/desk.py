@@ -13,7 +13,7 @@ from latentune.ui.review.advice import advice_on
 from latentune.ui.review.cards import Card, Cards, add_duplicates
 from latentune.ui.review.columns import Columns
 from latentune.ui.review.finding import Finder
-from latentune.ui.review.learner import Learner
+from latentune.ui.review.learner import Learner, Suggestion
 from latentune.ui.review.likeness import Likeness
 from latentune.ui.review.saving.files import Estimate
 from latentune.ui.review.saving.store import Store
@@ -122,13 +122,14 @@ class Desk:
 
     def _suggestions(self, standing: Standing) -> list[dict[str, Any]]:
         """Random items follow, for while the learner has not started or not caught up."""
-        work, known = standing.work, standing.known
-        is_renamed = any(revision > known.revision for revision, _, _ in work.renames)  # a reason may name a class
-        reasons = dict.fromkeys(known.suggestions, "") if is_renamed else dict(known.suggestions)
-        for position in self._shuffled[: len(work.entries) + MOST_OFFERED].tolist():
-            reasons.setdefault(position, "")
-        still_open = (at for at in reasons if work[at].is_open and not work[at].is_in_check)
-        return [{"item": at, "reason": reasons[at]} for at in islice(still_open, MOST_OFFERED)]
+        work, suggestions = standing.work, standing.known.suggestions
+        order = dict.fromkeys([*suggestions, *self._shuffled[: len(work.entries) + MOST_OFFERED].tolist()])
+        offered = list(islice((at for at in order if work[at].is_open and not work[at].is_in_check), MOST_OFFERED))
+        listed = []
+        for row in standing.items.iloc[offered].itertuples():
+            reason, basis = suggestions.get(row.Index, Suggestion())
+            listed.append({"item": row.Index, "reason": reason * (basis == (row.guess, row.runner_up, row.status))})
+        return listed
 
 
 def _classes(standing: Standing) -> list[dict[str, Any]]:

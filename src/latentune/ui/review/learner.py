@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -21,20 +21,28 @@ from latentune.ui.review.saving.work import Work
 #: Suggested at once. A batch is balanced between doubtful and novel items, so it is kept until so few of it are left.
 BATCH = 10
 FEWEST_LEFT = 3
+BASIS = ["label", "runner_up", "status"]
 SECONDS_BEFORE_PROGRESS = 1.0
 SECONDS_BETWEEN_LOOKS = 0.5  # some systems deliver Ctrl-C only between waits
+
+
+class Suggestion(NamedTuple):
+    """The `reason` holds only while the item has the guess, the runner-up and the status that were its `basis`."""
+
+    reason: str = ""
+    basis: tuple[str, ...] = ("", "", "")
 
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
     """What the `labeller` made of the work's `revision`. It is never changed, so any thread may read it.
 
-    `suggestions` are reasons by position. `items` is `assess`'s frame, once the labeller can predict.
+    `suggestions` go by position. `items` is `assess`'s frame, once the labeller can predict.
     """
 
     revision: int = -1
     labeller: Labeller | None = None
-    suggestions: dict[int, str] = field(default_factory=dict)
+    suggestions: dict[int, Suggestion] = field(default_factory=dict)
     items: pd.DataFrame | None = None
     new_classes: list[np.ndarray] = field(default_factory=list)
     summary: dict[str, Any] | None = None
@@ -132,28 +140,27 @@ class Learner:
         answered = [at for at in work.check if work[at].is_blind]
         lesson = (work.labels, work.where("is_chosen").tobytes(), answered and work.check, answered, descriptions)
         if lesson == self._lesson:  # she has only skipped an item, or written a note
-            return replace(self.knowledge, revision=work.revision, suggestions=self._suggestions(work))
+            known = self.knowledge
+            return replace(known, revision=work.revision, suggestions=self._suggestions(work, known.items))
         self._labeller.refit(as_dataset(self._store.data, work), descriptions)
         self._lesson = lesson
         labeller = copy(self._labeller)  # a refit replaces what a labeller holds, so a copy stays as it is
-        suggestions = self._suggestions(work)
         if not labeller.can_predict:
-            return Knowledge(work.revision, labeller, suggestions)
-        summary = labeller.summary
+            return Knowledge(work.revision, labeller, self._suggestions(work, None))
+        items, summary = labeller.assess(), labeller.summary
         if (accuracy := summary["estimated_accuracy"]) is not None:
             estimate = Estimate(labels=summary["examples"], accuracy=accuracy, interval=summary["accuracy_interval"])
             self._store.note_estimate(estimate)
         new_classes = [self.positions_of(ids) for ids in labeller.new_classes()]
-        return Knowledge(work.revision, labeller, suggestions, labeller.assess(), new_classes, summary)
+        return Knowledge(work.revision, labeller, self._suggestions(work, items), items, new_classes, summary)
 
-    def _suggestions(self, work: Work) -> dict[int, str]:
-        known = self.knowledge
+    def _suggestions(self, work: Work, items: pd.DataFrame | None) -> dict[int, Suggestion]:
         is_out = work.where("label") | work.where("is_skipped") | work.where("is_in_check")
-        left = {at: reason for at, reason in known.suggestions.items() if not is_out[at]}
-        if any(revision > known.revision for revision, _, _ in work.renames):  # a reason may name a class
-            left = dict.fromkeys(left, "")
+        left = {at: each for at, each in self.knowledge.suggestions.items() if not is_out[at]}
         if len(left) > FEWEST_LEFT:
             return left
         is_out[list(left)] = True
         more = self._labeller.suggest(BATCH, skip=self._store.data.ids[is_out & ~work.where("label")])
-        return left | dict(zip(self.positions_of(more["id"]).tolist(), more["reason"], strict=True))
+        for at, reason in zip(self.positions_of(more["id"]).tolist(), more["reason"], strict=True):
+            left[at] = Suggestion(reason) if items is None else Suggestion(reason, tuple(items.loc[at, BASIS]))
+        return left

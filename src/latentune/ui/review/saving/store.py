@@ -52,7 +52,7 @@ class Store:
         with self._lock:
             before = self._fresh()
             after = edit(before).settled()
-            replaced = {at: before[at] for at in {*before.entries, *after.entries} if before[at] != after[at]}
+            replaced = {at: before[at] for at, _ in before.entries.items() ^ after.entries.items()}
             if not replaced and _rest_of(after) == _rest_of(before):
                 return before
             self._commit(after)
