@@ -55,7 +55,7 @@ def test_the_main_path(firefox, saved, start, tmp_path):
 
     with review(saved.queries, tmp_path / "labels.csv", "-m", saved.tuned) as running:
         firefox.get(running.address)
-        firefox.execute_script("errors = []; addEventListener('error', ({ message }) => errors.push(message))")
+        firefox.execute_script("window.errors = []; window.onerror = (message) => window.errors.push(message)")
         given = {}
         type_the_truth(4)
         text_of(f".loop[data-learned='{running.learned()['learned']}']")
@@ -89,7 +89,5 @@ def test_the_main_path(firefox, saved, start, tmp_path):
         enter_on(".offer button:first-child")
         sheet = as_written(text_of(".offer b"))
         assert dict(sheet[sheet["label"] != ""][["id", "label"]].to_numpy()) == given
-        assert firefox.execute_script("return [errors, document.documentElement.scrollWidth <= innerWidth]") == [
-            [],
-            True,
-        ]
+        assert firefox.execute_script("return window.errors") == []
+        assert firefox.execute_script("return document.documentElement.scrollWidth <= innerWidth")

@@ -195,6 +195,13 @@ def test_to_stop_a_check_early_is_not_to_skip():
     assert store.change(lambda work: work.with_more_drawn(3, 0)).check == drawn
 
 
+def test_to_skip_the_last_items_of_a_check_is_not_to_stop():
+    store = opened()
+    first, *others = store.change(lambda work: work.with_more_drawn(3, 0)).check
+    store.change(lambda work: work.answered({first: "ash"}, ()).skipped(others, is_blind=True))
+    assert lt.load_data("sheet.csv", checked="labels.review-check.csv").skipped.tolist() == sorted(others)
+
+
 def test_descriptions_follow_whichever_was_edited_last():
     store = opened(offered={"oak": "lobed", "ash": "pinnate", "elm": ""})
     store.change(lambda work: work.described("oak", "has acorns").renamed("elm", "wych elm"))

@@ -100,12 +100,12 @@ def test_more_like_these_ranks_by_the_bayes_factor(running):
 
 def test_a_reason_is_given_only_while_it_holds(running):
     named = []
-    for _ in range(3):
+    for _ in range(12):
         suggestions = running.learned()["suggestions"]
         cards = running.ask("cards", items=[each["item"] for each in suggestions])
         pairs = zip(suggestions, cards, strict=True)
         named += [(each["reason"], card["runnerUp"]) for each, card in pairs if "also" in each["reason"]]
-        running.ask("label", labels=[["kind f", [cards[0]["item"]]]])
+        running.ask("label", labels=[[cards[0]["runnerUp"], [cards[0]["item"]]]])
     running.undo_all()
     assert named and all(reason == f"could also be {runner_up}" for reason, runner_up in named)
 

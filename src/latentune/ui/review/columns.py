@@ -12,7 +12,7 @@ from latentune.data.tables.cells import number, spelling_key, tidied, visible
 from latentune.messages import LatentuneError
 from latentune.ui.shared.rows import shortened
 
-Test = Literal["is", "contains", "at least", "at most"]
+Test = Literal["is", "contains", "at least", "at most", "is empty"]
 MOST_SHOWN = 40
 
 
@@ -49,10 +49,12 @@ class Columns:
         if name not in self._all:
             raise LatentuneError(f"There is no column '{name}'.")
         column = self._all[name]
+        if test == "is empty":
+            return column.texts(self._rows) == ""
         if test == "contains":
             return containing(column.texts(self._rows), value)
         wanted: float | str | None = spelling_key(value)
-        if column.mostly_numbers and value:
+        if column.mostly_numbers:
             if (wanted := number(value, "." if "." in value else ",")) is None:
                 raise LatentuneError(f"'{name}' holds numbers, and '{value}' is not one.")
             cells = column.numbers[self._rows]

@@ -45,7 +45,7 @@ class Finder:
                 standing.work.texts("note"), query.text
             )
             is_found &= is_named | self._columns.mentioning(query.text)
-        if query.column:
+        if query.column and (query.value.strip() or query.test == "is empty"):
             is_found &= self._columns.passing(query.column, query.test, query.value.strip())
         if query.name:
             is_found &= standing.work.target.have(standing.shown, query.name)

@@ -30,6 +30,7 @@ RESULTS: dict[Result, tuple[str, str, tuple[str, ...]]] = {
     "report": ("-report{}.html", "label", ("--report",)),
     "model": ("-model{}", "label", ("--save-model",)),
 }
+MOST_GROUPS = 200
 #: The flags that `shares` does not take, each of which has a value.
 ONLY_FOR_LABEL = ("--sure", "--group-column")
 
@@ -54,7 +55,7 @@ class Finisher:
                 del words[place : place + 2]
             words += ["--by", by] * bool(by)
         words += ["--labels", str(files.labels)]
-        words += ["--checked", str(files.check)] * any(work[at].is_blind for at in work.check)
+        words += ["--checked", str(files.check)] * any(work.answers.values())
         words += ["--classes", str(files.classes)] * self._learner.reads_descriptions
         return shlex.join(["latentune", verb, *words, *flags, str(path), "--force"])
 
@@ -66,6 +67,8 @@ class Finisher:
                 raise LatentuneError("Counting guesses can be far out, so the shares need a random check first.")
             if not (self._latest_shares and self._latest_shares[:2] == (labeller, by)):
                 groups = groups_in(self._store.data, by) if by else None
+                if groups is not None and groups.nunique() > MOST_GROUPS:
+                    raise LatentuneError(f"'{by}' has over {MOST_GROUPS} different values. Choose a column of groups.")
                 self._latest_shares = (labeller, by, labeller.shares(groups).round(5))
             return self._latest_shares[2]
 

@@ -53,7 +53,7 @@ def as_dataset(data: Dataset, work: Work) -> Dataset:
     """As `--labels` and `--checked` read her files."""
     data = replace(data.with_labels(work.texts("label")), is_chosen=work.where("is_chosen"))
     data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"), coders=(), codings=None)
-    answers = {data.ids[at]: work[at].label for at in work.check}
+    answers = {data.ids[at]: label for at, label in work.answers.items()}
     with listening(lambda _: None):  # that the labels have the answers too is no news
         return load_data(data, checked=answers) if any(answers.values()) else data
 
@@ -137,8 +137,8 @@ class Learner:
 
     def _learn(self, work: Work) -> Knowledge:
         descriptions = work.codebook.descriptions if self.reads_descriptions else None
-        answered = [at for at in work.check if work[at].is_blind]
-        lesson = (work.labels, work.where("is_chosen").tobytes(), answered and work.check, answered, descriptions)
+        answers = list(work.answers.items()) if any(work.answers.values()) else []
+        lesson = (work.labels, work.where("is_chosen").tobytes(), answers, descriptions)
         if lesson == self._lesson:  # she has only skipped an item, or written a note
             known = self.knowledge
             return replace(known, revision=work.revision, suggestions=self._suggestions(work, known.items))

@@ -10,7 +10,7 @@ const STATUSES = {
   "": "Any status", unlabelled: "No label of mine", labelled: "My labels", sure: "Sure", unsure: "Unsure", novel: "Novel", suspect: "Suspect",
   checked: "Checked", skipped: "Skipped", flagged: "Flagged", noted: "With a note", new: "Added last",
 };
-const TESTS = ["is", "contains", "at least", "at most"];
+const TESTS = ["is", "contains", "at least", "at most", "is empty"];
 
 const options = (pairs) => pairs.map(([value, words]) => new Option(words, value));
 const named = (names, any) => options([["", any], ...names.map((name) => [name, name])]);
@@ -35,12 +35,7 @@ export function findView(argument) {
   const outcome = element("p", { className: "note", role: "status" });
   const haveClassesChanged = changeDetector();
 
-  function query() {
-    const filled = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
-    // An empty value asks for the empty cells only once she has pressed Enter or Find.
-    if (!filled.column || (!filled.value && document.activeElement.matches("select"))) for (const name of ["column", "test", "value"]) delete filled[name];
-    return filled;
-  }
+  const query = () => Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
 
   function onLoad(items) {
     const advice = query().phrase ? "The best matches come first, and none is certain: select those that fit." : "To label them all, select all and choose a label.";

@@ -126,7 +126,7 @@ class Files:
             earlier_check=work.earlier_check,
             estimates=tuple(estimates),
         )
-        check = [(ids[at], work[at].label) for at in work.check]
+        check = [(ids[at], label) for at, label in work.answers.items()]
         is_described = any(each.description or each.is_offered for each in work.codebook.classes)
         missing = [(name, entry.label, entry.note) for name, _, entry in work.missing if entry.label or entry.note]
         # An empty label is listed only where it overrules one of the data's own.

@@ -81,6 +81,16 @@ class Work:
         return [at for _, at in sorted(drawn)]
 
     @property
+    def answers(self) -> dict[int, str]:
+        """As `--checked` takes them. There, only an item before the last answer is skipped, so that answer waits."""
+        order = list(self.check)
+        if answered := [at for at in order if self[at].is_blind]:
+            last_met = max(place for place, at in enumerate(order) if self[at].was_checked)
+            order.remove(answered[-1])
+            order.insert(last_met, answered[-1])
+        return {at: self[at].label for at in order}
+
+    @property
     def examples(self) -> int:
         """How many labels there are outside the check."""
         return len(self.labels) - sum(self[at].is_blind for at in self.check)
