@@ -98,6 +98,17 @@ def test_a_renamed_class_does_not_come_back_with_new_rows():
     assert opened(SHEET[:4].assign(label="ash")).work.labels == dict.fromkeys(range(4), "elm")
 
 
+def test_a_name_from_an_earlier_moment_follows_renames_and_their_undoing():
+    store = label(opened(), {0: "ash", 1: "elm"})
+    first = store.work.revision
+    second = store.change(lambda work: work.renamed("ash", "oak")).revision
+    assert store.change(lambda work: work.renamed("oak", "elm")).current("ash", first) == "elm"
+    store.undo()
+    assert store.work.current("ash", first) == "oak"
+    store.undo()
+    assert store.work.current("ash", first) == store.work.current("oak", second) == "ash"
+
+
 CHANGES = {
     "sorted": lambda sheet: sheet[::-1],
     "rows removed": lambda sheet: sheet.drop([0, 2]),

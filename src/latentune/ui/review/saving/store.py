@@ -70,7 +70,8 @@ class Store:
             if not self._undos or tag not in ("", self._undos[-1].tag):
                 return []
             _, entries, rest = self._undos[-1]
-            self._commit(replace(rest, entries=before.entries).with_entries(entries).settled())
+            renames = tuple(each for each in before.renames if each[0] != rest.revision + 1)
+            self._commit(replace(rest, entries=before.entries, renames=renames).with_entries(entries).settled())
             self._undos.pop()
             return list(entries)
 
@@ -95,12 +96,13 @@ class Store:
         revision = before.revision + 1
         renames = [(revision, old, new) for old, new in before.codebook.renames_to(work.codebook).items()]
         self.files.write(self.files.contents(work, self.roster.ids, self.estimates))
-        self.work = replace(work, revision=revision, renames=(*before.renames, *renames))
+        self.work = replace(work, revision=revision, renames=(*work.renames, *renames))
 
     def _fresh(self) -> Work:
         """With another program's edits, which would otherwise be lost. No earlier change can be undone past them."""
         if self.files.were_edited:
-            self._commit(opened(self.files, self.data, None, self.seed, self.roster).work)
+            edited = opened(self.files, self.data, None, self.seed, self.roster).work
+            self._commit(replace(edited, renames=self.work.renames))
             self._undos.clear()
         return self.work
 

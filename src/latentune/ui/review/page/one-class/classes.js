@@ -19,7 +19,11 @@ export const classCalled = (name) => session.state.classes.find((each) => each.n
 export const colourOf = (name) => classCalled(name)?.colour ?? NO_COLOUR;
 
 /** What has become of a class that was renamed or merged since an address or a list was made. */
-export const currentName = (name) => (classCalled(name) ? name : session.state.renames.reduce((now, [, old, renamed]) => (now === old ? renamed : now), name));
+export function currentName(name) {
+  const { renames } = session.state;
+  const latest = renames.findLastIndex(([, old]) => old === name);
+  return classCalled(name) || latest < 0 ? name : renames.slice(latest).reduce((now, [, old, renamed]) => (now === old ? renamed : now), name);
+}
 
 /** As the server reads a name. */
 export const tidied = (text) => text.trim().replace(/\s+/g, " ").normalize();
