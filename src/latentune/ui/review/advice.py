@@ -50,7 +50,7 @@ def _before_check(standing: Standing, summary: dict[str, Any]) -> Advice:
         return Advice(
             "Label the rest", f"Only {counted(left, 'item')} to go, which is no more than a check would take."
         )
-    if estimate >= promise:
+    if estimate >= promise or percent(estimate) == percent(promise):
         why = f"The estimate is {percent(estimate)}, but only a random check can show that it holds."
         return Advice("It may be enough", why, "check", draw)
     why = (

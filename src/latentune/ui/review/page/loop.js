@@ -11,6 +11,7 @@ import { chipOf, guessOf, picker } from "./target/index.js";
 
 const AHEAD = 20;
 const UP_NEXT = 8;
+const PICTURES_AHEAD = 3;
 
 export class Loop {
   #stage = new Stage(this);
@@ -141,6 +142,7 @@ export class Loop {
     if (card) this.#stage.show({ ...card, duplicates: (card.duplicates ?? []).filter((item) => this.#isOpen(item, card)) }, wasSeen);
     else this.#stage.showInstead(this.#end());
     if (!this.blind) this.#showNext();
+    for (const each of this.#batch.slice(0, PICTURES_AHEAD)) if (each.picture) new Image().src = addressOf(each.item, "large");
   }
 
   #showNext() {
@@ -158,7 +160,6 @@ export class Loop {
     };
     const heading = element("div", "toolbar", element("h3", "", "Up next"), button("link", () => go("batch"), "Label several at once"));
     refill(this.#upNext, next.length ? [heading, element("div", "tiles", next.map(tile))] : []);
-    for (const each of next.slice(0, 2)) if (each.picture) new Image().src = addressOf(each.item, "large");
   }
 
   #end() {
