@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.data.tables.cells import as_text
 from latentune.features.used_columns import used_columns_for
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
@@ -28,7 +29,7 @@ from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
 from latentune.labelling.model_with_head import ModelWithHead, load_model
-from latentune.labelling.names import Names, matching_or_none, with_matching
+from latentune.labelling.names import Names, matching_or_none, reads_phrases, with_matching
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
 from latentune.labelling.summary import before_predicting
@@ -153,8 +154,7 @@ class Labeller:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
         descriptions = self._settings.get("classes", {})
-        data, target = with_target(load_for(self._base, data), self._target, descriptions)
-        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
+        data = self._with_target(load_for(self._base, data))
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
         device = choose_device(self._training.device)
@@ -174,7 +174,7 @@ class Labeller:
         """Fits the head again, with more labels. It trains no network.
 
         Args:
-            labels: New or changed labels by id, of new classes too. None, "" or -1 removes one.
+            labels: New or changed labels by id, of new classes too. None or "" removes one, as -1 does a class.
             chosen: Whether `suggest` picked these items, or someone did for being hard. The estimate of accuracy then
                 does not treat them as a random sample. Those from `suggest(check=True)` are one.
         """
@@ -183,13 +183,15 @@ class Labeller:
         positions = own.data.positions_of([str(name) for name in given], "The update")
         data = own.data
         names = data.with_checks_as_labels().label_names.astype(object)
-        names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in given.values()]
+        values = ["-1" if own.target.is_signed and as_text(each) == "-1" else each for each in given.values()]
+        names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in values]
         is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen & (data.labels >= 0)
         is_chosen[positions] |= chosen
         # A checked item stays one, since taking only some out of the sample would bias it.
         checked = np.where(data.is_checked, names, "") if data.is_checked.any() else None
         data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
-        return self._learn(own.index, own.names, data)
+        are_first = not own.data.with_checks_as_labels().classes
+        return self._learn(own.index, own.names, self._with_target(data) if are_first else data)
 
     def refit(self, data: Dataset, classes: Codebook | None = None) -> Self:
         """As `fit`, for the very items of the last one under other labels and checks. It fits only the head.
@@ -220,7 +222,7 @@ class Labeller:
         return self.assess().loc[self._fit().data.is_open, columns].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
-        """A table with a row for each id, and a column for each class.
+        """A table with a row for each id, and a column for each class. For a number it is `predict`, unrounded.
 
         Args:
             data: As for `predict`.
@@ -240,12 +242,16 @@ class Labeller:
         while it was held out; `status`, one of given, suspect, sure, unsure and novel; `runner_up`, the likeliest
         other class; and `novelty`, which is higher for a stranger item.
 
+        A number has `low` and `high` in place of `confidence`, and `predicted` in place of `runner_up`. For a given
+        label, those are out of fold. An ordinary item's status is estimated.
+
         Args:
             data: The items. By default, all those of `fit`.
             sure: In place of the labeller's own.
         """
         promise: float = self._settings["sure"] if sure is None else sure
         check_sure(promise)
+        self.target.refuse(sure=promise != SURE)
         if data is None:
             return self._fit().assess(promise)
         return Classification(self.in_use, load_for(self.in_use, data), promise).assessed
@@ -261,7 +267,7 @@ class Labeller:
             raise LatentuneError("No share can be known without a random check. Fit on load_data(..., checked=...).")
 
         def fitted(data: Dataset) -> pd.DataFrame:
-            fit = self._fitted(own.index, own.names, data).fit
+            fit = self._fitted(own.index, own.names, data, own.target).fit
             return fit.expected() if fit else pd.DataFrame(index=range(len(data)))
 
         known = own.data.with_checks_as_labels()
@@ -371,6 +377,13 @@ class Labeller:
     def __str__(self) -> str:
         return in_words(self.summary) if self._own or self._loaded else "A labeller that has not been fitted."
 
+    def _with_target(self, data: Dataset) -> Dataset:
+        """Settles the target and its head, and gives the data as that target reads it."""
+        data, target = with_target(data, self._target, self._settings.get("classes"))
+        TARGETS[target].refuse(sure=self._settings["sure"] != SURE)
+        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
+        return data
+
     def _to_keep(self, keep_examples: bool | None) -> ModelWithHead:
         if not self._own and keep_examples in (None, self.in_use.predictor.holds_examples):
             return self.in_use
@@ -396,12 +409,15 @@ class Labeller:
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
-    def _fitted(self, index: FeatureIndex, names: Names | None, data: Dataset) -> _OwnData:
-        target = TARGETS[self._settings["target"]].of(data, self._settings["classes"] if names else ())
+    def _fitted(self, index: FeatureIndex, names: Names | None, data: Dataset, like: Target | None = None) -> _OwnData:
+        reading = like.for_more if like else TARGETS[self._settings["target"]].of
+        target = reading(data, self._settings.get("classes", ()) if names else ())
         fit = None if target.lack(data) else Fit(index, data, target, names, self._settings)
         return _OwnData(index, names, data, fit.target if fit else target, fit)
 
     def _learn(self, index: FeatureIndex, names: Names | None, data: Dataset) -> Self:
+        if not names and TARGETS[self._settings["target"]].reads_names and reads_phrases(index.model):
+            names = Names({}, index)
         own = self._fitted(index, names, data)
         fit = own.fit
         if fit and fit.check and not fit.check.is_our_draw:

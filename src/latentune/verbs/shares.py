@@ -9,6 +9,7 @@ from latentune.data.tables.pages import OnPage
 from latentune.features import IMAGE_AND_TEXT, PRETRAINED
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
+from latentune.io.readers.codebooks import read_codebook
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.shares import groups_in, shares_of
 from latentune.labelling.labeller import Labeller, check_count
@@ -63,6 +64,10 @@ def shares(
     data = load_for(model, data, checked=checked)
     if isinstance(model, ModelWithHead):
         data = without_batch_names(data, model)
+    else:  # the target may find labels, whose items must not be drawn
+        settings["classes"] = None if settings.get("classes") is None else read_codebook(settings["classes"])
+        data, settings["target"] = with_target(data, settings.get("target"), settings["classes"])
+        labeller = Labeller(model, **settings)
     groups = None if by is None else groups_in(data, by)
     if data.is_open.any() and not data.is_checked.any():
         return _to_check(data, CHECKS_ADVISED if count is None else count, settings.get("seed", 0))
@@ -85,9 +90,9 @@ def _to_check(data: Dataset, count: int, seed: int) -> pd.DataFrame:
     check_count("count", count)
     drawn = at_random(data.is_open, count, seed)
     notice(
-        "The shares cannot be known yet. Counting guesses can be wrong several times over, above all for a rare class, "
+        "The shares cannot be known yet. Counting guesses can be wrong several times over, above all for what is rare, "
         f"and only a random check shows by how much. So here are {counted(len(drawn), 'item')} drawn at random. Type "
-        "the true class of each into the column 'label', and run this again with that file as --checked."
+        "the true label of each into the column 'label', and run this again with that file as --checked."
     )
     positions = drawn.index.to_numpy(int)
     table = pd.DataFrame({"id": data.ids[positions], "label": "", "reason": drawn.to_numpy()})

@@ -5,7 +5,8 @@ from typing import Any, get_args
 
 from latentune import options
 from latentune.data import Dataset
-from latentune.data.labels import check_classes
+from latentune.data.codes import refuse_codes
+from latentune.data.labels import check_classes, refuse_measurements
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.annotations import how_to_add_labels
@@ -150,7 +151,9 @@ def finetune(
     base = None if model is None else load_vae(model)
     data = load_for(base, data)
     check_two_classes(data)
+    refuse_measurements(data, "`finetune`")
     check_classes(data, in_episodes=True)
+    refuse_codes(data, "`finetune`")
     tuned = finetuned(data, base, plan, network, run)
     return with_support(tuned, data) if keep_examples else with_averaged_support(tuned, data)
 

@@ -13,7 +13,7 @@ from latentune.data.coders import by_majority
 from latentune.data.dataset import respelt
 from latentune.files import as_path
 from latentune.io.readers import annotations, checks, transposed
-from latentune.io.readers.table_files import READ_SUFFIXES, suffix_of
+from latentune.io.readers.table_files import READ_SUFFIXES, read_sheet, suffix_of
 from latentune.messages import LatentuneError
 
 
@@ -47,19 +47,21 @@ def with_labels_in(
         return each[0]
     codings = np.column_stack([annotations.without_placeholders(own, unlabelled).label_names for own in each])
     codings = respelt(codings.ravel("F"), ()).reshape(codings.shape, order="F")
+    data = replace(each[0], codes=tuple(dict.fromkeys(code for own in each for code in own.codes)))
     is_chosen = np.any(np.array([own.is_chosen for own in each]), 0)
     return replace(data.with_labels(by_majority(codings)), codings=codings, coders=_names(paths), is_chosen=is_chosen)
 
 
 def _coded(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Dataset:
     try:
-        names = annotations.read_labels(path, data, ids, labels, encoding)
+        data = annotations.read_labels(path, data, ids, labels, encoding)
     except LatentuneError as error:
         if transposed.names_the_columns(path, data, encoding):
             raise LatentuneError(f"{path} names columns of {data.name}, not its rows. {transposed.ADVICE}") from error
         raise
     is_chosen = checks.were_chosen(path, data, ids, encoding)
-    return replace(data.with_labels(names), is_chosen=is_chosen, codings=None, coders=())
+    data = replace(data, has_decimal_commas=read_sheet(path, required=(ids,), encoding=encoding).has_decimal_commas)
+    return replace(data, is_chosen=is_chosen, codings=None, coders=())
 
 
 def _names(paths: Sequence[Path]) -> tuple[str, ...]:

@@ -63,6 +63,8 @@ HEADS: dict[str, type[Head]] = table_of(
     __name__,
     {
         "ensemble": "ensemble.head:Ensemble",
+        "stack": "stack.head:Stack",
+        "regression": "regression.head:Regression",
         "prototypes": "prototypes:PrototypeHead",
         "student": "student:Student",
     },
