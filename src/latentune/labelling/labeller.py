@@ -193,6 +193,18 @@ class Labeller:
         are_first = not own.data.with_checks_as_labels().classes
         return self._learn(own.index, own.names, self._with_target(data) if are_first else data)
 
+    def refit(self, data: Dataset, classes: Codebook | None = None) -> Self:
+        """As `fit`, for the very items of the last one under other labels and checks. It fits only the head.
+
+        `classes` take the place of the descriptions that the labeller was made with, if it reads any.
+        """
+        own = self._own_data()
+        if own.names and classes is not None and (descriptions := read_codebook(classes)) != self._settings["classes"]:
+            self._settings = self._settings | {"classes": descriptions}
+            self._own = own = replace(own, names=Names(descriptions, own.index))
+        data, _ = with_target(data, self._settings["target"], self._settings.get("classes"))
+        return self._learn(own.index, own.names, without_seen_checks(self._base.alone(), data) if self._base else data)
+
     @property
     def can_predict(self) -> bool:
         """Whether it has labels enough, such as of two classes. Until then it can only `suggest`."""
