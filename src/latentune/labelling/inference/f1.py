@@ -35,10 +35,13 @@ def _half_best_f1(probabilities: np.ndarray) -> np.ndarray:
     return (hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])).max(0)
 
 
-def f1_scores(truth: np.ndarray, guesses: np.ndarray, names: list[str], units: np.ndarray) -> dict[str, Any]:
+def f1_scores(
+    truth: np.ndarray, guesses: np.ndarray, names: list[str], units: np.ndarray, bias: float = 0
+) -> dict[str, Any]:
     """Micro- and macro-F1 with 95% intervals, and each code's figures. `units` (n,) number the independent items.
 
     The intervals are by Bayesian bootstrap, and no narrower than Wilson's for the hits among the hits and errors.
+    They allow for a `bias` of that share of what F1 lacks of 1.
     Macro-F1 is over the codes that occur in either, and neither is defined if none does.
     """
     hits, errors = truth & guesses, truth ^ guesses
@@ -55,15 +58,15 @@ def f1_scores(truth: np.ndarray, guesses: np.ndarray, names: list[str], units: n
     weights = random.exponential(size=(RESAMPLES, MOST_RESAMPLED)).astype(np.float32)[:, units % MOST_RESAMPLED]
     drawn_hits, drawn_errors = weights @ hits, weights @ errors
     spread = np.quantile(_f1(drawn_hits.sum(1), drawn_errors.sum(1)), [TAIL, 1 - TAIL])
-    low, high = min(low, spread[0]), max(high, spread[1])
+    low, high = min(low, spread[0]) - bias * (1 - micro), max(high, spread[1]) + bias * (1 - micro)
     # A rare code's few outcomes may all agree by luck, so each gets half a hit and half an error more.
     more_hits, more_errors = random.gamma(0.5, size=(2, *drawn_hits.shape))
     drawn = _f1(np.stack([drawn_hits, drawn_hits + more_hits]), np.stack([drawn_errors, drawn_errors + more_errors]))
-    reach = Z * drawn.mean(2).std(1).max() + RARE_BIAS * np.mean(truth.sum(0)[occurs] < RARELY)
+    reach = Z * drawn.mean(2).std(1).max() + RARE_BIAS * np.mean(truth.sum(0)[occurs] < RARELY) + bias * (1 - macro)
     ends = np.clip([macro - max(reach, micro - low), macro + max(reach, high - micro)], 0, 1)
     return {
         "micro_f1": micro,
-        "micro_f1_interval": [float(low), float(high)],
+        "micro_f1_interval": np.clip([low, high], 0, 1).tolist(),
         "macro_f1": macro,
         "macro_f1_interval": ends.tolist(),
         "by_code": by_code,

@@ -33,6 +33,8 @@ SMALLEST_STRATUM = 3
 UNCALIBRATED, STIFFNESS = (0.0, 1.0), 4.0
 #: `sure` goes by a bias that is lower by this, over the root of the number of held-out labels.
 CAUTION = 2.0
+#: A fold's head has fewer labels, and no fold shows the codes that have no example. The intervals allow for that.
+BIAS = 0.06
 #: Within this distance of its threshold, in log-odds, a code is said to be in doubt.
 NARROW = 1.0
 #: The temperature of distillation.
@@ -260,7 +262,7 @@ class ValidatedCodes(Validation):
             scores = f1_scores(truth[:0], truth[:0], list(target.classes), np.arange(0)) | {"baseline_f1": None}
             return own | scores | without_estimate(training, f"{FEWEST_HELD_OUT} that can be held out", "F1")
         held, guesses = training.held_out, target.guesses(self.of_held_out).numpy()
-        scores = f1_scores(truth, guesses, list(target.classes), training.replicates[held])
+        scores = f1_scores(truth, guesses, list(target.classes), training.replicates[held], BIAS)
         exact, chosen = float((truth == guesses).all(1).mean()), int(training.is_chosen[held].sum())
         baseline, lowest = constant_f1(truth), (scores["micro_f1_interval"] or [0])[0]
         caveats = caveats_on_held_out(
@@ -270,11 +272,12 @@ class ValidatedCodes(Validation):
             caveats.append(
                 f"No example has the label '{NO_CODE}'. Write it where no code applies: an empty cell is not looked at."
             )
+        low, high = wilson(exact, training.independence * training.worth.sum())
         estimate = {
             "held_out": len(held),
             "chosen": chosen,
             "estimated_accuracy": exact,
-            "accuracy_interval": wilson(exact, training.independence * training.worth.sum()),
+            "accuracy_interval": [max(low - BIAS * (1 - exact), 0.0), min(high + BIAS * (1 - exact), 1.0)],
             "baseline_f1": baseline,
         }
         return own | scores | estimate | {"caveats": caveats}
