@@ -206,7 +206,10 @@ class Run:
 
 @dataclass(frozen=True)
 class LabellingRun(Run):
-    model: Annotated[Path | None, Option("--model", "-m", help="A model to start from. [default: pretrain]")] = None
+    model: Annotated[
+        Path | None, Option("--model", "-m", help="A model to start from, or a labeller to add to. [default: pretrain]")
+    ] = None
+    network_only: Annotated[bool, Option("--network-only", help="Use none of the labels of the -m labeller.")] = False
     augment: ContrastiveAugment = None
     target: Annotated[
         options.TargetName | None,
@@ -237,7 +240,7 @@ class LabellingRun(Run):
     def settings(self) -> dict[str, Any]:
         from latentune.labelling.model_with_head import predictor_of
 
-        if self.opened and predictor_of(self.opened):
+        if self.opened and (predictor := predictor_of(self.opened)) and not predictor.record:
             notice(f"Only the network of {self.model} is used here. To label by its own classes, use `classify`.")
         own = {"model": self.opened, "augment": self.augment, "target": self.target, "classes": self.descriptions}
-        return super().settings() | own
+        return super().settings() | own | {"network_only": self.network_only}

@@ -61,6 +61,10 @@ def label(
             return
         if result.model and save_model:
             result.model.save(save_model, out.force)
+            if result.summary["batch"] and not keep_examples:
+                notice(
+                    f"{save_model} keeps no examples, so no later batch can be added. For that, add --keep-examples."
+                )
         if output and hand_in.full:
             result.save_full(output, out.force)
         elif output:
@@ -106,7 +110,7 @@ def shares(
         first = reading.labels[0]
         groups = column_beside(first, items, by, reading.id_column, encoding_beside(first, reading.encoding))
     settings: dict[str, Any] = {"model": run.opened, "augment": run.augment, "classes": run.descriptions}
-    settings |= flags.Run.settings(run) | {"target": run.target}
+    settings |= flags.Run.settings(run) | {"target": run.target, "network_only": run.network_only}
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.shares(items, by=by if groups is None else groups, count=count, checkpoint=checkpoint, **settings)
     out.show_table(table.round(5), output)
@@ -175,10 +179,11 @@ def review(
         labeller.awaits_examples = True
         items = run.load(group_column=group_column)
         store = Store(items, output, spelt_as_in(items, run.descriptions or {}))
+        labeller.check_goes_on(items.with_labels([store.saved.labels.get(at, "") for at in range(len(items))]))
         learner = Learner(items, store, labeller)
         desk = Desk(items, store, learner, run.training.seed)
         own: dict[str, Any] = {"model": run.model, "group_column": group_column, "augment": run.augment}
-        own["classes"] = run.classes
+        own |= {"classes": run.classes, "network_only": run.network_only or None}
         for group in (flags.HandIn(sure=sure), run.network, run.reading, run.training):
             own |= chosen(group, but=NOT_REPEATED)
         with served(desk, Finisher(desk, [run.data, *_typed(own)], run.training.seed), port) as address:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +40,8 @@ class Dataset:
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
         coders: The names of the R tables of labels, if there were several.
         codings: (N, R) the labels that each of those gave, with empty text for none, or None.
+        is_inherited: (N,) whether each item's label is from an earlier batch, and not from this data, or None.
+        roles: The columns that were named for the `id`, the `label` or the `group`, which a predictor remembers.
         sheet: The table that the items were read from, or None.
         sheet_rows: (N,) each item's position among the rows of that table.
 
@@ -65,6 +67,8 @@ class Dataset:
     is_chosen: np.ndarray | None = None
     coders: tuple[str, ...] = ()
     codings: np.ndarray | None = None
+    is_inherited: np.ndarray | None = None
+    roles: dict[str, str] = field(default_factory=dict)
     sheet: OwnSheet | None = None
     sheet_rows: np.ndarray = None  # type: ignore[assignment]  # never read without a sheet
 
@@ -116,6 +120,11 @@ class Dataset:
     def is_open(self) -> np.ndarray:
         """(N,): the item has neither a label nor a check."""
         return (self.labels == UNLABELLED) & ~self.is_checked
+
+    @property
+    def is_asked(self) -> np.ndarray:
+        """(N,): the item is open, or came so and has an earlier batch's label."""
+        return self.is_open if self.is_inherited is None else self.is_open | self.is_inherited
 
     def with_checks_as_labels(self) -> Self:
         """With all that the user has said of the items."""

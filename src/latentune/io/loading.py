@@ -21,7 +21,7 @@ from latentune.io.readers.files import dataset_of_files, list_file, list_folder,
 from latentune.io.readers.frames import as_pandas
 from latentune.io.readers.single_cell import is_single_cell, read_single_cell
 from latentune.io.readers.table_files import READ_SUFFIXES, TEXT_SUFFIXES, suffix_of
-from latentune.io.readers.tables import Roles, read_frame, read_table
+from latentune.io.readers.tables import REMEMBERED, Roles, holds_one_table, read_frame, read_table
 from latentune.messages import LatentuneError
 from latentune.options import ClassFolder, check_at_least, check_choice, refuse_unused
 
@@ -35,6 +35,10 @@ class ReadsSheets(Protocol):
     @property
     def file_column(self) -> FileColumn:
         """As `load_data` takes it."""
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """As a `Dataset` has them."""
 
 
 def load_data(
@@ -101,18 +105,23 @@ def load_data(
     sheet = sheets[0] if sheets else None
     named_files = None if isinstance(file_column, Remembered) else file_column
     # A zip is read as a folder, unless a column of a sheet in it is asked for.
-    is_zipped_sheet = _has_suffix(source, ".zip") and bool(named_files or use_columns or (label_column and not sheet))
+    is_zipped_sheet = _has_suffix(source, ".zip") and bool(
+        named_files or use_columns or (not sheet and _may_be_in(as_path(source), label_column))
+    )
     if not (is_zipped_sheet or any(map(is_text, [source, *sheets, checked]))):
         refuse_unused("neither the data nor its labels are in a text file, such as a CSV", encoding=encoding)
     if labels is not None:
         refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
     roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
     roles = replace(roles, is_label_elsewhere=bool(sheet))
+    named = {role: str(getattr(roles, role)) for role in REMEMBERED if getattr(roles, role)}
     label_headings = [*_names(label_column), "label"]
     has_cells = is_single_cell(source)
     table = None if has_cells else _table_in(source, is_zipped_sheet)
     if table is None:
         refuse_unused("the data is not a table", transpose=transpose)
+    if (table is None and not has_cells) or transpose:
+        roles = roles.among(())
     if table is None or transpose:
         reason = "the data is not a sheet with a row for each file"
         refuse_unused(reason, file_column=named_files, use_columns=_names(use_columns) or None)
@@ -135,7 +144,7 @@ def load_data(
         if given := [role for role in unusable if getattr(roles, role)]:
             raise LatentuneError(f"--{given[0]}-column is for tables, and {data.name} is not one. Leave it out.")
     ids = annotations.id_headings(data, id_column)
-    if sheet and group_column and (data.groups is None or data is source):
+    if sheet and group_column and not isinstance(group_column, Remembered) and (data.groups is None or data is source):
         of_sheet = checks.encoding_beside(sheet, encoding)
         data = replace(data, groups=np.array(annotations.read_column(sheet, data, ids, [group_column], of_sheet)))
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
@@ -161,12 +170,20 @@ def load_data(
         data = data.keep_labels(labelled_fraction, seed)
     if checked is not None:
         data = checks.with_checks(data, checked, ids, label_headings, _names(unlabelled), encoding)
-    return data
+    return replace(data, roles=named | data.roles) if named else data
 
 
-def load_for(model: ReadsSheets | None, source: Data, file_column: FileColumn = None, **settings: Any) -> Dataset:
-    """`load_data`, with a sheet read as the model's own was, unless a `file_column` is named."""
-    return load_data(source, file_column=model.file_column if model and not file_column else file_column, **settings)
+def load_for(model: ReadsSheets | None, source: Data, **settings: Any) -> Dataset:
+    """`load_data`, with a sheet read as the model's own was, wherever the `settings` name no column."""
+    if model:
+        remembered = {f"{role}_column": Remembered(name) for role, name in model.roles.items()}
+        known = remembered | {"file_column": model.file_column}
+        settings |= {flag: name for flag, name in known.items() if not settings.get(flag)}
+    return load_data(source, **settings)
+
+
+def _may_be_in(archive: Path, column: str | None) -> bool:
+    return holds_one_table(archive) if isinstance(column, Remembered) else bool(column)
 
 
 def is_table(source: Data) -> bool:

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import watched
 from latentune.features.used_columns import check_used_columns
 from latentune.labelling.inference.checks import Check
 from latentune.labelling.model_with_head import ModelWithHead, trained_on
@@ -73,14 +72,9 @@ class Classification:
 
     def _mention_shift(self, model: ModelWithHead, missing: Tensor) -> str:
         """Gives the reason, if the items have drifted."""
-        shift, record = self._predictor.shift, self._predictor.record
-        if not (shift and record):
-            return ""
-        sources = [name for featuriser in watched(self._predictor.featurisers) for name in featuriser.sources(model)]
-        if columns := shift.emptier_columns(missing, sources):
+        if columns := self._predictor.emptier_columns(missing, model):
             notice(f"{self.data.name}: {empty_columns_in_words(columns)}")
-        drift = shift.drift(missing, self._novelty.numpy(), record.summary["novel"] / max(record.summary["items"], 1))
-        if drift:
+        if drift := self._predictor.drift(missing, self._novelty):
             until = "" if self._check else " So no item is sure, until a random check (--checked) shows that it is."
             notice(f"{self.data.name} is unlike the training data: {drift}.{until}")
         return drift

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Generator, Tensor
@@ -47,7 +48,8 @@ def distilled(teacher: Predictor, vectors: dict[str, Tensor], seed: int) -> Pred
     agreement = target.agreement(*(target.outputs(each, torch.zeros(count, dtype=torch.bool)) for each in both))
     assert teacher.record
     record = _without_ids(teacher.record, agreement)
-    return Predictor(teacher.featurisers, student, target, False, temperature, shift=teacher.shift, record=record)
+    kept: dict[str, Any] = {"shift": teacher.shift, "record": record, "roles": teacher.roles}
+    return Predictor(teacher.featurisers, student, target, False, temperature, **kept)
 
 
 def _without_ids(record: Record, agreement: float) -> Record:

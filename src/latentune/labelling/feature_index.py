@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import FEATURISERS
+from latentune.features import FEATURISERS, IMAGE_AND_TEXT, PRETRAINED, Featuriser
 from latentune.labelling.encoders import Encoders
 from latentune.labelling.features import Features, featurised
+from latentune.labelling.model_with_head import predictor_of
 from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
 from latentune.messages import in_chunks
@@ -35,7 +36,8 @@ ANSWERED_AT_ONCE = 4096
 
 
 def _is_ready(base: Model, augment: Augment | None) -> bool:
-    return bool(base.config.contrastive) or base.config.fine_tuned or augment == "none"
+    is_a_labeller = (predictor := predictor_of(base)) and predictor.record
+    return bool(base.config.contrastive or is_a_labeller) or base.config.fine_tuned or augment == "none"
 
 
 def check_settings(base: Model, augment: Augment | None, network: Network, run: Training) -> None:
@@ -51,7 +53,7 @@ def check_settings(base: Model, augment: Augment | None, network: Network, run: 
 
 
 def model_for(data: Dataset, base: Model | None, augment: Augment | None, network: Network, run: Training) -> Model:
-    """`base` as it is, if it was pretrained contrastively or fine-tuned. Else one so pretrained, from any `base`."""
+    """`base` as it is, if it is contrastive, fine-tuned or a labeller's. Else one so pretrained, from any `base`."""
     if base:
         base.check_hints(data)
         mention_differences(base.preprocessing, data)
@@ -66,27 +68,35 @@ def model_for(data: Dataset, base: Model | None, augment: Augment | None, networ
 class FeatureIndex:
     """The features of the `items` at `positions` (N,) of `data`, which are all of them unless it is large.
 
-    They are by every featuriser that suits the items, and by any that the `encoders` add.
+    They are by every featuriser that suits the items, and by any that the `encoders` add. A later batch is read by the
+    `settled` featurisers of those before it, and the `earlier` items' vectors (M, D) follow its own among the `items`.
     """
 
-    def __init__(self, model: Model, data: Dataset, seed: int, encoders: Encoders) -> None:
+    def __init__(
+        self,
+        model: Model,
+        data: Dataset,
+        seed: int,
+        encoders: Encoders,
+        settled: dict[str, Featuriser] | None = None,
+        earlier: dict[str, Tensor] | None = None,
+    ) -> None:
         self.model = model
         self._data = data
-        fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
-        self.featurisers = {name: featuriser for name, featuriser in fitted.items() if featuriser} | encoders.added
-        self.featurisers |= encoders.of_columns
+        self._earlier = earlier
+        self.featurisers = settled or _fitted(data, model) | encoders.added | encoders.of_columns
         shape = model.preprocessing.input_shape
         size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
         size = min(max(size, SMALLEST_SAMPLE), LARGEST_SAMPLE)
         self.positions = np.sort(np.random.default_rng(seed).permutation(len(data))[:size])
-        vectors = self._vectors(self.positions)
+        vectors = self._with_earlier(self._vectors(self.positions))
         self.samples = {
             name: Sample(vectors[name], _numbered(featuriser.sources(model)), featuriser.in_one_unit)
             for name, featuriser in self.featurisers.items()
         }
         self.spaces = {name: sample.space for name, sample in self.samples.items()}
         self.items = Features(vectors, {name: sample.points for name, sample in self.samples.items()})
-        self.advice = encoders.advice or ([] if encoders.added else advice_on(model, data))
+        self.advice = encoders.advice or ([] if {PRETRAINED, IMAGE_AND_TEXT} & set(vectors) else advice_on(model, data))
 
     @property
     def is_whole(self) -> bool:
@@ -100,7 +110,7 @@ class FeatureIndex:
     def features(self, positions: np.ndarray | slice) -> Features:
         """Of the items of the data at `positions`."""
         if self.is_whole:
-            return self.items[positions]
+            return self.items[: len(self._data)][positions]
         if self._kept is None:
             return self._computed(positions)
         kept = self._kept[positions]
@@ -112,7 +122,8 @@ class FeatureIndex:
         most = MOST_NUMBERS // sum(vectors.shape[1] for vectors in self.items.vectors.values())
         if self.is_whole or most <= len(self.positions):
             return self.items.vectors
-        return self._vectors(np.sort(np.random.default_rng(seed).permutation(len(self._data))[:most]))
+        positions = np.sort(np.random.default_rng(seed).permutation(len(self._data))[:most])
+        return self._with_earlier(self._vectors(positions))
 
     def chunks(self) -> Iterator[tuple[slice, Features]]:
         """All the items in order, a few at a time. The sample is one chunk, if it is all of them."""
@@ -137,6 +148,15 @@ class FeatureIndex:
     def _vectors(self, positions: np.ndarray | slice) -> dict[str, Tensor]:
         chunks = list(featurised(self._data.subset(positions), self.featurisers, self.model, "Encoding"))
         return {name: torch.cat([chunk[name] for chunk in chunks]) for name in self.featurisers}
+
+    def _with_earlier(self, vectors: dict[str, Tensor]) -> dict[str, Tensor]:
+        earlier = self._earlier
+        return {name: torch.cat([own, earlier[name]]) for name, own in vectors.items()} if earlier else vectors
+
+
+def _fitted(data: Dataset, model: Model) -> dict[str, Featuriser]:
+    fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
+    return {name: featuriser for name, featuriser in fitted.items() if featuriser}
 
 
 def _without_values(features: Features) -> Features:

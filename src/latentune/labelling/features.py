@@ -92,12 +92,12 @@ class TrainingSet:
     is_seen: np.ndarray  # (n,): the model was fine-tuned on it, so holding it out would prove nothing
     is_chosen: np.ndarray  # (n,): it was not drawn at random
     targets: Tensor | None = None
+    untypical: tuple[int, ...] = ()  # positions of examples from unlike batches, which say little of the items
 
     @classmethod
-    def without_examples(cls, items: Features, samples: dict[str, Sample]) -> Self:
+    def without_examples(cls, items: Features, samples: dict[str, Sample], is_unlabelled: np.ndarray) -> Self:
         """For pseudo-labels to be added to."""
         none, never = np.empty(0, int), np.empty(0, bool)
-        is_unlabelled = np.ones(len(items.is_blank), bool)
         return cls(items, samples, is_unlabelled, items[:0], torch.tensor(none), [], none, never, never)
 
     @property
@@ -106,8 +106,8 @@ class TrainingSet:
 
     @cached_property
     def folds(self) -> list[np.ndarray]:
-        """Without the examples that were seen in training."""
-        unseen = (fold[~self.is_seen[fold]] for fold in self.every_fold)
+        """Without the examples that were seen in training, or are untypical."""
+        unseen = (fold[~self.is_seen[fold] & ~np.isin(fold, self.untypical)] for fold in self.every_fold)
         return [fold for fold in unseen if len(fold)]
 
     @property

@@ -14,11 +14,12 @@ from torch import Tensor
 from latentune.data import Dataset
 from latentune.data.sampling import hold_out, replicate_sets
 from latentune.features import LEARNED, PRETRAINED
+from latentune.labelling.batches.batch import Batch
+from latentune.labelling.batches.evidence import AFTER_DRIFT, holding_out_the_typical, speak_for_the_items
 from latentune.labelling.coders import agreement_of
 from latentune.labelling.distillation import distilled
 from latentune.labelling.duplicates import duplicate_sets
 from latentune.labelling.encoders import encoders_in
-from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import HEADS, FittedHead
 from latentune.labelling.inference.checks import Check
@@ -30,11 +31,11 @@ from latentune.labelling.predictor import OutOfFold, Predictor, Record
 from latentune.labelling.shift import Shift
 from latentune.labelling.summary import caveats_on_leaks, columns_of, counts_of, doubts_about, named_groups
 from latentune.labelling.targets.target import Sources, Target
-from latentune.vae.seen_labels import FALSE_MATCHES, labels_of, were_seen
+from latentune.vae.seen_labels import FALSE_MATCHES, labels_with
 
 
 class Fit:
-    """The labels of `data` lack nothing for the `target`, with the help of any classes' `names`.
+    """The labels of `data` lack nothing for the `target`, with the help of earlier batches and any classes' `names`.
 
     `settings` are the labeller's arguments that a later `fit` repeats. Only the head is fitted at once.
     """
@@ -42,14 +43,15 @@ class Fit:
     # NumPy's idle threads would spin on the cores that torch's need, which doubles the time.
     @ThreadpoolController().wrap(limits=1, user_api="blas")
     def __init__(
-        self, index: FeatureIndex, data: Dataset, target: Target, names: Names | None, settings: dict[str, Any]
+        self, batch: Batch, data: Dataset, target: Target, names: Names | None, settings: dict[str, Any]
     ) -> None:
-        self.index = index
+        self.index = index = batch.index
+        self._batch = batch
         self.data = data
         self._settings = settings
         self._is_named = bool(names)
         self._doubts = [] if PRETRAINED in index.featurisers else doubts_about(index.model)
-        self._examples = data.subset(data.labelled)
+        self._examples = batch.examples(data)
         start = names.start(target.classes) if names else None
         sources = Sources(self._training_set(target), self._examples, start, bool(self._doubts))
         self._validation = validation = target.validated(cast(type[FittedHead], HEADS[settings["head"]]), sources)
@@ -58,6 +60,7 @@ class Fit:
         # An example that cannot be held out is judged by the items next to it.
         self._of_examples = training.main.around(training.examples.main, validation.of_items)
         self._of_examples[training.held_out] = validation.of_held_out
+        self._has_evidence = speak_for_the_items(validation, batch.untypical(data))
         read = [name for name in index.featurisers if name == LEARNED or validation.head.reads(name)]
         self.predictor = Predictor(
             featurisers={name: index.featurisers[name] for name in read},
@@ -67,31 +70,33 @@ class Fit:
             temperature=validation.temperature,
             index={name: index.spaces[name] for name in read},
             novelty=validation.novelty(self._of_examples),
-            shift=Shift.fit(training),
+            shift=Shift.fit(training if self._has_evidence else batch.as_before(training)),
+            roles=data.roles,
         )
 
     def _training_set(self, target: Target) -> TrainingSet:
-        index, examples = self.index, self._examples
-        is_unlabelled = self.data.labels[index.positions] < 0
+        index, batch, examples = self.index, self._batch, self._examples
+        is_unlabelled, is_own = batch.unlabelled(self.data)
         if not len(examples):
-            return TrainingSet.without_examples(index.items, index.samples)
-        features = index.features(self.data.labelled)
+            return TrainingSet.without_examples(index.items, index.samples, is_own)
+        features = batch.features(self.data)
         if examples.groups is None:
             replicates = duplicate_sets(features.main, index.items.main[is_unlabelled], self._settings["seed"])
         else:
             replicates = replicate_sets(len(examples), examples.groups)
         strata = target.strata(examples)
-        return TrainingSet(
+        training = TrainingSet(
             items=index.items,
             samples=index.samples,
-            is_unlabelled=is_unlabelled,
+            is_unlabelled=is_unlabelled & is_own,
             examples=features,
             labels=torch.tensor(strata),
             every_fold=hold_out(strata, replicates, self._settings["seed"], target.folds),
             replicates=replicates,
-            is_seen=np.isin(replicates, replicates[were_seen(index.model, examples)]),
+            is_seen=np.isin(replicates, replicates[batch.were_seen(self.data)]),
             is_chosen=np.zeros(len(examples), bool) if examples.is_chosen is None else examples.is_chosen,
         )
+        return holding_out_the_typical(training, batch.untypical(self.data))
 
     def chunks(self) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """All the items in order, a few at a time: where they stand, their outputs, and their novelty."""
@@ -109,8 +114,7 @@ class Fit:
         return self._predicted(self.data)
 
     def _predicted(self, shown: Dataset) -> pd.DataFrame:
-        given = self.data.labelled
-        novelty_of_examples = self.predictor.novelty_of(self.training.examples, self._of_examples)
+        given, novelty_of_examples = self.data.labelled, self._novelty_of_examples
         parts = []
         for chunk, outputs, novelty in self.chunks():
             own = np.flatnonzero((chunk.start <= given) & (given < chunk.stop))
@@ -120,6 +124,10 @@ class Fit:
             )
             parts.append(predictions.assign(novelty=novelty.index_put(places, novelty_of_examples[own]).numpy()))
         return pd.concat(parts, ignore_index=True)
+
+    @cached_property
+    def _novelty_of_examples(self) -> Tensor:
+        return self.predictor.novelty_of(self.training.examples, self._of_examples)
 
     def guesses(self) -> pd.Series:
         """(N,) as if no item had a label. That of a labelled one is out of fold, where it could be."""
@@ -136,10 +144,11 @@ class Fit:
         """By the check, or else by the held-out labels."""
         if self.check:
             return self.check.thresholds()
-        novelty = torch.tensor(self.predictions["novelty"].to_numpy())
-        of_held_out = novelty[self.data.labelled[self.training.held_out]]
-        is_usual = self.training.typical(novelty[self.index.positions], of_held_out) < NOVEL
-        return self._validation.thresholds(is_usual.numpy())
+        training, validation = self.training, self._validation
+        novelty = self.predictor.novelty_of(training.items, validation.of_items)
+        is_usual = training.typical(novelty, self._novelty_of_examples[training.held_out]) < NOVEL
+        thresholds = validation.thresholds(is_usual.numpy())
+        return thresholds if self._has_evidence else thresholds.without_evidence()
 
     def threshold(self, promise: float) -> float:
         return self.check.threshold(promise) if self.check else self.thresholds.at(promise)
@@ -156,12 +165,12 @@ class Fit:
         if not len(novel):
             return []
         nodes = self.index.features(novel).main.neighbours[:, 0].numpy()
-        groups = groups_of(self.training.main, nodes, novelty[novel], len(self._examples) / len(self.data))
+        groups = groups_of(self.training.main, nodes, novelty[novel], len(self._examples) / self._batch.size)
         return [novel[group] for group in groups]
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        sure = self._settings["sure"]
+        sure, estimate = self._settings["sure"], self._validation.summary()
         summary = {
             "examples": len(self._examples),
             "target": self._settings["target"],
@@ -170,7 +179,8 @@ class Fit:
             "by_names": self._is_named,
             "items": int(self.data.is_open.sum()),
             **columns_of(self.training, self.index.column_names),
-            **self._validation.summary(),
+            **(estimate if self._has_evidence else dict.fromkeys(estimate) | AFTER_DRIFT),
+            "batch": self._batch.summary(self.data, self.predictor),
             "check": self.check and self.check.summary(sure),
             "weights": self._validation.head.shares_of_members(),
             **counts_of(self.assess(sure)["status"], sure, self.threshold(sure)),
@@ -185,14 +195,16 @@ class Fit:
     @cached_property
     def exact(self) -> ModelWithHead:
         """The model with this very predictor, which holds rows of the data."""
-        held_out = self._examples.subset(self.training.held_out)
+        is_own = self.training.held_out < len(self.data.labelled)
+        held_out = self._examples.subset(self.training.held_out[is_own])
         ids, labels = tuple(held_out.ids.tolist()), tuple(held_out.label_names.tolist())
-        out_of_fold = OutOfFold(ids, labels, self._validation.of_held_out)
-        has_copies = len(self.training.main.space.nodes) < (1 - FALSE_MATCHES) * len(self.index.positions)
-        seen = labels_of(self.index.model, self._examples, with_ids=has_copies)
+        out_of_fold = OutOfFold(ids, labels, self._validation.of_held_out[torch.tensor(is_own)])
+        has_copies = len(self.training.main.space.nodes) < (1 - FALSE_MATCHES) * len(self.training.is_unlabelled)
+        seen = labels_with(self._batch.hashes(self.data), self._examples, with_ids=has_copies)
         file_column = self.data.sheet.file_column if self.data.sheet else None
         record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold, file_column=file_column)
-        model = ModelWithHead(self.index.model, replace(self.predictor, record=record))
+        earlier = self._batch.kept(self.data)
+        model = ModelWithHead(self.index.model, replace(self.predictor, record=record, earlier=earlier))
         in_brief = {name: value for name, value in self._settings.items() if name != "classes"}
         model.record("label", self.data, settings=in_brief)
         return model

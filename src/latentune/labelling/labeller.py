@@ -17,6 +17,8 @@ from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.codebooks import Codebook, read_codebook
+from latentune.labelling.batches.batch import Batch
+from latentune.labelling.batches.previous import carried_over, check_goes_on, head_of, matching_among, previous_in
 from latentune.labelling.classification import Classification, without_seen_checks
 from latentune.labelling.coders import agreement_of, with_disagreements
 from latentune.labelling.encoders import choose_encoders, encoders_in
@@ -52,18 +54,24 @@ def check_count(name: str, count: int) -> None:
 class _OwnData:
     """There is no `fit` until the labels, with any classes' `names`, are enough for the `target`."""
 
-    index: FeatureIndex
+    batch: Batch
     names: Names | None
     data: Dataset
     target: Target
     fit: Fit | None
+
+    @property
+    def index(self) -> FeatureIndex:
+        return self.batch.index
 
 
 class Labeller:
     """Labels a collection from a few examples, learns from each further label at once, and labels later items.
 
     Args:
-        model: A model to start from. One that was pretrained contrastively or fine-tuned is used as it is.
+        model: A model to start from. One that was pretrained contrastively or fine-tuned is used as it is. To a
+            labeller that kept its examples, `fit` adds its data as a later batch.
+        network_only: Of a labeller that is given as the `model`, use the network and none of the labels.
         target: What a label is: one "class", any number of codes ("multilabel"), or a "number". By default the labels
             decide, where that is plain.
         classes: The names of the classes, for a start with no examples among texts or images: a list, descriptions by
@@ -95,6 +103,7 @@ class Labeller:
         self,
         model: Model | PathLike | None = None,
         *,
+        network_only: bool = False,
         target: TargetName | None = None,
         classes: Codebook | None = None,
         sure: float = SURE,
@@ -111,6 +120,12 @@ class Labeller:
         check_sure(sure)
         check_choice("target", target, TargetName)
         head_for(target, head)
+        self._base = None if model is None else load_model(model)
+        self._previous = previous_in(self._base, network_only)
+        classes = None if classes is None else read_codebook(classes)
+        if self._previous:
+            target, classes = carried_over(self._previous, target, classes)
+            head = head or head_of(self._previous)
         self._target, self._head = target, head
         self._keep_examples = keep_examples
         self._network = Network(latents, size, arch, backbone)
@@ -119,8 +134,7 @@ class Labeller:
         if backbone == NONE:
             self._settings["backbone"] = NONE
         if classes is not None:
-            self._settings["classes"] = read_codebook(classes)
-        self._base = None if model is None else load_model(model)
+            self._settings["classes"] = classes
         if self._base:
             check_settings(self._base, augment, self._network, self._training)
         self._loaded: ModelWithHead | None = None
@@ -129,6 +143,8 @@ class Labeller:
     @staticmethod
     def load(path: PathLike | Model) -> "Labeller":
         """Opens a saved one. It predicts at once; to take more labels, `fit` it on the data, which trains nothing.
+
+        If it kept its examples, `fit` also takes a later batch.
 
         Args:
             path: The folder that `save` wrote, or a labeller's `model`.
@@ -152,21 +168,33 @@ class Labeller:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
         descriptions = self._settings.get("classes", {})
-        data, target = with_target(load_for(self._base, data), self._target, descriptions)
+        data, previous = load_for(self._base, data), self._previous
+        if not self.awaits_examples:
+            self.check_goes_on(data)
+        data, target = with_target(data, self._target, descriptions)
         self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         device = choose_device(self._training.device)
-        backbone, has_examples = self._network.backbone, self.awaits_examples or len(data.classes) > 1
+        settled = previous.earlier.featurisers if previous and previous.earlier else {}
+        backbone, has_examples = self._network.backbone, self.awaits_examples or len(data.classes) > 1 or bool(settled)
         matching = matching_or_none(data, self._base, backbone, device, has_examples) if descriptions else None
-        earlier = self._base.predictor.featurisers if isinstance(self._base, ModelWithHead) else {}
+        matching = matching_among(settled, matching) if settled else matching
+        earlier = settled or (self._base.predictor.featurisers if isinstance(self._base, ModelWithHead) else {})
         of_columns = used_columns_for(data, earlier, is_offline=self._network.backbone == NONE)
         encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
         encoders = with_matching(encoders, matching)
         model = model_for(data, self._base, self._settings["augment"], encoders.network, self._training)
         if model is self._base:  # the caller's own is never changed
             model = deepcopy(model.alone()).to(device)
-        index = FeatureIndex(model, data, self._training.seed, replace(encoders, of_columns=of_columns))
-        return self._learn(index, Names(descriptions, index) if matching else None, data)
+        batch = Batch(model, data, self._training.seed, replace(encoders, of_columns=of_columns), previous)
+        return self._learn(
+            batch, Names(descriptions, batch.index) if matching else None, batch.with_earlier_labels(data)
+        )
+
+    def check_goes_on(self, data: Dataset) -> None:
+        """Refuses data that cannot be added to the labeller that was given as the model."""
+        if self._base and self._previous:
+            check_goes_on(self._base, self._previous, data, self._network.backbone)
 
     def update(self, labels: Mapping[Any, Any], *, chosen: bool = False) -> Self:
         """Fits the head again, with more labels. It trains no network.
@@ -187,7 +215,9 @@ class Labeller:
         # A checked item stays one, since taking only some out of the sample would bias it.
         checked = np.where(data.is_checked, names, "") if data.is_checked.any() else None
         data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
-        return self._learn(own.index, own.names, data)
+        if data.is_inherited is not None:
+            data = replace(data, is_inherited=data.is_inherited & np.isin(np.arange(len(data)), positions, invert=True))
+        return self._learn(own.batch, own.names, data)
 
     @property
     def can_predict(self) -> bool:
@@ -203,7 +233,7 @@ class Labeller:
         columns = ["id", *self.target.answer]
         if data is not None:
             return Classification(self.in_use, load_for(self.in_use, data), sure=0).guesses[columns]
-        return self.assess().loc[self._fit().data.is_open, columns].reset_index(drop=True)
+        return self.assess().loc[self._fit().data.is_asked, columns].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
         """A table with a row for each id, and a column for each class.
@@ -215,7 +245,7 @@ class Labeller:
             data = load_for(self.in_use, data)
             return self._frame(data.ids, self.in_use.predict_proba(data))
         fit = self._fit()
-        is_open = fit.data.is_open
+        is_open = fit.data.is_asked
         chunks = [probabilities[torch.tensor(is_open[chunk])] for chunk, probabilities, _ in fit.chunks()]
         return self._frame(fit.data.ids[is_open], torch.cat(chunks))
 
@@ -247,7 +277,7 @@ class Labeller:
             raise LatentuneError("No share can be known without a random check. Fit on load_data(..., checked=...).")
 
         def fitted(data: Dataset) -> pd.DataFrame:
-            fit = self._fitted(own.index, own.names, data).fit
+            fit = self._fitted(own.batch, own.names, data).fit
             return fit.expected() if fit else pd.DataFrame(index=range(len(data)))
 
         known = own.data.with_checks_as_labels()
@@ -376,20 +406,23 @@ class Labeller:
     def _fit(self) -> Fit:
         own = self._own_data()
         if own.fit is None:
-            raise LatentuneError(f"{own.data.name} {own.target.lack(own.data)}. Label those that `suggest` picks.")
+            raise LatentuneError(
+                f"{own.data.name} {own.target.lack(own.batch.examples(own.data))}. Label those that `suggest` picks."
+            )
         return own.fit
 
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
-    def _fitted(self, index: FeatureIndex, names: Names | None, data: Dataset) -> _OwnData:
-        target = TARGETS[self._settings["target"]].of(data, self._settings["classes"] if names else ())
-        fit = None if target.lack(data) else Fit(index, data, target, names, self._settings)
-        return _OwnData(index, names, data, fit.target if fit else target, fit)
+    def _fitted(self, batch: Batch, names: Names | None, data: Dataset) -> _OwnData:
+        examples = batch.examples(data)
+        target = TARGETS[self._settings["target"]].of(examples, self._settings["classes"] if names else ())
+        fit = None if target.lack(examples) else Fit(batch, data, target, names, self._settings)
+        return _OwnData(batch, names, data, fit.target if fit else target, fit)
 
-    def _learn(self, index: FeatureIndex, names: Names | None, data: Dataset) -> Self:
-        own = self._fitted(index, names, data)
-        fit = own.fit
+    def _learn(self, batch: Batch, names: Names | None, data: Dataset) -> Self:
+        own = self._fitted(batch, names, data)
+        index, fit = own.index, own.fit
         if fit and fit.check and not fit.check.is_our_draw:
             count = min(len(fit.check.positions), MOST_RETRACED)
             fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, self._training.seed).index)

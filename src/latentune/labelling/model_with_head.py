@@ -47,6 +47,10 @@ class ModelWithHead(Model):
         record = self.predictor.record
         return Remembered(record.file_column) if record and record.file_column else super().file_column
 
+    @property
+    def roles(self) -> dict[str, str]:
+        return self.predictor.roles
+
     def contents(self) -> Contents:
         return replace(super().contents(), predictor=self.predictor.state())
 
@@ -54,6 +58,9 @@ class ModelWithHead(Model):
         super().save(path, force)
         if self.predictor.holds_examples:
             notice(f"{path} keeps its examples. {HOLDS_EXAMPLES}")
+        record, earlier = self.predictor.record, self.predictor.earlier
+        if record and earlier and (kept := sum(map(bool, earlier.facts["label"]))) < record.summary["examples"]:
+            notice(f"A later batch will build on {kept:,} of them: the latest of each class. That is the limit.")
 
     @each_notice_once()
     def mention_differences(self, data: Dataset) -> None:
@@ -103,10 +110,11 @@ def trained_on(model: Model, examples: Dataset) -> np.ndarray:
     return np.any([recognised(each, seen, examples) for each, seen in records], 0)
 
 
-def _with_prototypes(model: Model, prototypes: Prototypes, classes: tuple[str, ...]) -> ModelWithHead:
+def _with_prototypes(model: Model, prototypes: Prototypes, data: Dataset) -> ModelWithHead:
     head = PrototypeHead.of(model, prototypes)
     holds_examples = bool(prototypes.counts.min() < 2)
-    return ModelWithHead(model, Predictor({POSTERIORS: Posteriors()}, head, Classes(classes), holds_examples))
+    predictor = Predictor({POSTERIORS: Posteriors()}, head, Classes(data.classes), holds_examples, roles=data.roles)
+    return ModelWithHead(model, predictor)
 
 
 @torch.no_grad()
@@ -119,9 +127,7 @@ def with_support(model: Model, support: Dataset) -> ModelWithHead:
         )
     check_classes(support, in_episodes=True)
     examples = support.subset(support.labelled)
-    return _with_prototypes(
-        model, Prototypes.of(model.head, model.compared(examples), examples.labels), support.classes
-    )
+    return _with_prototypes(model, Prototypes.of(model.head, model.compared(examples), examples.labels), support)
 
 
 @torch.no_grad()
@@ -141,7 +147,7 @@ def with_averaged_support(model: Model, data: Dataset) -> Model:
         notice("A class of one example is averaged with unlabelled items like it, unless you --keep-examples.")
     labels = np.arange(len(members)).repeat(list(map(len, members)))
     prototypes = Prototypes.of(model.head, posteriors[np.concatenate(members)], labels)
-    return _with_prototypes(model, prototypes.averaged(), data.classes)
+    return _with_prototypes(model, prototypes.averaged(), data)
 
 
 def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:

@@ -153,7 +153,7 @@ def _unscaled(training: TrainingSet, shortage: Tensor) -> Novelty:
         learned_steps = _steps_to(training.examples.points[LEARNED], training.samples[LEARNED])
     scales = Evidence(examples, training.labels, sample).scales
     scales = scales.clamp(min=LEAST_SCALE) / (2 * len(scales)) ** 0.5  # two items are then usually 1 apart
-    centres = examples.values[_from_each_class(training.labels.numpy(), MOST_CENTRES)] * scales
+    centres = examples.values[from_each_class(training.labels.numpy(), MOST_CENTRES)] * scales
     extents = sample.extents.clamp(min=LEAST_EXTENT)
     usual, spread = torch.tensor(0.0), torch.tensor(1.0)
     return Novelty(steps, learned_steps, scales, centres, extents, shortage, usual, spread)
@@ -189,7 +189,7 @@ def _shortage(labels: Tensor, shares: np.ndarray) -> Tensor:
     return ((expected - counts) / (expected + 1).sqrt()).clamp(-MOST_SHORTAGE, MOST_SHORTAGE)
 
 
-def _from_each_class(labels: np.ndarray, most: int) -> np.ndarray:
+def from_each_class(labels: np.ndarray, most: int) -> np.ndarray:
     """Positions of up to `most` of the `labels`, taking the classes in turn so that a rare one is not left out."""
     order = np.argsort(labels, kind="stable")
     turns = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])

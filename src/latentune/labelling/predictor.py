@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor
 
-from latentune.features import FEATURISERS, Featuriser
+from latentune.features import FEATURISERS, Featuriser, watched
+from latentune.labelling.batches.earlier import Earlier
 from latentune.labelling.features import Features
 from latentune.labelling.heads import HEADS, Head
 from latentune.labelling.inference.sure import Thresholds
@@ -17,6 +18,7 @@ from latentune.labelling.spaces import Space
 from latentune.labelling.targets import TARGETS, Target
 from latentune.store.contents import Part, one_of
 from latentune.vae.config import SeenLabels
+from latentune.vae.model import Model
 
 
 class OutOfFold(Part):
@@ -43,7 +45,8 @@ class Predictor(Part):
     """All that is needed, beside a generative model, to label an item.
 
     The `index` and the `novelty` that reads it hold rows of the data, so a student has neither. Only a `Labeller`'s
-    predictor has a `record`, is calibrated, and tells novel items.
+    predictor has a `record`, is calibrated, and tells novel items. The `earlier` items serve only to add a later batch.
+    The `roles` are those of the data that it learned from.
     """
 
     featurisers: dict[str, Annotated[Featuriser, one_of(FEATURISERS)]]
@@ -55,6 +58,8 @@ class Predictor(Part):
     novelty: Novelty | None = None
     shift: Shift | None = None
     record: Record | None = None
+    earlier: Earlier | None = None
+    roles: dict[str, str] = field(default_factory=dict)
 
     def predict_proba(self, features: Features) -> Tensor:
         """The target's outputs (n, C)."""
@@ -75,6 +80,18 @@ class Predictor(Part):
         if self.novelty is None:
             return torch.where(features.is_blank, 0.0, self.head.novelty(features))
         return self.novelty.scores(features, self.target.memberships(outputs))
+
+    def emptier_columns(self, missing: Tensor, model: Model) -> list[str]:
+        """Of later items, which lack these shares (D,) of the values."""
+        sources = [name for featuriser in watched(self.featurisers) for name in featuriser.sources(model)]
+        return self.shift.emptier_columns(missing, sources) if self.shift else []
+
+    def drift(self, missing: Tensor, novelty: Tensor) -> str:
+        """Why those, with their `novelty` (n,), are unlike the training items. Or else empty text."""
+        if not (self.shift and self.record):
+            return ""
+        summary = self.record.summary
+        return self.shift.drift(missing, novelty.numpy(), summary["novel"] / max(summary["items"], 1))
 
     def threshold(self, promise: float) -> float:
         """The confidence from which an item is sure. Only a labeller has evidence for any promise."""

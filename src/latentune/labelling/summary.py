@@ -96,6 +96,7 @@ def before_predicting(data: Dataset, target: str, classes: int, sure: float, adv
         **counts_of(pd.Series([]), sure, math.inf),
         "new_classes": [],
         "check": None,
+        "batch": None,
         "advice": advice,
     }
 

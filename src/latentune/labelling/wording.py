@@ -1,5 +1,6 @@
 """A summary in plain words: what was measured, on what, and what to do next."""
 
+from latentune.labelling.batches.drift import batch_in_words
 from latentune.labelling.coders import agreement_in_words
 from latentune.labelling.encoders import OWN, SPECTRA
 from latentune.labelling.inference.sure import RISK, fewest_checks
@@ -18,7 +19,7 @@ def in_words(summary: Summary) -> str:
         return "Nothing can be labelled until there are more examples. `suggest` says which items to start with."
     target = TARGETS[summary["target"]]
     lines = [f"Labelled {summary['items']:,} items from {target.sources_in_words(summary, 'example')}."]
-    lines += agreement_in_words(summary)
+    lines += batch_in_words(summary.get("batch"), target) + agreement_in_words(summary)
     lines += _measured(summary) if summary["check"] else target.estimate_in_words(summary)
     if summary["check"] and summary["check"]["interval"][1] < (summary["accuracy_interval"] or [0])[0]:
         lines.append("That is far less than your other labels suggest. See that each check has the right id and label.")

@@ -17,7 +17,8 @@ from latentune.deferred import pd, torch
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing import genes
 from latentune.preprocessing.base import BasePreprocessing
-from latentune.preprocessing.columns.base import Feature, Table
+from latentune.preprocessing.columns.base import Feature, Table, fewest_rows
+from latentune.preprocessing.columns.category import OneOf
 from latentune.preprocessing.columns.choice import KINDS, LIKE_IDS, AnyFeature, decide
 
 
@@ -119,6 +120,15 @@ class TablePreprocessing(BasePreprocessing):
             table, rows = self._table(genes.surveyed(data), slice(None))
             return genes.lacking_genes(data.items, self.columns) + self._differences(table, rows)
         return self._differences(*self._table(data, slice(None)))
+
+    def new_categories(self, data: Dataset) -> dict[str, list[str]]:
+        """By column, those of later `data` that are common enough to be stored, the commonest first."""
+        found = {}
+        for feature in self.features:
+            if isinstance(feature, OneOf):
+                counts = pd.Series(feature.unseen(*self._table(data, slice(None))), dtype=object).value_counts()
+                found[feature.name] = counts.index[counts >= fewest_rows(len(data))].tolist()
+        return {name: categories for name, categories in found.items() if categories}
 
     def _differences(self, table: Table, rows: np.ndarray) -> list[str]:
         return [f"'{each.name}' {found}" for each in self.features if (found := each.difference(table, rows))]

@@ -124,7 +124,8 @@ def with_featurisers_places(predictor: Settings, change: Callable[[str], str]) -
         for name, each in predictor["featurisers"].items()
         if "preprocessing" in each
     }
-    return predictor | {"featurisers": predictor["featurisers"] | changed}
+    earlier = {"earlier": with_featurisers_places(predictor["earlier"], change)} if predictor.get("earlier") else {}
+    return predictor | {"featurisers": predictor["featurisers"] | changed} | earlier
 
 
 def relative(place: str, folder: Path) -> str:

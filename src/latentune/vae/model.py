@@ -101,6 +101,11 @@ class Model(nn.Module):
         """A model of a table reads the rows, even if they name files."""
         return False if self.columns else None
 
+    @property
+    def roles(self) -> dict[str, str]:
+        """Only a predictor remembers which columns held the ids and the labels."""
+        return {}
+
     def check_hints(self, data: Dataset) -> None:
         if self.base:
             self.base.model.check_hints(data)

@@ -28,12 +28,16 @@ def with_labels_of(model: Model, data: Dataset) -> SeenLabels:
     return seen.model_copy(update={"items": tuple(sorted({*seen.items, *new.items})), "sets": seen.sets + new.sets})
 
 
-def labels_of(model: Model, examples: Dataset, with_ids: bool = False) -> SeenLabels:
-    """`with_ids` suits data in which many items are alike in every value, so that content alone names none."""
+def labels_of(model: Model, examples: Dataset) -> SeenLabels:
+    return labels_with(content_hashes(model, examples), examples)
+
+
+def labels_with(hashes: list[str], examples: Dataset, with_ids: bool = False) -> SeenLabels:
+    """`with_ids` suits data in which many items are alike in every value, so that their `hashes` alone name none."""
     if not len(examples):
         return SeenLabels()
     length = math.ceil(math.log(len(examples) / FALSE_MATCHES, 16))
-    items = {each[:length] for each in _content_hashes(model, examples, with_ids)}
+    items = {each[:length] for each in _named(hashes, examples, with_ids)}
     return SeenLabels(items=tuple(sorted(items)), sets=(_set_hash(examples),), with_ids=with_ids)
 
 
@@ -64,7 +68,7 @@ def recognised(model: Model, seen: SeenLabels, examples: Dataset) -> np.ndarray:
 def _matches(model: Model, seen: SeenLabels, examples: Dataset) -> np.ndarray:
     matches = np.full(len(examples), _set_hash(examples) in seen.sets)
     if seen.items:
-        matches |= _are_among(_content_hashes(model, examples, seen.with_ids), seen.items)
+        matches |= _are_among(_named(content_hashes(model, examples), examples, seen.with_ids), seen.items)
     if seen.by_id:
         matches |= _are_among(list(map(_hash, examples.ids.tolist(), examples.label_names.tolist())), seen.items)
     return matches
@@ -76,10 +80,15 @@ def _are_among(hashes: list[str], beginnings: tuple[str, ...]) -> np.ndarray:
     return np.array([any(each[:length] in known for length in lengths) for each in hashes])
 
 
-def _content_hashes(model: Model, examples: Dataset, with_ids: bool) -> list[str]:
+def content_hashes(model: Model, examples: Dataset) -> list[str]:
     """At half precision, so that the last digits of a number do not matter."""
+    if not len(examples):
+        return []
     chunks = (inputs.cpu() + 0.0 for inputs in model.stream(examples, "Checking"))  # adding 0 turns -0 into 0
-    hashes = [_hash(item.half().numpy().tobytes()) for chunk in chunks for item in chunk]
+    return [_hash(item.half().numpy().tobytes()) for chunk in chunks for item in chunk]
+
+
+def _named(hashes: list[str], examples: Dataset, with_ids: bool) -> list[str]:
     return list(map(_hash, hashes, examples.ids.tolist())) if with_ids else hashes
 
 

@@ -15,13 +15,14 @@ from latentune.io.readers.annotations import how_to_add_labels, placeholders_amo
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
+from latentune.labelling.batches.previous import carried_over, previous_in
 from latentune.labelling.coders import agreement_in_words, agreement_of
 from latentune.labelling.inference.sure import SURE
 from latentune.labelling.labeller import Labeller, check_count
 from latentune.labelling.model_with_head import load_model
 from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import in_words
-from latentune.messages import LatentuneError, counted, notice
+from latentune.messages import LatentuneError, counted, each_notice_once, notice
 from latentune.options import Architecture, Augment, TargetName, check_choice
 from latentune.ui.report.report import Report, named_report
 from latentune.vae.model import Model
@@ -90,10 +91,12 @@ class Labelling:
         return named_report(models, self._data, self._seed, str(self).splitlines(), self._shown)
 
 
+@each_notice_once()
 def label(
     data: Data,
     model: Model | PathLike | None = None,
     *,
+    network_only: bool = False,
     target: TargetName | None = None,
     classes: Codebook | None = None,
     checked: Any = None,
@@ -113,14 +116,16 @@ def label(
     """Labels the unlabelled items of `data` from the labelled ones, with a `Labeller`.
 
     Args:
-        data: Items of two labelled classes or more, and those to label. With `classes`, none need have a label.
+        data: Items of two labelled classes or more, and those to label. With `classes`, or with a labeller that kept
+            its examples as the `model`, none need have a label.
         checked: As for `load_data`. They measure the accuracy, and put a guarantee on what is sure.
         keep_model: Give the labeller as the result's `model`, to save and to `classify` later data with.
         keep_examples: Keep the exact labeller, which holds rows of the data. By default what is kept or saved is a
             student that was distilled from it, and holds none.
         reject: Leave the label of a novel item empty.
         full: Make the result's `table` its `full` one.
-        model, target, classes, sure, head, augment, latents, size, arch, backbone, training: As for `Labeller`.
+        model, network_only, target, classes, sure, head: As for `Labeller`.
+        augment, latents, size, arch, backbone, training: The same.
 
     Example:
         >>> few = lt.load_data("digits").subset(slice(100)).keep_labels(0.3)
@@ -130,9 +135,9 @@ def label(
     training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
     classes = None if classes is None else read_codebook(classes)
     model = None if model is None else load_model(model)
-    data, name = _with_labels_enough(load_for(model, data, checked=checked), target, classes)
-    training |= {"target": name, "classes": classes, "sure": sure, "keep_examples": keep_examples, "head": head}
-    labeller = Labeller(model, **training)
+    training |= {"classes": classes, "sure": sure, "keep_examples": keep_examples, "head": head}
+    training |= {"network_only": network_only, "target": target}
+    data, labeller = _with_labels_enough(load_for(model, data, checked=checked), model, training)
     known = data.with_checks_as_labels()
     check_corrections(known)
     if len(data.labelled) == len(data) and not (keep_model or full):
@@ -147,10 +152,20 @@ def label(
     return Labelling(table, summary, kept, labeller, known, copy(labeller), assessed, training.get("seed", 0))
 
 
-def _with_labels_enough(data: Dataset, name: str | None, classes: Mapping[str, str] | None) -> tuple[Dataset, str]:
-    """As `with_target`. Too few labels are refused now, and not after the slow work."""
+def _with_labels_enough(data: Dataset, model: Model | None, settings: dict[str, Any]) -> tuple[Dataset, Labeller]:
+    """The data as its target reads it, and a labeller for it. Too few labels are refused before the slow work."""
+    name, classes = settings.get("target"), settings.get("classes")
     check_choice("target", name, TargetName)
+    if previous := previous_in(model, settings.get("network_only", False)):
+        Labeller(model, **settings).check_goes_on(data)
+        name, classes = carried_over(previous, name, classes)
     data, name = with_target(data, name, classes)
+    if not (previous and previous.earlier):
+        _check_enough(data, name, classes)
+    return data, Labeller(model, **settings | {"target": name})
+
+
+def _check_enough(data: Dataset, name: str, classes: Mapping[str, str] | None) -> None:
     given, known = (TARGETS[name].of(each, classes or ()).lack(each) for each in (data, data.with_checks_as_labels()))
     if given and not known:
         raise LatentuneError(
@@ -158,7 +173,6 @@ def _with_labels_enough(data: Dataset, name: str | None, classes: Mapping[str, s
         )
     if given:
         raise LatentuneError(f"{data.name} {given}. {how_to_add_labels(data)}, or give --labels FILE.")
-    return data, name
 
 
 def _how_to_leave_open(data: Dataset) -> str:
@@ -169,6 +183,7 @@ def _how_to_leave_open(data: Dataset) -> str:
     )
 
 
+@each_notice_once()
 def audit(
     data: Data, model: Model | PathLike | None = None, *, top: int | None = None, **settings: Any
 ) -> pd.DataFrame:
@@ -188,10 +203,10 @@ def audit(
     classes = None if settings.get("classes") is None else read_codebook(settings["classes"])
     model = None if model is None else load_model(model)
     data = load_for(model, data)
-    data, target = _with_labels_enough(data, settings.get("target"), classes if data.classes else None)
-    settings |= {"target": target, "classes": classes}
-    labeller = Labeller(model, **settings).fit(data)
-    table = labeller.audit(top)
+    data, labeller = _with_labels_enough(data, model, settings | {"classes": classes})
+    if not (data.classes or data.coders):
+        raise LatentuneError(f"{data.name} has no labels to audit. {how_to_add_labels(data)}, or give --labels FILE.")
+    table = labeller.fit(data).audit(top)
     if data.coders:
         table.attrs["summary"] = agreement_of(data, labeller.target)
         notice("\n".join(agreement_in_words(table.attrs["summary"])))

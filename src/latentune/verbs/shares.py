@@ -15,7 +15,7 @@ from latentune.io.readers.annotations import column_of
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.shares import COLUMNS, shares_of
 from latentune.labelling.labeller import Labeller, check_count
-from latentune.labelling.model_with_head import ModelWithHead, load_model
+from latentune.labelling.model_with_head import ModelWithHead, load_model, predictor_of
 from latentune.labelling.selection import at_random
 from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import CHECKS_ADVISED
@@ -44,7 +44,7 @@ def shares(
 
     Args:
         data: The items, with any labels to learn from.
-        model: One that has classes gives the guesses, as for `classify`. Any other is a start, as for `label`.
+        model: As for `label`. But one that has classes and kept no examples gives the guesses, as for `classify`.
         checked: As for `load_data`.
         by: A column's name, or a value for each item. Each value gets its own shares, and they come first in the table.
         count: Without a check, how many items to draw for one. By default 100.
@@ -59,12 +59,15 @@ def shares(
     """
     model = None if model is None else load_model(model)
     labeller = Labeller(model, **settings)
-    if isinstance(model, ModelWithHead):
+    network_only, predictor = settings.get("network_only", False), model and predictor_of(model)
+    # A head that cannot learn any more gives its guesses as they are.
+    fixed = model if isinstance(model, ModelWithHead) and not (network_only or model.predictor.earlier) else None
+    if fixed:
         refuse_unused("the given model has its own classes", classes=settings.get("classes") is not None)
-        if settings.get("backbone") == NONE and {PRETRAINED, IMAGE_AND_TEXT} & set(model.predictor.featurisers):
+        if settings.get("backbone") == NONE and {PRETRAINED, IMAGE_AND_TEXT} & set(fixed.predictor.featurisers):
             raise LatentuneError("The given labeller needs a pretrained model. Leave out --backbone none, or -m.")
     data = load_for(model, data, checked=checked)
-    if isinstance(model, ModelWithHead):
+    if model and predictor and not network_only and (fixed or len(data.labelled) == len(data)):
         data = without_batch_names(data, model)
     groups = None if by is None else _groups(data, by)
     if data.is_open.any() and not data.is_checked.any():
@@ -74,8 +77,8 @@ def shares(
         notice("Every item has your own label, so these shares are exact.")
         data, name = with_target(data, settings.get("target"), None)
         return shares_of(data, TARGETS[name].of(data), pd.DataFrame(index=range(len(data))), groups)
-    if isinstance(model, ModelWithHead):
-        classified = Classification(model, data, sure=0)
+    if fixed:
+        classified = Classification(fixed, data, sure=0)
         data = classified.data
         table = shares_of(data, classified.target, classified.target.expected(classified.outputs), groups)
     else:

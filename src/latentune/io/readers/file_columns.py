@@ -19,7 +19,7 @@ ROWS_AT_ONCE = 1000
 
 
 class Remembered(str):
-    """The file column of the sheet that a labeller was fitted on. Later data may have another, or be a folder."""
+    """A column of the sheet that a model learned from. Later data may have another, or be a folder."""
 
 
 def file_column_among(names: Sequence[str], sheet: Sheet, finder: Finder, place: str) -> str | None:

@@ -151,6 +151,7 @@ def _are_genes(name: str, var: pd.DataFrame) -> np.ndarray:
 
 def _dataset(name: str, items: ExpressionItems, obs: pd.DataFrame, roles: Roles) -> Dataset:
     headings = [heading for heading in obs if isinstance(heading, str) and not is_ours(heading)]
+    roles = roles.among(headings)
 
     def column(role: str, usual: str = "") -> pd.Series | None:
         wanted = getattr(roles, role)

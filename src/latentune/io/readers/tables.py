@@ -1,6 +1,7 @@
 """Tables and data frames as data sets: a row is an item, or names the file that is one."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,9 +22,11 @@ from latentune.io.readers.finders import Finder, ZipFinder
 from latentune.io.readers.frames import ids_in_index, sheet_of_frame
 from latentune.io.readers.sheets import Sheet
 from latentune.io.readers.table_files import READ_SUFFIXES, read_frame_file, read_sheet, suffix_of
-from latentune.messages import LatentuneError, some_of
+from latentune.messages import LatentuneError, notice, some_of
 from latentune.options import refuse_unused
 
+#: The roles that a predictor remembers, beside the file column.
+REMEMBERED = ("id", "label", "group")
 _VECTOR = re.compile(
     r"[\[({]?\s*([-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?(?:[,;\s]+[-+]?\d*\.?\d+\.?(?:[eE][-+]?\d+)?)+)\s*[\])}]?"
 )
@@ -52,6 +55,14 @@ class Roles:
         names = [own or default for own, default in zip(given, usual, strict=True)]
         return [name for name in (*names, self.file) if name]
 
+    def among(self, headings: Sequence[str], place: str = "") -> "Roles":
+        """Without the remembered ones that the table at `place` lacks."""
+        own = {role: getattr(self, role) for role in REMEMBERED}
+        lacking = [role for role, name in own.items() if isinstance(name, Remembered) and not find_name(name, headings)]
+        if place and "id" in lacking:
+            notice(f"{place} has no column '{self.id}', which held the ids before. To name another, add --id-column.")
+        return replace(self, **dict.fromkeys(lacking))  # type: ignore[arg-type]
+
 
 def read_table(path: Path, roles: Roles, encoding: str | None = None, skip_bad: bool = False) -> Dataset:
     """Of a zip, the one table in it."""
@@ -61,8 +72,7 @@ def read_table(path: Path, roles: Roles, encoding: str | None = None, skip_bad: 
         raise LatentuneError(f"There is no file {path}.")
     archive = open_zip(path)
     members = members_of(archive)
-    tables = [name for name in members if suffix_of(Path(name)) in READ_SUFFIXES]
-    tables = [name for name in tables if suffix_of(Path(name)) != ".txt"] or tables  # a read-me or a licence
+    tables = _tables_among(members) or [name for name in members if suffix_of(Path(name)) == ".txt"]
     if len(tables) != 1:
         found = f"the tables {some_of(tables)}. Unpack it, and give one" if tables else "no table. Leave them out"
         raise LatentuneError(f"Flags that name columns need one table, but {path} holds {found}.")
@@ -72,12 +82,21 @@ def read_table(path: Path, roles: Roles, encoding: str | None = None, skip_bad: 
         return _read_file(unpacked, f"{tables[0]} in {path}", ZipFinder(archive, tables[0]), roles, encoding, skip_bad)
 
 
+def holds_one_table(archive: Path) -> bool:
+    return archive.is_file() and len(_tables_among(members_of(open_zip(archive)))) == 1
+
+
+def _tables_among(names: Iterable[str]) -> list[str]:
+    """A .txt may be a read-me or a licence."""
+    return [name for name in names if suffix_of(Path(name)) in {*READ_SUFFIXES} - {".txt"}]
+
+
 def _read_file(path: Path, place: str, finder: Finder, roles: Roles, encoding: str | None, skip_bad: bool) -> Dataset:
     if (frame := read_frame_file(path, encoding)) is not None:
         return read_frame(frame, roles, place, finder, skip_bad)
     label = None if roles.is_label_elsewhere else roles.label or "label"
     sheet = read_sheet(path, expected=roles.names, encoding=encoding, label=label)
-    return _dataset(place, sheet, roles, finder, skip_bad)
+    return _dataset(place, sheet, roles.among(list(sheet.columns), place), finder, skip_bad)
 
 
 def read_frame(
@@ -88,6 +107,7 @@ def read_frame(
     skip_bad: bool = False,
 ) -> Dataset:
     sheet = sheet_of_frame(frame, place, set(map(column_key, roles.names)))
+    roles = roles.among(list(sheet.columns), place)
     finder = finder or Finder(Path(place))  # from the working folder
     needs_ids = roles.by_usual_names and not find_name(roles.id or "id", list(sheet.columns))
     return _dataset(place, sheet, roles, finder, skip_bad, frame.index if needs_ids else None)

@@ -43,6 +43,10 @@ class Thresholds(Part):
     def never(cls) -> Self:
         return cls.of([math.inf] * len(PROMISES))
 
+    def without_evidence(self) -> Self:
+        """Only the empty promise is left."""
+        return type(self)(self.promises, self.confidences.masked_fill(self.promises > 0, 2))
+
     def at(self, promise: float) -> float:
         place = int(torch.searchsorted(self.promises, promise - 1e-9))
         is_possible = place < len(self.promises) and self.confidences[place] <= 1

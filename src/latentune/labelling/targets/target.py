@@ -13,6 +13,7 @@ from torch import Tensor
 from latentune.data import Dataset
 from latentune.data.coders import are_disputed, by_majority
 from latentune.data.sampling import FOLDS
+from latentune.data.tables.cells import category_key
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import FittedHead
 from latentune.labelling.inference.randomness import unlike_in_confidence, unlike_in_guesses
@@ -90,6 +91,13 @@ class Target(Part, ABC):
     @abstractmethod
     def amounts(self, examples: Dataset) -> pd.DataFrame:
         """(n, K): how much each labelled item adds to what `shares` averages. It may name classes that this lacks."""
+
+    def spelt(self, labels: np.ndarray) -> np.ndarray:
+        """A later batch's `labels` (N,), with any that differs from one of these classes only in spelling as that."""
+        known = {category_key(name): name for name in self.classes}
+        places, distinct = pd.factorize(labels)
+        spelt = [name if name in self.classes else known.get(category_key(name), name) for name in distinct]
+        return np.array(spelt, object)[places]
 
     def disputed(self, codings: np.ndarray) -> np.ndarray:
         """(N,): the item's `codings` (N, R), by several coders, do not all agree."""
@@ -229,6 +237,11 @@ class Target(Part, ABC):
     @abstractmethod
     def sources_in_words(summary: Summary, example: str) -> str:
         """What the labeller learned from, such as "30 examples of 3 classes"."""
+
+    @staticmethod
+    def amount_in_words(mean: float) -> str:
+        """Of one of the `amounts`, which by default are shares."""
+        return f"{mean:.0%}"
 
     @staticmethod
     @abstractmethod

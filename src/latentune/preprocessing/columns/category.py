@@ -36,10 +36,14 @@ class OneOf(Feature):
     def examples(self, count: int) -> torch.Tensor:
         return torch.randint(len(self.categories), (count, 1)).float()
 
-    def difference(self, table: Table, rows: np.ndarray) -> str | None:
+    def unseen(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        """The filled cells that are none of the categories."""
         texts = table[self.name].texts(rows)
-        unseen = texts[np.isnan(self.cells(table, rows)[:, 0]) & (texts != "")]
-        if not len(unseen) or 2 * len(unseen) < np.count_nonzero(texts != ""):
+        return texts[np.isnan(self.cells(table, rows)[:, 0]) & (texts != "")]
+
+    def difference(self, table: Table, rows: np.ndarray) -> str | None:
+        unseen = self.unseen(table, rows)
+        if not len(unseen) or 2 * len(unseen) < np.count_nonzero(table[self.name].texts(rows) != ""):
             return None
         return (
             f"mostly holds {some_of(dict.fromkeys(unseen), 3)}, which count as missing: the model knows only "

@@ -1,0 +1,242 @@
+"""One batch of items beside the earlier ones, of which the first batch has none. Its own labels may still change."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from latentune.data import Dataset
+from latentune.features import USED_COLUMNS
+from latentune.labelling.batches.drift import FEWEST_COMPARED, MOST_COMPARED, moved_shares, new_categories, why_apart
+from latentune.labelling.batches.earlier import Earlier
+from latentune.labelling.batches.repeats import Sketches, repeats
+from latentune.labelling.encoders import Encoders
+from latentune.labelling.feature_index import FeatureIndex
+from latentune.labelling.features import Features, TrainingSet, featurised
+from latentune.labelling.novelty import NOVEL, from_each_class
+from latentune.labelling.predictor import Predictor
+from latentune.messages import counted, notice
+from latentune.vae.model import Model
+from latentune.vae.seen_labels import content_hashes, were_seen
+
+#: These bound a saved labeller's size. The latest batch may fill half of the sample, so that older ones fade from it.
+MOST_SAMPLED, MOST_EXAMPLES = 2000, 10_000
+
+
+class Shifted(NamedTuple):
+    """`why` a batch has drifted, or else empty text, and the columns that are `emptier`."""
+
+    why: str = ""
+    emptier: tuple[str, ...] = ()
+
+
+class Batch:
+    """The items of `data`, after those of the `previous` predictor if there is one.
+
+    The `index` holds the batch's own sample, and then the `others`: the earlier items that it does not hold again.
+    """
+
+    def __init__(self, model: Model, data: Dataset, seed: int, encoders: Encoders, previous: Predictor | None) -> None:
+        self._previous = previous if previous and previous.earlier else None
+        self._earlier = earlier = previous.earlier if previous and previous.earlier else Earlier.nothing()
+        self._seed = seed
+        self._table = table = earlier.table.assign(position=_positions_in(data, earlier, model))
+        self._others = table[table["position"] < 0]
+        self._repeated = table[table["position"] >= 0]
+        #: Whether this is the last batch once more, as with further labels.
+        self.is_same = len(data) == earlier.last_size and not (self._others["batch"] == earlier.batches).any()
+        self.number = earlier.batches + (not self.is_same)
+        #: How many items there are, with the earlier ones that were kept.
+        self.size = len(data) + len(self._others)
+        self._numbers = np.full(len(data), self.number)
+        self._numbers[self._repeated["position"]] = self._repeated["batch"]
+        others = earlier.vectors_at(self._others.index.to_numpy())
+        self.index = FeatureIndex(model, data, seed, encoders, earlier.featurisers, others)
+        self._new_categories = new_categories(data, model, self.index.featurisers) if self._previous else {}
+        self._earlier_labels = np.full(len(data), "", object)
+        self._earlier_labels[self._repeated["position"]] = self._repeated["label"]
+
+    # Labels
+
+    def with_earlier_labels(self, data: Dataset) -> Dataset:
+        """An earlier example keeps its label unless it has a newer one. It is no random check of a later batch."""
+        if not self._previous:
+            return data
+        target = self._previous.target
+        labels = target.spelt(data.label_names.astype(object))
+        is_example = self._earlier_labels != ""
+        if data.checked is not None:
+            is_old = data.is_checked & is_example & (not self.is_same)
+            if is_old.any():
+                notice(
+                    f"Learning from {counted(int(is_old.sum()), 'check')} of earlier batches, and not scoring those."
+                )
+            checked = target.spelt(data.checked.astype(object))
+            labels, data = np.where(is_old, checked, labels), replace(data, checked=np.where(is_old, "", checked))
+        is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen.copy()
+        is_chosen[self._repeated["position"]] |= self._repeated["is_chosen"].to_numpy()
+        is_inherited = is_example & (labels == "") & ~data.is_checked
+        data = data.with_labels(np.where(is_inherited, self._earlier_labels, labels))
+        return replace(data, is_chosen=is_chosen, is_inherited=is_inherited)
+
+    def examples(self, data: Dataset) -> Dataset:
+        """The labelled items of `data`, and then the other examples, of which only the labels and the like are real."""
+        own, others = data.labelled, self._other_examples
+        examples = data.subset(np.append(own, np.zeros(len(others), int)))
+        if others.empty:
+            return examples
+        both = pd.concat([self._facts(data, own), others])
+        groups = both["group"].to_numpy(str) if both["group"].any() else None
+        examples = replace(
+            examples, ids=both["id"].to_numpy(str), groups=groups, is_chosen=both["is_chosen"].to_numpy()
+        )
+        return replace(examples.with_labels(both["label"].to_numpy()), checked=None, coders=(), codings=None)
+
+    def features(self, data: Dataset) -> Features:
+        """Of those examples."""
+        places = len(self.index.positions) + np.flatnonzero(self._others["label"] != "")
+        own = [self.index.features(data.labelled)] if len(data.labelled) else []
+        return Features.cat([*own, self.index.items[places]])
+
+    def unlabelled(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the index's items have no label, and which are this batch's: each (N,)."""
+        is_unlabelled = np.append(data.labels[self.index.positions] < 0, self._others["label"] == "")
+        return is_unlabelled, np.arange(len(is_unlabelled)) < len(self.index.positions)
+
+    def were_seen(self, data: Dataset) -> np.ndarray:
+        """Which of them (n,) the model may have been fine-tuned on."""
+        return np.append(self._seen(data.subset(data.labelled)), self._other_examples["is_seen"])
+
+    def hashes(self, data: Dataset) -> list[str]:
+        """Of their content."""
+        return [*content_hashes(self.index.model, data.subset(data.labelled)), *self._other_examples["hash"]]
+
+    def untypical(self, data: Dataset) -> np.ndarray:
+        """The positions of those that are from before the last drift."""
+        numbers = np.append(self._numbers[data.labelled], self._other_examples["batch"])
+        return np.flatnonzero(numbers < self._alike_since)
+
+    @cached_property
+    def _other_examples(self) -> pd.DataFrame:
+        return self._others[self._others["label"] != ""]
+
+    def _seen(self, examples: Dataset) -> np.ndarray:
+        return were_seen(self.index.model, examples) if len(examples) else np.empty(0, bool)
+
+    def _facts(self, data: Dataset, positions: np.ndarray) -> pd.DataFrame:
+        part = data.subset(positions)
+        facts = {
+            "id": part.ids.astype(object),
+            "label": part.label_names.astype(object),
+            "group": "" if part.groups is None else part.groups.astype(object),
+            "batch": self._numbers[positions],
+            "is_chosen": False if part.is_chosen is None else part.is_chosen,
+        }
+        return pd.DataFrame(facts)
+
+    # Drift
+
+    @cached_property
+    def _compared(self) -> tuple[Features, Features] | None:
+        """Random samples of the earlier items since the last drift, and of the items that are new in this batch."""
+        table, index, random = self._table, self.index, np.random.default_rng(self._seed)
+        before = table.index[table["is_sampled"] & (table["batch"] >= self._earlier.alike_since)]
+        now = np.flatnonzero(self._numbers[index.positions] > self._earlier.batches)
+        if not (len(before) and len(now) >= FEWEST_COMPARED):
+            return None
+        before, now = (random.permutation(each)[:MOST_COMPARED] for each in (before, now))
+        return Features.of(self._earlier.vectors_at(before), index.spaces), index.items[now]
+
+    @cached_property
+    def _shifted(self) -> Shifted:
+        """By the signs that `classify` heeds, and by whether the two samples mingle."""
+        previous = self._previous
+        if not (previous and previous.shift and self._compared):
+            return Shifted()
+        before, now = self._compared
+        seen = Features.of({name: now.vectors[name] for name in previous.featurisers}, previous.index)
+        missing = seen.is_missing.float().mean(0)
+        why = previous.drift(missing, previous.answers(seen)[1]) or why_apart(before.main.local, now.main.local)
+        return Shifted(why, tuple(previous.emptier_columns(missing, self.index.model)))
+
+    @property
+    def _alike_since(self) -> int:
+        return self.number if self._shifted.why else self._earlier.alike_since
+
+    def as_before(self, training: TrainingSet) -> TrainingSet:
+        """With only the items from before the last drift, which show what its calibration is good for."""
+        is_before = np.append(self._numbers[self.index.positions], self._others["batch"]) < self._alike_since
+        return replace(training, items=training.items[is_before])
+
+    def summary(self, data: Dataset, predictor: Predictor) -> dict[str, Any] | None:
+        """What is new, by the `predictor` that was fitted to all the labels. The first batch has none."""
+        if not self._previous or (self.is_same and self.number == 1):
+            return None
+        target, is_repeated = predictor.target, self._earlier_labels != ""
+        labels = (self._earlier_labels, data.with_checks_as_labels().label_names)
+        old, new = (target.written(each[is_repeated & ~data.is_open].tolist()) for each in labels)
+        summary = {
+            "number": self.number,
+            "earlier_examples": len(self._other_examples) + int((data.labels[is_repeated] >= 0).sum()),
+            "repeated": int(is_repeated.sum()),
+            "relabelled": int(sum(one != other for one, other in zip(old, new, strict=True))),
+            "inherited": int((data.is_asked & ~data.is_open).sum()),
+            "added_classes": [name for name in target.classes if name not in self._previous.target.classes],
+            "compared": bool(self._compared),
+            "drift": self._shifted.why or None,
+            "emptier_columns": list(self._shifted.emptier),
+            "new_categories": self._new_categories,
+        }
+        if not self._compared:
+            return summary | {"shares": {}, "novel": None}
+        (before, was_novel), (now, is_novel) = (_guessed(each, predictor, data) for each in self._compared)
+        return summary | {"shares": moved_shares(before, now), "novel": {"before": was_novel, "now": is_novel}}
+
+    # The next batch
+
+    def kept(self, data: Dataset) -> Earlier:
+        """All the batches so far, in bounded size. The checks of `data` become examples."""
+        known, index, random = data.with_checks_as_labels(), self.index, np.random.default_rng(self._seed)
+        others = self._others.assign(is_sampled=False)
+        sampled = random.permutation(self._others.index[self._others["is_sampled"]])
+        own_sample = random.permutation(index.positions)[: max(MOST_SAMPLED - len(sampled), MOST_SAMPLED // 2)]
+        others.loc[sampled[: MOST_SAMPLED - len(own_sample)], "is_sampled"] = True
+        labels = np.append(known.label_names[known.labelled], self._other_examples["label"])
+        is_kept = np.isin(np.arange(len(labels)), from_each_class(pd.factorize(labels)[0], MOST_EXAMPLES))
+        own_examples = known.labelled[is_kept[: len(known.labelled)]]
+        others.loc[self._other_examples.index[~is_kept[len(known.labelled) :]], ["label", "hash"]] = ""
+        others = others[others["is_sampled"] | (others["label"] != "")]
+
+        positions = np.union1d(own_sample, own_examples)
+        own = self._facts(known, positions).assign(is_sampled=np.isin(positions, own_sample), is_seen=False, hash="")
+        is_example, examples = np.isin(positions, own_examples), known.subset(own_examples)
+        own.loc[~is_example, "label"] = ""
+        own.loc[is_example, "is_seen"] = self._seen(examples)
+        own.loc[is_example, "hash"] = content_hashes(index.model, examples)
+        parts = [index.features(positions).vectors, self._earlier.vectors_at(others.index.to_numpy())]
+        vectors = {name: torch.cat([part[name] for part in parts if part]) for name in index.featurisers}
+        numbers = {"batches": self.number, "last_size": len(data), "alike_since": self._alike_since}
+        return Earlier.of(index.featurisers, vectors, pd.concat([own, others]), **numbers)
+
+
+def _positions_in(data: Dataset, earlier: Earlier, model: Model) -> np.ndarray:
+    """Of each earlier item (M,), or -1."""
+    if not earlier.batches:
+        return np.empty(0, int)
+    main = next(iter(earlier.featurisers))
+    telling = {name: each for name, each in earlier.featurisers.items() if name in (main, USED_COLUMNS)}
+    ids = earlier.table["id"].to_numpy()
+    vectors = earlier.vectors_at(np.arange(len(ids)))
+    before = Sketches.of([{name: vectors[name] for name in telling}], ids)
+    return repeats(before, Sketches.of(featurised(data, telling, model, "Looking for earlier items"), data.ids))
+
+
+def _guessed(items: Features, predictor: Predictor, data: Dataset) -> tuple[pd.DataFrame, float]:
+    """The target's amounts (n, K) by the guesses for the `items`, and the share of them that is novel."""
+    outputs, novelty = predictor.answers(items)
+    blank = replace(data.subset(np.zeros(len(outputs), int)), checked=None).with_labels([""] * len(outputs))
+    guesses = predictor.target.predictions(outputs, blank)["label"]
+    return predictor.target.amounts(blank.with_labels(guesses.astype(str))), float((novelty >= NOVEL).float().mean())

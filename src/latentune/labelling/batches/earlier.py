@@ -1,0 +1,55 @@
+"""What a labeller keeps of its batches so far, so that a later one can be added without their files."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from latentune.features import FEATURISERS, Featuriser
+from latentune.store.contents import Part, one_of
+
+#: Stands for NaN, which in a saved array is a sign of damage.
+MISSING = torch.finfo(torch.float32).max
+#: What is known of each item. Only an example has a `label`, and a `hash` of its content. `is_sampled` marks a random
+#: sample, labelled or not. Batches are numbered from 1.
+COLUMNS = {"id": object, "label": object, "group": object, "hash": object, "batch": int}
+COLUMNS |= dict.fromkeys(("is_chosen", "is_seen", "is_sampled"), bool)
+
+
+class Earlier(Part):
+    """M items: their `vectors` (M, D) by each of the `featurisers` that were tried, and the `COLUMNS` of `facts`."""
+
+    featurisers: dict[str, Annotated[Featuriser, one_of(FEATURISERS)]]
+    vectors: dict[str, Tensor]
+    facts: dict[str, list[Any]]
+    batches: int = 0
+    last_size: int = 0
+    #: The number of the last batch that drifted. Only labels from that one on can vouch for a later batch.
+    alike_since: int = 0
+
+    def __post_init__(self) -> None:
+        if {len(self.vectors[name]) for name in self.featurisers} - {len(self.table)}:
+            raise ValueError("its earlier items do not match their vectors")
+
+    @classmethod
+    def nothing(cls) -> Self:
+        """Before the first batch."""
+        return cls({}, {}, {name: [] for name in COLUMNS})
+
+    @classmethod
+    def of(
+        cls, featurisers: dict[str, Featuriser], vectors: dict[str, Tensor], table: pd.DataFrame, **more: int
+    ) -> Self:
+        facts = {name: table[name].tolist() for name in COLUMNS}
+        return cls(featurisers, {name: each.nan_to_num(MISSING) for name, each in vectors.items()}, facts, **more)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({name: pd.Series(self.facts[name], dtype=kind) for name, kind in COLUMNS.items()})
+
+    def vectors_at(self, positions: np.ndarray) -> dict[str, Tensor]:
+        """(n, D) by featuriser, with NaN for what is missing."""
+        chosen = {name: self.vectors[name][torch.tensor(positions)] for name in self.featurisers}
+        return {name: each.masked_fill(each == MISSING, torch.nan) for name, each in chosen.items()}
