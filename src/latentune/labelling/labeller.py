@@ -19,6 +19,7 @@ from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.labelling.batches.batch import Batch
 from latentune.labelling.batches.previous import carried_over, check_goes_on, head_of, matching_among, previous_in
+from latentune.labelling.by_language import with_languages_apart
 from latentune.labelling.classification import Classification, without_seen_checks
 from latentune.labelling.coders import agreement_of, with_disagreements
 from latentune.labelling.encoders import choose_encoders, encoders_in
@@ -174,6 +175,7 @@ class Labeller:
         data, target = with_target(data, self._target, descriptions)
         self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
         data = without_seen_checks(self._base.alone(), data) if self._base else data
+        data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
         device = choose_device(self._training.device)
         settled = previous.earlier.featurisers if previous and previous.earlier else {}
         backbone, has_examples = self._network.backbone, self.awaits_examples or len(data.classes) > 1 or bool(settled)
