@@ -1,7 +1,7 @@
 """A later batch on top of a labeller, beside labelling both batches from the start.
 
     python benchmarks/batches.py bees bees.zip          through the command, on the set's own two batches
-    python benchmarks/batches.py withheld FILE ...      on halves of any labelled data, of which the later one differs
+    python benchmarks/batches.py withheld FILE ...      on any labelled data, with a class that only the later batch has
 
 Finished runs are kept in runs/batches, and skipped next time.
 """
@@ -16,12 +16,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scoring import once
+from scoring import a_class, once
 
+import latentune as lt
 from latentune.cli import main
 
 RUNS = Path("runs/batches")
-SHOTS = 3
+SHOTS, MOST_ITEMS = 3, 1200
 NEW_CLASS = "hive being robbed"
 
 
@@ -79,3 +80,60 @@ def bees(path, seeds):
             rows.append(row | once(RUNS / f"bees, on top, {seed}.json", partial(on_top, sheet, shown.index, fewer)))
     table = pd.DataFrame(rows).T
     print(table.assign(mean=table.mean(axis=1)).round(1).to_string())
+
+
+def blank(data):
+    return data.with_labels([""] * len(data))
+
+
+def with_class_withheld(data, seed):
+    """The later third has a class that the rest lacks. Then three of its items get a label."""
+    random = np.random.default_rng(seed)
+    withheld = random.choice(np.flatnonzero(np.bincount(data.labels) >= 0.03 * len(data)))
+    is_later = random.random(len(data)) < 1 / 3
+    is_new = data.labels == withheld
+    first, later = data.subset(~is_later & ~is_new), data.subset(is_later)
+    few = a_class(first, seed)
+    model = lt.Labeller(keep_examples=True).fit(few).model
+    labeller = lt.Labeller(model).fit(blank(later))
+    is_novel, by_classify = (each["status"] == "novel" for each in (labeller.assess(), assessed(model, blank(later))))
+    added = dict.fromkeys(random.choice(data.ids[is_later & is_new], SHOTS, replace=False), data.classes[withheld])
+    guesses = labeller.update(added).predict().set_index("id")["label"]
+    labels = dict(zip(few.ids, few.label_names, strict=True)) | added
+    whole = lt.Labeller().fit(blank(data.subset(is_later | ~is_new))).update(labels)
+    truth = data.label_names[data.find(guesses.index)]
+    return {
+        "on top": 100 * np.mean(guesses == truth),
+        "from the start": 100 * np.mean(whole.predict().set_index("id")["label"][guesses.index] == truth),
+        "novel: new class": 100 * is_novel[is_new[is_later]].mean(),
+        "novel: known": 100 * is_novel[~is_new[is_later]].mean(),
+        "classify: new class": 100 * by_classify[is_new[is_later]].mean(),
+        "classify: known": 100 * by_classify[~is_new[is_later]].mean(),
+    }
+
+
+def assessed(model, data):
+    return lt.Labeller.load(model).assess(data)
+
+
+def withheld(paths, seeds):
+    rows = {}
+    for path in paths:
+        data = lt.load_data(path)
+        data = data.subset(np.random.default_rng(0).permutation(len(data))[:MOST_ITEMS])
+        runs = [once(RUNS / f"{path.stem}, {seed}.json", partial(with_class_withheld, data, seed)) for seed in seeds]
+        rows[path.stem] = pd.DataFrame(runs).mean()
+    table = pd.DataFrame(rows)
+    print(table.assign(mean=table.mean(axis=1)).T.round(1).to_string())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["bees", "withheld"])
+    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("--seeds", type=int, default=5)
+    given = parser.parse_args()
+    if given.what == "bees":
+        bees(given.files[0], range(given.seeds))
+    else:
+        withheld(given.files, range(given.seeds))

@@ -69,7 +69,7 @@ class Fit:
             holds_examples=True,
             temperature=validation.temperature,
             index={name: index.spaces[name] for name in read},
-            novelty=validation.novelty(self._of_examples),
+            novelty=replace(validation.novelty(self._of_examples), unseen=batch.unseen(data, training)),
             shift=Shift.fit(training if self._has_evidence else batch.as_before(training)),
             roles=data.roles,
         )
@@ -100,7 +100,7 @@ class Fit:
 
     def chunks(self) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """All the items in order, a few at a time: where they stand, their outputs, and their novelty."""
-        usual = self._validation.of_items if self.index.is_whole else None
+        usual = self._validation.of_items[: len(self.data)] if self.index.is_whole else None
         for chunk, features in self.index.chunks():
             yield chunk, *self.predictor.answers(features, usual)
 

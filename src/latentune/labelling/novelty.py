@@ -1,6 +1,6 @@
 """Novelty detection: how unlike every labelled class an item is, and which such items form a cluster."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -89,7 +89,7 @@ class Novelty(Part):
 
     A random walk from the item takes long to reach a label, so a whole cluster without one stands out. The nearest
     example is far off. The head is in doubt. The class that takes the item in has too few labels for its size.
-    And a later item has a value beyond any in the sample.
+    And a later item has a value beyond any in the sample. In a later batch, the `unseen` nodes add to that.
     """
 
     steps: Tensor  # (R,), from each node of the main features' graph
@@ -101,6 +101,7 @@ class Novelty(Part):
     usual: Tensor  # (): the mean sum of the signs for an item of a known class
     spread: Tensor  # ()
     weights: Weights = Weights()
+    unseen: dict[str, Tensor] = field(default_factory=dict)  # (R,) by featuriser: the node is like no earlier item
 
     @staticmethod
     def fit(training: TrainingSet, of_items: Tensor, of_examples: Tensor, shares: np.ndarray) -> "Novelty":
@@ -134,7 +135,8 @@ class Novelty(Part):
             + probabilities @ self.offsets
             + weights.range * (points.values.abs() / self.extents).amax(1).clamp(min=1).log()
         )
-        return torch.where(features.is_blank, 0.0, (signs - self.usual) / self.spread)
+        unseen = sum(scores[features.points[name].neighbours[:, 0]] for name, scores in self.unseen.items())
+        return torch.where(features.is_blank, 0.0, (signs - self.usual) / self.spread + unseen)
 
 
 def only_far_out(novelty: Novelty) -> Novelty:
@@ -148,9 +150,9 @@ def only_far_out(novelty: Novelty) -> Novelty:
 
 def _unscaled(training: TrainingSet, shortage: Tensor) -> Novelty:
     examples, sample = training.examples.main, training.main
-    steps = learned_steps = _steps_to(examples, sample)
+    steps = learned_steps = steps_to(examples, sample)
     if training.samples[LEARNED] is not sample:
-        learned_steps = _steps_to(training.examples.points[LEARNED], training.samples[LEARNED])
+        learned_steps = steps_to(training.examples.points[LEARNED], training.samples[LEARNED])
     scales = Evidence(examples, training.labels, sample).scales
     scales = scales.clamp(min=LEAST_SCALE) / (2 * len(scales)) ** 0.5  # two items are then usually 1 apart
     centres = examples.values[from_each_class(training.labels.numpy(), MOST_CENTRES)] * scales
@@ -169,7 +171,7 @@ def _next_to_examples(training: TrainingSet, signs: Tensor) -> Tensor:
     return training.labels.bincount(around).float() / training.labels.bincount()
 
 
-def _steps_to(examples: Points, sample: Sample) -> Tensor:
+def steps_to(examples: Points, sample: Sample) -> Tensor:
     """The mean steps (R,) of a random walk from each node until it meets one of the `examples`, or gives up."""
     walk = sample.graph(NEIGHBOURS).walk
     ends = examples.neighbours[:, 0].numpy()

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import USED_COLUMNS
+from latentune.features import LEARNED, USED_COLUMNS
 from latentune.labelling.batches.drift import FEWEST_COMPARED, MOST_COMPARED, moved_shares, new_categories, why_apart
 from latentune.labelling.batches.earlier import Earlier
 from latentune.labelling.batches.repeats import Sketches, repeats
+from latentune.labelling.batches.unseen import Unseen
 from latentune.labelling.encoders import Encoders
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features, TrainingSet, featurised
@@ -166,10 +168,27 @@ class Batch:
     def _alike_since(self) -> int:
         return self.number if self._shifted.why else self._earlier.alike_since
 
+    def unseen(self, data: Dataset, training: TrainingSet) -> dict[str, Tensor]:
+        """As a `Novelty` has it: by the main features and by the learned ones, of which one counts twice if alone."""
+        is_new = torch.tensor(np.flatnonzero(self._numbers[data.labelled] == self.number))
+        labelled = {name: training.examples.points[name].neighbours[is_new, 0] for name in self._unseen}
+        return {name: 2 / len(labelled) * each.without(labelled[name]) for name, each in self._unseen.items()}
+
+    @cached_property
+    def _unseen(self) -> dict[str, Unseen]:
+        samples = self.index.samples
+        names = dict.fromkeys([next(iter(samples)), LEARNED]) if self.number > 1 else {}
+        return {name: Unseen.of(samples[name], self._numbers_of_items < self.number) for name in names}
+
+    @property
+    def _numbers_of_items(self) -> np.ndarray:
+        """(N,): the batch of each of the index's items."""
+        return np.append(self._numbers[self.index.positions], self._others["batch"])
+
     def as_before(self, training: TrainingSet) -> TrainingSet:
         """With only the items from before the last drift, which show what its calibration is good for."""
-        is_before = np.append(self._numbers[self.index.positions], self._others["batch"]) < self._alike_since
-        return replace(training, items=training.items[is_before])
+        is_before = self._numbers_of_items < self._alike_since
+        return replace(training, items=training.items[is_before]) if is_before.any() else training
 
     def summary(self, data: Dataset, predictor: Predictor) -> dict[str, Any] | None:
         """What is new, by the `predictor` that was fitted to all the labels. The first batch has none."""

@@ -16,7 +16,7 @@ from latentune.vae.model import Model
 
 MOST_COMPARED, FEWEST_COMPARED = 1000, 10
 #: A batch has drifted from this `separation` on, if that is also so many times what chance gives.
-APART, BEYOND_CHANCE = 0.15, 3.5
+APART, BEYOND_CHANCE = 0.25, 3.5
 #: A class's share is named if it has moved by so much of its deviation among the items, and beyond chance.
 MOVED = 0.15
 NAMED = 5
@@ -84,9 +84,7 @@ def batch_in_words(batch: dict[str, Any] | None, target: type[Target]) -> list[s
     if batch["drift"]:
         lines.append(f"These items have drifted from the earlier ones: {batch['drift']}.")
     elif batch["compared"]:
-        lines.append(
-            "These items look like the earlier ones. Only a random check can show if their labels mean the same."
-        )
+        lines.append("As a whole these items show no drift, so the earlier labels count for them too.")
     if moved := list(batch["shares"].items())[:NAMED]:
         shown = target.amount_in_words
         each = [f"{name!r} from {shown(own['before'])} to {shown(own['now'])}" for name, own in moved]
