@@ -93,6 +93,7 @@ class TrainingSet:
     is_chosen: np.ndarray  # (n,): it was not drawn at random
     targets: Tensor | None = None
     untypical: tuple[int, ...] = ()  # positions of examples from unlike batches, which say little of the items
+    drifted: np.ndarray | None = None  # (N,): the item is of the batch to label, where that is unlike the other items
 
     @classmethod
     def without_examples(cls, items: Features, samples: dict[str, Sample], is_unlabelled: np.ndarray) -> Self:

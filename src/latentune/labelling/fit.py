@@ -96,7 +96,8 @@ class Fit:
             is_seen=np.isin(replicates, replicates[batch.were_seen(self.data)]),
             is_chosen=np.zeros(len(examples), bool) if examples.is_chosen is None else examples.is_chosen,
         )
-        return holding_out_the_typical(training, batch.untypical(self.data))
+        untypical = batch.untypical(self.data)
+        return holding_out_the_typical(replace(training, drifted=is_own), untypical) if len(untypical) else training
 
     def chunks(self) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """All the items in order, a few at a time: where they stand, their outputs, and their novelty."""

@@ -81,6 +81,9 @@ STIFFNESS = 10
 MISTYPED = 0.02
 #: Fewer held-out labels hardly move the weights, so they are scored under the usual ones.
 FEWEST_TO_NEST = 40
+#: A later batch's shares start from those of all the items, as if so many items a class had shown them. With fewer, or
+#: with more rounds, the largest class takes over.
+SHIFT_PRIOR, SHIFT_ROUNDS = 5, 3
 
 
 def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
@@ -164,6 +167,10 @@ class Ensemble(FittedHead):
         bias = torch.zeros(of_items.shape[1])
         if FOREST in roles:
             bias = _bias_for_shares(training.typical(of_items, of_held_out)[..., roles.index(FOREST)], training.labels)
+        if training.drifted is not None:
+            bias = bias + cls.usual_temperature * _bias_for_batch(
+                (of_items @ weights + bias) / cls.usual_temperature, training.drifted
+            )
         nested = nested_weights(roles, usual, training)
         held_logits = torch.cat([of_items[:0] @ weights, *map(torch.matmul, of_folds, nested)])
         head = cls(fitted.members, torch.stack([size * weights[role] for role, size in fitted.shares]), bias)
@@ -216,6 +223,20 @@ def _bias_for_shares(log_probabilities: Tensor, labels: Tensor) -> Tensor:
     counts = labels.bincount().float()
     evenness = counts.median() / counts.max()
     return evenness * (log_probabilities.exp().mean(0) / (1 + SMOOTHING) / (counts / counts.sum())).log()
+
+
+def _bias_for_batch(logits: Tensor, is_own: np.ndarray) -> Tensor:
+    """(K,) for label shift, by EM (Saerens et al., 2002): from the shares of all N items to those of one batch (N,).
+
+    The `logits` (N, K) are calibrated for them all.
+    """
+    classes = logits.shape[1]
+    usual = (logits.softmax(1).sum(0) + 1) / (len(logits) + classes)
+    bias = torch.zeros(classes)
+    for _ in range(SHIFT_ROUNDS):
+        counts = (logits[is_own] + bias).softmax(1).sum(0) + SHIFT_PRIOR * classes * usual
+        bias = (counts / counts.sum() / usual).log()
+    return bias
 
 
 def stacked_weights(usual: np.ndarray, held_out: np.ndarray, truth: np.ndarray) -> Tensor:
