@@ -13,6 +13,7 @@ from latentune.messages import LatentuneError, counted, notice
 from latentune.options import NONE, refuse_unused
 from latentune.preprocessing.backbones import BackbonePreprocessing
 from latentune.preprocessing.phrases import Matching
+from latentune.vae.config import SeenLabels
 from latentune.vae.model import Model
 from latentune.vae.seen_labels import recognised
 
@@ -73,7 +74,7 @@ def _check_own_data(model: Model, previous: Predictor, data: Dataset) -> None:
     assert previous.record
     seen, examples = previous.record.seen_labels, previous.record.summary["examples"]
     known = data.with_checks_as_labels()
-    found = int(recognised(model, seen, known.subset(known.labelled)).sum()) if len(known.labelled) else 0
+    found = _count_among(known.subset(known.labelled), model, seen)
     if examples and 2 * found <= len(seen.items) and not (found == len(seen.items) == 0 and known.classes):
         why = "is from release 2, and kept too little" if previous.holds_examples else "kept no examples"
         raise LatentuneError(
@@ -86,3 +87,10 @@ def _check_own_data(model: Model, previous: Predictor, data: Dataset) -> None:
             f"The given labeller learned from {counted(examples, 'label')}, and cannot add them to those of "
             f"{data.name}. Only those count."
         )
+
+
+def _count_among(examples: Dataset, model: Model, seen: SeenLabels) -> int:
+    """The hash of the whole set is of ids and classes, which another batch may share. So some content must match."""
+    if not (len(examples) and recognised(model, seen.model_copy(update={"sets": ()}), examples).any()):
+        return 0
+    return int(recognised(model, seen, examples).sum())
