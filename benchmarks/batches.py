@@ -22,7 +22,9 @@ import latentune as lt
 from latentune.cli import main
 
 RUNS = Path("runs/batches")
-SHOTS, MOST_ITEMS = 3, 1200
+SHOTS = 3
+#: `withheld` pretrains twice a run, so it is kept small.
+MOST_ITEMS, STEPS = 1200, 100
 NEW_CLASS = "hive being robbed"
 
 
@@ -89,18 +91,19 @@ def blank(data):
 def with_class_withheld(data, seed):
     """The later third has a class that the rest lacks. Then three of its items get a label."""
     random = np.random.default_rng(seed)
-    withheld = random.choice(np.flatnonzero(np.bincount(data.labels) >= 0.03 * len(data)))
     is_later = random.random(len(data)) < 1 / 3
+    withheld = random.choice(np.flatnonzero(np.bincount(data.labels[is_later]) >= 3 * SHOTS))
     is_new = data.labels == withheld
     first, later = data.subset(~is_later & ~is_new), data.subset(is_later)
     few = a_class(first, seed)
-    model = lt.Labeller(keep_examples=True).fit(few).model
+    model = lt.Labeller(keep_examples=True, steps=STEPS).fit(few).model
     labeller = lt.Labeller(model).fit(blank(later))
-    is_novel, by_classify = (each["status"] == "novel" for each in (labeller.assess(), assessed(model, blank(later))))
+    is_novel = labeller.assess()["status"] == "novel"
+    by_classify = lt.Labeller.load(model).assess(blank(later))["status"] == "novel"
     added = dict.fromkeys(random.choice(data.ids[is_later & is_new], SHOTS, replace=False), data.classes[withheld])
     guesses = labeller.update(added).predict().set_index("id")["label"]
     labels = dict(zip(few.ids, few.label_names, strict=True)) | added
-    whole = lt.Labeller().fit(blank(data.subset(is_later | ~is_new))).update(labels)
+    whole = lt.Labeller(steps=STEPS).fit(blank(data.subset(is_later | ~is_new))).update(labels)
     truth = data.label_names[data.find(guesses.index)]
     return {
         "on top": 100 * np.mean(guesses == truth),
@@ -110,10 +113,6 @@ def with_class_withheld(data, seed):
         "classify: new class": 100 * by_classify[is_new[is_later]].mean(),
         "classify: known": 100 * by_classify[~is_new[is_later]].mean(),
     }
-
-
-def assessed(model, data):
-    return lt.Labeller.load(model).assess(data)
 
 
 def withheld(paths, seeds):

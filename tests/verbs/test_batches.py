@@ -78,7 +78,7 @@ def test_a_new_class_is_novel_until_it_has_one_label(kept):
     assert np.mean(items["label"] == truth_of(new)) > 0.95
     both = pd.concat([new.assign(kind=np.where(new.index == 3, "d", "")), JANUARY]).drop(columns="tag")
     from_the_start = lt.Labeller(kept, network_only=True).fit(both.reset_index(drop=True)).assess()[: len(new)]
-    np.testing.assert_allclose(items["novelty"][is_new], from_the_start["novelty"][is_new], atol=0.3)
+    assert (items["status"] == "novel")[is_new].equals((from_the_start["status"] == "novel")[is_new])
     assert labeller.summary["batch"]["added_classes"] == ["d"]
     assert labeller.summary["batch"]["shares"]["d"] == pytest.approx({"before": 0, "now": 0.25}, abs=0.03)
 
