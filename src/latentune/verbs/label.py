@@ -162,7 +162,8 @@ def _with_labels_enough(data: Dataset, model: Model | None, settings: dict[str, 
     data, name = with_target(data, name, classes)
     if not (previous and previous.earlier):
         _check_enough(data, name, classes)
-    return data, Labeller(model, **settings | {"target": name})
+    settings = settings | {"target": name}
+    return data, Labeller(model, **settings)
 
 
 def _check_enough(data: Dataset, name: str, classes: Mapping[str, str] | None) -> None:
