@@ -10,7 +10,7 @@ from conftest import heard, write_image
 
 import latentune as lt
 from latentune.labelling import feature_index
-from latentune.labelling.batches import batch
+from latentune.labelling.batches import earlier
 from latentune.labelling.batches.repeats import Sketches, repeats
 
 CENTRES = {"a": [0, 0, 0], "b": [6, 0, 0], "c": [0, 6, 0], "d": [0, 0, 9]}
@@ -134,9 +134,9 @@ def test_repeats_go_by_content_and_not_by_chance(seed):
     assert (order[repeats(Sketches(old, ids[:200]), Sketches(new[order], ids))] == np.arange(200)).all()
 
     answers = random.normal(size=(8, 16))[random.integers(8, size=500)]  # as of three questions with yes or no
-    earlier = Sketches(answers[:200], ids[:200])
-    assert (repeats(earlier, Sketches(answers[200:], ids)) == -1).all()
-    assert (repeats(earlier, Sketches(answers[:300], ids)) == np.arange(200)).all()
+    first = Sketches(answers[:200], ids[:200])
+    assert (repeats(first, Sketches(answers[200:], ids)) == -1).all()
+    assert (repeats(first, Sketches(answers[:300], ids)) == np.arange(200)).all()
 
 
 def test_after_drift_only_later_labels_vouch(kept):
@@ -180,8 +180,8 @@ def test_earlier_checks_become_examples_and_measure_nothing(kept):
 
 
 def test_it_is_saved_month_after_month_at_a_bounded_size(kept, monkeypatch, tmp_path):
-    monkeypatch.setattr(batch, "MOST_SAMPLED", 60)
-    monkeypatch.setattr(batch, "MOST_EXAMPLES", 36)
+    monkeypatch.setattr(earlier, "MOST_SAMPLED", 60)
+    monkeypatch.setattr(earlier, "MOST_EXAMPLES", 36)
     monkeypatch.setattr(feature_index, "LARGEST_SAMPLE", 100)
     model = kept
     for number, classes in enumerate(["dabc", "abc", "abc"], 2):

@@ -1,6 +1,6 @@
 """A summary in plain words: what was measured, on what, and what to do next."""
 
-from latentune.labelling.batches.drift import batch_in_words
+from latentune.labelling.batches.wording import batch_in_words
 from latentune.labelling.coders import agreement_in_words
 from latentune.labelling.encoders import OWN, SPECTRA
 from latentune.labelling.inference.sure import RISK, fewest_checks

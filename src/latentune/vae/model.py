@@ -70,7 +70,7 @@ class Model(nn.Module):
 
     @staticmethod
     def new(config: ModelConfig, modules: Modules | None = None, base: FrozenBase | None = None) -> "Model":
-        """Untrained, or around a copy of imported `modules`."""
+        """Untrained, or around a copy of `modules`: imported networks, or the user's own encoder."""
         vae = VAE(config, modules)
         return Model(config, vae, COMPARISON_HEADS[config.head.kind](config.head, config.latents), base)
 
@@ -105,6 +105,11 @@ class Model(nn.Module):
     def roles(self) -> dict[str, str]:
         """Only a predictor remembers which columns held the ids and the labels."""
         return {}
+
+    @property
+    def own_encoder(self) -> str | None:
+        """The name of the user's encoder, if this model or its base cannot be opened without one."""
+        return self.base.model.own_encoder if self.base else self.config.encoder
 
     def check_hints(self, data: Dataset) -> None:
         if self.base:

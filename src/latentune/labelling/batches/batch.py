@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,28 +11,17 @@ from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.features import LEARNED, USED_COLUMNS
-from latentune.labelling.batches.drift import FEWEST_COMPARED, MOST_COMPARED, moved_shares, new_categories, why_apart
-from latentune.labelling.batches.earlier import Earlier
+from latentune.labelling.batches.drift import Drift
+from latentune.labelling.batches.earlier import Earlier, bounded
 from latentune.labelling.batches.repeats import Sketches, repeats
 from latentune.labelling.batches.unseen import Unseen
 from latentune.labelling.encoders import Encoders
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features, TrainingSet, featurised
-from latentune.labelling.novelty import NOVEL, from_each_class
 from latentune.labelling.predictor import Predictor
 from latentune.messages import counted, notice
 from latentune.vae.model import Model
 from latentune.vae.seen_labels import content_hashes, were_seen
-
-#: These bound a saved labeller's size. The latest batch may fill half of the sample, so that older ones fade from it.
-MOST_SAMPLED, MOST_EXAMPLES = 2000, 10_000
-
-
-class Shifted(NamedTuple):
-    """`why` a batch has drifted, or else empty text, and the columns that are `emptier`."""
-
-    why: str = ""
-    emptier: tuple[str, ...] = ()
 
 
 class Batch:
@@ -45,11 +34,12 @@ class Batch:
         self._previous = previous if previous and previous.earlier else None
         self._earlier = earlier = previous.earlier if previous and previous.earlier else Earlier.nothing()
         self._seed = seed
-        self._table = table = earlier.table.assign(position=_positions_in(data, earlier, model))
+        table = earlier.table.assign(position=_positions_in(data, earlier, model))
         self._others = table[table["position"] < 0]
         self._repeated = table[table["position"] >= 0]
-        #: Whether this is the last batch once more, as with further labels.
-        self.is_same = len(data) == earlier.last_size and not (self._others["batch"] == earlier.batches).any()
+        is_the_last = len(data) == earlier.last_size and not (self._others["batch"] == earlier.batches).any()
+        #: Whether it brings no new item, but perhaps further labels. Of a large batch, only some items were kept.
+        self.is_same = is_the_last or len(self._repeated) == len(data)
         self.number = earlier.batches + (not self.is_same)
         #: How many items there are, with the earlier ones that were kept.
         self.size = len(data) + len(self._others)
@@ -57,7 +47,9 @@ class Batch:
         self._numbers[self._repeated["position"]] = self._repeated["batch"]
         others = earlier.vectors_at(self._others.index.to_numpy())
         self.index = FeatureIndex(model, data, seed, encoders, earlier.featurisers, others)
-        self._new_categories = new_categories(data, model, self.index.featurisers) if self._previous else {}
+        is_fresh = self._numbers[self.index.positions] > earlier.batches
+        self._drift = self._previous and Drift(self._previous, self.index, data, is_fresh, seed)
+        self._alike_since = self.number if self._drift and self._drift.why else earlier.alike_since
         self._earlier_labels = np.full(len(data), "", object)
         self._earlier_labels[self._repeated["position"]] = self._repeated["label"]
 
@@ -73,9 +65,7 @@ class Batch:
         if data.checked is not None:
             is_old = data.is_checked & is_example & (not self.is_same)
             if is_old.any():
-                notice(
-                    f"Learning from {counted(int(is_old.sum()), 'check')} of earlier batches, and not scoring those."
-                )
+                notice(f"Not scoring {counted(int(is_old.sum()), 'check')} of earlier batches. Those are examples now.")
             checked = target.spelt(data.checked.astype(object))
             labels, data = np.where(is_old, checked, labels), replace(data, checked=np.where(is_old, "", checked))
         is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen.copy()
@@ -139,34 +129,7 @@ class Batch:
         }
         return pd.DataFrame(facts)
 
-    # Drift
-
-    @cached_property
-    def _compared(self) -> tuple[Features, Features] | None:
-        """Random samples of the earlier items since the last drift, and of the items that are new in this batch."""
-        table, index, random = self._table, self.index, np.random.default_rng(self._seed)
-        before = table.index[table["is_sampled"] & (table["batch"] >= self._earlier.alike_since)]
-        now = np.flatnonzero(self._numbers[index.positions] > self._earlier.batches)
-        if not (len(before) and len(now) >= FEWEST_COMPARED):
-            return None
-        before, now = (random.permutation(each)[:MOST_COMPARED] for each in (before, now))
-        return Features.of(self._earlier.vectors_at(before), index.spaces), index.items[now]
-
-    @cached_property
-    def _shifted(self) -> Shifted:
-        """By the signs that `classify` heeds, and by whether the two samples mingle."""
-        previous = self._previous
-        if not (previous and previous.shift and self._compared):
-            return Shifted()
-        before, now = self._compared
-        seen = Features.of({name: now.vectors[name] for name in previous.featurisers}, previous.index)
-        missing = seen.is_missing.float().mean(0)
-        why = previous.drift(missing, previous.answers(seen)[1]) or why_apart(before.main.local, now.main.local)
-        return Shifted(why, tuple(previous.emptier_columns(missing, self.index.model)))
-
-    @property
-    def _alike_since(self) -> int:
-        return self.number if self._shifted.why else self._earlier.alike_since
+    # What is new
 
     def unseen(self, data: Dataset, training: TrainingSet) -> dict[str, Tensor]:
         """As a `Novelty` has it: by the main features and by the learned ones, of which one counts twice if alone."""
@@ -192,7 +155,7 @@ class Batch:
 
     def summary(self, data: Dataset, predictor: Predictor) -> dict[str, Any] | None:
         """What is new, by the `predictor` that was fitted to all the labels. The first batch has none."""
-        if not self._previous or (self.is_same and self.number == 1):
+        if not (self._previous and self._drift) or (self.is_same and self.number == 1):
             return None
         target, is_repeated = predictor.target, self._earlier_labels != ""
         labels = (self._earlier_labels, data.with_checks_as_labels().label_names)
@@ -204,40 +167,25 @@ class Batch:
             "relabelled": int(sum(one != other for one, other in zip(old, new, strict=True))),
             "inherited": int((data.is_asked & ~data.is_open).sum()),
             "added_classes": [name for name in target.classes if name not in self._previous.target.classes],
-            "compared": bool(self._compared),
-            "drift": self._shifted.why or None,
-            "emptier_columns": list(self._shifted.emptier),
-            "new_categories": self._new_categories,
         }
-        if not self._compared:
-            return summary | {"shares": {}, "novel": None}
-        (before, was_novel), (now, is_novel) = (_guessed(each, predictor, data) for each in self._compared)
-        return summary | {"shares": moved_shares(before, now), "novel": {"before": was_novel, "now": is_novel}}
+        return summary | self._drift.summary(predictor)
 
     # The next batch
 
     def kept(self, data: Dataset) -> Earlier:
         """All the batches so far, in bounded size. The checks of `data` become examples."""
-        known, index, random = data.with_checks_as_labels(), self.index, np.random.default_rng(self._seed)
-        others = self._others.assign(is_sampled=False)
-        sampled = random.permutation(self._others.index[self._others["is_sampled"]])
-        own_sample = random.permutation(index.positions)[: max(MOST_SAMPLED - len(sampled), MOST_SAMPLED // 2)]
-        others.loc[sampled[: MOST_SAMPLED - len(own_sample)], "is_sampled"] = True
-        labels = np.append(known.label_names[known.labelled], self._other_examples["label"])
-        is_kept = np.isin(np.arange(len(labels)), from_each_class(pd.factorize(labels)[0], MOST_EXAMPLES))
-        own_examples = known.labelled[is_kept[: len(known.labelled)]]
-        others.loc[self._other_examples.index[~is_kept[len(known.labelled) :]], ["label", "hash"]] = ""
-        others = others[others["is_sampled"] | (others["label"] != "")]
-
-        positions = np.union1d(own_sample, own_examples)
-        own = self._facts(known, positions).assign(is_sampled=np.isin(positions, own_sample), is_seen=False, hash="")
-        is_example, examples = np.isin(positions, own_examples), known.subset(own_examples)
-        own.loc[~is_example, "label"] = ""
+        known, index = data.with_checks_as_labels(), self.index
+        positions = np.union1d(index.positions, known.labelled)
+        own = self._facts(known, positions).assign(position=positions, is_sampled=np.isin(positions, index.positions))
+        own, others = bounded(own.assign(is_seen=False, hash=""), self._others, self._seed)
+        is_example = own["label"] != ""
+        examples = known.subset(own.loc[is_example, "position"].to_numpy())
         own.loc[is_example, "is_seen"] = self._seen(examples)
         own.loc[is_example, "hash"] = content_hashes(index.model, examples)
-        parts = [index.features(positions).vectors, self._earlier.vectors_at(others.index.to_numpy())]
+        parts = [index.features(np.array(own["position"])).vectors, self._earlier.vectors_at(others.index.to_numpy())]
         vectors = {name: torch.cat([part[name] for part in parts if part]) for name in index.featurisers}
-        numbers = {"batches": self.number, "last_size": len(data), "alike_since": self._alike_since}
+        last_size = self._earlier.last_size if self.is_same else len(data)
+        numbers = {"batches": self.number, "last_size": last_size, "alike_since": self._alike_since}
         return Earlier.of(index.featurisers, vectors, pd.concat([own, others]), **numbers)
 
 
@@ -251,11 +199,3 @@ def _positions_in(data: Dataset, earlier: Earlier, model: Model) -> np.ndarray:
     vectors = earlier.vectors_at(np.arange(len(ids)))
     before = Sketches.of([{name: vectors[name] for name in telling}], ids)
     return repeats(before, Sketches.of(featurised(data, telling, model, "Looking for earlier items"), data.ids))
-
-
-def _guessed(items: Features, predictor: Predictor, data: Dataset) -> tuple[pd.DataFrame, float]:
-    """The target's amounts (n, K) by the guesses for the `items`, and the share of them that is novel."""
-    outputs, novelty = predictor.answers(items)
-    blank = replace(data.subset(np.zeros(len(outputs), int)), checked=None).with_labels([""] * len(outputs))
-    guesses = predictor.target.predictions(outputs, blank)["label"]
-    return predictor.target.amounts(blank.with_labels(guesses.astype(str))), float((novelty >= NOVEL).float().mean())

@@ -1,16 +1,20 @@
-"""How a batch differs from those before it, in figures and in words."""
+"""How a batch differs from those before it."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from latentune.data import Dataset
 from latentune.features import Featuriser, reading_items
+from latentune.labelling.feature_index import FeatureIndex
+from latentune.labelling.features import Features
+from latentune.labelling.novelty import NOVEL
+from latentune.labelling.predictor import Predictor
 from latentune.labelling.spaces import CLOSE_NEIGHBOURS
-from latentune.labelling.targets import Target
-from latentune.messages import counted, some_of
 from latentune.preprocessing.tables import TablePreprocessing
 from latentune.vae.model import Model
 
@@ -19,7 +23,43 @@ MOST_COMPARED, FEWEST_COMPARED = 1000, 10
 APART, BEYOND_CHANCE = 0.25, 3.5
 #: A class's share is named if it has moved by so much of its deviation among the items, and beyond chance.
 MOVED = 0.15
-NAMED = 5
+
+
+class Drift:
+    """Of the items of `data` that are fresh (N,) among the `index`'s own, from the `previous` predictor's earlier ones.
+
+    It says `why` they have drifted, or else that is empty text. No label is read.
+    """
+
+    def __init__(
+        self, previous: Predictor, index: FeatureIndex, data: Dataset, is_fresh: np.ndarray, seed: int
+    ) -> None:
+        self.why = ""
+        self._data = data
+        self._emptier: list[str] = []
+        self._new_categories = new_categories(data, index.model, index.featurisers)
+        self._samples: tuple[Features, Features] | None = None
+        assert previous.earlier
+        random = np.random.default_rng(seed)
+        earlier, fresh = (random.permutation(each) for each in (previous.earlier.recent, np.flatnonzero(is_fresh)))
+        if min(len(earlier), len(fresh)) < FEWEST_COMPARED:
+            return
+        before = Features.of(previous.earlier.vectors_at(earlier[:MOST_COMPARED]), index.spaces)
+        now = index.items[fresh[:MOST_COMPARED]]
+        self._samples = before, now
+        as_seen = Features.of({name: now.vectors[name] for name in previous.featurisers}, previous.index)
+        missing = as_seen.is_missing.float().mean(0)
+        self._emptier = previous.emptier_columns(missing, index.model)
+        self.why = previous.drift(missing, previous.answers(as_seen)[1]) or why_apart(before.main.local, now.main.local)
+
+    def summary(self, predictor: Predictor) -> dict[str, Any]:
+        """With what the later `predictor` makes of both."""
+        summary: dict[str, Any] = {"compared": bool(self._samples), "drift": self.why or None}
+        summary |= {"emptier_columns": self._emptier, "new_categories": self._new_categories}
+        if not self._samples:
+            return summary | {"shares": {}, "novel": None}
+        (before, was_novel), (now, is_novel) = (_guessed(each, predictor, self._data) for each in self._samples)
+        return summary | {"shares": moved_shares(before, now), "novel": {"before": was_novel, "now": is_novel}}
 
 
 def separation(earlier: Tensor, later: Tensor) -> tuple[float, float]:
@@ -68,33 +108,9 @@ def new_categories(data: Dataset, model: Model, featurisers: dict[str, Featurise
     return found
 
 
-def batch_in_words(batch: dict[str, Any] | None, target: type[Target]) -> list[str]:
-    """Of a summary's `batch`."""
-    if not batch:
-        return []
-    lines = [f"This is batch {batch['number']:,}, and {batch['earlier_examples']:,} of the examples are from before."]
-    if batch["repeated"]:
-        lines.append(f"It holds {counted(batch['repeated'], 'earlier example')} again, and each counts once.")
-    if batch["relabelled"]:
-        lines[-1] += f" Your newer label replaces that of {batch['relabelled']:,}."
-    if batch["inherited"]:
-        lines[-1] += f" With no label here, {batch['inherited']:,} keep their earlier one."
-    if batch["added_classes"]:
-        lines.append(f"New in the labels: {some_of(batch['added_classes'])}.")
-    if batch["drift"]:
-        lines.append(f"These items have drifted from the earlier ones: {batch['drift']}.")
-    elif batch["compared"]:
-        lines.append("As a whole these items show no drift, so the earlier labels count for them too.")
-    if moved := list(batch["shares"].items())[:NAMED]:
-        shown = target.amount_in_words
-        each = [f"{name!r} from {shown(own['before'])} to {shown(own['now'])}" for name, own in moved]
-        lines.append(f"By the guesses, these have changed: {', '.join(each)}.")
-    if columns := batch["emptier_columns"]:
-        lines.append(f"Far more cells than before are empty or unknown in {some_of(columns, 20)}.")
-    for column, categories in list(batch["new_categories"].items())[:NAMED]:
-        lines.append(f"New in the column {column!r}, and read as missing: {some_of(categories)}.")
-    if batch["compared"]:
-        lines.append(
-            "Of these items {now:.0%} are novel, and of the earlier ones {before:.0%}.".format(**batch["novel"])
-        )
-    return lines
+def _guessed(items: Features, predictor: Predictor, data: Dataset) -> tuple[pd.DataFrame, float]:
+    """The target's amounts (n, K) by the guesses for the `items`, and the share of them that is novel."""
+    outputs, novelty = predictor.answers(items)
+    blank = replace(data.subset(np.zeros(len(outputs), int)), checked=None).with_labels([""] * len(outputs))
+    guesses = predictor.target.predictions(outputs, blank)["label"]
+    return predictor.target.amounts(blank.with_labels(guesses.astype(str))), float((novelty >= NOVEL).float().mean())

@@ -8,8 +8,11 @@ import torch
 from torch import Tensor
 
 from latentune.features import FEATURISERS, Featuriser
+from latentune.labelling.novelty import from_each_class
 from latentune.store.contents import Part, one_of
 
+#: These bound a saved labeller's size. The latest batch may fill half of the sample, so that older ones fade from it.
+MOST_SAMPLED, MOST_EXAMPLES = 2000, 10_000
 #: Stands for NaN, which in a saved array is a sign of damage.
 MISSING = torch.finfo(torch.float32).max
 #: What is known of each item. Only an example has a `label`, and a `hash` of its content. `is_sampled` marks a random
@@ -49,7 +52,27 @@ class Earlier(Part):
     def table(self) -> pd.DataFrame:
         return pd.DataFrame({name: pd.Series(self.facts[name], dtype=kind) for name, kind in COLUMNS.items()})
 
+    @property
+    def recent(self) -> np.ndarray:
+        """The positions of the sampled items since the last drift."""
+        table = self.table
+        return np.flatnonzero(table["is_sampled"] & (table["batch"] >= self.alike_since))
+
     def vectors_at(self, positions: np.ndarray) -> dict[str, Tensor]:
         """(n, D) by featuriser, with NaN for what is missing."""
         chosen = {name: self.vectors[name][torch.tensor(positions)] for name in self.featurisers}
         return {name: each.masked_fill(each == MISSING, torch.nan) for name, each in chosen.items()}
+
+
+def bounded(latest: pd.DataFrame, older: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows to keep of two tables of facts: a random sample, and the newest examples of each label in turn."""
+    both = pd.concat([latest, older])
+    is_latest, random = np.arange(len(both)) < len(latest), np.random.default_rng(seed)
+    new, old = (random.permutation(np.flatnonzero(both["is_sampled"] & side)) for side in (is_latest, ~is_latest))
+    sampled = np.append(new[: max(MOST_SAMPLED - len(old), MOST_SAMPLED // 2)], old)[:MOST_SAMPLED]
+    examples = np.flatnonzero(both["label"] != "")
+    examples = examples[from_each_class(pd.factorize(both["label"].iloc[examples])[0], MOST_EXAMPLES)]
+    is_sampled, is_example = (np.isin(np.arange(len(both)), each) for each in (sampled, examples))
+    both = both.assign(is_sampled=is_sampled, **{name: both[name].where(is_example, "") for name in ("label", "hash")})
+    is_kept = is_sampled | is_example
+    return both[is_kept & is_latest].copy(), both[is_kept & ~is_latest]
