@@ -277,3 +277,39 @@ def test_photographs_whose_names_are_used_again(cli):
     assert "did not keep" in cli(
         "label", first, "-m", "model", "--use-column", "shade", "--label-column", "depth", status=2
     )
+
+
+def test_numbers_carry_over():
+    def measured(seed, labelled, shift=0):
+        frame = month(seed).drop(columns="kind").assign(x0=lambda own: own["x0"] + shift)
+        truth = 50 + 10 * frame["x0"]
+        return frame.assign(label=truth.round(1).where(frame.index < labelled)), truth
+
+    model = lt.Labeller(target="number", steps=2, keep_examples=True).fit(measured(0, 40)[0]).model
+    new, truth = measured(1, 1)
+    result = lt.label(new, model)
+    assert (result.summary["target"], result.summary["examples"]) == ("number", 41) and result.summary["rmse"] < 5
+    assert np.mean(abs(result.table["label"] - truth[1:].to_numpy())) < 5
+    moved = lt.label(measured(1, 0, shift=4)[0], model)
+    assert moved.summary["rmse"] is None and "'mean' from" in str(moved)
+    assert moved.summary["batch"]["shares"]["mean"] == pytest.approx({"before": 70, "now": 110}, rel=0.15)
+    with pytest.raises(lt.LatentuneError, match="has --target number"):
+        lt.label(new, model, target="class")
+
+
+def test_codes_carry_over():
+    codes = {"a": "price", "b": "price;delivery", "c": "delivery", "d": "staff"}
+    first = JANUARY.assign(kind=JANUARY["kind"].replace(codes))
+    model = lt.Labeller(steps=2, keep_examples=True).fit(read(first)).model
+    new = month(1, "abcd", labelled=8)
+    result = lt.label(new.assign(kind=new["kind"].replace(codes).str.title()), model)
+    assert result.labeller.classes == ("Staff", "delivery", "price")
+    assert (
+        np.mean(
+            result.table["label"].str.lower() == pd.Series(truth_of(new)[8:]).replace(codes | {"b": "delivery;price"})
+        )
+        > 0.8
+    )
+    assert len(lt.shares(month(1), model, count=20)) == 20
+    ticks = month(1).drop(columns="kind").assign(Price=np.resize([1, 1, 0], 150), delivery=np.resize([0, 1, 1], 150))
+    assert lt.label(ticks, model, keep_model=True, keep_examples=True).summary["examples"] == 180

@@ -38,10 +38,12 @@ class Dataset:
             The other items have empty text.
         is_skipped: (N,) whether each item was drawn for that check, and left unanswered, or None.
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
+        has_decimal_commas: Whether the labels came from a text file in which 1,234 is less than 2.
         coders: The names of the R tables of labels, if there were several.
         codings: (N, R) the labels that each of those gave, with empty text for none, or None.
         is_inherited: (N,) whether each item's label is from an earlier batch, and not from this data, or None.
         roles: The columns that were named for the `id`, the `label` or the `group`, which a predictor remembers.
+        codes: Those that have a tick column, if the labels were read from such columns.
         sheet: The table that the items were read from, or None.
         sheet_rows: (N,) each item's position among the rows of that table.
 
@@ -65,10 +67,12 @@ class Dataset:
     checked: np.ndarray | None = None
     is_skipped: np.ndarray | None = None
     is_chosen: np.ndarray | None = None
+    has_decimal_commas: bool = False
     coders: tuple[str, ...] = ()
     codings: np.ndarray | None = None
     is_inherited: np.ndarray | None = None
     roles: dict[str, str] = field(default_factory=dict)
+    codes: tuple[str, ...] = ()
     sheet: OwnSheet | None = None
     sheet_rows: np.ndarray = None  # type: ignore[assignment]  # never read without a sheet
 

@@ -14,7 +14,7 @@ from latentune.data.expression import ExpressionItems
 from latentune.data.tables.table import Hints
 from latentune.files import as_path
 from latentune.io.named import NAMED
-from latentune.io.readers import annotations, checks, coders, transposed
+from latentune.io.readers import annotations, checks, coders, ticks, transposed
 from latentune.io.readers.arrays import label_texts, read_arrays, read_object
 from latentune.io.readers.file_columns import Remembered
 from latentune.io.readers.files import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
@@ -23,7 +23,7 @@ from latentune.io.readers.grids.finding import read_grid
 from latentune.io.readers.single_cell import is_single_cell, read_single_cell
 from latentune.io.readers.table_files import READ_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from latentune.io.readers.tables import REMEMBERED, Roles, holds_one_table, read_frame, read_table
-from latentune.messages import LatentuneError
+from latentune.messages import LatentuneError, some_of
 from latentune.options import ClassFolder, check_at_least, check_choice, refuse_unused
 
 #: A `Dataset`, a path, the name of a data set, a data frame, or items in memory.
@@ -50,7 +50,7 @@ def load_data(
     labelled_fraction: float | None = None,
     seed: int = 0,
     id_column: str | None = None,
-    label_column: str | None = None,
+    label_column: Names = None,
     sequence_column: str | None = None,
     group_column: str | None = None,
     drop_columns: Names = None,
@@ -78,7 +78,7 @@ def load_data(
         labelled_fraction: Keeps only this share of each class's labels, and hides the rest.
         seed: Chooses which labels `labelled_fraction` keeps.
         id_column: The column of ids, if it is not called `id`.
-        label_column: The column of labels, if it is not called `label`.
+        label_column: The column of labels, if it is not called `label`. Several are tick columns, one for each code.
         sequence_column: The column that names each row's sequence, if it is not called `sequence`.
         group_column: The column that marks replicates, which cross-validation keeps in one fold.
         drop_columns: Columns to ignore.
@@ -113,10 +113,12 @@ def load_data(
         refuse_unused("neither the data nor its labels are in a text file, such as a CSV", encoding=encoding)
     if labels is not None:
         refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
-    roles = Roles(id_column, label_column, sequence_column, group_column, _names(drop_columns))
+    named = _names(label_column)
+    ticked = ticks.Ticks(named if len(named) > 1 else ())
+    roles = Roles(id_column, named[0] if len(named) == 1 else None, sequence_column, group_column, _names(drop_columns))
     roles = replace(roles, is_label_elsewhere=bool(sheet))
-    named = {role: str(getattr(roles, role)) for role in REMEMBERED if getattr(roles, role)}
-    label_headings = [*_names(label_column), "label"]
+    remembered = {role: str(getattr(roles, role)) for role in REMEMBERED if getattr(roles, role)}
+    label_headings = ticked or [*named, "label"]
     has_cells = is_single_cell(source)
     table = None if has_cells else _table_in(source, is_zipped_sheet)
     if table is None:
@@ -152,7 +154,10 @@ def load_data(
     if sheet:
         data = coders.with_labels_in(sheets, data, ids, label_headings, _names(unlabelled), encoding)
     elif labels is not None:
-        data = replace(data.with_labels(label_texts(labels, len(data), "labels")), coders=(), codings=None)
+        data = data.with_labels(label_texts(labels, len(data), "labels"))
+        data = replace(data, coders=(), codings=None, codes=(), has_decimal_commas=False)
+    elif ticked:
+        data = ticks.with_ticks(data, ticked)
     elif class_folder:
         data = annotations.by_one_folder(data, class_folder)
     elif is_new and data.is_from_folders:
@@ -168,10 +173,12 @@ def load_data(
     if skip_bad:
         data = without_unreadable(data)
     if labelled_fraction is not None:
+        if not data.classes and (found := ticks.ticks_among(data, (), by_rows_too=True)):
+            raise LatentuneError(f"For --labelled-fraction, name each of {some_of(found, 3)} with --label-column.")
         data = data.keep_labels(labelled_fraction, seed)
     if checked is not None:
         data = checks.with_checks(data, checked, ids, label_headings, _names(unlabelled), encoding)
-    return replace(data, roles=named | data.roles) if named else data
+    return replace(data, roles=remembered | data.roles) if remembered else data
 
 
 def load_for(model: ReadsSheets | None, source: Data, **settings: Any) -> Dataset:

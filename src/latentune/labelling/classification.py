@@ -62,7 +62,7 @@ class Classification:
     def summary(self) -> dict[str, Any]:
         return {
             "target": name_of(self.target),
-            **counts_of(self.assessed["status"], self._promise, self._threshold),
+            **counts_of(self.assessed["status"], self._promise, self._threshold, self.target.usual_status),
             "check": self._check and self._check.summary(self._promise),
             "drift": self._drift or None,
         }
@@ -75,7 +75,10 @@ class Classification:
         if columns := self._predictor.emptier_columns(missing, model):
             notice(f"{self.data.name}: {empty_columns_in_words(columns)}")
         if drift := self._predictor.drift(missing, self._novelty):
-            until = "" if self._check else " So no item is sure, until a random check (--checked) shows that it is."
+            until = " So no item is sure, until a random check (--checked) shows that it is."
+            if "sure" in self.target.unusable:
+                until = f" Measure the {self.target.quality} by a random check (--checked)."
+            until = "" if self._check else until
             notice(f"{self.data.name} is unlike the training data: {drift}.{until}")
         return drift
 

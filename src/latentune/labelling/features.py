@@ -1,7 +1,7 @@
 """What a head reads, and all that it learns from."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -94,6 +94,7 @@ class TrainingSet:
     targets: Tensor | None = None
     untypical: tuple[int, ...] = ()  # positions of examples from unlike batches, which say little of the items
     drifted: np.ndarray | None = None  # (N,): the item is of the batch to label, where that is unlike the other items
+    anchors: dict[str, Tensor] = field(default_factory=dict)  # (K, D): the targets' descriptions, by featuriser
 
     @classmethod
     def without_examples(cls, items: Features, samples: dict[str, Sample], is_unlabelled: np.ndarray) -> Self:

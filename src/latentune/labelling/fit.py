@@ -28,7 +28,6 @@ from latentune.labelling.model_with_head import ModelWithHead
 from latentune.labelling.names import Names
 from latentune.labelling.novelty import NOVEL, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
-from latentune.labelling.shift import Shift
 from latentune.labelling.summary import caveats_on_leaks, columns_of, counts_of, doubts_about, named_groups
 from latentune.labelling.targets.target import Sources, Target
 from latentune.vae.seen_labels import FALSE_MATCHES, labels_with
@@ -62,6 +61,7 @@ class Fit:
         self._of_examples[training.held_out] = validation.of_held_out
         self._has_evidence = speak_for_the_items(validation, batch.untypical(data))
         read = [name for name in index.featurisers if name == LEARNED or validation.head.reads(name)]
+        calibrated = validation if self._has_evidence else replace(validation, training=batch.as_before(training))
         self.predictor = Predictor(
             featurisers={name: index.featurisers[name] for name in read},
             head=validation.head,
@@ -70,7 +70,7 @@ class Fit:
             temperature=validation.temperature,
             index={name: index.spaces[name] for name in read},
             novelty=replace(validation.novelty(self._of_examples), unseen=batch.unseen(data, training)),
-            shift=Shift.fit(training if self._has_evidence else batch.as_before(training)),
+            shift=calibrated.shift(),
             roles=data.roles,
         )
 
@@ -184,7 +184,7 @@ class Fit:
             "batch": self._batch.summary(self.data, self.predictor),
             "check": self.check and self.check.summary(sure),
             "weights": self._validation.head.shares_of_members(),
-            **counts_of(self.assess(sure)["status"], sure, self.threshold(sure)),
+            **counts_of(self.assess(sure)["status"], sure, self.threshold(sure), self.target.usual_status),
             "new_classes": named_groups(self.new_classes, self.data.ids),
             "advice": self.index.advice,
             **agreement_of(self.data, self.target),

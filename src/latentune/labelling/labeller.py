@@ -12,13 +12,21 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.data.tables.cells import as_text
 from latentune.features.used_columns import used_columns_for
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
 from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.labelling.batches.batch import Batch
-from latentune.labelling.batches.previous import carried_over, check_goes_on, head_of, matching_among, previous_in
+from latentune.labelling.batches.previous import (
+    carried_over,
+    check_goes_on,
+    head_of,
+    matching_among,
+    previous_in,
+    with_target_of,
+)
 from latentune.labelling.by_language import with_languages_apart
 from latentune.labelling.classification import Classification, without_seen_checks
 from latentune.labelling.coders import agreement_of, with_disagreements
@@ -30,11 +38,11 @@ from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.label_errors import LISTED
 from latentune.labelling.model_with_head import ModelWithHead, load_model
-from latentune.labelling.names import Names, matching_or_none, with_matching
+from latentune.labelling.names import Names, matching_or_none, reads_phrases, with_matching
 from latentune.labelling.predictor import Record
 from latentune.labelling.selection import at_random, most_useful
 from latentune.labelling.summary import before_predicting
-from latentune.labelling.targets import TARGETS, Target, with_target
+from latentune.labelling.targets import TARGETS, Target
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, each_notice_once
 from latentune.options import NONE, Architecture, Augment, TargetName, check_choice, plain_numbers
@@ -172,8 +180,7 @@ class Labeller:
         data, previous = load_for(self._base, data), self._previous
         if not self.awaits_examples:
             self.check_goes_on(data)
-        data, target = with_target(data, self._target, descriptions)
-        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
+        data = self._with_target(data)
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
         device = choose_device(self._training.device)
@@ -202,7 +209,7 @@ class Labeller:
         """Fits the head again, with more labels. It trains no network.
 
         Args:
-            labels: New or changed labels by id, of new classes too. None, "" or -1 removes one.
+            labels: New or changed labels by id, of new classes too. None or "" removes one, as -1 does a class.
             chosen: Whether `suggest` picked these items, or someone did for being hard. The estimate of accuracy then
                 does not treat them as a random sample. Those from `suggest(check=True)` are one.
         """
@@ -211,7 +218,8 @@ class Labeller:
         positions = own.data.positions_of([str(name) for name in given], "The update")
         data = own.data
         names = data.with_checks_as_labels().label_names.astype(object)
-        names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in given.values()]
+        values = ["-1" if own.target.is_signed and as_text(each) == "-1" else each for each in given.values()]
+        names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in values]
         is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen & (data.labels >= 0)
         is_chosen[positions] |= chosen
         # A checked item stays one, since taking only some out of the sample would bias it.
@@ -219,7 +227,8 @@ class Labeller:
         data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
         if data.is_inherited is not None:
             data = replace(data, is_inherited=data.is_inherited & np.isin(np.arange(len(data)), positions, invert=True))
-        return self._learn(own.batch, own.names, data)
+        are_first = not own.data.with_checks_as_labels().classes
+        return self._learn(own.batch, own.names, self._with_target(data) if are_first else data)
 
     @property
     def can_predict(self) -> bool:
@@ -238,7 +247,7 @@ class Labeller:
         return self.assess().loc[self._fit().data.is_asked, columns].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
-        """A table with a row for each id, and a column for each class.
+        """A table with a row for each id, and a column for each class. For a number it is `predict`, unrounded.
 
         Args:
             data: As for `predict`.
@@ -258,12 +267,16 @@ class Labeller:
         while it was held out; `status`, one of given, suspect, sure, unsure and novel; `runner_up`, the likeliest
         other class; and `novelty`, which is higher for a stranger item.
 
+        A number has `low` and `high` in place of `confidence`, and `predicted` in place of `runner_up`. For a given
+        label, those are out of fold. An ordinary item's status is estimated.
+
         Args:
             data: The items. By default, all those of `fit`.
             sure: In place of the labeller's own.
         """
         promise: float = self._settings["sure"] if sure is None else sure
         check_sure(promise)
+        self.target.refuse(sure=promise != SURE)
         if data is None:
             return self._fit().assess(promise)
         return Classification(self.in_use, load_for(self.in_use, data), promise).assessed
@@ -279,7 +292,7 @@ class Labeller:
             raise LatentuneError("No share can be known without a random check. Fit on load_data(..., checked=...).")
 
         def fitted(data: Dataset) -> pd.DataFrame:
-            fit = self._fitted(own.batch, own.names, data).fit
+            fit = self._fitted(own.batch, own.names, data, own.target).fit
             return fit.expected() if fit else pd.DataFrame(index=range(len(data)))
 
         known = own.data.with_checks_as_labels()
@@ -389,6 +402,13 @@ class Labeller:
     def __str__(self) -> str:
         return in_words(self.summary) if self._own or self._loaded else "A labeller that has not been fitted."
 
+    def _with_target(self, data: Dataset) -> Dataset:
+        """Settles the target and its head, and gives the data as that target reads it."""
+        data, target = with_target_of(self._previous, data, self._target, self._settings.get("classes"))
+        TARGETS[target].refuse(sure=self._settings["sure"] != SURE)
+        self._settings = self._settings | {"target": target, "head": head_for(target, self._head)}
+        return data
+
     def _to_keep(self, keep_examples: bool | None) -> ModelWithHead:
         if not self._own and keep_examples in (None, self.in_use.predictor.holds_examples):
             return self.in_use
@@ -416,15 +436,18 @@ class Labeller:
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
-    def _fitted(self, batch: Batch, names: Names | None, data: Dataset) -> _OwnData:
-        examples = batch.examples(data)
-        target = TARGETS[self._settings["target"]].of(examples, self._settings["classes"] if names else ())
+    def _fitted(self, batch: Batch, names: Names | None, data: Dataset, like: Target | None = None) -> _OwnData:
+        reading, examples = like.for_more if like else TARGETS[self._settings["target"]].of, batch.examples(data)
+        target = reading(examples, self._settings.get("classes", ()) if names else ())
         fit = None if target.lack(examples) else Fit(batch, data, target, names, self._settings)
         return _OwnData(batch, names, data, fit.target if fit else target, fit)
 
     def _learn(self, batch: Batch, names: Names | None, data: Dataset) -> Self:
+        index = batch.index
+        if not names and TARGETS[self._settings["target"]].reads_names and reads_phrases(index.model):
+            names = Names({}, index)
         own = self._fitted(batch, names, data)
-        index, fit = own.index, own.fit
+        fit = own.fit
         if fit and fit.check and not fit.check.is_our_draw:
             count = min(len(fit.check.positions), MOST_RETRACED)
             fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, self._training.seed).index)

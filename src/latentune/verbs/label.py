@@ -15,7 +15,7 @@ from latentune.io.readers.annotations import how_to_add_labels, placeholders_amo
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
-from latentune.labelling.batches.previous import carried_over, previous_in
+from latentune.labelling.batches.previous import carried_over, previous_in, with_target_of
 from latentune.labelling.coders import agreement_in_words, agreement_of
 from latentune.labelling.inference.sure import SURE
 from latentune.labelling.labeller import Labeller, check_count
@@ -83,6 +83,7 @@ class Labelling:
         Args:
             folder, force: Where those folders go, and whether to add to one that is in use.
         """
+        self._shown.target.refuse(into=folder)
         copy_into(self._data, self._assessed, folder, force)
 
     def report(self) -> Report:
@@ -159,7 +160,7 @@ def _with_labels_enough(data: Dataset, model: Model | None, settings: dict[str, 
     if previous := previous_in(model, settings.get("network_only", False)):
         Labeller(model, **settings).check_goes_on(data)
         name, classes = carried_over(previous, name, classes)
-    data, name = with_target(data, name, classes)
+    data, name = with_target_of(previous, data, name, classes)
     if not (previous and previous.earlier):
         _check_enough(data, name, classes)
     settings = settings | {"target": name}

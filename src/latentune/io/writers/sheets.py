@@ -12,13 +12,13 @@ import pandas as pd
 
 from latentune import machine
 from latentune.data import Column, Dataset
-from latentune.data.tables.cells import OUR_PREFIX, as_text
+from latentune.data.tables.cells import OUR_PREFIX, as_text, number
 from latentune.data.tables.pages import OnPage, Original
 from latentune.files import PathLike, atomically
 from latentune.io.readers.delimited import Delimited
 from latentune.io.writers.corrections import check_no_corrections, with_check_digits
 from latentune.io.writers.delimited import as_delimited
-from latentune.io.writers.layout import OURS, Labels, Layout, laid_out
+from latentune.io.writers.layout import Labels, Layout, laid_out
 from latentune.io.writers.single_cell import check_h5ad, is_h5ad, obs_table, write_h5ad
 from latentune.io.writers.tables import (
     PastExcelError,
@@ -32,7 +32,6 @@ from latentune.messages import counted, notice, some_of
 
 #: With no leading zero, and no more digits than Excel keeps.
 PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d[\d.,]{0,14}")
-OUR_NUMBERS = (f"{OUR_PREFIX}confidence", f"{OUR_PREFIX}novelty")
 
 
 class Rendered(NamedTuple):
@@ -114,7 +113,8 @@ def _remarks_on(labels: Labels, data: Dataset, assessed: pd.DataFrame) -> list[s
     if len(ids := data.ids[labels.is_overruled]):
         remarks.append(f"your later labels changed {counted(len(ids), 'cell')} of '{labels.column}': {some_of(ids)}.")
     is_set_aside = (labels.given == "") & ~labels.is_written & pd.Index(labels.own).isin(data.classes)
-    if len(ids := data.ids[is_set_aside & (labels.own != assessed["label"].to_numpy())]):
+    is_set_aside &= not pd.api.types.is_float_dtype(assessed["label"])  # an estimate always differs
+    if len(ids := data.ids[is_set_aside & (labels.own != assessed["label"].to_numpy(object))]):
         remarks.append(
             f"the guess differs from {counted(len(ids), 'cell')} of '{labels.column}' that this run did not use as "
             f"labels, and left unchanged: {some_of(ids)}."
@@ -126,12 +126,14 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
     suffix = Path(path).suffix.lower()
     sheet = data.sheet
     if not (sheet and isinstance(original := sheet.original, OnPage)):
+        labels = labels if suffix == ".parquet" else _with_numbers(labels, assessed["label"], own_too=False)
         frame = _with_index(_frame(data, assessed, labels))
         if suffix == ".parquet":
             return Rendered(as_parquet(frame, path))
         layout = Layout.of_frame(frame)
         return Rendered(as_workbook(layout, path) if suffix == ".xlsx" else as_delimited(layout, path))
     page = original.page
+    labels = _with_numbers(labels, assessed["label"], isinstance(page, Delimited) and suffix in (".xlsx", ".parquet"))
     # Formulas would all have to move to make room for a header.
     if suffix == ".xlsx" and page.workbook and original.header.row is not None:
         return _in_her_workbook(data, original, _ours(assessed), path, labels)
@@ -145,6 +147,21 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
         return Rendered(as_parquet(_in_one_type_each(_frame_of(layout)), path))
     losses = [] if source else [f"it has the values of the worksheet '{page.name}', but no formats or formulas."]
     return Rendered(as_workbook(layout, path), losses)
+
+
+def _with_numbers(labels: Labels, values: pd.Series, own_too: bool) -> Labels:
+    """Where our `values` (N,) are numbers, the given labels that are plain ones are written as such."""
+    if not pd.api.types.is_float_dtype(values):
+        return labels
+    pairs = zip(labels.given, values, strict=True)
+    is_plain = np.array(
+        [
+            bool(PLAIN_NUMBER.fullmatch(text)) and value in (number(text, "."), number(text, ","))
+            for text, value in pairs
+        ]
+    )
+    given = np.where(is_plain, values.to_numpy(object), labels.given)
+    return labels._replace(given=given, is_written=labels.is_written | (is_plain & own_too))
 
 
 def _in_her_workbook(data: Dataset, original: OnPage, ours: pd.DataFrame, path: PathLike, labels: Labels) -> Rendered:
@@ -163,7 +180,8 @@ def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFram
     own = _original(data)
     if isinstance(own, OnPage):
         frame = _frame_of(_laid_out(data, own, labels, _ours(assessed)))
-        return frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in OUR_NUMBERS})
+        numbers = assessed.select_dtypes("floating").add_prefix(OUR_PREFIX)
+        return frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in numbers})
     if labels.is_written.any():
         own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, _texts(own, labels.column))})
     ours = {name: column.to_numpy() for name, column in _ours(assessed).items()}
@@ -218,6 +236,8 @@ def _labels(data: Dataset, withdrawn: np.ndarray | None = None) -> Labels:
         own = data.sheet.labels[data.sheet_rows].astype(object)
     else:
         own = _texts(_original(data), column) if data.metadata is not None else np.full(len(data), "", object)
+    if data.sheet and (ticks := data.sheet.tick_columns):  # one more column of labels would compete with them
+        return Labels(f"{ticks[0]}' and those up to '{ticks[-1]}", own, given, np.zeros(len(data), bool))
     is_said = given != "" if withdrawn is None else (given != "") | withdrawn
     return Labels(column, own, given, is_said & (given != own))
 
@@ -243,7 +263,10 @@ def _make_numbers(layout: Layout, columns: Iterable[Column], rows: np.ndarray) -
 
 
 def _ours(assessed: pd.DataFrame) -> pd.DataFrame:
-    ours = assessed[list(OURS)].astype({"confidence": float, "novelty": float}).round(4)
+    ours = assessed.drop(columns="id", errors="ignore")
+    ours = ours.assign(
+        **{name: ours[name].astype(float).round(4) for name in ("confidence", "novelty") if name in ours}
+    )
     return ours.assign(novelty=with_check_digits(ours["novelty"], ours["label"])).add_prefix(OUR_PREFIX)
 
 

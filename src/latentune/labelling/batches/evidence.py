@@ -12,8 +12,8 @@ from latentune.labelling.targets.target import Summary, Validation
 
 AFTER_DRIFT: Summary = NO_ESTIMATE | {
     "caveats": [
-        "The labels from before the drift cannot show how well these items are labelled. So there is no estimate of "
-        f"accuracy, and the labeller may claim more than it knows. An estimate needs {FEWEST_HELD_OUT} labels of "
+        "The labels from before the drift cannot show how well these items are labelled. So there is no estimate, and "
+        f"the labeller may claim more than it knows. An estimate needs {FEWEST_HELD_OUT} labels of "
         "later items, of all their common kinds."
     ]
 }

@@ -8,7 +8,7 @@ from latentune.data.tables.table import find_name
 from latentune.features import IMAGE_AND_TEXT, PRETRAINED, USED_COLUMNS, Featuriser, reading_items
 from latentune.labelling.model_with_head import predictor_of
 from latentune.labelling.predictor import Predictor
-from latentune.labelling.targets import name_of
+from latentune.labelling.targets import name_of, with_target
 from latentune.messages import LatentuneError, counted, notice
 from latentune.options import NONE, refuse_unused
 from latentune.preprocessing.backbones import BackbonePreprocessing
@@ -39,6 +39,16 @@ def carried_over(
         raise LatentuneError(f"The given labeller has --target {own}, not {target}. Leave --target out. {AFRESH}")
     described = {**settings.get("classes", {}), **(classes or {})}
     return own, described or None
+
+
+def with_target_of(
+    previous: Predictor | None, data: Dataset, target: str | None, classes: Mapping[str, str] | None
+) -> tuple[Dataset, str]:
+    """As `with_target`, with what carries over from any `previous` labeller."""
+    if not previous:
+        return with_target(data, target, classes)
+    later = previous.target.as_later(data) if previous.earlier else data
+    return with_target(later, *carried_over(previous, target, classes))
 
 
 def head_of(previous: Predictor) -> str | None:

@@ -21,6 +21,8 @@ from latentune.labelling.inference.shares import Checks
 from latentune.labelling.inference.sure import Thresholds
 from latentune.labelling.label_errors import SUSPECT
 from latentune.labelling.novelty import NOVEL, Novelty
+from latentune.labelling.shift import Shift
+from latentune.options import refuse_unused
 from latentune.store.contents import Part
 
 if TYPE_CHECKING:
@@ -62,12 +64,29 @@ class Target(Part, ABC):
     #: The status of an item that is not given, novel or sure.
     usual_status: ClassVar[str] = "unsure"
     folds: ClassVar[int] = FOLDS
+    #: Whether its head reads the classes' names even with no codebook, where the items' own encoder can.
+    reads_names: ClassVar[bool] = False
+    #: What a random check measures, what a novel item is unlike, and what a cluster of those may be.
+    quality: ClassVar[str] = "accuracy"
+    known: ClassVar[str] = "labelled class"
+    cluster: ClassVar[str] = "a new class"
+    #: Whether -1 is a label like any other, and whether a student must follow directions of tiny variance.
+    is_signed: ClassVar[bool] = False
+    needs_precision: ClassVar[bool] = False
+    #: The flags that make no sense with such labels, each with the reason.
+    unusable: ClassVar[Mapping[str, str]] = {}
+
+    @classmethod
+    def refuse(cls, **flags: Any) -> None:
+        """Any of those `flags` that is set and unusable."""
+        for name in flags.keys() & cls.unusable.keys():
+            refuse_unused(cls.unusable[name], **{name: flags[name]})
 
     # Reading labels
 
     @classmethod
     @abstractmethod
-    def suits(cls, data: Dataset) -> bool:
+    def suits(cls, data: Dataset, described: Collection[str]) -> bool:
         """Whether the labels are plainly of this kind. It gives a notice of that, and asks if they only may be."""
 
     @classmethod
@@ -80,6 +99,10 @@ class Target(Part, ABC):
     def of(cls, data: Dataset, described: Collection[str] = ()) -> Self:
         """For the labels of `data`, however few, and for any `described` classes. It is not calibrated yet."""
 
+    def for_more(self, data: Dataset, described: Collection[str]) -> Self:
+        """As `of`, for more labels of the same items, whose `amounts` must be comparable with this one's."""
+        return self.of(data, described)
+
     @abstractmethod
     def lack(self, data: Dataset) -> str:
         """What the labels of `data` lack for a head to be fitted, as a clause after its name. Or else empty text."""
@@ -91,6 +114,10 @@ class Target(Part, ABC):
     @abstractmethod
     def amounts(self, examples: Dataset) -> pd.DataFrame:
         """(n, K): how much each labelled item adds to what `shares` averages. It may name classes that this lacks."""
+
+    def as_later(self, data: Dataset) -> Dataset:
+        """A later batch, before it is `prepared`, with whatever else this knows of how to read its labels."""
+        return data
 
     def spelt(self, labels: np.ndarray) -> np.ndarray:
         """A later batch's `labels` (N,), with any that differs from one of these classes only in spelling as that."""
@@ -273,6 +300,9 @@ class Validation(ABC):
         as_one = replace(self.training, labels=torch.zeros_like(self.training.labels))
         memberships = self.target.memberships
         return Novelty.fit(as_one, memberships(self.of_items), memberships(of_examples), np.ones(1, np.float32))
+
+    def shift(self) -> Shift:
+        return Shift.fit(self.training)
 
     def thresholds(self, is_usual: np.ndarray) -> Thresholds:
         """By the held-out labels, for those of the training set's `typical` items that are usual, and not novel."""
