@@ -190,7 +190,7 @@ def load_for(model: ReadsSheets | None, source: Data, **settings: Any) -> Datase
     return load_data(source, **settings)
 
 
-def _may_be_in(archive: Path, column: str | None) -> bool:
+def _may_be_in(archive: Path, column: Names) -> bool:
     return holds_one_table(archive) if isinstance(column, Remembered) else bool(column)
 
 
