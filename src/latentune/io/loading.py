@@ -153,6 +153,7 @@ def load_data(
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
     if sheet:
         data = coders.with_labels_in(sheets, data, ids, label_headings, _names(unlabelled), encoding)
+        data = replace(data, is_withdrawn=checks.noted(sheet, data, "withdrawn"))
     elif labels is not None:
         data = data.with_labels(label_texts(labels, len(data), "labels"))
         data = replace(data, coders=(), codings=None, codes=(), has_decimal_commas=False)
