@@ -235,6 +235,14 @@ def test_later_sheets_are_read_by_the_same_columns(kept, student):
 
 
 @pytest.mark.slow
+def test_a_later_labeller_with_few_examples_is_exported(kept, tmp_path):
+    first = lt.Labeller(kept, network_only=True, keep_examples=True).fit(month(0, labelled=6)).model
+    later = lt.label(month(1, "abcd"), first, keep_model=True, keep_examples=True).model
+    assert lt.export(later, tmp_path / "later.onnx")["holds_examples"]
+    assert b"t149" not in (tmp_path / "later.onnx").read_bytes()
+
+
+@pytest.mark.slow
 def test_every_verb_takes_the_next_batch(cli, kept):
     kept.save("january")
     new = month(1, "aaaabd", count=180, labelled=6)

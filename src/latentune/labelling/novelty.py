@@ -126,7 +126,10 @@ class Novelty(Part):
     def scores(self, features: Features, probabilities: Tensor) -> Tensor:
         """(n,), in deviations above an item of a known class, from the items' `probabilities` (n, K)."""
         points, weights = features.main, self.weights
-        distances = torch.cdist(points.values * self.scales, self.centres).amin(1)
+        # By default, few centres would take an operation that ONNX lacks.
+        distances = torch.cdist(points.values * self.scales, self.centres, compute_mode="use_mm_for_euclid_dist").amin(
+            1
+        )
         signs = (
             self.steps[points.neighbours].mean(1).log1p()
             + self.learned_steps[features.points[LEARNED].neighbours].mean(1).log1p()
