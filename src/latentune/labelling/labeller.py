@@ -221,6 +221,19 @@ class Labeller:
             data = replace(data, is_inherited=data.is_inherited & np.isin(np.arange(len(data)), positions, invert=True))
         return self._learn(own.batch, own.names, data)
 
+    def refit(self, data: Dataset, classes: Codebook | None = None) -> Self:
+        """As `fit`, for the very items of the last one under other labels and checks. It fits only the head.
+
+        `classes` take the place of the descriptions that the labeller was made with, if it reads any.
+        """
+        own = self._own_data()
+        if own.names and classes is not None and (descriptions := read_codebook(classes)) != self._settings["classes"]:
+            self._settings = self._settings | {"classes": descriptions}
+            self._own = own = replace(own, names=Names(descriptions, own.index))
+        data, _ = with_target(data, self._settings["target"], self._settings.get("classes"))
+        data = without_seen_checks(self._base.alone(), data) if self._base else data
+        return self._learn(own.batch, own.names, own.batch.with_earlier_labels(data))
+
     @property
     def can_predict(self) -> bool:
         """Whether it has labels enough, such as of two classes. Until then it can only `suggest`."""

@@ -71,6 +71,8 @@ class Batch:
         is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen.copy()
         is_chosen[self._repeated["position"]] |= self._repeated["is_chosen"].to_numpy()
         is_inherited = is_example & (labels == "") & ~data.is_checked
+        if data.is_withdrawn is not None:
+            is_inherited &= ~data.is_withdrawn
         data = data.with_labels(np.where(is_inherited, self._earlier_labels, labels))
         return replace(data, is_chosen=is_chosen, is_inherited=is_inherited)
 
