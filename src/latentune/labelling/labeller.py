@@ -240,7 +240,8 @@ class Labeller:
             self._settings = self._settings | {"classes": descriptions}
             self._own = own = replace(own, names=Names(descriptions, own.index))
         data, _ = with_target(data, self._settings["target"], self._settings.get("classes"))
-        return self._learn(own.index, own.names, without_seen_checks(self._base.alone(), data) if self._base else data)
+        data = without_seen_checks(self._base.alone(), data) if self._base else data
+        return self._learn(own.batch, own.names, own.batch.with_earlier_labels(data))
 
     @property
     def can_predict(self) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from latentune.data import Dataset
 from latentune.data.tables.table import find_name
 from latentune.features import IMAGE_AND_TEXT, PRETRAINED, USED_COLUMNS, Featuriser, reading_items
@@ -49,6 +51,15 @@ def with_target_of(
         return with_target(data, target, classes)
     later = previous.target.as_later(data) if previous.earlier else data
     return with_target(later, *carried_over(previous, target, classes))
+
+
+def classes_of(previous: Predictor | None) -> dict[str, str]:
+    """Its classes, each with its description or empty text."""
+    if not previous:
+        return {}
+    described = carried_over(previous, None, None)[1] or {}
+    spelt = previous.target.spelt(np.array(list(described), object))
+    return dict.fromkeys(previous.target.classes, "") | dict(zip(spelt, described.values(), strict=True))
 
 
 def head_of(previous: Predictor) -> str | None:
