@@ -239,7 +239,7 @@ class Labeller:
         if own.names and classes is not None and (descriptions := read_codebook(classes)) != self._settings["classes"]:
             self._settings = self._settings | {"classes": descriptions}
             self._own = own = replace(own, names=Names(descriptions, own.index))
-        data, _ = with_target(data, self._settings["target"], self._settings.get("classes"))
+        data, _ = with_target_of(self._previous, data, self._settings["target"], self._settings.get("classes"))
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         return self._learn(own.batch, own.names, own.batch.with_earlier_labels(data))
 
