@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from latentune.data import Dataset
+from latentune.data.codes import refuse_codes
 from latentune.data.labels import check_classes
 from latentune.ui.review.saving.files import Estimate, Files
 from latentune.ui.review.saving.opening import opened
@@ -32,6 +33,7 @@ class Store:
 
     def __init__(self, data: Dataset, path: Path, offered: Mapping[str, str] | None = None, seed: int = 0) -> None:
         check_classes(data)
+        refuse_codes(data, "`review`")
         self.data = data
         self.seed = seed
         self.files = Files(path)
