@@ -46,7 +46,8 @@ class Shift(Part):
 
     def kept(self, features: Features, novelty: Tensor) -> Tensor:
         """The share (n,) of its confidence that each item keeps, from its `novelty` (n,)."""
-        emptiness = (features.is_missing.float() @ self.weights - self.usual_emptiness).clamp(min=0)
+        emptiness = (features.is_missing * self.weights).sum(1)  # onnxruntime's optimiser can spoil a matrix product
+        emptiness = (emptiness - self.usual_emptiness).clamp(min=0)
         kept = (1 - emptiness).clamp(min=1e-4) ** self.emptiness_power
         return kept / (1 + self.novelty_loss * (novelty - NOVEL).clamp(min=0))
 

@@ -135,15 +135,14 @@ class Numbers(Target):
 
     def outputs(self, logits: Tensor, is_blank: Tensor) -> Tensor:
         """The expected value, `low` and `high`. A row with no values gets the labels' own middle and spread."""
-        # No tensor is sliced twice, here or in `discounted`: onnxruntime's optimiser can swap such slices.
         middle = torch.where(is_blank[:, None], 0.0, logits[:, :1])
-        reach = self.multiple * logits.clamp(max=5).exp()[:, 1:]
+        reach = self.multiple * logits[:, 1:].clamp(max=5).exp()
         reach = torch.where(is_blank[:, None], max(self.multiple, NORMAL), reach)
         if self.is_never_negative:
             middle = middle.maximum(self.warp.forward(torch.zeros_like(middle)))
         steps = torch.tensor([-1, -1 / NORMAL, 1 / NORMAL, 1])
-        averaging = torch.tensor([[0, 1, 0], [0.5, 0, 0], [0.5, 0, 0], [0, 0, 1]])
-        return (self.warp.inverse(middle + reach * steps) @ averaging).clamp(min=self._least)
+        low, below, above, high = self.warp.inverse(middle + reach * steps).unbind(1)
+        return torch.stack([(below + above) / 2, low, high], 1).clamp(min=self._least)
 
     def discounted(self, outputs: Tensor, kept: Tensor) -> Tensor:
         """The share of the labels' variance that the empty cells would have explained is added to the interval's."""
