@@ -87,3 +87,11 @@ def test_the_interval_of_the_mean_holds_for_skewed_values_and_biased_guesses(ske
     assert np.mean((low < 1) & (high > 1)) > 0.93
     assert estimate.mean() == pytest.approx(1, abs=0.05)
     assert np.median(high - low) < skew
+
+
+def test_left_out_errors_mend_the_variance_of_a_kernel_with_the_wrong_noise():
+    points = torch.tensor(np.random.default_rng(1).normal(size=(500, 3)))
+    targets = points[:, 0].sin() + torch.tensor(np.random.default_rng(2).normal(0, 0.5, 500))
+    fitted = Process.fit(points[:300], targets[:300], KERNEL._replace(noise=0.03), is_tuned_on_all=False)
+    mean, variance = fitted.predict(points[300:])
+    assert float(((targets[300:] - mean).square() / variance).mean()) == pytest.approx(1, abs=0.3)

@@ -68,6 +68,9 @@ class Candidate(NamedTuple):
     tuned: np.ndarray
     tuning: Tuning
 
+    def process(self, targets: Tensor) -> Process:
+        return Process.fit(self.points, targets, self.tuning.kernel, len(self.tuned) == len(targets))
+
     @property
     def loss(self) -> float:
         """For one label."""
@@ -96,7 +99,7 @@ class Regression(FittedHead):
         targets = training.targets[:, 0].double()
         weights = softmax([LEADS[name] - SHARPNESS * each.loss for name, each in candidates.items()]).tolist()
         members = {
-            name: Member(each.coordinates, Process.fit(each.points, targets, each.tuning.kernel), weight)
+            name: Member(each.coordinates, each.process(targets), weight)
             for (name, each), weight in zip(candidates.items(), weights, strict=True)
         }
         return cls(members)

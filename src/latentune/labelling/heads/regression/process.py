@@ -3,7 +3,7 @@
 The kernel is a constant, plus a linear part, plus a Matérn 5/2 part. Those weigh each coordinate by its relevance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -147,10 +147,14 @@ class Process(Part):
     curved: float
     sharpness: float
     noise: float
+    inflation: float = 1.0  # of the variance
 
     @classmethod
-    def fit(cls, points: Tensor, targets: Tensor, kernel: Kernel) -> Self:
-        """On `points` (n, D) with `targets` (n,), by Nyström's features of evenly spaced examples."""
+    def fit(cls, points: Tensor, targets: Tensor, kernel: Kernel, is_tuned_on_all: bool = True) -> Self:
+        """On `points` (n, D) with `targets` (n,), by Nyström's features of evenly spaced examples.
+
+        A kernel that was tuned on only some of them misjudges the noise, so leave-one-out errors scale the variance.
+        """
         scales = torch.tensor(kernel.relevances).sqrt()
         points = points * scales
         centres = points[torch.linspace(0, len(points) - 1, min(len(points), MOST_CENTRES)).round().long()]
@@ -160,17 +164,28 @@ class Process(Part):
         basis = directions[:, is_real] / sizes[is_real].sqrt()
         features = torch.cat([_covariance(part, centres, *fields[:3]) @ basis for part in points.split(4096)])
         sizes, directions = torch.linalg.eigh(features.T @ features)
-        sizes = sizes.clamp(min=0)
-        weights = basis @ directions @ (targets @ features @ directions / (sizes + kernel.noise))
-        return cls(scales, centres, weights, basis @ directions * (sizes / (sizes + kernel.noise)).sqrt(), *fields)
+        sizes, features = sizes.clamp(min=0), features @ directions
+        weights = targets @ features / (sizes + kernel.noise)
+        explaining = basis @ directions * (sizes / (sizes + kernel.noise)).sqrt()
+        fitted = cls(scales, centres, basis @ directions @ weights, explaining, *fields)
+        if is_tuned_on_all:
+            return fitted
+        unexplained = (1 - features.square() @ (1 / (sizes + kernel.noise))).clamp(min=TINY)
+        errors = (targets - features @ weights) / unexplained
+        beyond_centres = (fitted._prior_variances(points) - features.square().sum(1)).clamp(min=0)
+        return replace(
+            fitted, inflation=float((errors.square() / (kernel.noise / unexplained + beyond_centres)).mean())
+        )
+
+    def _prior_variances(self, points: Tensor) -> Tensor:
+        return 1 + self.linear * points.square().sum(1) + self.curved
 
     def predict(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The mean (n,) and the variance (n,) of a new measurement at each of the `points` (n, D)."""
         points = points * self.scales
         between = _covariance(points, self.centres, self.linear, self.curved, self.sharpness)
-        prior = 1 + self.linear * points.square().sum(1) + self.curved
-        left = prior - (between @ self.explaining).square().sum(1)
-        return (between * self.weights).sum(1), left.clamp(min=0) + self.noise
+        left = self._prior_variances(points) - (between @ self.explaining).square().sum(1)
+        return (between * self.weights).sum(1), self.inflation * (left.clamp(min=0) + self.noise)
 
 
 def _covariance(left: Tensor, right: Tensor, linear: float, curved: float, sharpness: float) -> Tensor:
