@@ -147,8 +147,8 @@ def _candidates(training: TrainingSet) -> dict[str, Candidate]:
         for name in names:
             sample = training.samples[name]
             if member == COLUMNS and sample.has_columns:
-                values = training.examples.points[name].values
-                coordinates[name], priors[name] = _by_column(sample, values.double().numpy(), targets)
+                values = training.examples.points[name].values[tuned]
+                coordinates[name], priors[name] = _by_column(sample, values.double().numpy(), targets[tuned])
             else:
                 coordinates[name], priors[name] = _by_component(sample, is_free=member == COMPONENTS)
         points = _points(coordinates, training.examples)
