@@ -67,7 +67,8 @@ REFUSED = {
     "suggest rows.csv -m labeller --batch-size 8 --learning-rate 1": "--batch-size and --learning-rate would",
     "audit rows.csv -m plain --augment none --schedule constant --compile": "--schedule and --compile would",
     "review rows.csv -m labeller --no-browser --augment photos": "--augment would have no effect",
-    "shares rows.csv -m labeller --classes rows.csv": "has its own classes",
+    "shares images -m of-images --classes rows.csv": "has its own classes",
+    "label rows.csv -m plain --network-only": "--network-only would have no effect",
     "search rows.csv -m plain --like 0 --text cat": "either with --like",
     # For images alone
     "pretrain rows.csv -o out --size 8": "--size is for images",
@@ -223,8 +224,8 @@ def test_labels_are_the_support_set_of_a_model_that_is_no_labeller(run):
     assert {row["label"] for row in rows} == {"0", "4", "other"}
 
 
-def test_a_saved_labeller_is_never_set_aside_in_silence(run, files):
-    assert "Only the network of" in run("label images -m labeller", status=2)
+def test_a_models_classes_are_never_set_aside_in_silence(run, files):
+    assert "Only the network of" in run("label images -m of-images", status=2)
     events = []
     with lt.listening(events.append):
         lt.classify(files / "labeller", files / "rows.csv", support=files / "rows.csv")

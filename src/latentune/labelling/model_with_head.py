@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
+from latentune.data.codes import refuse_codes
 from latentune.data.labels import check_classes
 from latentune.features import POSTERIORS, reading_items, vectors_of
 from latentune.features.vae import Posteriors
@@ -47,6 +48,10 @@ class ModelWithHead(Model):
         record = self.predictor.record
         return Remembered(record.file_column) if record and record.file_column else super().file_column
 
+    @property
+    def roles(self) -> dict[str, str]:
+        return self.predictor.roles
+
     def contents(self) -> Contents:
         return replace(super().contents(), predictor=self.predictor.state())
 
@@ -54,6 +59,9 @@ class ModelWithHead(Model):
         super().save(path, force)
         if self.predictor.holds_examples:
             notice(f"{path} keeps its examples. {HOLDS_EXAMPLES}")
+        record, earlier = self.predictor.record, self.predictor.earlier
+        if record and earlier and (kept := sum(map(bool, earlier.facts["label"]))) < record.summary["examples"]:
+            notice(f"A later batch will build on {kept:,} of them: the latest of each class. That is the limit.")
 
     @each_notice_once()
     def mention_differences(self, data: Dataset) -> None:
@@ -103,10 +111,11 @@ def trained_on(model: Model, examples: Dataset) -> np.ndarray:
     return np.any([recognised(each, seen, examples) for each, seen in records], 0)
 
 
-def _with_prototypes(model: Model, prototypes: Prototypes, classes: tuple[str, ...]) -> ModelWithHead:
+def _with_prototypes(model: Model, prototypes: Prototypes, data: Dataset) -> ModelWithHead:
     head = PrototypeHead.of(model, prototypes)
     holds_examples = bool(prototypes.counts.min() < 2)
-    return ModelWithHead(model, Predictor({POSTERIORS: Posteriors()}, head, Classes(classes), holds_examples))
+    predictor = Predictor({POSTERIORS: Posteriors()}, head, Classes(data.classes), holds_examples, roles=data.roles)
+    return ModelWithHead(model, predictor)
 
 
 @torch.no_grad()
@@ -118,10 +127,9 @@ def with_support(model: Model, support: Dataset) -> ModelWithHead:
             f"{len(support.classes)}. Put each class in a folder of its own. For one class, use `search`."
         )
     check_classes(support, in_episodes=True)
+    refuse_codes(support, "a support set")
     examples = support.subset(support.labelled)
-    return _with_prototypes(
-        model, Prototypes.of(model.head, model.compared(examples), examples.labels), support.classes
-    )
+    return _with_prototypes(model, Prototypes.of(model.head, model.compared(examples), examples.labels), support)
 
 
 @torch.no_grad()
@@ -141,7 +149,7 @@ def with_averaged_support(model: Model, data: Dataset) -> Model:
         notice("A class of one example is averaged with unlabelled items like it, unless you --keep-examples.")
     labels = np.arange(len(members)).repeat(list(map(len, members)))
     prototypes = Prototypes.of(model.head, posteriors[np.concatenate(members)], labels)
-    return _with_prototypes(model, prototypes.averaged(), data.classes)
+    return _with_prototypes(model, prototypes.averaged(), data)
 
 
 def load_model(path: PathLike | Model, modules: Modules | None = None) -> Model:

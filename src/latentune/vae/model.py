@@ -102,6 +102,11 @@ class Model(nn.Module):
         return False if self.columns else None
 
     @property
+    def roles(self) -> dict[str, str]:
+        """Only a predictor remembers which columns held the ids and the labels."""
+        return {}
+
+    @property
     def own_encoder(self) -> str | None:
         """The name of the user's encoder, if this model or its base cannot be opened without one."""
         return self.base.model.own_encoder if self.base else self.config.encoder

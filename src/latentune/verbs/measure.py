@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
+from latentune.data.codes import refuse_codes
 from latentune.data.labels import refuse_measurements
 from latentune.files import PathLike, as_path
 from latentune.io.loading import Data, load_for
@@ -85,6 +86,7 @@ def evaluate(
     if task in ("factors", "downstream"):
         from latentune.metrics.evaluation import factors  # scikit-learn takes a second to import
     if task in ("fewshot", "retrieval"):
+        refuse_codes(data, f"--task {task}")
         refuse_measurements(data, f"--task {task}")
         data = _without_seen_labels(models, data)
 

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from latentune import options
 from latentune.data import Dataset
+from latentune.data.codes import refuse_codes
 from latentune.data.labels import check_classes, refuse_measurements
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
@@ -152,6 +153,7 @@ def finetune(
     check_two_classes(data)
     refuse_measurements(data, "`finetune`")
     check_classes(data, in_episodes=True)
+    refuse_codes(data, "`finetune`")
     tuned = finetuned(data, base, plan, network, run)
     return with_support(tuned, data) if keep_examples else with_averaged_support(tuned, data)
 

@@ -71,7 +71,7 @@ class Numbers(Target):
     }
 
     @classmethod
-    def suits(cls, data: Dataset) -> bool:
+    def suits(cls, data: Dataset, described: Collection[str]) -> bool:
         verdict, such = verdict_for(data), f"labels such as {some_of(data.classes, 3)}"
         if verdict == "unclear":
             raise LatentuneError(
@@ -253,6 +253,10 @@ class Numbers(Target):
     @staticmethod
     def sources_in_words(summary: Summary, example: str) -> str:
         return f"{counted(summary['examples'], example)} of a number"
+
+    @staticmethod
+    def amount_in_words(mean: float) -> str:
+        return np.format_float_positional(mean, 3, fractional=False, trim="-")
 
     @staticmethod
     def estimate_in_words(summary: Summary) -> list[str]:
