@@ -73,7 +73,7 @@ def test_the_file_decides_where_the_labels_show_no_decimal_mark(tmp_path):
         (PRICES, "number", "--target class"),
         (np.append(PRICES, PRICES[:25]), "number", "--target class"),
         (RANDOM.normal(size=8).round(2), "number", "--target class"),
-        (["3 kg", "800 g", "4 kg"], "number", "in kg"),
+        (["3 kg", "800 g", "4 kg"], "number", "--target class"),
         ([*RANDOM.random(12).round(3).astype(str), "<0.05", "n/a"], "is a limit", ""),
         (np.arange(10), "class", "--target number"),
         (np.arange(1, 27).repeat(3), "class", "--target number"),
@@ -118,3 +118,19 @@ def test_minus_one_is_kept_where_it_was_measured(in_table):
     degrees = np.arange(20) * 0.7
     assert count([*degrees, -1]) == count([*degrees - 5.05, -1]) == 1
     assert count([*degrees, *[-1] * 60]) == count([*degrees - 5.05, *[-1] * 60]) == count([*PRICES, -1]) == 0
+
+
+def test_class_numbers_with_one_example_each_are_classes(tmp_path):
+    drawn = np.append(np.random.default_rng(0).choice(1623, 20, replace=False), [0, -1])
+    np.savez(tmp_path / "t.npz", x=np.zeros((22, 2)), y=drawn)
+    for data in (labelled(drawn), lt.load_data(tmp_path / "t.npz"), labelled(list(map(str, range(964, 985))))):
+        assert (with_target(data, None, None)[1], len(data.classes)) == ("class", 21)
+
+
+def test_a_unit_keeps_its_case():
+    assert TARGETS["number"].of(labelled(["1.5 mM", "2 mM", "3"])).notation.unit == "mM"
+
+
+def test_labels_that_differ_only_past_single_precision_are_refused():
+    with pytest.raises(lt.LatentuneError, match="Subtract one round number"):
+        with_target(labelled([1234567890.0, 1234567950.0]), "number", None)

@@ -182,3 +182,13 @@ def test_without_labels_the_error_points_at_tick_columns():
 def test_a_check_may_repeat_a_label_in_another_order():
     data = lt.load_data(sheet(label=MEANT), checked={"r1": "price; delivery"})
     assert data.is_checked.tolist() == [False, True] + [False] * 6
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+def test_a_line_break_joins_codes_but_not_the_words_of_a_name(form):
+    codes = ["price\ndelivery", "price", "staff\r\nprice", "delivery;staff"]
+    meant = ["delivery;price", "price", "price;staff", "delivery;staff"]
+    assert understood(saved(sheet(4, label=codes), form))[:2] == ("multilabel", meant)
+    assert understood(lt.load_data(sheet(4), labels=f"t.{form}"))[:2] == ("multilabel", meant)
+    wrapped = ["very\nhappy", "happy", "very\nsad", "sad"]
+    assert understood(saved(sheet(4, label=wrapped), form))[:2] == ("class", ["very happy", "happy", "very sad", "sad"])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -126,3 +127,24 @@ def test_a_lone_sign_is_no_formula():
     assert [row[3:6] for row in read_rows("out.csv")[1:4]] == [
         [sign, "'+44 20 7946", sign] for sign in ("+", "-", "+/-")
     ]
+
+
+def test_one_set_of_codes_typed_twice_is_no_renaming():
+    data = lt.load_data(frame(classes=("a", "b", "a;c"), count=60))
+    earlier = full_frame(data, answers(data).assign(runner_up="a;b"))
+    assert rows_refused(earlier.replace("a;c", "a;d").assign(latentune_runner_up="d")) == []
+    earlier.loc[[30, 31], "latentune_label"] = "a;b"
+    earlier.loc[[30, 31], "latentune_runner_up"] = "none"
+    assert rows_refused(earlier) == [32, 33]
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [("t.csv", pd.read_csv), ("t.xlsx", partial(pd.read_excel, engine="openpyxl")), ("t.parquet", pd.read_parquet)],
+)
+def test_columns_that_only_an_earlier_run_gave_are_emptied(name, read):
+    write_table(frame().assign(latentune_low=1.5, latentune_p_gone=0.5, latentune_notes="mine"), name)
+    hand_back(name, f"out-{name}")
+    table = read(f"out-{name}")
+    assert table[["latentune_low", "latentune_p_gone"]].isna().all(axis=None)
+    assert set(table["latentune_notes"]) == {"mine"}

@@ -220,7 +220,7 @@ def test_whole_labels_written_two_ways_are_one_class():
 def test_placeholders_stay_labels_until_they_are_named(capsys):
     content = "x,label\n1,cat\n2,?\n3,NA\n4,Unknown\n"
     assert len(read(content).classes) == 4
-    assert "'?', 'NA', 'Unknown' as classes" in (said := capsys.readouterr().err) and "--unlabelled" in said
+    assert "'?', 'NA', 'Unknown' as labels" in (said := capsys.readouterr().err) and "--unlabelled" in said
     assert read(content, unlabelled=["?", "NA", "unknown"]).label_names.tolist() == ["cat", "", "", ""]
     assert capsys.readouterr().err == ""
 

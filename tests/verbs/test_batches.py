@@ -321,3 +321,18 @@ def test_codes_carry_over():
     assert len(lt.shares(month(1), model, count=20)) == 20
     ticks = month(1).drop(columns="kind").assign(Price=np.resize([1, 1, 0], 150), delivery=np.resize([0, 1, 1], 150))
     assert lt.label(ticks, model, keep_model=True, keep_examples=True).summary["examples"] == 180
+
+
+def test_later_numbers_stay_in_the_first_batchs_unit():
+    def weighed(seed, labelled, form):
+        frame = month(seed, count=60).drop(columns="kind")
+        kilos = 50 + 3 * frame["x0"]
+        return frame.assign(label=kilos.map(form).where(frame.index < labelled)), kilos
+
+    first = weighed(0, 20, lambda kilos: f"{kilos:.2f} kg".replace(".", ","))[0]
+    model = lt.Labeller(steps=2, keep_examples=True).fit(first).model
+    new, kilos = weighed(1, 30, lambda kilos: f"{1000 * kilos:.0f} g")
+    result = lt.label(new, model)
+    assert "of a number, in kg." in str(result) and result.table["label"].tolist() == pytest.approx(kilos[30:], abs=2)
+    with pytest.raises(lt.LatentuneError, match="same mark in every file and batch"):
+        lt.label(new.assign(label=pd.Series(["50.5 kg", "51.125 kg"])), model)

@@ -10,6 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import latentune as lt
 from latentune.labelling.inference.agreement import alpha, kappa
+from latentune.labelling.targets import TARGETS, with_target
 
 ROWS = np.eye(200)[:, :5]
 
@@ -120,3 +121,36 @@ def test_through_the_command(cli, blobs, blob_base):
         codings = {"coder-0.csv": truth[at], "coder-1.csv": second[at]}
         assert row == {"id": str(at), "label": "", "suggested": truth[at], "score": 1, **codings}
     assert "also an input" in cli("label", *flags, "-o", paths[1], "--force", status=2)
+
+
+@pytest.mark.parametrize("form", ["{:.2f}", "{:.2f} kg", "{:.2f}%", "${:.2f}"])
+@pytest.mark.parametrize("mark", ".,")
+def test_close_measurements_give_their_mean(form, mark, tmp_path):
+    first = np.arange(10.5, 30)
+    second = np.append(first[:-2] + 0.25, [2800, 20])  # a slip does not widen what is close
+    paths = written(tmp_path, *([form.format(each).replace(".", mark) for each in own] for own in (first, second)))
+    data, name = with_target(lt.load_data(ROWS[:20], labels=paths), None, None)
+    assert name == "number" and lt.agreement(data)["coders"]["disputed"] == 2
+    assert TARGETS[name].of(data).amounts(data)["mean"].dropna().tolist() == (first[:-2] + 0.125).tolist()
+
+
+def test_of_three_measurements_the_odd_one_is_listed_and_not_used(cli, blobs, blob_base):
+    np.save("rows.npy", rows := blobs.read(slice(None), (10,)))
+    blob_base.save("base")
+    first = rows[:20, 0].astype(float).round()
+    paths = written(Path(), first, first + 1, [first[0] + 500])
+    flags = ["rows.npy", *(each for path in paths for each in ("--labels", path)), "--target", "number", "--json"]
+    assert cli("info", *flags)["labelled"] == 20
+    worst = cli("audit", *flags, "-m", "base", "--augment", "none")["rows"][0]
+    assert (worst["id"], worst["label"], worst["score"]) == ("0", first[0] + 0.5, 1)
+
+
+def test_a_coders_codes_1_1_and_1_10_stay_apart(tmp_path):
+    labels = ["1.1", "1.10", "1.1;1.10"]
+    assert lt.load_data(np.eye(3), labels=written(tmp_path, labels, labels)).label_names.tolist() == labels
+
+
+def test_coders_with_different_decimal_marks_are_not_misread(tmp_path):
+    paths = written(tmp_path, ["1.5", "2.5", "3.5", ""], ["1,5", "", "", "4,125"])
+    with pytest.raises(lt.LatentuneError, match="'4,125' could be either"):
+        lt.agreement(lt.load_data(np.eye(4), labels=paths), target="number")

@@ -28,6 +28,9 @@ TableOut = Annotated[
     Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet; else CSV on standard output.")
 ]
 GroupColumn = Annotated[str | None, Option(help="Names groups that cross-validation holds out together.")]
+Target = Annotated[
+    options.TargetName | None, Option(help="One class an item, several codes, or a number. [default: by the labels]")
+]
 KeepExamples = Annotated[bool, Option("--keep-examples", help="Save the exact head, even if it holds your rows.")]
 Checked = Annotated[
     Path | None, Option(metavar="FILE", help="The id and true label of items drawn at random, as by suggest --check.")
@@ -230,10 +233,7 @@ class LabellingRun(Run):
     ] = None
     network_only: Annotated[bool, Option("--network-only", help="Use none of the labels of the -m labeller.")] = False
     augment: ContrastiveAugment = None
-    target: Annotated[
-        options.TargetName | None,
-        Option(help="One class an item, several codes, or a number. [default: by the labels]"),
-    ] = None
+    target: Target = None
     classes: Annotated[
         Path | None, Option(metavar="FILE", help="A table of label and description, or a list: needs no examples.")
     ] = None

@@ -1,7 +1,7 @@
 """The verbs that show, describe and measure."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -31,6 +31,7 @@ def info(
     reading: flags.Reading,
     source: Annotated[str | None, Argument(metavar="[DATA_OR_MODEL]", help="Data, or a model folder.")] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A model folder.")] = None,
+    target: flags.Target = None,
     seed: flags.Seed = 0,
     json: flags.Json = False,
 ) -> None:
@@ -43,17 +44,21 @@ def info(
         raise lt.LatentuneError("Give DATA, or a model folder.")
     if not source:
         reading.refuse(f"{model} is a model, and there is no DATA to read")
+    if len(reading.labels or ()) < 2:
+        options.refuse_unused("it is for the agreement of several --labels", target=target)
     facts: dict[str, Any] = {}
     if source:
         from latentune.preprocessing.columns.choice import kinds_in
 
         data = reading.load(None, source, seed)
-        facts = data.describe() | kinds_in(data)
         if data.coders:
             from latentune.labelling.coders import agreement_in_words
+            from latentune.labelling.targets import with_target
 
-            agreement = lt.agreement(data)
-            facts |= agreement if json else {"agreement": " ".join(agreement_in_words(agreement))}
+            data, name = with_target(data, target, None)
+            agreement = lt.agreement(data, target=cast(options.TargetName, name))
+            facts = agreement if json else {"agreement": " ".join(agreement_in_words(agreement))}
+        facts = data.describe() | kinds_in(data) | facts
     if model:
         described = _facts_of(model)
         if not json:

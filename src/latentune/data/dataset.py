@@ -40,6 +40,7 @@ class Dataset:
         is_chosen: (N,) whether active learning picked each item, so that its label is no random sample, or None.
         is_withdrawn: (N,) whether the label that each item came with was taken away in `review`, or None.
         has_decimal_commas: Whether the labels came from a text file in which 1,234 is less than 2.
+        has_class_numbers: Whether the labels came from an array of small integers.
         coders: The names of the R tables of labels, if there were several.
         codings: (N, R) the labels that each of those gave, with empty text for none, or None.
         is_inherited: (N,) whether each item's label is from an earlier batch, and not from this data, or None.
@@ -70,6 +71,7 @@ class Dataset:
     is_chosen: np.ndarray | None = None
     is_withdrawn: np.ndarray | None = None
     has_decimal_commas: bool = False
+    has_class_numbers: bool = False
     coders: tuple[str, ...] = ()
     codings: np.ndarray | None = None
     is_inherited: np.ndarray | None = None

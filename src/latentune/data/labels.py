@@ -10,7 +10,7 @@ import numpy as np
 
 from latentune.data.dataset import Dataset
 from latentune.data.measurements import is_minus_one_measured, verdict_for
-from latentune.data.tables.cells import as_text, number, visible
+from latentune.data.tables.cells import as_text, category_key, number, visible
 from latentune.deferred import pd
 from latentune.messages import LatentuneError, counted, notice, some_of
 
@@ -21,6 +21,7 @@ EXAMPLES_PAST_THE_LIMIT = 5
 #: As JSON, Python and NumPy write a list of names or of numbers, and as Label Studio wraps one.
 _ITEM = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\d+(?:\.\d*)?(?![\d.]))"""
 _LIST = re.compile(rf'(?:\{{"choices": ?)?\[\s*((?:{_ITEM}[,\s]*)*)\]\}}?')
+_LINE_BREAK = re.compile(r"[;,]?\s*\n\s*")
 #: Marked spans of a text, or whole annotations.
 _NESTED = re.compile(r"\[\s*[\[{].*[\]}]\s*\]", re.DOTALL)
 
@@ -42,7 +43,23 @@ def label_in(cell: str) -> str:
 def unwrapped(cells: Sequence[str]) -> list[str]:
     """Each as `label_in` gives it, unless some list has several. The lists then stay, and an empty one is a label."""
     are_sets = any(len(listed_in(cell) or ()) > 1 for cell in cells)
-    return [label_in(cell) if cell[:1] in "[{" and not are_sets else cell for cell in cells]
+    return _with_lines_joined([label_in(cell) if cell[:1] in "[{" and not are_sets else cell for cell in cells])
+
+
+def _with_lines_joined(cells: list[str]) -> list[str]:
+    """By `;` if a cell's lines are codes, and not one name that was wrapped.
+
+    Each line of some cell must then be a label elsewhere, or come first in one cell and later in another.
+    """
+    broken = {cell: _LINE_BREAK.split(cell) for cell in set(cells) if "\n" in cell and cell[:1] not in "[{"}
+    if not broken:
+        return cells
+    keys = [list(map(category_key, lines)) for lines in broken.values()]
+    free = {category_key(part.strip()) for cell in set(cells) - set(broken) for part in cell.split(";")}
+    free |= {own[0] for own in keys} & {key for own in keys for key in own[1:]}
+    if not any(map(free.issuperset, keys)):
+        return cells
+    return [";".join(broken.get(cell, [cell])) for cell in cells]
 
 
 def labels_in(cells: Sequence[str] | np.ndarray, place: str) -> np.ndarray:

@@ -36,10 +36,14 @@ UNITS = (
 #: Labels count as numbers if this share of the items' are, so that a few such as `<0.05` are named and not learned.
 MOSTLY = 0.8
 FEWEST_DISTINCT = 8
-#: Whole numbers are codes if they fill this share of a run from 0 or 1; or if they are few, and repeat or are small.
+#: Whole numbers are codes if they fill this share of a run from 0 or 1, or all of another run evenly;
+#: or if they are few, and repeat or are small.
 FULL, FEW_CODES, SMALL = 0.8, 20, 30
 #: A -1 is a measurement if another is at most this, and if it is at most so many times as common as any other.
 NEAR_MINUS_ONE, COMMONER = 2, 3
+
+#: Its mark may be a decimal one, or stand between thousands.
+_EITHER = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
 
 Verdict = Literal["names", "codes", "measurements", "unclear"]
 
@@ -60,6 +64,8 @@ class Notation:
     """How a set of labels is written. Its `parser` reads each, and any later one, in their commonest unit."""
 
     parser: Parser
+    #: That unit in its own case, since mM is not mm.
+    spelling: str = ""
 
     @classmethod
     def fit(cls, counts: Mapping[str, int], usual_mark: Mark = ".") -> Self:
@@ -74,7 +80,9 @@ class Notation:
             del factors[currency]
         largest = max((abs(each.value) * factors.get(each.form, 0) for each in found if each), default=0)
         ceiling = 2.0 ** math.ceil(math.log2(1.5 * largest or 1))  # so that it is no item's own value
-        return cls(Parser(mark, factors=factors or {"": 1.0}, ceiling=ceiling))
+        spellings = (cell[-len(each.form) :] for cell, each in zip(counts, found, strict=True) if each)
+        spellings = (each for each in spellings if each.casefold() in units[:1])
+        return cls(Parser(mark, factors=factors or {"": 1.0}, ceiling=ceiling), next(spellings, ""))
 
     @property
     def _forms(self) -> Mapping[str, float]:
@@ -83,7 +91,7 @@ class Notation:
     @property
     def unit(self) -> str:
         form = next(filter(None, self._forms), "")
-        return "hours" if form in TIMES else form
+        return "hours" if form in TIMES else self.spelling or form
 
     def value(self, cell: str) -> float:
         """NaN if it is no number in this unit. A percentage stays one."""
@@ -96,9 +104,16 @@ class Notation:
         factor = (factor or 1) * (100 if self._forms.get(PERCENT) == 1 else 1)
         return found.value if factor == 1 else float(f"{found.value * factor:.12g}")
 
+    def text(self, value: float) -> str:
+        """A label that has this value, however it is read."""
+        digits = np.format_float_positional(value, 12, fractional=False, trim="-")
+        digits += "0" * bool(_EITHER.fullmatch(digits))
+        unit = "" if self.unit == "hours" else self.unit
+        return f"{digits.replace('.', self.parser.mark or '.')}{'' if unit == PERCENT else ' '}{unit}".strip()
+
     def _bare(self, found: Quantity) -> float | None:
         """Beside times, a plain number is in hours, as the results are. Beside two units, it could be in either."""
-        if "" not in self._forms and any(self.unit in sizes for sizes in UNITS):
+        if "" not in self._forms and any(self.unit.casefold() in sizes for sizes in UNITS):
             return None
         return 1.0 if self.unit == "hours" else self.parser.factor(found)
 
@@ -111,6 +126,20 @@ class Notation:
             place = f"row {data.lines[position]}" if is_own else f"item '{data.ids[position]}'"
             raise LatentuneError(f"{data.name}, {place}: the label {cell[:80]!r} {self._why_refused(cell)}.")
         return values
+
+    def checked(self, data: Dataset) -> np.ndarray:
+        """The values (n,) of the labels and checks. Refuses 1.234 from a file that has the other decimal mark."""
+        codings = () if data.codings is None else data.codings.T
+        for labels in (data.classes, () if data.checked is None else data.checked, *codings):
+            digits = {cell: digits_of(cell) for cell in labels}
+            if decimal_mark(digits.values()) not in (None, self.parser.mark):
+                for cell in (cell for cell in digits if _EITHER.fullmatch(digits[cell])):
+                    raise LatentuneError(
+                        f"{data.name}: the label {cell!r} could be either of two numbers, since some labels have a "
+                        "decimal point and others a decimal comma. Use the same mark in every file and batch."
+                    )
+        known = data.with_checks_as_labels()
+        return self.values(known)[known.labelled]
 
     def _why_refused(self, cell: str) -> str:
         found = quantity(cell, ".") or quantity(cell, ",")
@@ -143,7 +172,8 @@ def verdict_on(counts: Mapping[str, int]) -> Verdict:
     are_even = repeats.min() > 1 and repeats.max() <= 2 * repeats.min()
     are_rare = np.median(repeats) <= RARELY
     if are_whole:
-        is_run = min(values) in (-1, 0, 1) and len(values) >= FULL * (max(values) - min(values) + 1)
+        filled_share = len(values) / (max(values) - min(values) + 1)
+        is_run = filled_share >= FULL and (min(values) in (-1, 0, 1) or (filled_share == 1 and not np.ptp(repeats)))
         are_small = len(values) < FEWEST_DISTINCT and max(map(abs, values)) <= SMALL
         if is_run or are_even or are_small or (len(values) <= FEW_CODES and repeats.mean() > RARELY):
             return "codes"
@@ -159,7 +189,8 @@ def are_folder_names(data: Dataset) -> bool:
 
 
 def verdict_for(data: Dataset) -> Verdict:
-    return "names" if are_folder_names(data) else verdict_on(counts_in(data))
+    verdict = "names" if are_folder_names(data) else verdict_on(counts_in(data))
+    return "codes" if data.has_class_numbers and verdict != "names" else verdict
 
 
 def is_minus_one_measured(labels: np.ndarray, is_minus_one: np.ndarray) -> bool | None:

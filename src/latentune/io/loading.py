@@ -15,7 +15,7 @@ from latentune.data.tables.table import Hints
 from latentune.files import as_path
 from latentune.io.named import NAMED
 from latentune.io.readers import annotations, checks, coders, ticks, transposed
-from latentune.io.readers.arrays import label_texts, read_arrays, read_object
+from latentune.io.readers.arrays import read_arrays, read_object, with_labels_from
 from latentune.io.readers.file_columns import Remembered
 from latentune.io.readers.files import dataset_of_files, list_file, list_folder, list_zip, without_unreadable
 from latentune.io.readers.frames import as_pandas
@@ -113,6 +113,8 @@ def load_data(
         refuse_unused("neither the data nor its labels are in a text file, such as a CSV", encoding=encoding)
     if labels is not None:
         refuse_unused("--labels takes the place of the folders' names", class_folder=class_folder)
+    if len(sheets) > 1:
+        refuse_unused("several coders' labels cannot be thinned out", labelled_fraction=labelled_fraction is not None)
     named = _names(label_column)
     ticked = ticks.Ticks(named if len(named) > 1 else ())
     roles = Roles(id_column, named[0] if len(named) == 1 else None, sequence_column, group_column, _names(drop_columns))
@@ -155,7 +157,7 @@ def load_data(
         data = coders.with_labels_in(sheets, data, ids, label_headings, _names(unlabelled), encoding)
         data = replace(data, is_withdrawn=checks.noted(sheet, data, "withdrawn"))
     elif labels is not None:
-        data = data.with_labels(label_texts(labels, len(data), "labels"))
+        data = with_labels_from(data, labels, "labels")
         data = replace(data, coders=(), codings=None, codes=(), has_decimal_commas=False)
     elif ticked:
         data = ticks.with_ticks(data, ticked)

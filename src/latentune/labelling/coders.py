@@ -62,6 +62,8 @@ def agreement_in_words(summary: dict[str, Any]) -> list[str]:
         f"The coders agree on {agreed:,} of the {counted(coders['items'], 'item')} that more than one of them labelled "
         f"({percent(agreed / coders['items'])}). {name} is {_figure(summary[key], coders[f'{key}_interval'])}."
     ]
+    if not coders["by_class"]:
+        lines.append("Two numbers agree if they are close beside the spread of all the labels, and their mean is used.")
     common = {each: own[key] for each, own in coders["by_class"].items() if own["codings"] >= FEWEST_CODINGS}
     worst = sorted((value, each) for each, value in common.items() if value is not None)
     if named := [f"{each!r} ({value:.2f})" for value, each in worst[:CLASSES_NAMED] if value < 1]:
@@ -72,7 +74,7 @@ def agreement_in_words(summary: dict[str, Any]) -> list[str]:
             "their label is used."
         )
     if coders["unsettled"]:
-        lines[-1] += f" That leaves {coders['unsettled']:,} unlabelled, and out of any estimate, which flatters it."
+        lines[-1] += f" That leaves {coders['unsettled']:,} unlabelled. Any estimate omits those, so it is too good."
     return lines
 
 
@@ -91,6 +93,8 @@ def with_disagreements(audited: pd.DataFrame, data: Dataset, target: Target, gue
     assert data.codings is not None
     positions = np.flatnonzero(target.disputed(data.codings))
     positions = positions[np.argsort(data.labels[positions] >= 0, kind="stable")]
-    disputed = {"id": data.ids[positions], "label": data.label_names[positions], "suggested": guesses[positions]}
+    labels = audited["label"].reindex(positions)
+    labels = labels if pd.api.types.is_float_dtype(labels) else labels.fillna("")
+    disputed = {"id": data.ids[positions], "label": labels, "suggested": guesses[positions]}
     table = pd.concat([pd.DataFrame(disputed, positions).assign(score=1.0), audited.drop(positions, errors="ignore")])
     return table.assign(**dict(zip(data.coders, data.codings[table.index].T, strict=True)))

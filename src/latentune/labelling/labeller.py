@@ -450,6 +450,7 @@ class Labeller:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
     def _fitted(self, batch: Batch, names: Names | None, data: Dataset, like: Target | None = None) -> _OwnData:
+        like = like or (self._previous.target if self._previous and self._previous.earlier else None)
         reading, examples = like.for_more if like else TARGETS[self._settings["target"]].of, batch.examples(data)
         target = reading(examples, self._settings.get("classes", ()) if names else ())
         fit = None if target.lack(examples) else Fit(batch, data, target, names, self._settings)

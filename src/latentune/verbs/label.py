@@ -179,7 +179,7 @@ def _check_enough(data: Dataset, name: str, classes: Mapping[str, str] | None) -
 
 def _how_to_leave_open(data: Dataset) -> str:
     if placeholders := placeholders_among(data.classes):
-        return f"If {placeholders[0]!r} means none, add --unlabelled {placeholders[0]!r}."
+        return f"If {placeholders[0]!r} means no label, add --unlabelled {placeholders[0]!r}."
     return (
         "Leave a label empty, or put an image under unlabelled/, to have it labelled. To check the labels, use `audit`."
     )

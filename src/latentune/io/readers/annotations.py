@@ -214,11 +214,13 @@ def mention_doubtful(data: Dataset) -> None:
         return
     spellings = pd.Index(map(category_key, data.classes), dtype=object)
     if alike := list(compress(data.classes, spellings.duplicated(keep=False))):
-        notice(f"{data.name}: the labels {some_of(alike)} differ only in case or spelling, and are kept apart.")
+        notice(
+            f"{data.name}: the labels {some_of(alike)} differ only in case or spelling. As classes they are kept apart."
+        )
     if found := placeholders_among(data.classes):
         notice(
-            f"{data.name}: reading {some_of(found, 10)} as classes. If such a text means no label, add --unlabelled "
-            f"{found[0]!r}, once for each."
+            f"{data.name}: reading {some_of(found, 10)} as labels. If such a text marks the items that you have not "
+            f"labelled, add --unlabelled {found[0]!r}, once for each."
         )
 
 

@@ -20,7 +20,7 @@ from latentune.data import Dataset, ImageFiles
 from latentune.data.dataset import text_array
 from latentune.data.images.files import Picture
 from latentune.data.items import ArrayItems, Items, MappedArray, PackedItems, SparseItems
-from latentune.data.labels import label_text
+from latentune.data.labels import MOST_CLASSES, label_text
 from latentune.data.measurements import is_minus_one_measured
 from latentune.data.tables.cells import as_text
 from latentune.deferred import sparse, torch
@@ -63,6 +63,15 @@ def open_arrays(path: Path) -> Iterator[Any]:
                 "Save plain arrays: for text, array.astype(str)."
             ) from error
         raise LatentuneError(f"{path} is damaged, or not a NumPy file ({error}). Save it again.") from error
+
+
+def with_labels_from(data: Dataset, values: Any, source: str) -> Dataset:
+    """An array of small integers numbers the classes, as it does for scikit-learn and PyTorch."""
+    texts = label_texts(values, len(data), source)
+    array = np.asarray(values if hasattr(values, "dtype") and not isinstance(values, pd.Series) else None)
+    are_classes = bool(array.dtype.kind in "iu" and array.min() >= -1 and array.max() < MOST_CLASSES)
+    texts[(texts == "-1") & are_classes] = ""
+    return replace(data.with_labels(texts), has_class_numbers=are_classes)
 
 
 def label_texts(values: Any, count: int, source: str) -> np.ndarray:
@@ -147,7 +156,7 @@ def _annotated(data: Dataset, arrays: Any, roles: Roles) -> Dataset:
     if groups := key_of("group", ()):
         data = replace(data, groups=texts(groups))
     if labels := key_of("label", STORED_LABEL_KEYS):
-        data = data.with_labels(label_texts(arrays[labels], len(data), f"'{labels}' in {data.name}"))
+        data = with_labels_from(data, arrays[labels], f"'{labels}' in {data.name}")
     if unused := [key for key in one_each if key not in (ids, groups, labels, *OTHER_KEYS)]:
         notice(
             f"{data.name}: not reading {some_of(unused)}. If such a key holds the labels or the ids, name it with "
@@ -281,7 +290,7 @@ def _of_torch(source: Any) -> Dataset:
     labels = [label.item() if hasattr(label, "item") and np.size(label) == 1 else label for _, label in entries]
     if names := getattr(source, "classes", None):
         labels = [names[label] if isinstance(label, int) and label >= 0 else label for label in labels]
-    return data.with_labels(label_texts(labels, len(data), "The data set's labels"))
+    return with_labels_from(data, labels, "The data set's labels")
 
 
 def _item_and_label(entry: Any) -> tuple[Any, Any]:

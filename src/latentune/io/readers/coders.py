@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from latentune.data import Dataset
 from latentune.data.coders import by_majority
 from latentune.data.dataset import respelt
+from latentune.data.tables.cells import category_key, looks_numeric
 from latentune.files import as_path
 from latentune.io.readers import annotations, checks, transposed
 from latentune.io.readers.table_files import READ_SUFFIXES, read_sheet, suffix_of
@@ -46,10 +48,16 @@ def with_labels_in(
     if len(each) == 1:
         return each[0]
     codings = np.column_stack([annotations.without_placeholders(own, unlabelled).label_names for own in each])
-    codings = respelt(codings.ravel("F"), ()).reshape(codings.shape, order="F")
+    codings = respelt(codings.ravel("F"), _kept_apart(codings)).reshape(codings.shape, order="F")
     data = replace(each[0], codes=tuple(dict.fromkeys(code for own in each for code in own.codes)))
     is_chosen = np.any(np.array([own.is_chosen for own in each]), 0)
     return replace(data.with_labels(by_majority(codings)), codings=codings, coders=_names(paths), is_chosen=is_chosen)
+
+
+def _kept_apart(codings: np.ndarray) -> list[str]:
+    """Such as 1.1 and 1.10, which are two in a codebook, if one coder uses both."""
+    numbers = (pd.Series([name for name in pd.unique(own) if looks_numeric(name)], dtype=object) for own in codings.T)
+    return [name for own in numbers for name in own[own.map(category_key).duplicated(keep=False)]]
 
 
 def _coded(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Dataset:
@@ -61,7 +69,7 @@ def _coded(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str],
         raise
     is_chosen = checks.were_chosen(path, data, ids, encoding)
     data = replace(data, has_decimal_commas=read_sheet(path, required=(ids,), encoding=encoding).has_decimal_commas)
-    return replace(data, is_chosen=is_chosen, codings=None, coders=())
+    return replace(data, is_chosen=is_chosen, codings=None, coders=(), has_class_numbers=False)
 
 
 def _names(paths: Sequence[Path]) -> tuple[str, ...]:

@@ -54,9 +54,10 @@ def _is_typed(earlier: pd.DataFrame) -> np.ndarray:
     has_digits = digits % 10 > 0
     # A number may have been saved with a decimal comma.
     is_intact = (digits == _check_digits(known, label)) | (digits == _check_digits(known, label.str.replace(",", ".")))
-    # A class whose every row fails was renamed throughout, or is now read in another encoding.
-    # A set of codes that one row alone has was more likely typed.
-    is_renamed = label.isin(runner_up) & ~label.isin(label[is_intact]) & label.duplicated(keep=False)
+    # A class or a code whose every row fails was renamed throughout, or is now read in another encoding.
+    names, others, intact = (each.str.split(";").explode() for each in (label, runner_up, label[is_intact]))
+    is_new = names.isin(others) & ~names.isin(intact)
+    is_renamed = (is_new & names.duplicated(keep=False)).groupby(level=0).any()
     # With no digits to go by, a label that we cannot have written still shows.
     given = label[status.isin(["given", "suspect"])]
     is_strange = ~label.isin([*runner_up, *_texts(earlier, "predicted"), *given, *label[is_intact]]) & (len(given) > 0)

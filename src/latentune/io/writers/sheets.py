@@ -32,6 +32,8 @@ from latentune.messages import counted, notice, some_of
 
 #: With no leading zero, and no more digits than Excel keeps.
 PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d[\d.,]{0,14}")
+#: Our columns that not every run adds.
+OF_ONE_TARGET = re.compile(rf"{OUR_PREFIX}(confidence|runner_up|low|high|predicted|p_.+)")
 
 
 class Rendered(NamedTuple):
@@ -63,9 +65,9 @@ def check_hand_in(data: Dataset, path: PathLike | None, full: bool, classes: Seq
 
 def check_corrections(data: Dataset) -> None:
     """Refuses an earlier output in which labels were typed over ours, since those are never read."""
-    own = _original(data)
-    if f"{OUR_PREFIX}label" not in (own.header.names if isinstance(own, OnPage) else own):
+    if f"{OUR_PREFIX}label" not in _headings(data):
         return
+    own = _original(data)
     if isinstance(own, OnPage):
         own = own.page.body(own.header.first).reindex(data.lines).rename(columns=dict(enumerate(own.header.names)))
     check_no_corrections(own, _labels(data), data.name)
@@ -90,7 +92,7 @@ def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: boo
         # Of a subset, the column would be emptied for the other cells.
         is_changed = labels.is_overruled.any() and len(data) == len(data.items)
         hers = {labels.column: np.where(labels.is_written, labels.given, labels.own)} if is_changed else {}
-        write_h5ad(data, _ours(assessed).assign(**hers), path, force)
+        write_h5ad(data, _ours(assessed, data).assign(**hers), path, force)
         return
     check_table_output(path, force)
     try:
@@ -131,8 +133,8 @@ def _rendered(data: Dataset, assessed: pd.DataFrame, path: PathLike, labels: Lab
     labels = _with_numbers(labels, assessed["label"], isinstance(page, Delimited) and suffix in (".xlsx", ".parquet"))
     # Formulas would all have to move to make room for a header.
     if suffix == ".xlsx" and page.workbook and original.header.row is not None:
-        return _in_her_workbook(data, original, _ours(assessed), path, labels)
-    layout = _laid_out(data, original, labels, _ours(assessed))
+        return _in_her_workbook(data, original, _ours(assessed, data), path, labels)
+    layout = _laid_out(data, original, labels, _ours(assessed, data))
     source = page if isinstance(page, Delimited) else None
     if suffix in (".csv", ".tsv"):
         return Rendered(as_delimited(layout, path, source, has_decimal_commas=bool(source) and sheet.mark == ","))
@@ -174,12 +176,12 @@ def _in_her_workbook(data: Dataset, original: OnPage, ours: pd.DataFrame, path: 
 def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     own = _original(data)
     if isinstance(own, OnPage):
-        frame = _frame_of(_laid_out(data, own, labels, _ours(assessed)))
+        frame = _frame_of(_laid_out(data, own, labels, _ours(assessed, data)))
         numbers = assessed.select_dtypes("floating").add_prefix(OUR_PREFIX)
         return frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in numbers})
     if labels.is_written.any():
         own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, _texts(own, labels.column))})
-    ours = {name: column.to_numpy() for name, column in _ours(assessed).items()}
+    ours = {name: column.to_numpy() for name, column in _ours(assessed, data).items()}
     return _with_skipped_rows(own.assign(**ours), data)
 
 
@@ -257,12 +259,20 @@ def _make_numbers(layout: Layout, columns: Iterable[Column], rows: np.ndarray) -
                 layout.rows[row][place] = digits if has_only_thousands else digits.scaleb(-typed)
 
 
-def _ours(assessed: pd.DataFrame) -> pd.DataFrame:
+def _ours(assessed: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+    """Any that only an earlier run had are emptied, so that they do not pass for this one's."""
     ours = assessed.drop(columns="id", errors="ignore")
     ours = ours.assign(
         **{name: ours[name].astype(float).round(4) for name in ("confidence", "novelty") if name in ours}
     )
-    return ours.assign(novelty=with_check_digits(ours["novelty"], ours["label"])).add_prefix(OUR_PREFIX)
+    ours = ours.assign(novelty=with_check_digits(ours["novelty"], ours["label"])).add_prefix(OUR_PREFIX)
+    stale = [name for name in _headings(data) if OF_ONE_TARGET.fullmatch(name) and name not in ours]
+    return ours.assign(**dict.fromkeys(stale, np.nan))
+
+
+def _headings(data: Dataset) -> list[str]:
+    own = _original(data)
+    return list(map(str, own.header.names if isinstance(own, OnPage) else own))
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -112,5 +112,5 @@ def _guessed(items: Features, predictor: Predictor, data: Dataset) -> tuple[pd.D
     """The target's amounts (n, K) by the guesses for the `items`, and the share of them that is novel."""
     outputs, novelty = predictor.answers(items)
     blank = replace(data.subset(np.zeros(len(outputs), int)), checked=None).with_labels([""] * len(outputs))
-    guesses = predictor.target.predictions(outputs, blank)["label"]
-    return predictor.target.amounts(blank.with_labels(guesses.astype(str))), float((novelty >= NOVEL).float().mean())
+    guesses = predictor.target.predictions(outputs, blank)["label"].map(predictor.target.typed)
+    return predictor.target.amounts(blank.with_labels(guesses)), float((novelty >= NOVEL).float().mean())

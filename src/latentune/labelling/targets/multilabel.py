@@ -93,6 +93,9 @@ class Multilabel(Target):
         known = set(map(code_key, self.classes))
         return replace(data, codes=(*self.classes, *(name for name in data.codes if code_key(name) not in known)))
 
+    def spelling(self, name: str) -> str:
+        return code_key(name)
+
     def lack(self, data: Dataset) -> str:
         found = len(set(sets_in(data.classes, self.classes)))
         if found > 1 or self.is_described:

@@ -1,9 +1,10 @@
 """A number for each item, with an interval that holds 90% of the true values."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
 from latentune.data import Dataset
+from latentune.data.coders import are_close, majority
 from latentune.data.measurements import Notation, counts_in, verdict_for
 from latentune.data.sampling import replicate_sets
 from latentune.data.scaling import FARTHEST
@@ -45,6 +47,8 @@ STEPS = 30
 NEARLY = 0.125
 #: A student's error counts in its teacher's deviations, plus this. Else the surest items would drown the rest.
 PRECISE_ENOUGH = 0.1
+#: A head's results have seven digits, so the labels must differ by this share of their size.
+LEAST_RANGE = 1e-5
 UNCALIBRATED = "So `low` and `high` are only a guess, and may hold far fewer than 90% of the true values."
 
 
@@ -81,24 +85,33 @@ class Numbers(Target):
         if verdict == "codes":
             notice(f"Reading {such} as classes. If they are measurements, add --target number.")
         if verdict == "measurements":
-            unit = f", in {unit}" if (unit := cls.of(data).notation.unit) else ""
-            notice(f"Reading {such} as numbers to predict{unit}. If they are classes, add --target class.")
+            notice(f"Reading {such} as numbers to predict. If they are classes, add --target class.")
         return verdict == "measurements"
 
     @classmethod
     def prepared(cls, data: Dataset, descriptions: Mapping[str, str]) -> Dataset:
-        cls.of(data).notation.values(data.with_checks_as_labels())
+        values = cls.of(data).notation.checked(data)
+        if len(values) and 0 < np.ptp(values) < LEAST_RANGE * abs(values).max():
+            raise LatentuneError(
+                f"{data.name}: the labels run only from {values.min():.15g} to {values.max():.15g}, and predictions "
+                "have too few digits to tell those apart. Subtract one round number from all of them."
+            )
         return data
 
     @classmethod
     def of(cls, data: Dataset, described: Collection[str] = ()) -> Self:
         data = data if data.classes else data.with_checks_as_labels()
-        notation = Notation.fit(counts_in(data), "," if data.has_decimal_commas else ".")
+        counts = Counter(counts_in(data)) + Counter(() if data.codings is None else data.codings[data.codings != ""])
+        notation = Notation.fit(counts, "," if data.has_decimal_commas else ".")
         notation.values(data)
         return cls((), notation)
 
     def for_more(self, data: Dataset, described: Collection[str]) -> Self:
         return self
+
+    def as_later(self, data: Dataset) -> Dataset:
+        self.notation.checked(data)
+        return data
 
     def lack(self, data: Dataset) -> str:
         count = len({*self.written(data.classes)})
@@ -106,6 +119,18 @@ class Numbers(Target):
 
     def written(self, labels: Sequence[str]) -> Sequence[float]:
         return list(map(self.notation.value, labels))
+
+    def typed(self, written: Any) -> str:
+        return self.notation.text(written)
+
+    def agreed(self, codings: np.ndarray) -> np.ndarray:
+        """The mean of those that are close."""
+        values = pd.DataFrame(self._meanings(codings).astype(float))
+        means = values.where(majority(codings, self._alike(codings))).mean(axis=1)
+        return means.map(self.typed, na_action="ignore").astype(object).fillna("").to_numpy()
+
+    def _alike(self, codings: np.ndarray) -> np.ndarray:
+        return are_close(self._meanings(codings).astype(float))
 
     def amounts(self, examples: Dataset) -> pd.DataFrame:
         return pd.DataFrame({MEAN: self.notation.values(examples)})
@@ -252,7 +277,8 @@ class Numbers(Target):
 
     @staticmethod
     def sources_in_words(summary: Summary, example: str) -> str:
-        return f"{counted(summary['examples'], example)} of a number"
+        unit = f", in {unit}" if (unit := summary["unit"]) else ""
+        return f"{counted(summary['examples'], example)} of a number{unit}"
 
     @staticmethod
     def amount_in_words(mean: float) -> str:

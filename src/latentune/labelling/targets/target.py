@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.data.coders import are_disputed, by_majority
+from latentune.data.coders import are_disputed, are_equal, by_majority
 from latentune.data.sampling import FOLDS
 from latentune.data.tables.cells import category_key
 from latentune.labelling.features import TrainingSet
@@ -100,7 +100,7 @@ class Target(Part, ABC):
         """For the labels of `data`, however few, and for any `described` classes. It is not calibrated yet."""
 
     def for_more(self, data: Dataset, described: Collection[str]) -> Self:
-        """As `of`, for more labels of the same items, whose `amounts` must be comparable with this one's."""
+        """As `of`, for further labels or a later batch, whose `amounts` must be comparable with this one's."""
         return self.of(data, described)
 
     @abstractmethod
@@ -111,6 +111,10 @@ class Target(Part, ABC):
     def written(self, labels: Sequence[str]) -> Sequence[Any]:
         """Each as the tables give it. Two labels that mean the same come out equal."""
 
+    def typed(self, written: Any) -> str:
+        """A label that would be `written` so."""
+        return str(written)
+
     @abstractmethod
     def amounts(self, examples: Dataset) -> pd.DataFrame:
         """(n, K): how much each labelled item adds to what `shares` averages. It may name classes that this lacks."""
@@ -119,24 +123,32 @@ class Target(Part, ABC):
         """A later batch, before it is `prepared`, with whatever else this knows of how to read its labels."""
         return data
 
+    def spelling(self, name: str) -> str:
+        """Equal for two spellings of one class."""
+        return category_key(name)
+
     def spelt(self, labels: np.ndarray) -> np.ndarray:
         """A later batch's `labels` (N,), with any that differs from one of these classes only in spelling as that."""
-        known = {category_key(name): name for name in self.classes}
+        known = {self.spelling(name): name for name in self.classes}
         places, distinct = pd.factorize(labels)
-        spelt = [name if name in self.classes else known.get(category_key(name), name) for name in distinct]
+        spelt = [name if name in self.classes else known.get(self.spelling(name), name) for name in distinct]
         return np.array(spelt, object)[places]
 
     def disputed(self, codings: np.ndarray) -> np.ndarray:
         """(N,): the item's `codings` (N, R), by several coders, do not all agree."""
-        return are_disputed(codings, self._meanings(codings))
+        return are_disputed(codings, self._alike(codings))
 
     def agreed(self, codings: np.ndarray) -> np.ndarray:
         """(N,): the label that those give each item, or empty text."""
-        return by_majority(codings, self._meanings(codings))
+        return by_majority(codings, self._alike(codings))
+
+    def _alike(self, codings: np.ndarray) -> np.ndarray:
+        """(N, R, R): two coders agree."""
+        return are_equal(self._meanings(codings))
 
     def _meanings(self, codings: np.ndarray) -> np.ndarray:
         places, distinct = pd.factorize(pd.Series(codings.ravel()).mask(codings.ravel() == ""))
-        return np.array([*self.written(distinct.tolist()), ""], object)[places].reshape(codings.shape)
+        return np.array([*self.written(distinct.tolist()), np.nan], object)[places].reshape(codings.shape)
 
     # Learning
 
