@@ -1,5 +1,6 @@
 // A scatter plot of items, for the pointer and for the keyboard. A `place` is a dot's position among the points.
 import { button, swatch } from "./dom.js";
+import { isForBrowser } from "./focus.js";
 import { onPointing } from "./tiles.js";
 
 const MARGIN = 0.04;
@@ -21,7 +22,7 @@ export class Scatter {
   /** `points` run from 0 to 1. `onPoint(place, where, byKeyboard)` hears of each dot reached, and of -1 for none. */
   constructor(canvas, points, onPoint) {
     Object.assign(this, { canvas, points, onPoint });
-    Object.assign(canvas, { tabIndex: 0, role: "application", ariaLabel: "Map of the items. Arrow keys move between them, and Page Down visits each in turn." });
+    Object.assign(canvas, { tabIndex: 0, role: "application", ariaLabel: "Map of the items. Arrow keys move between them, Page Down visits each in turn, and Tab leaves it." });
     onPointing(canvas, (event) => this.#point(this.#under(event), false), () => this.#point(-1));
     canvas.addEventListener("focus", () => canvas.matches(":focus-visible") && this.#point(this.#nearest([0.5, 0.5]), true));
     canvas.addEventListener("blur", () => this.#point(-1));
@@ -126,10 +127,11 @@ export class Scatter {
   }
 
   #press(event) {
+    if (isForBrowser(event)) return;
     const from = Math.max(this.marked, 0);
     if (event.key in PAGES) {
       this.#point((from + PAGES[event.key] + this.points.length) % this.points.length, true);
-    } else if (event.key in ARROWS && !event.altKey) {
+    } else if (event.key in ARROWS) {
       const [right, down] = ARROWS[event.key];
       const shortestStep = event.shiftKey ? 0.1 : 0;
       const next = this.#nearest(this.points[from], (x, y) => {

@@ -3,6 +3,7 @@ import { element } from "./dom.js";
 
 const audio = document.body.appendChild(element("audio", { onended: stop, onerror: stop }));
 let playing = null;
+addEventListener("keydown", (event) => event.key === "Escape" && stop(), true);
 
 export function stop() {
   audio.pause();
@@ -43,6 +44,6 @@ export function asPlayer(tile, { sound, id }) {
   tile.onkeydown = (event) => {
     if (event.key !== " " && event.key !== "Enter") return;
     event.preventDefault();
-    play();
+    if (!event.repeat) play();
   };
 }

@@ -18,6 +18,9 @@ LONGEST_PROSE = 5000
 #: Rows from which the usual values are taken: of all the data, and of one class.
 ROWS_SAMPLED = 1000
 MEMBERS_SAMPLED = 200
+#: The share of the rows below a usual range, and above it. tiles.js says so on the pages.
+TAIL = 0.025
+CATEGORIES_NAMED = 3
 #: A cell is as telling as its class is distinct in that column, plus so much of how unusual the cell itself is.
 ODDNESS = 0.3
 #: A category that only one class has is as telling as a number so many deviations off.
@@ -78,7 +81,7 @@ def standing_out(rows: pd.DataFrame, among: pd.DataFrame, count: int) -> list[li
 
 
 class _Usual(NamedTuple):
-    """The quartiles (C,) of each column of numbers, and the share of each word in the other columns."""
+    """The range and the median (C,) of each column of numbers, and the share of each word in the other columns."""
 
     low: np.ndarray
     middle: np.ndarray
@@ -89,7 +92,15 @@ class _Usual(NamedTuple):
 def _quantiles(numbers: np.ndarray, shares: list[float]) -> np.ndarray:
     """(len(shares), C), of the cells of `numbers` (n, C) that are filled. NumPy's own takes a column at a time."""
     last = np.maximum((~np.isnan(numbers)).sum(0) - 1, 0)
-    return np.take_along_axis(np.sort(numbers, 0), np.outer(shares, last).round().astype(int), 0)
+    places = np.outer(shares, last)
+    outwards = np.where(places < last / 2, np.floor(places), np.ceil(places))
+    return np.take_along_axis(np.sort(numbers, 0), outwards.astype(int), 0)
+
+
+def _commonest(shares: dict[str, float], own: str) -> str:
+    """With a row's `own` word, so that it looks rare only if it is."""
+    words = dict.fromkeys([*list(shares)[:CATEGORIES_NAMED], *[own] * (own in shares)])
+    return ", ".join(f"{cell(word)} ({max(shares[word], 0.01):.0%})" for word in words)
 
 
 class Rows:
@@ -112,7 +123,9 @@ class Rows:
 
     def describe(self, positions: np.ndarray, members: np.ndarray, count: int) -> list[dict[str, Any]]:
         """The `text` of each row and its `count` most telling `cells`, beside the usual of a class's `members`."""
-        usual = self._usual(members[:MEMBERS_SAMPLED]) if len(members) else self._overall
+        # From all along them, since the first may be the most typical.
+        sample = members[np.linspace(0, len(members) - 1, min(len(members), MEMBERS_SAMPLED)).astype(int)]
+        usual = self._usual(sample) if len(members) else self._overall
         numbers = self._numbers(positions)
         orders = np.argsort(-self._telling(numbers, usual), 1, kind="stable")[:, :count]
         return [
@@ -130,7 +143,7 @@ class Rows:
     def _usual(self, positions: np.ndarray) -> _Usual:
         counts = [Counter(column.texts(self._data.rows[positions])) for column in self._worded]
         shares = [{word: count / len(positions) for word, count in own.most_common()} for own in counts]
-        low, middle, high = _quantiles(self._numbers(positions), [0.25, 0.5, 0.75])
+        low, middle, high = _quantiles(self._numbers(positions), [TAIL, 0.5, 1 - TAIL])
         return _Usual(low, middle, high, shares)
 
     def _telling(self, numbers: np.ndarray, usual: _Usual) -> np.ndarray:
@@ -150,7 +163,7 @@ class Rows:
         """A number's `scale` places it, and the usual range, between the column's ends."""
         if (worded := place - len(numbers)) >= 0:
             value = self._worded[worded].texts([row])[0]
-            return {"name": self._names[place], "value": cell(value), "usual": cell(next(iter(usual.shares[worded])))}
+            return {"name": self._names[place], "value": cell(value), "usual": _commonest(usual.shares[worded], value)}
         marks = np.array([numbers[place], usual.low[place], usual.high[place]])
         value, *ends = (cell(mark, self._spread[place]) for mark in marks)
         first, last = self._ends[:, place]
@@ -159,5 +172,6 @@ class Rows:
             "name": self._names[place],
             "value": value,
             "usual": " to ".join(dict.fromkeys(ends)),
+            "isRange": True,
             "scale": scale.tolist() if np.isfinite(scale).all() else None,
         }

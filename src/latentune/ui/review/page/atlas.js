@@ -1,5 +1,6 @@
 // The map, where a region is selected by drawing round it, or from the keyboard by growing it from a dot.
 import { element, fill, number } from "../shared/dom.js";
+import { oneTabStop } from "../shared/focus.js";
 import { legendButtons, Scatter } from "../shared/map.js";
 import { hideTip, showTip } from "../shared/tiles.js";
 import { fetchCards } from "./cards.js";
@@ -59,7 +60,7 @@ function listenForRegions(scatter, onRegion) {
 export function mapView() {
   const gallery = new Gallery();
   const canvas = element("canvas", { hidden: true });
-  const legend = element("div", "legend");
+  const legend = oneTabStop(element("div", "legend"), "button");
   const note = element("p", "note");
   const [isStale, haveClassesChanged] = [changeDetector(), changeDetector()];
   let map, scatter, pointed, lightRegion = null;

@@ -1,7 +1,7 @@
 // An item at full size, and enlarged.
 import { button, element, fill } from "../shared/dom.js";
 import { playButton } from "../shared/player.js";
-import { picture } from "../shared/tiles.js";
+import { picture, values } from "../shared/tiles.js";
 import { marksOf } from "./marks.js";
 import { ask, session } from "./session.js";
 
@@ -15,20 +15,6 @@ export async function fetchCards(items, options) {
   const cards = await ask("cards", { items, ...options });
   const { hasImages, hasSounds } = session.about;
   return cards.map((card) => ({ ...card, picture: hasImages && addressOf(card.item, "small"), sound: hasSounds && `sound/${card.item}` }));
-}
-
-function scaleOf([value, low, high]) {
-  const scale = element("span", "scale");
-  for (const [name, share] of Object.entries({ value, low, high })) scale.style.setProperty(`--${name}`, `${100 * share}%`);
-  return scale;
-}
-
-function values({ cells, usualFor }) {
-  const heading = (text, colSpan = 1) => element("th", { scope: "col", colSpan }, text);
-  const row = ({ name, value, usual, scale }) =>
-    element("tr", "", element("th", { scope: "row" }, name), element("td", "value", value), element("td", "", usual), element("td", "", scale && scaleOf(scale)));
-  const head = element("tr", "", heading("Column"), heading("This row"), heading(usualFor ? `Usual for ${usualFor}` : "Usual", 2));
-  return element("table", "values", element("thead", "", head), element("tbody", "", cells.map(row)));
 }
 
 export function inFull(card, size) {

@@ -1,5 +1,6 @@
 // Each class's share of all the items, corrected by the check.
-import { element, fill, swatch } from "../shared/dom.js";
+import { element, fill } from "../shared/dom.js";
+import { sharesTable } from "../shared/shares.js";
 import { changeDetector, oneAtATime } from "./redraw.js";
 import { ask, session } from "./session.js";
 import { colourOf } from "./target/index.js";
@@ -10,16 +11,8 @@ let by = "";
 /** The column that the shares on the page are split by, if any. */
 export const sharesBy = () => by;
 
-const exactly = (share) => `${(100 * share).toFixed(1)}%`;
-
 function tableOf(rows) {
-  const headings = [by, "Class", "Share", "95% interval"].filter(Boolean).map((text) => element("th", { scope: "col" }, text));
-  function row(cells) {
-    const [name, share, low, high] = cells.slice(-4);
-    const texts = [[swatch(colourOf(name)), name], exactly(share), `${exactly(low)} to ${exactly(high)}`];
-    return element("tr", "", [...cells.slice(0, -4), ...texts].map((text) => element("td", "", text)));
-  }
-  const table = element("table", "", element("thead", "", element("tr", "", headings)), element("tbody", "", rows.slice(0, MOST_ROWS).map(row)));
+  const table = sharesTable(rows.slice(0, MOST_ROWS), [by, "Class", "Share"].filter(Boolean), { colourOf });
   return [table, rows.length > MOST_ROWS && element("p", "note", "Finish writes the other rows too.")];
 }
 
