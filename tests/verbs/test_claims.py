@@ -196,7 +196,7 @@ def test_the_report_gives_the_shares_and_a_paragraph_of_methods(checked, tmp_pat
     checked.report().save(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     for row in checked.labeller.shares().itertuples():
-        assert f"<td>{row.share:.1%}</td><td>{row.low:.1%} to {row.high:.1%}</td>" in page
+        assert f'["{row.label}",{row.share},{row.low},{row.high}]' in page
     assert f"with latentune {lt.__version__}" in page
     assert f"predicted {checked.summary['check']['right']} of them correctly" in page
 

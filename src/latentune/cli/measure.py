@@ -194,12 +194,13 @@ def report(
 ) -> None:
     """Write one HTML page that shows what a model learned."""
     from latentune.ui.report.report import named_report
-    from latentune.verbs.look import name_of
+    from latentune.verbs.look import as_classified, name_of
 
     out.check_page(output, using.data, using.model, compare)
     using.reading.refuse_used_columns()
     paths = [using.model, compare] if compare else [using.model]
     opened = flags.open_models(paths, using.device, using.encoder)
     models = list(zip(map(name_of, paths), opened, strict=True))
-    named_report(models, using.reading.load(opened[0], using.data, seed), seed).save(output, out.force)
+    items = as_classified(using.reading.load(opened[0], using.data, seed), opened[0])
+    named_report(models, items, seed).save(output, out.force)
     show({"output": str(output)}, out.json, f"Wrote {output}. Open it in a browser.")

@@ -425,3 +425,8 @@ class Labeller:
             fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, self._training.seed).index)
         self._own = own
         return self
+
+
+def fit_of(labeller: Labeller) -> Fit:
+    """For the report, which shows more of it than a labeller's own methods give."""
+    return labeller._fit()

@@ -23,7 +23,7 @@ from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, counted, notice
 from latentune.options import Architecture, Augment, TargetName, check_choice
-from latentune.ui.report.report import Report, named_report
+from latentune.ui.report.report import Report, labelling_report
 from latentune.vae.model import Model
 from latentune.verbs.use import in_short, rejecting
 
@@ -87,8 +87,7 @@ class Labelling:
 
     def report(self) -> Report:
         """Shows these labels, in the latent space of the model that they were read from."""
-        models = [("the labeller", self._shown.in_use)]
-        return named_report(models, self._data, self._seed, str(self).splitlines(), self._shown)
+        return labelling_report(self._shown, self._seed, str(self))
 
 
 def label(

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from latentune.data import Dataset
 from latentune.files import PathLike, as_path, check_output
 from latentune.io.loading import Data, load_data, load_for
-from latentune.labelling.model_with_head import load_model
+from latentune.labelling.model_with_head import load_model, predictor_of
 from latentune.messages import notice
 from latentune.metrics import gaussian_tc, mig
 from latentune.ui.report.report import Report, check_page_output, named_report
 from latentune.vae.model import Model
 from latentune.verbs.label import label
 from latentune.verbs.train import decorrelate, disentangle, pretrain
-from latentune.verbs.use import classify, search
+from latentune.verbs.use import classify, search, without_batch_names
 
 LABELS_A_CLASS = 3
 FOUND = 100
@@ -46,7 +47,13 @@ def report(model: Model | PathLike, data: Data, *, compare: Model | PathLike | N
     """
     given = [model] if compare is None else [model, compare]
     models = [(name_of(each), load_model(each)) for each in given]
-    return named_report(models, load_for(models[0][1], data), seed)
+    return named_report(models, as_classified(load_for(models[0][1], data), models[0][1]), seed)
+
+
+def as_classified(data: Dataset, model: Model) -> Dataset:
+    """A labeller reads the names of folders as it does for `classify`."""
+    predictor = predictor_of(model)
+    return without_batch_names(data, model) if predictor and predictor.record else data
 
 
 def name_of(model: Model | PathLike) -> str:

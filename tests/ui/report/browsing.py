@@ -1,6 +1,26 @@
 """Steps in a browser, for the tests of the report and of the review page."""
 
+import shutil
+
 import pytest
+
+
+@pytest.fixture
+def firefox():
+    """At a tablet's width."""
+    from selenium import webdriver
+
+    program, driver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
+    if not (program and driver):
+        pytest.skip("needs firefox and geckodriver on the PATH")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    options.set_preference("network.proxy.type", 0)
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
+        browser.set_script_timeout(60)
+        browser.set_window_size(768, 1024)
+        yield browser
 
 
 def serious_findings(tab):

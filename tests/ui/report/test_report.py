@@ -14,11 +14,12 @@ import pytest
 import torch
 from browsing import serious_findings, tab_to
 from conftest import write_image
+from opening import point_at, visit  # noqa: F401
 from torch import nn
 
 import latentune as lt
-from latentune.ui.report import findings, predictions
-from latentune.ui.report.report import named_report
+from latentune.ui.report import album, findings, selection
+from latentune.ui.report.report import labelling_report
 from latentune.ui.shared.rows import cell
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7 * 7 }} $\\frac$ &amp; 花"
@@ -109,14 +110,14 @@ def test_few_or_equal_items(blob_base, rows, tmp_path):
 def test_large_data_is_sampled_and_the_page_says_so(tmp_path, monkeypatch):
     noise = np.random.default_rng(0).integers(0, 256, (1000, 32, 32, 3), np.uint8)
     data = lt.load_data(noise, labels=np.arange(1000) % 50)
-    for module, limit, value in [(predictions, "MOST_ITEMS", 400), (findings, "MOST_POINTS", 60)]:
+    for module, limit, value in [(selection, "MOST_ITEMS", 400), (findings, "MOST_POINTS", 60)]:
         monkeypatch.setattr(module, limit, value)
     monkeypatch.setattr(findings, "MOST_CLASSES", 20)
-    monkeypatch.setattr("latentune.ui.report.report.BYTES_OF_PICTURES", 300_000)
+    monkeypatch.setattr(album, "BYTES_OF_PICTURES", 300_000)
     lt.report(lt.pretrain(data, latents=2, steps=1, arch="mlp"), data).save(tmp_path / "r.html")
     text = " ".join((tmp_path / "r.html").read_text("utf-8").split())
     assert len(text) < 600_000
-    for remark in ("looks at a sample of 450 items", "A sample of 60 items", "20 of the 50 classes"):
+    for remark in ("looks at a sample of 450 items", "A sample of 60 items", "20 of the 50 are shown"):
         assert remark in text
 
 
@@ -157,37 +158,6 @@ def test_names_that_are_not_utf8(cli, digits):
     assert r"caf\xe9" in Path("r.html").read_text("utf-8")
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a page. Any message in its console, dialog, or request for more than the page fails the test."""
-    tab, complaints = browser.new_page(viewport={"width": 1280, "height": 1000}), []
-    for event in ("console", "pageerror", "dialog"):
-        tab.on(event, complaints.append)
-    tab.on("request", lambda r: r.url.startswith("data:") or r.is_navigation_request() or complaints.append(r.url))
-
-    def opened(path):
-        tab.goto(Path(path).resolve().as_uri())
-        return tab
-
-    yield opened
-    assert tab.frames[-1].evaluate("Promise.all([...document.images].map(i => i.decode())).then(all => all.length)")
-    tab.set_viewport_size({"width": 360, "height": 700})
-    assert tab.evaluate("document.documentElement.scrollWidth") == 360
-    tab.close()
-    assert complaints == []
-
-
-def point_at(tab, model, place):
-    """Moves the mouse to a dot of a map, and gives the tip."""
-    canvas = tab.locator("canvas").nth(model)
-    share = json.loads(tab.locator("#contents").text_content())["maps"][model]["points"][place]
-    x, y = (0.04 + 0.92 * np.array(share)) * canvas.bounding_box()["width"]
-    canvas.scroll_into_view_if_needed()
-    tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    canvas.hover(position={"x": x, "y": y})
-    return tab.locator("#tip")
-
-
 @pytest.mark.slow
 def test_a_comparison_in_the_browser(visit, cli, saved, small):
     pixels = small.read(slice(None), (8, 8, 1))
@@ -196,7 +166,7 @@ def test_a_comparison_in_the_browser(visit, cli, saved, small):
     tab = visit("report.html")
     assert tab.locator("#map h3").all_inner_texts() == ["tuned", "base"]
     assert len(tab.locator("nav a").all()) == len(tab.locator("section").all()) == 8
-    differing = np.sum(np.not_equal(*(found_by(each, small).predictions.labels for each in (saved.tuned, saved.base))))
+    differing = np.sum(np.not_equal(*(found_by(each, small).answers["predicted"] for each in (saved.tuned, saved.base))))
     assert f"{differing} of {np.sum(small.labels < 0)} predicted labels differ" in tab.locator("caption").inner_text()
     assert "none that neither model was trained on" in tab.locator(".changes").inner_text()
     assert tab.locator("#tip").is_hidden()
@@ -233,7 +203,7 @@ def test_a_labelled_spreadsheet_in_the_browser(visit, cli, blobs):
     assert f"{written['estimated_accuracy']:.0%}" in tab.locator(".remarks").inner_text()
     assert sorted(tab.locator(".class .name").all_inner_texts()) == [f"{k}{HOSTILE}" for k in range(6)]
     assert f"<i>40\nPredicted: {labels['label']['<i>40']}" in point_at(tab, 0, 40).inner_text()
-    assert tab.locator("u, img[src=x], .moved span b, .pair b, b i").count() == 0
+    assert tab.locator("u, img[src=x], .moved span b, .values b, b i").count() == 0
 
     axis, values = tab.locator(".axis").first, []
     for key in ("Home", "End"):
@@ -260,7 +230,7 @@ def troubled(blobs, blob_base):
     names[0] = "3"
     data = replace(blobs.with_labels(names), ids=np.char.add("=row ", blobs.ids))
     labeller = lt.Labeller(blob_base, augment="none", sure=0.97).fit(data)
-    return labeller, named_report([("the labeller", labeller.model)], data, 0, labeller=labeller)
+    return labeller, labelling_report(labeller, 0, "")
 
 
 @pytest.fixture(scope="module")
@@ -295,7 +265,7 @@ def test_every_doubtful_item_is_in_one_table(visit, troubled, troubled_page):
     assert ids.first.inner_text() == novel["novelty"].idxmin()
     ids.nth(2).click()
     assert tab.locator(".shown b").inner_text() == ids.nth(2).inner_text()
-    tab.get_by_label("Find an id or a class").fill("no such thing")
+    tab.get_by_label("Find an id or a label").fill("no such thing")
     assert ids.count() == 0
     assert serious_findings(tab) == []
 

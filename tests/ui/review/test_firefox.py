@@ -1,28 +1,11 @@
 """The main path in Firefox, by keyboard alone and at a tablet's width. Playwright cannot drive an installed Firefox."""
 
-import shutil
-
 import pytest
-from reviewing import PATIENCE, as_written, review, wait_for
-from selenium import webdriver
+from browsing import firefox  # noqa: F401
+from reviewing import as_written, review, wait_for
 from selenium.webdriver import ActionChains, Keys
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def firefox():
-    program, driver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
-    if not (program and driver):
-        pytest.skip("needs firefox and geckodriver on the PATH")
-    options = webdriver.FirefoxOptions()
-    options.binary_location = program
-    options.add_argument("-headless")
-    options.set_preference("network.proxy.type", 0)
-    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
-        browser.set_script_timeout(PATIENCE)
-        browser.set_window_size(768, 1024)
-        yield browser
 
 
 def test_the_main_path(firefox, saved, start, tmp_path):

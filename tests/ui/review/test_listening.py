@@ -9,7 +9,7 @@ from recordings import write_calls
 from reviewing import PATIENCE, review
 
 import latentune as lt
-from latentune.ui.report import report
+from latentune.ui.report import album
 
 pytestmark = pytest.mark.slow
 
@@ -77,7 +77,7 @@ def test_the_report_plays_what_fits_in_it(tab, tmp_path, monkeypatch):
     assert played_by(tab, last.click)[0] == sounds[last.get_attribute("data-item")]
     assert serious_findings(tab) == []
 
-    monkeypatch.setattr(report, "BYTES_OF_SOUNDS", 30_000)
+    monkeypatch.setattr(album, "BYTES_OF_SOUNDS", 30_000)
     page.save(tmp_path / "small.html")
     tab.goto((tmp_path / "small.html").as_uri())
     sounds = json.loads(tab.locator("#contents").text_content())["sounds"]

@@ -86,7 +86,7 @@ def test_a_table_by_keyboard_alone_at_tablet_width(visit, tmp_path, blobs):
         tab.set_viewport_size({"width": 768, "height": 1024})
         settled(tab, running)
         guess = tab.locator(".accept b").inner_text()
-        expect(tab.locator(".values thead")).to_contain_text(f"Usual for {guess}")
+        expect(tab.locator(".values thead")).to_contain_text(f"Usual for {guess} A range holds at least 95%")
         column, value = tab.locator(".values tbody tr").first.inner_text().split()[:2]
         assert float(value) == pytest.approx(
             pd.read_csv(tmp_path / "rows.csv", index_col="id")[column][shown(tab)], abs=1

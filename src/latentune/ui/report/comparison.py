@@ -39,19 +39,21 @@ def _verdict(winner: Findings, verdict: str, is_clear: bool) -> str:
 
 
 def _estimates(models: tuple[Findings, ...]) -> Change | None:
-    summaries = [found.assessment.summary for found in models if found.assessment]
-    values = [each["estimated_accuracy"] for each in summaries if each["estimated_accuracy"] is not None]
-    if len(values) < len(models):
+    """By the figure that heads each labelling, if those are of one kind."""
+    each = [found.view.headlines(found.assessment.summary)[:1] for found in models if found.assessment]
+    heads = [head for own in each for head in own]
+    if len(heads) < len(models) or len({head.name for head in heads}) > 1:
         return None
-    lows, highs = np.transpose([each["accuracy_interval"] for each in summaries])
-    verdict = _verdict(models[np.argmax(values)], "probably labels better", lows.max() > highs.min())
-    return Change("Estimated accuracy", [f"{value:.0%}" for value in values], verdict)
+    lows, highs = np.transpose([head.interval for head in heads])
+    best = np.argmin(lows) if heads[0].is_error else np.argmax(lows)
+    verdict = _verdict(models[best], "probably labels better", lows.max() > highs.min())
+    return Change(heads[0].name[0].upper() + heads[0].name[1:], [head.value for head in heads], verdict)
 
 
 def _on_labels(models: tuple[Findings, ...]) -> list[Change | None]:
     selection = models[0].selection
     data = selection.data
-    if len(data.classes) < 2:
+    if len(data.classes) < 2 or not all(found.view.has_classes for found in models):
         return []
     examples = data.subset(data.labelled)
     is_seen = [trained_on(found.model, examples) | cannot_tell(found.model, examples) for found in models]
@@ -61,13 +63,18 @@ def _on_labels(models: tuple[Findings, ...]) -> list[Change | None]:
         why = f"not compared: of the {len(examples):,} labels, there are {few} that neither model was trained on"
         return [Change("Agreement with your labels", ["–"] * len(models), why)]
     asked = np.intersect1d(unseen, selection.to_predict)
-    guesses = [found.predictions.labels[asked] == data.label_names[asked] for found in models if found.predictions]
+    guesses = [_predicted(found, asked) == data.label_names[asked] for found in models if found.guesses]
     some = selection.order[np.isin(selection.order, unseen)][:MOST_NEIGHBOURS]
     neighbours = [_meets_neighbour(found.embedding.mean[some], data.labels[some]) for found in models]
     return [
         _paired("Predictions that match the data's labels", guesses, "fits them better", models),
         _paired("Labels that match their nearest neighbour's", neighbours, "parts classes better", models),
     ]
+
+
+def _predicted(found: Findings, positions: np.ndarray) -> np.ndarray:
+    """For these `positions` in the selection."""
+    return found.answers["predicted"][found.selection.kept[positions]].to_numpy()
 
 
 def _meets_neighbour(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -128,8 +135,8 @@ def _on_axes(measure: Measure, models: tuple[Findings, ...]) -> Change | None:
 
 def overlap_of(first: Findings, second: Findings) -> str:
     """How many predictions differ, in words."""
-    if not (first.predictions and second.predictions):
+    if not all(found.guesses and found.view.has_classes for found in (first, second)):
         return ""
     asked = first.selection.to_predict
-    differing = int(np.sum(first.predictions.labels[asked] != second.predictions.labels[asked]))
+    differing = int(np.sum(_predicted(first, asked) != _predicted(second, asked)))
     return f"{differing:,} of {len(asked):,} predicted labels differ"

@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from latentune.files import PathLike, atomically
 from latentune.io.writers.pictures import grid
 from latentune.ui.report.findings import Findings, Traversal
-from latentune.ui.report.predictions import SHOWN
-from latentune.ui.shared.maps import colours_of
+from latentune.ui.report.targets.view import SHOWN
+from latentune.ui.shared.maps import NO_LABEL, colours_of
 from latentune.ui.shared.rows import as_texts, deviations, shortened
 
 Panel = Figure | SubFigure
@@ -20,6 +21,7 @@ Panel = Figure | SubFigure
 WIDTH = 5.6
 ROWS_IN_A_FIGURE = 12
 MOST_NAMES_ON_A_MAP = 20
+MOST_PAIRS = 1000
 CURVES_A_ROW = 3
 CURVE_HEIGHT = 1.9
 #: So that none is taken for the accuracy of the labels.
@@ -54,16 +56,39 @@ def _draw_table(axes: Axes, frame: pd.DataFrame) -> None:
     axes.set_axis_off()
 
 
+def _predictions(panel: Panel, found: Findings) -> None:
+    axes, sets = panel.subplots(), _pairs(found)
+    for name, own in sets.items():
+        own = own.head(MOST_PAIRS)
+        (dots,) = axes.plot(own["given"], own["predicted"], "o", markersize=4, label=f"{name} ({len(own):,})")
+        axes.vlines(own["given"], own["low"], own["high"], color=dots.get_color(), alpha=0.3, linewidth=1)
+    ends = [min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])]
+    axes.plot(ends, ends, color="grey", linewidth=1, linestyle="dashed", zorder=0)
+    axes.set(xlim=ends, ylim=ends, aspect="equal", xlabel="measured", ylabel="predicted, with its 90% interval")
+    axes.legend(frameon=False, loc="upper left")
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _pairs(found: Findings) -> dict[str, pd.DataFrame]:
+    return found.view.pairs(found.answers, found.assessment) if found.assessment else {}
+
+
 def _map(panel: Panel, found: Findings) -> None:
-    axes, labels = panel.subplots(), found.labels[found.mapped]
-    colours = colours_of(sorted(set(labels) - {""}))
+    axes, (x, y) = panel.subplots(), found.points.T
     given = found.selection.data.labels[found.mapped] >= 0
-    rings = np.where(given & (not given.all()), "black", "none").tolist()
-    x, y = found.points.T
-    axes.scatter(x, y, s=12, c=[colours[label] for label in labels], linewidths=0.6, edgecolors=rings)
-    for label in set(labels) - {""} if len(set(labels)) <= MOST_NAMES_ON_A_MAP else ():
-        x, y = np.median(found.points[labels == label], axis=0)
-        axes.text(x, y, _plain(label, 16), fontsize=9, fontweight="bold", ha="center", va="center")
+    style: Any = {"s": 12, "linewidths": 0.6, "edgecolors": np.where(given & (not given.all()), "black", "none").tolist()}
+    name, values, _ = found.colourings[0] if found.colourings else ("", np.full(len(x), ""), None)
+    if values.dtype.kind == "f":
+        ramp = colormaps["viridis"].with_extremes(bad=NO_LABEL)
+        dots = axes.scatter(x, y, c=values, cmap=ramp, plotnonfinite=True, **style)
+        panel.colorbar(dots, shrink=0.7, label=_plain(name))
+    else:
+        classes = sorted(set(values) - {""})
+        colours = colours_of(classes)
+        axes.scatter(x, y, c=[colours[label] for label in values], **style)
+        for label in classes if len(classes) <= MOST_NAMES_ON_A_MAP else ():
+            across, down = np.median(found.points[values == label], axis=0)
+            axes.text(across, down, _plain(label, 16), fontsize=9, fontweight="bold", ha="center", va="center")
     axes.set(xticks=[], yticks=[], aspect="equal")
     axes.invert_yaxis()  # as on the page
 
@@ -73,13 +98,13 @@ def _classes(panel: Panel, found: Findings) -> None:
     groups = {"Examples": "examples", "Most certain": "surest", "Least certain": "doubtful"}
     if not selection.has_images:
         ids = {
-            title: ["".join(selection.data.ids[getattr(v, key)[:1]]) for v in views] for title, key in groups.items()
+            title: ["".join(selection.whole.ids[getattr(v, key)[:1]]) for v in views] for title, key in groups.items()
         }
         return _draw_table(panel.subplots(), pd.DataFrame(ids, [view.name for view in views]))
     blank = np.ones((SHOWN, *selection.images(selection.order[:1]).shape[1:]))
 
     def row(positions: np.ndarray) -> np.ndarray:
-        return np.concatenate([selection.images(positions) / 255, blank])[:SHOWN] if len(positions) else blank
+        return np.concatenate([selection.images_in_whole(positions) / 255, blank])[:SHOWN] if len(positions) else blank
 
     for axes, (title, key) in zip(panel.subplots(1, 3, sharey=True), groups.items(), strict=True):
         draw_image_rows(axes, [(_plain(view.name, 14), row(getattr(view, key))) for view in views], title)
@@ -164,6 +189,7 @@ class Drawing(NamedTuple):
 
 
 DRAWINGS = {
+    "predictions": Drawing(_predictions, lambda found: 5 * bool(_pairs(found))),
     "map": Drawing(_map, lambda found: WIDTH),
     "classes": Drawing(_classes, lambda found: 4.5 * bool(found.classes)),
     "axes": Drawing(_axes, lambda found: 6 * bool(found.axes)),

@@ -9,10 +9,13 @@ import pandas as pd
 import torch
 
 from latentune.io.writers.pictures import as_bytes
+from latentune.labelling.coders import agreement_of
 from latentune.messages import counted
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
-from latentune.ui.report.predictions import Assessment, ClassView, Predictions, Selection, answers_of, model_predictions
+from latentune.ui.report.answers import Assessment, Guesses, answers_of, guesses_of
+from latentune.ui.report.selection import Selection
+from latentune.ui.report.targets.view import Colouring, Group, View
 from latentune.ui.shared.maps import laid_out
 from latentune.ui.shared.rows import as_texts, deviations, shortened
 from latentune.vae.axes import active_axes
@@ -24,7 +27,7 @@ ITEMS_MOVED = 3
 COLUMNS_SHOWN = 5
 SHOWN_OF_A_GROUP = 16
 MOST_AXES = 64
-MOST_CLASSES = 200
+MOST_CLASSES = MOST_DISPUTED = 200
 MOST_POINTS, MOST_CLASSES_MAPPED = 2000, 40
 IMAGES_GENERATED, ROWS_GENERATED, COLUMNS_GENERATED = 12, 3, 12
 MOST_FACTOR_VALUES = 50
@@ -52,15 +55,16 @@ class Findings:
     """Each part is worked out when first asked for, and is None where it does not apply.
 
     `beside` is the model that this one is compared with, whose items its map then shows too. A model that
-    holds a labeller has an `assessment`.
+    holds a labeller has an `assessment`. The `view` has all that depends on the kind of label.
     """
 
     name: str
     model: Model
     selection: Selection
     seed: int
-    beside: "Findings | None" = None
+    view: View
     assessment: Assessment | None = None
+    beside: "Findings | None" = None
 
     @cached_property
     def embedding(self) -> Embedding:
@@ -102,19 +106,28 @@ class Findings:
         return replace(axis, images=images, items=nearest[:, :1] if config.fine_tuned or config.contrastive else None)
 
     @cached_property
-    def predictions(self) -> Predictions | None:
-        return model_predictions(self.selection, self.model)
-
-    @cached_property
-    def all_classes(self) -> list[ClassView]:
-        """In the order of the model that this one is compared with, if any."""
-        views = self.predictions.by_class(self.selection) if self.predictions else []
-        places = {view.name: place for place, view in enumerate(self.beside.all_classes)} if self.beside else {}
-        return sorted(views, key=lambda view: places.get(view.name, len(places)))
+    def guesses(self) -> Guesses | None:
+        if self.assessment:
+            return self.assessment.guesses
+        return guesses_of(self.model, self.selection) if self.view.has_classes else None
 
     @cached_property
     def answers(self) -> pd.DataFrame:
-        return answers_of(self.selection, self.predictions, self.assessment)
+        """The one source of all that the page says of an item."""
+        return self.view.completed(answers_of(self.selection, self.view.target, self.guesses, self.assessment), self.assessment)
+
+    @cached_property
+    def all_classes(self) -> list[Group]:
+        """Or codes, or ranges. They are in the order of the model that this one is compared with, if any."""
+        groups = self.view.groups(self.answers, self.assessment) if self.guesses else []
+        places = {group.name: place for place, group in enumerate(self.beside.all_classes)} if self.beside else {}
+        return sorted(groups, key=lambda group: places.get(group.name, len(places)))
+
+    @cached_property
+    def differing(self) -> float | None:
+        """The share of the predictions that miss the data's own label, if the predicted items have one."""
+        asked = self.answers[self.answers["is_asked"]]
+        return float(asked["is_missed"].mean()) if len(asked) and asked["is_given"].all() else None
 
     @cached_property
     def checks(self) -> pd.DataFrame:
@@ -135,21 +148,62 @@ class Findings:
         return [(f"{title} ({counted(len(own), 'item')})", own[:SHOWN_OF_A_GROUP]) for title, own in groups.items()]
 
     @property
-    def classes(self) -> list[ClassView]:
+    def classes(self) -> list[Group]:
         return self.all_classes[:MOST_CLASSES]
 
     @cached_property
-    def labels(self) -> np.ndarray:
-        """(n,) given, or else predicted, or else empty."""
-        given = self.selection.data.label_names.astype(object)
-        return np.where(given == "", self.predictions.labels, given) if self.predictions else given
+    def classes_of_items(self) -> np.ndarray:
+        """(N,) for the whole data: given, or else predicted. It is empty for neither, or if the labels are no classes."""
+        classes = self.selection.whole.label_names.astype(object)
+        if not self.view.has_classes:
+            return np.full(len(classes), "", object)
+        return np.where(classes == "", self.answers["predicted"].reindex(range(len(classes)), fill_value=""), classes)
+
+    @property
+    def classes_on_map(self) -> set[str]:
+        return set(self.classes_of_items[self.selection.kept[self.mapped]]) - {""}
+
+    @property
+    def classes_met(self) -> set[str]:
+        return set(self.classes_of_items[self.selection.kept]) - {""}
+
+    @cached_property
+    def colourings(self) -> list[Colouring]:
+        """Of the items on the map: by their labels, and then by each factor, from the clearest."""
+        data, shares = self.selection.data, (self.beside or self).factor_shares
+        colourings = self.view.colourings(self.answers.loc[self.selection.kept[self.mapped]])
+        if shares is None or data.factors is None:
+            return colourings
+        factors = dict(zip(data.factor_names, data.factors[self.mapped].T * 1.0, strict=True))
+        clearest = shares.max(axis=1).sort_values(ascending=False).index
+        return colourings + [Colouring(name, factors[name]) for name in clearest]
+
+    @cached_property
+    def agreement(self) -> dict[str, Any] | None:
+        """Of the data's coders, as a summary has it."""
+        if self.beside or self.selection.whole.codings is None:
+            return None
+        if self.assessment and self.assessment.is_labelling:
+            return self.assessment.summary
+        return agreement_of(self.selection.whole, self.view.target)
+
+    @cached_property
+    def disputed(self) -> pd.DataFrame:
+        """The `label` that is used and our `guess`, by position. Items that were left with no label come first."""
+        whole = self.selection.whole
+        assert whole.codings is not None
+        positions = np.flatnonzero(self.view.target.disputed(whole.codings))
+        answers = self.answers.loc[positions[np.isin(positions, self.answers.index)]]
+        answers = answers.sort_values("is_given", kind="stable").head(MOST_DISPUTED)
+        guesses = self.assessment.held_out() if self.assessment else answers["predicted"]
+        return pd.DataFrame({"label": answers["given"], "guess": guesses[answers.index]}).map(self.view.text)
 
     @cached_property
     def mapped(self) -> np.ndarray:
         """Positions of the items on the map. A few items of each of many classes would show no clusters."""
         if self.beside:
             return self.beside.mapped
-        order, labels = self.selection.order, self.labels
+        order, labels = self.selection.order, self.classes_of_items[self.selection.kept]
         order = order[pd.Series(labels[order]).isin(pd.unique(labels[order])[:MOST_CLASSES_MAPPED])]
         is_example = np.isin(order, self.selection.examples)
         return np.sort(np.append(order[is_example], order[~is_example])[:MOST_POINTS])

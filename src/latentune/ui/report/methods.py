@@ -3,15 +3,21 @@
 from importlib.metadata import version
 from typing import Any
 
-from latentune.features import IMAGE_AND_TEXT, USED_COLUMNS, reading_items
+from latentune.features import IMAGE_AND_TEXT, INPUTS, USED_COLUMNS, reading_items
 from latentune.features.vision import Vision
 from latentune.labelling.inference.sure import RISK
 from latentune.labelling.model_with_head import ModelWithHead
-from latentune.labelling.targets import TARGETS
-from latentune.messages import percent, with_interval
+from latentune.messages import counted, percent
 from latentune.store.contents import frozen_models, last_name
+from latentune.ui.report.targets import VIEWS
+from latentune.ui.report.targets.view import View
 from latentune.version import __version__
 
+HEADS = {
+    "ensemble": "an ensemble of semi-supervised classifiers",
+    "stack": "a logistic regression that stacked kernel ridge regressions and other scores for each code",
+    "regression": "a mixture of two Gaussian processes",
+}
 OWN_INPUTS = {
     "table": "the data's own columns",
     "vector": "the data's own values",
@@ -25,42 +31,59 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
     record = model.predictor.record
     assert record
     summary = record.summary
-    head = "an ensemble of semi-supervised classifiers" if summary["weights"] else "fitted"
+    view = VIEWS[summary["target"]](model.predictor.target)
     checked = summary["check"]["checked"] if summary["check"] else 0
-    sources = TARGETS[summary["target"]].sources_in_words(summary, "labelled example")
+    sources = view.target.sources_in_words(summary, "labelled example")
     sentences = [
-        f"We predicted the labels of {summary['items'] + checked:,} items from {sources}, "
+        f"We predicted the {view.predicted} of {summary['items'] + checked:,} items from {sources}, "
         f"with latentune {__version__} (PyTorch {version('torch')}, "
         f"scikit-learn {version('scikit-learn')}; seed {record.settings['seed']}).",
-        f"The classifier was {head}, on {_features(model)}.",
-        *_by_names(model) * bool(summary.get("by_names")),
-        *(_checked(summary) if summary["check"] else _unchecked(summary)),
+        *_coders(summary),
+        *_batch(summary.get("batch")),
+        f"The {view.learner} was {HEADS.get(record.settings.get('head', 'ensemble'), 'fitted')}, on {_features(model, view)}.",
+        *view.how(summary, _encoder_of_names(model)),
+        *(_checked(summary, view) if summary["check"] else _unchecked(summary, view)),
     ]
     if has_shares:
         sentences.append(
-            "Class shares were estimated by cross-prediction-powered inference from the same random sample (Zrnic "
-            "and Candès, 2024), with 95% intervals."
+            f"{view.estimated} by cross-prediction-powered inference from the same random sample (Zrnic and Candès, "
+            "2024), with 95% intervals."
         )
     if record.agreement is not None:
         sentences.append(
-            "Those figures are for that classifier, on the items that it was fitted on. The saved model is a small "
-            f"network that was distilled from it, and gave the same label for {percent(record.agreement)} of them."
+            f"Those figures are for that {view.learner}, on the items that it was fitted on. The saved model is a small "
+            f"network that was distilled from it, and gave {view.the_same} for {percent(record.agreement)} of them."
         )
     return " ".join(sentences)
 
 
-def _by_names(model: ModelWithHead) -> list[str]:
+def _coders(summary: dict[str, Any]) -> list[str]:
+    """A student keeps the figures, and nothing of who the coders were."""
+    key, name = ("alpha", "Krippendorff's alpha") if summary.get("kappa") is None else ("kappa", "Cohen's kappa")
+    if summary.get(key) is None:
+        return []
+    who, figure = "Several coders labelled some of the same items", f"{summary[key]:.2f}"
+    if coders := summary["coders"]:
+        who = f"{counted(coders['items'], 'item')} had labels from more than one of {len(coders['names'])} coders"
+        if interval := coders[f"{key}_interval"]:
+            figure += " (95% bootstrap interval {:.2f} to {:.2f})".format(*interval)
+    return [f"{who}, and {name} was {figure}. A label was used where more than half of an item's coders agreed."]
+
+
+def _batch(batch: dict[str, Any] | None) -> list[str]:
+    if not batch:
+        return []
+    sentence = f"The items were batch {batch['number']:,}, and {batch['earlier_examples']:,} of the examples came from earlier batches."
+    return [sentence, *[f"They had drifted from those: {batch['drift']}."] * bool(batch["drift"])]
+
+
+def _encoder_of_names(model: ModelWithHead) -> str:
     own = model.predictor.featurisers.get(IMAGE_AND_TEXT)
     places = frozen_models(own.preprocessing.model_dump()) if isinstance(own, Vision) else []
-    encoder = " and ".join(map(last_name, places)) or "the same sentence encoder"
-    return [
-        f"The classes' names and any descriptions were compared with the items by {encoder} (zero-shot "
-        "classification). Those guesses were refined by soft k-means and label spreading, and the surest trained the "
-        "classifier as pseudo-labels. No pseudo-label was used to estimate its accuracy."
-    ]
+    return " and ".join(map(last_name, places)) or "the same sentence encoder"
 
 
-def _features(model: ModelWithHead) -> str:
+def _features(model: ModelWithHead, view: View) -> str:
     """All that the head reads."""
     config, featurisers = model.config, model.predictor.featurisers
     readers = [config.preprocessing, *(each.preprocessing for each in reading_items(featurisers).values())]
@@ -70,22 +93,19 @@ def _features(model: ModelWithHead) -> str:
     parts = [OWN_INPUTS[config.preprocessing.kind]] if config.preprocessing.kind in OWN_INPUTS else []
     parts += [f"the embeddings of {name}" for name in encoders]
     parts += ["the chosen columns of the sheet"] * (USED_COLUMNS in featurisers)
-    parts.append(f"features of a variational autoencoder with {config.latents} latents, {trained}")
+    if view.always_reads_vae or INPUTS not in featurisers:
+        parts.append(f"features of a variational autoencoder with {config.latents} latents, {trained}")
     return "; and on ".join(parts)
 
 
-def _checked(summary: dict[str, Any]) -> list[str]:
+def _checked(summary: dict[str, Any], view: View) -> list[str]:
     check = summary["check"]
     sentences = [
-        f"We labelled a random sample of {check['checked']:,} of those items, which did not train that classifier. It "
-        f"predicted {check['right']:,} of them correctly, an accuracy of "
-        f"{with_interval(check['accuracy'], check['interval'])}."
+        f"We labelled a random sample of {check['checked']:,} of those items, which did not train that {view.learner}.",
+        view.measured(check),
     ]
     if check["skipped"]:
-        sentences.append(
-            f"Another {check['skipped']:,} items of that sample could not be labelled. The interval allows for any "
-            "outcome of those."
-        )
+        sentences.append(f"Another {check['skipped']:,} items of that sample could not be labelled. {view.of_skipped}")
     if summary["sure"] and summary["promise"]:
         sentences.append(
             f"We accepted the {summary['sure']:,} predictions that were not outliers and had a confidence of "
@@ -95,11 +115,6 @@ def _checked(summary: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _unchecked(summary: dict[str, Any]) -> list[str]:
-    sentences = ["The accuracy was not measured on a random sample."]
-    if summary["estimated_accuracy"] is not None:
-        sentences.append(
-            f"From the classifier's confidence and cross-validation on {summary['held_out']:,} of the examples, it was "
-            f"estimated at {with_interval(summary['estimated_accuracy'], summary['accuracy_interval'])}."
-        )
-    return sentences
+def _unchecked(summary: dict[str, Any], view: View) -> list[str]:
+    sentences = [f"The {view.target.quality} was not measured on a random sample."]
+    return sentences + ([view.cross_validated(summary)] if view.headlines(summary) else [])

@@ -15,7 +15,7 @@ from latentune.io.writers.tables import write_table
 from latentune.labelling.inference.shares import groups_in
 from latentune.labelling.labeller import Labeller
 from latentune.messages import LatentuneError, Notice, Progress, listening
-from latentune.ui.report.report import named_report
+from latentune.ui.report.report import labelling_report
 from latentune.ui.review.learner import Learner, as_dataset
 from latentune.ui.review.saving.store import Store
 from latentune.ui.review.saving.work import Work
@@ -84,8 +84,7 @@ class Finisher:
             elif result == "shares":
                 write_table(self.shares(by), path)
             elif result == "report":
-                models = [("the labeller", labeller.in_use)]
-                named_report(models, data, self._store.seed, str(labeller).splitlines(), labeller).save(path)
+                labelling_report(labeller, self._store.seed, str(labeller)).save(path)
             else:
                 write_full(data, _with_marks(labeller.assess(), work), path)
             self.written[result] = path

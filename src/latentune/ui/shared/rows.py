@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset, TableItems
+from latentune.data.tables.table import find_name
 from latentune.preprocessing.columns.choice import kinds_in
-from latentune.preprocessing.columns.text import Text
-from latentune.vae.model import Model
 
 LONGEST_TEXT = 120
 LONGEST_PROSE = 5000
@@ -62,24 +61,6 @@ def deviations(rows: pd.DataFrame) -> pd.Series:
     return rows.select_dtypes("number").std(ddof=0).where(lambda spread: spread > 0, np.inf)
 
 
-def prose_columns(model: Model) -> list[str]:
-    """Those that hold free text, which is shown as it is and not as a value."""
-    return [each.name for each in getattr(model.config.preprocessing, "features", ()) if isinstance(each, Text)]
-
-
-def standing_out(rows: pd.DataFrame, among: pd.DataFrame, count: int) -> list[list[tuple[str, str]]]:
-    """For each of `rows`, the names and values of the cells that are farthest from what is usual `among` others."""
-    spreads = deviations(among)
-    oddness = ((rows[spreads.index] - among[spreads.index].mean()) / spreads).abs()
-    oddness = oddness.reindex(columns=rows.columns, fill_value=1.0).fillna(-1)
-    places = np.argsort(-oddness.to_numpy(), 1)[:, :count]
-    spread_of = spreads.reindex(rows.columns, fill_value=np.inf).to_numpy()
-    return [
-        [(shortened(rows.columns[place], 40), cell(row[place], spread_of[place])) for place in own]
-        for own, row in zip(places, rows.to_numpy(object), strict=True)
-    ]
-
-
 class _Usual(NamedTuple):
     """The range and the median (C,) of each column of numbers, and the share of each word in the other columns."""
 
@@ -106,15 +87,17 @@ def _commonest(shares: dict[str, float], own: str) -> str:
 class Rows:
     """Describes the rows of a table or an array. Its columns of numbers are counted first, and then those of words."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, only: list[str] | None = None) -> None:
+        """Of a table, it shows `only` these columns, if they are named."""
         self._data = data
         columns = list(data.items.columns.values()) if isinstance(data.items, TableItems) else []
+        columns = [column for column in columns if only is None or find_name(column.name, only)]
         kinds = kinds_in(data).get("columns", {})
         self._prose = [column for column in columns if kinds[column.name] == "text"]
         self._numeric = [column for column in columns if column.mostly_numbers and column not in self._prose]
         self._worded = [column for column in columns if not column.mostly_numbers and column not in self._prose]
         self._names = [shortened(column.name, 40) for column in (*self._numeric, *self._worded)]
-        if not columns:
+        if not isinstance(data.items, TableItems):
             self._names = list(data.items.column_names) or [f"column {place}" for place in range(data.items.shape[0])]
         sample = np.random.default_rng(0).permutation(len(data))[:ROWS_SAMPLED]
         self._overall = self._usual(sample)

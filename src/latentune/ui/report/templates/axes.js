@@ -1,5 +1,6 @@
 // An axis's slider.
 import { element, fill, percent } from "../../shared/dom.js";
+import { oneTabStop } from "../../shared/focus.js";
 import { face, picture, withTip } from "../../shared/tiles.js";
 import { contents, itemOf, modelOf } from "./contents.js";
 
@@ -38,6 +39,7 @@ export function startAxis(card) {
     card.append(element("div", "strip", images));
   }
   now.classList.toggle("text", "columns" in axis);
+  oneTabStop(now, ".tile");
   slider.oninput = update;
   update();
 }

@@ -1,12 +1,15 @@
 // The table of items to check: sorted, filtered and copied.
 import { badge, button, counted, element, fill, number, percent } from "../../shared/dom.js";
+import { oneTabStop } from "../../shared/focus.js";
 import { playButton } from "../../shared/player.js";
 import { details, picture } from "../../shared/tiles.js";
+import { copy } from "./clipboard.js";
 import { contents, itemOf, modelOf } from "./contents.js";
 
 const ROWS_AT_ONCE = 100;
-const COLUMNS = ["id", "status", "given", "predicted", "confidence", "runner_up", "novelty"];
 const FORMULA = /^'*(?![+-]\d+(\.\d+)?$)[=+\-@]/;
+const WRITTEN = { status: badge, confidence: percent, novelty: (value) => value.toFixed(2) };
+const plain = (value) => value.toLocaleString("en", { maximumSignificantDigits: 12 });
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** As a spreadsheet takes it from the clipboard, with no cell that it would run. */
@@ -16,23 +19,12 @@ function pasteable(value) {
   return /["\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
-/** The newer `navigator.clipboard` is refused in a notebook's frame. */
-function copy(text) {
-  const write = (event) => {
-    event.clipboardData.setData("text/plain", text);
-    event.preventDefault();
-  };
-  addEventListener("copy", write);
-  const copied = document.execCommand("copy");
-  removeEventListener("copy", write);
-  return copied;
-}
-
 export function startChecks(node) {
   const model = modelOf(node);
-  const all = contents.checks[model].map(([item, ...cells]) => ({ item, ...Object.fromEntries(COLUMNS.map((name, place) => [name, cells[place]])) }));
-  const [status, search, body, count, more, shown] = ["select", "input", "tbody", "output", ".more", ".shown"].map((part) => node.querySelector(part));
   const headings = [...node.querySelectorAll("th[data-column]")];
+  const columns = headings.map((heading) => heading.dataset.column);
+  const all = contents.checks[model].map(([item, ...cells]) => ({ item, ...Object.fromEntries(columns.map((name, place) => [name, cells[place]])) }));
+  const [status, search, body, count, more, shown] = ["select", "input", "tbody", "output", ".more", ".shown"].map((part) => node.querySelector(part));
   let matching = all;
 
   function show(row) {
@@ -44,7 +36,7 @@ export function startChecks(node) {
     const item = row.item === null ? {} : itemOf(row.item, model);
     const id = button("link", () => show(row), item.picture && picture(item.picture), row.id);
     id.onfocus = id.onclick;
-    const cells = [element("div", "named", item.sound && playButton(item), id), badge(row.status), row.given, row.predicted, row.confidence !== null && percent(row.confidence), row.runner_up, row.novelty?.toFixed(2)];
+    const cells = [element("div", "named", item.sound && playButton(item), id), ...columns.slice(1).map((name) => row[name] !== null && (WRITTEN[name] ?? plain)(row[name]))];
     return element("tr", "", cells.map((cell) => element("td", "", cell)));
   }
 
@@ -55,7 +47,7 @@ export function startChecks(node) {
 
   function filter() {
     const sought = search.value.trim().toLowerCase();
-    const mentions = (row) => [row.id, row.given, row.predicted].some((text) => text.toLowerCase().includes(sought));
+    const mentions = (row) => [row.id, row.given, row.predicted].some((text) => `${text ?? ""}`.toLowerCase().includes(sought));
     matching = all.filter((row) => (!status.value || row.status === status.value) && mentions(row));
     count.value = `${number(matching.length)} of ${counted(all.length, "item")}`;
     fill(body);
@@ -73,9 +65,14 @@ export function startChecks(node) {
 
   for (const heading of headings) heading.firstChild.onclick = () => sortBy(heading);
   status.onchange = search.oninput = filter;
-  more.onclick = extend;
+  more.onclick = () => {
+    const next = body.rows.length;
+    extend();
+    body.rows[next].querySelector(".link").focus(); // the button may be gone
+  };
+  oneTabStop(body, "button");
   node.querySelector(".copy").onclick = () => {
-    const lines = [COLUMNS, ...matching.map((row) => COLUMNS.map((name) => pasteable(row[name])))];
+    const lines = [columns, ...matching.map((row) => columns.map((name) => pasteable(row[name])))];
     const copied = copy(lines.map((cells) => cells.join("\t")).join("\n"));
     count.value = copied ? `Copied ${counted(matching.length, "row")}` : "The browser refused to copy";
   };

@@ -1,16 +1,34 @@
 // Brings each part of the report to life.
-import { fill, percent } from "../../shared/dom.js";
+import { element, fill, percent } from "../../shared/dom.js";
+import { oneTabStop } from "../../shared/focus.js";
+import { sharesTable } from "../../shared/shares.js";
 import { face, withTip } from "../../shared/tiles.js";
 import { startAxis } from "./axes.js";
 import { startChecks } from "./checks.js";
-import { itemOf, modelOf } from "./contents.js";
+import { copy } from "./clipboard.js";
+import { contents, itemOf, modelOf } from "./contents.js";
 import { startMaps } from "./maps.js";
+
+function captionOf({ guess, confidence, interval }) {
+  return interval ? [element("b", "", guess), interval] : confidence > 0 && percent(confidence);
+}
 
 for (const tile of document.querySelectorAll(".tile")) {
   const item = itemOf(tile.dataset.item, modelOf(tile));
-  fill(withTip(tile, item), face(item), item.confidence > 0 && percent(item.confidence));
+  fill(withTip(tile, item), face(item), tile.dataset.caption ?? captionOf(item));
   tile.classList.toggle("text", !item.picture);
-  tile.classList.toggle("wrong", Boolean(item.label && item.guess && item.label !== item.guess));
+  tile.classList.toggle("wrong", item.isMissed && !("caption" in tile.dataset));
+}
+for (const run of document.querySelectorAll(".class, #novel .tiles, .disputed")) oneTabStop(run, ".tile");
+
+for (const node of document.querySelectorAll(".shares")) {
+  const { rows, headings, unit } = contents.shares[modelOf(node)];
+  const inUnit = (value) => `${value.toLocaleString("en", { maximumSignificantDigits: 5 })} ${unit}`.trim();
+  fill(node, sharesTable(rows, headings, unit === undefined ? {} : { written: inUnit }));
+}
+for (const button of document.querySelectorAll(".copy-methods")) {
+  const text = button.closest(".column").querySelector(".methods").textContent;
+  button.onclick = () => (button.nextElementSibling.value = copy(text) ? "Copied" : "The browser refused to copy");
 }
 document.querySelectorAll(".axis").forEach(startAxis);
 document.querySelectorAll(".checks").forEach(startChecks);
@@ -20,6 +38,8 @@ startMaps([...document.querySelectorAll(".map")]);
 for (const link of location.protocol === "about:" ? document.querySelectorAll("a[href^='#']") : []) {
   link.onclick = (event) => {
     event.preventDefault();
-    document.querySelector(link.getAttribute("href")).scrollIntoView();
+    const section = document.querySelector(link.getAttribute("href"));
+    section.scrollIntoView();
+    section.focus({ preventScroll: true });
   };
 }
