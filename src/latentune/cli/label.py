@@ -58,6 +58,10 @@ def label(
             return
         if result.model and save_model:
             result.model.save(save_model, out.force)
+            if result.summary["batch"] and not keep_examples:
+                notice(
+                    f"{save_model} keeps no examples, so no later batch can be added. For that, add --keep-examples."
+                )
         if output and hand_in.full:
             result.save_full(output, out.force)
         elif output:
@@ -103,7 +107,7 @@ def shares(
         first = reading.labels[0]
         groups = column_beside(first, items, by, reading.id_column, encoding_beside(first, reading.encoding))
     settings: dict[str, Any] = {"model": run.opened, "augment": run.augment, "classes": run.descriptions}
-    settings |= flags.Run.settings(run) | {"target": run.target}
+    settings |= flags.Run.settings(run) | {"target": run.target, "network_only": run.network_only}
     with one_run(output, run.training, out.force) as checkpoint:
         table = lt.shares(items, by=by if groups is None else groups, count=count, checkpoint=checkpoint, **settings)
     is_small = "high" in table and table["high"].abs().max() < 0.01

@@ -36,6 +36,7 @@ def review(
     check_output(output, force=True)
     with claimed(output):
         from latentune.io.writers.sheets import check_corrections
+        from latentune.labelling.batches.previous import classes_of, previous_in
         from latentune.labelling.names import spelt_as_in
         from latentune.ui.review.desk import Desk
         from latentune.ui.review.finishing import Finisher
@@ -53,12 +54,13 @@ def review(
         labeller.awaits_examples = True
         items = run.load(group_column=group_column)
         check_corrections(items)  # before she has done any work that could not be handed in
-        offered = run.descriptions and spelt_as_in(items, run.descriptions)
-        store = Store(items, output, offered, run.training.seed)
-        learner = Learner(store, labeller, reads_descriptions=bool(offered))
+        offered = classes_of(previous_in(run.opened, run.network_only)) | spelt_as_in(items, run.descriptions or {})
+        store = Store(items, output, offered or None, run.training.seed)
+        labeller.check_goes_on(items.with_labels(store.work.texts("label")))
+        learner = Learner(store, labeller, reads_descriptions=bool(run.descriptions))
         desk = Desk(store, learner, run.network.backbone)
         own: dict[str, Any] = {"model": run.model, "group_column": group_column, "augment": run.augment}
-        own["target"] = settings["target"]
+        own |= {"target": settings["target"], "network_only": run.network_only or None}
         for group in (flags.HandIn(sure=sure), run.network, run.reading, run.training):
             own |= chosen(group, but=NOT_REPEATED)
         with served(desk, Finisher(store, learner, [run.data, *_typed(own)]), port) as address:

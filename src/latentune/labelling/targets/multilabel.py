@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from latentune.data import Dataset
-from latentune.data.codes import NO_CODE, check_codes, joined, joining_in, means_no_code, sets_in
+from latentune.data.codes import NO_CODE, check_codes, code_key, joined, joining_in, means_no_code, sets_in
 from latentune.io.readers.ticks import ticks_among, with_ticks, without_columns
 from latentune.labelling.heads import FittedHead
 from latentune.labelling.heads.stack.head import logistic
@@ -70,7 +70,7 @@ class Multilabel(Target):
     @classmethod
     def prepared(cls, data: Dataset, descriptions: Mapping[str, str]) -> Dataset:
         has_labels = len(data.labelled) or data.codings is not None or (data.sheet and any(data.sheet.labels))
-        if not has_labels and (own := ticks_among(data, descriptions, by_rows_too=True)):
+        if not has_labels and (own := ticks_among(data, [*data.codes, *descriptions], by_rows_too=not data.codes)):
             data = with_ticks(data, own)
         data = replace(data, codes=(*data.codes, *(name for name in descriptions if name not in data.codes)))
         known = data.with_checks_as_labels()
@@ -85,6 +85,11 @@ class Multilabel(Target):
         listed = [name for name in (*data.codes, *described) if not means_no_code(name)]
         sets = sets_in([*data.label_names[data.labelled].tolist(), *listed], listed)
         return cls(tuple(sorted(frozenset().union(*sets))), is_described=bool(described))
+
+    def as_later(self, data: Dataset) -> Dataset:
+        """The known codes keep their spelling, and name the tick columns."""
+        known = set(map(code_key, self.classes))
+        return replace(data, codes=(*self.classes, *(name for name in data.codes if code_key(name) not in known)))
 
     def lack(self, data: Dataset) -> str:
         found = len(set(sets_in(data.classes, self.classes)))

@@ -257,6 +257,10 @@ class Numbers(Target):
         return f"{counted(summary['examples'], example)} of a number"
 
     @staticmethod
+    def amount_in_words(mean: float) -> str:
+        return np.format_float_positional(mean, 3, fractional=False, trim="-")
+
+    @staticmethod
     def estimate_in_words(summary: Summary) -> list[str]:
         if summary["rmse"] is None:
             return []
