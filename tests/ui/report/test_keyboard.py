@@ -10,7 +10,14 @@ import latentune as lt
 
 pytestmark = pytest.mark.slow
 
-KEYS = {"Tab": Keys.TAB, "Enter": Keys.ENTER, "ArrowRight": Keys.RIGHT, "ArrowDown": Keys.DOWN, "End": Keys.END, "Escape": Keys.ESCAPE}
+KEYS = {
+    "Tab": Keys.TAB,
+    "Enter": Keys.ENTER,
+    "ArrowRight": Keys.RIGHT,
+    "ArrowDown": Keys.DOWN,
+    "End": Keys.END,
+    "Escape": Keys.ESCAPE,
+}
 
 
 @pytest.fixture(scope="module")

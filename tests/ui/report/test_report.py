@@ -166,7 +166,9 @@ def test_a_comparison_in_the_browser(visit, cli, saved, small):
     tab = visit("report.html")
     assert tab.locator("#map h3").all_inner_texts() == ["tuned", "base"]
     assert len(tab.locator("nav a").all()) == len(tab.locator("section").all()) == 8
-    differing = np.sum(np.not_equal(*(found_by(each, small).answers["predicted"] for each in (saved.tuned, saved.base))))
+    differing = np.sum(
+        np.not_equal(*(found_by(each, small).answers["predicted"] for each in (saved.tuned, saved.base)))
+    )
     assert f"{differing} of {np.sum(small.labels < 0)} predicted labels differ" in tab.locator("caption").inner_text()
     assert "none that neither model was trained on" in tab.locator(".changes").inner_text()
     assert tab.locator("#tip").is_hidden()
@@ -197,7 +199,9 @@ def test_a_labelled_spreadsheet_in_the_browser(visit, cli, blobs):
     table["id"] = [f"<i>{row}" for row in table.index]
     table["label"] = np.where(table.index < 24, np.char.add(blobs.label_names[:60], HOSTILE), "")
     table.to_csv("<u>.csv", index=False)
-    written = cli("label", "<u>.csv", "-o", "out.csv", "--report", "r.html", "--steps", 40, "--json")
+    written = cli(
+        "label", "<u>.csv", "--target", "class", "-o", "out.csv", "--report", "r.html", "--steps", 40, "--json"
+    )
     labels, tab = pd.read_csv("out.csv").set_index("id"), visit(written["report"])
     assert tab.locator("h1").inner_text() == "<u>.csv"
     assert f"{written['estimated_accuracy']:.0%}" in tab.locator(".remarks").inner_text()

@@ -42,7 +42,9 @@ def test_numbers(visit, network, tmp_path):
     check, items, report = result.summary["check"], result.labeller.assess(), result.report()
     figures = report.figures()
     held_out, checks = (line.get_xydata() for line in figures["predictions"].axes[0].lines[:2])
-    np.testing.assert_array_equal(held_out[np.lexsort(held_out.T)], items[:50].sort_values(["predicted", "label"])[["label", "predicted"]])
+    np.testing.assert_array_equal(
+        held_out[np.lexsort(held_out.T)], items[:50].sort_values(["predicted", "label"])[["label", "predicted"]]
+    )
     assert np.sqrt(np.square(np.diff(checks)).mean()) == pytest.approx(check["rmse"])
     for figure in figures.values():
         figure.savefig(io.BytesIO(), format="png", dpi=20)
@@ -51,7 +53,7 @@ def test_numbers(visit, network, tmp_path):
     tab = visit(tmp_path / "r.html")
     assert headlines_of(tab)[0] == f"{check['rmse']:.3g} kg"
     assert tab.locator("header .estimated b").inner_text() == str(result.summary["estimated"])
-    assert f"{result.labeller.shares()['share'][0]:.5g} kg" in tab.locator(".shares").inner_text()
+    assert f"{result.labeller.shares()['share'][0]:.4g} kg" in tab.locator(".shares").inner_text()
     assert contents_of(tab)["maps"][0]["colourings"][0]["values"] == list(items["label"])
     row = items[items["status"] == "estimated"].iloc[0]
     assert f"Predicted: {row.label:g} ({row.low:g} to {row.high:g})" in point_at(tab, 0, row.name).inner_text()

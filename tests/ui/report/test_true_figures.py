@@ -17,7 +17,9 @@ def sheet(blobs):
     table = pd.DataFrame(blobs.read(slice(None), (10,))[:, :4]).add_prefix("x").round(1)
     labels = np.where((table.index < 72) & (blobs.labels < 5), np.char.add("kind ", blobs.label_names), "")
     labels[0] = "kind 3"
-    return table.assign(tube=[f"T-{row:03}" for row in table.index], owner=[f"Ms {row % 7}" for row in table.index], label=labels)
+    return table.assign(
+        tube=[f"T-{row:03}" for row in table.index], owner=[f"Ms {row % 7}" for row in table.index], label=labels
+    )
 
 
 def test_ordinary_rows_lie_within_the_usual_range():
@@ -34,7 +36,9 @@ def test_ordinary_rows_lie_within_the_usual_range():
 def test_an_exported_model_shows_the_labellings_figures_and_her_ids(visit, cli, sheet):
     sheet.to_csv("may.csv", index=False)
     reading = ("--id-column", "tube", "--drop-column", "owner")
-    summary = cli("label", "may.csv", *reading, "--steps", 40, "--report", "own.html", "--save-model", "model", "--json")
+    summary = cli(
+        "label", "may.csv", *reading, "--steps", 40, "--report", "own.html", "--save-model", "model", "--json"
+    )
     tab = visit("own.html")
     figures, methods = headlines_of(tab), tab.locator(".methods").inner_text()
     assert figures[1:] == [str(summary[status]) for status in STATUSES]
@@ -74,7 +78,9 @@ def test_coders_and_a_later_batch(visit, cli, sheet):
     for name, table in {"may": rows, "june": later, "ann": first, "bo": second}.items():
         table.to_csv(f"{name}.csv", index=False)
     coded = ("may.csv", "--labels", "ann.csv", "--labels", "bo.csv")
-    summary = cli("label", *coded, "--steps", 40, "--report", "r.html", "--save-model", "may", "--keep-examples", "--json")
+    summary = cli(
+        "label", *coded, "--steps", 40, "--report", "r.html", "--save-model", "may", "--keep-examples", "--json"
+    )
     cli("report", *coded, "-m", "may")
     for page in ("r.html", "report.html"):
         tab = visit(page)

@@ -43,7 +43,9 @@ class Album:
     def contents(self) -> dict[str, Any]:
         positions = np.array(list(self._items))
         whole = self._models[0].selection.whole
-        described = zip(whole.ids[positions], self._looks(positions), SheetColumns(whole).describing(list(positions)), strict=True)
+        described = zip(
+            whole.ids[positions], self._looks(positions), SheetColumns(whole).describing(list(positions)), strict=True
+        )
         items = [{"id": shortened(name), **look, "columns": own[:CELLS_IN_A_TIP]} for name, look, own in described]
         answers = [found.view.in_tips(found.answers.loc[positions]) for found in self._models]
         return {"items": items, "answers": answers, "pictures": self._urls(), "sounds": self._sounds()}
@@ -73,11 +75,18 @@ class Album:
         is_table = first.rows is not None and first.model.config.preprocessing.kind == "table"
         rows = Rows(whole, list(first.rows) if is_table else None)  # type: ignore[arg-type]
         classes, looks = first.classes_of_items, {}
+        is_ordinary = ~np.isin(
+            np.arange(len(whole)), first.answers.index[first.answers["status"].isin(["novel", "suspect"])]
+        )
         for name, own in pd.Series(positions).groupby(classes[positions]):
-            members = np.flatnonzero((classes == name) & bool(name))
+            members = np.flatnonzero((classes == name) & is_ordinary & bool(name))
             for position, look in zip(own, rows.describe(own.to_numpy(), members, CELLS_IN_A_TIP), strict=True):
                 cells = [{key: value for key, value in each.items() if key != "scale"} for each in look["cells"]]
-                looks[position] = {"text": shortened(look["text"], LONGEST_PROSE), "cells": cells, "usualFor": shortened(name, 40)}
+                looks[position] = {
+                    "text": shortened(look["text"], LONGEST_PROSE),
+                    "cells": cells,
+                    "usualFor": shortened(name, 40) if len(members) else "",
+                }
         return [looks[position] for position in positions]
 
     def _urls(self) -> list[str]:

@@ -93,7 +93,9 @@ def guesses_of(model: Model, selection: Selection) -> Guesses | None:
     return Guesses(pd.DataFrame(columns).set_axis(selection.kept[selection.to_predict]), note)
 
 
-def answers_of(selection: Selection, target: Target, guesses: Guesses | None, assessment: Assessment | None) -> pd.DataFrame:
+def answers_of(
+    selection: Selection, target: Target, guesses: Guesses | None, assessment: Assessment | None
+) -> pd.DataFrame:
     """With empty text or NaN for what the model does not say. An item `is_asked` if it has one of the `guesses`."""
     whole = selection.whole
     positions = assessment.items.index.to_numpy() if assessment else selection.kept
@@ -114,7 +116,9 @@ def answers_of(selection: Selection, target: Target, guesses: Guesses | None, as
     if assessment:
         # The rival of a suspect label is what the labeller would have said.
         is_suspect = (answers["status"] == "suspect") & ~answers["is_asked"]
-        answers["predicted"] = answers["predicted"].astype(object).mask(is_suspect, assessment.items[target.alternative])
+        answers["predicted"] = (
+            answers["predicted"].astype(object).mask(is_suspect, assessment.items[target.alternative])
+        )
     else:
         answers.loc[~answers["is_given"] & (answers["confidence"] < UNSURE_BELOW), "status"] = "unsure"
     is_missed = answers["is_given"] & (answers["predicted"] != "") & (answers["predicted"] != answers["given"])

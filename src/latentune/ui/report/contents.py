@@ -38,7 +38,11 @@ def _rows(frame: pd.DataFrame) -> list[list[Any]]:
 def _colouring(colouring: Colouring, colours: dict[str, str]) -> dict[str, Any]:
     name, values = shortened(colouring.name, 60), colouring.values
     if values.dtype.kind == "f":
-        return {"name": name, "values": [float(f"{each:.7g}") if np.isfinite(each) else None for each in values], "ends": colouring.ends}
+        return {
+            "name": name,
+            "values": [float(f"{each:.7g}") if np.isfinite(each) else None for each in values],
+            "ends": colouring.ends,
+        }
     classes, codes = np.unique(values, return_inverse=True)
     legend = [[shortened(each) or "no label", colours[each]] for each in classes]
     return {"name": name, "values": codes.tolist(), "legend": legend}

@@ -76,7 +76,11 @@ def _pairs(found: Findings) -> dict[str, pd.DataFrame]:
 def _map(panel: Panel, found: Findings) -> None:
     axes, (x, y) = panel.subplots(), found.points.T
     given = found.selection.data.labels[found.mapped] >= 0
-    style: Any = {"s": 12, "linewidths": 0.6, "edgecolors": np.where(given & (not given.all()), "black", "none").tolist()}
+    style: Any = {
+        "s": 12,
+        "linewidths": 0.6,
+        "edgecolors": np.where(given & (not given.all()), "black", "none").tolist(),
+    }
     name, values, _ = found.colourings[0] if found.colourings else ("", np.full(len(x), ""), None)
     if values.dtype.kind == "f":
         ramp = colormaps["viridis"].with_extremes(bad=NO_LABEL)

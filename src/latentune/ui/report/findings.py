@@ -114,7 +114,9 @@ class Findings:
     @cached_property
     def answers(self) -> pd.DataFrame:
         """The one source of all that the page says of an item."""
-        return self.view.completed(answers_of(self.selection, self.view.target, self.guesses, self.assessment), self.assessment)
+        return self.view.completed(
+            answers_of(self.selection, self.view.target, self.guesses, self.assessment), self.assessment
+        )
 
     @cached_property
     def all_classes(self) -> list[Group]:
@@ -153,7 +155,7 @@ class Findings:
 
     @cached_property
     def classes_of_items(self) -> np.ndarray:
-        """(N,) for the whole data: given, or else predicted. It is empty for neither, or if the labels are no classes."""
+        """(N,) for the whole data: given, or else predicted. It is empty for neither, or if there are no classes."""
         classes = self.selection.whole.label_names.astype(object)
         if not self.view.has_classes:
             return np.full(len(classes), "", object)

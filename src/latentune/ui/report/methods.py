@@ -32,6 +32,7 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
     assert record
     summary = record.summary
     view = VIEWS[summary["target"]](model.predictor.target)
+    head = HEADS.get(record.settings.get("head", "ensemble"), "fitted")
     checked = summary["check"]["checked"] if summary["check"] else 0
     sources = view.target.sources_in_words(summary, "labelled example")
     sentences = [
@@ -40,7 +41,7 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
         f"scikit-learn {version('scikit-learn')}; seed {record.settings['seed']}).",
         *_coders(summary),
         *_batch(summary.get("batch")),
-        f"The {view.learner} was {HEADS.get(record.settings.get('head', 'ensemble'), 'fitted')}, on {_features(model, view)}.",
+        f"The {view.learner} was {head}, on {_features(model, view)}.",
         *view.how(summary, _encoder_of_names(model)),
         *(_checked(summary, view) if summary["check"] else _unchecked(summary, view)),
     ]
@@ -51,8 +52,9 @@ def methods_of(model: ModelWithHead, has_shares: bool) -> str:
         )
     if record.agreement is not None:
         sentences.append(
-            f"Those figures are for that {view.learner}, on the items that it was fitted on. The saved model is a small "
-            f"network that was distilled from it, and gave {view.the_same} for {percent(record.agreement)} of them."
+            f"Those figures are for that {view.learner}, on the items that it was fitted on. The saved model is a "
+            f"small network that was distilled from it, and gave {view.the_same} for "
+            f"{percent(record.agreement)} of them."
         )
     return " ".join(sentences)
 
@@ -73,7 +75,8 @@ def _coders(summary: dict[str, Any]) -> list[str]:
 def _batch(batch: dict[str, Any] | None) -> list[str]:
     if not batch:
         return []
-    sentence = f"The items were batch {batch['number']:,}, and {batch['earlier_examples']:,} of the examples came from earlier batches."
+    number, earlier = batch["number"], batch["earlier_examples"]
+    sentence = f"The items were batch {number:,}, and {earlier:,} of the examples came from earlier batches."
     return [sentence, *[f"They had drifted from those: {batch['drift']}."] * bool(batch["drift"])]
 
 

@@ -68,7 +68,7 @@ def named_report(models: Sequence[tuple[str, Model]], data: Data, seed: int, rem
     """Of models as they were saved, on any data."""
     check_at_least(0, seed=seed)
     whole = load_data(data).with_checks_as_labels()
-    views = [view_of(model) for _, model in models]
+    views = [view_of(model, whole) for _, model in models]
     shared = next(filter(None, views), None) or view_of_labels(whole)
     selection, found = Selection.of(whole, seed, shared.has_classes), list[Findings]()
     for (name, model), view in zip(models, views, strict=True):
@@ -83,7 +83,7 @@ def named_report(models: Sequence[tuple[str, Model]], data: Data, seed: int, rem
 def labelling_report(labeller: Labeller, seed: int, words: str) -> Report:
     """Of the data that the `labeller` was fitted on, with the very answers and `words` that it gave."""
     model, whole = labeller.in_use, fit_of(labeller).data.with_checks_as_labels()
-    view = view_of(model)
+    view = view_of(model, whole)
     assert view
     selection = Selection.of(whole, seed, view.has_classes)
     return Report([Findings("the labeller", model, selection, seed, view, of_labelling(labeller))], words.splitlines())

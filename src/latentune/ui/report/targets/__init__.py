@@ -13,10 +13,12 @@ from latentune.vae.model import Model
 VIEWS: dict[str, type[View]] = {"multilabel": CodesView, "number": NumbersView, "class": ClassesView}
 
 
-def view_of(model: Model) -> View | None:
-    """Of the labeller that it holds, if any."""
+def view_of(model: Model, data: Dataset) -> View | None:
+    """Of the labeller that it holds, or of its own classes if they cover the data's."""
     predictor = predictor_of(model)
-    return VIEWS[name_of(predictor.target)](predictor.target) if predictor and predictor.record else None
+    if predictor and (predictor.record or set(data.classes) <= set(predictor.target.classes)):
+        return VIEWS[name_of(predictor.target)](predictor.target)
+    return None
 
 
 def view_of_labels(data: Dataset) -> View:

@@ -35,7 +35,8 @@ class CodesView(View):
 
     @staticmethod
     def target_for(data: Dataset) -> Target | None:
-        return Multilabel.of(data) if data.codes or joining_in(data.classes) else None
+        joining = joining_in(data.classes)
+        return Multilabel.of(data) if data.codes or (joining and joining.is_plain) else None
 
     def kind_of_labels(self, data: Dataset) -> str:
         return f"with {counted(len(frozenset().union(*sets_in(data.classes, self.target.classes))), 'code')}"
@@ -56,14 +57,23 @@ class CodesView(View):
 
     def completed(self, answers: pd.DataFrame, assessment: Assessment | None) -> pd.DataFrame:
         """With each code's probability, if a labeller gave them."""
-        return answers.join(assessment.items[[PROBABILITY + code for code in self.target.classes]]) if assessment else answers
+        return (
+            answers.join(assessment.items[[PROBABILITY + code for code in self.target.classes]])
+            if assessment
+            else answers
+        )
+
+    def text(self, label: Any) -> str:
+        return super().text(label.replace(";", "; "))
 
     def _members(self, labels: pd.Series) -> pd.DataFrame:
         """(n, K): whether each of the `labels` has each code."""
         places, distinct = pd.factorize(labels)
         codes = self.target.classes
         members = [[code in own for code in codes] for own in sets_in(distinct.tolist(), codes)]
-        return pd.DataFrame(np.array(members, bool).reshape(len(distinct), len(codes))[places], labels.index, list(codes))
+        return pd.DataFrame(
+            np.array(members, bool).reshape(len(distinct), len(codes))[places], labels.index, list(codes)
+        )
 
     def colourings(self, answers: pd.DataFrame) -> list[Colouring]:
         """One for each code, from the commonest."""

@@ -32,7 +32,7 @@ class NumbersView(View):
     )
     on_map = "the colour of their predicted value"
     predicted, learner, estimated = "values", "regressor", "The mean was estimated"
-    the_same = "a value within an eighth of the interval's width"
+    the_same = "nearly the same value (within an eighth of the interval's width)"
     of_skipped = "Those figures leave them out."
     always_reads_vae = False
 
@@ -88,7 +88,10 @@ class NumbersView(View):
         return [low and f"{low} to {high}" for low, high in ends]
 
     def colourings(self, answers: pd.DataFrame) -> list[Colouring]:
-        values = {"value": answers["given"].fillna(answers["predicted"]), "interval's width": answers["high"] - answers["low"]}
+        values = {
+            "value": answers["given"].fillna(answers["predicted"]),
+            "interval's width": answers["high"] - answers["low"],
+        }
         return [Colouring(name, own.to_numpy(float)) for name, own in values.items() if own.notna().any()]
 
     def groups(self, answers: pd.DataFrame, assessment: Assessment | None) -> list[Group]:
@@ -101,7 +104,9 @@ class NumbersView(View):
             facts = f"{len(widths):,} predicted"
             facts += f", with a median interval {self.amount(widths.median())} wide" if len(widths) else ""
             group = group_of(name, facts, own[own["is_given"]], widths)
-            groups.append(group._replace(captions={at: f"given {self.text(own['given'][at])}" for at in group.examples}))
+            groups.append(
+                group._replace(captions={at: f"given {self.text(own['given'][at])}" for at in group.examples})
+            )
         return groups
 
     def pairs(self, answers: pd.DataFrame, assessment: Assessment) -> dict[str, pd.DataFrame]:
@@ -128,7 +133,9 @@ class NumbersView(View):
         return f"By cross-validation on {summary['held_out']:,} of the examples, {self._errors(summary)}."
 
     def _errors(self, sizes: Summary) -> str:
-        words = f"the RMSE was {self.amount(sizes['rmse'])} ({_interval(sizes)}) and the MAE {self.amount(sizes['mae'])}"
+        words = (
+            f"the RMSE was {self.amount(sizes['rmse'])} ({_interval(sizes)}) and the MAE {self.amount(sizes['mae'])}"
+        )
         return words if sizes["r2"] is None else f"{words}, with an R² of {sizes['r2']:.2f}"
 
 

@@ -9,7 +9,9 @@ import { contents, itemOf, modelOf } from "./contents.js";
 const ROWS_AT_ONCE = 100;
 const FORMULA = /^'*(?![+-]\d+(\.\d+)?$)[=+\-@]/;
 const WRITTEN = { status: badge, confidence: percent, novelty: (value) => value.toFixed(2) };
-const plain = (value) => value.toLocaleString("en", { maximumSignificantDigits: 12 });
+/** A line may break between joined codes. */
+const breakable = (text) => text.split(/(?<=[;_])/).flatMap((part) => [part, element("wbr", "")]);
+const plain = (value) => (typeof value === "string" ? breakable(value) : value.toLocaleString("en", { maximumSignificantDigits: 12 }));
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** As a spreadsheet takes it from the clipboard, with no cell that it would run. */
@@ -36,7 +38,7 @@ export function startChecks(node) {
     const item = row.item === null ? {} : itemOf(row.item, model);
     const id = button("link", () => show(row), item.picture && picture(item.picture), row.id);
     id.onfocus = id.onclick;
-    const cells = [element("div", "named", item.sound && playButton(item), id), ...columns.slice(1).map((name) => row[name] !== null && (WRITTEN[name] ?? plain)(row[name]))];
+    const cells = [element("div", "named", item.sound && playButton(item), id, item.text && element("small", "words", item.text)), ...columns.slice(1).map((name) => row[name] !== null && (WRITTEN[name] ?? plain)(row[name]))];
     return element("tr", "", cells.map((cell) => element("td", "", cell)));
   }
 

@@ -10,7 +10,7 @@ import { contents, itemOf, modelOf } from "./contents.js";
 import { startMaps } from "./maps.js";
 
 function captionOf({ guess, confidence, interval }) {
-  return interval ? [element("b", "", guess), interval] : confidence > 0 && percent(confidence);
+  return interval ? [element("div", "", `≈ ${guess}`), interval] : confidence > 0 && percent(confidence);
 }
 
 for (const tile of document.querySelectorAll(".tile")) {
@@ -23,7 +23,10 @@ for (const run of document.querySelectorAll(".class, #novel .tiles, .disputed"))
 
 for (const node of document.querySelectorAll(".shares")) {
   const { rows, headings, unit } = contents.shares[modelOf(node)];
-  const inUnit = (value) => `${value.toLocaleString("en", { maximumSignificantDigits: 5 })} ${unit}`.trim();
+  const [, mean, low, high] = rows[0];
+  // As many digits as its interval bears out.
+  const digits = Math.min(Math.max(2 + Math.ceil(Math.log10(Math.abs(mean) / (high - low || Infinity))), 3), 12);
+  const inUnit = (value) => `${value.toLocaleString("en", { maximumSignificantDigits: digits })} ${unit}`.trim();
   fill(node, sharesTable(rows, headings, unit === undefined ? {} : { written: inUnit }));
 }
 for (const button of document.querySelectorAll(".copy-methods")) {
