@@ -102,3 +102,19 @@ def test_codes(visit, network, tmp_path):
     figures = headlines_of(tab)
     lt.report(result.model, ROWS[100:]).save(tmp_path / "saved.html")
     assert headlines_of(visit(tmp_path / "saved.html")) == figures
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("truth", [WEIGHTS, CODES], ids=["numbers", "codes"])
+def test_coders_and_a_batch_that_has_drifted(network, truth, tmp_path):
+    files = [tmp_path / "ann.csv", tmp_path / "bo.csv"]
+    first = truth[:40].rename("label").rename_axis("id")
+    first.to_csv(files[0])
+    first.mask(first.index < 8, first[20]).to_csv(files[1])
+    coded = lt.load_data(ROWS[:60], labels=files)
+    result = lt.label(coded, network, steps=2, keep_model=True, keep_examples=True)
+    for report in (result.report(), lt.report(network, coded)):
+        assert len(report._models[0].disputed) == result.summary["coders"]["disputed"] > 0
+        assert f"&lt;b&gt;{result.summary['kappa']:.2f}&lt;/b&gt; Cohen" in report._repr_html_()
+    page = lt.label(ROWS[60:140] + 3, result.model).report()._repr_html_()
+    assert "Its items have drifted" in page and "cross-validation on" not in page

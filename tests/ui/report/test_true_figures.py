@@ -48,10 +48,13 @@ def test_an_exported_model_shows_the_labellings_figures_and_her_ids(visit, cli, 
         assert f"{counts[heading[:6]]} predicted" in heading
 
     assert "A range holds at least 95% of its rows" in point_at(tab, 0, 100).inner_text()
-    contents = contents_of(tab)
-    cells = [each for item in contents["items"] for each in item["cells"]]
-    ranges = [(float(each["value"]), *map(float, each["usual"].split(" to "))) for each in cells]
-    assert np.mean([low <= value <= high for value, low, high in ranges]) > 0.94
+    contents, is_within = contents_of(tab), {status: [] for status in ("given", *STATUSES)}
+    for item, (_, _, _, status, *_) in zip(contents["items"], contents["answers"][0], strict=True):
+        for each in item["cells"]:
+            low, high = map(float, each["usual"].split(" to "))
+            is_within[status].append(low <= float(each["value"]) <= high)
+    assert np.mean(is_within["given"] + is_within["sure"] + is_within["unsure"]) >= 0.95
+    assert np.mean(is_within["novel"]) < 0.8
 
     later = sheet.drop(columns="label")[200:].assign(tube=lambda rows: rows["tube"].str.replace("T", "June"))
     later.to_csv("june.csv", index=False)

@@ -78,7 +78,7 @@ class NumbersView(View):
             own = assessment.items.loc[is_shown, own.columns].reindex(answers.index).astype(float)
         is_missed = (given < own["low"]) | (given > own["high"])
         is_asked = answers["is_asked"] & own["predicted"].notna()
-        return answers.assign(**own.to_dict("series"), given=given, is_missed=is_missed, is_asked=is_asked)  # type: ignore[misc]
+        return answers.assign(**own.to_dict("series"), given=given, is_missed=is_missed, is_asked=is_asked)
 
     def text(self, label: Any) -> str:
         return f"{label:,.12g}" if np.isfinite(label) else ""
