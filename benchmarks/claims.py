@@ -62,9 +62,7 @@ def one_run(labeller_of, data, few, seed, with_checks):
     if not with_checks:
         return found
     checks = checks_of(data, few, seed)
-    checked = copy(labeller)._learn(
-        labeller._own.batch, None, lt.load_data(few, checked=checks)
-    )  # as `fit`, but quicker
+    checked = copy(labeller).refit(lt.load_data(few, checked=checks))  # as `fit`, but quicker
     found |= {f"{name}, checked": value for name, value in of_sure(checked, data).items()}
     return found | of_shares(checked.shares(), data.label_names, list(checks.values()))
 

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.data.tables.cells import as_text
 from latentune.features.used_columns import used_columns_for
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
-from latentune.io.readers.arrays import label_texts
 from latentune.io.readers.codebooks import Codebook, read_codebook
 from latentune.labelling.batches.batch import Batch
 from latentune.labelling.batches.previous import (
@@ -29,19 +26,15 @@ from latentune.labelling.batches.previous import (
 )
 from latentune.labelling.by_language import with_languages_apart
 from latentune.labelling.classification import Classification, without_seen_checks
-from latentune.labelling.coders import agreement_of, with_disagreements
-from latentune.labelling.encoders import choose_encoders, encoders_in
-from latentune.labelling.feature_index import FeatureIndex, check_settings, model_for
+from latentune.labelling.collection import Collection
+from latentune.labelling.encoders import choose_encoders
+from latentune.labelling.feature_index import check_settings, model_for
 from latentune.labelling.fit import Fit
 from latentune.labelling.heads import head_for
-from latentune.labelling.inference.shares import cross_fitted, shares_of
 from latentune.labelling.inference.sure import SURE, check_sure
-from latentune.labelling.label_errors import LISTED
 from latentune.labelling.model_with_head import ModelWithHead, load_model
-from latentune.labelling.names import Names, matching_or_none, reads_phrases, with_matching
+from latentune.labelling.names import Names, matching_or_none, with_matching
 from latentune.labelling.predictor import Record
-from latentune.labelling.selection import at_random, most_useful
-from latentune.labelling.summary import before_predicting
 from latentune.labelling.targets import TARGETS, Target
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, each_notice_once
@@ -50,28 +43,10 @@ from latentune.vae.fitting import Network
 from latentune.vae.model import Model
 from latentune.vae.training.settings import Training, choose_device
 
-#: Of the items that `suggest` would pick, so many are looked for among the checks.
-MOST_RETRACED = 50
-
 
 def check_count(name: str, count: int) -> None:
     if not isinstance(count, Integral) or count < 1:
         raise LatentuneError(f"--{name} is {count}, but it must be a whole number, 1 or more.")
-
-
-@dataclass(frozen=True, eq=False)
-class _OwnData:
-    """There is no `fit` until the labels, with any classes' `names`, are enough for the `target`."""
-
-    batch: Batch
-    names: Names | None
-    data: Dataset
-    target: Target
-    fit: Fit | None
-
-    @property
-    def index(self) -> FeatureIndex:
-        return self.batch.index
 
 
 class Labeller:
@@ -147,7 +122,7 @@ class Labeller:
         if self._base:
             check_settings(self._base, augment, self._network, self._training)
         self._loaded: ModelWithHead | None = None
-        self._own: _OwnData | None = None
+        self._own: Collection | None = None
 
     @staticmethod
     def load(path: PathLike | Model) -> "Labeller":
@@ -176,29 +151,14 @@ class Labeller:
         Args:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
-        descriptions = self._settings.get("classes", {})
-        data, previous = load_for(self._base, data), self._previous
+        data = load_for(self._base, data)
         if not self.awaits_examples:
             self.check_goes_on(data)
         data = self._with_target(data)
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
-        device = choose_device(self._training.device)
-        settled = previous.earlier.featurisers if previous and previous.earlier else {}
-        backbone, has_examples = self._network.backbone, self.awaits_examples or len(data.classes) > 1 or bool(settled)
-        matching = matching_or_none(data, self._base, backbone, device, has_examples) if descriptions else None
-        matching = matching_among(settled, matching) if settled else matching
-        earlier = settled or (self._base.predictor.featurisers if isinstance(self._base, ModelWithHead) else {})
-        of_columns = used_columns_for(data, earlier, is_offline=self._network.backbone == NONE)
-        encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
-        encoders = with_matching(encoders, matching)
-        model = model_for(data, self._base, self._settings["augment"], encoders.network, self._training)
-        if model is self._base:  # the caller's own is never changed
-            model = deepcopy(model.alone()).to(device)
-        batch = Batch(model, data, self._training.seed, replace(encoders, of_columns=of_columns), previous)
-        return self._learn(
-            batch, Names(descriptions, batch.index) if matching else None, batch.with_earlier_labels(data)
-        )
+        batch, names = self._encoded(data)
+        return self._learn(batch, names, batch.with_earlier_labels(data))
 
     def check_goes_on(self, data: Dataset) -> None:
         """Refuses data that cannot be added to the labeller that was given as the model."""
@@ -214,19 +174,7 @@ class Labeller:
                 does not treat them as a random sample. Those from `suggest(check=True)` are one.
         """
         own = self._own_data()
-        given = dict(labels)
-        positions = own.data.positions_of([str(name) for name in given], "The update")
-        data = own.data
-        names = data.with_checks_as_labels().label_names.astype(object)
-        values = ["-1" if own.target.is_signed and as_text(each) == "-1" else each for each in given.values()]
-        names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in values]
-        is_chosen = np.zeros(len(data), bool) if data.is_chosen is None else data.is_chosen & (data.labels >= 0)
-        is_chosen[positions] |= chosen
-        # A checked item stays one, since taking only some out of the sample would bias it.
-        checked = np.where(data.is_checked, names, "") if data.is_checked.any() else None
-        data = replace(data.with_labels(np.where(data.is_checked, "", names)), checked=checked, is_chosen=is_chosen)
-        if data.is_inherited is not None:
-            data = replace(data, is_inherited=data.is_inherited & np.isin(np.arange(len(data)), positions, invert=True))
+        data = own.relabelled(dict(labels), chosen)
         are_first = not own.data.with_checks_as_labels().classes
         return self._learn(own.batch, own.names, self._with_target(data) if are_first else data)
 
@@ -238,7 +186,7 @@ class Labeller:
         own = self._own_data()
         if own.names and classes is not None and (descriptions := read_codebook(classes)) != self._settings["classes"]:
             self._settings = self._settings | {"classes": descriptions}
-            self._own = own = replace(own, names=Names(descriptions, own.index))
+            self._own = own = replace(own, names=Names(descriptions, own.batch.index))
         data, _ = with_target_of(self._previous, data, self._settings["target"], self._settings.get("classes"))
         data = without_seen_checks(self._base.alone(), data) if self._base else data
         return self._learn(own.batch, own.names, own.batch.with_earlier_labels(data))
@@ -300,17 +248,7 @@ class Labeller:
         Args:
             groups: A named value for each item. Each value then gets its own shares.
         """
-        own = self._own_data()
-        if not own.data.is_checked.any():
-            raise LatentuneError("No share can be known without a random check. Fit on load_data(..., checked=...).")
-
-        def fitted(data: Dataset) -> pd.DataFrame:
-            fit = self._fitted(own.batch, own.names, data, own.target).fit
-            return fit.expected() if fit else pd.DataFrame(index=range(len(data)))
-
-        known = own.data.with_checks_as_labels()
-        names = sorted({*own.target.amounts(known.subset(known.labelled)), *own.target.classes})
-        return shares_of(own.data, own.target, cross_fitted(own.data, fitted, names, self._training.seed), groups)
+        return self._own_data().shares(groups)
 
     def new_classes(self) -> list[list[str]]:
         """The ids of each cluster of novel items: the largest first, and its most typical item first."""
@@ -327,11 +265,7 @@ class Labeller:
         """
         if top is not None:
             check_count("top", top)
-        fit = self._fit()
-        table = fit.predictions.assign(id=fit.data.ids).iloc[fit.data.labelled].rename(columns={"error": "score"})
-        table = table[["id", "label", "suggested", "score"]].sort_values("score", ascending=False, kind="stable")
-        table = with_disagreements(table, fit.data, fit.target, fit.guesses()) if fit.data.coders else table
-        return (table[table["score"] >= LISTED] if top is None else table.head(top)).reset_index(drop=True)
+        return self._own_data().audit(top)
 
     @plain_numbers
     def suggest(self, count: int = 10, *, check: bool = False, skip: Iterable[Any] = ()) -> pd.DataFrame:
@@ -343,17 +277,8 @@ class Labeller:
             skip: Ids that must not be suggested.
         """
         check_count("count", count)
-        own = self._own_data()
-        is_open = own.data.is_open
-        if skipped := [str(name) for name in ([skip] if isinstance(skip, str) else skip)]:
-            is_open[own.data.positions_of(skipped, "skip")] = False
-        seed = self._training.seed
-        reasons = at_random(is_open, count, seed) if check else most_useful(own.index, own.fit, is_open, count, seed)
-        positions = reasons.index.to_numpy(int, copy=True)
-        guesses = pd.Series("", range(len(positions)), object)
-        if own.fit:
-            guesses = own.fit.predictions["label"].iloc[positions].reset_index(drop=True)
-        return pd.DataFrame({"id": own.data.ids[positions], "guess": guesses, "reason": reasons.to_numpy()})
+        skipped = [skip] if isinstance(skip, str) else list(map(str, skip))
+        return self._own_data().suggest(count, check, skipped)
 
     @property
     def target(self) -> Target:
@@ -376,12 +301,7 @@ class Labeller:
     @property
     def summary(self) -> dict[str, Any]:
         """How far to trust it, and how many items have each status. `str(labeller)` says the same in words."""
-        if self._own and not self._own.fit:
-            index = self._own.index
-            about = (self._settings["target"], len(self.classes), self._settings["sure"], index.advice)
-            summary = before_predicting(self._own.data, *about) | agreement_of(self._own.data, self.target)
-            return summary | encoders_in(index.model, index.featurisers, index.featurisers)
-        return self._fit().summary if self._own else self._record.summary
+        return self._own.summary() if self._own else self._record.summary
 
     @property
     def model(self) -> Model:
@@ -391,7 +311,7 @@ class Labeller:
     @property
     def without_head(self) -> Model:
         """The VAE of `fit`, for which no student need be trained."""
-        return self._own_data().index.model.alone()
+        return self._own_data().batch.index.model.alone()
 
     @property
     def in_use(self) -> ModelWithHead:
@@ -415,6 +335,24 @@ class Labeller:
     def __str__(self) -> str:
         return in_words(self.summary) if self._own or self._loaded else "A labeller that has not been fitted."
 
+    def _encoded(self, data: Dataset) -> tuple[Batch, Names | None]:
+        """The slow half: choosing the encoders, pretraining, and running the featurisers."""
+        descriptions, previous = self._settings.get("classes", {}), self._previous
+        device = choose_device(self._training.device)
+        settled = previous.earlier.featurisers if previous and previous.earlier else {}
+        backbone, has_examples = self._network.backbone, self.awaits_examples or len(data.classes) > 1 or bool(settled)
+        matching = matching_or_none(data, self._base, backbone, device, has_examples) if descriptions else None
+        matching = matching_among(settled, matching) if settled else matching
+        earlier = settled or (self._base.predictor.featurisers if isinstance(self._base, ModelWithHead) else {})
+        of_columns = used_columns_for(data, earlier, is_offline=self._network.backbone == NONE)
+        encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
+        encoders = with_matching(encoders, matching)
+        model = model_for(data, self._base, self._settings["augment"], encoders.network, self._training)
+        if model is self._base:  # the caller's own is never changed
+            model = deepcopy(model.alone()).to(device)
+        batch = Batch(model, data, self._training.seed, replace(encoders, of_columns=of_columns), previous)
+        return batch, Names(descriptions, batch.index) if matching else None
+
     def _with_target(self, data: Dataset) -> Dataset:
         """Settles the target and its head, and gives the data as that target reads it."""
         data, target = with_target_of(self._previous, data, self._target, self._settings.get("classes"))
@@ -433,36 +371,17 @@ class Labeller:
         assert self.in_use.predictor.record
         return self.in_use.predictor.record
 
-    def _own_data(self) -> _OwnData:
+    def _own_data(self) -> Collection:
         if self._own is None:
             raise LatentuneError("This labeller has no data of its own. Call fit(data) first.")
         return self._own
 
     def _fit(self) -> Fit:
-        own = self._own_data()
-        if own.fit is None:
-            raise LatentuneError(
-                f"{own.data.name} {own.target.lack(own.batch.examples(own.data))}. Label those that `suggest` picks."
-            )
-        return own.fit
+        return self._own_data().fitted()
 
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
-    def _fitted(self, batch: Batch, names: Names | None, data: Dataset, like: Target | None = None) -> _OwnData:
-        reading, examples = like.for_more if like else TARGETS[self._settings["target"]].of, batch.examples(data)
-        target = reading(examples, self._settings.get("classes", ()) if names else ())
-        fit = None if target.lack(examples) else Fit(batch, data, target, names, self._settings)
-        return _OwnData(batch, names, data, fit.target if fit else target, fit)
-
     def _learn(self, batch: Batch, names: Names | None, data: Dataset) -> Self:
-        index = batch.index
-        if not names and TARGETS[self._settings["target"]].reads_names and reads_phrases(index.model):
-            names = Names({}, index)
-        own = self._fitted(batch, names, data)
-        fit = own.fit
-        if fit and fit.check and not fit.check.is_our_draw:
-            count = min(len(fit.check.positions), MOST_RETRACED)
-            fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, self._training.seed).index)
-        self._own = own
+        self._own = Collection.of(batch, names, data, self._settings)
         return self
