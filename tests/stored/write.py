@@ -40,6 +40,7 @@ def models(images, rows, table):
     pairs = lt.disentangle(None, images, sequence=True, latents=4, **SHORT)
     blocks = {"down_block_types": ["DownEncoderBlock2D"], "up_block_types": ["UpDecoderBlock2D"]}
     autoencoder = AutoencoderKL(1, 1, block_out_channels=(4,), norm_num_groups=2, sample_size=8, **blocks)
+    measured = table.assign(label=[f"{2 * row.x1 + at} kg" if at % 4 else "" for at, row in table.iterrows()])
     return {
         "vae": vae,
         "gcn": lt.finetune(vae, images, private=True, views=4, **SHORT),
@@ -61,6 +62,9 @@ def models(images, rows, table):
         "table-labeller": labeller(table),
         "image-labeller": labeller(images, augment="photos"),
         "student": labeller(table, keep_examples=False),
+        "number-labeller": labeller(measured),
+        "number-student": labeller(measured, keep_examples=False),
+        "codes-labeller": labeller(table.assign(label=["a;b", "a", "b", "none", ""] * 4)),
     }
 
 
