@@ -33,6 +33,7 @@ class Batch:
     def __init__(self, model: Model, data: Dataset, seed: int, encoders: Encoders, previous: Predictor | None) -> None:
         self._previous = previous if previous and previous.earlier else None
         self._earlier = earlier = previous.earlier if previous and previous.earlier else Earlier.nothing()
+        self.earlier_target = self._previous.target if self._previous else None
         self._seed = seed
         table = earlier.table.assign(position=_positions_in(data, earlier, model))
         self._others = table[table["position"] < 0]
