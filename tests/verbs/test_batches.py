@@ -334,5 +334,6 @@ def test_later_numbers_stay_in_the_first_batchs_unit():
     new, kilos = weighed(1, 30, lambda kilos: f"{1000 * kilos:.0f} g")
     result = lt.label(new, model)
     assert "of a number, in kg." in str(result) and result.table["label"].tolist() == pytest.approx(kilos[30:], abs=2)
+    assert result.labeller.update({"40": 51.125}).assess()["label"][40] == 51.125
     with pytest.raises(lt.LatentuneError, match="same mark in every file and batch"):
         lt.label(new.assign(label=pd.Series(["50.5 kg", "51.125 kg"])), model)

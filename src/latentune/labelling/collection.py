@@ -1,14 +1,15 @@
 """A labeller's own data under one set of labels. It never changes: new labels give a new one."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
-from latentune.data.tables.cells import as_text
 from latentune.io.readers.arrays import label_texts
 from latentune.labelling.batches.batch import Batch
 from latentune.labelling.coders import agreement_of, with_disagreements
@@ -58,12 +59,16 @@ class Collection:
             raise LatentuneError(f"{self.data.name} {lack}. Label those that `suggest` picks.")
         return self.fit
 
+    def _is_measurement(self, label: Any) -> bool:
+        """A number, and not text, is in the unit of the results."""
+        return self.target.is_signed and isinstance(label, Real) and math.isfinite(label)
+
     def relabelled(self, labels: Mapping[Any, Any], chosen: bool) -> Dataset:
         """The data with these `labels` by id, as `Labeller.update` takes them."""
         data = self.data
         positions = data.positions_of([str(name) for name in labels], "The update")
         names = data.with_checks_as_labels().label_names.astype(object)
-        values = ["-1" if self.target.is_signed and as_text(each) == "-1" else each for each in labels.values()]
+        values = [self.target.typed(each) if self._is_measurement(each) else each for each in labels.values()]
         names[positions] = [label_texts([each], 1, "The update")[0].strip() for each in values]
         is_updated = np.isin(np.arange(len(data)), positions)
         was_chosen = False if data.is_chosen is None else data.is_chosen & (data.labels >= 0)
