@@ -33,36 +33,42 @@ def review(
         require_extra(module, "review")
     check_suffix(output, (".csv",), "the labels")
     check_apart(output, run.data, run.model, run.classes)
+    if len(run.reading.tables) > 1:  # each coder's own work must stay as it is
+        check_apart(output, *run.reading.tables)
     check_output(output, force=True)
     with claimed(output):
         from latentune.io.writers.sheets import check_corrections
         from latentune.labelling.batches.previous import classes_of, previous_in
         from latentune.labelling.names import spelt_as_in
+        from latentune.labelling.targets import TARGETS
         from latentune.ui.review.desk import Desk
         from latentune.ui.review.finishing import Finisher
         from latentune.ui.review.learner import Learner
-        from latentune.ui.review.one_class import OneClass
+        from latentune.ui.review.saving.choosing import with_answers
+        from latentune.ui.review.saving.files import Files
         from latentune.ui.review.saving.store import Store
         from latentune.ui.review.server import served
 
         # Without a checkpoint an interrupted run leaves nothing behind, and a finished one is in the cache.
         checkpoint = beside(output, "checkpoint") if run.training.checkpoint_every or run.training.resume else None
-        if run.target not in (None, OneClass.name):
-            raise lt.LatentuneError(f"The page gives one class to each item. For --target {run.target}, use `label`.")
-        settings: dict[str, Any] = run.settings() | {"target": OneClass.name}
-        labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **settings)
-        labeller.awaits_examples = True
+        settings, previous = run.settings(), previous_in(run.opened, run.network_only)
         items = run.load(group_column=group_column)
+        items, target = with_answers(items, Files(output), run.target, run.descriptions, previous)
+        TARGETS[target.name].refuse(sure=sure != flags.HandIn.sure)
+        labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **(settings | {"target": target.name}))
+        labeller.awaits_examples = True
         check_corrections(items)  # before she has done any work that could not be handed in
-        offered = classes_of(previous_in(run.opened, run.network_only)) | spelt_as_in(items, run.descriptions or {})
-        store = Store(items, output, offered or None, run.training.seed)
+        offered = classes_of(previous) | spelt_as_in(items, run.descriptions or {})
+        store = Store(items, output, dict.fromkeys(items.codes, "") | offered or None, run.training.seed, target)
         labeller.check_goes_on(items.with_labels(store.work.texts("label")))
         learner = Learner(store, labeller, reads_descriptions=bool(run.descriptions))
         desk = Desk(store, learner, run.network.backbone)
         own: dict[str, Any] = {"model": run.model, "group_column": group_column, "augment": run.augment}
-        own |= {"target": settings["target"], "network_only": run.network_only or None}
+        own |= {"target": target.name, "network_only": run.network_only or None}
         for group in (flags.HandIn(sure=sure), run.network, run.reading, run.training):
             own |= chosen(group, but=NOT_REPEATED)
+        if items.sheet and (ticks := items.sheet.tick_columns):  # her labels take their place
+            own |= {"label_column": None, "drop_columns": [*own.get("drop_columns", ()), *ticks]}
         with served(desk, Finisher(store, learner, [run.data, *_typed(own)]), port) as address:
             print(f"Review at {address}", flush=True)
             print(f"Each label is saved to {output} at once. Press Ctrl-C to stop.", flush=True)

@@ -294,6 +294,10 @@ class Labeller:
             return self._fit().assess(promise)
         return Classification(self.in_use, load_for(self.in_use, data), promise).assessed
 
+    def guesses(self) -> pd.Series:
+        """A label for every item of `fit`, as if it had none. That of a labelled item is from while it was held out."""
+        return self._fit().guesses()
+
     def shares(self, groups: pd.Series | None = None) -> pd.DataFrame:
         """Each class's share of the items of `fit`, which must have checks, as `latentune.shares` gives it.
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from latentune import machine
 from latentune.data import Column, Dataset
+from latentune.data.codes import joined, joining_in, sets_in
 from latentune.data.tables.cells import OUR_PREFIX, as_text, number
 from latentune.data.tables.pages import OnPage, Original
 from latentune.files import PathLike, atomically
@@ -234,7 +235,10 @@ def _labels(data: Dataset) -> Labels:
     if data.sheet and (ticks := data.sheet.tick_columns):  # one more column of labels would compete with them
         return Labels(f"{ticks[0]}' and those up to '{ticks[-1]}", own, given, np.zeros(len(data), bool))
     is_said = given != "" if data.is_withdrawn is None else (given != "") | data.is_withdrawn
-    return Labels(column, own, given, is_said & (given != own))
+    is_same = given == own
+    if joining_in(data.classes):  # the same codes in another order are no change
+        is_same |= (own != "") & (given == np.array(list(map(joined, sets_in(own.tolist()))), object))
+    return Labels(column, own, given, is_said & ~is_same)
 
 
 def _texts(frame: pd.DataFrame, column: str) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from latentune.labelling.inference.sure import RISK, fewest_checks
 from latentune.labelling.wording import CHECKS_ADVISED
 from latentune.messages import counted, percent, some_of
-from latentune.ui.review.standing import GUESSED, Standing
+from latentune.ui.review.standing import Standing
 
 #: It is enough when at most these shares of the guesses are unsure, and novel. Some usual items always seem novel.
 MOST_UNSURE, MOST_NOVEL = 0.05, 0.15
@@ -13,6 +13,8 @@ MOST_UNSURE, MOST_NOVEL = 0.05, 0.15
 NEARLY_PERFECT = 0.98
 #: A check is out of date once she has labelled this share of the items that it was drawn from.
 MOST_LABELLED_SINCE = 0.2
+#: The smallest check that says much about the size of the errors.
+FEWEST_FOR_AN_ERROR = 30
 
 
 class Advice(NamedTuple):
@@ -28,15 +30,43 @@ class Advice(NamedTuple):
 def advice_on(standing: Standing) -> Advice:
     work, summary = standing.work, standing.known.summary
     waiting = len(standing.waiting)
-    if len(work.labels) == work.items:
+    if len(work.labels) == work.items and not work.unsettled:
         return Advice("That is enough", "Every item has your own label.", "finish", is_enough=True)
     if waiting:
         return Advice("Finish the check", f"{counted(waiting, 'item')} of it still to answer.", "check")
+    if unsettled := len(work.unsettled):
+        why = f"The coders differ on {counted(unsettled, 'item')}. Such items are often hard, so they teach the most."
+        return Advice("Settle the disagreements", why, "settle")
     if standing.is_scoring:
         return Advice("One moment", "The model is catching up with the check.")
     if summary is None:
-        return Advice("Not enough yet", "Guesses start once two classes have an example.")
-    return _after_check(standing, summary, summary["check"]) if summary["check"] else _before_check(standing, summary)
+        return Advice("Not enough yet", f"Guesses start once {work.target.needs}.")
+    if (check := summary["check"]) and (advice := _about_the_check(standing)):
+        return advice
+    if "sure" not in work.target.guessed:
+        return _by_error(standing, summary)
+    return _after_check(standing, summary, check) if check else _before_check(standing, summary)
+
+
+def _by_error(standing: Standing, summary: dict[str, Any]) -> Advice:
+    """No estimate is sure, and only she knows how large an error she can bear. So this never says "enough" itself."""
+    check, left = summary["check"], standing.work.items - len(standing.work.labels)
+    sizes = check or summary
+    if sizes["rmse"] is None:
+        return Advice("Not enough yet", "There are too few labels to estimate the error.")
+    if check and check["skipped"]:
+        why = f"You skipped {counted(check['skipped'], 'item')} of the check, so it may not speak for such items."
+        return Advice("Answer the skipped items", why, "check")
+    if check and check["checked"] < min(FEWEST_FOR_AN_ERROR, left):
+        why = f"{counted(check['checked'], 'answer')} can say little of the error."
+        return Advice("Check some more", why, "check", FEWEST_FOR_AN_ERROR - check["checked"])
+    if sizes["rmse"] >= sizes["baseline_rmse"]:
+        return Advice("Not enough yet", "The guesses are no better than always guessing the mean.")
+    if check:
+        why = "The check has measured the error below. If you need a smaller one, go on: it scores each new model."
+        return Advice("Enough, if this error will do", why, "finish")
+    why = "Only you can say. Go on while the error falls. When it will do, a random check shows whether it holds."
+    return Advice("Is the error small enough?", why, "label", min(FEWEST_FOR_AN_ERROR, left))
 
 
 def _before_check(standing: Standing, summary: dict[str, Any]) -> Advice:
@@ -51,18 +81,22 @@ def _before_check(standing: Standing, summary: dict[str, Any]) -> Advice:
             "Label the rest", f"Only {counted(left, 'item')} to go, which is no more than a check would take."
         )
     if estimate >= promise or percent(estimate) == percent(promise):
-        why = f"The estimate is {percent(estimate)}, but only a random check can show that it holds."
+        why = f"An estimated {percent(estimate)} of the guesses are wholly right, but only a random check can show that it holds."
         return Advice("It may be enough", why, "check", draw)
     why = (
-        f"The estimate is {percent(estimate)}, short of {percent(promise)}. Go on while it rises. If it has levelled "
-        "off, a check shows which of the guesses you can rely on."
+        f"An estimated {percent(estimate)} of the guesses are wholly right, short of {percent(promise)}. Go on while "
+        "that rises. If it has levelled off, a check shows which of the guesses you can rely on."
     )
     return Advice("Not enough yet", why, "label", draw)
 
 
-def _after_check(standing: Standing, summary: dict[str, Any], check: dict[str, Any]) -> Advice:
-    work, counts, promise = standing.work, standing.counts, percent(summary["promise"])
-    guessed = sum(counts[status] for status in GUESSED)
+def _guessed(standing: Standing) -> int:
+    return sum(standing.counts[status] for status in standing.work.target.guessed)
+
+
+def _about_the_check(standing: Standing) -> Advice | None:
+    """If it does not speak for the items that are left."""
+    work, counts, guessed = standing.work, standing.counts, _guessed(standing)
     since = work.examples - work.labels_at_draw
     if not guessed:
         return Advice("Answer the rest", "Only items that you skipped in the check are left.", "check")
@@ -72,6 +106,11 @@ def _after_check(standing: Standing, summary: dict[str, Any], check: dict[str, A
     if counts["novel"] > MOST_NOVEL * guessed:
         why = f"{counted(counts['novel'], 'item')} of those left resemble no example. Label a few of them."
         return Advice("Not enough yet", why, "novel")
+    return None
+
+
+def _after_check(standing: Standing, summary: dict[str, Any], check: dict[str, Any]) -> Advice:
+    counts, guessed, promise = standing.counts, _guessed(standing), percent(summary["promise"])
     if counts["unsure"] <= MOST_UNSURE * guessed:
         why = f"With {1 - RISK:.0%} confidence, at least {promise} of the {counts['sure']:,} sure guesses are right."
         if others := guessed - counts["sure"]:

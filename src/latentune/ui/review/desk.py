@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from latentune.data import SoundFiles
+from latentune.ui.review import requests
 from latentune.ui.review.advice import advice_on
-from latentune.ui.review.cards import Card, Cards, add_duplicates
+from latentune.ui.review.cards import Card, Cards, add_codings, add_duplicates
 from latentune.ui.review.columns import Columns
+from latentune.ui.review.disputes import Disputes
 from latentune.ui.review.finding import Finder
 from latentune.ui.review.learner import Learner, Suggestion
 from latentune.ui.review.likeness import Likeness
@@ -39,6 +41,7 @@ class Desk:
         self._columns = Columns(data)
         self.finder = Finder(store, self._columns, self.likeness.scores_of)
         self._cards = Cards(data, self._columns)
+        self._disputes = Disputes(data, store.work)
         self._shuffled = np.random.default_rng(store.seed).permutation(len(data))
         self._standing = Standing(store.work, learner.knowledge)
 
@@ -70,6 +73,7 @@ class Desk:
             "columns": self._columns.names,
             "changes": asdict(self.store.changes),
             "newItems": len(self.store.roster.new),
+            "agreement": self._disputes.agreement,
         }
 
     def state(self) -> dict[str, Any]:
@@ -77,7 +81,7 @@ class Desk:
         standing, progress = self.standing, self.learner.progress
         work, known = standing.work, standing.known
         summary = known.summary or {}
-        estimates = self.store.estimates if summary.get("estimated_accuracy") is not None else ()
+        estimates = self.store.estimates if summary.get(work.target.score[0]) is not None else ()
         marks = {"skipped": "is_skipped", "flagged": "is_flagged", "noted": "note"}
         return {
             "version": version,
@@ -100,16 +104,21 @@ class Desk:
             "missing": sum(bool(each.entry.label) for each in work.missing),
             "newClasses": [len(group) for group in known.new_classes],
             "estimates": [each.model_dump() for each in _thinned(estimates)],
+            "figures": {key: summary.get(key) for key in work.target.figures},
+            "doubt": work.target.doubt_about([each.label for each in work.entries.values() if each.is_chosen]),
+            "unsettled": work.unsettled,
             "caveats": [*summary.get("caveats", ()), *summary.get("advice", ())],
             "suggestions": self._suggestions(standing),
             "check": _check(standing),
             "advice": advice_on(standing)._asdict(),
         }
 
-    def cards(self, positions: Sequence[int], cells: int, is_blind: bool, with_duplicates: bool) -> list[Card]:
+    def cards(self, asked: requests.Cards) -> list[Card]:
         standing = self.standing
-        cards = self._cards.of(standing, positions, cells, is_blind)
-        if with_duplicates and self.learner.duplicates and cards:
+        cards = self._cards.of(standing, asked.items, asked.cells, asked.blind)
+        if asked.settling:
+            add_codings(cards, standing, self._disputes)
+        if asked.duplicates and self.learner.duplicates and cards:
             add_duplicates(cards, standing, self.learner.duplicates)
         return cards
 
@@ -126,9 +135,9 @@ class Desk:
         order = dict.fromkeys([*suggestions, *self._shuffled[: len(work.entries) + MOST_OFFERED].tolist()])
         offered = list(islice((at for at in order if work[at].is_open and not work[at].is_in_check), MOST_OFFERED))
         listed = []
-        for row in standing.items.iloc[offered].itertuples():
-            reason, basis = suggestions.get(row.Index, Suggestion())
-            listed.append({"item": row.Index, "reason": reason * (basis == (row.guess, row.runner_up, row.status))})
+        for at, *now in standing.items.iloc[offered][["guess", "runner_up", "status"]].itertuples():
+            reason, basis = suggestions.get(at, Suggestion())
+            listed.append({"item": at, "reason": reason * (basis == tuple(now))})
         return listed
 
 

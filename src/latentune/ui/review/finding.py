@@ -58,6 +58,8 @@ class Finder:
             return work.where(MARKS[status])
         if status == "unlabelled":
             return ~work.where("label")
+        if status == "disputed":
+            return np.isin(np.arange(work.items), list(work.disputed))
         if status == "new":
             return np.isin(np.arange(work.items), self._store.roster.new)
         return np.array(standing.items["status"] == status) if status else np.ones(work.items, bool)
@@ -73,6 +75,6 @@ class Finder:
             return standing.members(query.name)[:: -1 if query.order == "doubtful" else 1]
         if query.status == "met":
             return np.array(standing.work.check, int)
-        if query.status in ("unsure", "suspect", "novel"):
+        if query.status in (*standing.work.target.guessed, "suspect"):
             return np.argsort((-items["novelty"] if query.status == "novel" else items["confidence"]).to_numpy())
         return np.arange(len(items))

@@ -10,11 +10,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from latentune.data import Dataset
 from latentune.io.writers.sheets import write_full
 from latentune.io.writers.tables import write_table
 from latentune.labelling.inference.shares import groups_in
 from latentune.labelling.labeller import Labeller
-from latentune.messages import LatentuneError, Notice, Progress, listening
+from latentune.messages import LatentuneError, Notice, Progress, counted, listening, notice
 from latentune.ui.report.report import named_report
 from latentune.ui.review.learner import Learner, as_dataset
 from latentune.ui.review.saving.store import Store
@@ -69,7 +70,9 @@ class Finisher:
                 groups = groups_in(self._store.data, by) if by else None
                 if groups is not None and groups.nunique() > MOST_GROUPS:
                     raise LatentuneError(f"'{by}' has over {MOST_GROUPS} different values. Choose a column of groups.")
-                self._latest_shares = (labeller, by, labeller.shares(groups).round(5))
+                table = labeller.shares(groups)
+                is_small = table["high"].abs().max() < 0.01
+                self._latest_shares = (labeller, by, table if is_small else table.round(5))
             return self._latest_shares[2]
 
     def write(self, result: Result, by: str) -> tuple[Path, list[str]]:
@@ -88,6 +91,7 @@ class Finisher:
                 named_report(models, data, self._store.seed, str(labeller).splitlines(), labeller).save(path)
             else:
                 write_full(data, _with_marks(labeller.assess(), work), path)
+                _mention_ticks(self._store.data, work)
             self.written[result] = path
             return path, [each.message for each in events if isinstance(each, Notice)]
 
@@ -96,6 +100,12 @@ class Finisher:
         numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         paths = (labels.with_name(labels.stem + ending.format(number)) for number in numbers)
         return next(path for path in paths if not path.exists())
+
+
+def _mention_ticks(data: Dataset, work: Work) -> None:
+    if data.sheet and data.sheet.tick_columns:
+        changed = sum(entry.label != entry.copied for entry in work.entries.values())
+        notice(f"The column 'label' has your codes. The ticks are as they were, and differ on {counted(changed, 'row')}.")
 
 
 def _with_marks(assessed: pd.DataFrame, work: Work) -> pd.DataFrame:

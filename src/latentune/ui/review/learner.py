@@ -37,7 +37,8 @@ class Suggestion(NamedTuple):
 class Knowledge:
     """What the `labeller` made of the work's `revision`. It is never changed, so any thread may read it.
 
-    `suggestions` go by position. `items` is `assess`'s frame, once the labeller can predict.
+    `suggestions` go by position. `items` is `assess`'s frame, once the labeller can predict, with the labels that it was
+    `given`. Where a disputed item has a label, `held_out` is the guess from while that was held out.
     """
 
     revision: int = -1
@@ -47,12 +48,16 @@ class Knowledge:
     new_classes: list[np.ndarray] = field(default_factory=list)
     summary: dict[str, Any] | None = None
     error: str = ""
+    held_out: dict[int, str] = field(default_factory=dict)
 
 
 def as_dataset(data: Dataset, work: Work) -> Dataset:
     """As `--labels` and `--checked` read her files."""
     data = replace(data.with_labels(work.texts("label")), is_chosen=work.where("is_chosen"))
-    data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"), coders=(), codings=None)
+    data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"))
+    data = replace(data, coders=(), codings=None, codes=(), has_decimal_commas=False)
+    if data.sheet and data.sheet.tick_columns:  # ticks cannot follow a new or renamed code, so a column of labels does
+        data = replace(data, sheet=replace(data.sheet, tick_columns=(), labels=np.full(len(data.sheet.labels), "", object)))
     answers = {data.ids[at]: label for at, label in work.answers.items()}
     with listening(lambda _: None):  # that the labels have the answers too is no news
         return load_data(data, checked=answers) if any(answers.values()) else data
@@ -108,7 +113,7 @@ class Learner:
                 self._learned.wait(SECONDS_BETWEEN_LOOKS)
             known = self.knowledge
         if known.error or not (known.labeller and known.labeller.can_predict):
-            raise LatentuneError(known.error or "Label items of two classes first.")
+            raise LatentuneError(known.error or f"There are no guesses until {work.target.needs}.")
         return known.labeller, work
 
     def positions_of(self, ids: Any) -> np.ndarray:
@@ -147,12 +152,17 @@ class Learner:
         labeller = copy(self._labeller)  # a refit replaces what a labeller holds, so a copy stays as it is
         if not labeller.can_predict:
             return Knowledge(work.revision, labeller, self._suggestions(work, None))
-        items, summary = labeller.assess(), labeller.summary
-        if (accuracy := summary["estimated_accuracy"]) is not None:
-            estimate = Estimate(labels=summary["examples"], accuracy=accuracy, interval=summary["accuracy_interval"])
-            self._store.note_estimate(estimate)
+        target, summary = work.target, labeller.summary
+        items = target.for_the_page(labeller.assess(), summary).assign(given=work.texts("label"))
+        score, interval = (summary[key] for key in target.score)
+        if score is not None:
+            self._store.note_estimate(Estimate(labels=summary["examples"], accuracy=score, interval=interval))
         new_classes = [self.positions_of(ids) for ids in labeller.new_classes()]
-        return Knowledge(work.revision, labeller, self._suggestions(work, items), items, new_classes, summary)
+        by_majority = [at for at in work.unsettled if work[at].label]
+        held_out = target.as_texts(labeller.guesses().iloc[by_majority], summary) if by_majority else []
+        guesses = dict(zip(by_majority, held_out, strict=True))
+        suggestions = self._suggestions(work, items)
+        return Knowledge(work.revision, labeller, suggestions, items, new_classes, summary, held_out=guesses)
 
     def _suggestions(self, work: Work, items: pd.DataFrame | None) -> dict[int, Suggestion]:
         is_out = work.where("label") | work.where("is_skipped") | work.where("is_in_check")

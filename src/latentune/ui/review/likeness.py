@@ -69,7 +69,7 @@ class Likeness:
             "points": points,
             "labels": standing.shown.iloc[positions].tolist(),
             "isGiven": [bool(standing.work[at].label) for at in positions],
-        }
+        } | standing.work.target.on_map(standing.items.iloc[positions])
 
     @cached_property
     def _model(self) -> Model:

@@ -10,7 +10,7 @@ from latentune.data.tables.cells import visible
 from latentune.ui.review.finishing import Result
 from latentune.ui.review.saving.work import Work
 
-LONGEST_LABEL = 200
+LONGEST_NAME = 200
 LONGEST_TEXT = 2000
 MOST_DRAWN = 10_000
 
@@ -36,8 +36,8 @@ def _filled(name: str) -> str:
 
 
 Items = Annotated[list[int], AfterValidator(_within_data)]
-Label = Annotated[str, Field(max_length=LONGEST_LABEL), AfterValidator(_as_read_back)]
-Name = Annotated[Label, AfterValidator(_filled)]
+Label = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_as_read_back)]
+Name = Annotated[str, Field(max_length=LONGEST_NAME), AfterValidator(_as_read_back), AfterValidator(_filled)]
 Text = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(visible), AfterValidator(_as_read_back)]
 
 
@@ -54,6 +54,11 @@ class Cards(BaseModel):
     cells: Annotated[int, Field(ge=0, le=500)] = 8
     blind: bool = False
     duplicates: bool = False
+    settling: bool = False
+
+
+class Typed(BaseModel):
+    text: Name
 
 
 class Grouping(BaseModel):
@@ -79,7 +84,7 @@ class Labels(Change):
     blind: bool = False
 
     def by_position(self, work: Work) -> dict[int, str]:
-        current = [(work.current(label, self.revision), positions) for label, positions in self.labels]
+        current = [(work.read(work.current(label, self.revision)), positions) for label, positions in self.labels]
         return {at: label for label, positions in current for at in positions}
 
 
@@ -100,6 +105,20 @@ class OfClass(Change):
 
     def name_in(self, work: Work) -> str:
         return work.current(self.name, self.revision)
+
+
+class Coding(OfClass, Some):
+    """Adds a class to the items' labels, or removes it. One with no label is left, unless she saw what it `starts` from."""
+
+    is_added: bool
+    starts: list[tuple[Label, Items]] = []
+    blind: bool = False
+
+    def by_position(self, work: Work) -> dict[int, str]:
+        seen = {at: work.current(label, self.revision) for label, positions in self.starts for at in positions}
+        starts = {at: seen.get(at, "") for at in self.items if at in seen or work[at].label}
+        name = work.target.read_name(self.name_in(work), work.codebook.descriptions)
+        return work.with_class(name, self.is_added, starts)
 
 
 class Renaming(OfClass):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -46,7 +47,8 @@ def _posted(desk: Desk, path: str, kind: type[BaseModel], answer: Callable[[Any]
 
 def _files(desk: Desk) -> list[Route]:
     """The scripts for the labels' own target are served as `page/target/`."""
-    folders = {"page": PAGE, "page/target": PAGE / desk.store.work.target.scripts, "shared": SHARED}
+    folders = {"page": PAGE, "page/classes": PAGE / "classes", "shared": SHARED}
+    folders["page/target"] = PAGE / desk.store.work.target.scripts
     files = {f"/{name}/{file.name}": file for name, folder in folders.items() for file in folder.iterdir()}
 
     def route(path: str, file: Path) -> Route:
@@ -98,15 +100,20 @@ def _questions(desk: Desk, finisher: Finisher) -> list[Route]:
 
     questions: dict[str, tuple[type[BaseModel], Callable[[Any], Any]]] = {
         "/about": (requests.Nothing, lambda _: desk.about()),
-        "/cards": (requests.Cards, lambda asked: desk.cards(asked.items, asked.cells, asked.blind, asked.duplicates)),
+        "/cards": (requests.Cards, lambda asked: desk.cards(asked)),
+        "/read": (requests.Typed, lambda asked: desk.store.work.read(asked.text)),
         "/find": (Query, lambda asked: desk.finder.find(desk.standing, asked)),
         "/alike": (requests.Some, lambda asked: desk.likeness.alike(asked.items)),
         "/map": (requests.Nothing, lambda _: desk.likeness.map(desk.standing)),
         "/missing": (requests.Nothing, lambda _: desk.missing()),
-        "/shares": (requests.Grouping, lambda asked: finisher.shares(asked.by).to_numpy(object).tolist()),
+        "/shares": (requests.Grouping, lambda asked: _rows_of(finisher.shares(asked.by))),
         "/finish": (requests.Finishing, finish),
     }
     return [Route("/state", state), *(_posted(desk, path, *each) for path, each in questions.items())]
+
+
+def _rows_of(table: pd.DataFrame) -> list[list[Any]]:
+    return table.astype(object).where(table.notna(), None).to_numpy().tolist()
 
 
 def _changes(desk: Desk) -> list[Route]:
@@ -117,16 +124,25 @@ def _changes(desk: Desk) -> list[Route]:
         desk.learner.wake()
         return {"state": desk.state(), **outcome}
 
-    def label(asked: requests.Labels) -> dict[str, Any]:
-        """Says which items `kept` another label, and which were left alone for being `checked`."""
+    def saved(asked: requests.Labels | requests.Coding, replacing: list[int]) -> tuple[dict[int, str], dict[str, Any]]:
+        """The labels that were wanted. The reply says which items `kept` another, and which for being `checked`."""
+        wanted: dict[int, str] = {}
 
         def edit(work: Work) -> Work:
-            return (work.answered if asked.blind else work.labelled)(asked.by_position(work), set(asked.replace))
+            wanted.update(asked.by_position(work))
+            return (work.answered if asked.blind else work.labelled)(wanted, set(replacing))
 
         work = store.change(edit, asked.tag)
-        others = [at for at, wanted in asked.by_position(work).items() if work[at].label != wanted]
+        others = [at for at, label in wanted.items() if work[at].label != label]
         checked = {at for at in others if work[at].was_checked and not asked.blind}
-        return reply(kept=[at for at in others if at not in checked], checked=sorted(checked))
+        return wanted, reply(kept=[at for at in others if at not in checked], checked=sorted(checked))
+
+    def label(asked: requests.Labels) -> dict[str, Any]:
+        return saved(asked, asked.replace)[1]
+
+    def code(asked: requests.Coding) -> dict[str, Any]:
+        wanted, answer = saved(asked, asked.items)
+        return answer | {"reached": len(wanted)}
 
     def editing(edit: Callable[[Work, Any], Work]) -> Callable[[Any], dict[str, Any]]:
         def answer(asked: requests.Change) -> dict[str, Any]:
@@ -148,6 +164,7 @@ def _changes(desk: Desk) -> list[Route]:
     }
     return [
         _posted(desk, "/label", requests.Labels, label),
+        _posted(desk, "/code", requests.Coding, code),
         _posted(desk, "/undo", requests.Change, lambda asked: reply(touched=store.undo(asked.tag))),
         *(_posted(desk, path, kind, editing(edit)) for path, (kind, edit) in edits.items()),
     ]

@@ -20,6 +20,7 @@ from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from latentune.messages import LatentuneError
+from latentune.ui.review.answers import BadLabel
 from latentune.ui.review.desk import Desk
 from latentune.ui.review.finishing import Finisher
 from latentune.ui.review.routes import routes_for
@@ -41,7 +42,7 @@ def _refusal(_: Request, error: Exception) -> Response:
     """Of a request that is malformed, or that cannot be met now."""
     if isinstance(error, ValidationError):
         return JSONResponse({"error": error.errors()[0]["msg"].removeprefix("Value error, ")}, 400)
-    return JSONResponse({"error": str(error)}, 409)
+    return JSONResponse({"error": str(error)}, 400 if isinstance(error, BadLabel) else 409)
 
 
 class Guard:

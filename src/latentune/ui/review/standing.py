@@ -12,8 +12,7 @@ from latentune.ui.review.learner import Knowledge
 from latentune.ui.review.saving.work import Work
 
 #: `checked` items have her answer to the check, and `drawn` ones are waiting for it.
-STATUSES = ("given", "checked", "drawn", "sure", "unsure", "novel", "suspect")
-GUESSED = ("sure", "unsure", "novel")
+HERS = ("given", "checked", "drawn")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +29,13 @@ class Standing:
         work, assessed = self.work, self.known.items
         labels = work.texts("label")
         if assessed is None:
-            blank = {"label": "", "status": "", "runner_up": "", "confidence": np.nan, "novelty": np.nan}
+            blank = {"label": "", "given": "", "status": "", "runner_up": "", "confidence": np.nan, "novelty": np.nan}
             assessed = pd.DataFrame(blank, range(work.items))
-        guesses, runners_up = (self._current(assessed[name]) for name in ("label", "runner_up"))
+        guesses, runners_up, learned = (self._current(assessed[name]) for name in ("label", "runner_up", "given"))
         statuses = assessed["status"].to_numpy(object)
         is_given, is_in_check = labels != "", work.where("is_in_check")
-        is_suspect = is_given & (statuses == "suspect") & (guesses == labels) & (runners_up != labels)
-        is_guessed = ~is_given & assessed["status"].isin(GUESSED).to_numpy()
+        is_suspect = is_given & (statuses == "suspect") & (learned == labels) & (runners_up != labels)
+        is_guessed = ~is_given & assessed["status"].isin(work.target.guessed).to_numpy()
         conditions = [is_in_check & is_given, is_in_check, is_suspect, is_given, is_guessed]
         columns = {
             "label": labels,
@@ -54,7 +53,7 @@ class Standing:
     @cached_property
     def counts(self) -> dict[str, int]:
         counts = self.items["status"].value_counts()
-        return {status: int(counts.get(status, 0)) for status in STATUSES}
+        return {status: int(counts.get(status, 0)) for status in (*HERS, *self.work.target.guessed, "suspect")}
 
     @property
     def waiting(self) -> list[int]:
@@ -67,6 +66,10 @@ class Standing:
         scored = (self.known.summary or {}).get("check") or {"checked": 0}
         answers = len(self.work.labels) - self.work.examples
         return self.known.revision < self.work.revision and scored["checked"] != answers
+
+    def guess_against(self, position: int) -> str:
+        """For an item that most of its coders labelled alike."""
+        return self._current(pd.Series([self.known.held_out.get(position, "")]))[0]
 
     def by_class(self, labels: pd.Series) -> Counter[str]:
         sizes: Counter[str] = Counter()

@@ -49,6 +49,8 @@ class Roster(BaseModel, frozen=True):
         if not isinstance(data.items, TableItems):
             return cls(ids=ids, stamps=_of_arrays(data), has_names=has_names)
         columns = {**(data.sheet.set_aside if data.sheet else {}), **data.items.columns}
+        for name in data.sheet.tick_columns if data.sheet else ():  # they are labels, and no content
+            del columns[name]
         names = before.columns if before and before.columns and set(before.columns) <= set(columns) else list(columns)
         hashes = np.stack([_of_cells(columns[name])[data.rows] for name in names]).sum(0)
         return cls(ids=ids, stamps=hashes.view(np.int64).tolist(), columns=names, has_names=has_names)

@@ -17,6 +17,7 @@ from latentune.files import atomically
 from latentune.io.readers.checks import notes_path
 from latentune.io.writers.tables import escaped
 from latentune.messages import LatentuneError
+from latentune.options import TargetName
 from latentune.store.migrations.reviews import migrated
 from latentune.ui.review.saving.codebook import Codebook
 from latentune.ui.review.saving.content import Roster
@@ -27,6 +28,8 @@ Contents = Mapping[Path, str | None]
 
 
 class Estimate(BaseModel, frozen=True):
+    """The `accuracy` is in the target's own measure, such as an F1 or an RMSE."""
+
     labels: int
     accuracy: float
     interval: tuple[float, float]
@@ -36,11 +39,13 @@ class Notes(BaseModel, frozen=True):
     """What `id,label` has no room for, by id. `label --labels` reads which are `chosen`, and which `withdrawn`."""
 
     format: Literal[3] = 3
+    target: TargetName = "class"
     chosen: list[str] = []
     withdrawn: list[str] = []
     skipped: list[str] = []
     blind: list[str] = []
     flagged: list[str] = []
+    settled: list[str] = []
     copied: dict[str, str] = {}
     turns: dict[str, int] = {}
     notes: dict[str, str] = {}
@@ -53,6 +58,7 @@ class Notes(BaseModel, frozen=True):
     def entries(self, labels: Mapping[str, str]) -> dict[str, Entry]:
         """By id. An item that the `labels` do not list has the data's own."""
         chosen, skipped, blind, flagged = map(set, (self.chosen, self.skipped, self.blind, self.flagged))
+        settled = set(self.settled)
 
         def entry(name: str) -> Entry:
             copied = self.copied.get(name, "")
@@ -66,6 +72,7 @@ class Notes(BaseModel, frozen=True):
                 is_blind=bool(label) and name in blind,
                 is_flagged=name in flagged,
                 note=self.notes.get(name, ""),
+                is_settled=bool(label) and name in settled,
             )
 
         names = dict.fromkeys([*labels, *self.copied, *self.skipped, *self.turns, *self.flagged, *self.notes])
@@ -112,6 +119,8 @@ class Files:
         """The labels come last, since notes on a label that never arrives do no harm."""
         entries = {ids[at]: entry for at, entry in sorted(work.entries.items())}
         notes = Notes(
+            target=work.target.name,
+            settled=[name for name, entry in entries.items() if entry.is_settled],
             chosen=[name for name, entry in entries.items() if entry.is_chosen],
             withdrawn=[name for name, entry in entries.items() if entry.copied and not entry.label],
             skipped=[name for name, entry in entries.items() if entry.is_skipped],

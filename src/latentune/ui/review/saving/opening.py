@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from latentune.data import Dataset
+from latentune.labelling.targets import TARGETS
 from latentune.messages import LatentuneError, some_of
-from latentune.ui.review.one_class import OneClass
+from latentune.ui.review.answers import Answering
+from latentune.ui.review.saving.codebook import Codebook
 from latentune.ui.review.saving.content import Roster
 from latentune.ui.review.saving.files import Estimate, Files
 from latentune.ui.review.saving.work import BLANK, Entry, Missing, Work
@@ -38,7 +40,7 @@ class Opened:
 
 
 def opened(
-    files: Files, data: Dataset, offered: Mapping[str, str] | None, seed: int, roster: Roster | None = None
+    files: Files, data: Dataset, target: Answering, offered: Mapping[str, str] | None, seed: int, roster: Roster | None = None
 ) -> Opened:
     """Within a run, its own `roster` is given, since the files may have changed under it."""
     by_id, notes, before = files.read(data)
@@ -51,11 +53,16 @@ def opened(
         _check_same_data(files, data, earlier, positions)
     found = {at: each.entry for each, at in zip(earlier, positions, strict=True) if at >= 0}
     missing = tuple(each for each, at in zip(earlier, positions, strict=True) if at < 0 and each.entry != BLANK)
+    offered = target.offered(offered or {})
     codebook = notes.codebook.offering(offered) if offered else notes.codebook
-    work = Work(len(data), OneClass(), {}, codebook, missing, notes.labels_at_draw, notes.earlier_check)
-    work = _with_own_labels(work, found, data)
+    work = Work(len(data), target, {}, codebook, missing, notes.labels_at_draw, notes.earlier_check)
+    estimates = notes.estimates
+    if notes.target != target.name:  # the classes and the figures were another target's
+        work, estimates = replace(work, codebook=Codebook().offering(offered)), ()
+    found = _tidied(found, work)
+    work = _with_own_labels(replace(work, disputed=_disputed(data, target)), found, data)
     if not before:
-        return Opened(work, now, Changes(gone=len(missing)), notes.estimates)
+        return Opened(work, now, Changes(gone=len(missing)), estimates)
 
     is_new = ~np.isin(np.arange(len(data)), positions)
     new = np.flatnonzero(is_new).tolist()
@@ -73,7 +80,7 @@ def opened(
         new_labels=tuple(Counter(work[at].label for at in new if work[at].label not in {*known, ""}).items()),
     )
     latest = new or [positions[at] for at in before.new if positions[at] >= 0]
-    return Opened(with_draw, now.model_copy(update={"new": latest}), changes, notes.estimates)
+    return Opened(with_draw, now.model_copy(update={"new": latest}), changes, estimates)
 
 
 def _positions(earlier: list[Missing], before: Roster | None, now: Roster, data: Dataset) -> list[int]:
@@ -99,19 +106,26 @@ def _check_same_data(files: Files, data: Dataset, earlier: list[Missing], positi
         )
 
 
+def _disputed(data: Dataset, target: Answering) -> frozenset[int]:
+    if data.codings is None:
+        return frozenset()
+    return frozenset(np.flatnonzero(TARGETS[target.name].of(data.every_coding()).disputed(data.codings)).tolist())
+
+
+def _tidied(entries: Mapping[int, Entry], work: Work) -> dict[int, Entry]:
+    """She may have typed into the file of labels."""
+    labels = work.target.tidied([entry.label for entry in entries.values()], work.codebook.descriptions)
+    return {at: entry._replace(label=label) for (at, entry), label in zip(entries.items(), labels, strict=True)}
+
+
 def _with_own_labels(work: Work, entries: Mapping[int, Entry], data: Dataset) -> Work:
     """A label that was only copied from the data follows the data, since that may have been corrected."""
-
-    def renamed(label: str) -> str:
-        for old in work.target.classes_in(label):
-            label = work.target.renamed(label, old, work.codebook.renamed.get(old, old))
-        return label
-
-    own = data.label_names.tolist()
+    renamed = work.as_renamed
+    own = work.target.own_labels(data, work.codebook.offered)
     followed = {}
     for at in {*data.labelled.tolist(), *(at for at, entry in entries.items() if entry != BLANK)}:
         entry = entries.get(at, BLANK)
-        is_hers = entry.is_blind or (entry.is_chosen and not own[at])
+        is_hers = entry.is_blind or entry.is_settled or (entry.is_chosen and not own[at])
         if entry.label in (entry.copied, renamed(entry.copied)) and not is_hers:
             label = entry.label if own[at] == entry.copied else renamed(own[at])
             entry = entry._replace(label=label, is_skipped=entry.is_skipped and not label)

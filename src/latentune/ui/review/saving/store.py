@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from latentune.data import Dataset
-from latentune.data.labels import check_classes
+from latentune.ui.review.answers import ANSWERS, Answering
 from latentune.ui.review.saving.files import Estimate, Files
 from latentune.ui.review.saving.opening import opened
 from latentune.ui.review.saving.work import Entry, Work
@@ -30,14 +30,13 @@ class Store:
     The `offered` classes, with their descriptions, are listed even while they have no label.
     """
 
-    def __init__(self, data: Dataset, path: Path, offered: Mapping[str, str] | None = None, seed: int = 0) -> None:
-        check_classes(data)
+    def __init__(self, data: Dataset, path: Path, offered: Mapping[str, str] | None = None, seed: int = 0, target: Answering = ANSWERS["class"]) -> None:
         self.data = data
         self.seed = seed
         self.files = Files(path)
         self._lock = threading.Lock()
         self._undos: deque[_Undo] = deque(maxlen=MOST_UNDOS)
-        found = opened(self.files, data, offered, seed)
+        found = opened(self.files, data, target, offered, seed)
         self.roster, self.changes, self.estimates = found.roster, found.changes, found.estimates
         self.work = replace(found.work, revision=1)
         contents = self.files.contents(self.work, self.roster.ids, self.estimates)
@@ -101,7 +100,7 @@ class Store:
     def _fresh(self) -> Work:
         """With another program's edits, which would otherwise be lost. No earlier change can be undone past them."""
         if self.files.were_edited:
-            edited = opened(self.files, self.data, None, self.seed, self.roster).work
+            edited = opened(self.files, self.data, self.work.target, None, self.seed, self.roster).work
             self._commit(replace(edited, renames=self.work.renames))
             self._undos.clear()
         return self.work

@@ -9,7 +9,7 @@ import numpy as np
 
 from latentune.labelling.selection import at_random
 from latentune.messages import LatentuneError
-from latentune.ui.review.one_class import OneClass
+from latentune.ui.review.answers import Answering
 from latentune.ui.review.saving.codebook import Codebook
 
 
@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     is_blind: bool = False  # the label is her answer to the check
     is_flagged: bool = False
     note: str = ""
+    is_settled: bool = False  # the label is her ruling between coders
 
     @property
     def is_in_check(self) -> bool:
@@ -56,12 +57,13 @@ class Work:
     """`entries` go by the position among so many `items`, and none is blank."""
 
     items: int
-    target: OneClass
+    target: Answering
     entries: Mapping[int, Entry]
     codebook: Codebook
     missing: tuple[Missing, ...] = ()
     labels_at_draw: int = 0  # how many there were outside the check, when it began
     earlier_check: str = ""  # in words, one that no longer counts
+    disputed: frozenset[int] = frozenset()  # on which the coders differ
     revision: int = 0
     #: Since the command started: the revision that made each, and the old and the new name.
     renames: tuple[tuple[int, str, str], ...] = ()
@@ -95,6 +97,12 @@ class Work:
         """How many labels there are outside the check."""
         return len(self.labels) - sum(self[at].is_blind for at in self.check)
 
+    @cached_property
+    def unsettled(self) -> list[int]:
+        """The disputed items that wait for her, those with no majority first. Those of the check are answered there."""
+        waiting = (at for at in self.disputed if not (self[at].is_settled or self[at].is_in_check))
+        return sorted(waiting, key=lambda at: (bool(self[at].label), at))
+
     def where(self, attribute: str) -> np.ndarray:
         """(N,): whether each item's entry has it."""
         has_it = np.zeros(self.items, bool)
@@ -113,20 +121,40 @@ class Work:
             label = self.target.renamed(label, old, new) if revision > since else label
         return label
 
+    def as_renamed(self, label: str) -> str:
+        """A `label` from the data, which may use the names of any earlier day."""
+        for old in self.target.classes_in(label):
+            label = self.target.renamed(label, old, self.codebook.renamed.get(old, old))
+        return label
+
+    def read(self, typed: str) -> str:
+        """The label to save for it, or else `BadLabel`."""
+        return typed and self.target.read(typed, self.labels.values(), self.codebook.descriptions)
+
+    def with_class(self, name: str, is_added: bool, starts: Mapping[int, str]) -> dict[int, str]:
+        """The labels that adding or removing it gives the items of `starts`. One with no label starts from that."""
+        labels = {}
+        for at, start in starts.items():
+            names = set(self.target.classes_in(self[at].label or start))
+            if is_added or name in names:
+                labels[at] = self.target.label_of(names | {name} if is_added else names - {name})
+        return labels
+
     def labelled(self, labels: Mapping[int, str], replacing: Collection[int]) -> Self:
         """An empty label takes one away. A label that is there stays, unless its item is among those `replacing`."""
         changes = {}
         for at, label in labels.items():
             entry = self[at]
-            if label != entry.label and not entry.was_checked and (at in replacing or not entry.label):
+            if not entry.was_checked and (at in replacing or not entry.label) and (label or entry.label):
                 is_chosen = bool(label) and (entry.is_chosen or not entry.label)
-                changes[at] = entry._replace(label=label, is_chosen=is_chosen, is_skipped=False)
+                is_settled = bool(label) and at in self.disputed
+                changes[at] = entry._replace(label=label, is_chosen=is_chosen, is_skipped=False, is_settled=is_settled)
         return self.with_entries(changes)
 
     def answered(self, labels: Mapping[int, str], replacing: Collection[int]) -> Self:
         """Blind, in the check. An answer for an item that has left it is an ordinary label."""
         answers = {
-            at: self[at]._replace(label=label, is_blind=bool(label), is_skipped=not label)
+            at: self[at]._replace(label=label, is_blind=bool(label), is_skipped=not label, is_settled=bool(label) and at in self.disputed)
             for at, label in labels.items()
             if self[at].is_in_check and (at in replacing or not self[at].label)
         }
@@ -145,6 +173,7 @@ class Work:
         """To the name of another class, which merges the two."""
         if old not in self.codebook.descriptions:
             raise LatentuneError(f"There is no longer a class '{old}'.")
+        new = self.target.read_name(new, self.codebook.descriptions.keys() - {old})
         if old == new:
             return self
 
@@ -157,7 +186,7 @@ class Work:
         return replace(self, entries=entries, missing=missing, codebook=self.codebook.renaming(old, new))
 
     def described(self, name: str, description: str) -> Self:
-        return replace(self, codebook=self.codebook.describing(name, description))
+        return replace(self, codebook=self.codebook.describing(self.target.read_name(name, self.codebook.descriptions), description))
 
     def with_more_drawn(self, count: int, seed: int) -> Self:
         """The next of the items that `suggest --check` draws. Those that she skipped elsewhere are among them."""

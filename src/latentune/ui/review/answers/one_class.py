@@ -1,0 +1,27 @@
+"""One class for each item."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from latentune.data.codes import joining_in
+from latentune.data.measurements import verdict_on
+from latentune.messages import some_of
+from latentune.ui.review.answers.answering import Answering
+
+FEWEST_DOUBTED, MOST_LOOKED_AT = 3, 100
+
+
+class OneClass(Answering):
+    name = "class"
+    scripts = "one-class"
+    needs = "two classes have an example"
+    score = ("estimated_accuracy", "accuracy_interval")
+
+    def doubt_about(self, labels: Collection[str]) -> str:
+        counts = dict(Counter(labels).most_common(MOST_LOOKED_AT))
+        remedy = "stop the command and run it again with --target {}. Your labels are kept."
+        if len(counts) >= FEWEST_DOUBTED and verdict_on(counts) in ("measurements", "unclear"):
+            return f"Each of {some_of(counts, 3)} is a class here. If they are measurements, {remedy.format('number')}"
+        if joining := joining_in(counts):
+            return f"{joining.example!r} is one class here. If it joins several codes, {remedy.format('multilabel')}"
+        return ""
