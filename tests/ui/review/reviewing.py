@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import shlex
 import signal
 import time
 import urllib.error
@@ -11,11 +12,12 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from latentune.cli import main
 
-PATIENCE = 60
+PATIENCE = 25
 QUICK = ("--steps", 5, "--latents", 4)
 
 
@@ -105,3 +107,26 @@ def write_rows(path, blobs, labelled=0, count=120):
     ids = [f"r{row:03}" for row in table.index]
     table.assign(id=ids, label=truth.where(table.index < labelled, "")).to_csv(path, index=False)
     return dict(zip(ids, truth, strict=True))
+
+
+def write_facts(path, count=90):
+    """A sheet with no labels. Gives, by id, each row's true label for each target."""
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(count, 3)).round(2), columns=["x", "y", "z"])
+    rows.index = pd.Index([f"r{row:02}" for row in rows.index], name="id")
+    rows.to_csv(path)
+    codes = np.array(["big", "red", "wet"])
+    truth = {
+        "class": np.where(rows["x"] > 0, "big", "small"),
+        "multilabel": [";".join(codes[row > 0.2]) or "none" for row in rows.to_numpy()],
+        "number": [f"{value:g} kg" for value in (20 + 4 * rows["x"] + rows["y"]).round(1)],
+    }
+    return pd.DataFrame(truth, rows.index)
+
+
+def as_from_a_terminal(running, cli, result):
+    """The file that the page writes, which the command that it prints must write too."""
+    finished = running.ask("finish", result=result)
+    written = as_written(finished["path"])
+    cli(*shlex.split(finished["command"])[1:])
+    pd.testing.assert_frame_equal(as_written(finished["path"]), written)
+    return written

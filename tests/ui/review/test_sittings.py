@@ -15,6 +15,7 @@ from reviewing import as_written, labels_in, review, wait_for
 from visiting import has_saved, listed, shown, tiles, type_class, visit  # noqa: F401
 
 import latentune as lt
+from latentune.ui.review.answers import ANSWERS
 from latentune.ui.review.saving.store import Store
 
 NAMES = ("ash", "ash_2", "birch", "oak", "cork oak")
@@ -48,12 +49,24 @@ class Said:
     answered: set = field(default_factory=set)
 
 
-class InTheStore:
+class OneClass:
+    """What a user's labels are made of."""
+
+    target, steps, labels = "class", STEPS, NAMES
+
+    def names_in(self, label):
+        return {label}
+
+    def label_of(self, names):
+        return ";".join(sorted(names)) or "none"
+
+
+class InTheStore(OneClass):
     def __init__(self, folder, output):
         self.folder, self.output = folder, output
 
     def start(self):
-        self.store = Store(lt.load_data(self.folder.path), self.output)
+        self.store = Store(lt.load_data(self.folder.path), self.output, target=ANSWERS[self.target])
 
     def kill(self):
         del self.store
@@ -78,10 +91,22 @@ class InTheStore:
 
     def agree_with(self, labels, answers):
         assert {self.store.data.ids[at]: label for at, label in self.store.work.labels.items()} == labels
-        assert set(self.store.work.codebook.descriptions) == set(labels.values())
+        assert set(self.store.work.codebook.descriptions) == set().union(*map(self.names_in, labels.values()))
 
 
-class OnThePage:
+class CodesInTheStore(InTheStore):
+    target, steps = "multilabel", (*STEPS, "add", "remove")
+    labels = ("none", "ash", "oak", "ash;oak", "ash_2;birch", "birch;cork oak;oak")
+
+    def names_in(self, label):
+        return set(label.split(";")) - {"none"}
+
+    def code(self, names, code, is_added):
+        starts = dict.fromkeys(self.store.data.find(names).tolist(), "")
+        self.store.change(lambda work: work.labelled(work.with_class(code, is_added, starts), starts))
+
+
+class OnThePage(OneClass):
     def __init__(self, folder, output, visit, model):
         self.folder, self.output, self._visit, self._model = folder, output, visit, model
         self.stack = ExitStack()
@@ -157,9 +182,11 @@ def sit(user, folder, seed, steps):
     def drawn():
         return labels_in(check_file) if check_file.exists() else {}
 
-    for step in ("label",) * 4 + tuple(chance.choices(STEPS, k=steps)):
+    for step in ("label",) * 4 + tuple(chance.choices(user.steps, k=steps)):
         before, check = deepcopy(said), drawn()
-        classes = sorted({label for digit, label in said.labels.items() if digit in folder.ids})
+        classes = sorted(
+            {name for digit in said.labels.keys() & folder.ids for name in user.names_in(said.labels[digit])}
+        )
         waiting = [digit for digit, label in folder.by_digit(check).items() if not label]
         own = [
             digit
@@ -168,17 +195,29 @@ def sit(user, folder, seed, steps):
         ]
         if step in ("label", "correct") and own:
             digit = chance.choice(own)
-            said.labels[digit] = chance.choice([name for name in NAMES if name != said.labels.get(digit)])
+            said.labels[digit] = chance.choice([name for name in user.labels if name != said.labels.get(digit)])
             user.label(folder.ids[digit], said.labels[digit])
         elif step == "answer" and waiting:
-            said.labels[waiting[0]] = chance.choice(NAMES)
+            said.labels[waiting[0]] = chance.choice(user.labels)
             said.answered.add(waiting[0])
             user.answer(folder.ids[waiting[0]], said.labels[waiting[0]])
         elif step in ("rename", "merge") and len(classes) > 2:
             old, new = chance.sample(classes, 2)
             new = new if step == "merge" else f"name {chance.getrandbits(16)}"
-            said.labels = {digit: new if label == old else label for digit, label in said.labels.items()}
+            said.labels = {
+                digit: user.label_of({new if name == old else name for name in user.names_in(label)})
+                for digit, label in said.labels.items()
+            }
             user.rename(old, new)
+        elif step in ("add", "remove") and classes:
+            code, some = chance.choice(classes), chance.sample(sorted(folder.ids), 8)
+            for digit in set(some) - said.answered:
+                names = user.names_in(said.labels.get(digit, "none"))
+                if step == "add" or code in names:
+                    said.labels[digit] = user.label_of(names | {code} if step == "add" else names - {code})
+            user.code([folder.ids[digit] for digit in some], code, step == "add")
+            if said == before:
+                continue
         elif step == "draw" and len(folder.ids.keys() - said.labels.keys()) > len(waiting):
             user.draw()
             assert list(drawn())[: len(check)] == list(check) != list(drawn())
@@ -208,9 +247,10 @@ def sit(user, folder, seed, steps):
 
 
 @pytest.mark.parametrize("seed", slow_except([0], range(8)))
-def test_random_sittings_in_the_store(tmp_path, digits, seed):
+@pytest.mark.parametrize("user", [InTheStore, CodesInTheStore])
+def test_random_sittings_in_the_store(tmp_path, digits, seed, user):
     folder = Folder(tmp_path / "images", digits, 30)
-    sit(InTheStore(folder, tmp_path / "labels.csv"), folder, seed, 50)
+    sit(user(folder, tmp_path / "labels.csv"), folder, seed, 50)
 
 
 @pytest.mark.slow

@@ -32,7 +32,9 @@ class Cards:
             card |= {"label": row["label"], "note": work[at].note, "isFlagged": work[at].is_flagged, "columns": columns}
             card["isOpen"] = work[at].is_open and work[at].is_in_check == is_blind
             if not is_blind:
-                card |= {"status": row["status"]} | ({"guess": row["guess"]} | work.target.hint(row) if row["guess"] else {})
+                card |= {"status": row["status"]} | (
+                    {"guess": row["guess"]} | work.target.hint(row) if row["guess"] else {}
+                )
             cards.append(card)
         if self._rows:
             self._add_values(cards, self._rows, standing, cells, is_blind)

@@ -105,7 +105,9 @@ class Finisher:
 def _mention_ticks(data: Dataset, work: Work) -> None:
     if data.sheet and data.sheet.tick_columns:
         changed = sum(entry.label != entry.copied for entry in work.entries.values())
-        notice(f"The column 'label' has your codes. The ticks are as they were, and differ on {counted(changed, 'row')}.")
+        notice(
+            f"The column 'label' has your codes. The ticks are as they were, and differ on {counted(changed, 'row')}."
+        )
 
 
 def _with_marks(assessed: pd.DataFrame, work: Work) -> pd.DataFrame:

@@ -37,8 +37,8 @@ class Suggestion(NamedTuple):
 class Knowledge:
     """What the `labeller` made of the work's `revision`. It is never changed, so any thread may read it.
 
-    `suggestions` go by position. `items` is `assess`'s frame, once the labeller can predict, with the labels that it was
-    `given`. Where a disputed item has a label, `held_out` is the guess from while that was held out.
+    `suggestions` go by position. `items` is `assess`'s frame, once the labeller can predict, with the labels that
+    it was `given`. Where a disputed item has a label, `held_out` is the guess from while that was held out.
     """
 
     revision: int = -1
@@ -57,7 +57,9 @@ def as_dataset(data: Dataset, work: Work) -> Dataset:
     data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"))
     data = replace(data, coders=(), codings=None, codes=(), has_decimal_commas=False)
     if data.sheet and data.sheet.tick_columns:  # ticks cannot follow a new or renamed code, so a column of labels does
-        data = replace(data, sheet=replace(data.sheet, tick_columns=(), labels=np.full(len(data.sheet.labels), "", object)))
+        data = replace(
+            data, sheet=replace(data.sheet, tick_columns=(), labels=np.full(len(data.sheet.labels), "", object))
+        )
     answers = {data.ids[at]: label for at, label in work.answers.items()}
     with listening(lambda _: None):  # that the labels have the answers too is no news
         return load_data(data, checked=answers) if any(answers.values()) else data

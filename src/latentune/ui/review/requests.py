@@ -108,7 +108,7 @@ class OfClass(Change):
 
 
 class Coding(OfClass, Some):
-    """Adds a class to the items' labels, or removes it. One with no label is left, unless she saw what it `starts` from."""
+    """Adds a class to the items' labels, or removes it. One with no label needs a guess that it `starts` from."""
 
     is_added: bool
     starts: list[tuple[Label, Items]] = []

@@ -11,7 +11,7 @@ from latentune.messages import LatentuneError
 from latentune.options import TargetName
 
 
-class BadLabel(LatentuneError):  # noqa: N818
+class BadLabel(LatentuneError):
     """What she typed can never be saved, so the page must not try again."""
 
 

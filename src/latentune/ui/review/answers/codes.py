@@ -17,7 +17,7 @@ class Codes(Answering):
     scripts = "codes"
     needs = "two items have different codes"
     score = ("micro_f1", "micro_f1_interval")
-    figures = ("macro_f1", "estimated_accuracy", "by_code")
+    figures = ("macro_f1", "estimated_accuracy")
 
     def tidied(self, labels: Sequence[str], known: Collection[str]) -> list[str]:
         sets = sets_in(labels, known)

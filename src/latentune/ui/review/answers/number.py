@@ -76,7 +76,9 @@ class Number(Answering):
         width, miss = assessed["high"] - assessed["low"], (assessed["label"] - assessed["predicted"]).abs()
         is_given = ~assessed["status"].isin(self.guessed)
         doubt = width.mask(is_given, miss / width)
-        return assessed.assign(value=assessed["label"], label=guesses, runner_up=guesses.where(is_given, ""), confidence=-doubt)
+        return assessed.assign(
+            value=assessed["label"], label=guesses, runner_up=guesses.where(is_given, ""), confidence=-doubt
+        )
 
     def hint(self, row: Mapping[Any, Any]) -> dict[str, Any]:
         return {"interval": f"{_digits(row['low'])} to {_digits(row['high'])}"}

@@ -41,6 +41,20 @@ export async function label(labels, options) {
   return kept;
 }
 
+/** Adds the code of that `name` to the `items`, or removes it. `starts` pairs a guess with unlabelled items that she saw. */
+export async function code(name, isAdded, items, options) {
+  const { reached, checked } = await change("code", { name, is_added: isAdded, items, ...options });
+  const unseen = isAdded ? items.length - reached : 0;
+  const remarks = [
+    `${isAdded ? `Added “${name}” to` : `Removed “${name}” from`} ${counted(reached - checked.length, "item")}.`,
+    unseen > 0 && `${counted(unseen, "unlabelled item")} that you have not seen stayed so, since a label says which codes do not apply too.`,
+    checked.length > 0 && `${counted(checked.length, "item")} of the check can be changed only under Check.`,
+  ];
+  say(remarks.filter(Boolean).join(" "));
+}
+
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
+
 export const addressFor = (view, argument) => `#${argument === undefined ? view : `${view}/${encodeURIComponent(argument)}`}`;
 
 export const go = (view, argument) => (location.hash = addressFor(view, argument));

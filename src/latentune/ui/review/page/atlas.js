@@ -1,13 +1,13 @@
 // The map, where a region is selected by drawing round it, or from the keyboard by growing it from a dot.
 import { element, fill, number } from "../shared/dom.js";
 import { oneTabStop } from "../shared/focus.js";
-import { legendButtons, Scatter } from "../shared/map.js";
+import { Scatter } from "../shared/map.js";
 import { hideTip, showTip } from "../shared/tiles.js";
 import { fetchCards } from "./cards.js";
 import { Gallery } from "./gallery.js";
 import { changeDetector, oneAtATime } from "./redraw.js";
 import { ask, session } from "./session.js";
-import { colourOf } from "./target/index.js";
+import { dotsOf } from "./target/index.js";
 
 const SMALLEST_REGION = 10;
 const SHORTEST_DRAG = 4;
@@ -62,7 +62,7 @@ export function mapView() {
   const canvas = element("canvas", { hidden: true });
   const legend = oneTabStop(element("div", "legend"), "button");
   const note = element("p", "note");
-  const [isStale, haveClassesChanged] = [changeDetector(), changeDetector()];
+  const [isStale, hasLegendChanged] = [changeDetector(), changeDetector()];
   let map, scatter, pointed, lightRegion = null;
 
   async function point(place, where, byKeyboard) {
@@ -86,10 +86,9 @@ export function mapView() {
     if (!scatter) listenForRegions((scatter = new Scatter(canvas, map.points, point)), select);
     canvas.hidden = false;
     note.textContent = `${map.items.length < session.about.items ? `A sample of ${number(map.items.length)} items. ` : ""}Ringed dots have your labels.`;
-    scatter.paint({ colours: map.labels.map(colourOf), names: map.labels, isRinged: (place) => map.isGiven[place] });
-    const classes = session.state.classes.map(({ name, colour }) => [name, colour]);
-    if (!haveClassesChanged(classes)) return;
-    fill(legend, legendButtons(classes, (lit) => scatter.light(lit < 0 ? lightRegion : (place) => map.labels[place] === classes[lit][0])));
+    const dots = dotsOf(map, () => map);
+    scatter.paint({ colours: dots.colours, names: dots.names, isRinged: (place) => map.isGiven[place] });
+    if (hasLegendChanged(dots.key)) fill(legend, dots.legend((isLit) => scatter.light(isLit ?? lightRegion)));
   });
 
   function refresh(state) {

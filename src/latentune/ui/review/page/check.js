@@ -1,19 +1,13 @@
 // The random check. She answers in the order of the draw, and no guess is shown that could sway her.
-import { button, counted, element, percent } from "../shared/dom.js";
+import { button, counted, element } from "../shared/dom.js";
 import { canChange, go, say } from "./actions.js";
 import { Loop } from "./loop.js";
 import { changeDetector, refill } from "./redraw.js";
 import { change } from "./session.js";
 import { sharesPart } from "./shares.js";
+import { figures, WORDS } from "./target/index.js";
 
 const SIZES = [30, 50, 100];
-
-export function verdictOf({ right, checked, accuracy, interval, skipped }) {
-  return [
-    element("p", "figure", element("b", "", percent(accuracy)), ` ${interval.map(percent).join(" to ")}`),
-    element("p", "note", `${right} of ${counted(checked, "guess", "guesses")} right, by the model as it is now.`, skipped > 0 && ` The interval allows for any answer to the ${skipped} that you skipped.`),
-  ];
-}
 
 export async function draw(count) {
   if (!canChange()) return;
@@ -36,20 +30,20 @@ function ending() {
 }
 
 function between({ check, canPredict, advice }) {
-  const explanation = "Suggested items are the hard ones, so they say little of the rest. Label some that are drawn at random, with the guesses hidden. That measures the accuracy, shows which guesses are sure, and corrects the classes' shares.";
+  const explanation = `Suggested items are the hard ones, so they say little of the rest. Label some that are drawn at random, with the guesses hidden. ${WORDS.check}`;
   const sizes = [...new Set([advice.draw, ...SIZES])].filter(Boolean).sort((a, b) => a - b);
   const starts = sizes.map((count) => button(count === advice.draw ? "action accept" : "action", () => draw(count), check.drawn ? `Draw ${count} more` : `Draw ${count} items`));
   const answers = check.drawn > 0 && button("link", () => go("answers"), `See or correct the ${counted(check.drawn, "item")} checked`);
   return [
     element("p", "explanation", explanation),
     check.earlier && element("p", "note", check.earlier),
-    ...(check.result ? verdictOf(check.result) : []),
-    canPredict ? element("div", "toolbar", starts, answers) : element("p", "toolbar none", "A check needs guesses, so label a few items of each kind first.", answers),
+    ...(check.result ? [...figures.verdictOf(check.result), ...figures.detailsOf(check.result)] : []),
+    canPredict ? element("div", "toolbar", starts, answers) : element("p", "toolbar none", "A check needs guesses, so label a few different items first.", answers),
   ];
 }
 
 export function checkView() {
-  const loop = new Loop(({ check }) => check.next.map((item) => ({ item, reason: "drawn at random" })), true);
+  const loop = new Loop(({ check }) => check.next.map((item) => ({ item, reason: "drawn at random" })), { blind: true });
   const status = element("div", "");
   const shares = sharesPart();
   const end = ending();

@@ -1,15 +1,17 @@
 // Finding items by text, phrase, class, status or column. The address holds the query, so Back returns to it.
 import { counted, element } from "../shared/dom.js";
-import { findAddress } from "./actions.js";
+import { capitalised, findAddress } from "./actions.js";
 import { listing } from "./lists.js";
 import { changeDetector } from "./redraw.js";
 import { ask, session } from "./session.js";
-import { currentName } from "./target/index.js";
+import { currentName, WORDS } from "./target/index.js";
 
 const STATUSES = {
-  "": "Any status", unlabelled: "No label of mine", labelled: "My labels", sure: "Sure", unsure: "Unsure", novel: "Novel", suspect: "Suspect",
-  checked: "Checked", skipped: "Skipped", flagged: "Flagged", noted: "With a note", new: "Added last",
+  "": "Any status", unlabelled: "No label of mine", labelled: "My labels", sure: "Sure", unsure: "Unsure", estimated: "Estimated", novel: "Novel", suspect: "Suspect",
+  checked: "Checked", skipped: "Skipped", flagged: "Flagged", noted: "With a note", new: "Added last", disputed: "Disputed by the coders",
 };
+/** These are offered only if the target has them. */
+const OF_GUESSES = ["sure", "unsure", "estimated"];
 const TESTS = ["is", "contains", "at least", "at most", "is empty"];
 
 const options = (pairs) => pairs.map(([value, words]) => new Option(words, value));
@@ -17,14 +19,15 @@ const named = (names, any) => options([["", any], ...names.map((name) => [name, 
 
 export function findView(argument) {
   const wanted = new URLSearchParams(argument);
-  const { columns } = session.about;
+  const { columns, agreement } = session.about;
+  const isOffered = ([status]) => (status === "disputed" ? agreement : !OF_GUESSES.includes(status) || status in session.state.counts);
   const box = (name, ariaLabel, placeholder) => element("input", { type: "text", name, ariaLabel, placeholder, maxLength: 500, autocomplete: "off" });
   const menu = (name, ariaLabel, choices) => element("select", { name, ariaLabel, onchange: () => form.requestSubmit() }, choices);
   const fields = {
     text: box("text", "Text", "Text in an id, a cell or a note"),
     phrase: box("phrase", "Phrase", "A phrase, by its meaning"),
-    name: menu("name", "Class", []),
-    status: menu("status", "Status", options(Object.entries(STATUSES))),
+    name: menu("name", capitalised(WORDS.one), []),
+    status: menu("status", "Status", options(Object.entries(STATUSES).filter(isOffered))),
     column: menu("column", "Column", named(columns, "Any column")),
     test: menu("test", "Test", options(TESTS.map((test) => [test, test]))),
     value: box("value", "Value", "Value"),
@@ -38,7 +41,7 @@ export function findView(argument) {
   const query = () => Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
 
   function onLoad(items) {
-    const advice = query().phrase ? "The best matches come first, and none is certain: select those that fit." : "To label them all, select all and choose a label.";
+    const advice = query().phrase ? "The best matches come first, and none is certain: select those that fit." : `To label them all, select all and ${WORDS.choose}.`;
     outcome.textContent = items.length ? `Found ${counted(items.length, "item")}. ${advice}` : "";
   }
 
@@ -53,10 +56,11 @@ export function findView(argument) {
   }
 
   function showClasses({ classes }) {
-    const names = classes.map(({ name }) => name);
+    const names = [...classes.map(({ name }) => name).sort(), ...WORDS.otherLabels];
+    fields.name.hidden = !names.length;
     if (!haveClassesChanged(names)) return;
     const chosen = currentName(fields.name.options.length ? fields.name.value : (wanted.get("name") ?? ""));
-    fields.name.replaceChildren(...named(names.toSorted(), "Any class"));
+    fields.name.replaceChildren(...named(names, `Any ${WORDS.one}`));
     fields.name.value = names.includes(chosen) ? chosen : "";
   }
 

@@ -1,12 +1,15 @@
 // Writing the results.
 import { button, counted, element, fill } from "../shared/dom.js";
+import { capitalised } from "./actions.js";
 import { ask, session } from "./session.js";
 import { sharesBy } from "./shares.js";
+import { WORDS } from "./target/index.js";
 
+const SHARES = WORDS.shares.title.toLowerCase();
 const RESULTS = [
-  ["The full sheet", "Every item with its label, confidence and status, and your flags and notes, beside your own columns.", { csv: "Write CSV", xlsx: "Write Excel" }],
-  ["The shares", "Each class's share of the items with its 95% interval, as under Check.", { shares: "Write the shares" }],
-  ["The report", "One page to keep or pass on: the map, the classes, and all that is left to check.", { report: "Write the report" }],
+  ["The full sheet", `Every item with ${WORDS.sheet}, and your flags and notes, beside your own columns.`, { csv: "Write CSV", xlsx: "Write Excel" }],
+  [`The ${SHARES}`, `${WORDS.shares.about}, with its 95% interval, as under Check.`, { shares: `Write the ${SHARES}` }],
+  ["The report", "One page to keep or pass on: the map, the results, and all that is left to check.", { report: "Write the report" }],
   ["The model", "Labels later data, with latentune classify. It is distilled from the labeller so that it holds none of your items, and a few of its answers may differ from those here.", { model: "Save the model" }],
 ];
 
@@ -21,7 +24,7 @@ function offer([title, explanation, buttons]) {
       if (session.unsaved.length) throw new Error("Your last changes are not saved yet, so the file would lack them.");
       const { path, command, isFile, notices } = await ask("finish", { result, by: sharesBy() });
       const download = isFile && element("a", { href: `download/${result}`, download: "" }, "Download a copy");
-      const remarks = notices.map((notice) => element("p", "note", notice.replace(`${path}: `, "").replace(/^./, (first) => first.toUpperCase())));
+      const remarks = notices.map((notice) => element("p", "note", capitalised(notice.replace(`${path}: `, ""))));
       const hasMarks = "csv" in buttons && session.state.marks.flagged + session.state.marks.noted > 0;
       fill(outcome, element("p", "", "Wrote ", element("b", "", path), ". ", download), remarks, element("p", "note", `From a terminal${hasMarks ? ", without the flags and notes" : ""}:`), element("code", "", command));
     } catch (error) {

@@ -1,15 +1,15 @@
 // Many items, a page at a time, to select and label at once.
-import { button, counted, element, fill, number, percent } from "../shared/dom.js";
+import { button, counted, element, fill, number } from "../shared/dom.js";
 import { toggle } from "../shared/player.js";
 import { cellRows, face } from "../shared/tiles.js";
-import { canChange, findAlike, label, newTag, say } from "./actions.js";
+import { canChange, code, findAlike, label, newTag, say } from "./actions.js";
 import { enlarge, fetchCards } from "./cards.js";
 import { Grid } from "./grid.js";
 import { editNote, flag, marksOf } from "./marks.js";
 import { Sight, TIME_TO_READ } from "./pace.js";
 import { changeDetector, oneAtATime, refill } from "./redraw.js";
 import { change, session } from "./session.js";
-import { chipOf, guessOf } from "./target/index.js";
+import { chipOf, guessOf, remarkOn, toolsFor, WORDS } from "./target/index.js";
 
 const PAGE = 60;
 const CELLS = 4;
@@ -17,8 +17,12 @@ const COLUMNS = 2;
 
 const key = (name) => element("kbd", "", name);
 
+/** Pairs of a label and its items. */
+const grouped = (cards, labelOf) => [...Map.groupBy(cards, labelOf)].map(([name, own]) => [name, own.map((card) => card.item)]);
+const oldest = (cards) => cards.reduce((least, card) => Math.min(least, card.revision), session.state.revision);
+
 function contentsOf(card) {
-  const remark = { suspect: `or ${card.guess}?`, checked: "✓ check" }[card.status] ?? (card.label ? "✓" : card.guess && percent(card.confidence));
+  const remark = { suspect: `or ${card.guess}?`, checked: "✓ check" }[card.status] ?? (card.label ? "✓" : card.guess && remarkOn(card));
   const chip = card.label || card.guess ? chipOf(card.label || card.guess, remark) : element("span", "guess", card.status === "drawn" ? "in the check" : "no label");
   const columns = card.columns.slice(0, COLUMNS).map(({ name, value }) => element("span", { className: "column", title: `${name}: ${value}` }, value));
   return [face(card), ...cellRows(card.cells ?? []), ...columns, marksOf(card), chip];
@@ -40,6 +44,7 @@ export class Gallery {
   #actions = {
     none: button("action", () => this.selectNone(), "None"),
     accept: button("action", () => this.accept(), "Accept guesses ", key("Enter")),
+    ...toolsFor(this),
     alike: button("action", () => findAlike(this.targets()), "More like these ", key("=")),
     flag: button("action", () => this.flag(), "Flag ", key("!")),
     note: button("action", () => this.note(), "Note ", key("#")),
@@ -54,7 +59,8 @@ export class Gallery {
   /** A `blind` one shows no guesses, and its labels answer the check. */
   constructor(blind = false) {
     this.blind = blind;
-    this.#actions.accept.hidden = this.#actions.alike.hidden = blind;
+    this.#actions.accept.hidden = blind || !guessOf;
+    this.#actions.alike.hidden = blind;
   }
 
   get isEmpty() {
@@ -84,13 +90,24 @@ export class Gallery {
     return this.#label([[name, this.targets()]], name ? this.#corrected() : this.targets());
   }
 
+  /** Adds the codes of those `names`, or removes them, and leaves the others. An item with no label starts from its guess. */
+  code(names, isAdded) {
+    const items = this.targets();
+    const open = items.map((item) => this.#cards.get(item)).filter((card) => card && !card.label);
+    if (open.length && !this.#guesses.wasSeen) return void say("The guesses had only just changed, so nothing was done.");
+    if (!canChange()) return;
+    const options = { tag: newTag(), blind: this.blind, starts: grouped(open, (card) => card.guess ?? ""), revision: oldest(open) };
+    for (const name of names) code(name, isAdded, items, options);
+    return () => change("undo", { tag: options.tag });
+  }
+
   accept() {
+    if (!guessOf) return;
     const cards = this.targets().map((item) => this.#cards.get(item));
     if (cards.includes(undefined)) return say("Guesses can be accepted only for items that you have seen.");
     if (!this.#guesses.wasSeen) return say("The guesses had only just changed, so they were not accepted.");
-    const byGuess = Map.groupBy(cards.filter((card) => guessOf(card)), (card) => guessOf(card));
-    const labels = [...byGuess].map(([name, own]) => [name, own.map((card) => card.item)]);
-    if (labels.length) this.#label(labels, this.#corrected(), cards.reduce((least, card) => Math.min(least, card.revision), Infinity));
+    const labels = grouped(cards.filter(guessOf), guessOf);
+    if (labels.length) this.#label(labels, this.#corrected(), oldest(cards));
   }
 
   enlarge() {
@@ -160,7 +177,7 @@ export class Gallery {
 
   #load = oneAtATime(async () => {
     const cards = await fetchCards(this.#grid.items, { cells: CELLS, blind: this.blind });
-    const hasChanged = (card) => this.targets().includes(card.item) && guessOf(card) !== guessOf(this.#cards.get(card.item) ?? card);
+    const hasChanged = (card) => this.targets().includes(card.item) && card.guess !== (this.#cards.get(card.item) ?? card).guess;
     if (cards.some(hasChanged)) this.#guesses.renew();
     for (const card of cards) {
       const tile = this.#grid.tileOf(card.item);
@@ -189,6 +206,7 @@ export class Gallery {
     // A button that is disabled under the focus would swallow every key.
     if (!count && Object.values(this.#actions).includes(document.activeElement)) this.node.closest("main").focus({ preventScroll: true });
     for (const each of Object.values(this.#actions)) each.disabled = !count;
-    this.#count.value = count ? `${number(count)} selected: choose a label` : "Click to select, Shift-click for a run";
+    if (!this.targets().length) dispatchEvent(new Event("selectionemptied"));
+    this.#count.value = count ? `${number(count)} selected: ${WORDS.choose}` : "Click to select, Shift-click for a run";
   }
 }

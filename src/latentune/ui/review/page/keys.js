@@ -1,10 +1,11 @@
 // The keyboard. What is typed belongs to the target's own picker, so no letter is a shortcut.
 import { findAlike } from "./actions.js";
 import { session } from "./session.js";
-import { picker } from "./target/index.js";
+import { picker, shortcutsFor } from "./target/index.js";
 
 const FIELDS = "input:not([type=checkbox]), select, textarea";
 const PRESSABLE = "button, a, summary, input";
+const SIDES = { ArrowLeft: 0, ArrowDown: 1, ArrowUp: 2 };
 
 /** `itemsOf()` gives the loop or gallery on show, if any. */
 export function listenToKeys(itemsOf, { undo, help, backToItems }) {
@@ -21,7 +22,9 @@ export function listenToKeys(itemsOf, { undo, help, backToItems }) {
     if (own || !items) return own;
     if (key === "Enter") return target.matches(PRESSABLE) ? undefined : () => items.accept(event.shiftKey);
     if (key === " " && session.about.hasSounds) return target.matches(PRESSABLE) ? undefined : () => items.play();
+    if (items.isSettling && key in SIDES && !target.matches(".subject")) return () => items.side(SIDES[key]);
     return {
+      ...shortcutsFor(items),
       ArrowRight: items.skip && (() => items.skip()),
       Delete: () => items.assign(""),
       "+": () => items.enlarge(),

@@ -4,6 +4,7 @@ import { go } from "./actions.js";
 import { Gallery } from "./gallery.js";
 import { changeDetector, oneAtATime, refill } from "./redraw.js";
 import { ask, session } from "./session.js";
+import { guessOf, WORDS } from "./target/index.js";
 
 /**
  * The items that `listed()` resolves with. They stay as they are until `load` is called, unless there are none.
@@ -49,16 +50,17 @@ function novelView() {
   const view = titled(found({ status: "novel" }), "Novel items", "These are unlike every example that you have labelled, the strangest first.", groups);
   function refresh(state) {
     view.refresh(state);
-    if (haveGroupsChanged(state.newClasses)) refill(groups, state.newClasses.map((size, place) => button("action", () => go("group", place), `Possible new class: ${counted(size, "item")}`)));
+    if (haveGroupsChanged(state.newClasses)) refill(groups, state.newClasses.map((size, place) => button("action", () => go("group", place), `Possible new ${WORDS.group}: ${counted(size, "item")}`)));
   }
   return { ...view, refresh };
 }
 
 export const LISTS = {
   unsure: () => titled(found({ status: "unsure" }), "Unsure items", "The least certain come first."),
+  estimated: () => titled(found({ status: "estimated" }), "Estimated items", "Each has our guess and its 90% interval. The widest come first."),
   novel: novelView,
-  group: (number) => titled(found({ group: Number(number) }), "A possible new class", "These novel items hang together, the most typical first. If they are a class, select a few and type its name."),
-  suspect: () => titled(found({ status: "suspect" }), "Suspect labels", "The other items speak against these labels of yours. Accept the likelier one, or leave them."),
+  group: (number) => titled(found({ group: Number(number) }), `A possible new ${WORDS.group}`, `These novel items hang together, the most typical first. Select a few, and ${WORDS.choose}.`),
+  suspect: () => titled(found({ status: "suspect" }), "Suspect labels", `The other items speak against these labels of yours. ${guessOf ? "Accept the likelier one" : "Correct any slip"}, or leave them.`),
   skipped: () => titled(found({ status: "skipped" }), "Skipped items", "These are not suggested again."),
   batch: () => titled(listing(() => session.state.suggestions.map(({ item }) => item)), "Suggested items", "Chosen by active learning: their labels would help the model most."),
   alike: (items) => titled(listing(() => ask("alike", { items: items.split(" ").map(Number) })), "More like these", "The items most like your selection, by the Bayes factor that they are of one kind."),

@@ -7,7 +7,7 @@ import { editNote, flag } from "./marks.js";
 import { changeDetector, oneAtATime, refill } from "./redraw.js";
 import { change, session } from "./session.js";
 import { Stage } from "./stage.js";
-import { chipOf, guessOf, picker } from "./target/index.js";
+import { answerOf, chipOf, picker } from "./target/index.js";
 
 const AHEAD = 20;
 const UP_NEXT = 8;
@@ -21,13 +21,28 @@ export class Loop {
   /** Items that were answered here, each with the revision from which the server's cards say so too. */
   #answered = new Map();
   #shownBefore = [];
+  /** Disputed items that she has left for later. */
+  #passed = new Set();
   #isStale = changeDetector();
   #hasNextChanged = changeDetector();
   node = element("div", "loop", this.#stage.node, this.#upNext);
 
-  /** `offered(state)` lists each `item` with its `reason`. A `blind` loop shows no guesses, and answers the check. */
-  constructor(offered = (state) => state.suggestions, blind = false) {
-    Object.assign(this, { offered, blind });
+  /**
+   * `offered(state)` lists each `item` with its `reason`. A `blind` loop shows no guesses, and answers the check. One
+   * that `isSettling` shows what the coders said.
+   */
+  constructor(offered = (state) => state.suggestions, { blind = false, isSettling = false } = {}) {
+    Object.assign(this, { offered, blind, isSettling });
+  }
+
+  get card() {
+    return this.#current;
+  }
+
+  /** Call when what Enter would give has changed by her own hand. */
+  redraw() {
+    this.#stage.redraw();
+    picker.show();
   }
 
   /** Call when it comes into view. */
@@ -43,11 +58,11 @@ export class Loop {
 
   /** Gives a function that takes the label back, or nothing if none was given. */
   assign(name, revision = session.state.revision) {
-    if (!name || !this.#mayAnswer()) return;
+    if (!name || !this.mayAnswer()) return;
     const card = this.#current;
     const items = [card.item, ...this.#stage.duplicates];
     const tag = newTag();
-    const forget = this.#answer(items, label([[name, items]], { tag, revision, blind: this.blind }));
+    const forget = this.#answer(items, label([[name, items]], { tag, revision, blind: this.blind, replace: this.isSettling ? items : [] }));
     return () => {
       forget();
       change("undo", { tag });
@@ -57,13 +72,23 @@ export class Loop {
 
   accept(isSecond) {
     const card = this.#current;
-    if (card && this.#mayAnswer(true)) this.assign(guessOf(card, isSecond), card.revision);
+    if (card && this.mayAnswer(true)) this.assign(answerOf(this, card, isSecond), card.revision);
+  }
+
+  /** Takes the coders' label at that `place`. */
+  side(place) {
+    const card = this.#current;
+    if (card) this.assign(card.codings[place]?.label, card.revision);
   }
 
   skip() {
-    if (!this.#mayAnswer()) return;
+    if (!this.mayAnswer()) return;
     const items = [this.#current.item, ...this.#stage.duplicates];
-    this.#answer(items, change("skip", { items, blind: this.blind }));
+    if (!this.isSettling) return void this.#answer(items, change("skip", { items, blind: this.blind }));
+    this.#passed.add(items[0]);
+    this.#batch = this.#batch.filter(({ item }) => item !== items[0]);
+    this.#show(this.#batch[0]);
+    this.#load();
   }
 
   targets() {
@@ -79,7 +104,7 @@ export class Loop {
   }
 
   flag() {
-    if (this.#mayAnswer()) flag(this.targets(), this.#current.isFlagged);
+    if (this.mayAnswer()) flag(this.targets(), this.#current.isFlagged);
   }
 
   note() {
@@ -95,15 +120,15 @@ export class Loop {
   }
 
   #fetch(items) {
-    return fetchCards(items, { blind: this.blind, duplicates: !this.blind });
+    return fetchCards(items, { blind: this.blind, settling: this.isSettling, duplicates: !this.blind && !this.isSettling });
   }
 
   #load = oneAtATime(async () => {
     const { state } = session;
-    const reasons = new Map(this.offered(state).slice(0, AHEAD + session.unsaved.length).map(({ item, reason }) => [item, reason]));
+    const reasons = new Map(this.#waiting(state).slice(0, AHEAD + session.unsaved.length).map(({ item, reason }) => [item, reason]));
     const fetched = await this.#fetch([...new Set([...reasons.keys(), ...this.targets()])]);
     const cards = fetched.map((card) => ({ ...card, reason: reasons.get(card.item) }));
-    this.#batch = cards.filter((card) => reasons.has(card.item) && this.#isOpen(card.item, card) && card.isOpen);
+    this.#batch = cards.filter((card) => reasons.has(card.item) && !this.#passed.has(card.item) && this.#isOpen(card.item, card) && card.isOpen);
     const renewed = cards.find((card) => card.item === this.#current?.item);
     // The item stays while she types its name, whatever another tab does to it.
     const isGone = renewed && !renewed.isOpen && renewed.revision >= session.state.revision && !session.unsaved.length && !picker.isTyping();
@@ -111,11 +136,15 @@ export class Loop {
     this.node.dataset.learned = state.learned;
   });
 
+  #waiting(state) {
+    return this.offered(state).filter(({ item }) => !this.#passed.has(item));
+  }
+
   #isOpen(item, { revision }) {
     return revision >= (this.#answered.get(item) ?? 0);
   }
 
-  #mayAnswer(byGuess = false) {
+  mayAnswer(byGuess = false) {
     if (!this.#current || !canChange()) return false;
     const wasSeen = this.#stage.wasSeen(byGuess);
     if (!wasSeen) say("That came too soon after the item or its guess had changed, so it was not used.");
@@ -141,7 +170,8 @@ export class Loop {
     this.#current = card;
     if (card) this.#stage.show({ ...card, duplicates: (card.duplicates ?? []).filter((item) => this.#isOpen(item, card)) }, wasSeen);
     else this.#stage.showInstead(this.#end());
-    if (!this.blind) this.#showNext();
+    if (!this.blind && !this.isSettling) this.#showNext();
+    picker.show();
     for (const each of this.#batch.slice(0, PICTURES_AHEAD)) if (each.picture) new Image().src = addressOf(each.item, "large");
   }
 
@@ -164,9 +194,20 @@ export class Loop {
 
   #end() {
     const { marks, check } = session.state;
-    if (this.blind || this.offered(session.state).length) return [];
+    if (this.blind || this.#waiting(session.state).length) return [];
+    if (this.isSettling) return this.#settled();
     const onward = check.waiting ? button("action accept", () => go("check"), "Go on with the check") : button("action accept", () => go("finish"), "Finish");
     const skipped = marks.skipped > 0 && button("action", () => go("skipped"), `See the ${counted(marks.skipped, "skipped item")}`);
     return [element("h2", "", "Nothing is left to label here"), element("p", "toolbar", onward, skipped)];
+  }
+
+  #settled() {
+    const left = this.offered(session.state).length;
+    const again = () => {
+      this.#passed.clear();
+      this.#load();
+    };
+    const back = left > 0 && button("action", again, `Go back to the ${counted(left, "skipped item")}`);
+    return [element("h2", "", left ? "Only those that you skipped are left" : "Nothing is left to settle"), element("p", "toolbar", button("action accept", () => go("label"), "Go on labelling"), back)];
   }
 }

@@ -2,7 +2,7 @@
 //
 // A view has a `node` and a `refresh(state)`. It may have `items`, the loop or gallery that keys and labels act on, and
 // a control at which to `start`.
-import { counted, fill, number } from "../shared/dom.js";
+import { counted, element, fill } from "../shared/dom.js";
 import { stop } from "../shared/player.js";
 import { hideTip } from "../shared/tiles.js";
 import { canChange, say } from "./actions.js";
@@ -16,8 +16,8 @@ import { Loop } from "./loop.js";
 import { changesView, showBanner } from "./news.js";
 import { showProgress } from "./progress.js";
 import { change, session, watch } from "./session.js";
-import { picker } from "./target/index.js";
-import { TARGET_VIEWS } from "./target/views.js";
+import { settleView } from "./settle.js";
+import { picker, TARGET_VIEWS, WORDS } from "./target/index.js";
 
 const main = document.querySelector("main");
 const [saved, trouble, undoButton] = ["saved", "trouble", "undo"].map((id) => document.getElementById(id));
@@ -37,6 +37,7 @@ function open() {
   hideTip();
   stop();
   view.refresh(session.state);
+  picker.show();
 }
 
 function showSaving({ about, state, unsaved }) {
@@ -49,7 +50,18 @@ function showSaving({ about, state, unsaved }) {
   undoButton.disabled = !state.canUndo && !unsaved.length;
 }
 
-function begin({ name }) {
+const tabOf = (name) => document.querySelector(`nav a[href="#${name}"]`);
+
+function showTargetsOwn() {
+  for (const [name, title] of Object.entries(WORDS.tabs)) Object.assign(tabOf(name), { hidden: false }).prepend(title);
+  const line = ([keys, does]) => [element("dt", "", keys.flatMap((each) => [element("kbd", "", each), " "])), element("dd", "", does)];
+  document.querySelector("#keys dl").prepend(...WORDS.keys.flatMap(line));
+}
+
+function begin({ name, agreement }) {
+  if (agreement) VIEWS.settle = settleView;
+  tabOf("settle").hidden = !agreement;
+  if (!location.hash && session.state.unsettled.length) history.replaceState(null, "", "#settle");
   document.title = `${name} · latentune review`;
   document.querySelector("h1").textContent = name;
   showBanner();
@@ -60,7 +72,8 @@ function update() {
   const { state } = session;
   showSaving(session);
   if (!state) return;
-  for (const count of document.querySelectorAll("nav small")) count.textContent = state.canPredict ? number(state.counts[count.parentNode.hash.slice(1)]) : "";
+  const counts = { ...(state.canPredict && state.counts), settle: state.unsettled.length };
+  for (const count of document.querySelectorAll("nav small")) count.textContent = counts[count.parentNode.hash.slice(1)]?.toLocaleString("en") ?? "";
   picker.show();
   showProgress(state);
   if (view) view.refresh(state);
@@ -82,6 +95,7 @@ async function undo() {
 
 const help = () => document.getElementById("keys").showModal();
 
+showTargetsOwn();
 picker.start(() => view?.items, backToItems);
 listenToKeys(() => view?.items, { undo, help, backToItems });
 undoButton.onclick = undo;

@@ -2,16 +2,16 @@
 import { button, counted, element, number, percent } from "../shared/dom.js";
 import { addressFor, findAddress, go } from "./actions.js";
 import { chart } from "./chart.js";
-import { draw, verdictOf } from "./check.js";
+import { draw } from "./check.js";
 import { changeDetector, refill } from "./redraw.js";
 import { session } from "./session.js";
+import { figures, WORDS } from "./target/index.js";
 
-const SUREST_ESTIMATE = 0.999;
-const ALWAYS_LISTED = ["given", "sure", "unsure", "novel", "suspect"];
-const WORDS = { drawn: "waiting in the check", noted: "with a note", new: "added last", missing: "labelled, and missing" };
+const ALWAYS_LISTED = ["given", "sure", "unsure", "estimated", "novel", "suspect"];
+const NAMES = { drawn: "waiting in the check", noted: "with a note", new: "added last", missing: "labelled, and missing" };
 /** The others lead to Find. */
-const VIEWS = { unsure: "unsure", novel: "novel", suspect: "suspect", skipped: "skipped", checked: "answers", drawn: "check", new: "changes", missing: "changes" };
-const STEPS = { check: "Go to the check", novel: "See them", finish: "Finish" };
+const VIEWS = { unsure: "unsure", estimated: "estimated", novel: "novel", suspect: "suspect", skipped: "skipped", checked: "answers", drawn: "check", new: "changes", missing: "changes" };
+const STEPS = { check: "Go to the check", novel: "See them", settle: "See them", finish: "Finish" };
 const panel = document.getElementById("progress");
 const hasChanged = changeDetector();
 
@@ -29,7 +29,7 @@ function training({ progress, notices }) {
   return [
     element("h2", "", "Learning what the items look like"),
     ...working(progress),
-    element("p", "", "You can start naming items now. Guesses follow."),
+    element("p", "", "You can start labelling now. Guesses follow."),
     ...notices.map((notice) => element("p", "note", notice)),
   ];
 }
@@ -45,7 +45,7 @@ function bar(counts) {
 
 function countsOf({ counts, marks, missing, canPredict }) {
   function line([status, count]) {
-    const words = WORDS[status] ?? status;
+    const words = NAMES[status] ?? status;
     const href = status in VIEWS ? addressFor(VIEWS[status]) : findAddress({ status });
     return element("li", status, count ? element("a", { href }, words) : element("span", "", words), element("b", "", number(count)));
   }
@@ -59,16 +59,16 @@ function adviceOf({ title, why, step, draw: count, is_enough: isEnough }) {
   return element("section", `advice ${isEnough ? "enough" : ""}`, element("h2", "", title), element("p", "", why), action);
 }
 
-function accuracy({ estimates, check, caveats }) {
+function accuracy({ estimates, check, caveats, figures: others }) {
   const latest = estimates.at(-1);
   const notes = caveats.map((caveat) => element("p", "note", caveat));
-  if (check.result) return [element("h2", "", "Measured accuracy"), ...verdictOf(check.result), ...notes];
+  if (check.result) return [element("h2", "", `Measured ${WORDS.quality}`), ...figures.verdictOf(check.result), ...notes];
   if (!latest) return notes;
   return [
-    element("h2", "", "Estimated accuracy"),
-    element("p", "figure", element("b", "", percent(Math.min(latest.accuracy, SUREST_ESTIMATE))), ` ${latest.interval.map(percent).join(" to ")}`),
-    estimates.length > 1 && chart(estimates),
-    element("p", "note", "On unlabelled items of the classes that you have named."),
+    element("h2", "", `Estimated ${WORDS.quality}`),
+    figures.estimateOf(latest),
+    estimates.length > 1 && chart(estimates, figures.scaleFor(estimates)),
+    ...figures.besideEstimate(others),
     ...notes,
   ];
 }
@@ -79,5 +79,5 @@ export function showProgress(state) {
   const failure = state.error && element("p", "failure", state.error);
   const counts = [state.canPredict && bar(state.counts), countsOf(state)];
   const body = state.isReady ? [...(state.progress ? working(state.progress) : []), !failure && adviceOf(state.advice), element("div", "accuracy", accuracy(state))] : training(state);
-  refill(panel, total, counts, failure, body);
+  refill(panel, total, counts, state.doubt && element("p", { className: "question doubt", role: "status" }, state.doubt), failure, body);
 }

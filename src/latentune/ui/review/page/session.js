@@ -3,7 +3,7 @@ const PAUSE = 1500;
 const LONGEST_CLICK = 600;
 const LOST = "The server is not answering. If it has stopped, run the same command again and open its new address.";
 /** These are her own words, so they are tried until they are saved: a disk may be cleared, or a file closed. */
-const NEVER_DROPPED = ["label", "skip", "flag", "note", "describe"];
+const NEVER_DROPPED = ["label", "code", "skip", "flag", "note", "describe"];
 
 /** Sends `change` events. `about` is what never changes, and `trouble` says why nothing can be saved, if so. */
 export const session = Object.assign(new EventTarget(), { about: null, state: null, unsaved: [], trouble: "" });

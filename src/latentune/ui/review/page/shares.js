@@ -3,7 +3,7 @@ import { element, fill } from "../shared/dom.js";
 import { sharesTable } from "../shared/shares.js";
 import { changeDetector, oneAtATime } from "./redraw.js";
 import { ask, session } from "./session.js";
-import { colourOf } from "./target/index.js";
+import { colourOf, figures, WORDS } from "./target/index.js";
 
 const MOST_ROWS = 500;
 let by = "";
@@ -12,7 +12,7 @@ let by = "";
 export const sharesBy = () => by;
 
 function tableOf(rows) {
-  const table = sharesTable(rows.slice(0, MOST_ROWS), [by, "Class", "Share"].filter(Boolean), { colourOf });
+  const table = sharesTable(rows.slice(0, MOST_ROWS), [by, ...WORDS.shares.headings].filter(Boolean), { colourOf, written: figures.writtenFor(rows) });
   return [table, rows.length > MOST_ROWS && element("p", "note", "Finish writes the other rows too.")];
 }
 
@@ -32,8 +32,8 @@ export function sharesPart() {
     by = chooser.value;
     load();
   };
-  const explanation = element("p", "explanation", "Of all the items. The guesses are corrected by how they fared in the check.");
-  const node = element("section", { className: "offer", hidden: true }, element("div", "toolbar", element("h3", "", "Shares"), chooser), explanation, table);
+  const explanation = element("p", "explanation", `${WORDS.shares.about}. The guesses are corrected by how they fared in the check.`);
+  const node = element("section", { className: "offer", hidden: true }, element("div", "toolbar", element("h3", "", WORDS.shares.title), chooser), explanation, table);
 
   function refresh({ check, learned, revision }) {
     node.hidden = !check.result;

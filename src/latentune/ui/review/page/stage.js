@@ -8,9 +8,10 @@ import { marksOf } from "./marks.js";
 import { Sight, TIME_TO_READ, TIME_TO_SEE } from "./pace.js";
 import { changeDetector, refill } from "./redraw.js";
 import { session } from "./session.js";
-import { answersFor } from "./target/index.js";
+import { answerOf, answersFor, chipOf } from "./target/index.js";
 
 const DUPLICATES_SHOWN = 6;
+const SIDES = ["←", "↓", "↑"];
 
 const key = (name) => element("kbd", "", name);
 
@@ -52,11 +53,15 @@ export class Stage {
     this.#card = card;
     if (!isSame) stop();
     if (!isSame) this.#together.checked = true;
-    if (this.#hasChanged({ ...card, revision: 0 }, session.state.isReady, session.state.classes.map(({ description }) => description))) this.#draw(card);
+    if (this.#hasChanged({ ...card, revision: 0 }, session.state.isReady, session.state.classes.map(({ name, key, description }) => [name, key, description]))) this.#draw(card);
     if (wasSeen) this.#item.waive();
     else if (!isSame || card.duplicates.some((item) => !before.duplicates.includes(item))) this.renew();
     if (!isSame) this.#guess.waive();
-    else if (card.guess !== before.guess || card.runnerUp !== before.runnerUp) this.#guess.renew();
+    else if ([false, true].some((isSecond) => answerOf(this.#loop, card, isSecond) !== answerOf(this.#loop, before, isSecond))) this.#guess.renew();
+  }
+
+  redraw() {
+    if (this.#card) refill(this.#answers, answersFor(this.#loop, this.#card));
   }
 
   showInstead(children) {
@@ -80,8 +85,14 @@ export class Stage {
       button("action", () => loop.flag(), "Flag ", key("!")),
       button("action", () => loop.note(), "Note ", key("#")),
     ];
-    refill(this.#answers, answersFor(card, (isSecond) => loop.accept(isSecond)));
-    refill(this.node, heading, this.#subjectOf(card), this.#stripOf(card), this.#answers, element("div", "toolbar others", others));
+    this.redraw();
+    refill(this.node, heading, this.#subjectOf(card), this.#stripOf(card), this.#sidesOf(card), this.#answers, element("div", "toolbar others", others));
+  }
+
+  /** What the coders said. */
+  #sidesOf({ codings }) {
+    const side = ({ label, coders }, place) => button("action side", () => this.#loop.side(place), element("small", "", coders.join(", "), " ", SIDES[place] && key(SIDES[place])), chipOf(label));
+    return codings && element("div", "toolbar sides", codings.map(side));
   }
 
   /** A new guess leaves a picture as it is, or it would flicker. */

@@ -12,7 +12,11 @@ from latentune.ui.review.saving.files import Files, Notes
 
 @each_notice_once()
 def with_answers(
-    data: Dataset, files: Files, named: str | None, descriptions: Mapping[str, str] | None, previous: Predictor | None = None
+    data: Dataset,
+    files: Files,
+    named: str | None,
+    descriptions: Mapping[str, str] | None,
+    previous: Predictor | None = None,
 ) -> tuple[Dataset, Answering]:
     """The data as its target reads it, and the way to answer. Labels that do not suit it are refused now."""
     entries, notes, _ = files.read(data)

@@ -40,7 +40,12 @@ class Opened:
 
 
 def opened(
-    files: Files, data: Dataset, target: Answering, offered: Mapping[str, str] | None, seed: int, roster: Roster | None = None
+    files: Files,
+    data: Dataset,
+    target: Answering,
+    offered: Mapping[str, str] | None,
+    seed: int,
+    roster: Roster | None = None,
 ) -> Opened:
     """Within a run, its own `roster` is given, since the files may have changed under it."""
     by_id, notes, before = files.read(data)

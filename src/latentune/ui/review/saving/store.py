@@ -30,7 +30,14 @@ class Store:
     The `offered` classes, with their descriptions, are listed even while they have no label.
     """
 
-    def __init__(self, data: Dataset, path: Path, offered: Mapping[str, str] | None = None, seed: int = 0, target: Answering = ANSWERS["class"]) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        path: Path,
+        offered: Mapping[str, str] | None = None,
+        seed: int = 0,
+        target: Answering = ANSWERS["class"],
+    ) -> None:
         self.data = data
         self.seed = seed
         self.files = Files(path)

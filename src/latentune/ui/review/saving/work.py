@@ -154,7 +154,9 @@ class Work:
     def answered(self, labels: Mapping[int, str], replacing: Collection[int]) -> Self:
         """Blind, in the check. An answer for an item that has left it is an ordinary label."""
         answers = {
-            at: self[at]._replace(label=label, is_blind=bool(label), is_skipped=not label, is_settled=bool(label) and at in self.disputed)
+            at: self[at]._replace(
+                label=label, is_blind=bool(label), is_skipped=not label, is_settled=bool(label) and at in self.disputed
+            )
             for at, label in labels.items()
             if self[at].is_in_check and (at in replacing or not self[at].label)
         }
@@ -186,7 +188,10 @@ class Work:
         return replace(self, entries=entries, missing=missing, codebook=self.codebook.renaming(old, new))
 
     def described(self, name: str, description: str) -> Self:
-        return replace(self, codebook=self.codebook.describing(self.target.read_name(name, self.codebook.descriptions), description))
+        return replace(
+            self,
+            codebook=self.codebook.describing(self.target.read_name(name, self.codebook.descriptions), description),
+        )
 
     def with_more_drawn(self, count: int, seed: int) -> Self:
         """The next of the items that `suggest --check` draws. Those that she skipped elsewhere are among them."""

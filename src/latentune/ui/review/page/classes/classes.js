@@ -1,5 +1,6 @@
 // The classes: their names, keys and colours, and which of them a typed text means.
 import { session, unsavedLabels } from "../session.js";
+import { namesIn } from "../target/words.js";
 
 const KEYS = "1234567890";
 const NO_COLOUR = "#b4b8c0";
@@ -9,7 +10,7 @@ const placeOf = ({ key }) => (key ? KEYS.indexOf(key) : KEYS.length);
 /** Those with a key by their keys, and the rest by name. Some may still be on their way to the server. */
 export function allClasses() {
   const known = session.state.classes;
-  const fresh = new Set(unsavedLabels().map(([name]) => name).filter((name) => name && !classCalled(currentName(name))));
+  const fresh = new Set(unsavedLabels().flatMap(([label]) => namesIn(label)).filter((name) => name && !classCalled(currentName(name))));
   const all = [...known, ...[...fresh].map((name) => ({ name, colour: NO_COLOUR, given: 0, size: 0 }))];
   return all.sort((a, b) => placeOf(a) - placeOf(b) || a.name.localeCompare(b.name, undefined, { numeric: true }));
 }

@@ -2,15 +2,17 @@
 import { button, element, fill, number, swatch } from "../../shared/dom.js";
 import { go } from "../actions.js";
 import { changeDetector } from "../redraw.js";
+import { WORDS } from "../target/words.js";
 
 const list = document.querySelector("#classes ul");
 const hasChanged = changeDetector();
 
 const buttons = () => [...list.querySelectorAll("button")];
 
-function row({ name, key, colour, description, given, size, isNew }, isHighlighted, pick) {
+function row({ name, key, colour, description, given, size, isNew, isOn, chance }, isHighlighted, pick) {
   const words = element("span", "", name.split(/(?<=[_/])/).flatMap((part) => [part, element("wbr", "")]));
-  const chooser = button("choice", () => pick(name), isNew ? `New class “${name}”` : [element("kbd", key ? "" : "blank", key), swatch(colour), words]);
+  const chooser = button("choice", () => pick(name), isNew ? `New ${WORDS.one} “${name}”` : [element("kbd", key ? "" : "blank", key), swatch(colour), words, chance && element("i", "chance", chance)]);
+  if (isOn !== undefined && !isNew) chooser.ariaPressed = isOn;
   const opener = !isNew && button("size", () => go("class", name), element("b", "", number(given)), size > given && element("span", "", ` / ${number(size)}`));
   if (opener) opener.title = opener.ariaLabel = `Open ${name}: ${number(given)} labelled, ${number(size)} with guesses`;
   return element("li", isHighlighted ? "highlighted" : "", chooser, opener, description && element("small", { title: description }, description));

@@ -2,6 +2,8 @@
 import { go, say } from "../actions.js";
 import { TIME_TO_SEE } from "../pace.js";
 import { session } from "../session.js";
+import { choose, markOf, verbFor } from "../target/answers.js";
+import { WORDS } from "../target/words.js";
 import { allClasses, classCalled, matching, tidied } from "./classes.js";
 import { showList } from "./list.js";
 
@@ -26,14 +28,14 @@ function choices() {
 }
 
 function hintFor(found) {
-  if (!isTyping()) return found.length ? "Your labels / with guesses" : "No classes yet. Type the first one's name.";
+  if (!isTyping()) return found.length ? "Your labels / with guesses" : `No ${WORDS.tabs.class.toLowerCase()} yet. Type the first one's name.`;
   const { name, isNew } = found[highlighted] ?? found[0];
-  return `Enter ${isNew ? "makes" : "chooses"} “${name}”.${found.length > 1 ? " ↓ for the others." : ""} Esc cancels.`;
+  return `Enter ${isNew ? "makes" : verbFor(itemsOf(), name)} “${name}”.${found.length > 1 ? " ↓ for the others." : ""} Esc cancels.`;
 }
 
 export function show() {
   const found = choices();
-  showList(found, isTyping() ? highlighted : -1, pick);
+  showList(found.map((each) => ({ ...each, ...markOf(itemsOf(), each.name) })), isTyping() ? highlighted : -1, pick);
   if (hint.textContent !== hintFor(found)) hint.textContent = hintFor(found);
 }
 
@@ -45,11 +47,11 @@ function clear() {
   show();
 }
 
-/** With nothing to label, a class is opened. Gives what the items' `assign` gives. */
+/** With nothing to label, a class is opened. Gives a function that takes the choice back. */
 function pick(name) {
   const items = itemsOf();
   const hasTargets = Boolean(items?.targets().length);
-  const takeBack = hasTargets ? items.assign(name) : undefined;
+  const takeBack = hasTargets ? choose(items, name) : undefined;
   if (hasTargets && !takeBack) return; // it was refused, so what she typed stays
   if (!hasTargets && classCalled(name)) go("class", name);
   else if (!hasTargets) say("Select some items first.");
@@ -106,7 +108,8 @@ function press(event) {
 export function start(onItems, onLeave) {
   itemsOf = onItems;
   leave = onLeave;
-  finder.onkeydown = press;
+  finder.closest("section").ariaLabel = WORDS.tabs.class;
+  Object.assign(finder, { ariaLabel: `Find or make a ${WORDS.one}`, placeholder: `Type a ${WORDS.one}…`, onkeydown: press });
   finder.oninput = () => {
     highlighted = 0;
     show();

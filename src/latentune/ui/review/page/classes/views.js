@@ -1,9 +1,10 @@
 // One class: its items, its name and its description.
 import { button, element } from "../../shared/dom.js";
-import { addressFor, canChange, go, say } from "../actions.js";
+import { addressFor, canChange, capitalised, go, say } from "../actions.js";
 import { listing, titled } from "../lists.js";
 import { changeDetector } from "../redraw.js";
 import { ask, change, session } from "../session.js";
+import { WORDS } from "../target/words.js";
 import { allClasses, classCalled, currentName, tidied } from "./classes.js";
 
 const ORDERS = {
@@ -22,7 +23,7 @@ function form(box, submit, save) {
 }
 
 function renaming(name) {
-  const box = element("input", { type: "text", ariaLabel: "New name", placeholder: "Another name, or class", maxLength: 200, required: true });
+  const box = element("input", { type: "text", ariaLabel: "New name", placeholder: `Another name, or ${WORDS.one}`, maxLength: 200, required: true });
   const submit = element("button", "action", "Rename");
   box.oninput = () => (submit.textContent = classCalled(tidied(box.value)) ? "Merge" : "Rename");
   return form(box, submit, (renamed) => change("rename", { name, new: renamed }).then(() => say(`“${name}” is now “${renamed}”.`)));
@@ -44,10 +45,10 @@ function classView(order, wanted) {
   const name = currentName(wanted) || allClasses()[0]?.name;
   if (name) history.replaceState(null, "", addressFor(order, name));
   const { explanation, other } = ORDERS[order];
-  const chooser = element("select", { ariaLabel: "Class", onchange: () => go(order, chooser.value) });
-  const description = element("textarea", { rows: 2, ariaLabel: "Description", placeholder: "What belongs in this class", maxLength: 2000 });
+  const chooser = element("select", { ariaLabel: capitalised(WORDS.one), onchange: () => go(order, chooser.value) });
+  const description = element("textarea", { rows: 2, ariaLabel: "Description", placeholder: `When this ${WORDS.one} applies`, maxLength: 2000 });
   const tools = name ? [element("div", "toolbar", chooser, button("action", () => go(other[0], name), other[1]), renaming(name)), describing(name, description)] : [];
-  const view = titled(listing(() => (name ? ask("find", { name, order: order === "class" ? "" : order }) : [])), name ?? "Classes", explanation, ...tools);
+  const view = titled(listing(() => (name ? ask("find", { name, order: order === "class" ? "" : order }) : [])), name ?? WORDS.tabs.class, explanation, ...tools);
   const [haveNamesChanged, hasDescriptionChanged] = [changeDetector(), changeDetector()];
 
   function refresh(state) {
