@@ -15,6 +15,8 @@ NEARLY_PERFECT = 0.98
 MOST_LABELLED_SINCE = 0.2
 #: The smallest check that says much about the size of the errors.
 FEWEST_FOR_AN_ERROR = 30
+#: An RMSE of so many times the MAE comes from a few large errors. Normal ones give 1.25.
+SWOLLEN = 2
 
 
 class Advice(NamedTuple):
@@ -60,6 +62,9 @@ def _by_error(standing: Standing, summary: dict[str, Any]) -> Advice:
     if check and check["checked"] < min(FEWEST_FOR_AN_ERROR, left):
         why = f"{counted(check['checked'], 'answer')} can say little of the error."
         return Advice("Check some more", why, "check", FEWEST_FOR_AN_ERROR - check["checked"])
+    if not check and (suspect := standing.counts["suspect"]) and sizes["rmse"] > SWOLLEN * sizes["mae"]:
+        why = f"A few large misses swell the error, and {counted(suspect, 'label')} of yours may be mistyped."
+        return Advice("Look at the suspect labels", why, "suspect")
     if sizes["rmse"] >= sizes["baseline_rmse"]:
         return Advice("Not enough yet", "The guesses are no better than always guessing the mean.")
     if check:

@@ -47,7 +47,7 @@ export async function code(name, isAdded, items, options) {
   const unseen = isAdded ? items.length - reached : 0;
   const remarks = [
     `${isAdded ? `Added “${name}” to` : `Removed “${name}” from`} ${counted(reached - checked.length, "item")}.`,
-    unseen > 0 && `${counted(unseen, "unlabelled item")} that you have not seen stayed so, since a label says which codes do not apply too.`,
+    unseen > 0 && `${counted(unseen, "unlabelled item")} stayed so, since you have not seen what other codes they would get.`,
     checked.length > 0 && `${counted(checked.length, "item")} of the check can be changed only under Check.`,
   ];
   say(remarks.filter(Boolean).join(" "));

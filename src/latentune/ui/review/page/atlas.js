@@ -7,7 +7,7 @@ import { fetchCards } from "./cards.js";
 import { Gallery } from "./gallery.js";
 import { changeDetector, oneAtATime } from "./redraw.js";
 import { ask, session } from "./session.js";
-import { dotsOf } from "./target/index.js";
+import { dotsOf, WORDS } from "./target/index.js";
 
 const SMALLEST_REGION = 10;
 const SHORTEST_DRAG = 4;
@@ -85,7 +85,7 @@ export function mapView() {
     map = await ask("map");
     if (!scatter) listenForRegions((scatter = new Scatter(canvas, map.points, point)), select);
     canvas.hidden = false;
-    note.textContent = `${map.items.length < session.about.items ? `A sample of ${number(map.items.length)} items. ` : ""}Ringed dots have your labels.`;
+    note.textContent = `${map.items.length < session.about.items ? `A sample of ${number(map.items.length)} items. ` : ""}Ringed dots have your labels. ${WORDS.colours}`;
     const dots = dotsOf(map, () => map);
     scatter.paint({ colours: dots.colours, names: dots.names, isRinged: (place) => map.isGiven[place] });
     if (hasLegendChanged(dots.key)) fill(legend, dots.legend((isLit) => scatter.light(isLit ?? lightRegion)));

@@ -42,7 +42,7 @@ export class Gallery {
     all: button("action", () => this.#grid.select(this.#items, this.#grid.picked)),
   };
   #actions = {
-    none: button("action", () => this.selectNone(), "None"),
+    none: button("action", () => this.selectNone(), "Deselect"),
     accept: button("action", () => this.accept(), "Accept guesses ", key("Enter")),
     ...toolsFor(this),
     alike: button("action", () => findAlike(this.targets()), "More like these ", key("=")),
@@ -93,7 +93,7 @@ export class Gallery {
   /** Adds the codes of those `names`, or removes them, and leaves the others. An item with no label starts from its guess. */
   code(names, isAdded) {
     const items = this.targets();
-    const open = items.map((item) => this.#cards.get(item)).filter((card) => card && !card.label);
+    const open = items.map((item) => this.#cards.get(item)).filter((card) => card && !card.label && card.status !== "drawn");
     if (open.length && !this.#guesses.wasSeen) return void say("The guesses had only just changed, so nothing was done.");
     if (!canChange()) return;
     const options = { tag: newTag(), blind: this.blind, starts: grouped(open, (card) => card.guess ?? ""), revision: oldest(open) };

@@ -13,7 +13,7 @@ import { finishView } from "./finish.js";
 import { listenToKeys } from "./keys.js";
 import { LISTS } from "./lists.js";
 import { Loop } from "./loop.js";
-import { changesView, showBanner } from "./news.js";
+import { changesView, showBanner, showDoubt } from "./news.js";
 import { showProgress } from "./progress.js";
 import { change, session, watch } from "./session.js";
 import { settleView } from "./settle.js";
@@ -76,6 +76,7 @@ function update() {
   for (const count of document.querySelectorAll("nav small")) count.textContent = counts[count.parentNode.hash.slice(1)]?.toLocaleString("en") ?? "";
   picker.show();
   showProgress(state);
+  showDoubt(state);
   if (view) view.refresh(state);
   else begin(session.about);
 }

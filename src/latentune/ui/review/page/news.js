@@ -28,6 +28,16 @@ export function showBanner() {
   fill(banner, element("span", "", `Since last time: ${sentences.join(" ")} `, link), button("action", close, "Close")).hidden = !sentences.length;
 }
 
+let isDoubtClosed = false;
+
+/** That her labels may be meant for another target. */
+export function showDoubt({ doubt }) {
+  const banner = document.getElementById("doubt");
+  if (banner.firstChild.textContent !== doubt) banner.firstChild.textContent = doubt;
+  banner.hidden = !doubt || isDoubtClosed;
+  banner.lastChild.onclick = () => (banner.hidden = isDoubtClosed = true);
+}
+
 /** A new folder's name is read as a label, though it may only name a batch. */
 function newLabel([name, count]) {
   async function remove() {

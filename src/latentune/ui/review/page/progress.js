@@ -11,7 +11,7 @@ const ALWAYS_LISTED = ["given", "sure", "unsure", "estimated", "novel", "suspect
 const NAMES = { drawn: "waiting in the check", noted: "with a note", new: "added last", missing: "labelled, and missing" };
 /** The others lead to Find. */
 const VIEWS = { unsure: "unsure", estimated: "estimated", novel: "novel", suspect: "suspect", skipped: "skipped", checked: "answers", drawn: "check", new: "changes", missing: "changes" };
-const STEPS = { check: "Go to the check", novel: "See them", settle: "See them", finish: "Finish" };
+const STEPS = { check: "Go to the check", novel: "See them", settle: "See them", suspect: "See them", finish: "Finish" };
 const panel = document.getElementById("progress");
 const hasChanged = changeDetector();
 
@@ -79,5 +79,5 @@ export function showProgress(state) {
   const failure = state.error && element("p", "failure", state.error);
   const counts = [state.canPredict && bar(state.counts), countsOf(state)];
   const body = state.isReady ? [...(state.progress ? working(state.progress) : []), !failure && adviceOf(state.advice), element("div", "accuracy", accuracy(state))] : training(state);
-  refill(panel, total, counts, state.doubt && element("p", { className: "question doubt", role: "status" }, state.doubt), failure, body);
+  refill(panel, total, counts, failure, body);
 }

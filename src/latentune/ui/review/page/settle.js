@@ -11,7 +11,7 @@ const exactly = (value) => (value === null ? "not defined" : value.toFixed(2));
 function agreementOf(agreement) {
   const { names, items, disputed, by_class: byClass } = agreement.coders;
   if (!items) return [element("p", "explanation", `No item is labelled in two of ${names.join(", ")}, so there is no agreement to measure.`)];
-  const [key, name] = names.length === 2 ? ["kappa", "Cohen's kappa"] : ["alpha", "Krippendorff's alpha"];
+  const [key, name] = names.length === 2 ? ["kappa", WORDS.kappa] : ["alpha", "Krippendorff's alpha"];
   const interval = agreement.coders[`${key}_interval`];
   const agreed = `The coders agreed on ${number(items - disputed)} of ${counted(items, "item")} (${percent(1 - disputed / items)}). What you settle changes neither that nor their files.`;
   const each = Object.entries(byClass).filter(([, own]) => own[key] !== null).sort(([, a], [, b]) => a[key] - b[key]);

@@ -10,7 +10,6 @@ from latentune.data import Dataset
 from latentune.labelling.targets import TARGETS
 from latentune.messages import LatentuneError, some_of
 from latentune.ui.review.answers import Answering
-from latentune.ui.review.saving.codebook import Codebook
 from latentune.ui.review.saving.content import Roster
 from latentune.ui.review.saving.files import Estimate, Files
 from latentune.ui.review.saving.work import BLANK, Entry, Missing, Work
@@ -62,8 +61,9 @@ def opened(
     codebook = notes.codebook.offering(offered) if offered else notes.codebook
     work = Work(len(data), target, {}, codebook, missing, notes.labels_at_draw, notes.earlier_check)
     estimates = notes.estimates
-    if notes.target != target.name:  # the classes and the figures were another target's
-        work, estimates = replace(work, codebook=Codebook().offering(offered)), ()
+    if notes.target != target.name:  # only what she wrote of a class that can still be one carries over
+        kept = tuple(each for each in codebook.settled(()).classes if target.classes_in(each.name) == (each.name,))
+        work, estimates = replace(work, codebook=codebook.model_copy(update={"classes": kept})), ()
     found = _tidied(found, work)
     work = _with_own_labels(replace(work, disputed=_disputed(data, target)), found, data)
     if not before:

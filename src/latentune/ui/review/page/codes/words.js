@@ -5,6 +5,8 @@ export const WORDS = {
   one: "code",
   group: "code",
   quality: "F1",
+  kappa: "Cohen's kappa, pooled over the codes",
+  colours: "A dot has the colour of its rarest code.",
   choose: "choose a code to add",
   sheet: "its codes, status and each code's probability",
   check: "That measures the F1, shows which guesses are sure, and corrects the codes' shares.",

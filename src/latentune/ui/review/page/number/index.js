@@ -11,6 +11,6 @@ export const currentName = (name) => name;
 export const TARGET_VIEWS = {};
 
 export function dotsOf({ values }) {
-  const { colours, legend } = values.some((value) => value !== null) ? byValue(values) : { colours: [], legend: [] };
+  const { colours, legend } = byValue(values);
   return { colours, names: [], key: legend.filter((each) => typeof each === "string"), legend: () => legend };
 }

@@ -2,7 +2,7 @@
 import { say } from "../actions.js";
 import { ask } from "../session.js";
 
-const ADVICE = "Such as 12.5, 12,5 or 800 g. It is saved in the unit of your other labels.";
+const ADVICE = "A decimal comma or a unit will do, as in 12,5 or 800 g.";
 const [panel, box, hint] = ["classes", "finder", "finding"].map((id) => document.getElementById(id));
 let itemsOf, leave;
 let isSaving = false;

@@ -3,6 +3,8 @@ export const WORDS = {
   one: "value",
   group: "kind",
   quality: "error",
+  kappa: "Cohen's weighted kappa",
+  colours: "The colour is your value, or else our guess.",
   choose: "type their value",
   sheet: "its value, 90% interval and status",
   check: "That measures the error, tests the intervals, and gives the mean of all the items.",

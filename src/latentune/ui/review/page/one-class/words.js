@@ -3,6 +3,8 @@ export const WORDS = {
   one: "class",
   group: "class",
   quality: "accuracy",
+  kappa: "Cohen's kappa",
+  colours: "",
   choose: "choose a label",
   sheet: "its label, confidence and status",
   check: "That measures the accuracy, shows which guesses are sure, and corrects the classes' shares.",
