@@ -389,3 +389,8 @@ class Labeller:
     def _learn(self, batch: Batch, names: Names | None, data: Dataset) -> Self:
         self._own = Collection.of(batch, names, data, self._settings)
         return self
+
+
+def fit_of(labeller: Labeller) -> Fit:
+    """For the report, which shows more of it than a labeller's own methods give."""
+    return labeller._fit()

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from reviewing import QUICK, as_from_a_terminal, review, wait_for, write_facts
 from visiting import go, has_saved, listed, settled, shown, tiles, type_class, visit  # noqa: F401
 
+import latentune as lt
+
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("start")]
 
 
@@ -178,3 +180,25 @@ def test_disagreements_are_settled_and_the_coders_files_stay(visit, tmp_path, cl
         sheet = as_from_a_terminal(running, cli, "csv").set_index("id")
         assert sheet["label"][sheet["label"] != ""].to_dict() == running.on_disk() == expected
     assert {path: path.read_text() for path in files} == files
+
+
+@pytest.mark.parametrize("target", ["multilabel", "number"])
+def test_a_later_batch_has_its_labellers_target_and_a_majority_meets_our_guess(tmp_path, cli, target):
+    truth = write_facts("rows.csv")[target].rename("label")
+    rows = pd.read_csv("rows.csv", index_col="id")
+    rows[:50].assign(label=truth[:30]).to_csv("may.csv")
+    rows[50:].to_csv("june.csv")
+    lt.Labeller(steps=2).fit("may.csv").save("may", keep_examples=True)
+    right = truth[50:56]
+    coders = {"ann": right, "bo": right, "cy": right.mask(right.index == "r50", truth[truth != truth["r50"]].iloc[0])}
+    flags = ["-m", tmp_path / "may"]
+    for name, labels in coders.items():
+        labels.to_csv(f"{name}.csv")
+        flags += ["--labels", tmp_path / f"{name}.csv"]
+    with review(tmp_path / "june.csv", tmp_path / "labels.csv", *flags) as running:
+        assert running.learned()["unsettled"] == [0]
+        (card,) = running.ask("cards", items=[0], settling=True)
+        assert [each["coders"] for each in card["codings"]] == [["ann.csv", "bo.csv"], ["cy.csv"]] and card["guess"]
+        assert running.ask("label", labels=[[truth["r50"], [0]]], replace=[0])["state"]["unsettled"] == []
+        assert f"--target {target}" in running.ask("finish", result="csv")["command"]
+        as_from_a_terminal(running, cli, "csv")
