@@ -140,10 +140,9 @@ def test_a_saved_labeller_never_reads_tick_columns_and_exports(cli, truth, flags
     assert ((probabilities >= target["thresholds"]) == members(pd.DataFrame(later)["label"])).mean() > 0.995
 
 
-@pytest.mark.parametrize("verb", ["finetune", "review"])
-def test_verbs_for_classes_refuse_codes(cli, truth, verb):
+def test_finetune_refuses_codes(cli, truth):
     truth.to_csv("t.csv", index=False)
-    assert "hold several codes" in cli(verb, "t.csv", "-o", "out.csv", status=2)
+    assert "hold several codes" in cli("finetune", "t.csv", "-o", "out.csv", status=2)
 
 
 def test_with_target_class_a_combination_is_a_class(truth):

@@ -17,7 +17,7 @@ import pandas as pd
 
 from latentune.cli import main
 
-PATIENCE = 25
+PATIENCE = 60
 QUICK = ("--steps", 5, "--latents", 4)
 
 

@@ -7,10 +7,10 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, Field, ValidationInfo
 
 from latentune.data.tables.cells import visible
+from latentune.ui.review.answers.answering import LONGEST_NAME
 from latentune.ui.review.finishing import Result
 from latentune.ui.review.saving.work import Work
 
-LONGEST_NAME = 200
 LONGEST_TEXT = 2000
 MOST_DRAWN = 10_000
 

@@ -10,6 +10,8 @@ from latentune.data import Dataset
 from latentune.messages import LatentuneError
 from latentune.options import TargetName
 
+LONGEST_NAME = 200
+
 
 class BadLabel(LatentuneError):
     """What she typed can never be saved, so the page must not try again."""
@@ -47,10 +49,12 @@ class Answering:
 
     def read(self, typed: str, labels: Collection[str], known: Collection[str]) -> str:
         """The label to save beside the other `labels`, or else `BadLabel`."""
-        return typed
+        return self.read_name(typed, known)
 
     def read_name(self, typed: str, known: Collection[str]) -> str:
         """The same for a class's name."""
+        if len(typed) > LONGEST_NAME and typed not in known:
+            raise BadLabel(f"A name may have up to {LONGEST_NAME} characters.")
         return typed
 
     def doubt_about(self, labels: Collection[str]) -> str:

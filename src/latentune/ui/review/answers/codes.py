@@ -41,7 +41,7 @@ class Codes(Answering):
             raise BadLabel(f"A code cannot be called {typed!r}, which means that no code applies.")
         if len(names) > 1 or ";" in typed:
             raise BadLabel(f"{typed!r} would be read as several codes. Name one at a time, without ; | , or #.")
-        return next(iter(names))
+        return super().read_name(next(iter(names)), known)
 
     def classes_in(self, label: str) -> tuple[str, ...]:
         return () if label in ("", NO_CODE) else tuple(label.split(";"))
