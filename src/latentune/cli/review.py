@@ -55,7 +55,8 @@ def review(
         items = run.load(group_column=group_column)
         items, target = with_answers(items, Files(output), run.target, run.descriptions, previous)
         TARGETS[target.name].refuse(sure=sure != flags.HandIn.sure)
-        labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **(settings | {"target": target.name}))
+        settings["target"] = target.name
+        labeller = lt.Labeller(sure=sure, checkpoint=checkpoint, **settings)
         labeller.awaits_examples = True
         check_corrections(items)  # before she has done any work that could not be handed in
         offered = classes_of(previous) | spelt_as_in(items, run.descriptions or {})
