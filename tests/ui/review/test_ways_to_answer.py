@@ -202,3 +202,23 @@ def test_a_later_batch_has_its_labellers_target_and_a_majority_meets_our_guess(t
         assert running.ask("label", labels=[[truth["r50"], [0]]], replace=[0])["state"]["unsettled"] == []
         assert f"--target {target}" in running.ask("finish", result="csv")["command"]
         as_from_a_terminal(running, cli, "csv")
+
+
+@pytest.mark.parametrize("target", ["multilabel", "number"])
+def test_from_no_labels_to_guesses(visit, tmp_path, target):
+    truth = write_facts(tmp_path / "rows.csv")[target]
+    with review(tmp_path / "rows.csv", tmp_path / "labels.csv", "--target", target, *QUICK) as running:
+        tab, expected = visit(running), {}
+        shown(tab)
+        tab.keyboard.press("Enter")  # with no guess, that says nothing of the item
+        for count in range(1, 5):
+            name = settled(tab, running)
+            expected[name] = truth[name]
+            type_class(tab, truth[name])
+            if tab.locator(".toggles").count() and truth[name] != "none":
+                for code in codes_on(tab) ^ codes_in(truth[name]):
+                    type_class(tab, code)
+                tab.keyboard.press("Enter")
+            has_saved(tab, count)
+        state = running.learned()
+        assert running.on_disk() == expected and state["canPredict"] and not state["error"]

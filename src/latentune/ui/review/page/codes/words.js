@@ -5,7 +5,7 @@ export const WORDS = {
   one: "code",
   group: "code",
   quality: "F1",
-  kappa: "Cohen's kappa, pooled over the codes",
+  kappa: "Cohen's pooled kappa",
   colours: "A dot has the colour of its rarest code.",
   choose: "choose a code to add",
   sheet: "its codes, status and each code's probability",
