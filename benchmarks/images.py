@@ -1,4 +1,4 @@
-"""`label` on images, beside scikit-learn on their pixels, and what each part of its training adds.
+"""`label` on images, beside scikit-learn on their pixels, and what each of its parts adds.
 
     python benchmarks/images.py accuracy FOLDER [SET ...] [--minutes M] [--backbone NAME]
     python benchmarks/images.py ablation FOLDER [SET ...]
@@ -26,6 +26,7 @@ from scoring import a_class, baselines, once, scores_of, scores_of_command
 from sklearn.preprocessing import StandardScaler
 
 import latentune as lt
+from latentune.labelling.heads.ensemble import head
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import as_floats
 from latentune.vae.contrastive import planning
@@ -33,6 +34,7 @@ from latentune.vae.contrastive import planning
 RUNS = Path("runs/images")
 DRAWS = range(5)
 FRESH_DRAWS = range(1000, 1003)
+LARGEST_SHARE = 0.7
 
 
 def objects(root):
@@ -56,6 +58,18 @@ def stored(name, root):
     return lt.load_data(root / name)
 
 
+def uneven(name, joined, root):
+    """So many classes are `joined` into one, and the others are thinned until it has its `LARGEST_SHARE`."""
+    data, random = stored(name, root), np.random.default_rng(0)
+    members = data.members()
+    order = random.permutation(len(members))
+    large = np.concatenate([members[each] for each in order[:joined]])
+    size = round(len(large) * (1 / LARGEST_SHARE - 1) / (len(members) - joined))
+    small = [random.choice(members[each], size, replace=False) for each in order[joined:]]
+    names = np.where(np.isin(data.labels, order[:joined]), "large", data.label_names)
+    return data.with_labels(names).subset(np.sort(np.concatenate([large, *small])))
+
+
 # How to load each, and its labels a class.
 SETS = {
     "mnist": (partial(stored, "images/mnist.npz"), 3),
@@ -68,6 +82,10 @@ SETS = {
     "faces": (partial(stored, "photos/faces"), 3),
     "coil20": (objects, 2),
     "omniglot": (characters, 3),
+    "mnist_uneven": (partial(uneven, "images/mnist.npz", 1), 3),
+    "steel_uneven": (partial(uneven, "images/neu_steel.npz", 1), 3),
+    "mnist_joined": (partial(uneven, "images/mnist.npz", 3), 3),
+    "flowers_joined": (partial(uneven, "flowers17.zip", 8), 3),
     **{draw.__name__: (lambda _, draw=draw: made_up.drawn(draw), 3) for draw in made_up.CLASSES},
 }
 
@@ -105,26 +123,27 @@ def accuracy(name, data, draws, minutes, backbone):
 
 
 def ablation(name, data, draws):
-    """One network and one number of steps, each read by the same committee."""
-    config = on_views(name, draws[0]).config
+    """One network and one number of steps, each read by the same ensemble."""
+    model = on_views(name, draws[0])
+    config = model.config
     same = {"arch": config.architecture, "size": max(config.preprocessing.shape[:2]), "batch_size": 128}
-    elbo = pretrained(f"{name}-elbo", data, steps=config.history[0].results["steps"], **same)
-    with patch.object(planning, "WITHOUT_NEIGHBOURS", tuple(planning.CONTRASTIVE_AUGMENTATIONS)):
-        alone = on_views(f"{name}-no-neighbours", draws[0])
-    with patch.object(planning, "WITHOUT_NEIGHBOURS", ()):
-        joined = on_views(f"{name}-neighbours", draws[0])
 
-    def as_it_is(model):
-        return [labelled(data, few, model, augment="none") for few in draws]
+    def as_it_is():
+        return [labelled(data, few, model) for few in draws]
 
-    def fine_tuned(model):
+    def shares_not_guessed():
+        with patch.object(head, "BY_SHARE", 0):
+            return as_it_is()
+
+    def elbo_alone():
+        elbo = pretrained(f"{name}-elbo", data, steps=config.history[0].results["steps"], **same)
+        return [labelled(data, few, elbo, augment="none") for few in draws]
+
+    def fine_tuned():
         return [labelled(data, few, lt.finetune(model, few, self_train=False, steps=200)) for few in draws]
 
-    return {
-        f"{part}, {then.__name__}": once(RUNS / f"{name}-{part}-{then.__name__}.json", partial(then, model))
-        for part, model in {"ELBO": elbo, "views": alone, "neighbours": joined}.items()
-        for then in (as_it_is, fine_tuned)
-    }
+    parts = (as_it_is, shares_not_guessed, elbo_alone, fine_tuned)
+    return {part.__name__: once(RUNS / f"{name}-{part.__name__}.json", part) for part in parts}
 
 
 def command(name, data, draws, beside):

@@ -15,6 +15,7 @@ from torch import Tensor
 from latentune.features import INPUTS, LEARNED, MIRRORED, PRETRAINED, STATISTICS, USED_COLUMNS
 from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads import CrossValidated, FittedHead
+from latentune.labelling.heads.ensemble.class_shares import class_shares
 from latentune.labelling.heads.ensemble.classifiers import CLASSIFIERS, Classifier
 from latentune.labelling.heads.ensemble.kernel_shares import shares_of
 from latentune.labelling.spaces import Evidence, Sample
@@ -69,6 +70,9 @@ FOR_IMAGES = {
 PRIOR_SHARES = {LEARNED: 4.0, MIRRORED: 2.0, PRETRAINED: 6.0}
 #: Of the largest share. A descriptor with less is not worth its time, and is left out.
 LEAST_SHARE = 0.1
+#: The members that read images favour equal classes, so a class's logit gains so much times its guessed share.
+#: The usual logarithm would magnify the noise in small shares.
+BY_SHARE = 2.0
 #: Beside files of any kind.
 FOR_USED_COLUMNS = {Role("logistic regression", USED_COLUMNS): 0.4, Role("forest", USED_COLUMNS): 0.4}
 #: For any featuriser of rows that the recipe does not name. Cross-validation raises these weights if it earns that.
@@ -113,10 +117,14 @@ class Share(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """The `members` that fill a recipe's R roles, and their `shares` in the same order."""
+    """The `members` that fill a recipe's R roles, and their `shares` in the same order.
+
+    The `bias` (K,) is for the classes' shares, as far as those were guessed before any member was fitted.
+    """
 
     members: dict[str, Member]
     shares: list[Share]
+    bias: Tensor
 
     def log_probabilities(self, features: Features) -> Tensor:
         """(n, K, R)."""
@@ -154,20 +162,20 @@ class Ensemble(FittedHead):
         roles = list(recipe)
         fitted = _fitted(roles, training)
         of_items = fitted.log_probabilities(training.items)
-        of_folds = [
-            _fitted(roles, training.without(fold)).log_probabilities(training.examples[fold]) for fold in training.folds
-        ]
+        by_fold = [(_fitted(roles, training.without(fold)), training.examples[fold]) for fold in training.folds]
+        of_folds = [own.log_probabilities(examples) for own, examples in by_fold]
         of_held_out = torch.cat([of_items[:0], *of_folds])
         truth = training.labels[training.held_out].numpy()
         usual = np.array(list(recipe.values()))
         weights = stacked_weights(usual, of_held_out.numpy(), truth)
-        bias = torch.zeros(of_items.shape[1])
+        bias, biases = fitted.bias, [own.bias for own, _ in by_fold]
         if FOREST in roles:
             bias = _bias_for_shares(training.typical(of_items, of_held_out)[..., roles.index(FOREST)], training.labels)
-        nested = nested_weights(roles, usual, training)
-        held_logits = torch.cat([of_items[:0] @ weights, *map(torch.matmul, of_folds, nested)])
+            biases = [bias] * len(biases)
+        unbiased = map(torch.matmul, of_folds, nested_weights(roles, usual, training))
+        held_logits = torch.cat([of_items[:0] @ weights, *map(torch.add, unbiased, biases)])
         head = cls(fitted.members, torch.stack([size * weights[role] for role, size in fitted.shares]), bias)
-        return CrossValidated(head, of_items @ weights + bias, held_logits + bias)
+        return CrossValidated(head, of_items @ weights + bias, held_logits)
 
     def shares_of_members(self) -> dict[str, float]:
         shares = self.weights / self.weights.sum()
@@ -201,10 +209,16 @@ def _fitted(roles: list[Role], training: TrainingSet) -> Fitted:
         first = {role: kinds[role].fit(evidence[role.features]) for role in on_main if kinds[role].goes_first}
         guesses = [shares[role].size * each.predict_proba(items[role.features]) for role, each in first.items()]
         pseudo_labels = torch.stack(guesses).sum(0) / sum(shares[role].size for role in first)
+        bias = torch.zeros(pseudo_labels.shape[1])
+        if roles[0].features == DESCRIPTORS:
+            # Any used columns count too. Else images that tell nothing would decide the guess.
+            sizes = {role.features: share.size for role, share in shares.items() if kinds[role].goes_first}
+            bias = BY_SHARE * class_shares(sizes, training)
+            pseudo_labels = torch.nn.functional.normalize(pseudo_labels * bias.exp(), p=1)
         informed = {name: replace(each, pseudo_labels=pseudo_labels) for name, each in evidence.items()}
         fitted = {role: first.get(role) or kind.fit(informed[role.features]) for role, kind in kinds.items()}
     members = {str(role): Member(role.features, classifier) for role, classifier in fitted.items()}
-    return Fitted(members, list(shares.values()))
+    return Fitted(members, list(shares.values()), bias)
 
 
 def _bias_for_shares(log_probabilities: Tensor, labels: Tensor) -> Tensor:
