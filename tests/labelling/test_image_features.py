@@ -37,6 +37,13 @@ def granules(random, kind):
     return (random.uniform(0.3, 0.7) + random.uniform(0.05, 0.1) * grain / grain.std())[..., None].clip(0, 1)
 
 
+def weave(random, kind):
+    """Threads, spots or a grid, so fine that shrinking the image leaves only its noise."""
+    down, across = np.sin(1.6 * np.indices(X.shape) + random.uniform(0, 7, (2, 1, 1)))
+    grain = (down, down * across, (down + across) / 2)[kind]
+    return (random.uniform(0.3, 0.7) + 0.15 * grain + random.normal(0, 0.05, X.shape))[..., None].clip(0, 1)
+
+
 def drawn(draw, count=90):
     """Three classes in turn, each with three labels."""
     random, truth = np.random.default_rng(0), np.arange(count) % 3
@@ -130,6 +137,32 @@ def test_three_labels_find_the_descriptor_that_tells_the_classes_apart(draw, hea
         f"soft k-means on {heaviest}"
     )
     assert "edges" not in labeller.in_use.predictor.featurisers
+
+
+def test_a_grain_that_is_finer_than_the_model_sees_is_read_at_the_images_own_size():
+    data, truth = drawn(weave)
+    labeller = lt.Labeller(steps=1, size=6).fit(data)
+    assert labeller.in_use.predictor.featurisers["fine textures"].preprocessing.shape == (24, 24, 1)
+    assert np.mean(labeller.predict()["label"] == truth) > 0.95
+
+
+def test_images_that_the_model_sees_whole_need_no_second_reading(cells):
+    assert visual_words.FineTextures.fit(*cells) is None
+
+
+@pytest.mark.slow
+def test_an_exported_labeller_takes_the_finer_images_as_a_second_input(cli):
+    import onnxruntime
+
+    data, truth = drawn(weave)
+    lt.Labeller(steps=1, size=6).fit(data).save("model")
+    loaded = lt.Labeller.load("model")
+    assert np.mean(loaded.predict(data)["label"][9:] == truth) > 0.95
+    assert cli("export", "model", "-o", "model.onnx", "--json")["inputs"] == ["x", "fine_textures"]
+    whole = data.read(slice(None), data.items.shape).astype(np.float32).transpose(0, 3, 1, 2)
+    inputs = {"x": torch.cat(list(loaded.in_use.stream(data, ""))).numpy(), "fine_textures": whole}
+    exported = onnxruntime.InferenceSession("model.onnx").run(["probabilities"], inputs)[0]
+    assert exported.argmax(1).astype(str).tolist() == loaded.predict(data)["label"].tolist()
 
 
 def test_items_beyond_the_sample_get_the_same_features_whether_or_not_they_are_kept(cells, monkeypatch):

@@ -71,6 +71,7 @@ FEATURISERS: dict[str, type[Featuriser]] = table_of(
         "colours": "visual_words:Colours",
         "textures": "visual_words:Textures",
         "coloured textures": "visual_words:ColouredTextures",
+        "fine textures": "visual_words:FineTextures",
         "edges": "shapes:Edges",
         "outline": "shapes:Outline",
         PRETRAINED: "vision:Vision",

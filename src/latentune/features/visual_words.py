@@ -4,6 +4,7 @@ Each place has a descriptor, and the centres of the descriptors' k-means cluster
 """
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,9 +13,11 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from latentune.data import Dataset
-from latentune.data.images.filters import derivatives, shrunk
+from latentune.data.images.filters import LARGEST_SIDE, derivatives, shrunk
 from latentune.distributions.classes import FEWEST_AVERAGED, floored_softmax
-from latentune.features import Featuriser
+from latentune.features import Featuriser, ItemFeaturiser
+from latentune.preprocessing.images import ImagePreprocessing
+from latentune.preprocessing.inputs import stream
 from latentune.vae.fitting import ITEMS_SURVEYED
 from latentune.vae.model import Model
 
@@ -25,6 +28,8 @@ SCALES = (0.7, 1.5, 3.0)
 FAINT = 0.05
 #: Beside texture.
 COLOUR_WEIGHT = 2.0
+#: Fine textures have so many times the detail that the others can, and read at most so many times the model's side.
+FINE_DETAIL, MOST_ENLARGED = 2, 4
 TINY = 1e-5
 
 
@@ -47,10 +52,15 @@ class VisualWords(Featuriser):
     def fit(cls, data: Dataset, model: Model) -> Self | None:
         if model.preprocessing.kind != "image":
             return None
-        surveyed = data.subset(np.unique(np.linspace(0, len(data) - 1, ITEMS_SURVEYED).astype(int)))
-        descriptors = torch.cat([cls.descriptors(images).cpu() for images in model.stream(surveyed, "Looking")])
+        found = cls._vocabulary(model.stream(_surveyed(data), "Looking"))
+        return cls(*found) if found else None
+
+    @classmethod
+    def _vocabulary(cls, chunks: Iterable[Tensor]) -> tuple[Tensor, float] | None:
+        """The words and their variance, from images in `chunks` (n, C, H, W). None if too few of those differ."""
+        descriptors = torch.cat([cls.descriptors(images).cpu() for images in chunks])
         distinct = descriptors.flatten(2).mT.unique(dim=0)
-        return cls(*_clusters(distinct, cls.most_words)) if len(distinct) >= FEWEST_AVERAGED else None
+        return _clusters(distinct, cls.most_words) if len(distinct) >= FEWEST_AVERAGED else None
 
     def transform(self, inputs: Tensor, model: Model) -> Tensor:
         descriptors, words = self.descriptors(inputs), self.words.to(inputs)
@@ -80,11 +90,11 @@ class Textures(VisualWords):
     most_words = 16
 
     @staticmethod
-    def descriptors(images: Tensor) -> Tensor:
+    def descriptors(images: Tensor, detail: int = 1) -> Tensor:
         """At each scale, the gradient's length and the second derivatives along and across it. No turn changes them."""
         grey, invariants = images.mean(1), []
         for scale in SCALES:
-            x, y, xx, yy, xy = derivatives(grey, scale)
+            x, y, xx, yy, xy = derivatives(grey, scale, detail)
             squared = x**2 + y**2 + TINY
             along = (x**2 * xx + 2 * x * y * xy + y**2 * yy) / squared
             mixed = (x * y * (xx - yy) - (x**2 - y**2) * xy) / squared
@@ -99,6 +109,30 @@ class ColouredTextures(VisualWords):
     @staticmethod
     def descriptors(images: Tensor) -> Tensor:
         return torch.cat([Textures.descriptors(images), COLOUR_WEIGHT * Colours.descriptors(images)], 1)
+
+
+class FineTextures(Textures, ItemFeaturiser):
+    """Of images that have more detail than the model sees, so it reads them for itself."""
+
+    @staticmethod
+    def descriptors(images: Tensor, detail: int = FINE_DETAIL) -> Tensor:
+        return Textures.descriptors(images, detail)
+
+    @classmethod
+    def fit(cls, data: Dataset, model: Model) -> Self | None:
+        if model.preprocessing.kind != "image":
+            return None
+        seen = max(model.preprocessing.input_shape[1:])
+        side = min(max(data.items.shape[:2]), FINE_DETAIL * LARGEST_SIDE, MOST_ENLARGED * seen)
+        if side <= seen:
+            return None
+        preprocessing = ImagePreprocessing.fit(data, side)
+        found = cls._vocabulary(stream(_surveyed(data), preprocessing, model.device, "Looking"))
+        return cls(preprocessing, *found) if found else None
+
+
+def _surveyed(data: Dataset) -> Dataset:
+    return data.subset(np.unique(np.linspace(0, len(data) - 1, ITEMS_SURVEYED).astype(int)))
 
 
 def _clusters(descriptors: Tensor, most: int) -> tuple[Tensor, float]:

@@ -36,15 +36,17 @@ def shrunk(images: Tensor) -> Tensor:
     return down @ images @ across.T
 
 
-def derivatives(grey: Tensor, scale: float) -> Derivatives:
-    """Of images (n, H, W), after a blur whose deviation is `scale` pixels."""
-    step = max(max(grey.shape[-2:]) / LARGEST_SIDE, 1)
-    down, across = (_differences(side, scale, step).to(grey) for side in grey.shape[-2:])
+def derivatives(grey: Tensor, scale: float, detail: int = 1) -> Derivatives:
+    """Of images (n, H, W), after a blur whose deviation is `scale` pixels. `detail` multiplies both limits on size."""
+    step = max(max(grey.shape[-2:]) / (detail * LARGEST_SIDE), 1)
+    down, across = (
+        _differences(side, min(side, detail * MOST_PLACES), scale, step).to(grey) for side in grey.shape[-2:]
+    )
     level, slope, bend = (grey @ each.T for each in across)
     return Derivatives(down[0] @ slope, down[1] @ level, down[0] @ bend, down[2] @ level, down[1] @ slope)
 
 
-def _differences(side: int, scale: float, step: float) -> Tensor:
+def _differences(side: int, places: int, scale: float, step: float) -> Tensor:
     """(3, places, side): a blur, and its first and second central differences."""
-    before, at, after = (gaussian(side, min(side, MOST_PLACES), scale * step, each * step) for each in (-1, 0, 1))
+    before, at, after = (gaussian(side, places, scale * step, each * step) for each in (-1, 0, 1))
     return torch.stack([at, scale * (after - before) / 2, scale**2 * (after + before - 2 * at)])
