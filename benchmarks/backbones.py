@@ -1,7 +1,7 @@
 """The default encoders of `label`, beside the sources that it chooses from: three labels a class, and three draws.
 
-    python benchmarks/backbones.py images FOLDER [SET ...]
-    python benchmarks/backbones.py texts FOLDER [SET ...]
+    python benchmarks/backbones.py images FOLDER [SET ...] [--draws 3]
+    python benchmarks/backbones.py texts FOLDER [SET ...] [--draws 3]
     python benchmarks/backbones.py time FOLDER [--count 4000] [--side PIXELS]
 
 FOLDER holds the files that IMAGES and TEXTS name. Finished runs are kept in runs/backbones, and skipped next time.
@@ -32,7 +32,7 @@ from latentune import cli
 from latentune.preprocessing import defaults
 
 RUNS = Path("runs/backbones")
-DRAWS = range(2000, 2003)
+FIRST_DRAW = 2000
 IMAGES = {
     "mnist": "images/mnist.npz",
     "neu_steel": "images/neu_steel.npz",
@@ -69,14 +69,15 @@ def labelled(path, data, seed, flags):
     return found | {"estimate": 100 * summary["estimated_accuracy"], "encoders": " + ".join(summary["encoders"])}
 
 
-def compare(root, sets, names, choices):
+def compare(root, sets, names, choices, draws):
+    seeds = range(FIRST_DRAW, FIRST_DRAW + draws)
     for name in names or sets:
         path = root / sets[name]
         data = with_truth(name, path)
         always = ["--drop-column", "language"] if name == "xsid_4_languages" else []
         for choice, flags in choices.items():
             run = partial(labelled, path, data, flags=always + flags)
-            runs = pd.DataFrame([once(RUNS / f"{name}-{choice}-{seed}.json", partial(run, seed)) for seed in DRAWS])
+            runs = pd.DataFrame([once(RUNS / f"{name}-{choice}-{seed}.json", partial(run, seed)) for seed in seeds])
             means = "  ".join(f"{key} {mean:.4g}" for key, mean in runs.mean(numeric_only=True).items())
             print(
                 f"{name}, {choice}: {means}  by draw",
@@ -116,16 +117,17 @@ def main():
     parser.add_argument("what", choices=["images", "texts", "time"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("sets", nargs="*")
+    parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--count", type=int, default=4000)
     parser.add_argument("--side", type=int, default=640)
     given = parser.parse_args()
     if given.what == "images":
         choices = {"auto": [], "own": ["--backbone", "none"], "pretrained": ["--backbone", defaults.VISION.name]}
-        compare(given.folder, IMAGES, given.sets, choices)
+        compare(given.folder, IMAGES, given.sets, choices, given.draws)
     elif given.what == "texts":
         named = {"English": defaults.ENGLISH, "multilingual": defaults.MULTILINGUAL}
         choices = {"auto": []} | {choice: ["--text-backbone", each.name] for choice, each in named.items()}
-        compare(given.folder, TEXTS, given.sets, choices)
+        compare(given.folder, TEXTS, given.sets, choices, given.draws)
     else:
         timed(given.folder, given.count, given.side)
 

@@ -2,7 +2,7 @@
 
     python benchmarks/images.py accuracy FOLDER [SET ...] [--minutes M] [--backbone NAME]
     python benchmarks/images.py ablation FOLDER [SET ...]
-    python benchmarks/images.py command FOLDER SET ... [--beside SRC]
+    python benchmarks/images.py command FOLDER SET ... [--beside SRC] [--draws 3]
 
 `command` runs `label --backbone none`, on draws that chose no setting. SRC is the src folder of another release,
 which is run on the same draws.
@@ -33,7 +33,7 @@ from latentune.vae.contrastive import planning
 
 RUNS = Path("runs/images")
 DRAWS = range(5)
-FRESH_DRAWS = range(1000, 1003)
+FIRST_FRESH_DRAW = 1000
 LARGEST_SHARE = 0.7
 
 
@@ -153,8 +153,8 @@ def command(name, data, draws, beside):
         draws = [data.with_labels(few.label_names) for few in draws]
 
     def run(label, *flags):
-        path = RUNS / f"{name}-{label}.json"
-        return {label: once(path, lambda: [scores_of_command(data, few, *flags) for few in draws])}
+        works = [partial(scores_of_command, data, few, *flags) for few in draws]
+        return {label: [once(RUNS / f"{name}-{label}-{number}.json", work) for number, work in enumerate(works)]}
 
     found = run("command", "--backbone", "none")
     if beside:
@@ -171,11 +171,12 @@ def main():
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--backbone")
     parser.add_argument("--beside", type=Path)
+    parser.add_argument("--draws", type=int, default=3)
     given = parser.parse_args()
     RUNS.mkdir(parents=True, exist_ok=True)
     measures = {"accuracy": partial(accuracy, minutes=given.minutes, backbone=given.backbone)}
     measure = (measures | {"ablation": ablation, "command": partial(command, beside=given.beside)})[given.what]
-    seeds = FRESH_DRAWS if given.what == "command" else DRAWS
+    seeds = range(FIRST_FRESH_DRAW, FIRST_FRESH_DRAW + given.draws) if given.what == "command" else DRAWS
     for name in given.sets:
         load, count = SETS[name]
         data = load(given.folder)
