@@ -2,8 +2,9 @@ from . import distributions as distributions
 from . import metrics as metrics
 from .data.dataset import Dataset as Dataset
 from .distributions.similarity import bayes_factor_kernel as bayes_factor_kernel
-from .estimators import FewShotClassifier as FewShotClassifier
-from .estimators import LatentTransformer as LatentTransformer
+from .estimators.classifier import FewShotClassifier as FewShotClassifier
+from .estimators.regressor import FewShotRegressor as FewShotRegressor
+from .estimators.transformer import LatentTransformer as LatentTransformer
 from .io.loading import load_data as load_data
 from .labelling.label_errors import label_error_scores as label_error_scores
 from .labelling.labeller import Labeller as Labeller
@@ -15,10 +16,13 @@ from .messages import Notice as Notice
 from .messages import Progress as Progress
 from .messages import listening as listening
 from .studies import reproduce as reproduce
+from .studies.benching import bench as bench
 from .ui.report.report import Report as Report
 from .vae.embedding import Embedding as Embedding
 from .vae.fitting import TrainingDivergedError as TrainingDivergedError
 from .vae.model import Model as Model
+from .vae.own.objectives import Objective as Objective
+from .vae.own.objectives import PairObjective as PairObjective
 from .verbs.label import Labelling as Labelling
 from .verbs.label import agreement as agreement
 from .verbs.label import audit as audit

@@ -16,9 +16,10 @@ KINDS = [
     *("vae", "gcn", "lrn", "protonet", "matching", "relation", "pairs", "decorrelated", "conv64"),
     *("vector", "table", "backbone", "torch", "pythae", "diffusers"),
 ]
-LABELLERS = ["table-labeller", "image-labeller", "student"]
+OF_FORMAT_3 = ["student", "number-labeller", "number-student", "codes-labeller"]
+LABELLERS = ["table-labeller", "image-labeller", *OF_FORMAT_3]
 FIRST_FORMATS = dict.fromkeys(KINDS, 1) | dict.fromkeys(["kinds", "statistician", "adapter", *LABELLERS], 2)
-FIRST_FORMATS["student"] = 3
+FIRST_FORMATS |= dict.fromkeys(OF_FORMAT_3, 3)
 
 
 def from_pythae():
@@ -35,7 +36,7 @@ OWN_NETWORKS = {
 
 def input_of(root, kind):
     """A backbone would have to be downloaded, so that model only decodes."""
-    tables = dict.fromkeys(("table", "table-labeller", "student", "kinds"), "table.csv")
+    tables = dict.fromkeys(("table", "table-labeller", "kinds", *OF_FORMAT_3), "table.csv")
     name = {"vector": "rows.npy", "backbone": None, **tables}.get(kind, "images.npz")
     return name and root / name
 
@@ -51,6 +52,8 @@ def outputs_of(model, data):
         outputs["scores"] = lt.search(model, posteriors, ["0", "4"]).sort_values("id")["score"].to_numpy()
     if model.describe()["classes"]:
         outputs["confidence"] = lt.classify(model, data)["confidence"].to_numpy()
+    elif model.describe().get("target") == "number":
+        outputs["numbers"] = lt.Labeller.load(model).predict_proba(data).to_numpy()
     return outputs
 
 
@@ -75,7 +78,7 @@ def test_a_stored_model_opens_whole(root, kind, tmp_path):
     assert [step.model_dump() for step in model.config.history] == stored["history"]
     if kind in LABELLERS:
         assert lt.Labeller.load(model).summary.items() >= stored["labeller"]["summary"].items()
-        assert model.describe()["holds_examples"] == (kind != "student")
+        assert model.describe()["holds_examples"] == ("student" not in kind)
     model.save(tmp_path / "again")
     model = lt.load_model(tmp_path / "again", networks())  # what is migrated survives being saved
     outputs = outputs_of(model, data)

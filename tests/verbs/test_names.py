@@ -232,3 +232,11 @@ def test_a_search_among_texts_needs_no_model(cli, sheet, bert):
     assert (rows[0]["id"], rows[-1]["id"]) == ("4", "0") and rows[0]["score"] == pytest.approx(1, abs=1e-4)
     assert "either with --like" in cli(*search, status=2)
     assert "needs a model" in cli(*search, "--like", 3, status=2)
+
+
+def test_several_codes_from_a_codebook_alone_and_from_their_own_names(texts):
+    alone = lt.Labeller(target="multilabel", classes=CLASSES, **QUICK).fit(texts)
+    assert np.mean(alone.predict()["label"] == TRUTH) > 0.9
+    assert (alone.summary["sure"], alone.summary["micro_f1"]) == (0, None)
+    labels = ["card", "parcel", "card;topic"] + [""] * 87
+    assert lt.Labeller(**QUICK).fit(texts.with_labels(labels)).summary["by_names"]

@@ -39,12 +39,13 @@ def classify(
             "only --full, --into and --checked show what is sure", sure=hand_in.sure != flags.HandIn.sure
         )
     opened = using.open()
+    if predictor := predictor_of(opened):
+        predictor.target.refuse(into=hand_in.into, support=support)
     items, examples = items_and_examples(opened, using.data, support, using.reading, hand_in.full, seed, checked)
     if hand_in.into:
         check_into(items, hand_in.into, out.force)
     if not (examples or using.reading.labels):
         items = without_batch_names(items, opened)
-    predictor = predictor_of(opened)
     known = examples or (predictor and predictor.target)
     shown = items.with_checks_as_labels() if hand_in.full else items.with_labels([""] * len(items))
     check_hand_in(shown, output, hand_in.full, known.classes if known else ())
@@ -61,7 +62,8 @@ def classify(
     if checked or hand_in.full or hand_in.into:
         (print if output and not out.json else notice)(classified_in_words(summary))
     if (novel := int((assessed["status"] == "novel").sum())) and not (hand_in.full or hand_in.reject):
-        notice(f"{novel:,} of the items are like none of the classes. --full marks them; --reject gives them no label.")
+        unlike = f"unlike every {result.target.known}"
+        notice(f"{novel:,} of the items are {unlike}. --full marks them; --reject gives them no label.")
     if examples or not (predictor and predictor.record):
         notice("These confidences only rank the items. They run high, even for an item of none of the classes.")
 
@@ -79,6 +81,7 @@ def search(
     output: flags.TableOut = None,
     top: Annotated[int | None, Option(help="Keep only the best few. [default: all]")] = None,
     device: flags.Device = "auto",
+    encoder: flags.Encoder = None,
 ) -> None:
     """Rank items by likeness to a few examples, or to a phrase."""
     from latentune.preprocessing.pretrained import running_on
@@ -91,7 +94,9 @@ def search(
     reading.refuse_labels("`search`")
     if is_embedding_file(data):
         reading.refuse(f"{data} holds posteriors, which are read as they are")
-    opened = flags.open_model(model, device) if model else None
+    if not model:
+        options.refuse_unused("there is no model to open", encoder=encoder)
+    opened = flags.open_model(model, device, encoder) if model else None
     collection = data if is_embedding_file(data) else reading.load(opened, data)
     with running_on(choose_device(device)):
         out.show_table(lt.search(opened, collection, like or None, text=text, backbone=backbone, top=top), output)
@@ -192,6 +197,7 @@ def generate(
     ] = None,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
+    encoder: flags.Encoder = None,
 ) -> None:
     """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
     from latentune.vae.generation import Request, write_generated
@@ -208,7 +214,7 @@ def generate(
     if request.kind != "members" or request.items:
         reading.refuse_labels(f"--kind {request.kind}{' with --item' * bool(request.items)}")
     reading.refuse_used_columns()
-    opened = flags.open_model(model, device)
+    opened = flags.open_model(model, device, encoder)
     source = reading.load(opened, data, seed) if data else None
     written = write_generated(opened, source, request, output, out.force)
     out.show_written(output, written, "generated items")
@@ -219,6 +225,7 @@ def export(
     output: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")],
     folder: Annotated[Path | None, Argument(metavar="[MODEL]", help="A model folder.")] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="The same, as a flag.")] = None,
+    encoder: flags.Encoder = None,
 ) -> None:
     """Write a model's encoder and classifier as ONNX."""
     if not (source := model or folder):
@@ -226,4 +233,4 @@ def export(
     if folder and folder.resolve() != source.resolve():
         raise lt.LatentuneError(f"`export` takes one model, and was given both {folder} and -m {model}. Keep one.")
     check_apart(output, source)
-    show(lt.export(source, output, force=out.force), out.json)
+    show(lt.export(flags.open_model(source, "cpu", encoder), output, force=out.force), out.json)

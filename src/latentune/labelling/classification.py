@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import watched
 from latentune.features.used_columns import check_used_columns
 from latentune.labelling.inference.checks import Check
 from latentune.labelling.model_with_head import ModelWithHead, trained_on
@@ -63,7 +62,7 @@ class Classification:
     def summary(self) -> dict[str, Any]:
         return {
             "target": name_of(self.target),
-            **counts_of(self.assessed["status"], self._promise, self._threshold),
+            **counts_of(self.assessed["status"], self._promise, self._threshold, self.target.usual_status),
             "check": self._check and self._check.summary(self._promise),
             "drift": self._drift or None,
         }
@@ -73,15 +72,13 @@ class Classification:
 
     def _mention_shift(self, model: ModelWithHead, missing: Tensor) -> str:
         """Gives the reason, if the items have drifted."""
-        shift, record = self._predictor.shift, self._predictor.record
-        if not (shift and record):
-            return ""
-        sources = [name for featuriser in watched(self._predictor.featurisers) for name in featuriser.sources(model)]
-        if columns := shift.emptier_columns(missing, sources):
+        if columns := self._predictor.emptier_columns(missing, model):
             notice(f"{self.data.name}: {empty_columns_in_words(columns)}")
-        drift = shift.drift(missing, self._novelty.numpy(), record.summary["novel"] / max(record.summary["items"], 1))
-        if drift:
-            until = "" if self._check else " So no item is sure, until a random check (--checked) shows that it is."
+        if drift := self._predictor.drift(missing, self._novelty):
+            until = " So no item is sure, until a random check (--checked) shows that it is."
+            if "sure" in self.target.unusable:
+                until = f" Measure the {self.target.quality} by a random check (--checked)."
+            until = "" if self._check else until
             notice(f"{self.data.name} is unlike the training data: {drift}.{until}")
         return drift
 

@@ -46,7 +46,8 @@ class Shift(Part):
 
     def kept(self, features: Features, novelty: Tensor) -> Tensor:
         """The share (n,) of its confidence that each item keeps, from its `novelty` (n,)."""
-        emptiness = (features.is_missing.float() @ self.weights - self.usual_emptiness).clamp(min=0)
+        emptiness = (features.is_missing * self.weights).sum(1)  # onnxruntime's optimiser can spoil a matrix product
+        emptiness = (emptiness - self.usual_emptiness).clamp(min=0)
         kept = (1 - emptiness).clamp(min=1e-4) ** self.emptiness_power
         return kept / (1 + self.novelty_loss * (novelty - NOVEL).clamp(min=0))
 
@@ -77,5 +78,5 @@ def _relevance(evidence: Evidence) -> Tensor:
 def empty_columns_in_words(columns: list[str]) -> str:
     return (
         f"Far more cells than in training are empty or unknown in {counted(len(columns), 'column')}: "
-        f"{some_of(columns, 20)}. The confidence of those rows is lowered."
+        f"{some_of(columns, 20)}. The answers for those rows are made less certain."
     )

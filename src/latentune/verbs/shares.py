@@ -2,20 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
-from latentune.data.dataset import respelt
 from latentune.data.tables.pages import OnPage
 from latentune.features import IMAGE_AND_TEXT, PRETRAINED
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
-from latentune.io.readers.annotations import column_of
+from latentune.io.readers.codebooks import read_codebook
+from latentune.labelling.batches.previous import previous_in, with_target_of
 from latentune.labelling.classification import Classification
-from latentune.labelling.inference.shares import COLUMNS, shares_of
+from latentune.labelling.inference.shares import groups_in, shares_of
 from latentune.labelling.labeller import Labeller, check_count
-from latentune.labelling.model_with_head import ModelWithHead, load_model
+from latentune.labelling.model_with_head import ModelWithHead, load_model, predictor_of
 from latentune.labelling.selection import at_random
 from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import CHECKS_ADVISED
@@ -44,7 +43,7 @@ def shares(
 
     Args:
         data: The items, with any labels to learn from.
-        model: One that has classes gives the guesses, as for `classify`. Any other is a start, as for `label`.
+        model: As for `label`. But one that has classes and kept no examples gives the guesses, as for `classify`.
         checked: As for `load_data`.
         by: A column's name, or a value for each item. Each value gets its own shares, and they come first in the table.
         count: Without a check, how many items to draw for one. By default 100.
@@ -59,14 +58,22 @@ def shares(
     """
     model = None if model is None else load_model(model)
     labeller = Labeller(model, **settings)
-    if isinstance(model, ModelWithHead):
+    network_only, predictor = settings.get("network_only", False), model and predictor_of(model)
+    # A head that cannot learn any more gives its guesses as they are.
+    fixed = model if isinstance(model, ModelWithHead) and not (network_only or model.predictor.earlier) else None
+    if fixed:
         refuse_unused("the given model has its own classes", classes=settings.get("classes") is not None)
-        if settings.get("backbone") == NONE and {PRETRAINED, IMAGE_AND_TEXT} & set(model.predictor.featurisers):
+        if settings.get("backbone") == NONE and {PRETRAINED, IMAGE_AND_TEXT} & set(fixed.predictor.featurisers):
             raise LatentuneError("The given labeller needs a pretrained model. Leave out --backbone none, or -m.")
     data = load_for(model, data, checked=checked)
-    if isinstance(model, ModelWithHead):
+    if model and predictor and not network_only and (fixed or len(data.labelled) == len(data)):
         data = without_batch_names(data, model)
-    groups = None if by is None else _groups(data, by)
+    if not fixed:  # the target may find labels, whose items must not be drawn
+        previous = previous_in(model, network_only)
+        settings["classes"] = None if settings.get("classes") is None else read_codebook(settings["classes"])
+        data, settings["target"] = with_target_of(previous, data, settings.get("target"), settings["classes"])
+        labeller = Labeller(model, **settings)
+    groups = None if by is None else groups_in(data, by)
     if data.is_open.any() and not data.is_checked.any():
         return _to_check(data, CHECKS_ADVISED if count is None else count, settings.get("seed", 0))
     refuse_unused("it is for drawing a check, and none is needed", count=count)
@@ -74,8 +81,8 @@ def shares(
         notice("Every item has your own label, so these shares are exact.")
         data, name = with_target(data, settings.get("target"), None)
         return shares_of(data, TARGETS[name].of(data), pd.DataFrame(index=range(len(data))), groups)
-    if isinstance(model, ModelWithHead):
-        classified = Classification(model, data, sure=0)
+    if fixed:
+        classified = Classification(fixed, data, sure=0)
         data = classified.data
         table = shares_of(data, classified.target, classified.target.expected(classified.outputs), groups)
     else:
@@ -84,27 +91,13 @@ def shares(
     return table
 
 
-def _groups(data: Dataset, by: Any) -> pd.Series:
-    name = by if isinstance(by, str) else getattr(by, "name", None) or "group"
-    if name in COLUMNS:
-        raise LatentuneError(f"--by {name}: the result has a column of that name. Rename yours, or choose another.")
-    values = column_of(data, by) if isinstance(by, str) else np.asarray(by, object)
-    if values.shape != (len(data),):
-        raise LatentuneError(f"`by` has the shape {values.shape}, but {data.name} has {len(data):,} items.")
-    texts = pd.Series(values, dtype=object).fillna("").map(str).to_numpy(object)
-    groups = respelt(texts, ())
-    if len(merged := np.unique(texts[groups != texts])):
-        notice(f"--by {name}: counting {some_of(merged)} with the values that differ only in case or spelling.")
-    return pd.Series(groups, name=name, dtype=object)
-
-
 def _to_check(data: Dataset, count: int, seed: int) -> pd.DataFrame:
     check_count("count", count)
     drawn = at_random(data.is_open, count, seed)
     notice(
-        "The shares cannot be known yet. Counting guesses can be wrong several times over, above all for a rare class, "
+        "The shares cannot be known yet. Counting guesses can be wrong several times over, above all for what is rare, "
         f"and only a random check shows by how much. So here are {counted(len(drawn), 'item')} drawn at random. Type "
-        "the true class of each into the column 'label', and run this again with that file as --checked."
+        "the true label of each into the column 'label', and run this again with that file as --checked."
     )
     positions = drawn.index.to_numpy(int)
     table = pd.DataFrame({"id": data.ids[positions], "label": "", "reason": drawn.to_numpy()})

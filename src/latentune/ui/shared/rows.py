@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset, TableItems
+from latentune.data.tables.table import find_name
 from latentune.preprocessing.columns.choice import kinds_in
-from latentune.preprocessing.columns.text import Text
-from latentune.vae.model import Model
 
 LONGEST_TEXT = 120
 LONGEST_PROSE = 5000
 #: Rows from which the usual values are taken: of all the data, and of one class.
 ROWS_SAMPLED = 1000
 MEMBERS_SAMPLED = 200
+#: The share of the rows below a usual range, and above it. tiles.js says so on the pages.
+TAIL = 0.025
+CATEGORIES_NAMED = 3
 #: A cell is as telling as its class is distinct in that column, plus so much of how unusual the cell itself is.
 ODDNESS = 0.3
 #: A category that only one class has is as telling as a number so many deviations off.
@@ -59,26 +61,8 @@ def deviations(rows: pd.DataFrame) -> pd.Series:
     return rows.select_dtypes("number").std(ddof=0).where(lambda spread: spread > 0, np.inf)
 
 
-def prose_columns(model: Model) -> list[str]:
-    """Those that hold free text, which is shown as it is and not as a value."""
-    return [each.name for each in getattr(model.config.preprocessing, "features", ()) if isinstance(each, Text)]
-
-
-def standing_out(rows: pd.DataFrame, among: pd.DataFrame, count: int) -> list[list[tuple[str, str]]]:
-    """For each of `rows`, the names and values of the cells that are farthest from what is usual `among` others."""
-    spreads = deviations(among)
-    oddness = ((rows[spreads.index] - among[spreads.index].mean()) / spreads).abs()
-    oddness = oddness.reindex(columns=rows.columns, fill_value=1.0).fillna(-1)
-    places = np.argsort(-oddness.to_numpy(), 1)[:, :count]
-    spread_of = spreads.reindex(rows.columns, fill_value=np.inf).to_numpy()
-    return [
-        [(shortened(rows.columns[place], 40), cell(row[place], spread_of[place])) for place in own]
-        for own, row in zip(places, rows.to_numpy(object), strict=True)
-    ]
-
-
 class _Usual(NamedTuple):
-    """The quartiles (C,) of each column of numbers, and the share of each word in the other columns."""
+    """The range and the median (C,) of each column of numbers, and the share of each word in the other columns."""
 
     low: np.ndarray
     middle: np.ndarray
@@ -89,21 +73,31 @@ class _Usual(NamedTuple):
 def _quantiles(numbers: np.ndarray, shares: list[float]) -> np.ndarray:
     """(len(shares), C), of the cells of `numbers` (n, C) that are filled. NumPy's own takes a column at a time."""
     last = np.maximum((~np.isnan(numbers)).sum(0) - 1, 0)
-    return np.take_along_axis(np.sort(numbers, 0), np.outer(shares, last).round().astype(int), 0)
+    places = np.outer(shares, last)
+    outwards = np.where(places < last / 2, np.floor(places), np.ceil(places))
+    return np.take_along_axis(np.sort(numbers, 0), outwards.astype(int), 0)
+
+
+def _commonest(shares: dict[str, float], own: str) -> str:
+    """With a row's `own` word, so that it looks rare only if it is."""
+    words = dict.fromkeys([*list(shares)[:CATEGORIES_NAMED], *[own] * (own in shares)])
+    return ", ".join(f"{cell(word)} ({max(shares[word], 0.01):.0%})" for word in words)
 
 
 class Rows:
     """Describes the rows of a table or an array. Its columns of numbers are counted first, and then those of words."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, only: list[str] | None = None) -> None:
+        """Of a table, it shows `only` these columns, if they are named."""
         self._data = data
         columns = list(data.items.columns.values()) if isinstance(data.items, TableItems) else []
+        columns = [column for column in columns if only is None or find_name(column.name, only)]
         kinds = kinds_in(data).get("columns", {})
         self._prose = [column for column in columns if kinds[column.name] == "text"]
         self._numeric = [column for column in columns if column.mostly_numbers and column not in self._prose]
         self._worded = [column for column in columns if not column.mostly_numbers and column not in self._prose]
         self._names = [shortened(column.name, 40) for column in (*self._numeric, *self._worded)]
-        if not columns:
+        if not isinstance(data.items, TableItems):
             self._names = list(data.items.column_names) or [f"column {place}" for place in range(data.items.shape[0])]
         sample = np.random.default_rng(0).permutation(len(data))[:ROWS_SAMPLED]
         self._overall = self._usual(sample)
@@ -112,7 +106,9 @@ class Rows:
 
     def describe(self, positions: np.ndarray, members: np.ndarray, count: int) -> list[dict[str, Any]]:
         """The `text` of each row and its `count` most telling `cells`, beside the usual of a class's `members`."""
-        usual = self._usual(members[:MEMBERS_SAMPLED]) if len(members) else self._overall
+        # From all along them, since the first may be the most typical.
+        sample = members[np.linspace(0, len(members) - 1, min(len(members), MEMBERS_SAMPLED)).astype(int)]
+        usual = self._usual(sample) if len(members) else self._overall
         numbers = self._numbers(positions)
         orders = np.argsort(-self._telling(numbers, usual), 1, kind="stable")[:, :count]
         return [
@@ -130,7 +126,7 @@ class Rows:
     def _usual(self, positions: np.ndarray) -> _Usual:
         counts = [Counter(column.texts(self._data.rows[positions])) for column in self._worded]
         shares = [{word: count / len(positions) for word, count in own.most_common()} for own in counts]
-        low, middle, high = _quantiles(self._numbers(positions), [0.25, 0.5, 0.75])
+        low, middle, high = _quantiles(self._numbers(positions), [TAIL, 0.5, 1 - TAIL])
         return _Usual(low, middle, high, shares)
 
     def _telling(self, numbers: np.ndarray, usual: _Usual) -> np.ndarray:
@@ -150,7 +146,7 @@ class Rows:
         """A number's `scale` places it, and the usual range, between the column's ends."""
         if (worded := place - len(numbers)) >= 0:
             value = self._worded[worded].texts([row])[0]
-            return {"name": self._names[place], "value": cell(value), "usual": cell(next(iter(usual.shares[worded])))}
+            return {"name": self._names[place], "value": cell(value), "usual": _commonest(usual.shares[worded], value)}
         marks = np.array([numbers[place], usual.low[place], usual.high[place]])
         value, *ends = (cell(mark, self._spread[place]) for mark in marks)
         first, last = self._ends[:, place]
@@ -159,5 +155,6 @@ class Rows:
             "name": self._names[place],
             "value": value,
             "usual": " to ".join(dict.fromkeys(ends)),
+            "isRange": True,
             "scale": scale.tolist() if np.isfinite(scale).all() else None,
         }
