@@ -168,6 +168,12 @@ def test_a_mistyped_tick_is_named():
         lt.load_data("t.csv", label_column=["prize", "staff"])
 
 
+def test_ticks_never_overrule_a_column_of_corrected_codes():
+    assert lt.load_data(sheet(label=MEANT, **ticks()), label_column=CODES).label_names.tolist() == MEANT
+    with pytest.raises(lt.LatentuneError, match="'label' has other codes than the ticks in 1 row"):
+        lt.load_data(sheet(label=[";".join(CODES), *MEANT[1:]], **ticks()), label_column=CODES)
+
+
 def test_ticks_beside_joined_labels_are_not_predicted_from():
     assert understood(sheet(label=MEANT, **ticks())) == ("multilabel", MEANT, ["size"])
 

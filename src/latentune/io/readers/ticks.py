@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Column, Dataset, TableItems
-from latentune.data.codes import NO_CODE, code_key, joined
+from latentune.data.codes import NO_CODE, code_key, joined, sets_in
 from latentune.data.tables.cells import TRUTHS, category_key, is_ours
 from latentune.data.tables.table import find_name
 from latentune.io.readers.sheets import Sheet
@@ -104,9 +104,22 @@ def with_ticks(data: Dataset, names: Sequence[str]) -> Dataset:
         raise LatentuneError(f"{data.name} is not a table, so it has no tick columns. Give them in a --labels table.")
     columns = _named(names, _columns_of(data), data.name)
     labels, codes = ticked(columns, data.name)
+    _check_against_label_column(data, labels[data.sheet_rows], codes)
     sheet = replace(data.sheet, labels=labels, tick_columns=tuple(column.name for column in columns))
     data = replace(data.with_labels(np.where(data.is_checked, "", labels[data.sheet_rows])), sheet=sheet, codes=codes)
     return without_columns(data, sheet.tick_columns)
+
+
+def _check_against_label_column(data: Dataset, ticks: np.ndarray, codes: Collection[str]) -> None:
+    """The review page writes corrections into a column of joined codes, and leaves the `ticks` (N,) as they were."""
+    sets = sets_in(data.label_names.tolist(), codes)
+    if not frozenset().union(*sets) & set(codes):
+        return
+    if len(rows := data.lines[(data.labels >= 0) & (np.array(list(map(joined, sets)), object) != ticks)]):
+        raise LatentuneError(
+            f"{data.name}: the column 'label' has other codes than the ticks in {counted(len(rows), 'row')}, from row "
+            f"{rows[0]} on. To use that column, leave out --label-column. To use the ticks, delete it."
+        )
 
 
 def without_columns(data: Dataset, names: Collection[str]) -> Dataset:
