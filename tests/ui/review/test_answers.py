@@ -8,12 +8,16 @@ import pytest
 import latentune as lt
 from latentune.data.measurements import Notation, counts_in
 from latentune.io.writers.sheets import labels_changed
+from latentune.labelling.targets import TARGETS
 from latentune.ui.review.answers import ANSWERS, BadLabel
+from latentune.ui.review.cards import Cards
+from latentune.ui.review.columns import Columns
 from latentune.ui.review.disputes import Disputes
-from latentune.ui.review.learner import as_dataset
+from latentune.ui.review.learner import Knowledge, as_dataset
 from latentune.ui.review.saving.choosing import with_answers
 from latentune.ui.review.saving.files import Files
 from latentune.ui.review.saving.store import Store
+from latentune.ui.review.standing import Standing
 
 
 @pytest.fixture(autouse=True)
@@ -95,6 +99,36 @@ def test_codes_are_spelt_one_way_and_her_cells_are_left():
             store.change(lambda work, name=name: work.renamed("price", name))
     Path("labels.csv").write_text("id,label\n5,price | delivery\n")
     assert opened().work.labels[5] == "Delivery;price"
+
+
+def test_a_code_with_a_comma_is_one_code_for_the_page_the_labeller_and_the_command():
+    ticks = {"Yes, often": [1, 0, 1], "never": [0, 1, 0]}
+    pd.DataFrame({"x": [0.5, 1.5, 2.5, 3.5]}).join(pd.DataFrame(ticks)).to_csv("sheet.csv", index=False)
+    store = opened(label_column=list(ticks))
+    work = label(store, {3: "yes, often"})
+    assert work.in_use == set(ticks)
+    for data in (as_dataset(store.data, work), lt.load_data("sheet.csv", labels="labels.csv")):
+        assert set(TARGETS["multilabel"].of(data).classes) == set(ticks)
+
+
+@pytest.mark.parametrize(("first", "second"), [("1", "1.0"), ("2,0", "2")])
+def test_the_page_has_no_two_classes_that_the_labeller_takes_for_one(first, second):
+    write_sheet()
+    store = opened()
+    label(store, {0: first, 1: "1.5"})
+    work = label(store, {2: second})
+    assert list(work.texts("label")) == list(as_dataset(store.data, work).label_names)
+
+
+def test_what_is_usual_for_a_class_leaves_out_its_novel_and_suspect_rows():
+    write_sheet("a", "a", "b", *[""] * 8, "a")
+    store = opened()
+    given = store.work.texts("label")
+    statuses = ["given"] * 3 + ["sure"] * 2 + ["novel"] * 6 + ["suspect"]
+    assessed = pd.DataFrame({"label": "a", "given": given, "status": statuses, "runner_up": "b", "confidence": 0.9})
+    standing = Standing(store.work, Knowledge(store.work.revision, items=assessed))
+    (card,) = Cards(store.data, Columns(store.data)).of(standing, [10], 1, is_blind=False)
+    assert (card["usualFor"], card["cells"][0]["usual"]) == ("a", "0.500 to 4.50")
 
 
 def test_the_target_changes_only_when_she_names_another():

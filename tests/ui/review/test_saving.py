@@ -43,6 +43,13 @@ def test_names_come_back_as_they_were_typed():
     assert "\n0,'=1+1\n" in Path("labels.csv").read_text("utf-8")
 
 
+def test_an_old_label_is_not_given_back_over_her_answer_to_the_check():
+    label(opened(), {0: "ash", 1: "elm"})
+    store = opened(SHEET.assign(x=[7.25, 8.25, *SHEET["x"][2:]]))
+    store.change(lambda work: work.with_more_drawn(12, 0).answered({0: "oak"}, ()))
+    assert store.change(lambda work: work.restored(store.namesakes())).labels == {0: "oak", 1: "elm"}
+
+
 def test_a_full_disk_leaves_the_file_whole():
     store = label(opened(), {0: "ash"})
     with disk_full_at(300), pytest.raises(lt.LatentuneError, match="File too large"):

@@ -62,9 +62,14 @@ def were_chosen(path: Path, data: Dataset, ids: Sequence[str], encoding: str | N
 
 def noted(path: Path, data: Dataset, name: str) -> np.ndarray:
     """(N,): `review`'s notes on the labels at `path` list the item under that `name`."""
+    return np.isin(data.ids, in_notes(path, name))
+
+
+def in_notes(path: Path, name: str) -> np.ndarray:
+    """The texts that `review`'s notes on the labels at `path` list under that `name`."""
     try:
-        ids = json.loads(notes_path(path).read_bytes()).get(name, []) if notes_path(path).is_file() else []
-        return np.isin(data.ids, np.array(ids, str))
+        listed = json.loads(notes_path(path).read_bytes()).get(name, []) if notes_path(path).is_file() else []
+        return np.array(listed, str)
     except (ValueError, AttributeError):
         raise LatentuneError(f"{notes_path(path)} is damaged. Delete it: the labels are in {path}.") from None
 

@@ -68,6 +68,7 @@ def _coded(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str],
             raise LatentuneError(f"{path} names columns of {data.name}, not its rows. {transposed.ADVICE}") from error
         raise
     is_chosen = checks.were_chosen(path, data, ids, encoding)
+    data = replace(data, codes=data.codes or tuple(checks.in_notes(path, "kept_whole").tolist()))
     data = replace(data, has_decimal_commas=read_sheet(path, required=(ids,), encoding=encoding).has_decimal_commas)
     return replace(data, is_chosen=is_chosen, codings=None, coders=(), has_class_numbers=False)
 

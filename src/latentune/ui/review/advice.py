@@ -85,11 +85,12 @@ def _before_check(standing: Standing, summary: dict[str, Any]) -> Advice:
         return Advice(
             "Label the rest", f"Only {counted(left, 'item')} to go, which is no more than a check would take."
         )
+    right = standing.work.target.right
     if estimate >= promise or percent(estimate) == percent(promise):
-        why = f"About {percent(estimate)} of the guesses seem wholly right, but only a random check can show that."
+        why = f"About {percent(estimate)} of the guesses seem {right}, but only a random check can show that."
         return Advice("It may be enough", why, "check", draw)
     why = (
-        f"About {percent(estimate)} of the guesses seem wholly right, short of {percent(promise)}. Go on while "
+        f"About {percent(estimate)} of the guesses seem {right}, short of {percent(promise)}. Go on while "
         "that rises. If it has levelled off, a check shows which of the guesses you can rely on."
     )
     return Advice("Not enough yet", why, "label", draw)

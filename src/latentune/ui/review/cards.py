@@ -48,10 +48,10 @@ class Cards:
             names = () if is_blind else standing.work.target.classes_in(card["label"] or card.get("guess", ""))
             by_class.setdefault(next(iter(names), ""), []).append(card)
         for name, own in by_class.items():
-            members = standing.members(name) if name else np.empty(0, int)
+            members = standing.ordinary(name) if name else np.empty(0, int)
             looks = rows.describe(np.array([card["item"] for card in own]), members, cells)
             for card, look in zip(own, looks, strict=True):
-                card |= look | {"usualFor": name}
+                card |= look | {"usualFor": name if len(members) else ""}
 
 
 def add_codings(cards: list[Card], standing: Standing, disputes: Disputes) -> None:

@@ -55,7 +55,7 @@ def as_dataset(data: Dataset, work: Work) -> Dataset:
     """As `--labels` and `--checked` read her files."""
     data = replace(data.with_labels(work.texts("label")), is_chosen=work.where("is_chosen"))
     data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"))
-    data = replace(data, coders=(), codings=None, codes=(), has_decimal_commas=False)
+    data = replace(data, coders=(), codings=None, codes=work.target.kept_whole(work.in_use), has_decimal_commas=False)
     if data.sheet and data.sheet.tick_columns:  # ticks cannot follow a new or renamed code, so a column of labels does
         data = replace(
             data, sheet=replace(data.sheet, tick_columns=(), labels=np.full(len(data.sheet.labels), "", object))

@@ -82,6 +82,15 @@ class Standing:
         own = np.flatnonzero(self.work.target.have(self.shown, name))
         return own[np.argsort(self._ranks[own], kind="stable")]
 
+    def ordinary(self, name: str) -> np.ndarray:
+        """The `members` that show what is usual for the class."""
+        members = self.members(name)
+        return members[~self._is_odd[members]]
+
+    @cached_property
+    def _is_odd(self) -> np.ndarray:
+        return self.items["status"].isin(["novel", "suspect"]).to_numpy()
+
     @cached_property
     def _ranks(self) -> np.ndarray:
         return np.where(self.work.where("label"), -np.inf, -self.items["confidence"].to_numpy(float))

@@ -25,6 +25,8 @@ class Answering:
     guessed: tuple[str, ...] = ("sure", "unsure", "novel")
     #: What there must be before there are any guesses.
     needs: str
+    #: What a guess is if it needs no change.
+    right = "right"
     #: The keys of a summary that hold the estimate to plot and its interval, and any others that the page shows.
     score: tuple[str, str]
     figures: tuple[str, ...] = ()
@@ -71,6 +73,10 @@ class Answering:
         if len(names) != 1:
             raise BadLabel("An item has only one label here.")
         return next(iter(names))
+
+    def kept_whole(self, names: Collection[str]) -> tuple[str, ...]:
+        """Those of the `names` that a reader of the labels must be told of, or it would split them."""
+        return ()
 
     def renamed(self, label: str, old: str, new: str) -> str:
         names = self.classes_in(label)

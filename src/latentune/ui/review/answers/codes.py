@@ -16,6 +16,7 @@ class Codes(Answering):
     name = "multilabel"
     scripts = "codes"
     needs = "two items have different codes"
+    right = "wholly right"
     score = ("micro_f1", "micro_f1_interval")
     figures = ("macro_f1", "estimated_accuracy")
 
@@ -48,6 +49,9 @@ class Codes(Answering):
 
     def label_of(self, names: Collection[str]) -> str:
         return joined(names)
+
+    def kept_whole(self, names: Collection[str]) -> tuple[str, ...]:
+        return tuple(name for name in sorted(names) if len(sets_in([name])[0]) > 1)
 
     def hint(self, row: Mapping[Any, Any]) -> dict[str, Any]:
         chances = {name.removeprefix(PROBABILITY): row[name] for name in row if name.startswith(PROBABILITY)}

@@ -1,5 +1,6 @@
 """One class for each item."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 
@@ -16,6 +17,12 @@ class OneClass(Answering):
     scripts = "one-class"
     needs = "two classes have an example"
     score = ("estimated_accuracy", "accuracy_interval")
+
+    def read_name(self, typed: str, known: Collection[str]) -> str:
+        """The labeller takes 1.0 and 1 for one class, so the page must too."""
+        whole = re.fullmatch(r"(-?\d+)(?:[.,]0)?", typed)
+        spellings = (typed, whole[1], f"{whole[1]}.0", f"{whole[1]},0") if whole else ()
+        return next((name for name in spellings if name in known), None) or super().read_name(typed, known)
 
     def doubt_about(self, labels: Collection[str]) -> str:
         counts = dict(Counter(labels).most_common(MOST_LOOKED_AT))

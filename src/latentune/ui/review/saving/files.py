@@ -36,12 +36,13 @@ class Estimate(BaseModel, frozen=True):
 
 
 class Notes(BaseModel, frozen=True):
-    """What `id,label` has no room for, by id. `label --labels` reads which are `chosen`, and which `withdrawn`."""
+    """What `id,label` has no room for, by id. `label --labels` reads `chosen`, `withdrawn` and `kept_whole`."""
 
     format: Literal[3] = 3
     target: TargetName = "class"
     chosen: list[str] = []
     withdrawn: list[str] = []
+    kept_whole: tuple[str, ...] = ()  # codes such as "Yes, often"
     skipped: list[str] = []
     blind: list[str] = []
     flagged: list[str] = []
@@ -123,6 +124,7 @@ class Files:
             settled=[name for name, entry in entries.items() if entry.is_settled],
             chosen=[name for name, entry in entries.items() if entry.is_chosen],
             withdrawn=[name for name, entry in entries.items() if entry.copied and not entry.label],
+            kept_whole=work.target.kept_whole(work.in_use),
             skipped=[name for name, entry in entries.items() if entry.is_skipped],
             blind=[name for name, entry in entries.items() if entry.is_blind],
             flagged=[name for name, entry in entries.items() if entry.is_flagged],

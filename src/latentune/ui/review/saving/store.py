@@ -91,11 +91,12 @@ class Store:
         self.estimates = (*(each for each in self.estimates if each.labels < estimate.labels), estimate)
 
     def namesakes(self) -> dict[str, int]:
-        """By id, new items that have the id of a missing one with a label: perhaps the same, edited."""
+        """By id, new items that have a missing one's id: perhaps the same, edited. She has not yet answered them."""
         work = self.work
         missing = {each.id for each in work.missing if each.entry.label or each.entry.note}
         new = self.roster.new if missing else []
-        return {self.roster.ids[at]: at for at in new if self.roster.ids[at] in missing and not work[at].is_chosen}
+        untouched = (at for at in new if work[at].label == work.as_renamed(work[at].copied) and not work[at].note)
+        return {self.roster.ids[at]: at for at in untouched if self.roster.ids[at] in missing}
 
     def _commit(self, work: Work) -> None:
         before = self.work

@@ -77,6 +77,11 @@ class Work:
         return {at: entry.label for at, entry in self.entries.items() if entry.label}
 
     @cached_property
+    def in_use(self) -> set[str]:
+        """The classes that some label has."""
+        return {name for label in set(self.labels.values()) for name in self.target.classes_in(label)}
+
+    @cached_property
     def check(self) -> list[int]:
         """Its items, in the order of the draw."""
         drawn = ((entry.turn, at) for at, entry in self.entries.items() if entry.is_in_check)
@@ -235,8 +240,7 @@ class Work:
 
     def settled(self) -> Self:
         """With a class in the codebook for every label."""
-        in_use = {name for label in set(self.labels.values()) for name in self.target.classes_in(label)}
-        return replace(self, codebook=self.codebook.settled(in_use))
+        return replace(self, codebook=self.codebook.settled(self.in_use))
 
     def _turns(self) -> list[int]:
         entries = (*self.entries.values(), *(each.entry for each in self.missing))

@@ -56,9 +56,12 @@ export function toolsFor(gallery) {
 
 export const shortcutsFor = (items) => ({ "-": () => (isLoop(items) ? items.assign(NONE) : items.targets().length && setRemoving(!isRemoving())) });
 
+/** A code that is known stays whole, whatever it holds. */
+const split = (text, separator) => (matching(text)[0].isNew ? text.split(separator).map(tidied).filter(Boolean) : [text]);
+
 /** Several may be typed at once, as they are joined in a sheet. */
 export function choose(items, typed) {
-  const parts = classCalled(typed) ? [typed] : typed.split(/[;|,]/).map(tidied).filter(Boolean);
+  const parts = split(typed, /[;|]/).flatMap((part) => split(part, ","));
   const names = parts.map((part) => matching(part)[0].name).filter((name) => name.toLowerCase() !== NONE);
   if (!names.length) return parts.length ? items.assign(NONE) : undefined;
   if (isLoop(items)) return toggle(items, names);
