@@ -97,4 +97,5 @@ def test_coders_and_a_later_batch(visit, cli, sheet):
     tab = visit("june.html")
     assert batch["drift"] in tab.locator("#batch").inner_text()
     assert f"{batch['novel']['now']:.0%}" in tab.locator("#batch table").inner_text()
+    assert "found by the earlier labeller" in tab.locator("#batch").inner_text()
     assert "examples came from earlier batches" in tab.locator(".methods").inner_text()

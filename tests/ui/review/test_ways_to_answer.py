@@ -108,7 +108,33 @@ def test_codes_from_a_sheet_of_ticks(visit, tmp_path, cli):
             assert sheet["label"][sheet["label"] != ""].to_dict() == expected
             assert list(sheet["latentune_label"]) == [each["label"] or each["guess"] for each in cards]
         for result in ("report", "model"):
-            assert Path(running.ask("finish", result=result)["path"]).exists()
+            finished = running.ask("finish", result=result)
+            assert Path(finished["path"]).exists() and finished["notices"] == []
+
+
+def test_long_names_and_commas_stay_whole(visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = write_facts("rows.csv")
+    often, never = "Yes, often and on most days of the week", "never"
+    is_big = rows["class"] == "big"
+    labels = is_big.map({True: f"{often};big", False: never})[:60]
+    wrong = pd.read_csv("rows.csv", index_col="id")["x"][:60].idxmax()
+    add_columns(label=labels.mask(labels.index == wrong, never), site=rows["class"] + "_plot_by_the_old_northern_road")
+    with review(tmp_path / "rows.csv", tmp_path / "labels.csv", "--target", "multilabel", *QUICK) as running:
+        tab = visit(running)
+        name = settled(tab, running)
+        lines = "th => { const text = new Range(); text.selectNodeContents(th); return text.getClientRects().length }"
+        assert tab.locator(".values thead th").first.evaluate(lines) == 1
+        before = codes_on(tab)
+        type_class(tab, f"{often.lower()}; odd, rare")
+        tab.keyboard.press("Enter")
+        has_saved(tab, 61)
+        assert codes_in(running.on_disk()[name]) == before | {often, "odd", "rare"}
+
+        go(tab, "Suspect")
+        likelier = tab.locator(f".tile[title={wrong}] .guess small")
+        expect(likelier).to_have_text(f"or {often};big?")
+        assert likelier.evaluate("each => each.scrollWidth <= each.clientWidth")
 
 
 def test_numbers_are_typed_and_never_accepted(visit, tmp_path, cli):

@@ -87,7 +87,9 @@ class Finisher:
             elif result == "shares":
                 write_table(self.shares(by), path)
             elif result == "report":
-                labelling_report(labeller, self._store.seed, str(labeller)).save(path)
+                report = labelling_report(labeller, self._store.seed, str(labeller))
+                with listening(lambda _: None):  # that it is being drawn is no news once it is written
+                    report.save(path)
             else:
                 write_full(data, _with_marks(labeller.assess(), work), path)
                 _mention_ticks(self._store.data, work)

@@ -8,7 +8,7 @@ import { session } from "./session.js";
 import { figures, WORDS } from "./target/index.js";
 
 const ALWAYS_LISTED = ["given", "sure", "unsure", "estimated", "novel", "suspect"];
-const NAMES = { drawn: "waiting in the check", noted: "with a note", new: "added last", missing: "labelled, and missing" };
+const NAMES = { drawn: "unanswered checks", noted: "with a note", new: "added last", missing: "labelled, and missing" };
 /** The others lead to Find. */
 const VIEWS = { unsure: "unsure", estimated: "estimated", novel: "novel", suspect: "suspect", skipped: "skipped", checked: "answers", drawn: "check", new: "changes", missing: "changes" };
 const STEPS = { check: "Go to the check", novel: "See them", settle: "See them", suspect: "See them", finish: "Finish" };
