@@ -2,6 +2,7 @@ import json
 import multiprocessing
 import os
 import shutil
+import signal
 import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,14 @@ def own_cache(tmp_path_factory):
         patch.setenv("LATENTUNE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("OMP_NUM_THREADS", "1")  # for the commands that tests start
         yield
+
+
+@pytest.fixture
+def ctrl_c():
+    """Lets SIGINT through, since a background job starts with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")

@@ -34,7 +34,7 @@ def test_the_steps_are_a_random_walks_hitting_times():
     rest = np.setdiff1d(np.arange(200), examples.neighbours[:, 0])
     walk = sample.graph(NEIGHBOURS).walk.toarray()[np.ix_(rest, rest)]
     exact = np.linalg.solve(np.eye(180) - walk, np.ones(180))
-    np.testing.assert_allclose(novelty._steps_to(examples, sample)[rest], exact, rtol=0.05)
+    np.testing.assert_allclose(novelty.steps_to(examples, sample)[rest], exact, rtol=0.05)
 
 
 def test_suspicion_is_the_share_of_such_labels_that_are_wrong():

@@ -109,7 +109,7 @@ def test_only_what_has_changed_is_trained_again():
     assert trained() == both
 
 
-def test_an_interrupted_bench_goes_on_from_its_checkpoint(monkeypatch):
+def test_an_interrupted_bench_goes_on_from_its_checkpoint(monkeypatch, ctrl_c):
     whole, calls, draw = benched(folder="whole", seeds=2, steps=4)[0], [], PairBatches.draw
 
     def interrupting(self):

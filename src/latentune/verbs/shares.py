@@ -73,6 +73,7 @@ def shares(
         settings["classes"] = None if settings.get("classes") is None else read_codebook(settings["classes"])
         data, settings["target"] = with_target_of(previous, data, settings.get("target"), settings["classes"])
         labeller = Labeller(model, **settings)
+        labeller.check_goes_on(data)  # before any check is drawn for nothing
     groups = None if by is None else groups_in(data, by)
     if data.is_open.any() and not data.is_checked.any():
         return _to_check(data, CHECKS_ADVISED if count is None else count, settings.get("seed", 0))

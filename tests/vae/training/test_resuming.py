@@ -26,7 +26,7 @@ def wait_for(condition, process):
 
 
 @pytest.fixture
-def signal_at(monkeypatch):
+def signal_at(monkeypatch, ctrl_c):
     """Sends this process a signal during its `count`th step from now, and lists the steps taken."""
     taken, take = [], loop.Stepper.__call__
 
@@ -40,9 +40,7 @@ def signal_at(monkeypatch):
         monkeypatch.setattr(loop.Stepper, "__call__", interrupted)
         return taken
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-    yield arrange
-    signal.signal(signal.SIGINT, before)
+    return arrange
 
 
 @pytest.mark.slow

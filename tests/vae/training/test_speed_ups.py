@@ -162,7 +162,8 @@ def test_no_step_waits_for_the_device(method, monkeypatch):
     method.to("meta")
     for name, buffer in on_cpu.items():
         setattr(owner, name, buffer)
-    owner.inputs = Inputs(owner.inputs.data, owner.inputs._preprocessing, torch.device("meta"))
+    reader = getattr(method, "batches", owner)
+    reader.inputs = Inputs(reader.inputs.data, reader.inputs._preprocessing, torch.device("meta"))
     method(method.draw(0.05))[0].backward()
     assert any(parameter.grad is not None for parameter in method.parameters())
 

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -41,8 +42,10 @@ def id_headings(data: Dataset, id_column: str | None) -> list[str]:
 
 def read_labels(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Dataset:
     """`data` under the labels of a table. `ids` and `labels` are headings to look for, and tick columns will do too."""
-    sheet = read_sheet(path, (ids,), labels, encoding, labels[0])
-    if found := ticked_in(sheet, str(path), data, ids, labels):
+    sheet = None
+    with suppress(LatentuneError):  # `read_column` then says all that the table lacks
+        sheet = read_sheet(path, (ids,), labels, encoding, labels[0])
+    if sheet and (found := ticked_in(sheet, str(path), data, ids, labels)):
         return replace(data.with_labels(_placed(found.labels.tolist(), sheet, data, ids, path)), codes=found.codes)
     cells = read_column(path, data, ids, ["label"] if isinstance(labels, Ticks) else labels, encoding)
     return replace(data.with_labels(labels_in(cells, str(path))), codes=())

@@ -9,7 +9,7 @@ from latentune.vae.pairs.pairing import Pairs
 
 class PairBatches:
     def __init__(self, inputs: Inputs, pairs: Pairs, batch_size: int) -> None:
-        self._inputs, self._count = inputs, batch_size // 2
+        self.inputs, self._count = inputs, batch_size // 2
         self._positions = torch.from_numpy(pairs.positions)
         self._k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
 
@@ -18,5 +18,5 @@ class PairBatches:
         rows = torch.randint(len(self._positions), (self._count,))
         # In either order, since the one-way KL treats the two items differently.
         first = torch.randint(2, rows.shape)
-        items = self._inputs[self._positions[rows, torch.stack([first, 1 - first])].flatten()]
+        items = self.inputs[self._positions[rows, torch.stack([first, 1 - first])].flatten()]
         return items, None if self._k is None else sent(self._k[rows], items.device)
