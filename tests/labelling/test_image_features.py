@@ -164,6 +164,8 @@ def test_an_exported_labeller_takes_the_finer_images_as_a_second_input(cli):
     inputs = {"x": torch.cat(list(loaded.in_use.stream(data, ""))).numpy(), "fine_textures": whole}
     exported = onnxruntime.InferenceSession("model.onnx").run(["probabilities"], inputs)[0]
     assert exported.argmax(1).astype(str).tolist() == loaded.predict(data)["label"].tolist()
+    # A figure of one pixel has no direction, so its statistics are rounding errors, which differ between runtimes.
+    assert np.quantile(abs(exported - loaded.predict_proba(data).to_numpy()), 0.9) < 1e-3
 
 
 def test_items_beyond_the_sample_get_the_same_features_whether_or_not_they_are_kept(cells, monkeypatch):
