@@ -182,7 +182,7 @@ def test_numbers_are_typed_and_never_accepted(visit, tmp_path, cli):
             assert Path(running.ask("finish", result=result)["path"]).exists()
 
 
-@pytest.mark.parametrize(("target", "other"), [("class", "tiny"), ("multilabel", "big;old"), ("number", "9 kg")])
+@pytest.mark.parametrize(("target", "other"), [("class", "tiny"), ("multilabel", "big;old"), ("number", "40 kg")])
 def test_disagreements_are_settled_and_the_coders_files_stay(visit, tmp_path, cli, target, other):
     first = write_facts("rows.csv")[target][:30].rename("label")
     second = first.mask(first.index.isin(["r03", "r04", "r05"]), other)
