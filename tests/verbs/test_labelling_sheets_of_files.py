@@ -150,9 +150,10 @@ def test_every_verb_takes_it(cli, survey, plain):
         cli("shares", sheet, *QUICK, "--use-column", "site", "--checked", "check.csv", "--by", "site", "--json")["rows"]
     )
     assert shares.set_index(["site", "label"])["share"]["Süd", "ill"] > 0.9
-    assert cli("suggest", sheet, *model, "--use-column", "site", "--json")["rows"][0]["id"].startswith("bee")
+    with_site = ("--network-only", "--use-column", "site")  # the labeller's own examples have no such column
+    assert cli("suggest", sheet, *model, *with_site, "--json")["rows"][0]["id"].startswith("bee")
     cli("audit", sheet, *model, "--group-column", "depth")
-    cli("label", sheet, *model, "--use-column", "site", "--full", "-o", "full.xlsx", "--report", "page.html")
+    cli("label", sheet, *model, *with_site, "--full", "-o", "full.xlsx", "--report", "page.html")
     assert len(cli("search", sheet, *model, "--like", "bee 3", "--json")["rows"]) == COUNT - 1
     cli("finetune", sheet, *model, "--steps", 2, "-o", "tuned")
     cli("decorrelate", sheet, *model, "-o", "white")

@@ -34,7 +34,6 @@ def batch_in_words(batch: dict[str, Any] | None, target: type[Target]) -> list[s
     for column, categories in list(batch["new_categories"].items())[:NAMED]:
         lines.append(f"New in the column {column!r}, and read as missing: {some_of(categories)}.")
     if batch["compared"]:
-        lines.append(
-            "Of these items {now:.0%} are novel, and of the earlier ones {before:.0%}.".format(**batch["novel"])
-        )
+        shares = "{now:.0%} of its items are novel, and {before:.0%} of the earlier ones".format(**batch["novel"])
+        lines.append(f"Now that this batch has been learned from too, {shares}.")
     return lines
