@@ -42,7 +42,7 @@ def test_a_code_with_no_example_is_found_by_its_description(mixed):
     *_, truth, directions = mixed
     training = training_set(mixed, np.flatnonzero(truth[:, 0] == 0)[:40])
     described = Stack.cross_validate(replace(training, anchors={INPUTS: directions})).of_items
-    assert f1_score(truth[:, 0], described[:, 0].sigmoid() > LOWEST_THRESHOLD) > 0.6
+    assert f1_score(truth[:, 0].numpy(), described[:, 0].sigmoid().numpy() > LOWEST_THRESHOLD) > 0.6
     assert Stack.cross_validate(training).of_items[:, 0].sigmoid().max() < LOWEST_THRESHOLD
 
 
