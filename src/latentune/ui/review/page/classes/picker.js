@@ -68,7 +68,9 @@ function continuesAName({ key, timeStamp }) {
 /** Whether a key that was pressed outside any box is for choosing a class. It may also be a shortcut. */
 export function takes(event, isShortcut) {
   const { key } = event;
-  if (!/^.$/u.test(key) && !["Dead", "Process"].includes(key)) return false;
+  const isCharacter = /^.$/u.test(key) || ["Dead", "Process"].includes(key);
+  if (isShortcut && !isCharacter) last = null; // after Enter or a skip, the next key is for another item
+  if (!isCharacter) return false;
   const owner = session.state.classes.find((each) => each.key === key);
   const startsAName = allClasses().some(({ name }) => name.startsWith(key) && name !== owner?.name);
   if (continuesAName(event)) {
