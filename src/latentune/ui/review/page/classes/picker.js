@@ -18,6 +18,11 @@ let keyed = null;
 let last = null;
 
 const typed = () => tidied(finder.value);
+const isCharacter = (key) => /^.$/u.test(key) || ["Dead", "Process"].includes(key);
+
+// Any other key, such as Enter or Tab, ends a name, and so does a click.
+addEventListener("keydown", ({ key }) => isCharacter(key) || ["Shift", "CapsLock", "Alt", "AltGraph"].includes(key) || (last = null), true);
+addEventListener("click", () => (last = null), true);
 
 export const isTyping = () => Boolean(typed());
 
@@ -68,9 +73,7 @@ function continuesAName({ key, timeStamp }) {
 /** Whether a key that was pressed outside any box is for choosing a class. It may also be a shortcut. */
 export function takes(event, isShortcut) {
   const { key } = event;
-  const isCharacter = /^.$/u.test(key) || ["Dead", "Process"].includes(key);
-  if (isShortcut && !isCharacter) last = null; // after Enter or a skip, the next key is for another item
-  if (!isCharacter) return false;
+  if (!isCharacter(key)) return false;
   const owner = session.state.classes.find((each) => each.key === key);
   const startsAName = allClasses().some(({ name }) => name.startsWith(key) && name !== owner?.name);
   if (continuesAName(event)) {
