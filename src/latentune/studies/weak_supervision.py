@@ -21,7 +21,7 @@ from latentune.studies.factor_figures import measured_on_some, unsupervised_mode
 from latentune.studies.workspace import Result, Workspace, each, provenance
 from latentune.vae.model import Model
 from latentune.vae.pairs.pairing import Pairing
-from latentune.vae.pairs.refitting import silence_inactive_axes
+from latentune.vae.pairs.inactive import silence_inactive_axes
 from latentune.vae.training.settings import seeded
 from latentune.verbs.train import disentangle, pretrain
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -15,6 +15,7 @@ from latentune.preprocessing.tables import TablePreprocessing
 from latentune.store.contents import FORMAT_VERSION, Contents, State, Stored, last_name, with_places
 
 MOST_INPUTS = 2**24
+MOST_STATES = 256
 HeadKind = Literal["barycentre", "reasoning", "matching", "relation", "context"]
 #: The last parts of the names of a network's tensors that are not learned by gradient.
 BUFFERS = {"background", "gain", "running_mean", "running_var", "num_batches_tracked"}
@@ -81,6 +82,18 @@ class SeenLabels(Stored):
         return SeenLabels(any_label=True) if self.by_id else self
 
 
+class Group(Stored):
+    """The latent `axes` that together follow one factor, and the number of `states` that the decoder knows on them.
+
+    A `line` has an order, a `circle` also ends where it began, and a `choice` has none. Each is one axis. A `space`
+    has too many states for one axis.
+    """
+
+    kind: Literal["line", "circle", "choice", "space"]
+    axes: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
+    states: Annotated[int, Field(ge=2, le=MOST_STATES)]
+
+
 class ModelConfig(Stored):
     preprocessing: Preprocessing
     #: If set, this text stands for the preprocessing in the fingerprint.
@@ -104,6 +117,8 @@ class ModelConfig(Stored):
     may_take_adapter: bool = False
     #: The KL by which `changes` tells what differs within a pair.
     divergence: Divergence = "one-way"
+    #: The factors that `disentangle` found. Their axes are the first ones, in order.
+    groups: tuple[Group, ...] = ()
     axis_names: dict[NonNegativeInt, str] = Field(default_factory=dict)
     history: tuple[Step, ...] = ()
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from contextlib import nullcontext, suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +29,7 @@ from latentune.vae.model import Model
 from latentune.vae.networks.architectures import LARGEST_UNFOLDED_SIDE
 from latentune.vae.own.code import OwnCode
 from latentune.vae.training import ranks
+from latentune.vae.training.checkpoint import STAGE
 from latentune.vae.training.convolutions import fast_convolutions
 from latentune.vae.training.loop import train
 from latentune.vae.training.method import Method
@@ -39,7 +40,7 @@ ITEMS_SURVEYED = 256
 FEW_LATENTS = 16
 MOST_LATENTS = 2**16
 #: Part of each key. Raise it when the same settings come to train another model.
-TRAINING_VERSION = 3
+TRAINING_VERSION = 4
 DIGEST_BYTES = 32
 
 
@@ -116,6 +117,12 @@ class Fitting:
         if network.encoder:
             self._origin["--encoder"] = network.encoder.digest
         self.model.check_hints(data)
+
+    def for_stage(self, training: Training, progress: str) -> "Fitting":
+        """For one of a run's stages, which share a checkpoint. That holds the run's `progress`, for `stage_in`."""
+        stage = copy(self)
+        stage._training, stage._origin = training, self._origin | {STAGE: progress}
+        return stage
 
     def run(
         self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None, **derived: Any

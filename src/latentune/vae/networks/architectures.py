@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import adaptive_avg_pool2d, normalize
 
 from latentune.data import Shape
 from latentune.messages import LatentuneError
@@ -17,6 +17,8 @@ Networks = tuple[nn.Module, nn.Module]
 CONV_WIDTHS = (32, 64, 96, 192)
 SLIM_WIDTHS = (16, 48, 64, 128)
 LARGEST_UNFOLDED_SIDE = 40
+FACTOR_FEATURES = 320
+MAP_CHANNELS = 16
 #: Batch normalisation lets these take large steps.
 NORMALISED = ("conv", "slim", "texture")
 
@@ -49,7 +51,7 @@ class BatchNorm(nn.BatchNorm2d):
 
 
 class Normalised(nn.Sequential):
-    """Marks a chain in which batch normalisation follows each convolution, so that Muon can train its kernels."""
+    """Marks a chain in which batch normalisation follows each layer that has no bias, so that Muon can train it."""
 
 
 def _shrunk(shape: Shape, by: int) -> tuple[int, int]:
@@ -177,6 +179,39 @@ def mlp(shape: Shape, latents: int) -> Networks:
     encoder = nn.Sequential(nn.Flatten(), *_dense(features, 256, 256), nn.Linear(256, 2 * latents))
     decoder = nn.Sequential(*_dense(latents, 256, 256), nn.Linear(256, features), nn.Unflatten(1, shape))
     return encoder, decoder
+
+
+class Pyramid(nn.Module):
+    """Maps (n, C, H, W) to features of two scales, averaged over positions, beside a coarse map of where things are."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.coarser = nn.Sequential(*_pooled(channels, 2 * channels, 3, 2, pool=False))
+        self.places = nn.Conv2d(2 * channels, MAP_CHANNELS, 1, bias=False)
+
+    def forward(self, fine: Tensor) -> Tensor:
+        coarse = self.coarser(fine)
+        parts = adaptive_avg_pool2d(fine, 1), adaptive_avg_pool2d(coarse, 1), self.places(coarse)
+        return torch.cat([part.flatten(1) for part in parts], 1)
+
+
+def _normalised_dense(*widths: int) -> list[nn.Module]:
+    return [m for a, b in pairwise(widths) for m in (nn.Linear(a, b, bias=False), nn.BatchNorm1d(b), nn.ReLU(True))]
+
+
+def factor_trunk(shape: Shape) -> nn.Sequential:
+    """Items to FACTOR_FEATURES features. Those averaged over positions let it know a shape wherever that stands."""
+    if len(shape) == 1:
+        return Normalised(*_normalised_dense(shape[0], FACTOR_FEATURES, FACTOR_FEATURES))
+    fold = -(-max(shape[1:]) // 16)
+    features = 64 + 128 + MAP_CHANNELS * math.prod(_shrunk(shape, 4 * fold))
+    return Normalised(
+        *_pooled(shape[0], 32, 2 * fold - 1 if fold > 1 else 3, fold, pool=False),
+        *_pooled(32, 64, 3, 2, pool=False),
+        Pyramid(64),
+        nn.BatchNorm1d(features, affine=False),
+        *_normalised_dense(features, FACTOR_FEATURES, FACTOR_FEATURES),
+    ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 class Components(nn.Linear):

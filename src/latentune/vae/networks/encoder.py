@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from latentune.distributions import Gaussian
+from latentune.vae.networks.factors import FactorEncoder
 
 SMALLEST_VARIANCE = 1e-6
 FLIPS = ((), (-1,), (-2,), (-1, -2))
@@ -30,10 +31,19 @@ class Encoder(nn.Module):
         # With this taken off, a convolution's zero padding looks like empty background, white or black.
         self.register_buffer("background", torch.zeros(()))
         self.register_buffer("gain", torch.ones(()))
+        #: If pairs have shown factors, this gives the first axes in place of the network.
+        self.factors: FactorEncoder | None = None
 
     def forward(self, items: Tensor) -> Gaussian:
-        mean, logit = self.network(self._centred(items)).chunk(2, -1)
-        return Gaussian(mean.float() * self.gain, bounded_variance(logit))
+        posterior = self._of_network(items)
+        if self.factors is not None:
+            found = self.factors(self.centred(items))
+            posterior = Gaussian.cat([found, posterior[:, found.shape[1] :]], -1)
+        return Gaussian(posterior.mean * self.gain, posterior.variance)
+
+    def _of_network(self, items: Tensor) -> Gaussian:
+        mean, logit = self.network(self.centred(items)).chunk(2, -1)
+        return Gaussian(mean.float(), bounded_variance(logit))
 
     @property
     def last_layer(self) -> nn.Linear:
@@ -43,9 +53,9 @@ class Encoder(nn.Module):
     def features(self, items: Tensor) -> Tensor:
         """What that last layer reads: (n, F)."""
         assert isinstance(self.network, nn.Sequential)
-        return self.network[:-1](self._centred(items)).float()
+        return self.network[:-1](self.centred(items)).float()
 
-    def _centred(self, items: Tensor) -> Tensor:
+    def centred(self, items: Tensor) -> Tensor:
         # A table's missing cell is read as a number's mean, or as none of the categories.
         return items.nan_to_num() if items.ndim == 2 else items - self.background
 

@@ -124,14 +124,14 @@ class ImportedEncoder(Encoder):
         super().__init__(network)
         self.origin = origin
 
-    def forward(self, items: Tensor) -> Gaussian:
+    def _of_network(self, items: Tensor) -> Gaussian:
         origin, (low, high) = self.origin, self.origin.input_range
         given = (low + (high - low) * items).reshape(-1, *origin.input_shape)
         # Not channels-last, on which a network's `view` would fail.
         given = given.clone(memory_format=torch.contiguous_format)
         mean, log_variance = (part.float().flatten(1) for part in posterior_of(self.network(given)))
         shift, scale = _shift_and_scale(origin, mean)
-        return Gaussian((mean - shift) * scale * self.gain, log_variance.clamp(-30, 20).exp() * scale**2)
+        return Gaussian((mean - shift) * scale, log_variance.clamp(-30, 20).exp() * scale**2)
 
     def reset_variances(self, variance: float) -> None:
         """Does nothing, since we cannot know which of an imported network's weights give the variances."""
@@ -144,12 +144,14 @@ class ImportedDecoder(nn.Module):
         super().__init__()
         assert config.origin
         self.network, self.origin = network, config.origin
+        #: Where a `FactorLayer` goes, since we cannot know the network's own first layer.
+        self.entry: nn.Module = nn.Identity()
         self.shape, self.wants_logits = config.preprocessing.input_shape, config.likelihood == "bernoulli"
 
     def forward(self, z: Tensor) -> Tensor:
         origin, (low, high) = self.origin, self.origin.input_range
         shift, scale = _shift_and_scale(origin, z)
-        output = self.network((z / scale + shift).reshape(-1, *origin.latent_shape))
+        output = self.network((self.entry(z) / scale + shift).reshape(-1, *origin.latent_shape))
         output = output["reconstruction"] if isinstance(output, Mapping) else output
         output = output.float().reshape(len(z), *self.shape)
         if origin.logits:

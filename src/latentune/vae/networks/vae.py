@@ -1,14 +1,16 @@
 """The variational autoencoder inside every model."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
 
 from latentune.distributions import Gaussian, kl_to_prior
-from latentune.vae.config import ModelConfig
-from latentune.vae.networks.architectures import ARCHITECTURES
+from latentune.vae.config import Group, ModelConfig
+from latentune.vae.networks.architectures import ARCHITECTURES, FACTOR_FEATURES, factor_trunk
 from latentune.vae.networks.encoder import Encoder
+from latentune.vae.networks.factors import BLOCK_SIZE, Coordinates, FactorEncoder, FactorLayer
 from latentune.vae.networks.imported import Modules, imported_networks
 from latentune.vae.networks.likelihoods import likelihood_for
 from latentune.vae.networks.own import own_network
@@ -32,6 +34,11 @@ class VAE(nn.Module):
                 half.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
             self.encoder = Encoder(own_network(config, modules) if config.encoder else network)
         self.likelihood = likelihood_for(config)
+        self.has_own_encoder = bool(config.encoder)
+        if config.groups:
+            trunk, width = self.new_trunk()
+            network = nn.Sequential(trunk, nn.Linear(width, len(config.groups) * BLOCK_SIZE))
+            self.add_factors(network, config.groups, [Coordinates.blank(group) for group in config.groups])
         self.private_encoder: Encoder | None = None
         if config.private:
             self.add_private_part()
@@ -44,6 +51,28 @@ class VAE(nn.Module):
         if items.ndim > 2:
             self.encoder.background.fill_(items.median())
         self.likelihood.start_from(items)
+
+    @property
+    def _entry(self) -> str:
+        """The name, within the decoder, of the layer that reads the latents."""
+        return "entry" if self.architecture == "imported" else "0"
+
+    def new_trunk(self) -> tuple[nn.Module, int]:
+        """A network in whose features to look for factors, and their number. It starts as any earlier one ended."""
+        if self.encoder.factors is not None:
+            trunk, head = deepcopy(self.encoder.factors.network).requires_grad_()
+            return trunk, head.in_features
+        if self.has_own_encoder:
+            return deepcopy(self.encoder.network)[:-1], self.encoder.last_layer.in_features
+        return factor_trunk(self.input_shape).to(self.device), FACTOR_FEATURES
+
+    def add_factors(self, network: nn.Sequential, groups: Sequence[Group], coordinates: Sequence[Coordinates]) -> None:
+        """Puts these `groups`, or none, in place of any that it has. `network` gives their blocks."""
+        entry = self.decoder.get_submodule(self._entry)
+        entry = entry.entry if isinstance(entry, FactorLayer) else entry
+        self.encoder.factors = FactorEncoder(network, groups, coordinates).to(self.device) if groups else None
+        layer = FactorLayer(entry, self.latents, groups, coordinates).to(self.device) if groups else entry
+        self.decoder.register_module(self._entry, layer)
 
     def add_private_part(self) -> None:
         """Thesis 3.7. A copy of the encoder now feeds the decoder, so that this one can be trained for comparing.

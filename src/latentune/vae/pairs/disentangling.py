@@ -1,6 +1,5 @@
 """Training a model on pairs, judging it by held-out pairs with no labels, and listing what changes within each."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -13,16 +12,18 @@ import torch
 from latentune.data import Dataset
 from latentune.distributions import Gaussian
 from latentune.messages import LatentuneError, in_chunks, notice
-from latentune.options import Aggregate, Estimator, check_at_least, refuse_unused
-from latentune.preprocessing.inputs import Inputs, as_floats
+from latentune.options import Aggregate, Estimator, check_at_least, flag_of, refuse_unused
+from latentune.preprocessing.inputs import as_floats
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
 from latentune.vae.own.code import OwnCode
 from latentune.vae.own.objectives import OwnMethod, own_objective
-from latentune.vae.pairs.adaptive import Adaptive, Penalties, Sharing, Start, evidently_changed, learning_rate_for
+from latentune.vae.pairs.adaptive import Adaptive, Sharing, evidently_changed, learning_rate_for
 from latentune.vae.pairs.batches import PairBatches
+from latentune.vae.pairs.discovery import Discovery
+from latentune.vae.pairs.inactive import silence_inactive_axes
 from latentune.vae.pairs.pairing import Pairing, Pairs
-from latentune.vae.pairs.refitting import check_refittable, refit_heads, silence_inactive_axes
+from latentune.vae.training.checkpoint import STAGE, stored_identity
 from latentune.vae.training.settings import Training, seeded
 
 #: The paper's losses by name, and how each averages the dimensions that a pair shares.
@@ -30,10 +31,9 @@ PAPERS_LOSSES: dict[str, Aggregate] = {"ada-gvae": "gvae", "ada-ml-vae": "mlvae"
 BATCH_SIZE = 64
 LATENTS = 10
 STRENGTH = 1.0
-# The reconstruction loss grows with an item's size, and a penalty that outweighs it switches every axis off.
-SPARSITY_AN_INPUT = 0.0025
-JITTER, CARRY_OVER = 1.2, 20  # times the sparsity
-PENALTIES_FROM = 0.2  # of a new model's run
+FEWEST_STEPS, MOST_STEPS = 2000, 8000
+#: Of several runs the best is chosen by the first, which only the default has, and then by the second.
+HELD_OUT_LOSSES = ("held_out_matching", "held_out_reconstruction")
 PAIRS_LISTED_FROM_A_GRID = 10_000
 #: An axis is called changing if it changes at least this often, relative to the one that changes most.
 OFTEN = 0.5
@@ -62,34 +62,44 @@ class Disentangling:
         return [float(each) for each in np.atleast_1d(STRENGTH if self.strength is None else self.strength)]
 
     def with_objective(self, objective: Any) -> "Disentangling":
-        """One of the paper's losses or the user's own, with none of the default's penalties or new axes."""
+        """One of the paper's losses or the user's own. A setting that only the paper's losses have chooses those."""
+        others = {
+            "sparsity": self.sparsity is not None,
+            "keep_axes": self.keep_axes,
+            "aggregate": self.sharing.aggregate != "gvae",
+        }
         if objective is None:
-            return self
-        others = {"sparsity": self.sparsity, "keep_axes": self.keep_axes, "aggregate": self.sharing.aggregate != "gvae"}
-        refuse_unused("--objective chooses the whole loss", **others)
-        bare = replace(self, sparsity=0, keep_axes=True)
+            given = [flag_of(name) for name, is_given in (others | {"sharing": self.sharing.rule != "hard"}).items() if is_given]
+            if not given:
+                return self
+            objective = next(name for name, each in PAPERS_LOSSES.items() if each == self.sharing.aggregate)
+            notice(f"{given[0]} is a setting of the paper's loss, so this trains {objective} and not the default.")
+            return replace(self, objective=objective)
         if isinstance(objective, str) and objective in PAPERS_LOSSES:
-            return replace(bare, objective=objective, sharing=replace(self.sharing, aggregate=PAPERS_LOSSES[objective]))
+            refuse_unused("--objective chooses the average", aggregate=others["aggregate"])
+            return replace(self, objective=objective, sharing=replace(self.sharing, aggregate=PAPERS_LOSSES[objective]))
+        refuse_unused("--objective chooses the whole loss", **others)
         refuse_unused("your own objective decides what a pair shares", sharing=self.sharing.rule != "hard")
-        return replace(bare, objective=own_objective(objective, tuple(PAPERS_LOSSES), self.strength))
+        return replace(self, objective=own_objective(objective, tuple(PAPERS_LOSSES), self.strength))
 
 
 def disentangled(data: Dataset, base: Model | None, plan: Disentangling, network: Network, run: Training) -> Model:
-    """Of one run for each strength and seed, the model that best reconstructs the held-out pairs."""
+    """Of one run for each strength and seed, the model that does best on the held-out pairs."""
     runs = _Runs(data, base, plan, network, plan.pairing.of(data, run.seed))
-    run = run.or_else(steps=min(max(len(data), 2000), 6000), batch_size=BATCH_SIZE)
+    if not (run.steps or run.minutes):
+        run = replace(run, steps=min(max(len(data), FEWEST_STEPS), MOST_STEPS))
     candidates = list(product(plan.strengths, range(run.seed, run.seed + plan.tries)))
     if len(candidates) == 1:
-        return runs.trained(plan.strengths[0], run)[0]
+        return runs.trained(plan.strengths[0], run)
     models, tried = [], list[dict[str, Any]]()
     for number, (beta, seed) in enumerate(candidates, 1):
         strength = "" if plan.strength is None else f"strength {beta:g}, "
         notice(f"Run {number} of {len(candidates)}: {strength}seed {seed}.")
-        model, loss = runs.trained(beta, run.numbered(number, seed=seed))
-        models.append(model)
-        used = model.config.history[-1].settings.get("strength")
-        tried.append({"strength": used, "seed": seed, "held_out_reconstruction": loss})
-    best = models[int(np.argmin([each["held_out_reconstruction"] for each in tried]))]
+        models.append(runs.trained(beta, run.numbered(number, seed=seed)))
+        step = models[-1].config.history[-1]
+        losses = {name: step.results[name] for name in HELD_OUT_LOSSES if name in step.results}
+        tried.append({"strength": step.settings.get("strength"), "seed": seed, **losses})
+    best = models[min(range(len(tried)), key=lambda number: [tried[number].get(name, 0) for name in HELD_OUT_LOSSES])]
     best.add_results({"tried": tried})
     return best
 
@@ -103,75 +113,57 @@ class _Runs:
         if not len(self.held_out):
             notice("There are too few pairs to hold any out, so the run is judged on those it trains on.")
 
-    def trained(self, beta: float, run: Training) -> tuple[Model, float]:
-        """A model, and its reconstruction loss on the held-out pairs."""
+    def trained(self, beta: float, run: Training) -> Model:
         with seeded(run.seed):
-            fitting = Fitting(self.base, self.data, run, self.network, LATENTS, for_factors=True)
+            fitting = Fitting(self.base, self.data, run.or_else(1, BATCH_SIZE), self.network, LATENTS, for_factors=True)
             model, inputs = fitting.model, fitting.inputs
-            self._prepare(model, inputs)
+            self._prepare(model)
+            batches = PairBatches(inputs, self.training_pairs, run.batch_size or BATCH_SIZE)
+            resumed = stored_identity(run.checkpoint) if run.checkpoint and run.resume else {}
             if isinstance(self.plan.objective, OwnCode):
-                self._on_own_loss(fitting, self.plan.objective, beta, run.batch_size or BATCH_SIZE)
+                self._on_own_loss(fitting, self.plan.objective, batches, beta, run.batch_size or BATCH_SIZE)
+            elif self.plan.objective:
+                self._adaptively(fitting, batches, beta)
             else:
-                self._adaptively(fitting, beta, run.batch_size or BATCH_SIZE)
+                discovery = Discovery(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
+                last = discovery.add_factors(self._settings(beta), self.pairs.positions)
+                self._adaptively(last, batches, beta)
+                results, progress = model.config.history[-1].results, discovery.progress
+                model.add_results({"steps": results["steps"] + progress.steps, "seconds": round(results["seconds"] + progress.seconds, 2), "held_out_matching": progress.held_out_matching})
             if not model.config.origin:
                 silence_inactive_axes(model.vae, inputs)
             test_pairs = self.held_out if len(self.held_out) else self.training_pairs.some(100)
-            judged = judge_on_pairs(model, self.data, test_pairs, self.plan.sharing)
+            judged = judge_on_pairs(model, self.data, test_pairs, self._sharing(model))
         model.add_results({"held_out_pairs": len(self.held_out), **judged})
-        return model, judged["held_out_reconstruction"]
+        return model
 
-    def _on_own_loss(self, fitting: Fitting, code: OwnCode, beta: float, batch_size: int) -> None:
+    def _on_own_loss(self, fitting: Fitting, code: OwnCode, batches: PairBatches, beta: float, batch_size: int) -> None:
         vae, inputs, pairing = fitting.model.vae, fitting.inputs, self.plan.pairing
         strength = None if self.plan.strength is None else beta
-        batches = PairBatches(inputs, self.training_pairs, batch_size)
         method = OwnMethod(code, vae, inputs, batch_size, strength, learning_rate_for(vae), batches)
         method.run(fitting, "disentangle", pairing.describe() | {"known_k": pairing.known_k}, self.pairs.positions)
 
-    def _adaptively(self, fitting: Fitting, beta: float, batch_size: int) -> None:
-        sparsity, l1 = self._sparsity(fitting.model.config.preprocessing.input_shape)
-        method = self._method(fitting.model, fitting.inputs, beta, l1, batch_size)
-        settings = self._settings() | {"strength": beta, "sparsity": sparsity}
-        fitting.run(method, "disentangle", settings, self.pairs.positions, sparsity=l1)
+    def _adaptively(self, fitting: Fitting, batches: PairBatches, beta: float) -> None:
+        method = Adaptive(fitting.model.vae, batches, self._sharing(fitting.model), beta, self.plan.sparsity or 0)
+        fitting.run(method, "disentangle", self._settings(beta), self.pairs.positions)
 
-    def _prepare(self, model: Model, inputs: Inputs) -> None:
-        if model.config.encoder and not self.plan.keep_axes:
-            check_refittable(model.vae)
+    def _sharing(self, model: Model) -> Sharing:
+        return replace(self.plan.sharing, fixed=sum(len(group.axes) for group in model.config.groups))
+
+    def _prepare(self, model: Model) -> None:
         if self.base:
             model.require_decoder()
             model.make_plain()
-            if not (self.plan.keep_axes or model.config.origin):
-                refit_heads(model.vae, inputs, self.training_pairs)
         changed, latents = self.training_pairs.changed, model.config.latents
         if changed is not None and changed.max() > latents:
             raise LatentuneError(f"More factors change than the model's {latents} latents. Raise --latents.")
         model.configure(divergence=self.plan.sharing.divergence)
 
-    def _sparsity(self, shape: tuple[int, ...]) -> tuple[float, float]:
-        """The setting that identifies a checkpoint, and the weight of the L1 penalty that follows from it."""
-        if self.plan.sparsity is not None:
-            return float(self.plan.sparsity), float(self.plan.sparsity)
-        # The norm of a change grows with the number of factors in it.
-        factors = 1 if self.pairs.changed is None else float(self.pairs.changed.mean())
-        sparsity = SPARSITY_AN_INPUT * math.prod(shape) / factors
-        # A pixel's channels mostly repeat one another, so they do not earn a larger penalty.
-        return sparsity, sparsity / shape[0] if len(shape) == 3 else sparsity
-
-    def _method(self, model: Model, inputs: Inputs, beta: float, l1: float, batch_size: int) -> Adaptive:
-        sequence = self.plan.pairing.sequence
-        # In a sequence, small changes are the signal.
-        penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)
-        reshapes = l1 > 0 and not (self.plan.keep_axes or sequence or model.config.origin)
-        start = Start(drops_redundant=reshapes)
-        if not (self.base or sequence):
-            start = Start(PENALTIES_FROM, new_heads=reshapes, drops_redundant=reshapes)
-        return Adaptive(model.vae, inputs, self.training_pairs, batch_size, penalties, self.plan.sharing, start)
-
-    def _settings(self) -> dict[str, Any]:
-        pairing, sharing, keep_axes = self.plan.pairing, self.plan.sharing, self.plan.keep_axes
+    def _settings(self, beta: float) -> dict[str, Any]:
+        pairing, sharing = self.plan.pairing, self.plan.sharing
         settings = pairing.describe() | {"known_k": pairing.known_k, "aggregate": sharing.aggregate}
-        settings |= {"divergence": sharing.divergence, "sharing": sharing.rule}
-        settings |= {"objective": self.plan.objective} if self.plan.objective else {}
-        return settings | ({"keep_axes": keep_axes} if self.base or keep_axes else {})
+        settings |= {"divergence": sharing.divergence, "sharing": sharing.rule, "strength": beta}
+        return settings | ({"objective": self.plan.objective, "sparsity": self.plan.sparsity or 0.0} if self.plan.objective else {})
 
 
 @torch.no_grad()

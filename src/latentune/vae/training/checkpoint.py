@@ -10,6 +10,7 @@ import math
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from types import FrameType
@@ -30,6 +31,8 @@ from latentune.vae.training import ranks
 VERSION = 3
 #: The checksum is the SHA-256 of the whole file, with this in the checksum's own place.
 BLANK_CHECKSUM = "?" * 64
+#: The entry of an identity that says which of a run's stages the checkpoint is from.
+STAGE = "stage"
 #: Describes a run, so that only its own checkpoint is resumed. It is called only when needed, since it reads the data.
 Identity = Callable[[], dict[str, str]]
 
@@ -41,6 +44,16 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     curves: dict[str, list[float]] = field(default_factory=dict)
+
+
+def stored_identity(path: PathLike) -> dict[str, str]:
+    """Empty if there is no readable checkpoint, which `Checkpoint.load` will then explain."""
+    text = "{}"
+    if not ranks.own():
+        with suppress(OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError):
+            with safetensors.safe_open(as_path(path), "pt") as stored:
+                text = json.dumps(json.loads(stored.metadata()["identity"]))
+    return json.loads(ranks.bytes_from_first(text.encode()))
 
 
 class Checkpoint:

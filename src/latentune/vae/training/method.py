@@ -43,7 +43,7 @@ class Method(nn.Module, ABC):
 
 
 def optimisers_for(module: nn.Module, learning_rate: float, weight_decay: float = 0.0, **adam: Any) -> list[Optimizer]:
-    """AdamW, and Muon for the convolutions that batch normalisation follows."""
+    """AdamW, and Muon for the layers that batch normalisation follows."""
     kernels = [kernel for part in module.modules() for kernel in _scale_free_kernels(part)]
     rest = [parameter for parameter in module.parameters() if not any(parameter is kernel for kernel in kernels)]
     groups = [
@@ -59,14 +59,15 @@ def _scale_free_kernels(module: nn.Module) -> list[Tensor]:
     """The first layer's filters are too small to be orthogonal, so it is left to AdamW."""
     if not isinstance(module, Normalised):
         return []
-    return [layer.weight for layer in module.children() if isinstance(layer, nn.Conv2d)][1:]
+    layers = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    return [layer.weight for layer in layers if layer.bias is None][1:]
 
 
 class Muon(Optimizer):
     """Muon (Jordan et al., 2024) steps along the orthogonalised momentum, so weak directions learn as fast as strong.
 
     Each kernel keeps its norm, and `lr` is the step relative to it. PyTorch's own Muon takes only matrices,
-    and computes in bf16, which most processors emulate slowly.
+    and always computes in bf16, which most processors emulate slowly.
     """
 
     def __init__(self, kernels: Iterable[Tensor], lr: float) -> None:

@@ -1,0 +1,146 @@
+"""Splitting an encoder's features into blocks that each change only when one factor does.
+
+A block is a few linear functions of the features. It counts as changed within a pair if it moves by more than about 1.
+The blocks must tell an item's partner from other items by how many of them stood still, and they pay for each change
+within a true pair. A block that mixed two factors would change twice as often, so each settles on one.
+"""
+
+from collections.abc import Callable
+
+import torch
+from scipy.cluster.hierarchy import average, fcluster
+from scipy.spatial.distance import squareform
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, pad
+
+from latentune.vae.networks.factors import BLOCK_SIZE
+from latentune.vae.pairs.batches import PairBatches
+from latentune.vae.pairs.contrast import Contrast
+
+SLOW_FEATURES = 128
+SMALL_BLOCKS, SMALL_SIZE = 16, 3
+FITS, STEPS_A_FIT, PAIRS_A_STEP = 3, 800, 128
+#: Of a change within a true pair. Much lower, and blocks mix factors; much higher, and a factor with few values is lost.
+PRICE = 0.3
+#: Blocks whose changes correlate this much follow one factor.
+TOGETHER = 0.6
+#: A block that changes less often than this follows something that the pairs always share.
+RARELY = 0.02
+RIDGE = 0.01
+
+
+def changes(first: Tensor, second: Tensor) -> Tensor:
+    """From 0 for a block that stood still towards 1 for one that changed: (..., size) twice -> (...)."""
+    squared = (first - second).square().sum(-1)
+    return squared / (1 + squared)
+
+
+def block_loss(blocks: Tensor, weights: Tensor) -> Tensor:
+    """Of `blocks` (2n, B, size), with every pair's first item before every second, and their `weights` (B,)."""
+    first, second = blocks.transpose(0, 1).chunk(2, 1)
+    first_norm, second_norm = first.square().sum(-1, keepdim=True), second.square().sum(-1, keepdim=True)
+    ones = torch.ones_like(first_norm)
+    # 1 + the squared distance, for every two items, as one product.
+    apart = torch.cat([-2 * first, first_norm + 1, ones], -1) @ torch.cat([second, ones, second_norm], -1).mT
+    stillness = (weights @ apart.reciprocal().flatten(1)).view(apart.shape[1:])
+    partners = torch.arange(len(stillness), device=blocks.device)
+    matching = (cross_entropy(stillness, partners) + cross_entropy(stillness.T, partners)) / 2
+    return matching + PRICE * (weights.sum() - stillness.diagonal().mean())
+
+
+def mean_block_loss(blocks: Tensor, weights: Tensor) -> float:
+    """Of pairs of `blocks` (2, P, B, size), in batches of the usual size."""
+    batches = blocks.tensor_split(max(blocks.shape[1] // PAIRS_A_STEP, 1), 1)
+    return torch.stack([block_loss(batch.flatten(0, 1), weights) for batch in batches]).mean().item()
+
+
+def slow_directions(features: Tensor) -> tuple[Tensor, Tensor]:
+    """Slow feature analysis (Wiskott and Sejnowski, 2002) of centred `features` (2, P, F) of pairs.
+
+    Gives directions (F, m) of unit variance, the slowest first, and each one's correlation across the pairs (m,).
+    """
+    every, change = features.flatten(0, 1), features[0] - features[1]
+    covariance, of_changes = ((each.T @ each).double() / len(every) for each in (every, change))
+    # With few pairs for so many features, some faint direction would be slow by chance.
+    whitening = torch.linalg.cholesky(_ridged(of_changes, covariance, len(covariance) / len(change))).inverse()
+    ratios, turn = (each.flip(-1) for each in torch.linalg.eigh(whitening @ covariance @ whitening.T))
+    ratios = ratios.clamp(min=1 + 1e-6)
+    return (whitening.T @ turn * ratios.rsqrt()).float(), (1 - 1 / ratios).float()
+
+
+def _ridged(matrix: Tensor, covariance: Tensor, ridge: float) -> Tensor:
+    return matrix + (ridge * covariance.diagonal().mean() + 1e-12) * torch.eye(len(matrix))
+
+
+def find_blocks(features: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    """From centred `features` (2, P, F) of pairs, a block (2, P, G, BLOCK_SIZE) and a weight (G,) for each factor.
+
+    A function of one factor changes in fewer pairs than a function of two, so the blocks are sought among slow ones.
+    The fits take no more `steps` than the encoder had, so that a short run stays short.
+    """
+    directions, correlations = (each[..., :SLOW_FEATURES] for each in slow_directions(features))
+    slow = features @ (directions * (correlations / correlations[0]).square())
+    tries = [_fitted(slow, min(steps, STEPS_A_FIT)) for _ in range(FITS)]
+    return merged(*min(tries, key=lambda fitted: mean_block_loss(*fitted)))
+
+
+@torch.enable_grad()
+def _fitted(slow: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    """Small blocks (2, P, SMALL_BLOCKS, SMALL_SIZE) of the `slow` features (2, P, m), and their weights."""
+    scale = 0.3 / (slow[0].square().mean(0).sum() * SMALL_SIZE).sqrt()
+    matrix = (scale * torch.randn(slow.shape[-1], SMALL_BLOCKS * SMALL_SIZE)).requires_grad_()
+    log_weights = torch.full((SMALL_BLOCKS,), 2.0).log().requires_grad_()
+    optimiser = torch.optim.Adam([matrix, log_weights], 0.02, betas=(0.9, 0.99), fused=True)
+    for rows in torch.randint(slow.shape[1], (steps, min(PAIRS_A_STEP, slow.shape[1]))):
+        optimiser.zero_grad()
+        blocks = (slow[:, rows] @ matrix).view(-1, SMALL_BLOCKS, SMALL_SIZE)
+        block_loss(blocks, log_weights.exp()).backward()
+        optimiser.step()
+    return (slow @ matrix.detach()).unflatten(-1, (SMALL_BLOCKS, SMALL_SIZE)), log_weights.detach().exp()
+
+
+def merged(blocks: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Joins the `blocks` (2, P, B, size) that change in the same pairs: (2, P, G, BLOCK_SIZE), and weights (G,)."""
+    changed = changes(*blocks)
+    is_steady = (changed > 0.5).float().mean(0) < RARELY
+    correlations = changed.T.corrcoef().nan_to_num().where(~(is_steady[:, None] | is_steady), is_steady[:, None] & is_steady)
+    tree = average(squareform((1 - correlations).clamp(min=0).numpy(), checks=False))
+    factor_of = torch.from_numpy(fcluster(tree, 1 - TOGETHER, "distance"))
+    members = [factor_of == factor for factor in factor_of.unique()]
+    joined = [_joined(blocks[:, :, own], weights[own]) for own in members]
+    return torch.stack(joined, 2), torch.stack([weights[own].sum() for own in members])
+
+
+def _joined(blocks: Tensor, weights: Tensor) -> Tensor:
+    """The principal components (2, P, BLOCK_SIZE) of `blocks` (2, P, b, size), on the scale of one of them."""
+    together = (blocks * (weights / weights.sum()).sqrt()[:, None]).flatten(2)
+    directions = torch.linalg.eigh(together[0].T @ together[0]).eigenvectors.flip(1)[:, :BLOCK_SIZE]
+    return pad(together @ directions, (0, BLOCK_SIZE - directions.shape[1]))
+
+
+@torch.no_grad()
+def layer_for(blocks: Tensor, features: Tensor) -> nn.Linear:
+    """The layer that best turns `features` (n, F) into `blocks` (n, G, BLOCK_SIZE), by ridge regression."""
+    centre = features.mean(0)
+    centred = features - centre
+    covariance = centred.T @ centred
+    weight = torch.linalg.solve(_ridged(covariance, covariance, RIDGE), centred.T @ blocks.flatten(1)).T
+    layer = nn.Linear(*weight.T.shape)
+    layer.weight.copy_(weight + 0.002 * torch.randn_like(weight))  # a row of zeros would get no gradient
+    layer.bias.copy_(-layer.weight @ centre)
+    return layer
+
+
+class BlockContrast(Contrast):
+    """Trains the whole network on the blocks' loss, with one block a factor."""
+
+    learning_rate = 3e-3
+
+    def __init__(
+        self, network: nn.Sequential, batches: PairBatches, centred: Callable[[Tensor], Tensor], weights: Tensor
+    ) -> None:
+        super().__init__(network, batches, centred)
+        self.log_weights = nn.Parameter(weights.log())
+
+    def loss(self, outputs: Tensor) -> Tensor:
+        return block_loss(outputs.unflatten(1, (-1, BLOCK_SIZE)), self.log_weights.exp())

@@ -1,0 +1,191 @@
+"""The stages in which the default method finds the factors of pairs, before the rest of the VAE is trained.
+
+1. An encoder is trained by contrast, and its features are split into a block for each factor.
+2. It is trained on with those blocks, and each block is turned into a group of axes.
+"""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d
+
+from latentune.messages import LatentuneError, in_chunks, notice
+from latentune.store.contents import Stored
+from latentune.vae.config import Group
+from latentune.vae.fitting import Fitting
+from latentune.vae.networks.factors import BLOCK_SIZE, Coordinates
+from latentune.vae.pairs import blocks
+from latentune.vae.pairs.batches import PairBatches
+from latentune.vae.pairs.contrast import OUTPUTS, Contrast
+from latentune.vae.pairs.pairing import Pairs
+from latentune.vae.pairs.states import States, looks_of
+from latentune.vae.training.method import Method
+from latentune.vae.training.ranks import from_first
+from latentune.vae.training.settings import Training, seeded, uses_bf16
+
+Stage = Literal["contrast", "blocks", "decoder"]
+SHARES: dict[Stage, float] = {"contrast": 0.3, "blocks": 0.1, "decoder": 0.6}
+BATCH_SIZE = 256
+#: For each tenth of the run. With more passes over few pairs, the encoder learns them by heart.
+MOST_PASSES = 10
+PAIRS_READ = 15_000
+#: The time to find the slow features grows with the cube of their number.
+MOST_FEATURES = 4096
+THUMBNAIL_SIDE, MOST_LOOKS = 16, 1024
+#: On held-out pairs, a factor must change at most this often, relative to items that are paired at random.
+SHARED = 0.9
+
+
+class Progress(Stored):
+    """What the stages before this one have found and spent. Each checkpoint holds it, so a resumed run skips them."""
+
+    stage: Stage = "contrast"
+    blocks: int = 0
+    groups: tuple[Group, ...] = ()
+    held_out_matching: float | None = None
+    steps: int = 0
+    seconds: float = 0.0
+
+
+class Discovery:
+    def __init__(self, fitting: Fitting, run: Training, pairs: Pairs, held_out: Pairs, resumed: str | None) -> None:
+        """`resumed` is the `Progress` of the checkpoint to go on from."""
+        self.fitting, self.run, self.vae = fitting, run, fitting.model.vae
+        self.pairs, self.held_out = _of_two_items(pairs), _of_two_items(held_out)
+        self.progress = self._resumed = Progress.model_validate_json(resumed or "{}")
+        self.trunk, self.width = self.vae.new_trunk()
+        if self.width > MOST_FEATURES:
+            raise LatentuneError(
+                f"The encoder gives {self.width:,} features, and the default method looks for factors among at most "
+                f"{MOST_FEATURES:,}. End the encoder with a narrower layer."
+            )
+        self._since = time.monotonic()
+
+    def add_factors(self, settings: dict[str, Any], identity: np.ndarray) -> Fitting:
+        """Gives the model its groups of axes, and returns the fitting of the last stage."""
+        batches = PairBatches(self.fitting.inputs, self.pairs, self.run.batch_size or BATCH_SIZE)
+        centred = self.vae.encoder.centred
+        head, weights = self._head(self.progress.blocks * BLOCK_SIZE or OUTPUTS), torch.ones(self.progress.blocks)
+        coordinates = [Coordinates.blank(group) for group in self.progress.groups]
+        if self.progress.stage == "contrast":
+            self._train(Contrast(nn.Sequential(self.trunk, head), batches, centred), settings, identity)
+            head, weights = self._find_blocks()
+        if self.progress.stage == "blocks":
+            method = blocks.BlockContrast(nn.Sequential(self.trunk, head), batches, centred, weights)
+            self._train(method.to(self.vae.device), settings, identity)
+            head, coordinates = self._find_axes(head, method.log_weights.detach().exp().cpu())
+        self.fitting.model.configure(groups=self.progress.groups)
+        self.vae.add_factors(nn.Sequential(self.trunk, head), self.progress.groups, coordinates)
+        steps = self.run.steps and max(self.run.steps - self.progress.steps, 1)
+        return self._stage(steps, self.run.batch_size or 64)
+
+    def _head(self, outputs: int) -> nn.Linear:
+        return nn.Linear(self.width, outputs).to(self.vae.device)
+
+    def _stage(self, steps: int | None, batch_size: int) -> Fitting:
+        minutes = self.run.minutes and self.run.minutes * SHARES[self.progress.stage]
+        resume = self.run.resume and self.progress is self._resumed
+        run = replace(self.run, steps=steps, minutes=minutes, batch_size=batch_size, resume=resume)
+        return self.fitting.for_stage(run, self.progress.model_dump_json())
+
+    def _train(self, method: Method, settings: dict[str, Any], identity: np.ndarray) -> None:
+        share, batch_size = SHARES[self.progress.stage], self.run.batch_size or BATCH_SIZE
+        enough = 10 * share * MOST_PASSES * len(self.pairs) / (batch_size // 2)
+        steps = math.ceil(min(share * (self.run.steps or math.inf), enough))
+        model = self.fitting.model
+        results = self._stage(steps, batch_size).run(method, "disentangle", settings, identity).results
+        model.configure(history=model.config.history[:-1])
+        self._spent, self._since = results, time.monotonic()
+
+    def _advance(self, **found: Any) -> None:
+        solving = from_first(torch.tensor(time.monotonic() - self._since)).item()
+        steps = self.progress.steps + self._spent["steps"]
+        seconds = round(self.progress.seconds + self._spent["seconds"] + solving, 2)
+        self.progress = Progress(steps=steps, seconds=seconds, **found)
+
+    def _find_blocks(self) -> tuple[nn.Linear, Tensor]:
+        features = self._read(self.pairs)[0]
+        with seeded(self.run.seed):
+            found, weights = blocks.find_blocks(features - features.mean((0, 1)), self._spent["steps"])
+            head = blocks.layer_for(found.flatten(0, 1), features.flatten(0, 1))
+        self._advance(stage="blocks", blocks=len(weights))
+        return head.to(self.vae.device), weights
+
+    @torch.no_grad()
+    def _find_axes(self, head: nn.Linear, weights: Tensor) -> tuple[nn.Linear, list[Coordinates]]:
+        head = head.cpu()
+        features, items = self._read(self.pairs)
+        found = head(features).unflatten(-1, (-1, BLOCK_SIZE))
+        tested = head(self._read(self.held_out)[0]).unflatten(-1, (-1, BLOCK_SIZE)) if len(self.held_out) else found
+        import os
+        if os.environ.get("DUMP"): torch.save(dict(found=found, tested=tested, items=items.half(), weights=weights, positions=torch.from_numpy(self.pairs.some(PAIRS_READ).positions), trunk=self.trunk.state_dict()), os.environ["DUMP"])
+        with seeded(self.run.seed):
+            factors = {number: States(found[:, :, number]) for number in _shared(tested, weights)}
+        factors = {number: states for number, states in factors.items() if len(states) > 1}
+        if len(factors) > self.vae.latents:
+            notice(f"The pairs show {len(factors)} factors, and only {self.vae.latents} get an axis. Raise --latents.")
+        kept = list(factors)[: self.vae.latents]
+        groups, coordinates = _placed([factors[number] for number in kept], items.flatten(0, 1), self.vae.latents)
+        matching = round(blocks.mean_block_loss(tested, weights), 4)
+        self._advance(stage="decoder", blocks=len(groups), groups=groups, held_out_matching=matching)
+        return _rows_of(head, kept).to(self.vae.device), coordinates
+
+    @torch.no_grad()
+    def _read(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
+        """The trunk's features (2, P, F) of some `pairs`, and how those look (2, P, L), alike in every process."""
+        inputs = self.fitting.inputs
+        positions, places = torch.from_numpy(pairs.some(PAIRS_READ).positions.T).unique(return_inverse=True)
+        features, looks = [], []
+        for chunk in in_chunks(len(positions), BATCH_SIZE, "Finding factors"):
+            items = self.vae.encoder.centred(inputs[positions[chunk]])
+            with torch.autocast(inputs.device.type, torch.bfloat16, uses_bf16(self.run.precision, inputs.device)):
+                features.append(self.trunk(items).float().cpu())
+            looks.append(_looks(items).cpu())
+        return from_first(torch.cat(features))[places], from_first(torch.cat(looks))[places]
+
+
+def _of_two_items(pairs: Pairs) -> Pairs:
+    """A factor that is drawn again may keep its value. Such pairs would make all the blocks' changes look related."""
+    return pairs[pairs.positions[:, 0] != pairs.positions[:, 1]]
+
+
+def _looks(items: Tensor) -> Tensor:
+    """Thumbnails of images, or the rows themselves: (n, L)."""
+    if items.ndim == 4:
+        return adaptive_avg_pool2d(items, [min(side, THUMBNAIL_SIDE) for side in items.shape[2:]]).flatten(1)
+    return items[:, :: math.ceil(items.shape[1] / MOST_LOOKS)]
+
+
+def _shared(tested: Tensor, weights: Tensor) -> list[int]:
+    """The blocks that new pairs (2, P, G, BLOCK_SIZE) share more often than chance, the weightiest first."""
+    first, second = tested
+    within, by_chance = ((blocks.changes(first, other) > 0.5).float().mean(0) for other in (second, second.roll(len(second) // 2, 0)))
+    import os
+    if os.environ.get("DUMP"): print("within", within, "chance", by_chance, "weights", weights, "\nstill c", [round(float(c[c<.5].mean()),3) for c in blocks.changes(first,second).T], "chance still c", [round(float(c[c<.5].mean()),3) for c in blocks.changes(first,second.roll(7,0)).T])
+    return [number for number in weights.argsort(descending=True).tolist() if within[number] < SHARED * by_chance[number]]
+
+
+def _placed(factors: list[States], items: Tensor, latents: int) -> tuple[list[Group], list[Coordinates]]:
+    """Each factor gets an axis. Those that need more share the spare ones, but for one that is left to the VAE."""
+    groups, coordinates, axis = [], [], 0
+    spaces = sum(not states.fits_one_axis for states in factors)
+    room = 1 + max(latents - len(factors) - 1, 0) // max(spaces, 1)
+    for states, looks in zip(factors, looks_of(factors, items) if factors else (), strict=True):
+        group, own = states.in_order(looks, axis) if states.fits_one_axis else states.in_space(looks, axis, room)
+        groups.append(group)
+        coordinates.append(own)
+        axis += len(group.axes)
+    return groups, coordinates
+
+
+def _rows_of(head: nn.Linear, kept: list[int]) -> nn.Linear:
+    """The layer that gives only the `kept` blocks."""
+    head.weight.data = head.weight.unflatten(0, (-1, BLOCK_SIZE))[kept].flatten(0, 1)
+    head.bias.data = head.bias.unflatten(0, (-1, BLOCK_SIZE))[kept].flatten()
+    head.out_features = len(head.bias)
+    return head

@@ -1,0 +1,133 @@
+"""From a factor's block to axes that a person can read.
+
+The block's clusters are the factor's states, and a factor that varies smoothly is cut into short stretches. Pairs say
+nothing about their order, since a factor that is drawn again may take any value. So states that look alike are placed
+side by side, which is called seriation.
+"""
+
+import math
+
+import numpy as np
+import torch
+from scipy.cluster.hierarchy import average, fcluster
+from sklearn.cluster import KMeans
+from torch import Tensor
+from torch.nn.functional import cosine_similarity, one_hot, pad
+
+from latentune.vae.config import Group
+from latentune.vae.networks.factors import BLOCK_SIZE, CENTRES, RANGE, Coordinates, Readout, nearness
+from latentune.vae.pairs.blocks import changes
+
+ITEMS_CLUSTERED, ITEMS_A_CENTRE = 8000, 10
+SAME_STATE = 0.7  # a distance in a block
+#: A state with under this share of an even split is a few items that the encoder is unsure of.
+RARE = 0.15
+MOST_STATES_ON_AN_AXIS = 100
+#: The mean cosine between successive steps is -0.5 among unrelated states, and 0 or more along a line.
+STRAIGHT = -0.25
+#: A line is a circle if its ends are at most this many usual steps apart.
+CLOSING, FEWEST_ON_A_CIRCLE = 1.5, 5
+#: Of the spacing of the states: the least deviation of a posterior.
+LEAST_DEVIATION = 0.1
+STARTS = 10
+
+
+class States:
+    """Of one factor's `block` (2, P, BLOCK_SIZE) in pairs of items."""
+
+    def __init__(self, block: Tensor) -> None:
+        self.block = block
+        points = block.flatten(0, 1).unique(dim=0)
+        points = points[torch.randperm(len(points))[:ITEMS_CLUSTERED]]
+        count = min(max(len(points) // ITEMS_A_CENTRE, 2), CENTRES)
+        clusters = KMeans(count, n_init=1, max_iter=20, random_state=0).fit(points.numpy())
+        centres = torch.from_numpy(clusters.cluster_centers_)
+        state_of = torch.from_numpy(fcluster(average(centres), SAME_STATE, "distance")).long()
+        sizes = state_of[torch.from_numpy(clusters.labels_).long()].bincount()
+        is_common = sizes[state_of] > RARE * sizes.square().sum() / sizes.sum()
+        self.centres = centres[is_common]
+        #: (centres, states), with a 1 for each centre's state.
+        self.membership = one_hot(state_of[is_common].unique(return_inverse=True)[1]).float()
+
+    def __len__(self) -> int:
+        return self.membership.shape[1]
+
+    @property
+    def fits_one_axis(self) -> bool:
+        return len(self) <= MOST_STATES_ON_AN_AXIS
+
+    def weights(self) -> Tensor:
+        """How far each item is in each state: (2P, states)."""
+        return nearness(self.block.flatten(0, 1), self.centres) @ self.membership
+
+    def in_order(self, looks: Tensor, axis: int) -> tuple[Group, Coordinates]:
+        """On one axis, given what each state `looks` like: (states, L)."""
+        order = torch.from_numpy(shortest_path(torch.cdist(looks, looks).double().numpy()))
+        group = Group(kind=kind_of(looks[order]), axes=(axis,), states=len(self))
+        places = ((torch.arange(len(self)) + 0.5) / len(self) - 0.5)[:, None] * RANGE
+        values = self.membership[:, order] @ places
+        if group.kind == "circle":
+            values = torch.cat([(values * math.tau / RANGE).cos(), (values * math.tau / RANGE).sin()], 1)
+        return group, self._coordinates(group, values, torch.zeros(BLOCK_SIZE, values.shape[1]), places)
+
+    def in_space(self, looks: Tensor, axis: int, most: int) -> tuple[Group, Coordinates]:
+        """On at most `most` axes: the block's directions that most change how its states look."""
+        middles = self.membership.T @ self.centres / self.membership.sum(0)[:, None]
+        centre = middles.mean(0)
+        _, sizes, turn = torch.linalg.svd(middles - centre, full_matrices=False)
+        spanned = turn[sizes > 0.1 * sizes[0]].T
+        directions = spanned @ torch.linalg.svd(((middles - centre) @ spanned).T @ looks, full_matrices=False).U[:, :most]
+        matrix = directions / (middles @ directions).std(0)
+        group = Group(kind="space", axes=tuple(range(axis, axis + matrix.shape[1])), states=len(self))
+        offsets = (-centre @ matrix).expand(len(self.centres), -1)
+        return group, self._coordinates(group, offsets, matrix, (middles - centre) @ matrix)
+
+    def _coordinates(self, group: Group, values: Tensor, matrix: Tensor, states: Tensor) -> Coordinates:
+        """With the variance that the axes have over the pairs in which the factor stood still."""
+        spare = CENTRES - len(self.centres)
+        centres = pad(self.centres, (0, 0, 0, spare), value=FAR)
+        coordinates = Coordinates(centres, pad(values, (0, 0, 0, spare)), matrix, torch.ones(len(group.axes)), states)
+        first, second = (Readout(group, coordinates)(side).mean for side in self.block)
+        noise = (first - second)[changes(*self.block) < 0.5].square().quantile(0.7, 0) / 2
+        spacing = torch.cdist(states, states).topk(2, largest=False).values[:, 1].median()
+        return coordinates._replace(variance=(noise + (LEAST_DEVIATION * spacing) ** 2).clamp(max=1))
+
+
+FAR = 1000.0
+
+
+def looks_of(factors: list[States], items: Tensor) -> tuple[Tensor, ...]:
+    """What each factor's states add to `items` (2P, L), by one regression on all the factors: each (states, L)."""
+    weights = torch.cat([each.weights() for each in factors], 1)
+    gram = weights.T @ weights + torch.eye(weights.shape[1])
+    return torch.linalg.solve(gram, weights.T @ (items - items.mean(0))).split([len(each) for each in factors])
+
+
+def kind_of(looks: Tensor) -> str:
+    """Of states that look so, in their order: (states, L)."""
+    steps = looks.diff(dim=0)
+    if len(steps) < 2 or cosine_similarity(steps[:-1], steps[1:]).mean() < STRAIGHT:
+        return "choice"
+    closes = (looks[0] - looks[-1]).norm() <= CLOSING * steps.norm(dim=1).median()
+    return "circle" if closes and len(looks) >= FEWEST_ON_A_CIRCLE else "line"
+
+
+def shortest_path(distances: np.ndarray) -> np.ndarray:
+    """An order (n,) in which to visit n points, by 2-opt. A spare point at no distance turns the tour into a path."""
+    spare, padded = len(distances), np.pad(distances, (0, 1))
+    random = np.random.default_rng(0)
+    tours = [_untangled(random.permutation(spare + 1), padded) for _ in range(STARTS)]
+    best = min(tours, key=lambda tour: padded[tour, np.roll(tour, -1)].sum())
+    return np.roll(best, -best.argmax())[1:]
+
+
+def _untangled(tour: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Reverses the stretch that shortens the tour most, until none does."""
+    while True:
+        after = np.roll(tour, -1)
+        edges = distances[tour, after]
+        costs = np.triu(distances[tour][:, tour] + distances[after][:, after] - edges[:, None] - edges, 2)
+        start, end = divmod(costs.argmin(), len(tour))
+        if costs[start, end] > -1e-9:
+            return tour
+        tour[start + 1 : end + 1] = tour[end:start:-1]
