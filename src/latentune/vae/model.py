@@ -17,7 +17,7 @@ from latentune.messages import LatentuneError, in_chunks
 from latentune.preprocessing.inputs import Preparing, as_floats, check_finite, stream
 from latentune.store.contents import Contents, State
 from latentune.store.folder import write_folder
-from latentune.vae.config import HeadConfig, ModelConfig, Step, facts_of, fingerprint_of
+from latentune.vae.config import Group, HeadConfig, ModelConfig, Step, facts_of, fingerprint_of
 from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.embedding import Embedding
 from latentune.vae.fewshot import COMPARISON_HEADS
@@ -105,6 +105,11 @@ class Model(nn.Module):
     def roles(self) -> dict[str, str]:
         """Only a predictor remembers which columns held the ids and the labels."""
         return {}
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        """The axes that together follow each factor that `disentangle` found. Decorrelating mixes them again."""
+        return () if self.latent_map else self.config.groups
 
     @property
     def own_encoder(self) -> str | None:

@@ -25,7 +25,7 @@ from latentune.vae.axes import meanings_of_axes, with_axis_names
 from latentune.vae.embedding import Embedding
 from latentune.vae.generation import Request, generated
 from latentune.vae.model import Model
-from latentune.vae.pairs.disentangling import changes_within
+from latentune.vae.pairs.judging import changes_within
 from latentune.vae.pairs.pairing import Pairing
 from latentune.vae.search import matching_text, most_alike
 

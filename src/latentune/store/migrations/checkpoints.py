@@ -5,10 +5,7 @@ import torch
 Metadata = dict[str, str]
 Tensors = dict[str, torch.Tensor]
 
-#: Release 1 had neither of these stages, so a run that it began goes on without them.
-IN_RELEASE_1 = {"method.awaits_new_heads": torch.tensor(False), "method.may_echo": torch.tensor(False)}
 RENAMED_IN_3 = {
-    "method.may_echo": "method.awaits_pruning",
     "method.partners.pool": "method.positive_pairs.pool",
     "method.partners.neighbours": "method.positive_pairs.neighbours",
     "method.partners.round": "method.positive_pairs.round",
@@ -19,6 +16,6 @@ def migrated(metadata: Metadata, tensors: Tensors, initial_buffers: Tensors) -> 
     """Releases 1 and 2 wrote no version and no checksum. Buffers that they lacked keep their initial values."""
     if metadata.keys() == {"identity", "position"}:
         metadata = metadata | {"version": "3", "checksum": ""}
-        renamed = {RENAMED_IN_3.get(name, name): tensor for name, tensor in (IN_RELEASE_1 | tensors).items()}
+        renamed = {RENAMED_IN_3.get(name, name): tensor for name, tensor in tensors.items()}
         tensors = initial_buffers | renamed
     return metadata, tensors

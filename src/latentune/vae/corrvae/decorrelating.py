@@ -18,7 +18,7 @@ from latentune.options import Rotation
 from latentune.vae.axes import mention_lost_names
 from latentune.vae.corrvae.latent_map import LatentMap, label_rotation, pair_rotation, posterior_rotation
 from latentune.vae.model import Model
-from latentune.vae.pairs.disentangling import pair_posteriors
+from latentune.vae.pairs.judging import pair_posteriors
 from latentune.vae.pairs.pairing import Pairing
 from latentune.vae.training import ranks
 

@@ -74,6 +74,11 @@ class VAE(nn.Module):
         layer = FactorLayer(entry, self.latents, groups, coordinates).to(self.device) if groups else entry
         self.decoder.register_module(self._entry, layer)
 
+    def reset_latent_layers(self) -> None:
+        """Those on both sides of the latents, so that the other axes do not go on holding what the groups now do."""
+        self.encoder.last_layer.reset_parameters()
+        next(layer for layer in self.decoder.modules() if isinstance(layer, nn.Linear)).reset_parameters()
+
     def add_private_part(self) -> None:
         """Thesis 3.7. A copy of the encoder now feeds the decoder, so that this one can be trained for comparing.
 

@@ -27,12 +27,25 @@ TOGETHER = 0.6
 #: A block that changes less often than this follows something that the pairs always share.
 RARELY = 0.02
 RIDGE = 0.01
+#: On held-out pairs a factor changes at most this often, relative to items that are paired at random,
+SHARED = 0.9
+#: and where it does not, it moves at most this much on average. Blocks that were learned by heart move more.
+STILL = 0.1
 
 
 def changes(first: Tensor, second: Tensor) -> Tensor:
     """From 0 for a block that stood still towards 1 for one that changed: (..., size) twice -> (...)."""
     squared = (first - second).square().sum(-1)
     return squared / (1 + squared)
+
+
+def holding_up(blocks: Tensor, weights: Tensor) -> list[int]:
+    """Those of the `blocks` (2, P, G, size) of held-out pairs that behave as a factor does, the weightiest first."""
+    first, second = blocks
+    within, by_chance = changes(first, second), changes(first, second.roll(len(second) // 2, 0))
+    is_shared = (within > 0.5).sum(0) < SHARED * (by_chance > 0.5).sum(0)
+    is_still = within.where(within < 0.5, torch.nan).nanmean(0) < STILL
+    return [number for number in weights.argsort(descending=True).tolist() if is_shared[number] and is_still[number]]
 
 
 def block_loss(blocks: Tensor, weights: Tensor) -> Tensor:
@@ -103,7 +116,9 @@ def merged(blocks: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Joins the `blocks` (2, P, B, size) that change in the same pairs: (2, P, G, BLOCK_SIZE), and weights (G,)."""
     changed = changes(*blocks)
     is_steady = (changed > 0.5).float().mean(0) < RARELY
-    correlations = changed.T.corrcoef().nan_to_num().where(~(is_steady[:, None] | is_steady), is_steady[:, None] & is_steady)
+    correlations = changed.T.corrcoef().nan_to_num()
+    correlations[is_steady] = is_steady.float()
+    correlations[:, is_steady] = is_steady.float()[:, None]
     tree = average(squareform((1 - correlations).clamp(min=0).numpy(), checks=False))
     factor_of = torch.from_numpy(fcluster(tree, 1 - TOGETHER, "distance"))
     members = [factor_of == factor for factor in factor_of.unique()]

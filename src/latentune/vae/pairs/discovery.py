@@ -1,7 +1,8 @@
-"""The stages in which the default method finds the factors of pairs, before the rest of the VAE is trained.
+"""The stages in which the default method finds the factors of pairs.
 
-1. An encoder is trained by contrast, and its features are split into a block for each factor.
-2. It is trained on with those blocks, and each block is turned into a group of axes.
+1. `contrast`: an encoder is trained to match partners, and its features are then split into a block for each factor.
+2. `blocks`: it is trained on with those blocks, and each block is then turned into a group of axes.
+3. `decoder`: those axes stay fixed, while the paper's loss trains the decoder and the other axes.
 """
 
 import math
@@ -12,7 +13,6 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d
 
 from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.store.contents import Stored
@@ -23,7 +23,7 @@ from latentune.vae.pairs import blocks
 from latentune.vae.pairs.batches import PairBatches
 from latentune.vae.pairs.contrast import OUTPUTS, Contrast
 from latentune.vae.pairs.pairing import Pairs
-from latentune.vae.pairs.states import States, looks_of
+from latentune.vae.pairs.states import States, placed, thumbnails
 from latentune.vae.training.method import Method
 from latentune.vae.training.ranks import from_first
 from latentune.vae.training.settings import Training, seeded, uses_bf16
@@ -36,9 +36,7 @@ MOST_PASSES = 10
 PAIRS_READ = 15_000
 #: The time to find the slow features grows with the cube of their number.
 MOST_FEATURES = 4096
-THUMBNAIL_SIDE, MOST_LOOKS = 16, 1024
-#: On held-out pairs, a factor must change at most this often, relative to items that are paired at random.
-SHARED = 0.9
+FEWEST_PAIRS = 200
 
 
 class Progress(Stored):
@@ -64,10 +62,11 @@ class Discovery:
                 f"The encoder gives {self.width:,} features, and the default method looks for factors among at most "
                 f"{MOST_FEATURES:,}. End the encoder with a narrower layer."
             )
+        self._spent: dict[str, Any] = {}
         self._since = time.monotonic()
 
-    def add_factors(self, settings: dict[str, Any], identity: np.ndarray) -> Fitting:
-        """Gives the model its groups of axes, and returns the fitting of the last stage."""
+    def add_factors(self, settings: dict[str, Any], identity: np.ndarray) -> None:
+        """Gives the model its groups of axes. A checkpoint is known by the `settings` and the pairs in `identity`."""
         batches = PairBatches(self.fitting.inputs, self.pairs, self.run.batch_size or BATCH_SIZE)
         centred = self.vae.encoder.centred
         head, weights = self._head(self.progress.blocks * BLOCK_SIZE or OUTPUTS), torch.ones(self.progress.blocks)
@@ -81,8 +80,22 @@ class Discovery:
             head, coordinates = self._find_axes(head, method.log_weights.detach().exp().cpu())
         self.fitting.model.configure(groups=self.progress.groups)
         self.vae.add_factors(nn.Sequential(self.trunk, head), self.progress.groups, coordinates)
-        steps = self.run.steps and max(self.run.steps - self.progress.steps, 1)
-        return self._stage(steps, self.run.batch_size or 64)
+        if not self.progress.groups:
+            notice("No factor held up on the held-out pairs, so the paper's loss trains all the axes. More pairs may help.")
+        elif not self.fitting.model.config.origin:
+            self.vae.reset_latent_layers()
+
+    def last_stage(self, batch_size: int) -> Fitting:
+        return self._stage(self.run.steps and max(self.run.steps - self.progress.steps, 1), batch_size)
+
+    def totals(self, last: dict[str, Any]) -> dict[str, Any]:
+        """The results of the whole run, given those of the `last` stage."""
+        return {
+            "steps": self.progress.steps + last["steps"],
+            "seconds": round(self.progress.seconds + last["seconds"], 2),
+            "factors": len(self.progress.groups),
+            "held_out_matching": self.progress.held_out_matching,
+        }
 
     def _head(self, outputs: int) -> nn.Linear:
         return nn.Linear(self.width, outputs).to(self.vae.device)
@@ -121,16 +134,14 @@ class Discovery:
         head = head.cpu()
         features, items = self._read(self.pairs)
         found = head(features).unflatten(-1, (-1, BLOCK_SIZE))
-        tested = head(self._read(self.held_out)[0]).unflatten(-1, (-1, BLOCK_SIZE)) if len(self.held_out) else found
-        import os
-        if os.environ.get("DUMP"): torch.save(dict(found=found, tested=tested, items=items.half(), weights=weights, positions=torch.from_numpy(self.pairs.some(PAIRS_READ).positions), trunk=self.trunk.state_dict()), os.environ["DUMP"])
+        tested = head(self._read(self.held_out)[0]).unflatten(-1, (-1, BLOCK_SIZE))
         with seeded(self.run.seed):
-            factors = {number: States(found[:, :, number]) for number in _shared(tested, weights)}
+            factors = {number: States(found[:, :, number]) for number in blocks.holding_up(tested, weights)}
         factors = {number: states for number, states in factors.items() if len(states) > 1}
         if len(factors) > self.vae.latents:
             notice(f"The pairs show {len(factors)} factors, and only {self.vae.latents} get an axis. Raise --latents.")
         kept = list(factors)[: self.vae.latents]
-        groups, coordinates = _placed([factors[number] for number in kept], items.flatten(0, 1), self.vae.latents)
+        groups, coordinates = placed([factors[number] for number in kept], items.flatten(0, 1), self.vae.latents)
         matching = round(blocks.mean_block_loss(tested, weights), 4)
         self._advance(stage="decoder", blocks=len(groups), groups=groups, held_out_matching=matching)
         return _rows_of(head, kept).to(self.vae.device), coordinates
@@ -145,42 +156,13 @@ class Discovery:
             items = self.vae.encoder.centred(inputs[positions[chunk]])
             with torch.autocast(inputs.device.type, torch.bfloat16, uses_bf16(self.run.precision, inputs.device)):
                 features.append(self.trunk(items).float().cpu())
-            looks.append(_looks(items).cpu())
+            looks.append(thumbnails(items).cpu())
         return from_first(torch.cat(features))[places], from_first(torch.cat(looks))[places]
 
 
 def _of_two_items(pairs: Pairs) -> Pairs:
     """A factor that is drawn again may keep its value. Such pairs would make all the blocks' changes look related."""
     return pairs[pairs.positions[:, 0] != pairs.positions[:, 1]]
-
-
-def _looks(items: Tensor) -> Tensor:
-    """Thumbnails of images, or the rows themselves: (n, L)."""
-    if items.ndim == 4:
-        return adaptive_avg_pool2d(items, [min(side, THUMBNAIL_SIDE) for side in items.shape[2:]]).flatten(1)
-    return items[:, :: math.ceil(items.shape[1] / MOST_LOOKS)]
-
-
-def _shared(tested: Tensor, weights: Tensor) -> list[int]:
-    """The blocks that new pairs (2, P, G, BLOCK_SIZE) share more often than chance, the weightiest first."""
-    first, second = tested
-    within, by_chance = ((blocks.changes(first, other) > 0.5).float().mean(0) for other in (second, second.roll(len(second) // 2, 0)))
-    import os
-    if os.environ.get("DUMP"): print("within", within, "chance", by_chance, "weights", weights, "\nstill c", [round(float(c[c<.5].mean()),3) for c in blocks.changes(first,second).T], "chance still c", [round(float(c[c<.5].mean()),3) for c in blocks.changes(first,second.roll(7,0)).T])
-    return [number for number in weights.argsort(descending=True).tolist() if within[number] < SHARED * by_chance[number]]
-
-
-def _placed(factors: list[States], items: Tensor, latents: int) -> tuple[list[Group], list[Coordinates]]:
-    """Each factor gets an axis. Those that need more share the spare ones, but for one that is left to the VAE."""
-    groups, coordinates, axis = [], [], 0
-    spaces = sum(not states.fits_one_axis for states in factors)
-    room = 1 + max(latents - len(factors) - 1, 0) // max(spaces, 1)
-    for states, looks in zip(factors, looks_of(factors, items) if factors else (), strict=True):
-        group, own = states.in_order(looks, axis) if states.fits_one_axis else states.in_space(looks, axis, room)
-        groups.append(group)
-        coordinates.append(own)
-        axis += len(group.axes)
-    return groups, coordinates
 
 
 def _rows_of(head: nn.Linear, kept: list[int]) -> nn.Linear:

@@ -1,4 +1,4 @@
-"""Training a model on pairs, judging it by held-out pairs with no labels, and listing what changes within each."""
+"""Training a model on pairs, and choosing among several runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,22 +6,19 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
 
 from latentune.data import Dataset
-from latentune.distributions import Gaussian
-from latentune.messages import LatentuneError, in_chunks, notice
-from latentune.options import Aggregate, Estimator, check_at_least, flag_of, refuse_unused
-from latentune.preprocessing.inputs import as_floats
+from latentune.messages import LatentuneError, notice
+from latentune.options import Aggregate, check_at_least, flag_of, refuse_unused
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
 from latentune.vae.own.code import OwnCode
 from latentune.vae.own.objectives import OwnMethod, own_objective
-from latentune.vae.pairs.adaptive import Adaptive, Sharing, evidently_changed, learning_rate_for
+from latentune.vae.pairs.adaptive import Adaptive, Sharing, learning_rate_for
 from latentune.vae.pairs.batches import PairBatches
-from latentune.vae.pairs.discovery import Discovery
+from latentune.vae.pairs.discovery import FEWEST_PAIRS, Discovery
 from latentune.vae.pairs.inactive import silence_inactive_axes
+from latentune.vae.pairs.judging import judge_on_pairs
 from latentune.vae.pairs.pairing import Pairing, Pairs
 from latentune.vae.training.checkpoint import STAGE, stored_identity
 from latentune.vae.training.settings import Training, seeded
@@ -34,11 +31,6 @@ STRENGTH = 1.0
 FEWEST_STEPS, MOST_STEPS = 2000, 8000
 #: Of several runs the best is chosen by the first, which only the default has, and then by the second.
 HELD_OUT_LOSSES = ("held_out_matching", "held_out_reconstruction")
-PAIRS_LISTED_FROM_A_GRID = 10_000
-#: An axis is called changing if it changes at least this often, relative to the one that changes most.
-OFTEN = 0.5
-#: Correcting an axis's rate of change for the changes that go undetected may at most double it.
-LEAST_SEEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -61,26 +53,32 @@ class Disentangling:
     def strengths(self) -> list[float]:
         return [float(each) for each in np.atleast_1d(STRENGTH if self.strength is None else self.strength)]
 
-    def with_objective(self, objective: Any) -> "Disentangling":
-        """One of the paper's losses or the user's own. A setting that only the paper's losses have chooses those."""
-        others = {
+    @property
+    def papers_settings(self) -> dict[str, bool]:
+        """Whether each of the settings that only the paper's losses have was given."""
+        return {
+            "aggregate": self.sharing.aggregate != "gvae",
+            "sharing": self.sharing.rule != "hard",
             "sparsity": self.sparsity is not None,
             "keep_axes": self.keep_axes,
-            "aggregate": self.sharing.aggregate != "gvae",
         }
+
+    def with_objective(self, objective: Any) -> "Disentangling":
+        """One of the paper's losses, or the user's own."""
         if objective is None:
-            given = [flag_of(name) for name, is_given in (others | {"sharing": self.sharing.rule != "hard"}).items() if is_given]
-            if not given:
-                return self
-            objective = next(name for name, each in PAPERS_LOSSES.items() if each == self.sharing.aggregate)
-            notice(f"{given[0]} is a setting of the paper's loss, so this trains {objective} and not the default.")
-            return replace(self, objective=objective)
+            return self
         if isinstance(objective, str) and objective in PAPERS_LOSSES:
-            refuse_unused("--objective chooses the average", aggregate=others["aggregate"])
+            refuse_unused("--objective chooses the average", aggregate=self.papers_settings["aggregate"])
             return replace(self, objective=objective, sharing=replace(self.sharing, aggregate=PAPERS_LOSSES[objective]))
-        refuse_unused("--objective chooses the whole loss", **others)
-        refuse_unused("your own objective decides what a pair shares", sharing=self.sharing.rule != "hard")
+        refuse_unused("your own objective is the whole loss", **self.papers_settings)
         return replace(self, objective=own_objective(objective, tuple(PAPERS_LOSSES), self.strength))
+
+    def settings(self, strength: float) -> dict[str, Any]:
+        """For the history, and to know a checkpoint by."""
+        sharing = {"aggregate": self.sharing.aggregate, "divergence": self.sharing.divergence, "sharing": self.sharing.rule}
+        optional = {"objective": self.objective, "sparsity": self.sparsity, "keep_axes": self.keep_axes or None}
+        given = {name: value for name, value in optional.items() if value is not None}
+        return self.pairing.describe() | {"known_k": self.pairing.known_k, "strength": strength} | sharing | given
 
 
 def disentangled(data: Dataset, base: Model | None, plan: Disentangling, network: Network, run: Training) -> Model:
@@ -99,9 +97,10 @@ def disentangled(data: Dataset, base: Model | None, plan: Disentangling, network
         step = models[-1].config.history[-1]
         losses = {name: step.results[name] for name in HELD_OUT_LOSSES if name in step.results}
         tried.append({"strength": step.settings.get("strength"), "seed": seed, **losses})
-    best = models[min(range(len(tried)), key=lambda number: [tried[number].get(name, 0) for name in HELD_OUT_LOSSES])]
-    best.add_results({"tried": tried})
-    return best
+    best = min(tried, key=lambda each: [each.get(name, 0) for name in HELD_OUT_LOSSES])
+    model = models[tried.index(best)]
+    model.add_results({"tried": tried})
+    return model
 
 
 class _Runs:
@@ -114,28 +113,39 @@ class _Runs:
             notice("There are too few pairs to hold any out, so the run is judged on those it trains on.")
 
     def trained(self, beta: float, run: Training) -> Model:
+        resumed = stored_identity(run.checkpoint) if run.checkpoint and run.resume else {}
         with seeded(run.seed):
-            fitting = Fitting(self.base, self.data, run.or_else(1, BATCH_SIZE), self.network, LATENTS, for_factors=True)
-            model, inputs = fitting.model, fitting.inputs
+            batch_size = run.batch_size or BATCH_SIZE
+            fitting = Fitting(self.base, self.data, replace(run, batch_size=batch_size), self.network, LATENTS, True)
+            model = fitting.model
             self._prepare(model)
-            batches = PairBatches(inputs, self.training_pairs, run.batch_size or BATCH_SIZE)
-            resumed = stored_identity(run.checkpoint) if run.checkpoint and run.resume else {}
+            batches = PairBatches(fitting.inputs, self.training_pairs, batch_size)
             if isinstance(self.plan.objective, OwnCode):
-                self._on_own_loss(fitting, self.plan.objective, batches, beta, run.batch_size or BATCH_SIZE)
+                self._on_own_loss(fitting, self.plan.objective, batches, beta, batch_size)
             elif self.plan.objective:
+                self._adaptively(fitting, batches, beta)
+            elif reason := self._why_no_factors(resumed):
+                notice(f"This run uses the paper's loss alone, since {reason}.")
                 self._adaptively(fitting, batches, beta)
             else:
                 discovery = Discovery(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
-                last = discovery.add_factors(self._settings(beta), self.pairs.positions)
-                self._adaptively(last, batches, beta)
-                results, progress = model.config.history[-1].results, discovery.progress
-                model.add_results({"steps": results["steps"] + progress.steps, "seconds": round(results["seconds"] + progress.seconds, 2), "held_out_matching": progress.held_out_matching})
+                discovery.add_factors(self.plan.settings(beta), self.pairs.positions)
+                self._adaptively(discovery.last_stage(batch_size), batches, beta)
+                model.add_results(discovery.totals(model.config.history[-1].results))
             if not model.config.origin:
-                silence_inactive_axes(model.vae, inputs)
+                silence_inactive_axes(model.vae, fitting.inputs)
             test_pairs = self.held_out if len(self.held_out) else self.training_pairs.some(100)
             judged = judge_on_pairs(model, self.data, test_pairs, self._sharing(model))
         model.add_results({"held_out_pairs": len(self.held_out), **judged})
         return model
+
+    def _why_no_factors(self, resumed: dict[str, str]) -> str | None:
+        """What keeps a run from the default's first stages, given the identity of any checkpoint that is `resumed`."""
+        if given := [name for name, is_given in self.plan.papers_settings.items() if is_given]:
+            return f"{flag_of(given[0])} is one of its settings"
+        if len(self.held_out) < FEWEST_PAIRS // 10:
+            return f"it takes {FEWEST_PAIRS} different pairs to find groups of axes"
+        return "its checkpoint was trained so" if resumed and STAGE not in resumed else None
 
     def _on_own_loss(self, fitting: Fitting, code: OwnCode, batches: PairBatches, beta: float, batch_size: int) -> None:
         vae, inputs, pairing = fitting.model.vae, fitting.inputs, self.plan.pairing
@@ -145,10 +155,10 @@ class _Runs:
 
     def _adaptively(self, fitting: Fitting, batches: PairBatches, beta: float) -> None:
         method = Adaptive(fitting.model.vae, batches, self._sharing(fitting.model), beta, self.plan.sparsity or 0)
-        fitting.run(method, "disentangle", self._settings(beta), self.pairs.positions)
+        fitting.run(method, "disentangle", self.plan.settings(beta), self.pairs.positions)
 
     def _sharing(self, model: Model) -> Sharing:
-        return replace(self.plan.sharing, fixed=sum(len(group.axes) for group in model.config.groups))
+        return replace(self.plan.sharing, fixed=sum(len(group.axes) for group in model.groups))
 
     def _prepare(self, model: Model) -> None:
         if self.base:
@@ -158,60 +168,3 @@ class _Runs:
         if changed is not None and changed.max() > latents:
             raise LatentuneError(f"More factors change than the model's {latents} latents. Raise --latents.")
         model.configure(divergence=self.plan.sharing.divergence)
-
-    def _settings(self, beta: float) -> dict[str, Any]:
-        pairing, sharing = self.plan.pairing, self.plan.sharing
-        settings = pairing.describe() | {"known_k": pairing.known_k, "aggregate": sharing.aggregate}
-        settings |= {"divergence": sharing.divergence, "sharing": sharing.rule, "strength": beta}
-        return settings | ({"objective": self.plan.objective, "sparsity": self.plan.sparsity or 0.0} if self.plan.objective else {})
-
-
-@torch.no_grad()
-def changes_within(model: Model, data: Dataset, pairing: Pairing, estimator: Estimator, seed: int) -> pd.DataFrame:
-    """As `changes` gives it."""
-    model.require_decoder()
-    found = pairing.of(data, seed)
-    found = found.some(PAIRS_LISTED_FROM_A_GRID) if pairing.by_factors else found
-    posteriors = pair_posteriors(model, data, found)
-    if model.latent_map:  # so that the axes are those that `embed` gives
-        posteriors = model.latent_map.marginals(posteriors)
-    sharing = Sharing(divergence=model.config.divergence)
-    mask = (evidently_changed(posteriors) if estimator == "evidence" else ~sharing.shared(posteriors)).numpy()
-    first, second = data.ids[found.positions.T]
-    axes = {f"axis_{axis}": column.astype(int) for axis, column in enumerate(mask.T)}
-    return pd.DataFrame({"first": first, "second": second, "k": mask.sum(1), **axes})
-
-
-def pair_posteriors(model: Model, data: Dataset, pairs: Pairs) -> Gaussian:
-    """Before any latent map, with each item encoded once: (2, P, d)."""
-    items, places = np.unique(pairs.positions.T, return_inverse=True)
-    return model.posteriors(data.subset(items))[torch.from_numpy(places.reshape(2, -1))]
-
-
-def _mean_k(pairs: Gaussian) -> float:
-    """How many axes change in `pairs` (2, P, d). Random pairs show what share of changes is too small to detect."""
-    order = torch.randperm(pairs.shape[1], generator=torch.Generator().manual_seed(0))
-    shuffled = pairs.map(lambda t: torch.stack([t[0], t[1, order]]))
-    seen = evidently_changed(shuffled).double().mean(0).clamp(min=LEAST_SEEN)
-    rates = evidently_changed(pairs).double().mean(0)
-    return (rates / seen).clamp(max=1).sum().item()
-
-
-@torch.no_grad()
-def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) -> dict[str, Any]:
-    """The reconstruction loss is in nats an item, after sharing: it is low only if what is shared really is."""
-    posteriors = pair_posteriors(model, data, pairs)
-    k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
-    z, positions = sharing(posteriors, k).sample().flatten(0, 1), pairs.positions.T.ravel()
-    order, total = np.argsort(positions), 0.0  # a video is quick to read only forwards
-    for chunk in in_chunks(len(order), 128, "Judging"):
-        items = as_floats(model.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
-        total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
-    rates = (~sharing.shared(posteriors)).double().mean(0)
-    return {
-        "held_out_reconstruction": round(total / len(order), 3),
-        "estimated_k": round(_mean_k(posteriors), 3),
-        "threshold_k": round(rates.sum().item(), 3),
-        "change_rates": rates.round(decimals=3).tolist(),
-        "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
-    }

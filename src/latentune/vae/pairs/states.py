@@ -12,7 +12,7 @@ import torch
 from scipy.cluster.hierarchy import average, fcluster
 from sklearn.cluster import KMeans
 from torch import Tensor
-from torch.nn.functional import cosine_similarity, one_hot, pad
+from torch.nn.functional import adaptive_avg_pool2d, cosine_similarity, one_hot, pad
 
 from latentune.vae.config import Group
 from latentune.vae.networks.factors import BLOCK_SIZE, CENTRES, RANGE, Coordinates, Readout, nearness
@@ -30,6 +30,8 @@ CLOSING, FEWEST_ON_A_CIRCLE = 1.5, 5
 #: Of the spacing of the states: the least deviation of a posterior.
 LEAST_DEVIATION = 0.1
 STARTS = 10
+THUMBNAIL_SIDE, MOST_COLUMNS = 16, 1024
+FAR = 1000.0  # where the centres that a factor does not need are put
 
 
 class States:
@@ -93,7 +95,27 @@ class States:
         return coordinates._replace(variance=(noise + (LEAST_DEVIATION * spacing) ** 2).clamp(max=1))
 
 
-FAR = 1000.0
+def thumbnails(items: Tensor) -> Tensor:
+    """Of images. Of rows, some of their columns: (n, L)."""
+    if items.ndim == 4:
+        return adaptive_avg_pool2d(items, [min(side, THUMBNAIL_SIDE) for side in items.shape[2:]]).flatten(1)
+    return items[:, :: math.ceil(items.shape[1] / MOST_COLUMNS)]
+
+
+def placed(factors: list[States], items: Tensor, latents: int) -> tuple[list[Group], list[Coordinates]]:
+    """Each factor gets an axis. Those that need more share the spare ones, but for one that is left to the VAE.
+
+    `items` (2P, L) are the thumbnails of the pairs that the `factors` are of.
+    """
+    groups, coordinates, axis = [], [], 0
+    spaces = sum(not states.fits_one_axis for states in factors)
+    room = 1 + max(latents - len(factors) - 1, 0) // max(spaces, 1)
+    for states, looks in zip(factors, looks_of(factors, items) if factors else (), strict=True):
+        group, own = states.in_order(looks, axis) if states.fits_one_axis else states.in_space(looks, axis, room)
+        groups.append(group)
+        coordinates.append(own)
+        axis += len(group.axes)
+    return groups, coordinates
 
 
 def looks_of(factors: list[States], items: Tensor) -> tuple[Tensor, ...]:

@@ -1,0 +1,81 @@
+"""What changes within pairs, and judging a model by held-out pairs with no labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from latentune.data import Dataset
+from latentune.distributions import Gaussian
+from latentune.messages import in_chunks
+from latentune.options import Estimator
+from latentune.preprocessing.inputs import as_floats
+from latentune.vae.config import Group
+from latentune.vae.model import Model
+from latentune.vae.pairs.adaptive import Sharing, evidently_changed
+from latentune.vae.pairs.pairing import Pairing, Pairs
+
+PAIRS_LISTED_FROM_A_GRID = 10_000
+#: An axis is called changing if it changes at least this often, relative to the one that changes most.
+OFTEN = 0.5
+#: Correcting an axis's rate of change for the changes that go undetected may at most double it.
+LEAST_SEEN = 0.5
+
+
+@torch.no_grad()
+def changes_within(model: Model, data: Dataset, pairing: Pairing, estimator: Estimator, seed: int) -> pd.DataFrame:
+    """As `changes` gives it."""
+    model.require_decoder()
+    found = pairing.of(data, seed)
+    found = found.some(PAIRS_LISTED_FROM_A_GRID) if pairing.by_factors else found
+    posteriors = pair_posteriors(model, data, found)
+    if model.latent_map:  # so that the axes are those that `embed` gives
+        posteriors = model.latent_map.marginals(posteriors)
+    sharing = Sharing(divergence=model.config.divergence)
+    mask = evidently_changed(posteriors) if estimator == "evidence" else ~sharing.shared(posteriors)
+    first, second = data.ids[found.positions.T]
+    axes = {f"axis_{axis}": column.astype(int) for axis, column in enumerate(mask.T.numpy())}
+    return pd.DataFrame({"first": first, "second": second, "k": _by_factor(mask, model.groups).sum(1).numpy(), **axes})
+
+
+def _by_factor(changed: Tensor, groups: tuple[Group, ...]) -> Tensor:
+    """From a mask (P, d) of axes to one with a column for each group, and one for each other axis."""
+    rest = changed[:, sum(len(group.axes) for group in groups) :]
+    return torch.cat([*(changed[:, group.axes].any(1, keepdim=True) for group in groups), rest], 1)
+
+
+def pair_posteriors(model: Model, data: Dataset, pairs: Pairs) -> Gaussian:
+    """Before any latent map, with each item encoded once: (2, P, d)."""
+    items, places = np.unique(pairs.positions.T, return_inverse=True)
+    return model.posteriors(data.subset(items))[torch.from_numpy(places.reshape(2, -1))]
+
+
+def _mean_k(pairs: Gaussian, groups: tuple[Group, ...]) -> float:
+    """How many factors change in `pairs` (2, P, d). Random pairs show what share of changes is too small to detect."""
+    order = torch.randperm(pairs.shape[1], generator=torch.Generator().manual_seed(0))
+    shuffled = pairs.map(lambda t: torch.stack([t[0], t[1, order]]))
+    seen = _by_factor(evidently_changed(shuffled), groups).double().mean(0).clamp(min=LEAST_SEEN)
+    rates = _by_factor(evidently_changed(pairs), groups).double().mean(0)
+    return (rates / seen).clamp(max=1).sum().item()
+
+
+@torch.no_grad()
+def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) -> dict[str, Any]:
+    """The reconstruction loss is in nats an item, after sharing: it is low only if what is shared really is."""
+    posteriors = pair_posteriors(model, data, pairs)
+    k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
+    z, positions = sharing(posteriors, k).sample().flatten(0, 1), pairs.positions.T.ravel()
+    order, total = np.argsort(positions), 0.0  # a video is quick to read only forwards
+    for chunk in in_chunks(len(order), 128, "Judging"):
+        items = as_floats(model.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
+        total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
+    rates = (~Sharing(divergence=sharing.divergence).shared(posteriors)).double().mean(0)
+    return {
+        "held_out_reconstruction": round(total / len(order), 3),
+        "estimated_k": round(_mean_k(posteriors, model.groups), 3),
+        "threshold_k": round(rates.sum().item(), 3),
+        "change_rates": rates.round(decimals=3).tolist(),
+        "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
+    }
