@@ -62,8 +62,7 @@ class Sharing:
         """δ (n, d), without gradient."""
         p, q = (pairs[side].map(Tensor.detach) for side in (0, 1))
         delta = kl_divergence(p, q)
-        import os
-        if not os.environ.get("ALL"): delta[:, : self.fixed] = 0
+        delta[:, : self.fixed] = 0
         return (delta if self.divergence == "one-way" else (delta + kl_divergence(q, p)) / 2).clamp(min=0)
 
     def shared(self, pairs: Gaussian, k: Tensor | None = None) -> Tensor:
@@ -120,7 +119,10 @@ class Adaptive(Method):
         return Batch(items, k, torch.full((), min(progress / RAMP, 1.0), device=items.device))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
-        pairs = self.vae.encoder(batch.items).map(lambda t: t.unflatten(0, (2, -1)))
+        return self.loss(self.vae.encoder(batch.items).map(lambda t: t.unflatten(0, (2, -1))), batch)
+
+    def loss(self, pairs: Gaussian, batch: Batch) -> tuple[Tensor, Parts]:
+        """Given the posteriors of the batch's `pairs`: (2, n, d)."""
         parts = self.vae.elbo_terms(self.sharing(pairs, batch.k).map(lambda t: t.flatten(0, 1)), batch.items)
         parts["change"] = (pairs.mean[0] - pairs.mean[1]).abs().sum(1).mean()
         penalty = self.strength * parts["kl"] + self.sparsity * batch.ramp * parts["change"]

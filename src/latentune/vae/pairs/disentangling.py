@@ -16,6 +16,7 @@ from latentune.vae.own.code import OwnCode
 from latentune.vae.own.objectives import OwnMethod, own_objective
 from latentune.vae.pairs.adaptive import Adaptive, Sharing, learning_rate_for
 from latentune.vae.pairs.batches import PairBatches
+from latentune.vae.pairs.decoding import Decoding
 from latentune.vae.pairs.discovery import FEWEST_PAIRS, Discovery
 from latentune.vae.pairs.inactive import silence_inactive_axes
 from latentune.vae.pairs.judging import judge_on_pairs
@@ -27,6 +28,7 @@ from latentune.vae.training.settings import Training, seeded
 PAPERS_LOSSES: dict[str, Aggregate] = {"ada-gvae": "gvae", "ada-ml-vae": "mlvae"}
 BATCH_SIZE = 64
 LATENTS = 10
+MOST_IMPORTED_LATENTS = 64
 STRENGTH = 1.0
 FEWEST_STEPS, MOST_STEPS = 2000, 8000
 #: Of several runs the best is chosen by the first, which only the default has, and then by the second.
@@ -130,7 +132,7 @@ class _Runs:
             else:
                 discovery = Discovery(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
                 discovery.add_factors(self.plan.settings(beta), self.pairs.positions)
-                self._adaptively(discovery.last_stage(batch_size), batches, beta)
+                self._adaptively(discovery.last_stage(batch_size), batches, beta, Decoding if model.groups else Adaptive)
                 model.add_results(discovery.totals(model.config.history[-1].results))
             if not model.config.origin:
                 silence_inactive_axes(model.vae, fitting.inputs)
@@ -145,6 +147,8 @@ class _Runs:
             return f"{flag_of(given[0])} is one of its settings"
         if len(self.held_out) < FEWEST_PAIRS // 10:
             return f"it takes {FEWEST_PAIRS} different pairs to find groups of axes"
+        if self.base and self.base.config.origin and self.base.config.latents > MOST_IMPORTED_LATENTS:
+            return f"an imported decoder of over {MOST_IMPORTED_LATENTS} latents cannot be retrained to read groups"
         return "its checkpoint was trained so" if resumed and STAGE not in resumed else None
 
     def _on_own_loss(self, fitting: Fitting, code: OwnCode, batches: PairBatches, beta: float, batch_size: int) -> None:
@@ -153,8 +157,8 @@ class _Runs:
         method = OwnMethod(code, vae, inputs, batch_size, strength, learning_rate_for(vae), batches)
         method.run(fitting, "disentangle", pairing.describe() | {"known_k": pairing.known_k}, self.pairs.positions)
 
-    def _adaptively(self, fitting: Fitting, batches: PairBatches, beta: float) -> None:
-        method = Adaptive(fitting.model.vae, batches, self._sharing(fitting.model), beta, self.plan.sparsity or 0)
+    def _adaptively(self, fitting: Fitting, batches: PairBatches, beta: float, kind: type[Adaptive] = Adaptive) -> None:
+        method = kind(fitting.model.vae, batches, self._sharing(fitting.model), beta, self.plan.sparsity or 0)
         fitting.run(method, "disentangle", self.plan.settings(beta), self.pairs.positions)
 
     def _sharing(self, model: Model) -> Sharing:

@@ -82,7 +82,7 @@ class Muon(Optimizer):
                 momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
                 momentum.mul_(MOMENTUM).add_(kernel.grad)
                 ahead = kernel.grad.add(momentum, alpha=MOMENTUM).movedim(1, -1)
-                direction = orthogonalised(ahead.flatten(1)).view(ahead.shape).movedim(-1, 1)
+                direction = orthogonalised(ahead.flatten(1)).reshape(ahead.shape).movedim(-1, 1)
                 norm = kernel.norm()
                 kernel.addcmul_(direction, norm, value=-group["lr"] / len(kernel) ** 0.5)
                 kernel.mul_(norm / kernel.norm())
@@ -90,6 +90,8 @@ class Muon(Optimizer):
 
 def orthogonalised(matrix: Tensor) -> Tensor:
     """(rows, columns) with the same singular vectors, and singular values raised towards 1."""
+    if len(matrix) > matrix.shape[1]:  # the other way round, the products are smaller
+        return orthogonalised(matrix.T).T
     a, b, c = NEWTON_SCHULZ_COEFFICIENTS
     matrix = matrix / (matrix.norm() + 1e-20)
     # A dead channel's momentum fades into subnormal numbers, on which Intel's processors are many times slower.
