@@ -68,8 +68,8 @@ def review(
         own |= {"target": target.name, "network_only": run.network_only or None}
         for group in (flags.HandIn(sure=sure), run.network, run.reading, run.training):
             own |= chosen(group, but=NOT_REPEATED)
-        if items.sheet and (ticks := items.sheet.tick_columns):  # her labels take their place
-            own |= {"label_column": None, "drop_columns": [*own.get("drop_columns", ()), *ticks]}
+        if items.sheet and (ticks := list(items.sheet.tick_columns)):  # with --labels, they must be named
+            own |= {"label_column": ticks if len(ticks) > 1 else 2 * ticks}  # once would mean a column of labels
         with served(desk, Finisher(store, learner, [run.data, *_typed(own)]), port) as address:
             print(f"Review at {address}", flush=True)
             print(f"Each label is saved to {output} at once. Press Ctrl-C to stop.", flush=True)

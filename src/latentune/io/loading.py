@@ -153,6 +153,8 @@ def load_data(
         of_sheet = checks.encoding_beside(sheet, encoding)
         data = replace(data, groups=np.array(annotations.read_column(sheet, data, ids, [group_column], of_sheet)))
     is_new = data is not source and not (isinstance(source, str) and source in NAMED)
+    if ticked and labels is not None:
+        data = ticks.with_earlier_ticks(data, ticked)
     if sheet:
         data = coders.with_labels_in(sheets, data, ids, label_headings, _names(unlabelled), encoding)
         data = replace(data, is_withdrawn=checks.noted(sheet, data, "withdrawn"))

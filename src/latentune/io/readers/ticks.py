@@ -13,7 +13,7 @@ from latentune.data.codes import NO_CODE, code_key, joined, sets_in
 from latentune.data.tables.cells import TRUTHS, category_key, is_ours
 from latentune.data.tables.table import find_name
 from latentune.io.readers.sheets import Sheet
-from latentune.messages import LatentuneError, counted, notice, some_of
+from latentune.messages import LatentuneError, counted, listening, notice, some_of
 
 BLANK, ZERO, TICK, ODD = range(4)
 _MARKS = {key: TICK if truth else ZERO for key, truth in TRUTHS.items()}
@@ -33,26 +33,26 @@ class Ticked(NamedTuple):
     codes: tuple[str, ...]
 
 
-def _marks(column: Column) -> np.ndarray:
+def marks_in(column: Column) -> np.ndarray:
     """(R,). A survey tool ticks a box by writing its heading there."""
     places, texts = pd.factorize(column.texts())
     known = {category_key(column.name): TICK} | _MARKS
     return np.array([known.get(category_key(text.rstrip("\ufe0f")), ODD) for text in texts], int)[places]
 
 
-def _holds_ticks(column: Column) -> bool:
+def holds_ticks(column: Column) -> bool:
     """If perhaps with a mistyped cell."""
-    counts = np.bincount(_marks(column), minlength=ODD + 1)
+    counts = np.bincount(marks_in(column), minlength=ODD + 1)
     return bool(counts[ZERO] + counts[TICK] > 4 * counts[ODD])
 
 
 def has_ticks(sheet: Sheet, place: str) -> bool:
-    return sum(_holds_ticks(sheet.column(name, place)) for name, cells in sheet.columns.items() if cells.ndim == 1) > 1
+    return sum(holds_ticks(sheet.column(name, place)) for name, cells in sheet.columns.items() if cells.ndim == 1) > 1
 
 
 def ticked(columns: Sequence[Column], place: str) -> Ticked:
     """A row with neither a tick nor a zero was not looked at. Beside a column called `none`, only a tick counts."""
-    marks = np.column_stack([_marks(column) for column in columns])
+    marks = np.column_stack([marks_in(column) for column in columns])
     for row, at in np.argwhere(marks == ODD)[:1]:
         raise LatentuneError(
             f"{columns[at].at(row)}: '{columns[at].texts([row])[0]}' is no tick. Write 1 or x where the code applies, "
@@ -82,8 +82,8 @@ def ticked_in(sheet: Sheet, place: str, data: Dataset, ids: Sequence[str], label
         return ticked(_named(labels, columns, place), place)
     own = _columns_of(data)
     # It may be a copy of the data's own sheet, whose measurements are filled in throughout.
-    measured = [name for name in columns if (found := find_name(name, list(own))) and _marks(own[found]).all()]
-    found_here = [column for name, column in columns.items() if name not in measured and _holds_ticks(column)]
+    measured = [name for name in columns if (found := find_name(name, list(own))) and marks_in(own[found]).all()]
+    found_here = [column for name, column in columns.items() if name not in measured and holds_ticks(column)]
     return ticked(found_here, place) if len(found_here) > 1 else None
 
 
@@ -104,22 +104,34 @@ def with_ticks(data: Dataset, names: Sequence[str]) -> Dataset:
         raise LatentuneError(f"{data.name} is not a table, so it has no tick columns. Give them in a --labels table.")
     columns = _named(names, _columns_of(data), data.name)
     labels, codes = ticked(columns, data.name)
-    _check_against_label_column(data, labels[data.sheet_rows], codes)
     sheet = replace(data.sheet, labels=labels, tick_columns=tuple(column.name for column in columns))
+    if not _label_column_repeats(data, labels[data.sheet_rows], codes):
+        sheet = replace(sheet, label_column=None)
     data = replace(data.with_labels(np.where(data.is_checked, "", labels[data.sheet_rows])), sheet=sheet, codes=codes)
     return without_columns(data, sheet.tick_columns)
 
 
-def _check_against_label_column(data: Dataset, ticks: np.ndarray, codes: Collection[str]) -> None:
-    """The review page writes corrections into a column of joined codes, and leaves the `ticks` (N,) as they were."""
+def with_earlier_ticks(data: Dataset, names: Sequence[str]) -> Dataset:
+    """For when other labels will take their place, and be written back into those columns, if it has them."""
+    columns = _columns_of(data)
+    found = [find_name(name, list(columns)) for name in names]
+    if not all(name and ODD not in marks_in(columns[name]) for name in found):
+        return data
+    with listening(lambda _: None):  # they are not the labels of this run
+        return with_ticks(data, names)
+
+
+def _label_column_repeats(data: Dataset, ticks: np.ndarray, codes: Collection[str]) -> bool:
+    """Whether it has a column of these `codes` too. One that differs from the `ticks` (N,) is refused."""
     sets = sets_in(data.label_names.tolist(), codes)
     if not frozenset().union(*sets) & set(codes):
-        return
+        return False
     if len(rows := data.lines[(data.labels >= 0) & (np.array(list(map(joined, sets)), object) != ticks)]):
         raise LatentuneError(
             f"{data.name}: the column 'label' has other codes than the ticks in {counted(len(rows), 'row')}, from row "
             f"{rows[0]} on. To use that column, leave out --label-column. To use the ticks, delete it."
         )
+    return True
 
 
 def without_columns(data: Dataset, names: Collection[str]) -> Dataset:
@@ -142,10 +154,10 @@ def ticks_among(data: Dataset, codes: Collection[str], by_rows_too: bool = False
     If none is so named, `by_rows_too` takes those that were filled in for some rows only, where that is plain.
     """
     columns, keys = _columns_of(data), set(map(code_key, codes))
-    named = [name for name in columns if keys and code_key(name) in keys and _holds_ticks(columns[name])]
+    named = [name for name in columns if keys and code_key(name) in keys and holds_ticks(columns[name])]
     if not (named or by_rows_too):
         return []
-    marks = {name: _marks(column) for name, column in columns.items() if _holds_ticks(column)}
+    marks = {name: marks_in(column) for name, column in columns.items() if holds_ticks(column)}
     partial = {name: own for name, own in marks.items() if not own.all()}
     is_filled = np.any([marks[name] for name in named], 0) if named else _filled_together(list(partial.values()))
     if is_filled is None:
@@ -170,6 +182,6 @@ def how_to_name(data: Dataset) -> str:
     """Advice, if its own columns may be ticks."""
     if found := ticks_among(data, (), by_rows_too=True):
         return f"If {some_of(found, 3)} tick codes, add --target multilabel, or name each with --label-column"
-    names = [name for name, column in _columns_of(data).items() if _holds_ticks(column)]
+    names = [name for name, column in _columns_of(data).items() if holds_ticks(column)]
     is_likely = len(names) > 1 and 2 * len(names) >= len(_columns_of(data))
     return f"If columns such as {some_of(names, 3)} tick codes, name each with --label-column" if is_likely else ""

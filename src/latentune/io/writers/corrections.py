@@ -41,7 +41,7 @@ def check_no_corrections(earlier: pd.DataFrame, labels: Labels, place: str) -> N
     rows = ", ".join(map(str, earlier.index[is_lost][:ROWS_NAMED])) + (", ..." if is_lost.sum() > ROWS_NAMED else "")
     raise LatentuneError(
         f"{place}: '{OUR_PREFIX}label' was changed in {counted(int(is_lost.sum()), 'row')} ({rows}). That column is "
-        f"never read, so the corrections would be lost. Type them into the column '{labels.column}'. To drop them, "
+        f"never read, so the corrections would be lost. Type them into {labels.place}. To drop them, "
         f"delete the column '{OUR_PREFIX}label'."
     )
 

@@ -1,5 +1,6 @@
 """Where our cells go among the user's."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,17 +12,38 @@ from latentune.data.tables.cells import OUR_PREFIX
 from latentune.data.tables.pages import OnPage
 
 
+class Cells(NamedTuple):
+    """For one of the user's columns: `values` (N,), and whether each takes the place of the cell that is there."""
+
+    values: np.ndarray
+    is_written: np.ndarray
+
+
 class Labels(NamedTuple):
-    """The `own` labels that a table has in its `column`, and those `given` for the run. Each array is (N,)."""
+    """The `own` labels that a table has in its `column`, and those `given` for the run. Each array is (N,).
+
+    A table that has only tick columns has "" as its `column`.
+    """
 
     column: str
     own: np.ndarray
     given: np.ndarray
-    is_written: np.ndarray  # the given label goes into the column
+    is_written: np.ndarray  # the given label goes into the table
+    ticks: Mapping[str, Cells] = {}
 
     @property
     def is_overruled(self) -> np.ndarray:
         return self.is_written & (self.own != "")
+
+    @property
+    def place(self) -> str:
+        return f"the column '{self.column}'" if self.column else "the tick columns"
+
+    @property
+    def changes(self) -> dict[str, Cells]:
+        """By heading, for each column that is written to."""
+        every = {self.column: Cells(self.given, self.is_written), **self.ticks}
+        return {name: cells for name, cells in every.items() if name and cells.is_written.any()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +98,8 @@ def laid_out(original: OnPage, lines: np.ndarray, labels: Labels, ours: pd.DataF
         shift = int(len(rows[top]) < len(header.names) and not header.names[0] and rows[top][0] != "")
         rows[top][:0] = [""] * shift  # R leaves out the heading of its row names
     names = _names_over(rows[top:], header.names, taken)
-    is_new_column = labels.column not in names and labels.is_written.any()
-    names += [labels.column] if is_new_column else []
+    added = [name for name in labels.changes if name not in names]
+    names += added
     names += [name for name in ours if name not in names]
     for own in filter(None, rows[top:]):
         own += [""] * (len(names) - len(own))
@@ -88,14 +110,15 @@ def laid_out(original: OnPage, lines: np.ndarray, labels: Labels, ours: pd.DataF
             rows[row][place] = cell
     written = dict.fromkeys([top, *item_rows.tolist()], places)
     spellings = {}
-    if labels.column in names:
+    if labels.column and labels.column in names:
         place = names.index(labels.column)
         spellings = {label: rows[row][place] for label, row in zip(labels.own, item_rows, strict=True) if label}
-        heading = [(top, labels.column)] if is_new_column else []
-        cells = zip(item_rows[labels.is_written].tolist(), labels.given[labels.is_written], strict=True)
-        for row, label in [*heading, *cells]:
-            rows[row][place] = label
-            written[row] = [place, *places]
+    for name, (values, is_written) in labels.changes.items():
+        place = names.index(name)
+        cells = zip(item_rows[is_written].tolist(), values[is_written], strict=True)
+        for row, cell in [*[(top, name)] * (name in added), *cells]:
+            rows[row][place] = cell
+            written[row] = [place, *written[row]]
     return Layout(rows, names, top, item_rows, written, shift, spellings)
 
 

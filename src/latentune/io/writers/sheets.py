@@ -29,6 +29,7 @@ from latentune.io.writers.tables import (
     check_table_output,
     keep_as_csv,
 )
+from latentune.io.writers.ticks import as_ticks
 from latentune.messages import counted, notice, some_of
 
 #: With no leading zero, and no more digits than Excel keeps.
@@ -66,16 +67,12 @@ def check_hand_in(data: Dataset, path: PathLike | None, full: bool, classes: Seq
 
 def check_corrections(data: Dataset) -> None:
     """Refuses an earlier output in which labels were typed over ours, since those are never read."""
-    if f"{OUR_PREFIX}label" not in _headings(data):
-        return
-    own = _original(data)
-    if isinstance(own, OnPage):
-        own = own.page.body(own.header.first).reindex(data.lines).rename(columns=dict(enumerate(own.header.names)))
-    check_no_corrections(own, _labels(data), data.name)
+    if f"{OUR_PREFIX}label" in _headings(data):
+        check_no_corrections(_as_typed(data), _labels(data), data.name)
 
 
 def labels_changed(data: Dataset) -> int:
-    """How many filled cells of the user's label column hold another label in the full table."""
+    """How many of the labels in the user's own table are others in the full table."""
     return int(_labels(data).is_overruled.sum())
 
 
@@ -108,13 +105,18 @@ def write_full(data: Dataset, assessed: pd.DataFrame, path: PathLike, force: boo
 
 def _remarks_on(labels: Labels, data: Dataset, assessed: pd.DataFrame) -> list[str]:
     remarks = []
+    unit, place = (
+        ("row", "the tick columns") if data.sheet and data.sheet.tick_columns else ("cell", f"'{labels.column}'")
+    )
     if len(ids := data.ids[labels.is_overruled]):
-        remarks.append(f"your later labels changed {counted(len(ids), 'cell')} of '{labels.column}': {some_of(ids)}.")
+        remarks.append(f"your later labels changed {counted(len(ids), unit)} of {place}: {some_of(ids)}.")
+    if added := [name for name in labels.ticks if name not in _headings(data)]:
+        remarks.append(f"it has new tick columns, {some_of(added, 50)}. If you name yours to read it, name those too.")
     is_set_aside = (labels.given == "") & ~labels.is_written & pd.Index(labels.own).isin(data.classes)
     is_set_aside &= not pd.api.types.is_float_dtype(assessed["label"])  # an estimate always differs
     if len(ids := data.ids[is_set_aside & (labels.own != assessed["label"].to_numpy(object))]):
         remarks.append(
-            f"the guess differs from {counted(len(ids), 'cell')} of '{labels.column}' that this run did not use as "
+            f"the guess differs from {counted(len(ids), unit)} of {place} that this run did not use as "
             f"labels, and left unchanged: {some_of(ids)}."
         )
     return remarks
@@ -180,8 +182,12 @@ def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFram
         frame = _frame_of(_laid_out(data, own, labels, _ours(assessed, data)))
         numbers = assessed.select_dtypes("floating").add_prefix(OUR_PREFIX)
         return frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in numbers})
-    if labels.is_written.any():
-        own = own.assign(**{labels.column: np.where(labels.is_written, labels.given, _texts(own, labels.column))})
+    for name, (values, is_written) in labels.changes.items():
+        if name in labels.ticks:  # which keep their type
+            cells = np.where(is_written, np.where(values == "", None, values), own.get(name))
+            own = own.assign(**{name: pd.Series(cells, own.index).convert_dtypes()})
+        else:
+            own = own.assign(**{name: np.where(is_written, values, _texts(own, name))})
     ours = {name: column.to_numpy() for name, column in _ours(assessed, data).items()}
     return _with_skipped_rows(own.assign(**ours), data)
 
@@ -226,21 +232,31 @@ def _original(data: Dataset) -> Original:
     return pd.DataFrame({"id": data.ids, "label": data.label_names})
 
 
+def _as_typed(data: Dataset) -> pd.DataFrame:
+    """The user's cells, in a row for each item."""
+    own = _original(data)
+    if not isinstance(own, OnPage):
+        return own
+    return own.page.body(own.header.first).reindex(data.lines).rename(columns=dict(enumerate(own.header.names)))
+
+
 def _labels(data: Dataset) -> Labels:
     """The given labels are written out, so that a run on the result has them."""
-    column = getattr(data.sheet or data.items, "label_column", None) or "label"
+    ticks = data.sheet.tick_columns if data.sheet else ()
+    column = getattr(data.sheet or data.items, "label_column", None) or ("" if ticks else "label")
     given = data.label_names.astype(object)
     if data.sheet:
         own = data.sheet.labels[data.sheet_rows].astype(object)
     else:
         own = _texts(_original(data), column) if data.metadata is not None else np.full(len(data), "", object)
-    if data.sheet and (ticks := data.sheet.tick_columns):  # one more column of labels would compete with them
-        return Labels(f"{ticks[0]}' and those up to '{ticks[-1]}", own, given, np.zeros(len(data), bool))
     is_said = given != "" if data.is_withdrawn is None else (given != "") | data.is_withdrawn
     is_same = given == own
     if joining_in(data.classes):  # the same codes in another order are no change
         is_same |= (own != "") & (given == np.array(list(map(joined, sets_in(own.tolist()))), object))
-    return Labels(column, own, given, is_said & ~is_same)
+    labels = Labels(column, own, given, is_said & ~is_same)
+    if ticks and labels.is_written.any():
+        return labels._replace(ticks=as_ticks(labels, data, _as_typed(data)))
+    return labels
 
 
 def _texts(frame: pd.DataFrame, column: str) -> np.ndarray:

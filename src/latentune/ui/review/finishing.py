@@ -10,12 +10,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from latentune.data import Dataset
 from latentune.io.writers.sheets import write_full
 from latentune.io.writers.tables import write_table
 from latentune.labelling.inference.shares import groups_in
 from latentune.labelling.labeller import Labeller
-from latentune.messages import LatentuneError, Notice, Progress, counted, listening, notice
+from latentune.messages import LatentuneError, Notice, Progress, listening
 from latentune.ui.report.report import labelling_report
 from latentune.ui.review.learner import Learner, as_dataset
 from latentune.ui.review.saving.store import Store
@@ -92,7 +91,6 @@ class Finisher:
                     report.save(path)
             else:
                 write_full(data, _with_marks(labeller.assess(), work), path)
-                _mention_ticks(self._store.data, work)
             self.written[result] = path
             return path, [each.message for each in events if isinstance(each, Notice)]
 
@@ -101,14 +99,6 @@ class Finisher:
         numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         paths = (labels.with_name(labels.stem + ending.format(number)) for number in numbers)
         return next(path for path in paths if not path.exists())
-
-
-def _mention_ticks(data: Dataset, work: Work) -> None:
-    if data.sheet and data.sheet.tick_columns:
-        changed = sum(entry.label != entry.copied for entry in work.entries.values())
-        notice(
-            f"The column 'label' has your codes. The ticks are as they were, and differ on {counted(changed, 'row')}."
-        )
 
 
 def _with_marks(assessed: pd.DataFrame, work: Work) -> pd.DataFrame:

@@ -56,10 +56,6 @@ def as_dataset(data: Dataset, work: Work) -> Dataset:
     data = replace(data.with_labels(work.texts("label")), is_chosen=work.where("is_chosen"))
     data = replace(data, is_withdrawn=work.where("copied") & ~work.where("label"))
     data = replace(data, coders=(), codings=None, codes=work.target.kept_whole(work.in_use), has_decimal_commas=False)
-    if data.sheet and data.sheet.tick_columns:  # ticks cannot follow a new or renamed code, so a column of labels does
-        data = replace(
-            data, sheet=replace(data.sheet, tick_columns=(), labels=np.full(len(data.sheet.labels), "", object))
-        )
     answers = {data.ids[at]: label for at, label in work.answers.items()}
     with listening(lambda _: None):  # that the labels have the answers too is no news
         return load_data(data, checked=answers) if any(answers.values()) else data
@@ -104,7 +100,7 @@ class Learner:
     def started(self) -> Labeller:
         """As it last was, if the slow half is done."""
         if (labeller := self.knowledge.labeller) is None:
-            raise LatentuneError("The model is still learning what the items look like. Try again when it has.")
+            raise LatentuneError("The model is still being trained. Try again when it is ready.")
         return labeller
 
     def up_to_date(self) -> tuple[Labeller, Work]:

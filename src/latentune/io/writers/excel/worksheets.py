@@ -174,7 +174,10 @@ def _column(cell: Element) -> int:
 
 def _cell(address: str, value: Any, style: str | None) -> Element:
     cell = Element("c", {"r": address} | ({"s": style} if style else {}))
-    if isinstance(value, int | float) and not isinstance(value, bool):
+    if isinstance(value, bool):
+        cell.set("t", "b")
+        SubElement(cell, "v").text = str(int(value))
+    elif isinstance(value, int | float):
         SubElement(cell, "v").text = str(value)
     elif value != "":
         cell.set("t", "inlineStr")
