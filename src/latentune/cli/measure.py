@@ -53,11 +53,11 @@ def info(
         data = reading.load(None, source, seed)
         if data.coders:
             from latentune.labelling.coders import agreement_in_words
-            from latentune.labelling.targets import with_target
+            from latentune.labelling.targets import TARGETS, with_target
 
             data, name = with_target(data, target, None)
             agreement = lt.agreement(data, target=cast(options.TargetName, name))
-            facts = agreement if json else {"agreement": " ".join(agreement_in_words(agreement))}
+            facts = agreement if json else {"agreement": " ".join(agreement_in_words(agreement, TARGETS[name]))}
         facts = data.describe() | kinds_in(data) | facts
     if model:
         described = _facts_of(model)

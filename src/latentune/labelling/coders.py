@@ -51,7 +51,7 @@ def agreement_of(data: Dataset, target: Target) -> dict[str, Any]:
     return {"kappa": of_two and of_two.overall, "alpha": of_all.overall, "coders": coders}
 
 
-def agreement_in_words(summary: dict[str, Any]) -> list[str]:
+def agreement_in_words(summary: dict[str, Any], target: type[Target]) -> list[str]:
     if not (coders := summary.get("coders")):
         return []
     if not coders["items"]:
@@ -60,14 +60,13 @@ def agreement_in_words(summary: dict[str, Any]) -> list[str]:
     agreed = coders["items"] - coders["disputed"]
     lines = [
         f"The coders agree on {agreed:,} of the {counted(coders['items'], 'item')} that more than one of them labelled "
-        f"({percent(agreed / coders['items'])}). {name} is {_figure(summary[key], coders[f'{key}_interval'])}."
+        f"({percent(agreed / coders['items'])}). {name} is {_figure(summary[key], coders[f'{key}_interval'])}.",
+        *target.agreeing,
     ]
-    if not coders["by_class"]:
-        lines.append("Two numbers agree if they are close beside the spread of all the labels, and their mean is used.")
     common = {each: own[key] for each, own in coders["by_class"].items() if own["codings"] >= FEWEST_CODINGS}
     worst = sorted((value, each) for each, value in common.items() if value is not None)
     if named := [f"{each!r} ({value:.2f})" for value, each in worst[:CLASSES_NAMED] if value < 1]:
-        lines.append(f"Its lowest values by class: {', '.join(named)}.")
+        lines.append(f"Its lowest values by {target.noun}: {', '.join(named)}.")
     if coders["disputed"]:
         lines.append(
             f"`audit` lists the {counted(coders['disputed'], 'disagreement')}. Where most of an item's coders agree, "

@@ -19,7 +19,7 @@ def in_words(summary: Summary) -> str:
         return "Nothing can be labelled until there are more examples. `suggest` says which items to start with."
     target = TARGETS[summary["target"]]
     lines = [f"Labelled {summary['items']:,} items from {target.sources_in_words(summary, 'example')}."]
-    lines += batch_in_words(summary.get("batch"), target) + agreement_in_words(summary)
+    lines += batch_in_words(summary.get("batch"), target) + agreement_in_words(summary, target)
     lines += _measured(summary) if summary["check"] else target.estimate_in_words(summary)
     if (
         summary["check"]

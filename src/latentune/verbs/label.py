@@ -210,7 +210,7 @@ def audit(
     table = labeller.fit(data).audit(top)
     if data.coders:
         table.attrs["summary"] = agreement_of(data, labeller.target)
-        notice("\n".join(agreement_in_words(table.attrs["summary"])))
+        notice("\n".join(agreement_in_words(table.attrs["summary"], type(labeller.target))))
     return table
 
 

@@ -51,7 +51,7 @@ class Multilabel(Target):
 
     folds = 5
     reads_names = True
-    known, cluster = "labelled item", "about something that has no code"
+    known, cluster, noun = "labelled item", "about something that has no code", "code"
     unusable = dict.fromkeys(("support", "refine"), "this labeller gives several codes an item, and has no prototypes")
 
     @classmethod

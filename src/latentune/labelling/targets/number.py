@@ -65,7 +65,8 @@ class Numbers(Target):
     output_name = "numbers"
     usual_status = "estimated"
     folds = 10
-    quality, known, cluster = "error", "labelled item", "a kind that has no label"
+    quality, known, cluster, noun = "error", "labelled item", "a kind that has no label", "kind"
+    agreeing = ("Two numbers agree if they are close beside the spread of all the labels, and their mean is used.",)
     is_signed = needs_precision = True
     unusable: ClassVar = {
         "sure": "a number is never sure, and has an interval instead",

@@ -70,6 +70,9 @@ class Target(Part, ABC):
     quality: ClassVar[str] = "accuracy"
     known: ClassVar[str] = "labelled class"
     cluster: ClassVar[str] = "a new class"
+    #: What a group of items with the same answer is called, and when two coders agree, if that needs saying.
+    noun: ClassVar[str] = "class"
+    agreeing: ClassVar[tuple[str, ...]] = ()
     #: Whether -1 is a label like any other, and whether a student must follow directions of tiny variance.
     is_signed: ClassVar[bool] = False
     needs_precision: ClassVar[bool] = False

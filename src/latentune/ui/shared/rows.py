@@ -33,11 +33,6 @@ def shortened(text: object, limit: int = LONGEST_TEXT) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
 
 
-def percent(share: float) -> str:
-    """Only certainty itself is written as 100%."""
-    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
 def cell(value: Any, deviation: float = math.inf) -> str:
     """To three digits, or to as many more as tell apart the values of a column with that `deviation`."""
     if not isinstance(value, float | np.floating):
