@@ -120,6 +120,18 @@ def test_the_page_has_no_two_classes_that_the_labeller_takes_for_one(first, seco
     assert list(work.texts("label")) == list(as_dataset(store.data, work).label_names)
 
 
+@pytest.mark.parametrize("name", ['["x"]', "[]", "[7]", '{"choices": ["x"]}'])
+def test_no_class_has_a_name_that_the_file_of_labels_would_not_give_back(name):
+    write_sheet("a", "b")
+    store = opened()
+    with pytest.raises(BadLabel, match="a file of labels"):
+        label(store, {2: name})
+    with pytest.raises(BadLabel, match="a file of labels"):
+        store.change(lambda work: work.renamed("a", name))
+    work = label(store, {2: "[x]", 3: "[0, 10]"})
+    assert list(lt.load_data("sheet.csv", labels="labels.csv").label_names) == list(work.texts("label"))
+
+
 def test_what_is_usual_for_a_class_leaves_out_its_novel_and_suspect_rows():
     write_sheet("a", "a", "b", *[""] * 8, "a")
     store = opened()

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Collection
 
 from latentune.data.codes import joining_in
+from latentune.data.labels import label_in
 from latentune.data.measurements import verdict_on
+from latentune.data.tables.cells import visible
 from latentune.messages import some_of
-from latentune.ui.review.answers.answering import Answering
+from latentune.ui.review.answers.answering import Answering, BadLabel
 
 FEWEST_DOUBTED, MOST_LOOKED_AT = 3, 100
 
@@ -19,7 +21,10 @@ class OneClass(Answering):
     score = ("estimated_accuracy", "accuracy_interval")
 
     def read_name(self, typed: str, known: Collection[str]) -> str:
-        """The labeller takes 1.0 and 1 for one class, so the page must too."""
+        """The labeller takes 1.0 and 1 for one class, and ["x"] for x, so the page must not have both."""
+        if typed not in known and (read := label_in(typed)) != visible(typed):
+            meant = repr(read) if read else "no label"
+            raise BadLabel(f"A class cannot be called {typed}, since a file of labels would give that as {meant}.")
         whole = re.fullmatch(r"(-?\d+)(?:[.,]0)?", typed)
         spellings = (typed, whole[1], f"{whole[1]}.0", f"{whole[1]},0") if whole else ()
         return next((name for name in spellings if name in known), None) or super().read_name(typed, known)
