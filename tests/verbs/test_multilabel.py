@@ -163,7 +163,10 @@ def test_images_are_copied_into_a_folder_for_each_set(cli, saved):
         ";".join(["even"] * (int(each) % 2 == 0) + ["high"] * (int(each) > 4)) or "none" for each in data.label_names
     ]
     pd.DataFrame({"id": data.ids, "label": labels})[np.arange(60) % 6 > 0].to_csv("labels.csv", index=False)
-    cli("label", "images", "--labels", "labels.csv", "--backbone", "none", "--into", "sorted", "-o", "out.csv", *QUICK)
+    flags = ["--labels", "labels.csv", "--backbone", "none", "--save-model", "model", *QUICK]
+    cli("label", "images", "--into", "sorted", "-o", "out.csv", *flags)
+    cli("report", "images", "--labels", "labels.csv", "-m", "model")
+    assert "60 items, 50 labelled" in Path("report.html").read_text()
     assert {"even", "even;high", "high", "none"} <= {path.name for path in Path("sorted").iterdir()}
     guesses = pd.read_csv("out.csv")["label"]
     assert np.mean(guesses == labels[::6]) > 0.5

@@ -10,7 +10,7 @@ from typing import Literal, Self
 import numpy as np
 
 from latentune.data.dataset import RARELY, Dataset
-from latentune.data.tables.cells import Mark, decimal_mark, is_filled
+from latentune.data.tables.cells import Mark, decimal_mark, is_filled, visible
 from latentune.data.tables.parser import CURRENCIES, HOURS, PERCENT, TIMES, Parser, Quantity, digits_of, quantity
 from latentune.data.tables.table import LARGEST_NUMBER
 from latentune.messages import LatentuneError
@@ -184,8 +184,9 @@ def verdict_on(counts: Mapping[str, int]) -> Verdict:
 
 def are_folder_names(data: Dataset) -> bool:
     """Whether each label is the name of a folder that its item is in."""
-    pairs = zip(data.ids[data.labelled], data.label_names[data.labelled], strict=True)
-    return data.is_from_folders and all(f"/{label}/" in f"/{name}" for name, label in pairs)
+    folders = (visible(name.rpartition("/")[0]) for name in data.ids[data.labelled])
+    pairs = zip(folders, data.label_names[data.labelled], strict=True)
+    return data.is_from_folders and all(f"/{label}/" in f"/{folder}/" for folder, label in pairs)
 
 
 def verdict_for(data: Dataset) -> Verdict:

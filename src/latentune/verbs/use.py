@@ -110,11 +110,9 @@ def classified(
 
 def without_batch_names(data: Dataset, model: Model) -> Dataset:
     """The folders of later images are more often batches than classes, so only the model's classes stay as labels."""
-    if not data.is_from_folders:
+    if not are_folder_names(data):
         return data
     classes = predictor.target.classes if (predictor := predictor_of(model)) else ()
-    if predictor and not classes and not are_folder_names(data):
-        return data
     return data.with_labels([name if name in classes else "" for name in data.label_names])
 
 
