@@ -14,7 +14,7 @@ from pydantic import Field
 from latentune.data import Dataset, Shape, TableItems, wrong_shape
 from latentune.data.expression import ExpressionItems, Values
 from latentune.deferred import pd, torch
-from latentune.messages import LatentuneError, notice, some_of
+from latentune.messages import LatentuneError, counted, notice, some_of
 from latentune.preprocessing import genes
 from latentune.preprocessing.base import BasePreprocessing
 from latentune.preprocessing.columns.base import Feature, Table, fewest_rows
@@ -112,7 +112,7 @@ class TablePreprocessing(BasePreprocessing):
     def describe(self) -> dict[str, Any]:
         read = {name: feature.describe() for feature in self.features for name in feature.columns}
         left_out = {name: f"left out: {reason}" for name, reason in self.left_out.items()}
-        return {"takes": f"rows of {len(read)} columns", "columns": read | left_out}
+        return {"takes": f"rows of {counted(len(read), 'column')}", "columns": read | left_out}
 
     def differences(self, data: Dataset) -> list[str]:
         """How `data` is unlike what the model saw."""

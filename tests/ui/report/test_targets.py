@@ -1,6 +1,7 @@
 """The report where the labels are numbers, or several codes."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from browsing import serious_findings
 from opening import contents_of, headlines_of, point_at, visit  # noqa: F401
 
 import latentune as lt
+from latentune.messages import some_of
+from latentune.ui.report.report import named_report
 
 ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(240, 4)), columns=list("abcd"))
 WEIGHTS = (50 + 8 * ROWS["a"] + np.random.default_rng(1).normal(size=240)).round(1).map("{} kg".format)
@@ -26,7 +29,9 @@ def checked_labelling(truth, network):
     return lt.label(few, network, checked=truth[drawn], steps=2, keep_model=True)
 
 
-@pytest.mark.parametrize(("truth", "colouring"), [(WEIGHTS, "value"), (CODES, "code a-high")], ids=["numbers", "codes"])
+@pytest.mark.parametrize(
+    ("truth", "colouring"), [(WEIGHTS, "value (kg)"), (CODES, "code a-high")], ids=["numbers", "codes"]
+)
 def test_a_plain_model_takes_no_such_labels_for_classes(network, truth, colouring):
     report = lt.report(network, ROWS.assign(label=truth[:50])[:70])
     found = report._models[0]
@@ -45,6 +50,7 @@ def test_numbers(visit, network, tmp_path):
     np.testing.assert_array_equal(
         held_out[np.lexsort(held_out.T)], items[:50].sort_values(["predicted", "label"])[["label", "predicted"]]
     )
+    assert figures["predictions"].axes[0].get_xlabel() == "measured (kg)"
     assert np.sqrt(np.square(np.diff(checks)).mean()) == pytest.approx(check["rmse"])
     for figure in figures.values():
         figure.savefig(io.BytesIO(), format="png", dpi=20)
@@ -59,7 +65,7 @@ def test_numbers(visit, network, tmp_path):
     assert f"Predicted: {row.label:g} ({row.low:g} to {row.high:g})" in point_at(tab, 0, row.name).inner_text()
     methods = tab.locator(".methods").inner_text()
     assert f"the RMSE was {check['rmse']:.3g} kg" in methods and "Gaussian processes" in methods
-    assert "class" not in methods and "autoencoder" not in methods
+    assert "autoencoder" not in methods and not re.search(r"\bclass(es)?\b|`", tab.locator("body").inner_text())
     assert serious_findings(tab) == []
 
     figures, everything = headlines_of(tab), ROWS.assign(label=WEIGHTS)
@@ -70,6 +76,16 @@ def test_numbers(visit, network, tmp_path):
     assert unseen.min() >= 50 and len(unseen) > 180
     lt.report(network, everything, compare=result.model).save(tmp_path / "both.html")
     assert "class" not in visit(tmp_path / "both.html").locator("header").inner_text()
+
+
+@pytest.mark.slow
+def test_our_commands_are_code_and_her_names_stay_text(visit, network, tmp_path):
+    names = some_of(["a `low` --one", "it's `b`", "<i>c</i>"])
+    remark = f"The model's hardest: {names}. Run `suggest --checked`, with -m."
+    named_report([("m", network)], ROWS[:20], 0, [remark]).save(tmp_path / "r.html")
+    shown = visit(tmp_path / "r.html").locator(".remarks")
+    assert shown.inner_text() == f"The model's hardest: {names}. Run suggest --checked, with -m."
+    assert shown.locator("code").all_inner_texts() == ["suggest --checked", "-m"]
 
 
 @pytest.mark.slow

@@ -125,7 +125,7 @@ def test_the_workbook_has_her_corrections_and_her_formats(visit, workbook, cli, 
     sheet = as_written(path)
     assert sheet["label"][:5].tolist() == ["kind b", "kind b", "kind b", "", "kind e"]
     assert sheet["latentune_label"][:3].tolist() == ["kind b"] * 3
-    cli(*shlex.split(tab.locator(".offer code").inner_text())[1:])
+    cli(*shlex.split(tab.locator(".command").inner_text())[1:])
     assert as_written(path).equals(sheet)
     workbook.undo_all()
 

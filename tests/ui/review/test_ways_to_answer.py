@@ -102,10 +102,14 @@ def test_codes_from_a_sheet_of_ticks(visit, tmp_path, cli):
         expect(tab.locator(".shares-table tbody td:nth-child(2)")).to_have_text(
             [f"{float(each):.1%}" for each in shares["share"]]
         )
+        left = 90 - len(expected)
+        expect(tab.get_by_role("button", name="Draw").last).to_have_text(f"Draw {left} more")
         cards = running.ask("cards", items=[*range(90)])
         for result in ("csv", "xlsx"):
             sheet = as_from_a_terminal(running, cli, result).set_index("id")
-            assert sheet["label"][sheet["label"] != ""].to_dict() == expected
+            ticks = sheet.loc[sheet["big"] != "", ["big", "red", "wet"]]
+            assert "label" not in sheet and set(ticks.to_numpy().flat) == {"0", "1"}
+            assert {name: joined(own.index[own == "1"]) for name, own in ticks.iterrows()} == expected
             assert list(sheet["latentune_label"]) == [each["label"] or each["guess"] for each in cards]
         for result in ("report", "model"):
             finished = running.ask("finish", result=result)
@@ -133,7 +137,7 @@ def test_long_names_and_commas_stay_whole(visit, tmp_path, monkeypatch):
 
         go(tab, "Suspect")
         likelier = tab.locator(f".tile[title={wrong}] .guess small")
-        expect(likelier).to_have_text(f"or {often};big?")
+        expect(likelier).to_have_text(f"or {often}; big?")
         assert likelier.evaluate("each => each.scrollWidth <= each.clientWidth")
 
 
@@ -148,6 +152,7 @@ def test_numbers_are_typed_and_never_accepted(visit, tmp_path, cli):
         expect(tab.locator(".estimate")).to_have_text(f"Our guess: {card['guess']} 90% interval {card['interval']}")
         assert not {"Classes", "Unsure"} & set(tab.locator("nav").inner_text().split())
         assert "sure" not in tab.locator("#progress").inner_text() and serious_findings(tab) == []
+        expect(tab.locator("#finding")).to_contain_text("taken to be in kg")
         tab.keyboard.press("Enter")
         expect(tab.locator("#toast")).to_contain_text("never saved as a measurement")
         type_class(tab, "heavy")

@@ -64,8 +64,9 @@ def _predictions(panel: Panel, found: Findings) -> None:
         axes.vlines(own["given"], own["low"], own["high"], color=dots.get_color(), alpha=0.3, linewidth=1)
     ends = [min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])]
     axes.plot(ends, ends, color="grey", linewidth=1, linestyle="dashed", zorder=0)
-    axes.set(xlim=ends, ylim=ends, aspect="equal", xlabel="measured", ylabel="predicted, with its 90% interval")
-    axes.legend(frameon=False, loc="upper left")
+    measured, predicted = (_plain(found.view.with_unit(name)) for name in ("measured", "predicted"))
+    axes.set(xlim=ends, ylim=ends, aspect="equal", xlabel=measured, ylabel=f"{predicted}, with its 90% interval")
+    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, columnspacing=1)
     axes.spines[["top", "right"]].set_visible(False)
 
 

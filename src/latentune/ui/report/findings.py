@@ -142,7 +142,7 @@ class Findings:
     def novel_groups(self) -> list[tuple[str, np.ndarray]]:
         """A title and a few items, for each possible new class and then for the strangest of the rest."""
         new_classes = self.assessment.new_classes if self.assessment else ()
-        groups = {f"Possible new class {number}": own for number, own in enumerate(new_classes, 1)}
+        groups = {f"Possible new {self.view.target.noun} {number}": own for number, own in enumerate(new_classes, 1)}
         novel = self.checks.index[self.checks["status"] == "novel"].to_numpy()
         rest = novel[~np.isin(novel, np.concatenate([np.empty(0, int), *new_classes]))]
         if len(rest):

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from latentune.labelling.inference.sure import RISK, fewest_checks
+from latentune.labelling.targets import TARGETS
 from latentune.labelling.wording import CHECKS_ADVISED
 from latentune.messages import counted, percent, some_of
 from latentune.ui.review.standing import Standing
@@ -124,7 +125,8 @@ def _after_check(standing: Standing, summary: dict[str, Any], check: dict[str, A
         return Advice("That is enough", why, "finish", is_enough=True)
     if check["other_classes"]:
         why = f"The check found {some_of(check['other_classes'])}, of which the model has no example outside it."
-        return Advice("A class is missing", f"{why} Label some, or let the model learn from the check.", "check")
+        title = f"A {TARGETS[summary['target']].noun} is missing"
+        return Advice(title, f"{why} Label some, or let the model learn from the check.", "check")
     if check["skipped"]:
         why = f"You skipped {counted(check['skipped'], 'item')} of the check, and each counts as an error."
         return Advice("Answer the skipped items", why, "check")

@@ -19,6 +19,18 @@ export function swatch(colour) {
   return made;
 }
 
+/** A name that may take several lines, and break between its parts. */
+export const breakable = (text) => text.split(/(?<=[;_/])/).flatMap((part) => [part, element("wbr", "")]);
+
+/** In a message for the terminal: a user's name in quotes, one of our words in backticks, or a flag. */
+const SET_APART = /(?<![^\s(])('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[a-z][\w -]*`|--?[a-z][a-z-]*)/;
+
+/** Such a message, with its commands and flags as code. */
+export function withCode(message) {
+  const isCode = (part, place) => place % 2 === 1 && !/^['"]/.test(part);
+  return message.split(SET_APART).map((part, place) => (isCode(part, place) ? element("code", "unbroken", part.replaceAll("`", "")) : part));
+}
+
 export const badge = (status) => element("span", `status ${status}`, status);
 
 /** Only certainty itself is written as 100%. */

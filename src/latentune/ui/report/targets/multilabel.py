@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from latentune.data import Dataset
-from latentune.data.codes import joining_in, sets_in
+from latentune.data.codes import NO_CODE, joining_in, sets_in
 from latentune.labelling.targets.multilabel import PROBABILITY, Multilabel
 from latentune.labelling.targets.target import Summary, Target
 from latentune.messages import counted, percent, with_interval
@@ -26,10 +26,11 @@ class CodesView(View):
     groups_section = (
         "Codes",
         "Codes",
-        "The codes with the lowest F1 come first. An item gets a code if its probability, which stands under it, "
+        "The codes with the lowest F1 come first. An item gets a code if its probability, which stands by it, "
         "reaches the threshold. The least certain items are the nearest to that, on either side.",
     )
     on_map = "the colour of the chosen code's probability"
+    idle_facts = ("classes",)
     predicted, estimated, the_same = "codes", "The share of the items with each code was estimated", "the same codes"
     of_skipped = "The interval for whole sets allows for any outcome of those, and F1 leaves them out."
 
@@ -64,7 +65,7 @@ class CodesView(View):
         )
 
     def text(self, label: Any) -> str:
-        return super().text(label.replace(";", "; "))
+        return super().text("no code" if label == NO_CODE else label.replace(";", "; "))
 
     def _members(self, labels: pd.Series) -> pd.DataFrame:
         """(n, K): whether each of the `labels` has each code."""
@@ -128,6 +129,8 @@ class CodesView(View):
 def _f1_in_words(own: Summary | None, among: str) -> str:
     if not own:
         return "no F1 yet"
+    if not own["items"]:
+        return f"F1 0% (wrongly given to {own['given']:,}, and rightly to none)"
     found = f"found in {own['right']:,} of {own['items']:,} {among}"
     return f"F1 {percent(own['f1'])} ({found}, and wrongly given to {own['given'] - own['right']:,})"
 

@@ -31,6 +31,7 @@ class NumbersView(View):
         "intervals.",
     )
     on_map = "the colour of their predicted value"
+    idle_facts = ("classes", "sure")
     predicted, learner, estimated = "values", "regressor", "The mean was estimated"
     the_same = "nearly the same value (within an eighth of the interval's width)"
     of_skipped = "Those figures leave them out."
@@ -92,7 +93,8 @@ class NumbersView(View):
             "value": answers["given"].fillna(answers["predicted"]),
             "interval's width": answers["high"] - answers["low"],
         }
-        return [Colouring(name, own.to_numpy(float)) for name, own in values.items() if own.notna().any()]
+        known = {name: own for name, own in values.items() if own.notna().any()}
+        return [Colouring(self.with_unit(name), own.to_numpy(float)) for name, own in known.items()]
 
     def groups(self, answers: pd.DataFrame, assessment: Assessment | None) -> list[Group]:
         values = answers["predicted"].where(answers["is_asked"], answers["given"]).dropna()
@@ -114,6 +116,9 @@ class NumbersView(View):
 
     def shares_table(self) -> dict[str, Any]:
         return {"headings": ["Of all the items", "Value"], "unit": self._unit}
+
+    def with_unit(self, name: str) -> str:
+        return f"{name} ({self._unit})" if self._unit else name
 
     def amount(self, value: float) -> str:
         return f"{_rounded(value)} {self._unit}".rstrip()

@@ -72,6 +72,8 @@ class View(ABC):
     groups_section: ClassVar[tuple[str, str, str]]
     #: What the colours of the map mean.
     on_map: ClassVar[str]
+    #: A model's facts and settings that say nothing true of such labels.
+    idle_facts: ClassVar[tuple[str, ...]] = ()
 
     #: Words for the methods paragraph.
     predicted: ClassVar[str]
@@ -130,6 +132,10 @@ class View(ABC):
     @abstractmethod
     def shares_table(self) -> dict[str, Any]:
         """Its `headings`, and a `unit` if the figures are not shares."""
+
+    def with_unit(self, name: str) -> str:
+        """The title of an axis or a scale of the labels."""
+        return name
 
     def amount(self, value: float) -> str:
         """A share, or a mean."""

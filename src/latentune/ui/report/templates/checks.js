@@ -1,5 +1,5 @@
 // The table of items to check: sorted, filtered and copied.
-import { badge, button, counted, element, fill, number, percent } from "../../shared/dom.js";
+import { badge, breakable, button, counted, element, fill, number, percent } from "../../shared/dom.js";
 import { oneTabStop } from "../../shared/focus.js";
 import { playButton } from "../../shared/player.js";
 import { details, picture } from "../../shared/tiles.js";
@@ -9,8 +9,6 @@ import { contents, itemOf, modelOf } from "./contents.js";
 const ROWS_AT_ONCE = 100;
 const FORMULA = /^'*(?![+-]\d+(\.\d+)?$)[=+\-@]/;
 const WRITTEN = { status: badge, confidence: percent, novelty: (value) => value.toFixed(2) };
-/** A line may break between joined codes. */
-const breakable = (text) => text.split(/(?<=[;_])/).flatMap((part) => [part, element("wbr", "")]);
 const plain = (value) => (typeof value === "string" ? breakable(value) : value.toLocaleString("en", { maximumSignificantDigits: 12 }));
 const collator = new Intl.Collator("en", { numeric: true });
 

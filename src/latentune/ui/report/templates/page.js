@@ -1,5 +1,5 @@
 // Brings each part of the report to life.
-import { element, fill, percent } from "../../shared/dom.js";
+import { element, fill, percent, withCode } from "../../shared/dom.js";
 import { oneTabStop } from "../../shared/focus.js";
 import { sharesTable } from "../../shared/shares.js";
 import { face, withTip } from "../../shared/tiles.js";
@@ -13,9 +13,11 @@ function captionOf({ guess, confidence, interval }) {
   return interval ? [element("div", "", `≈ ${guess}`), interval] : confidence > 0 && percent(confidence);
 }
 
+for (const node of document.querySelectorAll(".message")) fill(node, withCode(node.textContent));
 for (const tile of document.querySelectorAll(".tile")) {
   const item = itemOf(tile.dataset.item, modelOf(tile));
-  fill(withTip(tile, item), face(item), tile.dataset.caption ?? captionOf(item));
+  const caption = tile.dataset.caption ?? captionOf(item);
+  fill(withTip(tile, item), face(item), caption && element("div", "caption", caption));
   tile.classList.toggle("text", !item.picture);
   tile.classList.toggle("wrong", item.isMissed && !("caption" in tile.dataset));
 }

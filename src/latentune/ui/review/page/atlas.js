@@ -7,7 +7,7 @@ import { fetchCards } from "./cards.js";
 import { Gallery } from "./gallery.js";
 import { changeDetector, oneAtATime } from "./redraw.js";
 import { ask, session } from "./session.js";
-import { dotsOf, WORDS } from "./target/index.js";
+import { asText, dotsOf, WORDS } from "./target/index.js";
 
 const SMALLEST_REGION = 10;
 const SHORTEST_DRAG = 4;
@@ -69,7 +69,7 @@ export function mapView() {
     if (place < 0 || scatter.outline.length) return hideTip();
     if (pointed?.place !== place) pointed = { place, cards: fetchCards([map.items[place]], { cells: 4 }) };
     const [card] = await pointed.cards;
-    if (scatter.marked === place) showTip(card, where, byKeyboard);
+    if (scatter.marked === place) showTip({ ...card, label: asText(card.label), guess: asText(card.guess) }, where, byKeyboard);
   }
 
   function select(places) {
@@ -93,13 +93,13 @@ export function mapView() {
 
   function refresh(state) {
     gallery.refresh(state);
-    if (!state.isReady) note.textContent = "The map comes when the model has learned what the items look like.";
+    if (!state.isReady) note.textContent = "The map comes when the model is trained.";
     if (!state.isReady || !isStale(state.learned, state.renames)) return;
     if (!scatter) fill(note, "Laying out the map, once. ", element("progress", { ariaLabel: "Laying out" }));
     load();
   }
 
-  const explanation = element("p", "explanation", "Items that look alike lie close together. Draw round some to select them, or click a dot, or press Space on it.");
+  const explanation = element("p", "explanation", "Similar items lie close together. Draw round some to select them, or click a dot, or press Space on it.");
   const node = element("div", "", element("h2", "", "Map"), explanation, element("div", "atlas", element("div", "", canvas, note, legend), gallery.node));
   return { node, refresh, items: gallery };
 }

@@ -10,7 +10,7 @@ function shape(tag, attributes, ...children) {
 }
 
 /** A figure with the `ends` of its interval, all as text. */
-export const figure = (value, ends) => element("p", "figure", element("b", "", value), ` ${ends.join(" to ")}`);
+export const figure = (value, ends) => element("p", "figure", element("b", "", value), " ", element("span", "unbroken", `95% interval ${ends.join(" to ")}`));
 
 /** The scale for estimates from 0 to 1. */
 export const asShares = (estimates) => ({ low: Math.min(0.9, Math.floor(10 * Math.min(...estimates.map(({ interval }) => interval[0]))) / 10), high: 1, written: percent });

@@ -3,7 +3,7 @@ import { button, counted, element } from "../shared/dom.js";
 import { canChange, go, say } from "./actions.js";
 import { Loop } from "./loop.js";
 import { changeDetector, refill } from "./redraw.js";
-import { change } from "./session.js";
+import { change, session } from "./session.js";
 import { sharesPart } from "./shares.js";
 import { figures, WORDS } from "./target/index.js";
 
@@ -29,10 +29,11 @@ function ending() {
     button("action", end, "Learn from them, and end this check"));
 }
 
-function between({ check, canPredict, advice }) {
+function between({ check, canPredict, advice, labels }) {
   const explanation = `Suggested items are the hard ones, so they say little of the rest. Label some that are drawn at random, with the guesses hidden. ${WORDS.check}`;
-  const sizes = [...new Set([advice.draw, ...SIZES])].filter(Boolean).sort((a, b) => a - b);
-  const starts = sizes.map((count) => button(count === advice.draw ? "action accept" : "action", () => draw(count), check.drawn ? `Draw ${count} more` : `Draw ${count} items`));
+  const possible = (count) => Math.min(count, session.about.items - labels);
+  const sizes = [...new Set([advice.draw, ...SIZES].map(possible))].filter(Boolean).sort((a, b) => a - b);
+  const starts = sizes.map((count) => button(count === possible(advice.draw) ? "action accept" : "action", () => draw(count), check.drawn ? `Draw ${count} more` : `Draw ${counted(count, "item")}`));
   const answers = check.drawn > 0 && button("link", () => go("answers"), `See or correct the ${counted(check.drawn, "item")} checked`);
   return [
     element("p", "explanation", explanation),
@@ -54,7 +55,7 @@ export function checkView() {
     loop.refresh(state);
     shares.refresh(state);
     end.hidden = !check.drawn || check.waiting > 0;
-    if (hasChanged(check, state.canPredict, state.advice.draw)) refill(status, check.waiting ? underWay(check) : between(state));
+    if (hasChanged(check, state.canPredict, state.advice.draw, state.labels)) refill(status, check.waiting ? underWay(check) : between(state));
   }
 
   return { node: element("div", "check", element("h2", "", "Random check"), status, loop.node, shares.node, end), refresh, items: loop };

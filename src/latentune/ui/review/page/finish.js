@@ -1,5 +1,5 @@
 // Writing the results.
-import { button, counted, element, fill } from "../shared/dom.js";
+import { button, counted, element, fill, withCode } from "../shared/dom.js";
 import { capitalised } from "./actions.js";
 import { ask, session } from "./session.js";
 import { sharesBy } from "./shares.js";
@@ -13,6 +13,9 @@ const RESULTS = [
   ["The model", "Labels later data, with latentune classify. It is distilled from the labeller so that it holds none of your items, and a few of its answers may differ from those here.", { model: "Save the model" }],
 ];
 
+/** So that no line ends inside a flag. */
+const inWords = (command) => command.split(/( )/).map((word) => (word === " " ? word : element("span", "unbroken", word)));
+
 function offer([title, explanation, buttons]) {
   const outcome = element("div", { role: "status" });
   let isBusy = false;
@@ -24,11 +27,11 @@ function offer([title, explanation, buttons]) {
       if (session.unsaved.length) throw new Error("Your last changes are not saved yet, so the file would lack them.");
       const { path, command, isFile, notices } = await ask("finish", { result, by: sharesBy() });
       const download = isFile && element("a", { href: `download/${result}`, download: "" }, "Download a copy");
-      const remarks = notices.map((notice) => element("p", "note", capitalised(notice.replace(`${path}: `, ""))));
+      const remarks = notices.map((notice) => element("p", "note", withCode(capitalised(notice.replace(`${path}: `, "")))));
       const hasMarks = "csv" in buttons && session.state.marks.flagged + session.state.marks.noted > 0;
-      fill(outcome, element("p", "", "Wrote ", element("b", "", path), ". ", download), remarks, element("p", "note", `From a terminal${hasMarks ? ", without the flags and notes" : ""}:`), element("code", "", command));
+      fill(outcome, element("p", "", "Wrote ", element("b", "", path), ". ", download), remarks, element("p", "note", `From a terminal${hasMarks ? ", without the flags and notes" : ""}:`), element("code", "command", inWords(command)));
     } catch (error) {
-      fill(outcome, element("p", "failure", error.message));
+      fill(outcome, element("p", "failure", withCode(error.message)));
     }
     isBusy = false;
   }

@@ -9,7 +9,7 @@ import { editNote, flag, marksOf } from "./marks.js";
 import { Sight, TIME_TO_READ } from "./pace.js";
 import { changeDetector, oneAtATime, refill } from "./redraw.js";
 import { change, session } from "./session.js";
-import { chipOf, guessOf, remarkOn, toolsFor, WORDS } from "./target/index.js";
+import { asText, chipOf, guessOf, remarkOn, toolsFor, WORDS } from "./target/index.js";
 
 const PAGE = 60;
 const CELLS = 4;
@@ -22,7 +22,7 @@ const grouped = (cards, labelOf) => [...Map.groupBy(cards, labelOf)].map(([name,
 const oldest = (cards) => cards.reduce((least, card) => Math.min(least, card.revision), session.state.revision);
 
 function contentsOf(card) {
-  const remark = { suspect: `or ${card.guess}?`, checked: "✓ check" }[card.status] ?? (card.label ? "✓" : card.guess && remarkOn(card));
+  const remark = { suspect: `or ${asText(card.guess)}?`, checked: "✓ check" }[card.status] ?? (card.label ? "✓" : card.guess && remarkOn(card));
   const chip = card.label || card.guess ? chipOf(card.label || card.guess, remark) : element("span", "guess", card.status === "drawn" ? "in the check" : "no label");
   const columns = card.columns.slice(0, COLUMNS).map(({ name, value }) => element("span", { className: "column", title: `${name}: ${value}` }, value));
   return [face(card), ...cellRows(card.cells ?? []), ...columns, marksOf(card), chip];

@@ -1,5 +1,5 @@
 // What has happened to the items since the last sitting.
-import { button, counted, element, fill, number } from "../shared/dom.js";
+import { button, counted, element, fill, number, withCode } from "../shared/dom.js";
 import { canChange, findAddress, label, say } from "./actions.js";
 import { listing } from "./lists.js";
 import { changeDetector, refill } from "./redraw.js";
@@ -30,10 +30,12 @@ export function showBanner() {
 
 let isDoubtClosed = false;
 
+const hasDoubtChanged = changeDetector();
+
 /** That her labels may be meant for another target. */
 export function showDoubt({ doubt }) {
   const banner = document.getElementById("doubt");
-  if (banner.firstChild.textContent !== doubt) banner.firstChild.textContent = doubt;
+  if (hasDoubtChanged(doubt)) fill(banner.firstChild, withCode(doubt));
   banner.hidden = !doubt || isDoubtClosed;
   banner.lastChild.onclick = () => (banner.hidden = isDoubtClosed = true);
 }

@@ -1,5 +1,5 @@
 // When to stop: the slow half's progress, the counts by status, the advice, and the accuracy.
-import { button, counted, element, number, percent } from "../shared/dom.js";
+import { button, counted, element, number, percent, withCode } from "../shared/dom.js";
 import { addressFor, findAddress, go } from "./actions.js";
 import { chart } from "./chart.js";
 import { draw } from "./check.js";
@@ -27,10 +27,10 @@ function working(progress) {
 
 function training({ progress, notices }) {
   return [
-    element("h2", "", "Learning what the items look like"),
+    element("h2", "", "Training the model"),
     ...working(progress),
     element("p", "", "You can start labelling now. Guesses follow."),
-    ...notices.map((notice) => element("p", "note", notice)),
+    ...notices.map((notice) => element("p", "note", withCode(notice))),
   ];
 }
 
@@ -61,7 +61,7 @@ function adviceOf({ title, why, step, draw: count, is_enough: isEnough }) {
 
 function accuracy({ estimates, check, caveats, figures: others }) {
   const latest = estimates.at(-1);
-  const notes = caveats.map((caveat) => element("p", "note", caveat));
+  const notes = caveats.map((caveat) => element("p", "note", withCode(caveat)));
   if (check.result) return [element("h2", "", `Measured ${WORDS.quality}`), ...figures.verdictOf(check.result), ...notes];
   if (!latest) return notes;
   return [
@@ -76,7 +76,7 @@ function accuracy({ estimates, check, caveats, figures: others }) {
 export function showProgress(state) {
   if (!hasChanged(state.version)) return;
   const total = element("p", "figure", element("b", "", number(state.labels)), ` of ${counted(session.about.items, "item")} labelled`);
-  const failure = state.error && element("p", "failure", state.error);
+  const failure = state.error && element("p", "failure", withCode(state.error));
   const counts = [state.canPredict && bar(state.counts), countsOf(state)];
   const body = state.isReady ? [...(state.progress ? working(state.progress) : []), !failure && adviceOf(state.advice), element("div", "accuracy", accuracy(state))] : training(state);
   refill(panel, total, counts, failure, body);

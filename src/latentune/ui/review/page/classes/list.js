@@ -1,5 +1,5 @@
 // The list of classes. However long it is, Tab passes it in one step, and the arrow keys move within it.
-import { button, element, fill, number, swatch } from "../../shared/dom.js";
+import { breakable, button, element, fill, number, swatch } from "../../shared/dom.js";
 import { go } from "../actions.js";
 import { changeDetector } from "../redraw.js";
 import { WORDS } from "../target/words.js";
@@ -10,7 +10,7 @@ const hasChanged = changeDetector();
 const buttons = () => [...list.querySelectorAll("button")];
 
 function row({ name, key, colour, description, given, size, isNew, isOn, chance }, isHighlighted, pick) {
-  const words = element("span", "", name.split(/(?<=[_/])/).flatMap((part) => [part, element("wbr", "")]));
+  const words = element("span", "", breakable(name));
   const chooser = button("choice", () => pick(name), isNew ? `New ${WORDS.one} “${name}”` : [element("kbd", key ? "" : "blank", key), swatch(colour), words, chance && element("i", "chance", chance)]);
   if (isOn !== undefined && !isNew) chooser.ariaPressed = isOn;
   const opener = !isNew && button("size", () => go("class", name), element("b", "", number(given)), size > given && element("span", "", ` / ${number(size)}`));

@@ -1,5 +1,5 @@
 // How codes are shown, and what choosing one does. One item's are toggled, and many items get or lose one at a time.
-import { button, element, percent, swatch } from "../../shared/dom.js";
+import { breakable, button, element, percent, swatch } from "../../shared/dom.js";
 import { classCalled, colourOf, matching, tidied } from "../classes/classes.js";
 import { codesOn, labelOf, toggle } from "./draft.js";
 import { namesIn, NONE } from "./words.js";
@@ -25,11 +25,14 @@ export const guessOf = (card) => card.guess;
 export const answerOf = (loop, card, isSecond) => (isSecond ? "" : labelOf(loop, card));
 
 export function chipOf(label, remark) {
-  const codes = namesIn(label).map((name) => element("span", { className: "name", title: name }, swatch(colourOf(name)), name));
+  const codes = namesIn(label).map((name) => element("span", { className: "name", title: name }, swatch(colourOf(name)), breakable(name)));
   return element("span", "guess codes", codes.length ? codes : element("i", "name", "none applies"), remark && element("small", "", remark));
 }
 
-export const remarkOn = ({ confidence }) => percent(confidence);
+/** Beside a code, a bare figure would pass for that code's own probability. */
+export const remarkOn = ({ confidence }) => `whole set ${percent(confidence)}`;
+
+export const asText = (label) => (label === NONE ? "no code" : namesIn(label).join("; "));
 
 export function answersFor(loop, card) {
   const [on, label, chances] = [codesOn(loop, card), labelOf(loop, card), card.chances ?? {}];
@@ -43,7 +46,7 @@ export function answersFor(loop, card) {
     return Object.assign(made, { ariaPressed: on.has(name), title: own?.description ?? "" });
   }
   const names = [...new Set([...likeliest(guessed), ...likeliest(others).slice(0, MOST_OFFERED), ...on])];
-  const prompt = element("p", "prompt", "Which codes apply? Type their names, or choose them.");
+  const prompt = element("p", "prompt", card.guess === NONE ? "Our guess is that no code applies. If any does, type it or choose it." : "Which codes apply? Type their names, or choose them.");
   const save = label && button("action accept", () => loop.accept(false), label === NONE ? "None applies " : `Save ${on.size === 1 ? "this code" : `these ${on.size} codes`} `, key("Enter"));
   if (save) save.dataset.role = "accept";
   return [element("div", "toolbar toggles", names.length ? names.map(chip) : prompt), save, label !== NONE && button("action", () => loop.assign(NONE), "None applies ", key("-"))];

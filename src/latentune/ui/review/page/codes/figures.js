@@ -24,5 +24,5 @@ export function detailsOf({ by_code: byCode }) {
   const row = ([name, { items, given, right, f1 }]) => element("tr", "", [[swatch(colourOf(name)), name], items, given, right, percent(f1)].map((cell) => element("td", "", cell)));
   const head = element("tr", "", ["Code", "You gave it", "We guessed it", "Both", "F1"].map((text) => element("th", { scope: "col" }, text)));
   const rows = Object.entries(byCode).sort(([, a], [, b]) => a.f1 - b.f1).map(row);
-  return rows.length ? [element("div", { className: "scrolling", tabIndex: 0 }, element("table", "", element("thead", "", head), element("tbody", "", rows)))] : [];
+  return rows.length ? [element("p", "note", `The ${counted(rows.length, "code")} that came up, from the lowest F1:`), element("div", { className: "scrolling", tabIndex: 0 }, element("table", "", element("thead", "", head), element("tbody", "", rows)))] : [];
 }

@@ -6,7 +6,7 @@ export const WORDS = {
   group: "code",
   quality: "F1",
   kappa: "Cohen's pooled kappa",
-  colours: "A dot has the colour of its rarest code.",
+  colours: "A dot has the colour of its rarest code, or else is grey.",
   choose: "choose a code to add",
   sheet: "its codes, status and each code's probability",
   check: "That measures the F1, shows which guesses are sure, and corrects the codes' shares.",

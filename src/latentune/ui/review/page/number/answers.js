@@ -6,6 +6,7 @@ export const answerOf = () => "";
 
 export const chipOf = (label, remark) => element("span", "guess value", element("span", "name", label), remark && element("small", "", remark));
 export const remarkOn = ({ interval }) => interval;
+export const asText = (label) => label;
 
 export function answersFor(loop, { guess, interval }) {
   const estimate = guess && element("p", "estimate", "Our guess: ", element("b", "", guess), element("small", "", ` 90% interval ${interval}`));

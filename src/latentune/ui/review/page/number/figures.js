@@ -4,7 +4,7 @@ import { figure } from "../chart.js";
 import { session } from "../session.js";
 
 const rounded = (value, digits = 3) => value.toLocaleString("en", { maximumSignificantDigits: digits });
-const withUnit = (text, unit = session.state.figures.unit) => (!unit ? text : unit === "%" ? `${text}%` : `${text} ${unit}`);
+export const withUnit = (text, unit = session.state.figures.unit) => (!unit ? text : unit === "%" ? `${text}%` : `${text} ${unit}`);
 const sized = (value) => withUnit(rounded(value));
 
 export const scaleFor = (estimates) => ({ low: 0, high: Math.max(...estimates.map(({ interval }) => interval[1])) || 1, written: (value) => value.toLocaleString("en", { maximumSignificantDigits: 2, notation: "compact" }) });

@@ -1,5 +1,6 @@
 // All that the rest of the page knows of labels that are measurements.
 import { byValue } from "../../shared/colours.js";
+import { withUnit } from "./figures.js";
 
 export * from "./answers.js";
 export * as figures from "./figures.js";
@@ -12,5 +13,6 @@ export const TARGET_VIEWS = {};
 
 export function dotsOf({ values }) {
   const { colours, legend } = byValue(values);
-  return { colours, names: [], key: legend.filter((each) => typeof each === "string"), legend: () => legend };
+  const inUnit = legend.map((each) => (typeof each === "string" ? withUnit(each) : each));
+  return { colours, names: [], key: inUnit.filter((each) => typeof each === "string"), legend: () => inUnit };
 }

@@ -1,8 +1,7 @@
 // Typing a measurement. The server reads it, by the same rules as a sheet's, before anything is saved.
 import { say } from "../actions.js";
-import { ask } from "../session.js";
+import { ask, session } from "../session.js";
 
-const ADVICE = "A decimal comma or a unit will do, as in 12,5 or 800 g.";
 const [panel, box, hint] = ["classes", "finder", "finding"].map((id) => document.getElementById(id));
 let itemsOf, leave;
 let isSaving = false;
@@ -12,8 +11,14 @@ const targets = () => itemsOf()?.targets() ?? [];
 
 export const isTyping = () => Boolean(typed());
 
+function advice() {
+  const unit = session.state?.figures.unit;
+  return `${unit ? `A number with no unit is taken to be in ${unit}. ` : ""}A decimal comma will do.`;
+}
+
 export function show() {
   panel.hidden = !itemsOf();
+  if (!isTyping() && hint.textContent !== advice()) tell(advice());
 }
 
 function tell(words, isRefusal = false) {
@@ -24,7 +29,7 @@ function tell(words, isRefusal = false) {
 
 function clear() {
   box.value = "";
-  tell(ADVICE);
+  tell(advice());
   leave();
 }
 
@@ -32,7 +37,7 @@ function clear() {
 async function preview() {
   const text = typed();
   const label = text && (await ask("read", { text }).catch(() => ""));
-  if (text === typed() && box.ariaInvalid !== "true") tell(label ? `Enter saves ${label}. Esc cancels.` : ADVICE);
+  if (text === typed() && box.ariaInvalid !== "true") tell(label ? `Enter saves ${label}. Esc cancels.` : advice());
 }
 
 async function save() {
@@ -77,5 +82,4 @@ export function start(onItems, onLeave) {
     box.ariaInvalid = false;
     preview();
   };
-  tell(ADVICE);
 }

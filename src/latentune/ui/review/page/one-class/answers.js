@@ -14,6 +14,9 @@ export const answerOf = (loop, card, isSecond) => (isSecond ? card.runnerUp : ca
 export const chipOf = (name, remark) => element("span", "guess", swatch(colourOf(name)), element("span", "name", name), remark && element("small", "", remark));
 export const remarkOn = ({ confidence }) => percent(confidence);
 
+/** A label within a sentence. */
+export const asText = (label) => label;
+
 /** What stands under the item that is to be labelled. */
 export function answersFor(loop, { guess, confidence, runnerUp, codings }) {
   if (!guess) return [element("p", "prompt", "What is this? Type a class's name, or choose one.")];
