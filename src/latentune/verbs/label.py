@@ -22,7 +22,7 @@ from latentune.labelling.labeller import Labeller, check_count
 from latentune.labelling.model_with_head import load_model
 from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import in_words
-from latentune.messages import LatentuneError, counted, each_notice_once, notice
+from latentune.messages import LatentuneError, each_notice_once, notice
 from latentune.options import Architecture, Augment, TargetName, check_choice
 from latentune.ui.report.report import Report, labelling_report
 from latentune.vae.model import Model
@@ -57,7 +57,7 @@ class Labelling:
     def __str__(self) -> str:
         words = in_words(self.summary)
         if changed := self.summary.get("labels_changed"):
-            return f"{words}\nYour later labels changed {counted(changed, 'cell')} of the sheet's own label column."
+            return f"{words}\nYour later labels changed {changed:,} of those that the sheet had."
         return words
 
     def _repr_html_(self) -> str:

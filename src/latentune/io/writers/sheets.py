@@ -184,7 +184,7 @@ def _frame(data: Dataset, assessed: pd.DataFrame, labels: Labels) -> pd.DataFram
         return frame.assign(**{name: pd.to_numeric(frame[name], errors="coerce") for name in numbers})
     for name, (values, is_written) in labels.changes.items():
         if name in labels.ticks:  # which keep their type
-            cells = np.where(is_written, np.where(values == "", None, values), own.get(name))
+            cells = np.where(is_written, np.where(values == "", np.array(None), values), own.get(name))
             own = own.assign(**{name: pd.Series(cells, own.index).convert_dtypes()})
         else:
             own = own.assign(**{name: np.where(is_written, values, _texts(own, name))})
