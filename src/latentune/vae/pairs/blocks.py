@@ -11,7 +11,7 @@ import torch
 from scipy.cluster.hierarchy import average, fcluster
 from scipy.spatial.distance import squareform
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import cross_entropy
 
 from latentune.vae.networks.factors import BLOCK_SIZE
 from latentune.vae.pairs.batches import PairBatches
@@ -29,8 +29,8 @@ RARELY = 0.02
 RIDGE = 0.01
 #: On held-out pairs a factor changes at most this often, relative to items that are paired at random,
 SHARED = 0.9
-#: and where it does not, it moves at most this much on average. Blocks that were learned by heart move more.
-STILL = 0.1
+#: and where it does not, its median change is under this. Blocks that were learned by heart move more.
+STILL = 0.07
 
 
 def changes(first: Tensor, second: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ def holding_up(blocks: Tensor, weights: Tensor) -> list[int]:
     first, second = blocks
     within, by_chance = changes(first, second), changes(first, second.roll(len(second) // 2, 0))
     is_shared = (within > 0.5).sum(0) < SHARED * (by_chance > 0.5).sum(0)
-    is_still = within.where(within < 0.5, torch.nan).nanmean(0) < STILL
+    is_still = within.where(within < 0.5, torch.nan).nanmedian(0).values < STILL
     return [number for number in weights.argsort(descending=True).tolist() if is_shared[number] and is_still[number]]
 
 
@@ -94,7 +94,9 @@ def find_blocks(features: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     directions, correlations = (each[..., :SLOW_FEATURES] for each in slow_directions(features))
     slow = features @ (directions * (correlations / correlations[0]).square())
     tries = [_fitted(slow, min(steps, STEPS_A_FIT)) for _ in range(FITS)]
-    return merged(*min(tries, key=lambda fitted: mean_block_loss(*fitted)))
+    small, weights = min(tries, key=lambda fitted: mean_block_loss(*fitted))
+    matrix, weights = merging(small, weights)
+    return (small.flatten(2) @ matrix).unflatten(-1, (-1, BLOCK_SIZE)), weights
 
 
 @torch.enable_grad()
@@ -112,25 +114,43 @@ def _fitted(slow: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     return (slow @ matrix.detach()).unflatten(-1, (SMALL_BLOCKS, SMALL_SIZE)), log_weights.detach().exp()
 
 
-def merged(blocks: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Joins the `blocks` (2, P, B, size) that change in the same pairs: (2, P, G, BLOCK_SIZE), and weights (G,)."""
+def merging(blocks: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Joins the `blocks` (2, P, B, size) that change in the same pairs.
+
+    Gives the map (B × size, G × BLOCK_SIZE) from them to a block for each factor, and those blocks' weights (G,).
+    """
     changed = changes(*blocks)
     is_steady = (changed > 0.5).float().mean(0) < RARELY
-    correlations = changed.T.corrcoef().nan_to_num()
+    correlations = changed.T.corrcoef().view(len(weights), -1).nan_to_num()
     correlations[is_steady] = is_steady.float()
     correlations[:, is_steady] = is_steady.float()[:, None]
-    tree = average(squareform((1 - correlations).clamp(min=0).numpy(), checks=False))
-    factor_of = torch.from_numpy(fcluster(tree, 1 - TOGETHER, "distance"))
-    members = [factor_of == factor for factor in factor_of.unique()]
-    joined = [_joined(blocks[:, :, own], weights[own]) for own in members]
-    return torch.stack(joined, 2), torch.stack([weights[own].sum() for own in members])
+    distances = squareform((1 - correlations).clamp(min=0).numpy(), checks=False)
+    factor_of = torch.tensor(fcluster(average(distances), 1 - TOGETHER, "distance") if len(weights) > 1 else [1])
+    members = factor_of == factor_of.unique()[:, None]
+    shares = (members * weights / (members * weights).sum(1, keepdim=True)).repeat_interleave(blocks.shape[-1], 1)
+    centred = (blocks - blocks.mean((0, 1))).flatten(2)
+    freeing = _without_steady(centred, is_steady.repeat_interleave(blocks.shape[-1]))
+    joinings = [_principal(centred[0], freeing * own.sqrt()) for own in shares]
+    return torch.cat(joinings, 1), (members * weights).sum(1)
 
 
-def _joined(blocks: Tensor, weights: Tensor) -> Tensor:
-    """The principal components (2, P, BLOCK_SIZE) of `blocks` (2, P, b, size), on the scale of one of them."""
-    together = (blocks * (weights / weights.sum()).sqrt()[:, None]).flatten(2)
-    directions = torch.linalg.eigh(together[0].T @ together[0]).eigenvectors.flip(1)[:, :BLOCK_SIZE]
-    return pad(together @ directions, (0, BLOCK_SIZE - directions.shape[1]))
+def _without_steady(values: Tensor, is_steady: Tensor) -> Tensor:
+    """The map (m, m) that takes from the other `values` (2, P, m) whatever the steady ones predict of them.
+
+    What pairs always share, such as an object's identity, costs nothing in any block, and so creeps into them all.
+    """
+    first, second = values[..., is_steady]
+    noise = (first - second).T @ (first - second)  # so that a faint copy of a factor is not taken for a steady one
+    gram = first.T @ first + noise / RARELY / 2 + torch.eye(first.shape[1])
+    matrix = torch.eye(len(is_steady))
+    matrix[is_steady] -= torch.linalg.solve(gram, first.T @ values[0]) * ~is_steady
+    return matrix
+
+
+def _principal(values: Tensor, matrix: Tensor) -> Tensor:
+    """The map (m, BLOCK_SIZE) from centred `values` (n, m) to the principal components of `values @ matrix`."""
+    mapped = values @ matrix
+    return matrix @ torch.linalg.eigh(mapped.T @ mapped).eigenvectors.flip(1)[:, :BLOCK_SIZE]
 
 
 @torch.no_grad()

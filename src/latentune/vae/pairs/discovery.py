@@ -133,6 +133,8 @@ class Discovery:
     def _find_axes(self, head: nn.Linear, weights: Tensor) -> tuple[nn.Linear, list[Coordinates]]:
         head = head.cpu()
         features, items = self._read(self.pairs)
+        matrix, weights = blocks.merging(head(features).unflatten(-1, (-1, BLOCK_SIZE)), weights)
+        head = _followed_by(head, matrix)  # two blocks of one factor often show themselves only now
         found = head(features).unflatten(-1, (-1, BLOCK_SIZE))
         tested = head(self._read(self.held_out)[0]).unflatten(-1, (-1, BLOCK_SIZE))
         with seeded(self.run.seed):
@@ -144,7 +146,8 @@ class Discovery:
         groups, coordinates = placed([factors[number] for number in kept], items.flatten(0, 1), self.vae.latents)
         matching = round(blocks.mean_block_loss(tested, weights), 4)
         self._advance(stage="decoder", blocks=len(groups), groups=groups, held_out_matching=matching)
-        return _rows_of(head, kept).to(self.vae.device), coordinates
+        choosing = torch.eye(head.out_features).unflatten(1, (-1, BLOCK_SIZE))[:, kept].flatten(1)
+        return _followed_by(head, choosing).to(self.vae.device), coordinates
 
     @torch.no_grad()
     def _read(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
@@ -165,9 +168,8 @@ def _of_two_items(pairs: Pairs) -> Pairs:
     return pairs[pairs.positions[:, 0] != pairs.positions[:, 1]]
 
 
-def _rows_of(head: nn.Linear, kept: list[int]) -> nn.Linear:
-    """The layer that gives only the `kept` blocks."""
-    head.weight.data = head.weight.unflatten(0, (-1, BLOCK_SIZE))[kept].flatten(0, 1)
-    head.bias.data = head.bias.unflatten(0, (-1, BLOCK_SIZE))[kept].flatten()
-    head.out_features = len(head.bias)
-    return head
+def _followed_by(layer: nn.Linear, matrix: Tensor) -> nn.Linear:
+    """Changes the `layer`, so that its outputs (n, m) are multiplied by `matrix` (m, k)."""
+    layer.weight, layer.bias = nn.Parameter(matrix.T @ layer.weight), nn.Parameter(matrix.T @ layer.bias)
+    layer.out_features = matrix.shape[1]
+    return layer
