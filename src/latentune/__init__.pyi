@@ -18,6 +18,7 @@ from .messages import listening as listening
 from .studies import reproduce as reproduce
 from .studies.benching import bench as bench
 from .ui.report.report import Report as Report
+from .vae.config import Group as Group
 from .vae.embedding import Embedding as Embedding
 from .vae.fitting import TrainingDivergedError as TrainingDivergedError
 from .vae.model import Model as Model

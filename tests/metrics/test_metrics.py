@@ -97,3 +97,23 @@ def test_against_disentanglement_lib(case):
     scores = lt.score(REFERENCE / f"{case}.npz")
     for key, expected in json.loads((REFERENCE / "expected.json").read_text())[case].items():
         assert scores[key] == pytest.approx(expected, abs=0.02 if key.startswith(("dci", "inform")) else 0.002), key
+
+
+def test_group_mig_against_a_slow_version():
+    random = np.random.default_rng(0)
+    factors = random.integers([60, 5, 3], size=(4000, 3))
+    noisy = np.where(random.random(4000) < 0.2, random.integers(60, size=4000), factors[:, 0])
+    states = np.column_stack([7 * noisy % 60, random.integers(100, size=4000) - 50])
+    codes = factors[:, 1:] + random.normal(0, [0.2, 1], (4000, 2))
+    gaps = []
+    for factor in factors.T:
+        whole = mutual_info_score(factor, factor)
+        bins = (np.digitize(code, np.histogram_bin_edges(code, 20)[:-1]) for code in codes.T)
+        shares = [mutual_info_score(each, factor) / whole for each in bins]
+        for group in states.T:
+            chance = np.mean([mutual_info_score(random.permutation(group), factor) for _ in range(5)])
+            shares.append((mutual_info_score(group, factor) - chance) / (whole - chance))
+        gaps.append(sorted(shares)[-1] - sorted(shares)[-2])
+    assert metrics.group_mig(codes, factors, states) == pytest.approx(np.mean(gaps), abs=0.005)
+    assert metrics.group_mig(codes, factors) == metrics.mig(codes, factors)
+    assert metrics.group_mig(codes[:, :0], factors, states[:, 1]) < 0.01

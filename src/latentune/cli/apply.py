@@ -160,7 +160,7 @@ def axes(
         Path | None, Option("--output", "-o", help="A table, or with --name the model folder to write.")
     ] = None,
     names: Annotated[
-        list[str] | None, Option("--name", metavar="AXIS=NAME", help="Name an axis. Repeat it for each.")
+        list[str] | None, Option("--name", metavar="AXIS=NAME", help="Name an axis, or its factor. Repeat it for each.")
     ] = None,
 ) -> None:
     """List the active axes, their bits and what each follows, or name them."""
@@ -190,16 +190,20 @@ def generate(
     ] = None,
     count: Annotated[int | None, Option(help="How many items, or for traversals how many axes.")] = None,
     items: Annotated[
-        list[str] | None, Option("--item", metavar="ID", help="An item to edit, an end to go between, or an example.")
+        list[str] | None,
+        Option("--item", metavar="ID", help="An item to edit or swap, an end to go between, or an example."),
     ] = None,
     shifts: Annotated[
         list[str] | None, Option("--set", metavar="AXIS=SHIFT", help="For edits: move so many deviations along it.")
+    ] = None,
+    factor: Annotated[
+        str | None, Option(metavar="NUMBER_OR_NAME", help="For swaps: only this factor. [default: each in turn]")
     ] = None,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
     encoder: flags.Encoder = None,
 ) -> None:
-    """Draw samples, reconstructions, traversals, edits, interpolations or members of a class."""
+    """Draw samples, reconstructions, traversals, edits, interpolations, swaps or members of a class."""
     from latentune.vae.generation import Request, write_generated
 
     check_apart(output, data, model, *reading.tables)
@@ -208,7 +212,7 @@ def generate(
         moves = {axis: float(shift) for axis, shift in typed.items()}
     except ValueError:
         raise lt.LatentuneError("--set takes an axis and a number, as in --set 2=1.5.") from None
-    request = Request.of(bool(data), kind, count, seed, items or (), moves)
+    request = Request.of(bool(data), kind, count, seed, items or (), moves, factor)
     if not data:
         reading.refuse("there is no DATA to read")
     if request.kind != "members" or request.items:

@@ -101,6 +101,7 @@ def write_onnx(model: Model, path: PathLike) -> dict[str, Any]:
         "target": predictor and {"kind": name_of(predictor.target), **predictor.target.state().settings},
         "preprocessing": _described(model.config.preprocessing),
         "holds_examples": holds_examples,
+        "groups": [group.model_dump() for group in model.groups],
     }
     facts |= {name: _described(each) for name, each in graph.preprocessings.items() if name != "x"}
     program.model.metadata_props.update({name: json.dumps(fact) for name, fact in facts.items()})

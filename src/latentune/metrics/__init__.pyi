@@ -1,5 +1,6 @@
 from .arrays import MetricWarning as MetricWarning
 from .information import gaussian_tc as gaussian_tc
+from .information import group_mig as group_mig
 from .information import mi_score as mi_score
 from .information import mig as mig
 from .information import modularity as modularity

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import entropy
 
-from latentune.metrics.arrays import as_codes, as_rows, binned, top_two_gap, varying_codes, warn
+from latentune.messages import LatentuneError
+from latentune.metrics.arrays import as_codes, as_matrix, as_rows, binned, top_two_gap, varying_codes, warn
 
 ROUNDING_ERROR = 1e-12
 SMALLEST_EIGENVALUE = 1e-12
@@ -49,6 +50,36 @@ def mig(codes: ArrayLike, factors: ArrayLike) -> float:
     """
     z, y = as_rows(codes, factors)
     return float(np.mean(top_two_gap(discrete_information(binned(z), y)) / _entropies(y)))
+
+
+def group_mig(codes: ArrayLike, factors: ArrayLike, states: ArrayLike | None = None) -> float:
+    """`mig`, where a group of axes counts as one code, whose value is its state. With no groups, it is `mig`.
+
+    Many states seem to tell of any factor. So what they tell of shuffled rows is taken off both their information
+    and the factor's entropy, as in the adjusted mutual information (Vinh et al., 2010).
+
+    Args:
+        codes, factors: (N, d) the axes that are in no group, of which there may be none, and (N, K) the ground truth.
+        states: (N, G) whole numbers: each item's state in each group, as in `Embedding.state`.
+
+    Example:
+        >>> factors = np.arange(1000) % 100
+        >>> round(lt.metrics.group_mig(np.empty((1000, 0)), factors, states=factors * 7 % 100), 2)
+        1.0
+    """
+    if states is None:
+        return mig(codes, factors)
+    groups = as_matrix(states, "states")
+    if len(groups) != len(np.asarray(codes)):
+        raise LatentuneError("The codes and the states must both have one row an item.")
+    z, y = as_rows(np.column_stack([groups, np.asarray(codes)]), factors)
+    groups, z = np.hsplit(z, [groups.shape[1]])
+    groups = np.stack([np.unique(column, return_inverse=True)[1] for column in groups.T], 1)
+    chance = discrete_information(np.random.default_rng(0).permutation(groups), y)
+    shares = (discrete_information(groups, y) - chance) / np.maximum(_entropies(y) - chance, ROUNDING_ERROR)
+    if z.shape[1]:
+        shares = np.vstack([shares, discrete_information(binned(z), y) / _entropies(y)])
+    return float(np.mean(top_two_gap(shares)))
 
 
 def modularity(codes: ArrayLike, factors: ArrayLike) -> float:

@@ -1,12 +1,13 @@
 """The metrics by name."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from latentune.messages import LatentuneError, some_of
 from latentune.metrics.arrays import as_matrix, warn
-from latentune.metrics.information import gaussian_tc, mi_score, mig, modularity
+from latentune.metrics.information import gaussian_tc, group_mig, mi_score, mig, modularity
 from latentune.metrics.interventions import beta_vae, factor_vae, irs
 from latentune.metrics.predictors import dci, explicitness, sap, sap_continuous
 
@@ -27,6 +28,7 @@ METRICS: dict[str, tuple[Callable[..., float | dict[str, float]], int]] = {
     "factor_vae": (factor_vae, 4),
     "beta_vae": (beta_vae, 4),
     "dci": (dci, 4),
+    "group_mig": (group_mig, 2),
 }
 DCI_KEYS = ("dci_disentanglement", "dci_completeness", "informativeness")
 
@@ -46,10 +48,16 @@ def split_rows(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return rows[: 2 * len(rows) // 3], rows[2 * len(rows) // 3 :]
 
 
-def compute(arrays: Sequence[np.ndarray], names: list[str] | None) -> dict[str, float]:
-    """`arrays` are codes, factors, test codes and test factors, or the first few. No `names` means all they allow."""
+def compute(
+    arrays: Sequence[np.ndarray], names: list[str] | None, by_group: dict[str, Any] | None = None
+) -> dict[str, float]:
+    """`arrays` are codes, factors, test codes and test factors, or the first few. No `names` means all they allow.
+
+    A model's posteriors also give the `codes` and `states` that `group_mig` takes, as `by_group`.
+    """
     if names is None:
         names = [name for name, (_, needed) in METRICS.items() if needed <= len(arrays)]
+        names = [name for name in names if by_group or name != "group_mig"]
         if len(arrays) == 1:
             warn("There are no factors, so only the metrics that need none are given.")
         elif len(arrays) == 4 and not _allows_groups(arrays[3]):
@@ -61,7 +69,9 @@ def compute(arrays: Sequence[np.ndarray], names: list[str] | None) -> dict[str, 
         if needed > len(arrays):
             missing = "ground-truth factors" if len(arrays) == 1 else "test rows (codes_test and factors_test)"
             raise LatentuneError(f"{name} needs {missing}, and this data has none.")
-        value = function(*arrays[:needed])
+        value = (
+            function(factors=arrays[1], **by_group) if by_group and name == "group_mig" else function(*arrays[:needed])
+        )
         scores |= value if isinstance(value, dict) else {name: value}
     return scores
 

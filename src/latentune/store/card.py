@@ -1,6 +1,6 @@
 """The README.md of a model folder. Users' text goes in indented blocks, where Markdown shows it as it is."""
 
-from latentune.messages import some_of
+from latentune.messages import counted, some_of
 from latentune.store.contents import Settings, frozen_models
 
 HOLDS_EXAMPLES = "It holds rows of your data, in a form that can be read back. Share it only with those who may see it."
@@ -10,6 +10,12 @@ HOLDS_NO_EXAMPLES = (
 )
 KEEPS_ITS_PREPROCESSING = "It keeps an earlier model's preprocessing, which may name rare values and exact extremes."
 _MODULES = {"pythae": "a pythae model of the same build", "torch": "(encoder, decoder)"}
+_KINDS = {
+    "line": "a line, which runs in order from one end to the other",
+    "circle": "a circle, which ends where it began, as an angle does",
+    "choice": "a choice among {states} states, in no order",
+    "space": "a space of {states} states, on {axes}",
+}
 
 
 def how_to_open(library: str) -> str | None:
@@ -26,7 +32,12 @@ def how_to_give_encoder(name: str) -> str:
     )
 
 
-def card_of(config: Settings, predictor: Settings | None) -> str:
+def group_in_words(group: Settings) -> str:
+    """Of a `Group`'s fields."""
+    return _KINDS[group["kind"]].format(states=group["states"], axes=counted(len(group["axes"]), "axis", "axes"))
+
+
+def card_of(config: Settings, predictor: Settings | None, is_decorrelated: bool) -> str:
     opening = config["origin"] and how_to_open(config["origin"]["library"])
     paragraphs = [
         "# A latentune model",
@@ -35,6 +46,8 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
     ]
     if config["encoder"]:
         paragraphs.append(f"    {how_to_give_encoder(config['encoder'])}")
+    if config["groups"] and not is_decorrelated:
+        paragraphs += ["It has found these factors, each under the number of its first axis:", _factors(config)]
     readers = [config, *(predictor["featurisers"].values() if predictor else ())]
     for place in sorted({place for each in readers for place in frozen_models(each.get("preprocessing", {}))}):
         paragraphs += ["It reads the features of a frozen model, which it needs in order to run:", f"    {place}"]
@@ -48,6 +61,12 @@ def card_of(config: Settings, predictor: Settings | None) -> str:
         for step in config["history"]
     ]
     return "\n\n".join([*paragraphs, "## How it was made", "".join(steps)])
+
+
+def _factors(config: Settings) -> str:
+    names = {int(axis): f", {name!r}" for axis, name in config["axis_names"].items()}
+    numbered = ((group["axes"][0], group) for group in config["groups"])
+    return "\n".join(f"    {number}{names.get(number, '')}: {group_in_words(group)}" for number, group in numbered)
 
 
 def _about(predictor: Settings) -> list[str]:

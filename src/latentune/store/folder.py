@@ -86,7 +86,8 @@ def _write(folder: Path, contents: Contents, destination: Path) -> None:
         predictor = with_featurisers_places(contents.predictor.settings, from_here)
         _write_state(folder, PREDICTOR_FILES, State(predictor, contents.predictor.arrays))
     write_checksums(folder, MODEL_FILES + (PREDICTOR_FILES if contents.predictor else []))
-    (folder / CARD).write_text(card_of(config, predictor), encoding="utf-8", errors="replace")
+    card = card_of(config, predictor, is_decorrelated="latent_map.matrix" in contents.model.arrays)
+    (folder / CARD).write_text(card, encoding="utf-8", errors="replace")
     if contents.base:
         _write(folder / BASE, contents.base, destination / BASE)
 

@@ -12,6 +12,7 @@ from latentune.data import Dataset
 from latentune.data.images.measures import measure
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.inputs import stream
+from latentune.vae.config import Group
 from latentune.vae.embedding import Embedding
 from latentune.vae.model import Model
 
@@ -31,17 +32,32 @@ def active_axes(model: Model, embedding: Embedding) -> tuple[np.ndarray, np.ndar
     if not model.config.decoder_trained:  # nor then are its variances
         return np.argsort(-spread, kind="stable")[: (spread > 0).sum()], None
     signal = spread / embedding.variance.mean(0)
+    for group in model.groups:
+        if group.kind == "choice":  # however sharp, it tells only which of its states an item is in
+            signal[group.axes[0]] = min(signal[group.axes[0]], group.states**2 - 1)
     return np.argsort(-signal, kind="stable")[: (signal > ACTIVE_SPREAD).sum()], np.log2(1 + signal) / 2
 
 
-def mention_lost_names(model: Model) -> None:
-    if names := model.config.axis_names:
-        notice(f"The axes will move, so the new model does not keep the names {some_of(names.values())}.")
+def forget_names(model: Model, keeps_groups: bool = False) -> None:
+    """Of the axes that are about to move."""
+    names, fixed = model.config.axis_names, [group.axes[0] for group in model.groups if keeps_groups]
+    if lost := [name for axis, name in names.items() if axis not in fixed]:
+        notice(f"The axes will move, so the new model does not keep the names {some_of(lost)}.")
+    model.configure(axis_names={axis: name for axis, name in names.items() if axis in fixed})
+
+
+def group_of(model: Model, axis: int) -> Group | None:
+    return next((group for group in model.groups if axis in group.axes), None)
+
+
+def axes_with(model: Model, axis: int) -> tuple[int, ...]:
+    """All those of its factor. An axis in no group stands alone."""
+    return group.axes if (group := group_of(model, axis)) else (axis,)
 
 
 def axis_number(model: Model, axis: int | str, count: int) -> int:
     """From a number below `count`, or a name."""
-    numbers = {name: number for number, name in model.config.axis_names.items()}
+    numbers = {name: number for number, name in [*model.config.axis_names.items(), *model.axis_names.items()]}
     if axis in numbers:
         return numbers[str(axis)]
     if str(axis).isdecimal() and int(axis) < count:
@@ -51,15 +67,23 @@ def axis_number(model: Model, axis: int | str, count: int) -> int:
 
 
 def with_axis_names(base: Model, names: Mapping[int | str, str]) -> Model:
-    given = {axis_number(base, axis, base.config.latents): name.strip() for axis, name in names.items()}
+    """To name any axis of a group is to name its factor."""
+    given: dict[int, str] = {}
+    for axis, name in names.items():
+        first, *others = axes_with(base, axis_number(base, axis, base.config.latents))
+        if given.setdefault(first, name.strip()) != name.strip() and others:
+            raise LatentuneError(
+                f"Axes {first} to {others[-1]} are one factor, which has one name. Name only one of them."
+            )
     named = {number: name for number, name in sorted((base.config.axis_names | given).items()) if name}
-    for name in named.values():
-        if name.isdecimal() or list(named.values()).count(name) > 1:
+    model = deepcopy(base)
+    model.configure(axis_names=named)
+    taken = [name for _, name in {*named.items(), *model.axis_names.items()}]
+    for name in sorted(taken):
+        if name.isdecimal() or taken.count(name) > 1:
             raise LatentuneError(
                 f"{name!r} would stand for two axes. Give each a name of its own that is not a number."
             )
-    model = deepcopy(base)
-    model.configure(axis_names=named)
     return model
 
 
@@ -75,10 +99,14 @@ def meanings_of_axes(model: Model, data: Dataset) -> pd.DataFrame:
     for axis, own in zip(active.tolist(), shares.to_numpy(), strict=True):
         best = pd.Series(own, shares.columns).nlargest(MOST_NAMED)
         followed = best.index[best >= max(LEAST_SHARE, best.max() / 2)]
-        follows = ", ".join(_signed(name, known[name], means[axis]) for name in followed)
+        group = group_of(model, axis)
+        rises_or_falls = not group or group.kind in ("line", "space")
+        follows = ", ".join(_signed(name, known[name], means[axis]) if rises_or_falls else name for name in followed)
         information = math.nan if bits is None else round(float(bits[axis]), 2)
-        rows.append((axis, model.config.axis_names.get(axis, ""), information, follows, round(best.max(), 2)))
-    return pd.DataFrame(rows, columns=["axis", "name", "bits", "follows", "share"])
+        factor = (group.axes[0], group.kind, group.states) if group else (None, "", None)
+        rows.append((axis, model.axis_names.get(axis, ""), information, follows, round(best.max(), 2), *factor))
+    table = pd.DataFrame(rows, columns=["axis", "name", "bits", "follows", "share", "factor", "kind", "states"])
+    return table.astype({"factor": "Int64", "states": "Int64"})
 
 
 def _known_of(model: Model, data: Dataset) -> dict[str, pd.Series]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -83,10 +84,18 @@ class SeenLabels(Stored):
 
 
 class Group(Stored):
-    """The latent `axes` that together follow one factor, and the number of `states` that the decoder knows on them.
+    """The latent axes that together follow one factor. `Model.groups` has those that `disentangle` found.
 
-    A `line` has an order, a `circle` also ends where it began, and a `choice` has none. Each is one axis. A `space`
-    has too many states for one axis.
+    Args:
+        kind: A `line` has an order, a `circle` also ends where it began, and a `choice` has none. Each is one axis. A
+            `space` has too many states for one axis.
+        axes: Their numbers, as in `embed`. The factor goes by the first.
+        states: How many values of the factor the decoder knows. Along a line or a circle, it blends them.
+
+    Example:
+        >>> group = lt.Group(kind="space", axes=(1, 2), states=183)
+        >>> np.zeros((5, 10))[:, group.axes].shape
+        (5, 2)
     """
 
     kind: Literal["line", "circle", "choice", "space"]
@@ -117,6 +126,8 @@ class ModelConfig(Stored):
     may_take_adapter: bool = False
     #: The KL by which `changes` tells what differs within a pair.
     divergence: Divergence = "one-way"
+    #: Whether its pairs were neighbours in time, so that the report takes any data's order for time.
+    reads_sequences: bool = False
     #: The factors that `disentangle` found. Their axes are the first ones, in order.
     groups: tuple[Group, ...] = ()
     axis_names: dict[NonNegativeInt, str] = Field(default_factory=dict)
@@ -135,7 +146,19 @@ class ModelConfig(Stored):
             raise ValueError(f"its tensors are not for the {config.latents:,} latents that config.json asks for")
         if math.prod(config.preprocessing.input_shape) > max(MOST_INPUTS, sum(array.size for array in arrays)):
             raise ValueError("its tensors are not for the size of input that config.json asks for")
+        config._check_groups(state.arrays)
         return config
+
+    def _check_groups(self, arrays: Mapping[str, np.ndarray]) -> None:
+        axes = [axis for group in self.groups for axis in group.axes]
+        if len(axes) > self.latents or axes != list(range(len(axes))):
+            raise ValueError(f"the groups in config.json are not on the first of its {self.latents:,} axes, in order")
+        if any(len(group.axes) > 1 and group.kind != "space" for group in self.groups):
+            raise ValueError("a line, a circle or a choice in config.json has more than one axis")
+        found = (re.fullmatch(r"vae\.decoder\.\w+\.weights\.(\d+)\.states", name) for name in arrays)
+        stored = {int(match[1]): arrays[match[0]].shape for match in found if match}
+        if stored != dict(enumerate((group.states, len(group.axes)) for group in self.groups)):
+            raise ValueError("its tensors are not for the groups that config.json asks for")
 
     @property
     def hashed_preprocessing(self) -> str:
@@ -175,6 +198,10 @@ def facts_of(contents: Contents) -> dict[str, Any]:
     learned = [name for name in arrays if name.startswith(("vae.", "head.")) and name.split(".")[-1] not in BUFFERS]
     predictor = contents.predictor.settings if contents.predictor else {}
     classes = list(predictor["target"]["classes"]) if predictor else []
+    is_decorrelated = "latent_map.matrix" in arrays
+    groups = [
+        group.model_dump(mode="json") | {"name": config.axis_names.get(group.axes[0], "")} for group in config.groups
+    ]
     return {
         "format_version": FORMAT_VERSION,
         **config.preprocessing.describe(),
@@ -183,9 +210,10 @@ def facts_of(contents: Contents) -> dict[str, Any]:
         **({"encoder": config.encoder} if config.encoder else {}),
         "head": config.head.kind,
         "similarity": config.head.similarity,
-        "decorrelated": "latent_map.matrix" in arrays,
+        "decorrelated": is_decorrelated,
         "parameters": sum(arrays[name].size for name in learned),
         **({"axis_names": config.axis_names} if config.axis_names else {}),
+        **({"groups": groups} if groups and not is_decorrelated else {}),
         "labeller": bool(predictor.get("record")),
         **_sheet_of(predictor),
         **({"target": predictor["target"]["kind"], "predicts_by": predictor["head"]["kind"]} if predictor else {}),

@@ -26,6 +26,8 @@ class Embedding:
         private_mean, private_variance: Of the latents that only the decoder reads, if there are any.
         compared_mean, compared_variance: What the model compares, if that differs: every view, before any latent map.
         factors, factor_names, axis_names: The data's known factors (N, K), their names, and the axes' names, if any.
+        group, state: If the model has G groups: the factor that each axis is part of (d,), which goes by its first
+            axis, or else -1; and each item's nearest state of each factor (N, G).
 
     Example:
         >>> lt.pretrain("digits", latents=2, steps=2).embed("digits").save("digits.npz")
@@ -45,6 +47,8 @@ class Embedding:
     factors: np.ndarray | None = None
     factor_names: np.ndarray | None = None
     axis_names: np.ndarray | None = None
+    group: np.ndarray | None = None
+    state: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.id)
@@ -71,7 +75,7 @@ class Embedding:
         return mean + np.einsum("nij,nj->ni", vectors, np.sqrt(values.clip(min=0)) * noise)
 
     def to_frame(self) -> pd.DataFrame:
-        """A table of `id`, and then a column for each axis's mean and variance."""
+        """A table of `id`, and then a column for each axis's mean and variance, and for each factor's state."""
         names = ("mean", "variance", "private_mean", "private_variance")
         blocks = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         given = {} if self.axis_names is None else dict(enumerate(self.axis_names))
@@ -80,6 +84,11 @@ class Embedding:
             for name, block in blocks.items()
             for axis, column in enumerate(block.T)
         }
+        if self.group is not None and self.state is not None:
+            numbers, sizes = np.unique(self.group[self.group >= 0], return_counts=True)
+            for number, size, column in zip(numbers, sizes, self.state.T, strict=True):
+                name = given.get(number, "")
+                columns[f"state_{(name.removesuffix('_1') if size > 1 else name) or number}"] = column
         return pd.DataFrame({"id": self.id, **columns})
 
     def save(self, path: PathLike, force: bool = False) -> None:
@@ -107,7 +116,7 @@ class Embedding:
         with open_arrays(as_path(path)) as stored:
             arrays = {field.name: stored[field.name] for field in fields(Embedding) if field.name in stored}
         embedding = Embedding(fingerprint=str(arrays.pop("fingerprint")), **arrays)
-        posteriors = [array for name, array in arrays.items() if name.endswith(("mean", "variance"))]
+        posteriors = [array for name, array in arrays.items() if name.endswith(("mean", "variance", "state"))]
         if embedding.id.ndim != 1 or not all(
             array.ndim > 1 and len(array) == len(embedding) and np.isfinite(array).all() for array in posteriors
         ):

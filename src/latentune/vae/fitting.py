@@ -22,7 +22,7 @@ from latentune.preprocessing.inputs import Inputs
 from latentune.preprocessing.pretrained import running_on
 from latentune.store.cache import check_room, forget_unused
 from latentune.store.contents import frozen_models
-from latentune.vae.axes import mention_lost_names
+from latentune.vae.axes import forget_names
 from latentune.vae.config import ModelConfig, Step
 from latentune.vae.hints import is_same_place
 from latentune.vae.model import Model
@@ -111,7 +111,7 @@ class Fitting:
             self._origin |= {"--likelihood": config.likelihood, "--size": config.preprocessing.input_shape}
         else:
             network.check_against(base)
-            self.model = _copy_for(base, data).to(device)
+            self.model = _copy_for(base, data, for_factors).to(device)
             self.inputs = Inputs(data, self.model.preprocessing, device)
             self._origin = {"starting model": self.model.fingerprint()}
         if network.encoder:
@@ -211,13 +211,13 @@ def _likelihood_of(images: torch.Tensor) -> Likelihood:
     return "bernoulli" if ((images - 0.5).abs() > 0.4).float().mean() > 0.75 else "gaussian"
 
 
-def _copy_for(base: Model, data: Dataset) -> Model:
+def _copy_for(base: Model, data: Dataset, for_factors: bool) -> Model:
     model = deepcopy(base.alone())
     if model.latent_map:
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
-    mention_lost_names(model)
+    forget_names(model, keeps_groups=not for_factors)
     model.latent_map = None
-    model.configure(views=1, axis_names={}, fine_tuned=False)
+    model.configure(views=1, fine_tuned=False)
     if model.config.preprocessing.kind == "vector":
         model.configure(preprocessing=model.config.preprocessing.named_after(data))
     return model

@@ -22,6 +22,7 @@ from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.embedding import Embedding
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.frozen import FrozenBase, FrozenFeatures
+from latentune.vae.groups import Factor, factors_in
 from latentune.vae.hints import check_hints
 from latentune.vae.networks import VAE, ComparisonHead, Modules
 from latentune.version import __version__
@@ -112,6 +113,20 @@ class Model(nn.Module):
         return () if self.latent_map else self.config.groups
 
     @property
+    def factors(self) -> list[Factor]:
+        """Those groups, with their states."""
+        return factors_in(self.vae, self.groups)
+
+    @property
+    def axis_names(self) -> dict[int, str]:
+        """By number. A factor's name is stored at its first axis, and several axes are told apart as NAME_1, NAME_2."""
+        names = dict(self.config.axis_names)
+        for group in self.groups:
+            if len(group.axes) > 1 and (name := names.get(group.axes[0])):
+                names |= {axis: f"{name}_{place}" for place, axis in enumerate(group.axes, 1)}
+        return names
+
+    @property
     def own_encoder(self) -> str | None:
         """The name of the user's encoder, if this model or its base cannot be opened without one."""
         return self.base.model.own_encoder if self.base else self.config.encoder
@@ -143,7 +158,11 @@ class Model(nn.Module):
         arrays: dict[str, Any] = {name: whole.numpy() for name, whole in _joined(chunks, len(data)).items()}
         if data.factors is not None:
             arrays |= {"factors": data.factors, "factor_names": np.array(data.factor_names)}
-        if names := self.config.axis_names:
+        if self.groups:
+            numbers = {axis: group.axes[0] for group in self.groups for axis in group.axes}
+            arrays["group"] = np.array([numbers.get(axis, -1) for axis in range(self.config.latents)])
+            arrays["state"] = arrays["state"].astype(np.int64)
+        if names := self.axis_names:
             arrays["axis_names"] = np.array([names.get(axis, "") for axis in range(self.config.latents)])
         return Embedding(id=data.ids, fingerprint=self.fingerprint(), **arrays)
 
@@ -157,6 +176,9 @@ class Model(nn.Module):
         if self.config.private:
             parts["private_"] = whole[:, -d:]
         arrays = {prefix + name: value for prefix, part in parts.items() for name, value in vars(part).items()}
+        if factors := self.factors:
+            means = torch.cat([part.mean for prefix, part in parts.items() if prefix != "compared_"], 1)
+            arrays["state"] = torch.stack([factor.state_of(means) for factor in factors], 1)
         if covariance:
             arrays["covariance"] = self.latent_map.covariance(own) if self.latent_map else own.variance.diag_embed()
         return arrays

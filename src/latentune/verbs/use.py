@@ -201,13 +201,14 @@ def axes(model: Model | PathLike, data: Data) -> pd.DataFrame:
 
     It may follow a table's columns, known factors, or an image's position, size and brightness. The share is that of
     the axis's variance which the first explains. A minus before a name means that it falls as the axis rises.
+    For an axis of a `Group`, the last three columns are the number of its `factor`, the `kind`, and its `states`.
 
     Args:
         model, data: A VAE and the items, of which at most 5,000 are sampled.
 
     Example:
         >>> list(lt.axes(lt.pretrain("digits", latents=4, steps=2), "digits"))
-        ['axis', 'name', 'bits', 'follows', 'share']
+        ['axis', 'name', 'bits', 'follows', 'share', 'factor', 'kind', 'states']
     """
     model = load_vae(model)
     return meanings_of_axes(model, load_for(model, data))
@@ -218,7 +219,8 @@ def name_axes(model: Model | PathLike, names: Mapping[int | str, str]) -> Model:
 
     Args:
         model: A VAE.
-        names: The new name of each axis, by its number or its earlier name. "" removes one.
+        names: The new name of each axis, by its number or its earlier name. "" removes one. An axis of a group
+            names the whole factor.
 
     Example:
         >>> lt.name_axes(lt.pretrain("digits", latents=2, steps=2), {1: "slant"}).embed("digits").axis_names.tolist()
@@ -237,6 +239,7 @@ def generate(
     seed: int = 0,
     items: Sequence[Any] = (),
     shifts: Mapping[int | str, float] | None = None,
+    factor: int | str | None = None,
 ) -> Any:
     """Images (..., H, W, C) from 0 to 1, or rows (..., D) in the data's units: for a table, a data frame.
 
@@ -248,18 +251,24 @@ def generate(
     - `edits`: (n, ...), of the n `items`, given by id. `shifts` moves them along axes, given by number or name, in
       deviations of `data`.
     - `interpolations`: (count, ...), in even steps from the first of two `items` to the second.
+    - `swaps`: (factors, 2, ...), the first of two `items` with the second's factor, and the second with the first's.
+      A row is one of `model.groups`, or without groups an active axis. `factor` chooses one, by number or name. A
+      data frame has the columns `factor` and `id` in place of those two dimensions.
     - `members`: (count, ...), new members of the class of `items`, or of all of `data`, by a Neural Statistician.
+
+    Groups come first in a traversal, and go through their states. An array repeats the last to fill a row, and has
+    more than 9 in a row if a choice does. In an edit, a choice moves by whole states and a line stops at its ends.
 
     Args:
         model, data: A VAE, and any items to start from.
-        kind, count, items, shifts: As above.
+        kind, count, items, shifts, factor: As above.
         seed: Of the random draws.
 
     Example:
         >>> lt.generate(lt.pretrain("digits", steps=2), "digits", kind="traversals", count=3).shape
         (3, 9, 8, 8, 1)
     """
-    request = Request.of(data is not None, kind, count, seed, items, shifts)
+    request = Request.of(data is not None, kind, count, seed, items, shifts, factor)
     model = load_model(model)
     return generated(model, None if data is None else load_for(model, data), request)
 
@@ -270,7 +279,7 @@ def export(model: Model | PathLike, path: PathLike, *, force: bool = False) -> d
     The input `x` is images (n, C, H, W) from 0 to 1, or rows (n, D) in the data's units. In a table's rows a
     category is its index in the column's list, a date is days since 1970, a text is its embedding, counts come last,
     and NaN is missing. The outputs are `mean`, `variance` and `probabilities`.
-    The file's metadata lists the classes and the preprocessing, and says whether the file holds rows of the data.
+    The file's metadata lists the classes, groups and preprocessing, and says whether the file holds rows of the data.
 
     Args:
         model: A VAE, a fine-tuned model or a saved labeller.

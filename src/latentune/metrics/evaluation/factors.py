@@ -69,7 +69,10 @@ def _scores(
         if embedding.factors is None:
             break
         arrays.append(embedding.factors[rows])
-    return compute(arrays, names)
+    embedding, rows = parts[0]
+    if embedding.group is None or embedding.state is None:
+        return compute(arrays, names, {"codes": arrays[0]})
+    return compute(arrays, names, {"codes": arrays[0][:, embedding.group < 0], "states": embedding.state[rows]})
 
 
 def downstream_scores(model: Model, data: Dataset, steps: int | None, seed: int) -> dict[str, Any]:

@@ -62,6 +62,7 @@ def _from_2(contents: Contents) -> Contents:
         "fine_tuned": trained[-1:] == ["finetune"],
         "may_take_adapter": bool(old["origin"]) and not history and not key,
         "divergence": on_pairs[-1]["divergence"] if on_pairs else "one-way",
+        "reads_sequences": bool(on_pairs) and on_pairs[-1].get("pairs") == "sequence",
     }
     config["seen_labels"] = _seen_labels(old, config["fine_tuned"], arrays.get("taught", np.empty(0, np.int64)))
     own = {name: array for name, array in arrays.items() if not name.startswith(("labeller.", "prototypes.", "taught"))}

@@ -12,7 +12,7 @@ from latentune.ui.report.album import Album
 from latentune.ui.report.findings import Findings, Traversal
 from latentune.ui.report.targets.view import Colouring
 from latentune.ui.shared.maps import colours_of
-from latentune.ui.shared.rows import as_texts, cell, deviations, shortened
+from latentune.ui.shared.rows import cell, shortened
 
 #: Where not all the sounds fit, those of the axes come after so many of the table of checks.
 RANK_OF_AXES = 100
@@ -26,6 +26,7 @@ def contents_of(models: Sequence[Findings], album: Album) -> dict[str, Any]:
     return {
         "maps": [_map(found, colours, album) for found in models],
         "axes": [[_axis(axis, found, album) for axis in found.axes] for found in models],
+        "timelines": [_timeline(found, album) for found in models],
         "checks": [_checks(found, album) for found in models],
         "shares": [_shares(found) for found in models],
     }
@@ -71,13 +72,20 @@ def _axis(axis: Traversal, found: Findings, album: Album) -> dict[str, Any]:
         shown["items"] = [[album.item(position, RANK_OF_AXES) for position in stop] for stop in stops]
     if axis.rows is None or found.rows is None:
         return shown
-    columns, texts = [], as_texts(axis.rows, deviations(found.rows[axis.rows.columns]))
+    columns, texts = [], found.as_texts(axis.rows)
     for name, values in axis.rows.items():
         known = found.rows[name].dropna()
         # A bar shows the share of the data that lies below the value.
         shares = [round(float((known < v).mean()), 3) for v in values] if known.dtype.kind == "f" and len(known) else []
         columns.append({"name": shortened(name, 40), "values": list(texts[name]), "shares": shares})
     return shown | {"columns": columns}
+
+
+def _timeline(found: Findings, album: Album) -> list[list[int]]:
+    """The frames that can be pointed at: each one's place in time, and its number in the album."""
+    if not (timeline := found.timeline):
+        return []
+    return [[place, album.item(timeline.positions[place], math.inf)] for place in timeline.pointed_at.tolist()]
 
 
 def _checks(found: Findings, album: Album) -> list[list[Any]]:

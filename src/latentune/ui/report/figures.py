@@ -11,10 +11,11 @@ from matplotlib.figure import Figure, SubFigure
 
 from latentune.files import PathLike, atomically
 from latentune.io.writers.pictures import grid
+from latentune.ui.report.factors import STOPS, Tour
 from latentune.ui.report.findings import Findings, Traversal
 from latentune.ui.report.targets.view import SHOWN
 from latentune.ui.shared.maps import NO_LABEL, colours_of
-from latentune.ui.shared.rows import as_texts, deviations, shortened
+from latentune.ui.shared.rows import shortened
 
 Panel = Figure | SubFigure
 
@@ -116,22 +117,47 @@ def _classes(panel: Panel, found: Findings) -> None:
 
 
 def _axes(panel: Panel, found: Findings) -> None:
-    shown = found.axes[:ROWS_IN_A_FIGURE]
+    shown: dict[str, Tour | Traversal] = {f"factor {tour.title}": tour for tour in found.tours}
+    shown |= {f"axis {axis.title}": axis for axis in found.axes}
+    first = list(shown.items())[:ROWS_IN_A_FIGURE]
     if not found.selection.has_images:
-        ends = {name: pair for axis in shown for name, pair in _ends(axis, found).items()}
-        return _draw_table(panel.subplots(), pd.DataFrame(ends, ["low end", "high end"]).T)
-    draw_image_rows(panel.subplots(), [(f"axis {axis.title}", _strip(axis, found) / 255) for axis in shown])
+        ends = {name: pair for title, each in first for name, pair in _ends(title, each, found).items()}
+        headings = ["first", "last"] if found.tours else ["low end", "high end"]
+        return _draw_table(panel.subplots(), pd.DataFrame(ends, headings).T)
+    draw_image_rows(panel.subplots(), [(_plain(title), _strip(each, found)) for title, each in first])
 
 
-def _ends(axis: Traversal, found: Findings) -> dict[str, list[Any]]:
-    if axis.rows is None or found.rows is None:
-        return {f"axis {axis.title}": list(found.selection.data.ids[np.asarray(axis.items)[[0, -1], 0]])}
-    ends = as_texts(axis.rows.iloc[[0, -1], :2], deviations(found.rows))
-    return {f"axis {axis.title}: {name}": list(texts) for name, texts in ends.items()}
+def _first_items(shown: Tour | Traversal) -> np.ndarray:
+    """One for each stop that has any."""
+    assert shown.items is not None
+    return np.concatenate([each[:1] for each in shown.items])
 
 
-def _strip(axis: Traversal, found: Findings) -> np.ndarray:
-    return found.selection.images(np.asarray(axis.items)[:, 0]) if axis.images is None else axis.images[:, 0]
+def _ends(title: str, shown: Tour | Traversal, found: Findings) -> dict[str, list[Any]]:
+    if shown.rows is None:
+        return {title: list(found.selection.data.ids[_first_items(shown)[[0, -1]]])}
+    return {f"{title}: {name}": list(texts) for name, texts in found.as_texts(shown.rows.iloc[[0, -1], :2]).items()}
+
+
+def _strip(shown: Tour | Traversal, found: Findings) -> np.ndarray:
+    """(STOPS, H, W, C) from 0 to 1, and white where a factor has fewer states."""
+    images = found.selection.images(_first_items(shown)) if shown.images is None else shown.images[:, 0]
+    return np.concatenate([images / 255, np.ones((STOPS, *images.shape[1:]))])[:STOPS]
+
+
+def _timeline(panel: Panel, found: Findings) -> None:
+    timeline = found.timeline
+    assert timeline
+    rows = panel.subplots(len(timeline.courses), sharex=True, squeeze=False)[:, 0]
+    times = np.arange(len(timeline.positions)) * timeline.every
+    for axes, course in zip(rows, timeline.courses, strict=True):
+        breaks, style = course.breaks(timeline.spans), "steps-post" if course.kind == "choice" else "default"
+        values = np.insert(course.values.astype(float), breaks, np.nan, 0)
+        axes.plot(np.insert(times, breaks, times[breaks]), values, linewidth=1, drawstyle=style)
+        axes.set_title(_plain(course.title, 50), size=9, loc="left")
+        axes.set_yticks([course.low, course.high], course.ends, size=8)
+        axes.spines[["top", "right"]].set_visible(False)
+    rows[-1].set_xlabel("time, in items")
 
 
 def _generated(panel: Panel, found: Findings) -> None:
@@ -197,7 +223,8 @@ DRAWINGS = {
     "predictions": Drawing(_predictions, lambda found: 5 * bool(_pairs(found))),
     "map": Drawing(_map, lambda found: WIDTH),
     "classes": Drawing(_classes, lambda found: 4.5 * bool(found.classes)),
-    "axes": Drawing(_axes, lambda found: 6 * bool(found.axes)),
+    "axes": Drawing(_axes, lambda found: 6 * bool(found.tours or found.axes)),
+    "timeline": Drawing(_timeline, lambda found: 0.5 + len(found.timeline.courses) if found.timeline else 0),
     "reconstructions": Drawing(_generated, lambda found: 2.6 * found.generates),
     "correlation": Drawing(_correlation, lambda found: 4.4 * (found.correlation is not None)),
     "factors": Drawing(_factors, lambda found: 2.8 * (found.factor_shares is not None)),

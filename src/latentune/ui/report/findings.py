@@ -14,15 +14,17 @@ from latentune.messages import counted
 from latentune.metrics.arrays import binned
 from latentune.metrics.information import discrete_information
 from latentune.ui.report.answers import Assessment, Guesses, answers_of, guesses_of
+from latentune.ui.report.factors import STOPS, Tour, tour_of
 from latentune.ui.report.selection import Selection
 from latentune.ui.report.targets.view import Colouring, Group, View
+from latentune.ui.report.timeline import Timeline, timeline_of
 from latentune.ui.shared.maps import laid_out
 from latentune.ui.shared.rows import as_texts, deviations, shortened
 from latentune.vae.axes import active_axes
 from latentune.vae.embedding import Embedding
+from latentune.vae.groups import Factor, drawn, in_states
 from latentune.vae.model import Model
 
-STOPS = 9
 ITEMS_MOVED = 3
 COLUMNS_SHOWN = 5
 SHOWN_OF_A_GROUP = 16
@@ -80,13 +82,49 @@ class Findings:
         """Axes' numbers, most informative first."""
         return active_axes(self.model, self.embedding)[0]
 
+    @property
+    def other_axes(self) -> np.ndarray:
+        """Those that are active, and in no group."""
+        return self.active[self.active >= sum(len(group.axes) for group in self.model.groups)]
+
+    @cached_property
+    def tours(self) -> list[Tour]:
+        return [self._tour(factor) for factor in self.model.factors]
+
+    def _tour(self, factor: Factor) -> Tour:
+        means = self.embedding.decoder_means()
+        name = shortened(self.model.config.axis_names.get(factor.number, ""), 40)
+        tour = tour_of(factor, name, means, self.selection.order)
+        if not self.generates:
+            return tour
+        z = factor.placed(self._origins(1).repeat(len(tour.states), 1), factor.states[tour.states])
+        decoded = self.model.decode(z)
+        if self.rows is None:
+            return replace(tour, images=as_bytes(decoded)[:, None])
+        return replace(tour, rows=_most_moved(self.model.as_frame(decoded), deviations(self.rows)))
+
+    def _origins(self, count: int) -> torch.Tensor:
+        """The latents of `count` random images, or of one average row."""
+        means = torch.from_numpy(self.embedding.decoder_means())
+        if self.rows is None:
+            return means[self.selection.order[:count]]
+        return in_states(self.model.factors, means.mean(0, keepdim=True))
+
+    def as_texts(self, decoded: pd.DataFrame) -> pd.DataFrame:
+        assert self.rows is not None
+        return as_texts(decoded, deviations(self.rows[decoded.columns]))
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        return timeline_of(self.model, self.selection.whole, self.other_axes)
+
     @cached_property
     def axes(self) -> list[Traversal]:
         bits = active_axes(self.model, self.embedding)[1]
-        return [self._traversal(n, None if bits is None else bits[n]) for n in self.active[:MOST_AXES].tolist()]
+        return [self._traversal(n, None if bits is None else bits[n]) for n in self.other_axes[:MOST_AXES].tolist()]
 
     def _traversal(self, number: int, bits: float | None) -> Traversal:
-        """From the 1st to the 99th percentile. Images start from random items, and a row from the average."""
+        """From the 1st to the 99th percentile."""
         config, means = self.model.config, self.embedding.mean
         along = means[:, number]
         stops = np.linspace(np.quantile(along, 0.01), np.quantile(along, 0.99), STOPS)
@@ -95,8 +133,7 @@ class Findings:
         # With a private part, the decoder hardly reads the axes that `embed` gives.
         if not self.generates or config.private:
             return replace(axis, items=nearest)
-        origins = means[self.selection.order[:ITEMS_MOVED]] if self.rows is None else means.mean(0, keepdims=True)
-        z = torch.from_numpy(origins).repeat(STOPS, 1, 1)
+        z = self._origins(ITEMS_MOVED).repeat(STOPS, 1, 1)
         z[..., number] = torch.from_numpy(stops)[:, None]
         decoded = self.model.decode(z.flatten(0, 1))
         if self.rows is not None:
@@ -228,8 +265,8 @@ class Findings:
     def generated(self) -> dict[str, Any]:
         """Images (n, H, W, C) from 0 to 1, or frames of text."""
         z = torch.from_numpy(self.embedding.decoder_means()[self.reconstructed])
-        drawn = torch.randn(z.shape, generator=torch.Generator().manual_seed(self.seed % 2**63))
-        made = {"Reconstructions": self.model.decode(z), "Samples": self.model.decode(drawn)}
+        random = drawn(self.model.factors, z.shape, torch.Generator().manual_seed(self.seed % 2**63))
+        made = {"Reconstructions": self.model.decode(z), "Samples": self.model.decode(random)}
         if self.rows is None:
             return {"Originals": self.model.as_seen(self.selection.data.subset(self.reconstructed))} | made
         made = {"Originals": self.rows.iloc[self.reconstructed]} | made

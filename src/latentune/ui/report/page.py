@@ -16,6 +16,7 @@ import matplotlib
 
 from latentune.io.writers.pictures import as_bytes
 from latentune.messages import counted, percent
+from latentune.store.card import group_in_words
 from latentune.ui.report.album import PICTURE_SIDES, SECONDS_A_SOUND, Album
 from latentune.ui.report.comparison import changes_between, overlap_of
 from latentune.ui.report.contents import contents_of
@@ -85,6 +86,7 @@ def render(models: Sequence[Findings], remarks: Sequence[str]) -> str:
         overlap=overlap_of(*models) if len(models) > 1 else "",
         modules=_modules(),
         methods=methods_of,
+        in_words=group_in_words,
         item=album.item,
         seconds_a_sound=SECONDS_A_SOUND,
         image=lambda image: picture_url(as_bytes(image), PICTURE_SIDES[0]),

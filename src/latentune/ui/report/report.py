@@ -53,7 +53,8 @@ class Report:
     def figures(self) -> dict[str, Figure]:
         """Those that apply, by name.
 
-        They are `predictions`, `map`, `classes`, `axes`, `reconstructions`, `correlation`, `factors` and `curves`.
+        They are `predictions`, `map`, `classes`, `axes`, `timeline`, `reconstructions`, `correlation`, `factors` and
+        `curves`.
         """
         return {name: figure for name in DRAWINGS if (figure := figure_of(name, self._models))}
 

@@ -68,5 +68,6 @@ class Selection:
             chunks = in_chunks(len(files), 1, "Drawing spectrograms")
             return np.stack([np.asarray(spectrogram_of(files[chunk.start], PICTURE_SIDE)) for chunk in chunks])
         preprocessing = ImagePreprocessing.fit(self.data, min(PICTURE_SIDE, max(self.data.items.shape[:2])))
-        images = stream(self.whole.subset(positions), preprocessing, torch.device("cpu"), "Reading pictures")
-        return np.concatenate([as_bytes(preprocessing.restore(chunk)) for chunk in images])
+        forwards, places = np.unique(positions, return_inverse=True)  # a video is quick to read only so
+        images = stream(self.whole.subset(forwards), preprocessing, torch.device("cpu"), "Reading pictures")
+        return np.concatenate([as_bytes(preprocessing.restore(chunk)) for chunk in images])[places]

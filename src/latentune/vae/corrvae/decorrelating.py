@@ -15,7 +15,7 @@ from latentune.files import PathLike, as_path
 from latentune.io.readers.annotations import read_factor_labels
 from latentune.messages import LatentuneError, notice
 from latentune.options import Rotation
-from latentune.vae.axes import mention_lost_names
+from latentune.vae.axes import forget_names
 from latentune.vae.corrvae.latent_map import LatentMap, label_rotation, pair_rotation, posterior_rotation
 from latentune.vae.model import Model
 from latentune.vae.pairs.judging import pair_posteriors
@@ -109,8 +109,11 @@ def decorrelated(
     elif rotate == "pairs":
         first, second = pair_posteriors(model, data, found).mean.double()
         matrix = pair_rotation((first - second) @ matrix.T, spread) @ matrix
-    mention_lost_names(model)
-    model.configure(axis_names={})
+    if model.groups:
+        notice(
+            "Decorrelating mixes the axes, so the new model has no groups. Keep the old one to read or swap factors."
+        )
+    forget_names(model)
     model.latent_map = LatentMap(matrix.contiguous(), moments.centre)
     model.record("decorrelate", data, settings=settings, results={"kl_gain": moments.kl_gain()})
     return model

@@ -171,4 +171,4 @@ class _Runs:
         changed, latents = self.training_pairs.changed, model.config.latents
         if changed is not None and changed.max() > latents:
             raise LatentuneError(f"More factors change than the model's {latents} latents. Raise --latents.")
-        model.configure(divergence=self.plan.sharing.divergence)
+        model.configure(divergence=self.plan.sharing.divergence, reads_sequences=self.plan.pairing.sequence)

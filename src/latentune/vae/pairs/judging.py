@@ -13,7 +13,9 @@ from latentune.messages import in_chunks
 from latentune.options import Estimator
 from latentune.preprocessing.inputs import as_floats
 from latentune.vae.config import Group
+from latentune.vae.groups import short_way
 from latentune.vae.model import Model
+from latentune.vae.networks.factors import RANGE
 from latentune.vae.pairs.adaptive import Sharing, evidently_changed
 from latentune.vae.pairs.pairing import Pairing, Pairs
 
@@ -30,7 +32,7 @@ def changes_within(model: Model, data: Dataset, pairing: Pairing, estimator: Est
     model.require_decoder()
     found = pairing.of(data, seed)
     found = found.some(PAIRS_LISTED_FROM_A_GRID) if pairing.by_factors else found
-    posteriors = pair_posteriors(model, data, found)
+    posteriors = _unwrapped(model, pair_posteriors(model, data, found))
     if model.latent_map:  # so that the axes are those that `embed` gives
         posteriors = model.latent_map.marginals(posteriors)
     sharing = Sharing(divergence=model.config.divergence)
@@ -38,6 +40,14 @@ def changes_within(model: Model, data: Dataset, pairing: Pairing, estimator: Est
     first, second = data.ids[found.positions.T]
     axes = {f"axis_{axis}": column.astype(int) for axis, column in enumerate(mask.T.numpy())}
     return pd.DataFrame({"first": first, "second": second, "k": _by_factor(mask, model.groups).sum(1).numpy(), **axes})
+
+
+def _unwrapped(model: Model, pairs: Gaussian) -> Gaussian:
+    """With the second of each of `pairs` (2, P, d) beside the first on a circle, even across its axis's ends."""
+    circles, mean = [group.axes[0] for group in model.groups if group.kind == "circle"], pairs.mean.clone()
+    first, second = mean[..., circles]
+    mean[1, :, circles] = first + short_way(second - first, RANGE * model.vae.encoder.gain.item())
+    return Gaussian(mean, pairs.variance)
 
 
 def _by_factor(changed: Tensor, groups: tuple[Group, ...]) -> Tensor:

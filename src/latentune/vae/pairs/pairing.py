@@ -116,19 +116,27 @@ def _natural(name: str) -> list[Any]:
     return [int(part) if index % 2 else part.casefold() for index, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def _from_order(data: Dataset, gap: int) -> np.ndarray:
-    """Files are in natural order, with a sequence a folder. Rows are in stored order, in one sequence by default."""
+def in_time_order(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The items' positions (N,), one sequence after another, and the name (N,) of each item's sequence.
+
+    Files are in natural order, with a sequence a folder. Rows are in stored order, in one sequence by default.
+    """
     order, names = np.arange(len(data)), data.sequence
     if data.is_from_folders:
         order = np.array(sorted(order, key=lambda position: _natural(data.ids[position])))
         names = np.char.rpartition(data.ids, "/")[:, 0] if names is None else names
+    names = np.full(len(data), "") if names is None else names
+    return order[np.argsort(names[order], kind="stable")], names
+
+
+def _from_order(data: Dataset, gap: int) -> np.ndarray:
     if data.sequence is not None and data.sequence.dtype.kind == "U" and (data.sequence == "").any():
         row = data.ids[(data.sequence == "").argmax()]
         raise LatentuneError(
             f"{data.name}: the row with id '{row}' names no sequence. Fill in that column's every cell."
         )
-    sequence = np.zeros(len(data), int) if names is None else np.unique(names, return_inverse=True)[1]
-    order = order[np.argsort(sequence[order], kind="stable")]
+    order, names = in_time_order(data)
+    sequence = np.unique(names, return_inverse=True)[1]
     longest = np.bincount(sequence).max()
     if longest < 2:
         raise LatentuneError(f"No sequence of {data.name} has more than one item, so there is no usable pair.")

@@ -8,6 +8,7 @@ import { startChecks } from "./checks.js";
 import { copy } from "./clipboard.js";
 import { contents, itemOf, modelOf } from "./contents.js";
 import { startMaps } from "./maps.js";
+import { startTimeline } from "./timeline.js";
 
 function captionOf({ guess, confidence, interval }) {
   return interval ? [element("div", "", `≈ ${guess}`), interval] : confidence > 0 && percent(confidence);
@@ -21,7 +22,7 @@ for (const tile of document.querySelectorAll(".tile")) {
   tile.classList.toggle("text", !item.picture);
   tile.classList.toggle("wrong", item.isMissed && !("caption" in tile.dataset));
 }
-for (const run of document.querySelectorAll(".class, #novel .tiles, .disputed")) oneTabStop(run, ".tile");
+for (const run of document.querySelectorAll(".class, #novel .tiles, .disputed, .factor .real, .course .tiles")) oneTabStop(run, ".tile");
 
 for (const node of document.querySelectorAll(".shares")) {
   const { rows, headings, unit } = contents.shares[modelOf(node)];
@@ -36,6 +37,7 @@ for (const button of document.querySelectorAll(".copy-methods")) {
   button.onclick = () => (button.nextElementSibling.value = copy(text) ? "Copied" : "The browser refused to copy");
 }
 document.querySelectorAll(".axis").forEach(startAxis);
+document.querySelectorAll(".timeline").forEach(startTimeline);
 document.querySelectorAll(".checks").forEach(startChecks);
 startMaps([...document.querySelectorAll(".map")]);
 

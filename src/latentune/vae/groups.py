@@ -1,0 +1,111 @@
+"""The factors that a model has found, and how each kind of group is read and moved.
+
+A factor goes by the number of its first axis, so that one number serves for naming, editing and swapping it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from latentune.vae.config import Group
+from latentune.vae.networks import VAE
+from latentune.vae.networks.factors import RANGE, StateWeights
+
+
+def short_way(offsets: Tensor, period: float = RANGE) -> Tensor:
+    """Differences along a circle's axis, as at most half a turn either way."""
+    return offsets - period * (offsets / period).round()
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A group, with the `states` (S, m) that the decoder knows on its axes. Those of one axis are in order.
+
+    Its methods take all the latents that the decoder reads, (n, d or 2d), and the factor is in their `columns`.
+    """
+
+    group: Group
+    columns: list[int]
+    states: Tensor
+
+    @property
+    def number(self) -> int:
+        return self.group.axes[0]
+
+    def offsets(self, z: Tensor, points: Tensor) -> Tensor:
+        """From each item to `points` (..., m) on the factor's axes: (n, ..., m)."""
+        offsets = points - z[:, self.columns].view(len(z), *[1] * (points.ndim - 1), -1)
+        return short_way(offsets) if self.group.kind == "circle" else offsets
+
+    def distances(self, z: Tensor) -> Tensor:
+        """To each state: (n, S)."""
+        return self.offsets(z, self.states).norm(dim=-1)
+
+    def state_of(self, z: Tensor) -> Tensor:
+        """The nearest: (n,)."""
+        return self.distances(z).argmin(1)
+
+    def placed(self, z: Tensor, values: Tensor) -> Tensor:
+        """With `values` (n or 1, m) on the factor's axes."""
+        z = z.clone()
+        z[:, self.columns] = values
+        return z
+
+    def tour(self, count: int) -> Tensor:
+        """The states that show it: all of a choice's, or at most `count`, from end to end or once round a circle."""
+        total = len(self.states)
+        if self.group.kind == "choice" or total <= count:
+            return torch.arange(total)
+        if self.group.kind == "circle":
+            return torch.arange(count) * total // count
+        return self.states[:, 0].argsort()[torch.linspace(0, total - 1, count).round().long()]
+
+    def between(self, start: Tensor, end: Tensor, shares: Tensor) -> Tensor:
+        """Its values (T, m) at `shares` (T, 1) of the way between two items, each (1, d or 2d).
+
+        A choice changes once, half way, since the states that lie between on its axis are like neither item.
+        """
+        shares = shares.round() if self.group.kind == "choice" else shares
+        return start[:, self.columns] + shares * self.offsets(start, end[0, self.columns])
+
+    def shifted(self, z: Tensor, axis: int, shift: float, deviation: float) -> Tensor:
+        """By `shift` deviations along one `axis`, as far as the last state. A choice goes on by so many states."""
+        if self.group.kind == "choice":
+            steps = int(math.copysign(math.ceil(abs(shift)), shift)) % len(self.states)
+            return self.placed(z, self.states[(self.state_of(z) + steps) % len(self.states)])
+        place, values = self.group.axes.index(axis), z[:, self.columns]
+        now, known = values[:, place], self.states[:, place]
+        moved = now + shift * deviation
+        if self.group.kind == "circle":
+            values[:, place] = short_way(moved)
+        else:
+            values[:, place] = moved.clamp(now.minimum(known.min()), now.maximum(known.max()))
+        return self.placed(z, values)
+
+
+def factors_in(vae: VAE, groups: Sequence[Group]) -> list[Factor]:
+    """A private part is what the decoder chiefly reads, and it holds each factor too."""
+    first = vae.latents * (vae.private_encoder is not None)
+    readers = [module for module in vae.decoder.modules() if isinstance(module, StateWeights)]
+    return [
+        Factor(group, [first + axis for axis in group.axes], reader.states.cpu())
+        for group, reader in zip(groups, readers, strict=False)
+    ]
+
+
+def in_states(factors: Sequence[Factor], z: Tensor) -> Tensor:
+    """With each factor in its nearest state, since an average may lie between two."""
+    for factor in factors:
+        z = factor.placed(z, factor.states[factor.state_of(z)])
+    return z
+
+
+def drawn(factors: Sequence[Factor], shape: Sequence[int], generator: torch.Generator | None = None) -> Tensor:
+    """Latents from the prior, with each factor in any of its states. The normal would favour those in the middle."""
+    z = torch.randn(*shape, generator=generator)
+    for factor in factors:
+        z = factor.placed(z, factor.states[torch.randint(len(factor.states), (len(z),), generator=generator)])
+    return z
