@@ -22,6 +22,13 @@ CELLS_IN_A_TIP = 5
 LONGEST_PROSE = 300
 
 
+def _answers(found: Findings, positions: np.ndarray) -> list[list[Any]]:
+    """A frame of a timeline may lie outside the sample of items that were answered for."""
+    known = positions[np.isin(positions, found.answers.index)]
+    tips = dict(zip(known.tolist(), found.view.in_tips(found.answers.loc[known]), strict=True))
+    return [tips.get(position, []) for position in positions.tolist()]
+
+
 class Album:
     """The pictures and items that a page shows, each held once however often it appears."""
 
@@ -47,7 +54,7 @@ class Album:
             whole.ids[positions], self._looks(positions), SheetColumns(whole).describing(list(positions)), strict=True
         )
         items = [{"id": shortened(name), **look, "columns": own[:CELLS_IN_A_TIP]} for name, look, own in described]
-        answers = [found.view.in_tips(found.answers.loc[positions]) for found in self._models]
+        answers = [_answers(found, positions) for found in self._models]
         return {"items": items, "answers": answers, "pictures": self._urls(), "sounds": self._sounds()}
 
     def _sounds(self) -> dict[int, str]:

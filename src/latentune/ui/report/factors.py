@@ -54,7 +54,7 @@ def tour_of(factor: Factor, name: str, means: np.ndarray, order: np.ndarray) -> 
         nearest = states[distances[:, states].argmin(1).numpy()]
     else:
         commonest = np.argsort(-np.bincount(own, minlength=factor.group.states), kind="stable")[:MOST_STATES]
-        states, nearest = commonest[factor.states[commonest, 0].argsort().numpy()], own
+        states, nearest = np.sort(commonest), own
     order = order[np.argsort(own[order] != nearest[order], kind="stable")]  # those in the very state first
     members = [order[nearest[order] == state] for state in states]
     if factor.group.kind == "line":

@@ -27,6 +27,8 @@ from latentune.vae.model import Model
 
 ITEMS_MOVED = 3
 COLUMNS_SHOWN = 5
+#: Of the column that moves most.
+HARDLY_MOVED = 0.02
 SHOWN_OF_A_GROUP = 16
 MOST_AXES = 64
 MOST_CLASSES = MOST_DISPUTED = 200
@@ -301,4 +303,5 @@ def _most_moved(decoded: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:
     numbers = decoded.select_dtypes("number")
     moved = 2.0 * (decoded.nunique() > 1)
     moved[numbers.columns] = (numbers.max() - numbers.min()) / deviation
-    return decoded[moved.nlargest(min(max((moved > 0).sum(), 1), COLUMNS_SHOWN)).index]
+    count = (moved > HARDLY_MOVED * moved.max()).sum()
+    return decoded[moved.nlargest(min(max(count, 1), COLUMNS_SHOWN)).index]

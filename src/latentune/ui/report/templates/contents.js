@@ -6,6 +6,6 @@ export const modelOf = (node) => Number(node.closest("[data-model]").dataset.mod
 /** As one of the models sees it, in the form that tiles take. */
 export function itemOf(number, model) {
   const { picture, ...rest } = contents.items[number];
-  const [label, guess, confidence, status, isMissed, interval] = contents.answers[model][number];
+  const [label, guess, confidence, status, isMissed = false, interval] = contents.answers[model][number];
   return { ...rest, label, guess, confidence, status, isMissed, interval, picture: contents.pictures[picture], sound: contents.sounds[number] };
 }
