@@ -201,7 +201,7 @@ CONTENDERS = {
     "ours, disent's network, fp32": (partial(same, paired=True, precision="fp32"), 30),
     "ours, disent's network, plain convolutions": (partial(same, paired=True, plain_convolutions=True), 40),
     "ours, default network": (partial(paired, same_network=False), 150),
-    "ours, default network, steps alone": (partial(paired, same_network=False, keep_axes=True), 150),
+    "ours, default network, steps alone": (partial(paired, same_network=False), 150),
     "pythae": (pythae, 20),
     "ours, beta-VAE": (partial(same, paired=False), 60),
     "lightly": (partial(simclr, workers=0), 30),

@@ -133,12 +133,6 @@ def slow_except(quick, cases):
     return [pytest.param(each, marks=() if each in quick else pytest.mark.slow) for each in cases]
 
 
-@pytest.fixture
-def brief_warm_start(monkeypatch):
-    """For runs of `disentangle` whose axes do not matter: to rotate all 12 features takes a second a model."""
-    monkeypatch.setattr("latentune.vae.pairs.refitting.SLOW_FEATURES", 3)
-
-
 def same_weights(one, other):
     left, right = one.tensors(), other.tensors()
     return left.keys() == right.keys() and all(torch.equal(left[name], right[name]) for name in left)

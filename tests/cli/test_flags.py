@@ -91,7 +91,7 @@ REFUSED = {
     "disentangle rows.csv -o out --gap 2": "--gap is for --sequence",
     "disentangle rows.csv -o out --coin-flip": "--coin-flip would have no effect",
     "disentangle rows.csv -o out --sequence --known-k": "go together",
-    "disentangle rows.csv -o out --sequence --objective ada-gvae --sparsity 0": "--objective chooses the whole loss",
+    "disentangle rows.csv -o out --sequence --objective ada-gvae --aggregate mlvae": "--objective chooses the average",
     "embed rows.csv -m plain --encoder torch.nn:Flatten": "--encoder would have no effect",
     "pretrain rows.csv -m plain -o out --encoder torch.nn:Flatten": "fixes --encoder",
     "bench rows.csv --no-baselines": "nothing to run",

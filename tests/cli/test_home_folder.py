@@ -69,7 +69,6 @@ def test_no_spelling_writes_over_an_input(cli, home, command, read, written):
     assert contents(home) == before
 
 
-@pytest.mark.usefixtures("brief_warm_start")
 @pytest.mark.parametrize(
     ("command", "outputs"),
     [

@@ -25,7 +25,7 @@ COMMANDS = [shlex.split(line)[1:] for line in re.search(r"```sh\n(.*?)```", PAGE
 HERS = "sparse.py:SparseChange"
 FACTORS = np.indices((4, 5, 6)).reshape(3, -1).T
 
-pytestmark = [pytest.mark.usefixtures("brief_warm_start"), pytest.mark.filterwarnings("ignore:.*too few samples")]
+pytestmark = pytest.mark.filterwarnings("ignore:.*too few samples")
 
 
 @pytest.fixture(autouse=True)

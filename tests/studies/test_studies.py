@@ -39,7 +39,6 @@ def root(tmp_path_factory):
     return root
 
 
-@pytest.mark.usefixtures("brief_warm_start")
 @pytest.mark.parametrize("name", slow_except(["c-sweep", "warm-start"], get_args(Study)))
 def test_study_runs_once(name, root, cli, monkeypatch):
     monkeypatch.setenv("LATENTUNE_DATA", str(root))

@@ -157,7 +157,6 @@ def test_a_model_trained_on_her_loss_opens_without_her_code(cli, name):
     assert str(Path.cwd()) not in Path("model/config.json").read_text()
 
 
-@pytest.mark.usefixtures("brief_warm_start")
 def test_a_model_with_her_encoder_says_what_it_needs_and_imports_nothing(cli):
     model = paired(encoder="mine.py:Net", steps=6)
     model.save("model")

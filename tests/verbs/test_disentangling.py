@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import same_weights, slow_except
+from conftest import same_weights
 from scipy.stats import ortho_group
 
 import latentune as lt
@@ -16,9 +16,9 @@ from latentune.preprocessing.inputs import Inputs
 from latentune.studies.weak_supervision import mixture, recovery
 from latentune.vae.corrvae.latent_map import pair_rotation
 from latentune.vae.pairs.adaptive import Sharing
-from latentune.vae.pairs.disentangling import judge_on_pairs
+from latentune.vae.pairs.inactive import silence_inactive_axes
+from latentune.vae.pairs.judging import judge_on_pairs
 from latentune.vae.pairs.pairing import Pairs
-from latentune.vae.pairs.refitting import drop_redundant_axes, factor_directions, redundant_axes, silence_inactive_axes
 
 DATA, PAIRS = mixture(0, pairs=2000)
 
@@ -30,7 +30,7 @@ def plain():
 
 @pytest.fixture(scope="module")
 def paired():
-    return lt.disentangle(None, DATA, pairs=PAIRS, steps=700, device="cpu")
+    return lt.disentangle(None, DATA, pairs=PAIRS, objective="ada-gvae", steps=700, device="cpu")
 
 
 def test_pairs_recover_what_a_plain_vae_mixes(plain, paired):
@@ -71,76 +71,9 @@ def test_silencing_an_axis_keeps_the_value_that_the_decoder_is_used_to(plain):
     assert means[0] == pytest.approx(2, abs=0.01)
 
 
-def test_a_function_of_one_other_axis_is_redundant_and_an_angles_second_axis_is_not():
-    random = torch.Generator().manual_seed(0)
-    line, turn, copied = 2 * torch.rand(3, 1000, generator=random) - 1
-    means = torch.stack([line.square(), line, (torch.pi * turn).cos(), (torch.pi * turn).sin(), copied, copied], 1)
-    noise = torch.tensor([0.01, 0.02, 0.02, 0.02, 0.1, 0.02]) * torch.randn(means.shape, generator=random)
-    assert sorted(redundant_axes(means, means + noise, list(range(6)))) == [0, 4]
-
-
-def test_dropping_a_redundant_axis_leaves_it_inactive_and_the_other_axes_alone(paired):
-    model = deepcopy(paired)
-    before = model.embed(DATA).mean
-    source, redundant = before.var(0).argmax(), before.var(0).argmin()
-    model.vae.encoder.last_layer.weight.data[redundant] = model.vae.encoder.last_layer.weight.data[source]
-    drop_redundant_axes(model.vae, Inputs(DATA, model.config.preprocessing, model.device))
-    after = model.embed(DATA).mean
-    assert not after[:, redundant].any()
-    np.testing.assert_array_equal(np.delete(after, redundant, 1), np.delete(before, redundant, 1))
-
-
-@pytest.mark.slow
-@pytest.mark.usefixtures("brief_warm_start")
-def test_a_penalty_that_outweighs_reconstruction_waits_until_the_encoder_has_learned():
-    def first_loss(**settings):
-        model = lt.disentangle(None, DATA, pairs=PAIRS, steps=150, device="cpu", **settings)
-        return model.config.history[-1].curves["loss"][0]
-
-    assert first_loss(sparsity=50) == first_loss(sparsity=50, keep_axes=True) == first_loss(sparsity=0)
-
-
-@pytest.mark.usefixtures("brief_warm_start")
 def test_factors_never_reach_the_model():
     runs = (lt.disentangle(None, data, pairs=PAIRS, steps=3, tries=2) for data in (DATA, replace(DATA, factors=None)))
     assert same_weights(*runs)
-
-
-def test_new_heads_start_disentangled(plain):
-    new, kept = (lt.disentangle(plain, DATA, pairs=PAIRS, steps=10, keep_axes=keep) for keep in (False, True))
-    assert recovery(kept, DATA) < 0.85 < 0.9 < recovery(new, DATA)
-
-
-def test_one_direction_a_factor_and_the_straightest():
-    first, second = torch.tensor(DATA.factors).view(2, -1, 4)
-    factors = torch.stack([first, second])
-    waves = torch.cat([factors, 0.5 * (3 * factors).cos(), factors * factors.roll(1, -1)], -1)
-    features = (waves - waves.mean((0, 1))) @ torch.tensor(ortho_group.rvs(12, random_state=0))
-    codes = (features @ factor_directions(features, 4)).flatten(0, 1)
-    assert np.abs(np.corrcoef(DATA.factors.T, codes.T)[:4, 4:]).max(1).min() > 0.98
-
-
-@pytest.mark.parametrize("k", slow_except([2], [1, 2, 3]))
-def test_a_factors_functions_make_one_direction_however_many_factors_change(k):
-    random = torch.Generator().manual_seed(k)
-    first, again, lots = torch.rand(3, 4000, 5, generator=random).double()
-    factors = torch.stack([first, torch.where(lots.argsort(1) < k, again, first)])[..., :3]
-    waves = torch.cat([(order * torch.pi * factors).cos() / order for order in (1, 2, 3, 4)], -1)
-    features = (waves - waves.mean((0, 1))) @ torch.tensor(ortho_group.rvs(12, random_state=0))
-    codes = (features @ factor_directions(features, 6)).flatten(0, 1)
-    assert codes.shape[1] == 3
-    assert np.abs(np.corrcoef(factors.flatten(0, 1).T, codes.T)[:3, 3:]).max(1).min() > 0.95
-
-
-def test_an_angle_gets_two_directions_and_a_line_one():
-    first, again, lots = torch.rand(3, 4000, 2, generator=torch.Generator().manual_seed(0)).double()
-    angle, line = torch.stack([first, torch.where(lots.argsort(1) < 1, again, first)]).unbind(-1)
-    turn = 2 * torch.pi * angle
-    waves = torch.stack([turn.cos(), 0.8 * turn.sin(), 3 * line, (line - 0.5).square() * 6], -1)
-    features = waves - waves.mean((0, 1))
-    codes = (features @ factor_directions(features, 6)).flatten(0, 1)
-    assert codes.shape[1] == 3
-    assert np.abs(np.corrcoef(waves.flatten(0, 1).T, codes.T)[:3, 4:]).max(1).min() > 0.95
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -155,9 +88,8 @@ def test_rotating_by_pairs_needs_no_training(plain):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_warm_start")
 def test_the_run_that_reconstructs_held_out_pairs_best_is_kept():
-    settings = {"pairs": PAIRS, "steps": 40, "device": "cpu"}
+    settings = {"pairs": PAIRS, "objective": "ada-gvae", "steps": 40, "device": "cpu"}
     best = lt.disentangle(None, DATA, strength=[100, 1], tries=2, **settings)
     tried = pd.DataFrame(best.config.history[-1].results["tried"]).sort_values("held_out_reconstruction")
     assert tried["strength"].tolist() == [1, 1, 100, 100]
@@ -171,7 +103,7 @@ def test_the_run_that_reconstructs_held_out_pairs_best_is_kept():
         {"divergence": "symmetric"},
         {"sharing": "soft"},
         {"known_k": True, "changed": 2},
-        {"sparsity": 0},
+        {"sparsity": 1},
     ],
     ids=str,
 )
@@ -180,7 +112,6 @@ def test_each_setting_reaches_the_loss(plain, settings):
     assert not same_weights(default, other)
 
 
-@pytest.mark.usefixtures("brief_warm_start")
 def test_any_model_with_a_decoder_can_be_the_start(base, few, tmp_path):
     private = lt.decorrelate(lt.finetune(base, few, method="lrn", private=True, views=2, steps=2), few)
     lt.disentangle(private, few.subset(slice(60)), sequence=True, steps=2).save(tmp_path / "model")
@@ -188,7 +119,6 @@ def test_any_model_with_a_decoder_can_be_the_start(base, few, tmp_path):
     assert embedding.private_mean is embedding.compared_mean is None
 
 
-@pytest.mark.usefixtures("brief_warm_start")
 def test_from_the_command_line(cli):
     factors = np.indices((3, 4, 5)).reshape(3, -1).T
     np.savez("grid.npz", x=factors * 1.0, factors=factors)
@@ -202,9 +132,8 @@ def test_from_the_command_line(cli):
     assert sorted(path.name for path in Path().iterdir()) == ["a", "b", "grid.npz"]
 
 
-@pytest.mark.usefixtures("brief_warm_start")
 @pytest.mark.parametrize("from_scratch", [False, True])
-def test_a_run_that_diverges_before_its_axes_are_solved_for_says_so(blob_base, blobs, from_scratch):
+def test_a_run_that_diverges_says_so(blob_base, blobs, from_scratch):
     pairs = np.arange(len(blobs)).reshape(-1, 2)
     with pytest.raises(lt.TrainingDivergedError, match="between steps 1 and 25"):
         lt.disentangle(None if from_scratch else blob_base, blobs, pairs=pairs, steps=40, learning_rate=1e30)

@@ -90,18 +90,17 @@ def disentangle(
         ),
     ] = None,
     encoder: flags.Encoder = None,
-    aggregate: Annotated[options.Aggregate, Option(help="How shared dimensions are averaged.")] = "gvae",
+    aggregate: Annotated[options.Aggregate, Option(help="How the paper's loss averages.")] = "gvae",
     divergence: Annotated[options.Divergence, Option(help="The KL that finds what changed.")] = "one-way",
-    sharing: Annotated[options.SharingRule, Option(help="soft lets shared factors drift a little.")] = "hard",
+    sharing: Annotated[options.SharingRule, Option(help="For the paper's loss: soft allows some drift.")] = "hard",
     strength: Annotated[
         list[float] | None, Option(help="β. Repeat it to keep the best on held-out pairs. [default: 1]")
     ] = None,
     sparsity: Annotated[
-        float | None,
-        Option(help="Weighs the penalties on changes; 0 is the paper's loss. [default: pixels or columns / 400 / K]"),
+        float | None, Option(help="For the paper's loss: add an L1 penalty on changes, of this weight.")
     ] = None,
     keep_axes: Annotated[
-        bool, Option("--keep-axes", help="Do not solve for new axes: train on from those there are.")
+        bool, Option("--keep-axes", help="Train on from the model's axes, by the paper's loss.")
     ] = False,
     tries: Annotated[int, Option(help="Train this many seeds, and keep the best on held-out pairs.")] = 1,
 ) -> None:

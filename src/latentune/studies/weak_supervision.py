@@ -20,8 +20,8 @@ from latentune.preprocessing.inputs import Inputs
 from latentune.studies.factor_figures import measured_on_some, unsupervised_model, unsupervised_models
 from latentune.studies.workspace import Result, Workspace, each, provenance
 from latentune.vae.model import Model
-from latentune.vae.pairs.pairing import Pairing
 from latentune.vae.pairs.inactive import silence_inactive_axes
+from latentune.vae.pairs.pairing import Pairing
 from latentune.vae.training.settings import seeded
 from latentune.verbs.train import disentangle, pretrain
 
@@ -78,7 +78,7 @@ class Runs:
 
     def papers_loss(self, **settings: Any) -> dict[str, Any]:
         """The settings for the paper's loss, at the strength with the best MIG on the first seed."""
-        settings |= {"sparsity": 0}
+        settings |= {"objective": "ada-gvae"}
         choices: list[dict[str, Any]] = [settings | {"strength": strength} for strength in self.budget.pair_strengths]
         scores = each(lambda choice: self.median(self.paired(1, **choice), "mig"), choices)
         return choices[int(np.argmax(scores))]
@@ -88,8 +88,8 @@ class Runs:
         paper = self.papers_loss()
         losses = {
             f"Ada-GVAE, the paper's loss, β = {paper['strength']}": paper,
-            f"Ada-ML-VAE, the paper's loss, β = {paper['strength']}": paper | {"aggregate": "mlvae"},
-            "Ada-GVAE, default": {},
+            f"Ada-ML-VAE, the paper's loss, β = {paper['strength']}": paper | {"objective": "ada-ml-vae"},
+            "default": {},
         }
         paired = each(lambda name: (name, self.paired(seeds, **losses[name])), losses)
         return self.unsupervised() | dict(paired)
@@ -103,8 +103,8 @@ class Runs:
 
     def method(self, seeds: int) -> str:
         return (
-            f"Medians over seeds, on {self.data.name.rpartition('/')[2]}; 10 latents, 64 images a step. The paper's "
-            f"loss is `--sparsity 0`, at its best strength. {provenance(self._used, seeds)}"
+            f"Medians over seeds, on {self.data.name.rpartition('/')[2]}; 10 latents. The paper's loss is at "
+            f"its best strength. {provenance(self._used, seeds)}"
         )
 
 
@@ -171,7 +171,7 @@ def warm_start(workspace: Workspace, data: Dataset) -> Result:
     starts: dict[str, dict[str, Any]] = {
         "from scratch": {},
         "a trained VAE": {"base": base},
-        "a trained VAE, `--keep-axes`": {"base": base, "keep_axes": True},
+        "a trained VAE, with the paper's loss": {"base": base, "objective": "ada-gvae"},
     }
 
     def row(name: str) -> dict[str, Any]:
@@ -231,9 +231,9 @@ def identifiability(workspace: Workspace) -> Result:
     runs: dict[str, dict[str, Any]] = {
         "VAE, no pairs": {"paired": False},
         "β-VAE (β = 4), no pairs": {"paired": False, "objective": "beta", "strength": 4},
-        "Ada-GVAE, the paper's loss": {"paired": True, "sparsity": 0},
-        "Ada-ML-VAE, the paper's loss": {"paired": True, "sparsity": 0, "aggregate": "mlvae"},
-        "Ada-GVAE, default": {"paired": True},
+        "Ada-GVAE, the paper's loss": {"paired": True, "objective": "ada-gvae"},
+        "Ada-ML-VAE, the paper's loss": {"paired": True, "objective": "ada-ml-vae"},
+        "default": {"paired": True},
     }
     rows = each(lambda name: {"Model": name, "Recovery": _recoveries(workspace, used, 0.0, **runs[name])}, runs)
     return Result("Identifiability on a toy mixture", rows, _method(workspace, used))
@@ -241,15 +241,19 @@ def identifiability(workspace: Workspace) -> Result:
 
 def drift(workspace: Workspace) -> Result:
     used: list[Model] = []
-    losses: dict[str, dict[str, Any]] = {"the paper's": {"sparsity": 0}, "default": {}}
+    losses: dict[str, dict[str, Any]] = {
+        "the paper's, hard sharing": {"objective": "ada-gvae"},
+        "the paper's, soft sharing": {"objective": "ada-gvae", "sharing": "soft"},
+        "default": {},
+    }
 
-    def row(loss: str, rule: str) -> dict[str, Any]:
-        scores = each(partial(_recoveries, workspace, used, paired=True, sharing=rule, **losses[loss]), DRIFTS)
-        return {"Sharing": rule, "Loss": loss} | {f"Drift {d:g}": s for d, s in zip(DRIFTS, scores, strict=True)}
+    def row(loss: str) -> dict[str, Any]:
+        scores = each(partial(_recoveries, workspace, used, paired=True, **losses[loss]), DRIFTS)
+        return {"Loss": loss} | {f"Drift {d:g}": s for d, s in zip(DRIFTS, scores, strict=True)}
 
-    rows = each(lambda choice: row(*choice), product(losses, ("hard", "soft")))
+    rows = each(row, losses)
     meaning = "Drift is the deviation of every other factor's change, as a share of its range."
-    return Result("Hard and soft sharing on drifting pairs", rows, f"{meaning} {_method(workspace, used)}")
+    return Result("Pairs in which every factor drifts", rows, f"{meaning} {_method(workspace, used)}")
 
 
 def estimates_of_k(models: list[Model]) -> dict[str, float]:

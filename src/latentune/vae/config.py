@@ -17,8 +17,10 @@ from latentune.store.contents import FORMAT_VERSION, Contents, State, Stored, la
 MOST_INPUTS = 2**24
 MOST_STATES = 256
 HeadKind = Literal["barycentre", "reasoning", "matching", "relation", "context"]
+GroupKind = Literal["line", "circle", "choice", "space"]
 #: The last parts of the names of a network's tensors that are not learned by gradient.
 BUFFERS = {"background", "gain", "running_mean", "running_var", "num_batches_tracked"}
+BUFFERS |= {"centres", "values", "matrix", "variance", "states", "spacing"}
 
 
 class HeadConfig(Stored):
@@ -89,7 +91,7 @@ class Group(Stored):
     has too many states for one axis.
     """
 
-    kind: Literal["line", "circle", "choice", "space"]
+    kind: GroupKind
     axes: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
     states: Annotated[int, Field(ge=2, le=MOST_STATES)]
 

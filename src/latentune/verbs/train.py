@@ -194,7 +194,9 @@ def disentangle(
     encoder: Any = None,
     **training: Any,
 ) -> Model:
-    """Learns axes that each follow one factor, from pairs of items that differ in a few factors (Ada-GVAE).
+    """Learns a group of axes for each factor, from pairs of items that differ in a few factors.
+
+    `aggregate`, `sharing`, `sparsity` and `keep_axes` are settings of the paper's loss, and giving one chooses that.
 
     Args:
         model: A VAE to start from, or None.
@@ -210,8 +212,8 @@ def disentangle(
         divergence: The KL divergence that finds which dimensions changed.
         sharing: `hard` makes the shared dimensions equal, and `soft` lets them drift a little.
         strength, tries: β or several, and how many seeds to try. The best run on held-out pairs is returned.
-        sparsity: The weight of the penalties on changes. 0 gives the paper's own loss.
-        keep_axes: Train on from the present axes. By default new ones are first solved for from the pairs.
+        sparsity: The weight of an L1 penalty on the changes, which the paper does not have.
+        keep_axes: Train on from the model's present axes. By default they are replaced.
         latents, size, arch, backbone, encoder, training: As for `pretrain`.
 
     Example:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import same_weights
 
 import latentune as lt
 
@@ -39,12 +40,10 @@ def test_a_stored_checkpoint_resumes(release, run, tmp_path):
     assert model.vae.encoder.last_layer.weight.median().item() == pytest.approx(0.01, abs=0.005)
 
 
-@pytest.mark.parametrize(("release", "times"), [(1, 0), (2, 1), (3, 1)])
-def test_a_resumed_run_drops_redundant_axes_only_if_its_release_would_have(release, times, tmp_path, monkeypatch):
-    calls = []
-    monkeypatch.setattr("latentune.vae.pairs.adaptive.drop_redundant_axes", lambda *given: calls.append(given))
-    resumed(release, "disentangle", tmp_path)
-    assert len(calls) == times
+def test_a_run_of_the_papers_loss_goes_on_with_it_however_many_pairs_there_are(tmp_path):
+    run = SHORT | {"sequence": True, "checkpoint": tmp_path / "state"}
+    whole = lt.disentangle(None, DIGITS, sparsity=0, **run)
+    assert same_weights(lt.disentangle(None, DIGITS, resume=True, **run), whole)
 
 
 @pytest.mark.parametrize("release", [2, 3])

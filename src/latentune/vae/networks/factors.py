@@ -24,7 +24,7 @@ BLENDING = {"choice": 0.1, "line": 0.5, "circle": 0.5, "space": 0.5}
 
 
 class Coordinates(NamedTuple):
-    """How a block (n, BLOCK_SIZE) becomes a group's m axes, of which a circle has one, as a cosine and a sine (w = 2)."""
+    """How a block becomes w = m numbers for a group's m axes. For a circle's one axis they are its cosine and sine."""
 
     centres: Tensor  # (CENTRES, BLOCK_SIZE)
     values: Tensor  # (CENTRES, w): an item takes those of the centres near it,

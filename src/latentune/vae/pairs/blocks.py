@@ -20,12 +20,12 @@ from latentune.vae.pairs.contrast import Contrast
 SLOW_FEATURES = 128
 SMALL_BLOCKS, SMALL_SIZE = 16, 3
 FITS, STEPS_A_FIT, PAIRS_A_STEP = 3, 800, 128
-#: Of a change within a true pair. Much lower, and blocks mix factors; much higher, and a factor with few values is lost.
+#: Of a change within a true pair. If much lower, blocks mix factors. If much higher, a faint one is lost.
 PRICE = 0.3
-#: Blocks whose changes correlate this much follow one factor.
-TOGETHER = 0.6
-#: A block that changes less often than this follows something that the pairs always share.
-RARELY = 0.02
+#: Blocks whose changes correlate this much follow one factor. Before tuning, a block may still hold parts of two.
+TOGETHER_AT_FIRST, TOGETHER = 0.55, 0.3
+#: A block is steady if it changes in fewer of the pairs than this, and faint if between fewer of any two items.
+RARELY, FAINT = 0.02, 0.15
 RIDGE = 0.01
 #: On held-out pairs a factor changes at most this often, relative to items that are paired at random,
 SHARED = 0.9
@@ -39,12 +39,18 @@ def changes(first: Tensor, second: Tensor) -> Tensor:
     return squared / (1 + squared)
 
 
-def holding_up(blocks: Tensor, weights: Tensor) -> list[int]:
-    """Those of the `blocks` (2, P, G, size) of held-out pairs that behave as a factor does, the weightiest first."""
+def _rates(blocks: Tensor) -> tuple[Tensor, Tensor]:
+    """How often each of the `blocks` (2, P, B, size) changes within pairs, and between unrelated items: each (B,)."""
     first, second = blocks
     within, by_chance = changes(first, second), changes(first, second.roll(len(second) // 2, 0))
-    is_shared = (within > 0.5).sum(0) < SHARED * (by_chance > 0.5).sum(0)
-    is_still = within.where(within < 0.5, torch.nan).nanmedian(0).values < STILL
+    return (within > 0.5).float().mean(0), (by_chance > 0.5).float().mean(0)
+
+
+def holding_up(blocks: Tensor, weights: Tensor) -> list[int]:
+    """Those of the `blocks` (2, P, G, size) of held-out pairs that behave as a factor does, the weightiest first."""
+    (within, by_chance), changed = _rates(blocks), changes(*blocks)
+    is_shared = (within < SHARED * by_chance) & (by_chance > FAINT)
+    is_still = changed.where(changed < 0.5, torch.nan).nanmedian(0).values < STILL
     return [number for number in weights.argsort(descending=True).tolist() if is_shared[number] and is_still[number]]
 
 
@@ -89,13 +95,13 @@ def find_blocks(features: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """From centred `features` (2, P, F) of pairs, a block (2, P, G, BLOCK_SIZE) and a weight (G,) for each factor.
 
     A function of one factor changes in fewer pairs than a function of two, so the blocks are sought among slow ones.
-    The fits take no more `steps` than the encoder had, so that a short run stays short.
+    If the encoder had few `steps`, so do the fits, so that a short run stays short.
     """
     directions, correlations = (each[..., :SLOW_FEATURES] for each in slow_directions(features))
     slow = features @ (directions * (correlations / correlations[0]).square())
-    tries = [_fitted(slow, min(steps, STEPS_A_FIT)) for _ in range(FITS)]
+    tries = [_fitted(slow, min(4 * steps, STEPS_A_FIT)) for _ in range(FITS)]
     small, weights = min(tries, key=lambda fitted: mean_block_loss(*fitted))
-    matrix, weights = merging(small, weights)
+    matrix, weights = merging(small, weights, TOGETHER_AT_FIRST)
     return (small.flatten(2) @ matrix).unflatten(-1, (-1, BLOCK_SIZE)), weights
 
 
@@ -114,18 +120,18 @@ def _fitted(slow: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     return (slow @ matrix.detach()).unflatten(-1, (SMALL_BLOCKS, SMALL_SIZE)), log_weights.detach().exp()
 
 
-def merging(blocks: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+def merging(blocks: Tensor, weights: Tensor, together: float = TOGETHER) -> tuple[Tensor, Tensor]:
     """Joins the `blocks` (2, P, B, size) that change in the same pairs.
 
     Gives the map (B × size, G × BLOCK_SIZE) from them to a block for each factor, and those blocks' weights (G,).
     """
-    changed = changes(*blocks)
-    is_steady = (changed > 0.5).float().mean(0) < RARELY
-    correlations = changed.T.corrcoef().view(len(weights), -1).nan_to_num()
+    within, by_chance = _rates(blocks)
+    is_steady = (within < RARELY) & (by_chance > FAINT)
+    correlations = changes(*blocks).T.corrcoef().view(len(weights), -1).nan_to_num()
     correlations[is_steady] = is_steady.float()
     correlations[:, is_steady] = is_steady.float()[:, None]
     distances = squareform((1 - correlations).clamp(min=0).numpy(), checks=False)
-    factor_of = torch.tensor(fcluster(average(distances), 1 - TOGETHER, "distance") if len(weights) > 1 else [1])
+    factor_of = torch.tensor(fcluster(average(distances), 1 - together, "distance") if len(weights) > 1 else [1])
     members = factor_of == factor_of.unique()[:, None]
     shares = (members * weights / (members * weights).sum(1, keepdim=True)).repeat_interleave(blocks.shape[-1], 1)
     centred = (blocks - blocks.mean((0, 1))).flatten(2)

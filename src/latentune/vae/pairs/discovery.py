@@ -8,10 +8,11 @@
 import math
 import time
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
+from pydantic import ValidationError
 from torch import Tensor, nn
 
 from latentune.messages import LatentuneError, in_chunks, notice
@@ -49,13 +50,21 @@ class Progress(Stored):
     steps: int = 0
     seconds: float = 0.0
 
+    @classmethod
+    def stored_as(cls, text: str | None) -> Self:
+        """A damaged checkpoint is reported when the first stage loads it."""
+        try:
+            return cls.model_validate_json(text or "{}")
+        except ValidationError:
+            return cls()
+
 
 class Discovery:
     def __init__(self, fitting: Fitting, run: Training, pairs: Pairs, held_out: Pairs, resumed: str | None) -> None:
         """`resumed` is the `Progress` of the checkpoint to go on from."""
         self.fitting, self.run, self.vae = fitting, run, fitting.model.vae
         self.pairs, self.held_out = _of_two_items(pairs), _of_two_items(held_out)
-        self.progress = self._resumed = Progress.model_validate_json(resumed or "{}")
+        self.progress = self._resumed = Progress.stored_as(resumed)
         self.trunk, self.width = self.vae.new_trunk()
         if self.width > MOST_FEATURES:
             raise LatentuneError(
@@ -79,11 +88,12 @@ class Discovery:
             self._train(method.to(self.vae.device), settings, identity)
             head, coordinates = self._find_axes(head, method.log_weights.detach().exp().cpu())
         self.fitting.model.configure(groups=self.progress.groups)
-        self.vae.add_factors(nn.Sequential(self.trunk, head), self.progress.groups, coordinates)
+        with seeded(self.run.seed):  # alike whether or not the earlier stages ran in this process
+            self.vae.add_factors(nn.Sequential(self.trunk, head), self.progress.groups, coordinates)
+            if self.progress.groups and not self.fitting.model.config.origin:
+                self.vae.reset_latent_layers()
         if not self.progress.groups:
-            notice("No factor held up on the held-out pairs, so the paper's loss trains all the axes. More pairs may help.")
-        elif not self.fitting.model.config.origin:
-            self.vae.reset_latent_layers()
+            notice("No factor held up on held-out pairs, so the paper's loss trains all the axes. More pairs may help.")
 
     def last_stage(self, batch_size: int) -> Fitting:
         return self._stage(self.run.steps and max(self.run.steps - self.progress.steps, 1), batch_size)

@@ -77,7 +77,11 @@ class Disentangling:
 
     def settings(self, strength: float) -> dict[str, Any]:
         """For the history, and to know a checkpoint by."""
-        sharing = {"aggregate": self.sharing.aggregate, "divergence": self.sharing.divergence, "sharing": self.sharing.rule}
+        sharing = {
+            "aggregate": self.sharing.aggregate,
+            "divergence": self.sharing.divergence,
+            "sharing": self.sharing.rule,
+        }
         optional = {"objective": self.objective, "sparsity": self.sparsity, "keep_axes": self.keep_axes or None}
         given = {name: value for name, value in optional.items() if value is not None}
         return self.pairing.describe() | {"known_k": self.pairing.known_k, "strength": strength} | sharing | given
@@ -132,8 +136,11 @@ class _Runs:
             else:
                 discovery = Discovery(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
                 discovery.add_factors(self.plan.settings(beta), self.pairs.positions)
-                self._adaptively(discovery.last_stage(batch_size), batches, beta, Decoding if model.groups else Adaptive)
+                self._adaptively(
+                    discovery.last_stage(batch_size), batches, beta, Decoding if model.groups else Adaptive
+                )
                 model.add_results(discovery.totals(model.config.history[-1].results))
+        with seeded(run.seed):  # alike whether or not the last step ran in this process
             if not model.config.origin:
                 silence_inactive_axes(model.vae, fitting.inputs)
             test_pairs = self.held_out if len(self.held_out) else self.training_pairs.some(100)

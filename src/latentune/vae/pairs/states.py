@@ -1,35 +1,28 @@
 """From a factor's block to axes that a person can read.
 
-The block's clusters are the factor's states, and a factor that varies smoothly is cut into short stretches. Pairs say
-nothing about their order, since a factor that is drawn again may take any value. So states that look alike are placed
-side by side, which is called seriation.
+The block's clusters are the factor's states. A factor that varies smoothly is cut into short stretches.
 """
 
 import math
 
-import numpy as np
 import torch
 from scipy.cluster.hierarchy import average, fcluster
 from sklearn.cluster import KMeans
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, cosine_similarity, one_hot, pad
+from torch.nn.functional import adaptive_avg_pool2d, one_hot, pad
 
 from latentune.vae.config import Group
 from latentune.vae.networks.factors import BLOCK_SIZE, CENTRES, RANGE, Coordinates, Readout, nearness
 from latentune.vae.pairs.blocks import changes
+from latentune.vae.pairs.seriation import seriate
 
 ITEMS_CLUSTERED, ITEMS_A_CENTRE = 8000, 10
 SAME_STATE = 0.7  # a distance in a block
 #: A state with under this share of an even split is a few items that the encoder is unsure of.
 RARE = 0.15
 MOST_STATES_ON_AN_AXIS = 100
-#: The mean cosine between successive steps is -0.5 among unrelated states, and 0 or more along a line.
-STRAIGHT = -0.25
-#: A line is a circle if its ends are at most this many usual steps apart.
-CLOSING, FEWEST_ON_A_CIRCLE = 1.5, 5
 #: Of the spacing of the states: the least deviation of a posterior.
 LEAST_DEVIATION = 0.1
-STARTS = 10
 THUMBNAIL_SIDE, MOST_COLUMNS = 16, 1024
 FAR = 1000.0  # where the centres that a factor does not need are put
 
@@ -50,6 +43,7 @@ class States:
         self.centres = centres[is_common]
         #: (centres, states), with a 1 for each centre's state.
         self.membership = one_hot(state_of[is_common].unique(return_inverse=True)[1]).float()
+        self.middles = self.membership.T @ self.centres / self.membership.sum(0)[:, None]
 
     def __len__(self) -> int:
         return self.membership.shape[1]
@@ -64,8 +58,8 @@ class States:
 
     def in_order(self, looks: Tensor, axis: int) -> tuple[Group, Coordinates]:
         """On one axis, given what each state `looks` like: (states, L)."""
-        order = torch.from_numpy(shortest_path(torch.cdist(looks, looks).double().numpy()))
-        group = Group(kind=kind_of(looks[order]), axes=(axis,), states=len(self))
+        order, kind = seriate(self.middles, looks)
+        group = Group(kind=kind, axes=(axis,), states=len(self))
         places = ((torch.arange(len(self)) + 0.5) / len(self) - 0.5)[:, None] * RANGE
         values = self.membership[:, order] @ places
         if group.kind == "circle":
@@ -74,15 +68,15 @@ class States:
 
     def in_space(self, looks: Tensor, axis: int, most: int) -> tuple[Group, Coordinates]:
         """On at most `most` axes: the block's directions that most change how its states look."""
-        middles = self.membership.T @ self.centres / self.membership.sum(0)[:, None]
-        centre = middles.mean(0)
-        _, sizes, turn = torch.linalg.svd(middles - centre, full_matrices=False)
+        centre = self.middles.mean(0)
+        middles = self.middles - centre
+        _, sizes, turn = torch.linalg.svd(middles, full_matrices=False)
         spanned = turn[sizes > 0.1 * sizes[0]].T
-        directions = spanned @ torch.linalg.svd(((middles - centre) @ spanned).T @ looks, full_matrices=False).U[:, :most]
+        directions = spanned @ torch.linalg.svd((middles @ spanned).T @ looks, full_matrices=False).U[:, :most]
         matrix = directions / (middles @ directions).std(0)
         group = Group(kind="space", axes=tuple(range(axis, axis + matrix.shape[1])), states=len(self))
         offsets = (-centre @ matrix).expand(len(self.centres), -1)
-        return group, self._coordinates(group, offsets, matrix, (middles - centre) @ matrix)
+        return group, self._coordinates(group, offsets, matrix, middles @ matrix)
 
     def _coordinates(self, group: Group, values: Tensor, matrix: Tensor, states: Tensor) -> Coordinates:
         """With the variance that the axes have over the pairs in which the factor stood still."""
@@ -123,33 +117,3 @@ def looks_of(factors: list[States], items: Tensor) -> tuple[Tensor, ...]:
     weights = torch.cat([each.weights() for each in factors], 1)
     gram = weights.T @ weights + torch.eye(weights.shape[1])
     return torch.linalg.solve(gram, weights.T @ (items - items.mean(0))).split([len(each) for each in factors])
-
-
-def kind_of(looks: Tensor) -> str:
-    """Of states that look so, in their order: (states, L)."""
-    steps = looks.diff(dim=0)
-    if len(steps) < 2 or cosine_similarity(steps[:-1], steps[1:]).mean() < STRAIGHT:
-        return "choice"
-    closes = (looks[0] - looks[-1]).norm() <= CLOSING * steps.norm(dim=1).median()
-    return "circle" if closes and len(looks) >= FEWEST_ON_A_CIRCLE else "line"
-
-
-def shortest_path(distances: np.ndarray) -> np.ndarray:
-    """An order (n,) in which to visit n points, by 2-opt. A spare point at no distance turns the tour into a path."""
-    spare, padded = len(distances), np.pad(distances, (0, 1))
-    random = np.random.default_rng(0)
-    tours = [_untangled(random.permutation(spare + 1), padded) for _ in range(STARTS)]
-    best = min(tours, key=lambda tour: padded[tour, np.roll(tour, -1)].sum())
-    return np.roll(best, -best.argmax())[1:]
-
-
-def _untangled(tour: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """Reverses the stretch that shortens the tour most, until none does."""
-    while True:
-        after = np.roll(tour, -1)
-        edges = distances[tour, after]
-        costs = np.triu(distances[tour][:, tour] + distances[after][:, after] - edges[:, None] - edges, 2)
-        start, end = divmod(costs.argmin(), len(tour))
-        if costs[start, end] > -1e-9:
-            return tour
-        tour[start + 1 : end + 1] = tour[end:start:-1]

@@ -50,9 +50,9 @@ def stored_identity(path: PathLike) -> dict[str, str]:
     """Empty if there is no readable checkpoint, which `Checkpoint.load` will then explain."""
     text = "{}"
     if not ranks.own():
-        with suppress(OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError):
-            with safetensors.safe_open(as_path(path), "pt") as stored:
-                text = json.dumps(json.loads(stored.metadata()["identity"]))
+        unreadable = suppress(OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError)
+        with unreadable, safetensors.safe_open(as_path(path), "pt") as stored:
+            text = json.dumps(json.loads(stored.metadata()["identity"]))
     return json.loads(ranks.bytes_from_first(text.encode()))
 
 
