@@ -81,7 +81,7 @@ def a_users_files(cli, saved, blobs):
     write_video("video.mp4", range(0, 200, 10))
 
 
-@pytest.mark.parametrize("page", [README, DOCS / "sharing.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, DOCS / "sharing.md", DOCS / "factors.md"], ids=lambda page: page.name)
 @pytest.mark.slow
 def test_commands(page, cli, a_users_files):
     commands = commands_in(page)

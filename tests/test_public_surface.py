@@ -23,7 +23,7 @@ MEMBERS = {
     lt.Labeller: "fit update predict predict_proba classes assess new_classes audit suggest can_predict "
     "out_of_fold summary model save load",
     lt.Labelling: "table summary model labeller report full save_full copy_into",
-    lt.Model: "embed decode as_seen save describe to",
+    lt.Model: "embed decode as_seen save describe to groups",
     lt.Report: "save figures",
 }
 MADE_ONLY_BY_VERBS = (lt.Dataset, lt.Labelling, lt.Model, lt.Report)

@@ -103,7 +103,7 @@ def generated(model: Model, data: Dataset | None, request: Request) -> Any:
     if kind == "edits":
         return model.decode(_edited(model, data, request.items, request.shifts))
     if kind == "interpolations":
-        return model.decode(_path(model, *_means_of(model, data, request.items).split(1), count))
+        return model.decode(_path(model, _means_of(model, data, request.items), count))
     with seeded(request.seed):
         return _members(model, data, request.items, count)
 
@@ -165,18 +165,16 @@ def _swaps(model: Model, data: Dataset, items: list[str], chosen: int | str | No
     elif model.groups:
         factors = [group.axes for group in model.groups]
     else:
-        factors = [(axis,) for axis in sorted(active_axes(model, model.embed(_spread_out(data)))[0].tolist())]
-    if not factors:
-        raise LatentuneError(
-            f"No axis tells the items of {data.name} apart, so there is nothing to swap. Train longer."
-        )
+        active = active_axes(model, model.embed(_spread_out(data)))[0].tolist()
+        factors = [(axis,) for axis in sorted(active or range(latents))]
     axis_of_column = torch.arange(_width(model)) % latents  # a private part repeats the axes
     swapped = [z.flip(0).where(torch.isin(axis_of_column, torch.tensor(axes)), z) for axes in factors]
     names = [model.config.axis_names.get(axes[0], axes[0]) for axes in factors]
     return Rows(swapped, {"factor": [name for name in names for _ in items], "id": items * len(factors)})
 
 
-def _path(model: Model, start: Tensor, end: Tensor, count: int) -> Tensor:
+def _path(model: Model, ends: Tensor, count: int) -> Tensor:
+    start, end = ends.split(1)
     shares = torch.linspace(0, 1, count)[:, None]
     z = torch.lerp(start, end, shares)
     for factor in model.factors:

@@ -20,6 +20,11 @@ def short_way(offsets: Tensor, period: float = RANGE) -> Tensor:
     return offsets - period * (offsets / period).round()
 
 
+def evenly(first: int, last: int, count: int) -> Tensor:
+    """At most `count` different whole numbers, with both ends among them."""
+    return torch.linspace(first, last, min(count, last - first + 1)).round().long()
+
+
 @dataclass(frozen=True, eq=False)
 class Factor:
     """A group, with the `states` (S, m) that the decoder knows on its axes. Those of one axis are in order.
@@ -55,13 +60,12 @@ class Factor:
         return z
 
     def tour(self, count: int) -> Tensor:
-        """The states that show it: all of a choice's, or at most `count`, from end to end or once round a circle."""
+        """The states that show one axis: all of a choice's, or at most `count`, from end to end or once round."""
         total = len(self.states)
-        if self.group.kind == "choice" or total <= count:
-            return torch.arange(total)
-        if self.group.kind == "circle":
-            return torch.arange(count) * total // count
-        return self.states[:, 0].argsort()[torch.linspace(0, total - 1, count).round().long()]
+        if self.group.kind == "line":
+            return evenly(0, total - 1, count)
+        count = min(count, total) if self.group.kind == "circle" else total
+        return torch.arange(count) * total // count
 
     def between(self, start: Tensor, end: Tensor, shares: Tensor) -> Tensor:
         """Its values (T, m) at `shares` (T, 1) of the way between two items, each (1, d or 2d).

@@ -44,6 +44,7 @@ def test_a_group_is_one_factor_with_the_items_of_its_states(model):
     assert [tour.shares.sum() for tour in found.tours] == pytest.approx([1] * 4)
     assert choice.rows.to_dict("list") == {"colour": pytest.approx([0, 1, 2, 3], abs=0.01)}
     assert found.timeline is None
+    assert found_by(model, rows_of(WALK[5:15])).tours[0].states == sorted(set(WALK[5:15, 0]))
 
 
 def test_each_factor_over_time_with_the_frames_at_its_extremes(model):

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from latentune.vae.config import Group
-from latentune.vae.groups import Factor
+from latentune.vae.groups import Factor, evenly
 
 STOPS = 9
 MOST_STATES = 24
@@ -50,7 +50,8 @@ def tour_of(factor: Factor, name: str, means: np.ndarray, order: np.ndarray) -> 
     distances = factor.distances(torch.from_numpy(means))
     own = distances.argmin(1).numpy()
     if factor.group.kind in ("line", "circle"):
-        states = factor.tour(STOPS).numpy()
+        has_ends = factor.group.kind == "line" and own.min() < own.max()  # these items may not reach the line's own
+        states = (evenly(own.min(), own.max(), STOPS) if has_ends else factor.tour(STOPS)).numpy()
         nearest = states[distances[:, states].argmin(1).numpy()]
     else:
         commonest = np.argsort(-np.bincount(own, minlength=factor.group.states), kind="stable")[:MOST_STATES]

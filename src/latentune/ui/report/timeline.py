@@ -52,8 +52,8 @@ class Course:
 
     def breaks(self, spans: Sequence[Span]) -> np.ndarray:
         """Places that no line leads to: where a sequence starts, or a circle has come round."""
-        wraps = np.flatnonzero(abs(np.diff(self.heights[:, 0])) > 0.5) + 1 if self.kind == "circle" else []
-        return np.union1d([span.start for span in spans], wraps).astype(int)
+        wraps = (abs(np.diff(self.heights[:, 0])) > 0.5) & (self.kind == "circle")
+        return np.union1d([span.start for span in spans], np.flatnonzero(wraps) + 1)
 
 
 @dataclass(frozen=True, eq=False)
