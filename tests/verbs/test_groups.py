@@ -8,12 +8,14 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import torch
 from conftest import heard, same_weights, slow_except
 from grouped import FACTORS, GROUPS, factor_grid, images_of, points_of, rows_of, states_of, with_groups
 from PIL import Image
 
 import latentune as lt
 from latentune.store.checksums import write_checksums
+from latentune.vae.networks.factors import BLOCK_SIZE, Coordinates
 
 STATES = factor_grid()
 ROWS = rows_of(STATES)
@@ -246,6 +248,17 @@ def test_later_training_keeps_the_factors_and_their_names(model, of_images, way,
     before, after = base.embed(data), trained.embed(data)
     np.testing.assert_array_equal(after.decoder_means()[:, -6:-1], before.mean[:, :5])
     np.testing.assert_array_equal(after.state, before.state)
+
+
+@pytest.mark.slow
+def test_a_network_for_textures_trains_on_whole_images_once_it_has_groups():
+    images = images_of(STATES[SOME]).repeat(5, 1).repeat(5, 2)
+    model = lt.pretrain(images, arch="texture", size=40, latents=6, steps=1)
+    trunk, width = model.vae.new_trunk()
+    coordinates = Coordinates.blank(GROUPS[0])._replace(variance=torch.ones(1), states=points_of(GROUPS[0]))
+    model.configure(groups=GROUPS[:1])
+    model.vae.add_factors(torch.nn.Sequential(trunk, torch.nn.Linear(width, BLOCK_SIZE)), GROUPS[:1], [coordinates])
+    assert lt.pretrain(images, model, objective="views", augment="textures", steps=1).groups == GROUPS[:1]
 
 
 def test_a_private_part_is_swapped_and_edited_too(model):

@@ -146,7 +146,8 @@ def positive_pairs_for(
     """Under the augmentation called `name`, less any part that would change a `kept` quality."""
     config = fitting.model.config
     augmentation = preserving(CONTRASTIVE_AUGMENTATIONS[name], kept or [])
-    if augmentation.window and config.architecture != "texture":  # the other networks take only whole images
+    # The other networks take only whole images, and so does the encoder of factors.
+    if augmentation.window and (config.architecture != "texture" or config.groups):
         augmentation = replace(augmentation, window=None, crop=CONTRASTIVE_AUGMENTATIONS["photos"].crop)
     start = 0 if config.contrastive else SETTLING
     return PositivePairs(fitting.inputs, augmentation, pairs, start if neighbours else 1, mutual=name == "characters")
