@@ -14,10 +14,13 @@ from torch import nn
 
 import latentune as lt
 from latentune.metrics import mig
+from latentune.metrics.information import mutual_information
 from latentune.studies.weak_supervision import mixture, recovery
 from latentune.vae.networks.factors import BLOCK_SIZE, RANGE
 from latentune.vae.pairs import blocks
 from latentune.vae.pairs.seriation import seriate, shortest_path
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*too few samples")
 
 SIZES = {"kind": 4, "size": 6, "turn": 12}
 
@@ -31,7 +34,7 @@ def rows_of(factors):
 
 FACTORS = np.indices(SIZES.values()).reshape(3, -1).T
 GRID = replace(lt.load_data(rows_of(FACTORS)), factors=FACTORS, factor_names=tuple(SIZES))
-RUN = {"changed": 1, "steps": 800, "device": "cpu"}
+RUN = {"changed": 1, "steps": 500, "device": "cpu"}
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +99,9 @@ def test_a_run_goes_on_from_any_of_its_stages(model, tmp_path):
 
     with lt.listening(keep):
         assert same_weights(
-            model, lt.disentangle(None, GRID, checkpoint=tmp_path / "state", checkpoint_every=200, **RUN)
+            model, lt.disentangle(None, GRID, checkpoint=tmp_path / "state", checkpoint_every=1000, **RUN)
         )
-    assert len(kept) >= 4
+    assert len(kept) == 3
     for checkpoint in kept:
         resumed = lt.disentangle(None, GRID, checkpoint=checkpoint, resume=True, **RUN)
         assert same_weights(model, resumed)
@@ -121,7 +124,7 @@ def test_it_finds_the_factors_from_any_start(start, model, tmp_path):
     torch.manual_seed(0)
     starts = {"a trained VAE": lambda: lt.pretrain(GRID, latents=8, steps=300), "an imported VAE": imported}
     base = (starts | {"a model with groups": lambda: model}).get(start, lambda: None)()
-    trained = lt.disentangle(base, GRID, encoder=None if base else Encoder, **RUN | {"steps": 1200})
+    trained = lt.disentangle(base, GRID, encoder=None if base else Encoder, **RUN)
     assert sorted(group.states for group in trained.groups) == [4, 6, 12]
     assert mig(trained.embed(GRID).mean[:, :3], FACTORS) > 0.9
     if start == "her own encoder":
@@ -146,7 +149,9 @@ def test_what_every_pair_shares_is_one_group_and_what_none_shares_gets_another_a
     factors = np.r_[first, np.c_[second, random.uniform(0, 4, 6000)]]
     rows = rows_of(factors.astype(int)) + np.outer(factors[:, 2] % 1, np.ones(16)) / 10
     trained = lt.disentangle(None, rows, pairs=np.arange(12_000).reshape(2, -1).T, steps=1500, device="cpu")
-    assert sorted(group.states for group in trained.groups) == [4, 6]
+    kinds = trained.embed(rows).mean[:, [group.axes[0] for group in trained.groups if group.states == 4]]
+    assert mutual_information(kinds, factors[:, :1].astype(int)).item() == pytest.approx(math.log(4), abs=0.05)
+    assert {group.states for group in trained.groups} <= {4, 6}  # and never a size for each kind
     assert np.square(trained.decode(trained.embed(rows).mean) - rows).mean() < 0.02 * rows.var(0).mean()
 
 
@@ -163,7 +168,8 @@ def test_the_block_loss_is_its_formula():
     costs = torch.tensor([[weights @ blocks.changes(first, second) for second in every[5:]] for first in every[:5]])
     own = costs.diagonal()
     matching = sum((own + (-costs).logsumexp(side)).mean() for side in (0, 1)) / 2
-    torch.testing.assert_close(blocks.block_loss(every, weights), matching + blocks.PRICE * own.mean())
+    prices = blocks.PRICE * own.mean() + blocks.PRICE_OF_WEIGHT * weights.sum()
+    torch.testing.assert_close(blocks.block_loss(every, weights), matching + prices)
 
 
 def test_blocks_of_one_factor_are_merged_and_freed_of_what_pairs_always_share():

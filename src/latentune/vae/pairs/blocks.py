@@ -22,6 +22,10 @@ SMALL_BLOCKS, SMALL_SIZE = 16, 3
 FITS, STEPS_A_FIT, PAIRS_A_STEP = 3, 800, 128
 #: Of a change within a true pair. If much lower, blocks mix factors. If much higher, a faint one is lost.
 PRICE = 0.3
+#: Without this, a block could move by less than 1 and make up for it with a large weight.
+PRICE_OF_WEIGHT = 0.03
+#: Slow features that correlate this much across pairs follow what the pairs always share, and get blocks of their own.
+STEADY, STEADY_BLOCKS = 0.95, 3
 #: Blocks whose changes correlate this much follow one factor. Before tuning, a block may still hold parts of two.
 TOGETHER_AT_FIRST, TOGETHER = 0.55, 0.3
 #: A block is steady if it changes in fewer of the pairs than this, and faint if between fewer of any two items.
@@ -64,7 +68,8 @@ def block_loss(blocks: Tensor, weights: Tensor) -> Tensor:
     stillness = (weights @ apart.reciprocal().flatten(1)).view(apart.shape[1:])
     partners = torch.arange(len(stillness), device=blocks.device)
     matching = (cross_entropy(stillness, partners) + cross_entropy(stillness.T, partners)) / 2
-    return matching + PRICE * (weights.sum() - stillness.diagonal().mean())
+    changed = weights.sum() - stillness.diagonal().mean()
+    return matching + PRICE * changed + PRICE_OF_WEIGHT * weights.sum()
 
 
 def mean_block_loss(blocks: Tensor, weights: Tensor) -> float:
@@ -99,25 +104,31 @@ def find_blocks(features: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """
     directions, correlations = (each[..., :SLOW_FEATURES] for each in slow_directions(features))
     slow = features @ (directions * (correlations / correlations[0]).square())
-    tries = [_fitted(slow, min(4 * steps, STEPS_A_FIT)) for _ in range(FITS)]
+    is_steady = correlations > STEADY
+    allowed = is_steady[:, None] == (torch.arange(SMALL_BLOCKS) < STEADY_BLOCKS * is_steady.any())
+    tries = [_fitted(slow, allowed.repeat_interleave(SMALL_SIZE, 1), min(4 * steps, STEPS_A_FIT)) for _ in range(FITS)]
     small, weights = min(tries, key=lambda fitted: mean_block_loss(*fitted))
     matrix, weights = merging(small, weights, TOGETHER_AT_FIRST)
     return (small.flatten(2) @ matrix).unflatten(-1, (-1, BLOCK_SIZE)), weights
 
 
 @torch.enable_grad()
-def _fitted(slow: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """Small blocks (2, P, SMALL_BLOCKS, SMALL_SIZE) of the `slow` features (2, P, m), and their weights."""
+def _fitted(slow: Tensor, allowed: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    """Small blocks (2, P, SMALL_BLOCKS, SMALL_SIZE) of the `slow` features (2, P, m), and their weights.
+
+    `allowed` (m, SMALL_BLOCKS × SMALL_SIZE) says which features each of the blocks' numbers may read.
+    """
     scale = 0.3 / (slow[0].square().mean(0).sum() * SMALL_SIZE).sqrt()
     matrix = (scale * torch.randn(slow.shape[-1], SMALL_BLOCKS * SMALL_SIZE)).requires_grad_()
     log_weights = torch.full((SMALL_BLOCKS,), 2.0).log().requires_grad_()
     optimiser = torch.optim.Adam([matrix, log_weights], 0.02, betas=(0.9, 0.99), fused=True)
     for rows in torch.randint(slow.shape[1], (steps, min(PAIRS_A_STEP, slow.shape[1]))):
         optimiser.zero_grad()
-        blocks = (slow[:, rows] @ matrix).view(-1, SMALL_BLOCKS, SMALL_SIZE)
+        blocks = (slow[:, rows] @ (matrix * allowed)).view(-1, SMALL_BLOCKS, SMALL_SIZE)
         block_loss(blocks, log_weights.exp()).backward()
         optimiser.step()
-    return (slow @ matrix.detach()).unflatten(-1, (SMALL_BLOCKS, SMALL_SIZE)), log_weights.detach().exp()
+    fitted = slow @ (matrix.detach() * allowed)
+    return fitted.unflatten(-1, (SMALL_BLOCKS, SMALL_SIZE)), log_weights.detach().exp()
 
 
 def merging(blocks: Tensor, weights: Tensor, together: float = TOGETHER) -> tuple[Tensor, Tensor]:

@@ -24,7 +24,7 @@ from latentune.vae.pairs import blocks
 from latentune.vae.pairs.batches import PairBatches
 from latentune.vae.pairs.contrast import OUTPUTS, Contrast
 from latentune.vae.pairs.pairing import Pairs
-from latentune.vae.pairs.states import States, placed, thumbnails
+from latentune.vae.pairs.states import States, placed, readable, thumbnails
 from latentune.vae.training.method import Method
 from latentune.vae.training.ranks import from_first
 from latentune.vae.training.settings import Training, seeded, uses_bf16
@@ -149,7 +149,7 @@ class Discovery:
         tested = head(self._read(self.held_out)[0]).unflatten(-1, (-1, BLOCK_SIZE))
         with seeded(self.run.seed):
             factors = {number: States(found[:, :, number]) for number in blocks.holding_up(tested, weights)}
-        factors = {number: states for number, states in factors.items() if len(states) > 1}
+        factors = readable(factors)
         if len(factors) > self.vae.latents:
             notice(f"The pairs show {len(factors)} factors, and only {self.vae.latents} get an axis. Raise --latents.")
         kept = list(factors)[: self.vae.latents]

@@ -13,7 +13,7 @@ from torch.nn.functional import adaptive_avg_pool2d, one_hot, pad
 
 from latentune.vae.config import Group
 from latentune.vae.networks.factors import BLOCK_SIZE, CENTRES, RANGE, Coordinates, Readout, nearness
-from latentune.vae.pairs.blocks import changes
+from latentune.vae.pairs.blocks import RARELY, changes
 from latentune.vae.pairs.seriation import seriate
 
 ITEMS_CLUSTERED, ITEMS_A_CENTRE = 8000, 10
@@ -21,6 +21,7 @@ SAME_STATE = 0.7  # a distance in a block
 #: A state with under this share of an even split is a few items that the encoder is unsure of.
 RARE = 0.15
 MOST_STATES_ON_AN_AXIS = 100
+REVEALED = 0.3  # a share of variance
 #: Of the spacing of the states: the least deviation of a posterior.
 LEAST_DEVIATION = 0.1
 THUMBNAIL_SIDE, MOST_COLUMNS = 16, 1024
@@ -51,6 +52,16 @@ class States:
     @property
     def fits_one_axis(self) -> bool:
         return len(self) <= MOST_STATES_ON_AN_AXIS
+
+    @property
+    def is_steady(self) -> bool:
+        return bool((changes(*self.block) > 0.5).float().mean() < RARELY)
+
+    def reveals(self, other: "States") -> bool:
+        """Whether an item's state here says much about its place in the `other` factor's block."""
+        weights, block = self.weights(), other.block.flatten(0, 1)
+        left = block - weights @ (weights.T @ block / weights.sum(0)[:, None])
+        return bool(left.var(0).sum() < (1 - REVEALED) * block.var(0).sum())
 
     def weights(self) -> Tensor:
         """How far each item is in each state: (2P, states)."""
@@ -87,6 +98,17 @@ class States:
         noise = (first - second)[changes(*self.block) < 0.5].square().quantile(0.7, 0) / 2
         spacing = torch.cdist(states, states).topk(2, largest=False).values[:, 1].median()
         return coordinates._replace(variance=(noise + (LEAST_DEVIATION * spacing) ** 2).clamp(max=1))
+
+
+def readable(factors: dict[int, States]) -> dict[int, States]:
+    """Those with several states, which are not separate ones for each value of something that pairs always share.
+
+    If no pair joins two objects, nothing says which pose of one is which of the other. The paper's loss does better
+    there, since its decoder prefers one code for both.
+    """
+    factors = {number: states for number, states in factors.items() if len(states) > 1}
+    steady = [states for states in factors.values() if states.is_steady]
+    return {number: own for number, own in factors.items() if own in steady or not any(map(own.reveals, steady))}
 
 
 def thumbnails(items: Tensor) -> Tensor:
