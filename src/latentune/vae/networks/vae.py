@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -61,9 +62,9 @@ class VAE(nn.Module):
         """A network in whose features to look for factors, and their number. It starts as any earlier one ended."""
         if self.encoder.factors is not None:
             trunk, head = deepcopy(self.encoder.factors.network).requires_grad_()
-            return trunk, head.in_features
+            return trunk, cast(nn.Linear, head).in_features
         if self.has_own_encoder:
-            return deepcopy(self.encoder.network)[:-1], self.encoder.last_layer.in_features
+            return deepcopy(cast(nn.Sequential, self.encoder.network))[:-1], self.encoder.last_layer.in_features
         return factor_trunk(self.input_shape).to(self.device), FACTOR_FEATURES
 
     def add_factors(self, network: nn.Sequential, groups: Sequence[Group], coordinates: Sequence[Coordinates]) -> None:

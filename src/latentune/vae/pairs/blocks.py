@@ -63,9 +63,9 @@ def block_loss(blocks: Tensor, weights: Tensor) -> Tensor:
     first, second = blocks.transpose(0, 1).chunk(2, 1)
     first_norm, second_norm = first.square().sum(-1, keepdim=True), second.square().sum(-1, keepdim=True)
     ones = torch.ones_like(first_norm)
-    # 1 + the squared distance, for every two items, as one product.
+    # 1 + the squared distance, for every two items, as one product. Rounding may leave it under 1.
     apart = torch.cat([-2 * first, first_norm + 1, ones], -1) @ torch.cat([second, ones, second_norm], -1).mT
-    stillness = (weights @ apart.reciprocal().flatten(1)).view(apart.shape[1:])
+    stillness = (weights @ apart.clamp(min=1).reciprocal().flatten(1)).view(apart.shape[1:])
     partners = torch.arange(len(stillness), device=blocks.device)
     matching = (cross_entropy(stillness, partners) + cross_entropy(stillness.T, partners)) / 2
     changed = weights.sum() - stillness.diagonal().mean()
@@ -166,8 +166,8 @@ def _without_steady(values: Tensor, is_steady: Tensor) -> Tensor:
 
 def _principal(values: Tensor, matrix: Tensor) -> Tensor:
     """The map (m, BLOCK_SIZE) from centred `values` (n, m) to the principal components of `values @ matrix`."""
-    mapped = values @ matrix
-    return matrix @ torch.linalg.eigh(mapped.T @ mapped).eigenvectors.flip(1)[:, :BLOCK_SIZE]
+    mapped = (values @ matrix).double()
+    return matrix @ torch.linalg.eigh(mapped.T @ mapped).eigenvectors.flip(1)[:, :BLOCK_SIZE].float()
 
 
 @torch.no_grad()

@@ -21,6 +21,7 @@ class Contrast(Method):
     """InfoNCE (van den Oord et al., 2018) on cosines, with all the batch's other items as negatives."""
 
     learning_rate = 8e-3
+    muon_in_bf16 = True
 
     def __init__(self, network: nn.Sequential, batches: PairBatches, centred: Callable[[Tensor], Tensor]) -> None:
         super().__init__()

@@ -1,6 +1,6 @@
 """The default method's last stage: a decoder for the groups of axes, and other axes for what those leave out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
@@ -23,6 +23,7 @@ class Decoding(Adaptive):
     """The paper's loss, after a head start in which the other axes are drawn from the prior."""
 
     fixed_graph = False
+    muon_in_bf16 = True
 
     def draw(self, progress: float) -> Batch | GroupsAlone:  # type: ignore[override]
         batch = super().draw(progress)
@@ -47,5 +48,5 @@ class Decoding(Adaptive):
         decoding = [*self.vae.decoder.parameters(), *self.vae.likelihood.parameters()]
         rest = [parameter for parameter in decoding if not any(parameter is kernel for kernel in kernels)]
         rate = DECODER_RATE * learning_rate
-        groups = [{"params": rest, "lr": rate}, {"params": list(self.vae.encoder.network.parameters())}]
+        groups: list[dict[str, Any]] = [{"params": rest, "lr": rate}, {"params": list(self.vae.encoder.network.parameters())}]
         return [AdamW(groups, learning_rate, weight_decay=0, fused=True), Muon(kernels, MUON_RATE * rate)]

@@ -81,10 +81,11 @@ def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) 
     for chunk in in_chunks(len(order), 128, "Judging"):
         items = as_floats(model.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
         total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
-    rates = (~Sharing(divergence=sharing.divergence).shared(posteriors)).double().mean(0)
+    unwrapped = _unwrapped(model, posteriors)
+    rates = (~Sharing(divergence=sharing.divergence).shared(unwrapped)).double().mean(0)
     return {
         "held_out_reconstruction": round(total / len(order), 3),
-        "estimated_k": round(_mean_k(posteriors, model.groups), 3),
+        "estimated_k": round(_mean_k(unwrapped, model.groups), 3),
         "threshold_k": round(rates.sum().item(), 3),
         "change_rates": rates.round(decimals=3).tolist(),
         "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),

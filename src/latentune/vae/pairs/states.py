@@ -114,7 +114,8 @@ def readable(factors: dict[int, States]) -> dict[int, States]:
 def thumbnails(items: Tensor) -> Tensor:
     """Of images. Of rows, some of their columns: (n, L)."""
     if items.ndim == 4:
-        return adaptive_avg_pool2d(items, [min(side, THUMBNAIL_SIDE) for side in items.shape[2:]]).flatten(1)
+        height, width = (min(side, THUMBNAIL_SIDE) for side in items.shape[2:])
+        return adaptive_avg_pool2d(items, (height, width)).flatten(1)
     return items[:, :: math.ceil(items.shape[1] / MOST_COLUMNS)]
 
 

@@ -131,7 +131,7 @@ class Stepper:
         # Copies, since a CUDA graph writes its next outputs over these.
         watched = {name: part.detach().clone() for name, part in ({"loss": loss} | parts).items()}
         loss.backward()
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):  # for Muon's matrix products
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16 and self._method.muon_in_bf16):
             for optimiser in self.optimisers:
                 optimiser.step()
         ranks.share_buffers(self._method, self._device)

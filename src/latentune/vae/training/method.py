@@ -28,6 +28,8 @@ class Method(nn.Module, ABC):
     weight_decay = 0.0
     #: Whether every step uses the same parameters, which spares several processes from comparing them.
     fixed_graph = True
+    #: Whether Muon's matrix products follow the run's precision. That pays for dense layers, whose matrices are large.
+    muon_in_bf16 = False
 
     @abstractmethod
     def draw(self, progress: float) -> Any:
