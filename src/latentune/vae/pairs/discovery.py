@@ -76,17 +76,7 @@ class Discovery:
 
     def add_factors(self, settings: dict[str, Any], identity: np.ndarray) -> None:
         """Gives the model its groups of axes. A checkpoint is known by the `settings` and the pairs in `identity`."""
-        batches = PairBatches(self.fitting.inputs, self.pairs, self.run.batch_size or BATCH_SIZE)
-        centred = self.vae.encoder.centred
-        head, weights = self._head(self.progress.blocks * BLOCK_SIZE or OUTPUTS), torch.ones(self.progress.blocks)
-        coordinates = [Coordinates.blank(group) for group in self.progress.groups]
-        if self.progress.stage == "contrast":
-            self._train(Contrast(nn.Sequential(self.trunk, head), batches, centred), settings, identity)
-            head, weights = self._find_blocks()
-        if self.progress.stage == "blocks":
-            method = blocks.BlockContrast(nn.Sequential(self.trunk, head), batches, centred, weights)
-            self._train(method.to(self.vae.device), settings, identity)
-            head, coordinates = self._find_axes(head, method.log_weights.detach().exp().cpu())
+        head, coordinates = self._find_factors(settings, identity)
         self.fitting.model.configure(groups=self.progress.groups)
         with seeded(self.run.seed):  # alike whether or not the earlier stages ran in this process
             self.vae.add_factors(nn.Sequential(self.trunk, head), self.progress.groups, coordinates)
@@ -106,6 +96,21 @@ class Discovery:
             "factors": len(self.progress.groups),
             "held_out_matching": self.progress.held_out_matching,
         }
+
+    def _find_factors(self, settings: dict[str, Any], identity: np.ndarray) -> tuple[nn.Linear, list[Coordinates]]:
+        """Runs what is left of the first two stages. Gives the layer from the trunk to the blocks, and their axes."""
+        batches = PairBatches(self.fitting.inputs, self.pairs, self.run.batch_size or BATCH_SIZE)
+        centred = self.vae.encoder.centred
+        head, weights = self._head(self.progress.blocks * BLOCK_SIZE or OUTPUTS), torch.ones(self.progress.blocks)
+        coordinates = [Coordinates.blank(group) for group in self.progress.groups]
+        if self.progress.stage == "contrast":
+            self._train(Contrast(nn.Sequential(self.trunk, head), batches, centred), settings, identity)
+            head, weights = self._find_blocks()
+        if self.progress.stage == "blocks":
+            method = blocks.BlockContrast(nn.Sequential(self.trunk, head), batches, centred, weights)
+            self._train(method.to(self.vae.device), settings, identity)
+            head, coordinates = self._find_axes(head, method.log_weights.detach().exp().cpu())
+        return head, coordinates
 
     def _head(self, outputs: int) -> nn.Linear:
         return nn.Linear(self.width, outputs).to(self.vae.device)

@@ -21,6 +21,7 @@ from latentune.vae.pairs.discovery import FEWEST_PAIRS, Discovery
 from latentune.vae.pairs.inactive import silence_inactive_axes
 from latentune.vae.pairs.judging import judge_on_pairs
 from latentune.vae.pairs.pairing import Pairing, Pairs
+from latentune.vae.pairs.sequences.discovery import SequenceDiscovery
 from latentune.vae.training.checkpoint import STAGE, stored_identity
 from latentune.vae.training.settings import Training, seeded
 
@@ -134,7 +135,8 @@ class _Runs:
                 notice(f"This run uses the paper's loss alone, since {reason}.")
                 self._adaptively(fitting, batches, beta)
             else:
-                discovery = Discovery(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
+                kind = SequenceDiscovery if self.plan.pairing.sequence else Discovery
+                discovery = kind(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
                 discovery.add_factors(self.plan.settings(beta), self.pairs.positions)
                 self._adaptively(
                     discovery.last_stage(batch_size), batches, beta, Decoding if model.groups else Adaptive

@@ -116,8 +116,11 @@ def _natural(name: str) -> list[Any]:
     return [int(part) if index % 2 else part.casefold() for index, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def _from_order(data: Dataset, gap: int) -> np.ndarray:
-    """Files are in natural order, with a sequence a folder. Rows are in stored order, in one sequence by default."""
+def in_time_order(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The items' positions (N,), one sequence after another, and the number (N,) of the sequence at each place.
+
+    Files are in natural order, with a sequence a folder. Rows are in stored order, in one sequence by default.
+    """
     order, names = np.arange(len(data)), data.sequence
     if data.is_from_folders:
         order = np.array(sorted(order, key=lambda position: _natural(data.ids[position])))
@@ -129,11 +132,16 @@ def _from_order(data: Dataset, gap: int) -> np.ndarray:
         )
     sequence = np.zeros(len(data), int) if names is None else np.unique(names, return_inverse=True)[1]
     order = order[np.argsort(sequence[order], kind="stable")]
+    return order, sequence[order]
+
+
+def _from_order(data: Dataset, gap: int) -> np.ndarray:
+    order, sequence = in_time_order(data)
     longest = np.bincount(sequence).max()
     if longest < 2:
         raise LatentuneError(f"No sequence of {data.name} has more than one item, so there is no usable pair.")
-    positions = np.concatenate([np.stack([order[:-step], order[step:]], 1) for step in range(1, min(gap + 1, longest))])
-    return positions[sequence[positions[:, 0]] == sequence[positions[:, 1]]]
+    lags = range(1, min(gap + 1, longest))
+    return np.concatenate([np.stack([order[:-lag], order[lag:]], 1)[sequence[:-lag] == sequence[lag:]] for lag in lags])
 
 
 def _from_factors(data: Dataset, changed: Changed, coin_flip: bool, random: np.random.Generator) -> Pairs:

@@ -1,0 +1,105 @@
+"""The default method's first two stages for sequences, where a small change would never count as a block's.
+
+1. `contrast`: an encoder is trained to find each frame's neighbours, and the factors are solved for in its features.
+2. `blocks`: it is trained on to give those factors.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize, pad
+
+from latentune.messages import in_chunks, notice
+from latentune.vae.config import Group
+from latentune.vae.networks.factors import BLOCK_SIZE, RANGE, Coordinates
+from latentune.vae.pairs.blocks import layer_for
+from latentune.vae.pairs.discovery import BATCH_SIZE, Discovery
+from latentune.vae.pairs.sequences import slow
+from latentune.vae.pairs.sequences.frames import Frames
+from latentune.vae.pairs.sequences.methods import WINDOW, Distillation, TwoHeads, Views, WindowContrast
+from latentune.vae.pairs.sequences.unmixing import factors_of
+from latentune.vae.pairs.states import FAR, LEAST_DEVIATION, MOST_STATES_ON_AN_AXIS
+from latentune.vae.training.ranks import from_first
+from latentune.vae.training.settings import seeded, uses_bf16
+
+#: The decoder learns an embedding at so many points of a line or a circle.
+KNOTS = 24
+KIND_RADIUS = 1.5
+
+
+class SequenceDiscovery(Discovery):
+    def _find_factors(self, settings: dict[str, Any], identity: np.ndarray) -> tuple[nn.Linear, list[Coordinates]]:
+        frames, batch_size, device = Frames.of(self.fitting.inputs), self.run.batch_size or BATCH_SIZE, self.vae.device
+        head = self._head(self.progress.blocks * BLOCK_SIZE or 1)
+        targets = torch.zeros(len(frames), head.out_features)
+        if self.progress.stage == "contrast" and len(frames) > 2 * WINDOW:
+            network = TwoHeads(self.trunk, self.width)
+            contrast = WindowContrast(
+                network, self._items, frames.only(~frames.is_held_out), settings["gap"], batch_size
+            )
+            self._train(contrast.to(device), settings, identity)
+            head, targets = self._solve(network, frames)
+        if self.progress.stage == "blocks":
+            method = Distillation(nn.Sequential(self.trunk, head), self._items, frames.positions, targets, batch_size)
+            self._train(method.to(device), settings, identity)
+            self._advance(stage="decoder", blocks=self.progress.blocks, groups=self.progress.groups)
+        return head, [coordinates_of(group) for group in self.progress.groups]
+
+    def _items(self, positions: Tensor) -> Tensor:
+        return self.vae.encoder.centred(self.fitting.inputs[positions])
+
+    @torch.no_grad()
+    def _solve(self, network: TwoHeads, frames: Frames) -> tuple[nn.Linear, Tensor]:
+        """The layer to start the next stage from, and the blocks (n, G × BLOCK_SIZE) that it should give."""
+        device, parts = self.vae.device, []
+        for chunk in in_chunks(len(frames), BATCH_SIZE, "Finding factors"):
+            with torch.autocast(device.type, torch.bfloat16, uses_bf16(self.run.precision, device)):
+                parts.append([each.cpu() for each in network(self._items(frames.positions[chunk]))])
+        views = Views(*(from_first(torch.cat(each)) for each in zip(*parts, strict=True)))
+        with seeded(self.run.seed):
+            found = find_groups(views, frames)
+            if len(found) > self.vae.latents:
+                notice(
+                    f"The frames show {len(found)} factors, and only {self.vae.latents} get an axis. Raise --latents."
+                )
+            groups = tuple(group for group, _ in found[: self.vae.latents])
+            self._advance(stage="blocks" if groups else "decoder", blocks=len(groups), groups=groups)
+            if not groups:
+                return self._head(1), torch.empty(0)
+            targets = torch.cat([block for _, block in found[: len(groups)]], 1)
+            return layer_for(targets, views.last).to(device), targets
+
+
+def find_groups(views: Views, frames: Frames) -> list[tuple[Group, Tensor]]:
+    """Each factor's group, and its block (n, BLOCK_SIZE) in these `frames`."""
+    early = slow.principal(views.early)
+    takes = slow.takes_of(early, frames.clips)
+    kinds = slow.kinds_of(early, takes)
+    found = []
+    for factor in factors_of(slow.sources_of(early, views, frames, kinds), takes):
+        group = Group(kind="line" if factor.shape[1] == 1 else "circle", axes=(len(found),), states=KNOTS)
+        found.append((group, pad(_smoothed(factor, takes), (0, BLOCK_SIZE - factor.shape[1]))))
+    if 0 < kinds.max() < MOST_STATES_ON_AN_AXIS:
+        group = Group(kind="choice", axes=(len(found),), states=int(kinds.max()) + 1)
+        found.append((group, coordinates_of(group).centres[kinds]))
+    return found
+
+
+def _smoothed(factor: Tensor, takes: Tensor) -> Tensor:
+    """A frame's neighbours err in other ways than it does, so the encoder learns a cleaner factor from their mean."""
+    steps = factor.diff(dim=0) * (takes.diff() == 0)[:, None]
+    return slow.standardised(factor + pad(steps, (0, 0, 1, 1)).diff(dim=0) / 4)
+
+
+def coordinates_of(group: Group) -> Coordinates:
+    """A line or a circle is its block's first numbers. The states of a choice are fixed points on a sphere."""
+    blank, spacing = Coordinates.blank(group), RANGE / group.states
+    states = (torch.arange(group.states)[:, None] + 0.5) * spacing - RANGE / 2
+    common = blank._replace(states=states, variance=torch.tensor([(LEAST_DEVIATION * spacing) ** 2]))
+    if group.kind != "choice":
+        return common._replace(matrix=torch.eye(*blank.matrix.shape))
+    points = torch.randn(group.states, BLOCK_SIZE, generator=torch.Generator().manual_seed(0))
+    spare = (0, 0, 0, len(blank.centres) - group.states)
+    return common._replace(centres=pad(KIND_RADIUS * normalize(points), spare, value=FAR), values=pad(states, spare))

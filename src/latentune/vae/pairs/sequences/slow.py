@@ -1,0 +1,137 @@
+"""Slow feature analysis of frames in time order: where takes end, which kind each shows, and what drifts within them.
+
+A take is a run of frames with no cut and no switch of kind. Features have a total variance of 1.
+"""
+
+import math
+
+import torch
+from scipy.cluster.hierarchy import average, fcluster
+from torch import Tensor
+from torch.nn.functional import cosine_similarity
+
+from latentune.vae.pairs.sequences.frames import Frames, runs
+from latentune.vae.pairs.sequences.methods import Views
+
+COMPONENTS, SLOWEST = 128, 16
+RIDGE = 5e-4
+#: A take ends at a step whose mean square in the slowest features is this many times the median, and at least so large.
+OUTLYING, LARGE = 6, 0.05
+#: A feature of the kind varies this many times more between takes than within them.
+STEADIEST, STEADY = 40, 10
+MOST_TAKES_CLUSTERED = 2000
+#: Added to each feature's mean squared step, so that a feature gains nothing by being slower than this.
+LEAST_STEP = 0.03
+MOST_SOURCES, CANDIDATES = 12, 4
+#: A source must explain this share of what the heads' outputs do within takes, and be this far from predictable.
+EXPLAINED, NOVEL = 0.035, 0.75
+#: The least autocorrelation of a source from one held-out frame to the next.
+SMOOTH = 0.3
+HARMONICS, PREDICTION_RIDGE = 4, 0.02
+
+
+def covariance(centred: Tensor) -> Tensor:
+    return (centred.T @ centred).double() / max(len(centred), 1)
+
+
+def by_ratio(large: Tensor, small: Tensor) -> tuple[Tensor, Tensor]:
+    """Of two covariances (F, F), the generalised eigenvalues (F,) and vectors (F, F), the largest first."""
+    whitening = torch.linalg.cholesky(small + RIDGE * torch.eye(len(small))).inverse()
+    ratios, turn = torch.linalg.eigh(whitening @ large @ whitening.T)
+    return ratios.flip(0).float(), (whitening.T @ turn).flip(1).float()
+
+
+def scaled(features: Tensor) -> Tensor:
+    centred = features - features.mean(0)
+    return centred / centred.square().mean(0).sum().sqrt().clamp(min=1e-12)
+
+
+def standardised(features: Tensor) -> Tensor:
+    return (features - features.mean(0)) / features.std(0).clamp(min=1e-12)
+
+
+def principal(features: Tensor) -> Tensor:
+    """(n, F) to (n, at most COMPONENTS)."""
+    features = scaled(features)
+    return features @ torch.linalg.eigh(covariance(features)).eigenvectors[:, -COMPONENTS:].float()
+
+
+def means_of(features: Tensor, takes: Tensor) -> Tensor:
+    """(n, F) to each take's mean (T, F)."""
+    sizes = takes.bincount()
+    return features.new_zeros(len(sizes), features.shape[1]).index_add(0, takes, features) / sizes[:, None]
+
+
+def within(features: Tensor, takes: Tensor) -> Tensor:
+    return features - means_of(features, takes)[takes]
+
+
+def takes_of(features: Tensor, clips: Tensor) -> Tensor:
+    """The number of each frame's take (n,). Breaks hide from the slow features that they spoil, so it looks twice."""
+    steps, is_smooth = features.diff(dim=0), clips.diff() == 0
+    for _ in range(2):
+        directions = by_ratio(covariance(features), covariance(steps[is_smooth]))[1][:, :SLOWEST]
+        relative = (steps @ directions).square().mean(1)
+        absolute = standardised(features @ directions).diff(dim=0).square().mean(1)
+        is_smooth = (clips.diff() == 0) & ((relative <= OUTLYING * relative.median()) | (absolute < LARGE))
+    return runs(~is_smooth)
+
+
+def kinds_of(features: Tensor, takes: Tensor) -> Tensor:
+    """Each frame's kind (n,): the cluster of its take, by the features that hold still within takes."""
+    # A take of one frame would pass for a still one.
+    noise = covariance(within(features, takes)) * len(takes) / max(len(takes) - int(takes[-1]) - 1, 1)
+    ratios, directions = by_ratio(covariance(features), noise)
+    steady = means_of(features @ directions[:, ratios > STEADY], takes)
+    longest = steady[takes.bincount().argsort(descending=True, stable=True)[:MOST_TAKES_CLUSTERED]]
+    if len(longest) < 2 or ratios[0] < STEADIEST:
+        return torch.zeros_like(takes)
+    clusters = torch.from_numpy(fcluster(average(longest), math.sqrt(STEADY), "distance")).long() - 1
+    centres = means_of(longest, clusters)
+    nearest = torch.cdist(steady, centres[centres[:, 0].argsort()]).argmin(1)
+    return nearest.unique(return_inverse=True)[1][takes]
+
+
+def sources_of(early: Tensor, views: Views, frames: Frames, kinds: Tensor) -> Tensor:
+    """Features (n, K) of unit variance that drift, each the slowest in what those before do not predict.
+
+    That leaves out their harmonics and products, as in xSFA (Sprekeler et al., 2014). Only the variance within a kind
+    counts, but so does the step at a switch, so that a source means the same for every kind.
+    """
+    features = torch.cat([early, scaled(views.shallow), scaled(views.deep) / 2], 1)
+    outputs = scaled(torch.cat([scaled(within(each, kinds)) for each in (views.shallow, views.deep)], 1))
+    steps = covariance(features.diff(dim=0)[frames.clips.diff() == 0]) + LEAST_STEP * covariance(features)
+    moving = within(features, kinds)
+    sources, left = features[:, :0], moving
+    while sources.shape[1] < MOST_SOURCES:
+        directions = by_ratio(covariance(left), steps)[1][:, :CANDIDATES]
+        candidates = standardised(left @ directions)
+        explained = (candidates.T @ outputs / len(outputs)).square().sum(1)
+        is_novel = (left @ directions).var(0) > NOVEL * (moving @ directions).var(0)
+        is_good = is_novel & (explained > EXPLAINED) & _is_smooth(candidates, frames)
+        if not is_good.any():
+            break
+        sources = torch.cat([sources, standardised(features @ directions[:, is_good][:, :1])], 1)
+        left = _unexplained(moving, within(_functions_of(sources), kinds))
+    return sources
+
+
+def _is_smooth(sources: Tensor, frames: Frames) -> Tensor:
+    """Among frames that the network has not seen, since it can make any others follow one another: (n, K) -> (K,)."""
+    is_tested = frames.is_held_out[:-1] & frames.is_held_out[1:] & (frames.clips.diff() == 0)
+    by_chance = 3 / is_tested.sum().sqrt()
+    return cosine_similarity(sources[:-1][is_tested], sources[1:][is_tested], 0) > by_chance.clamp(min=SMOOTH)
+
+
+def _functions_of(sources: Tensor) -> Tensor:
+    """The `sources` (n, K), the harmonics of their ranks, and the products of their first harmonics."""
+    ranks = sources.argsort(dim=0, stable=True).argsort(0) / len(sources)
+    harmonics = (math.pi * ranks[:, :, None] * torch.arange(1, HARMONICS + 1)).cos()
+    products = harmonics[:, torch.combinations(torch.arange(sources.shape[1])), 0].prod(2)
+    return torch.cat([sources, harmonics.flatten(1), products], 1)
+
+
+def _unexplained(targets: Tensor, predictors: Tensor) -> Tensor:
+    """What ridge regression leaves of centred `targets` (n, F)."""
+    gram = covariance(predictors).float() + PREDICTION_RIDGE * torch.eye(predictors.shape[1])
+    return targets - predictors @ torch.linalg.solve(gram, predictors.T @ targets / len(targets))
