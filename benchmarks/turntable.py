@@ -1,55 +1,58 @@
-"""On COIL-20's turntable sequences, do the axes reported as changing carry the pose, and the rest the object?
+"""What does `disentangle --sequence` make of COIL-20's turn, and of its 20 objects?
 
-python benchmarks/turntable.py coil20.npz
+    python benchmarks/turntable.py coil20.npz [--seed 0] [--objective ada-gvae]
+
+No sequence shows two objects, so nothing says which of their poses match. Each axis is therefore read an object at a
+time. A line that follows a turn goes there and back, so its best rank correlation with the angle is about 0.85.
 """
 
 import argparse
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from videos import rank_correlation
 
 import latentune as lt
 
-POSE_BINS = 8
+FOLLOWS = 0.9
 
 
-def probe(codes, target):
-    """The accuracy of logistic regression, fitted on a random half of the rows and tested on the rest."""
-    fit, test, fit_target, test_target = train_test_split(codes, target, test_size=0.5, stratify=target, random_state=0)
-    return LogisticRegression(max_iter=1000).fit(fit, fit_target).score(test, test_target)
-
-
-def probes(codes, objects, poses):
-    within = np.mean([probe(codes[objects == each], poses[objects == each]) for each in np.unique(objects)])
-    moving = sum(codes[objects == each].var(0).sum() for each in np.unique(objects)) / len(np.unique(objects))
-    return f"{probe(codes, objects):.2f} | {probe(codes, poses):.2f} | {within:.2f} | {moving / codes.var(0).sum():.2f}"
+def cycles(axis):
+    """How many times the axis's strongest harmonic goes round in one turn."""
+    return 1 + abs(np.fft.rfft(axis)[1:]).argmax()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--objective")
+    parser.add_argument("--steps", type=int)
     arguments = parser.parse_args()
     data = lt.load_data(arguments.data)
     objects, angles = data.factors.T
-    poses = angles * POSE_BINS // (angles.max() + 1)
-    paired = lt.disentangle(None, data, sequence=True, seed=arguments.seed)
-    step = paired.config.history[-1]
-    plain = lt.pretrain(
-        data, latents=10, arch=paired.config.architecture, steps=step.results["steps"], seed=arguments.seed
+    settings = {"seed": arguments.seed, "objective": arguments.objective, "steps": arguments.steps}
+    model = lt.disentangle(None, data, sequence=True, **settings)
+    groups = {axis: group for group in model.config.groups for axis in group.axes}
+    turns = [objects == each for each in np.unique(objects)]
+    print(
+        f"| Axis | Kind | Variance within objects | Object named from it | Rank correlation with the turn: median "
+        f"| Objects over {FOLLOWS} | Objects with 1, 2 and more cycles a turn |\n" + "|---" * 7 + "|"
     )
-    changing = step.results["changing_axes"]
-    rates = lt.changes(plain, data, sequence=True).filter(like="axis_").mean().to_numpy()
-    print("| Model | Axes | Object | Pose | Pose, a probe an object | Variance within objects |\n" + "|---" * 6 + "|")
-    for name, model, axes in (
-        ("`disentangle`", paired, changing),
-        ("plain VAE", plain, np.argsort(-rates)[: len(changing)]),
-    ):
-        codes, chosen = model.embed(data).mean, np.isin(np.arange(10), axes)
-        print(f"| {name} | {chosen.sum()} that change most | {probes(codes[:, chosen], objects, poses)} |")
-        print(f"| {name} | the other {(~chosen).sum()} | {probes(codes[:, ~chosen], objects, poses)} |")
-    print(step.results)
+    for number, axis in enumerate(model.embed(data).mean.T):
+        if axis.std() < 1e-4:
+            continue
+        kind = groups[number].kind if number in groups else "free"
+        moving = np.mean([axis[turn].var() for turn in turns]) / axis.var()
+        named = cross_val_score(KNeighborsClassifier(), axis[:, None], objects).mean()
+        following = np.array([rank_correlation(axis[turn], angles[turn], kind == "circle", True) for turn in turns])
+        counts = np.bincount([min(cycles(axis[turn]), 3) for turn in turns], minlength=4)[1:]
+        label = f"choice of {groups[number].states}" if kind == "choice" else kind
+        print(
+            f"| {number} | {label} | {moving:.2f} | {named:.2f} | {np.median(following):.2f} "
+            f"| {(following > FOLLOWS).sum()} | {', '.join(map(str, counts))} |"
+        )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 2. `blocks`: it is trained on to give those factors.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -77,20 +78,19 @@ def find_groups(views: Views, frames: Frames) -> list[tuple[Group, Tensor]]:
     early = slow.principal(views.early)
     takes = slow.takes_of(early, frames.clips)
     kinds = slow.kinds_of(early, takes)
-    found = []
-    for factor in factors_of(slow.sources_of(early, views, frames, kinds), takes):
+    light, shallow, deep = map(slow.scaled, (views.light, views.shallow, views.deep))
+    features = torch.cat([early, shallow, deep / 2, light / 3], 1)
+    moving = [slow.scaled(slow.within(each, kinds)) for each in (shallow, deep)]
+    outputs = torch.cat([*moving, slow.within(light, kinds) / 2], 1) / math.sqrt(2)
+    sources = slow.sources_of(features, outputs, frames, kinds)
+    found: list[tuple[Group, Tensor]] = []
+    for factor in factors_of(slow.denoised(sources, features, kinds), takes):
         group = Group(kind="line" if factor.shape[1] == 1 else "circle", axes=(len(found),), states=KNOTS)
-        found.append((group, pad(_smoothed(factor, takes), (0, BLOCK_SIZE - factor.shape[1]))))
+        found.append((group, pad(factor, (0, BLOCK_SIZE - factor.shape[1]))))
     if 0 < kinds.max() < MOST_STATES_ON_AN_AXIS:
         group = Group(kind="choice", axes=(len(found),), states=int(kinds.max()) + 1)
         found.append((group, coordinates_of(group).centres[kinds]))
     return found
-
-
-def _smoothed(factor: Tensor, takes: Tensor) -> Tensor:
-    """A frame's neighbours err in other ways than it does, so the encoder learns a cleaner factor from their mean."""
-    steps = factor.diff(dim=0) * (takes.diff() == 0)[:, None]
-    return slow.standardised(factor + pad(steps, (0, 0, 1, 1)).diff(dim=0) / 4)
 
 
 def coordinates_of(group: Group) -> Coordinates:

@@ -24,8 +24,12 @@ Reader = Callable[[Tensor], Tensor]
 
 
 class Views(NamedTuple):
-    """Of n items: an `early` and the `last` layer (n, F) of a trunk, and the outputs (n, OUTPUTS) of a head on each."""
+    """Of n items: an `early` and the `last` layer (n, F) of a trunk, and the outputs (n, OUTPUTS) of a head on each.
 
+    `light` (n, 1) is an image's brightest value, which a network confuses with the size of what is lit. For rows, 0.
+    """
+
+    light: Tensor
     early: Tensor
     last: Tensor
     shallow: Tensor
@@ -52,7 +56,8 @@ class TwoHeads(nn.Module):
             if depth == (self._depth or 1):
                 early = features
         shallow, deep = (dropout(each, DROPOUT, self.training) for each in (early, features))
-        return Views(early.float(), features.float(), self.shallow(shallow).float(), self.deep(deep).float())
+        light = items.flatten(1).amax(1, keepdim=True) * (items.ndim == 4)
+        return Views(*(each.float() for each in (light, early, features, self.shallow(shallow), self.deep(deep))))
 
 
 class Windows(NamedTuple):
@@ -88,7 +93,8 @@ class WindowContrast(Method):
         return Windows(items, sent(strides, items.device), sent(self._frames.clips[times], items.device))
 
     def forward(self, batch: Windows) -> tuple[Tensor, Parts]:
-        outputs = torch.stack(self.network(batch.items)[2:]).unflatten(1, batch.clips.shape)
+        views = self.network(batch.items)
+        outputs = torch.stack([views.shallow, views.deep]).unflatten(1, batch.clips.shape)
         with full_precision(outputs):
             shallow, deep = outputs * batch.strides[:, None, None] ** -self.fading[:, None, None]
             distances = (shallow[:, :, None] - shallow[:, None]).abs().sum(-1)

@@ -1,17 +1,17 @@
 """Slow feature analysis of frames in time order: where takes end, which kind each shows, and what drifts within them.
 
-A take is a run of frames with no cut and no switch of kind. Features have a total variance of 1.
+A take is a run of frames with no cut and no switch of kind. Features have a total variance of about 1.
 """
 
 import math
 
 import torch
 from scipy.cluster.hierarchy import average, fcluster
+from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
 from latentune.vae.pairs.sequences.frames import Frames, runs
-from latentune.vae.pairs.sequences.methods import Views
 
 COMPONENTS, SLOWEST = 128, 16
 RIDGE = 5e-4
@@ -23,11 +23,12 @@ MOST_TAKES_CLUSTERED = 2000
 #: Added to each feature's mean squared step, so that a feature gains nothing by being slower than this.
 LEAST_STEP = 0.03
 MOST_SOURCES, CANDIDATES = 12, 4
-#: A source must explain this share of what the heads' outputs do within takes, and be this far from predictable.
+#: A source must explain this share of the outputs, and be this far from predictable.
 EXPLAINED, NOVEL = 0.035, 0.75
 #: The least autocorrelation of a source from one held-out frame to the next.
 SMOOTH = 0.3
 HARMONICS, PREDICTION_RIDGE = 4, 0.02
+NEIGHBOURS, NEARNESS_DIMENSIONS, AVERAGINGS = 20, 6, 5
 
 
 def covariance(centred: Tensor) -> Tensor:
@@ -92,19 +93,20 @@ def kinds_of(features: Tensor, takes: Tensor) -> Tensor:
     return nearest.unique(return_inverse=True)[1][takes]
 
 
-def sources_of(early: Tensor, views: Views, frames: Frames, kinds: Tensor) -> Tensor:
-    """Features (n, K) of unit variance that drift, each the slowest in what those before do not predict.
+def sources_of(features: Tensor, outputs: Tensor, frames: Frames, kinds: Tensor) -> Tensor:
+    """Mixtures (n, K) of the `features` that drift, each the slowest in what those before do not predict.
 
     That leaves out their harmonics and products, as in xSFA (Sprekeler et al., 2014). Only the variance within a kind
-    counts, but so does the step at a switch, so that a source means the same for every kind.
+    counts, but so does the step at a switch, so that a source means the same for every kind. Each must explain
+    some of the `outputs` (n, m) of the contrast, or it is slow only by chance.
     """
-    features = torch.cat([early, scaled(views.shallow), scaled(views.deep) / 2], 1)
-    outputs = scaled(torch.cat([scaled(within(each, kinds)) for each in (views.shallow, views.deep)], 1))
-    steps = covariance(features.diff(dim=0)[frames.clips.diff() == 0]) + LEAST_STEP * covariance(features)
+    is_seen = ~frames.is_held_out
+    is_step = is_seen[:-1] & is_seen[1:] & (frames.clips.diff() == 0)
+    steps = covariance(features.diff(dim=0)[is_step]) + LEAST_STEP * covariance(features)
     moving = within(features, kinds)
     sources, left = features[:, :0], moving
     while sources.shape[1] < MOST_SOURCES:
-        directions = by_ratio(covariance(left), steps)[1][:, :CANDIDATES]
+        directions = by_ratio(covariance(left[is_seen]), steps)[1][:, :CANDIDATES]
         candidates = standardised(left @ directions)
         explained = (candidates.T @ outputs / len(outputs)).square().sum(1)
         is_novel = (left @ directions).var(0) > NOVEL * (moving @ directions).var(0)
@@ -117,7 +119,7 @@ def sources_of(early: Tensor, views: Views, frames: Frames, kinds: Tensor) -> Te
 
 
 def _is_smooth(sources: Tensor, frames: Frames) -> Tensor:
-    """Among frames that the network has not seen, since it can make any others follow one another: (n, K) -> (K,)."""
+    """Among held-out frames, since any others can be made to follow one another: (n, K) -> (K,)."""
     is_tested = frames.is_held_out[:-1] & frames.is_held_out[1:] & (frames.clips.diff() == 0)
     by_chance = 3 / is_tested.sum().sqrt()
     return cosine_similarity(sources[:-1][is_tested], sources[1:][is_tested], 0) > by_chance.clamp(min=SMOOTH)
@@ -135,3 +137,22 @@ def _unexplained(targets: Tensor, predictors: Tensor) -> Tensor:
     """What ridge regression leaves of centred `targets` (n, F)."""
     gram = covariance(predictors).float() + PREDICTION_RIDGE * torch.eye(predictors.shape[1])
     return targets - predictors @ torch.linalg.solve(gram, predictors.T @ targets / len(targets))
+
+
+def denoised(sources: Tensor, features: Tensor, kinds: Tensor) -> Tensor:
+    """Averages each of the `sources` (n, K) over frames in which the same is going on, if that makes it slower.
+
+    The features of a pose err in another way for each kind, and those errors cancel.
+    """
+    total = covariance(features) + 4 * RIDGE * torch.eye(features.shape[1])
+    places = (features @ by_ratio(covariance(within(features, kinds)), total)[1][:, :NEARNESS_DIMENSIONS]).numpy()
+    search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(places) // 2)).fit(places)
+    neighbours = torch.from_numpy(search.kneighbors(return_distance=False))
+    averaged = sources
+    for _ in range(AVERAGINGS):
+        averaged = standardised(averaged[neighbours].mean(1))
+    return averaged.where(mean_squared_steps(averaged) < mean_squared_steps(sources), sources)
+
+
+def mean_squared_steps(features: Tensor) -> Tensor:
+    return features.diff(dim=0).square().mean(0)

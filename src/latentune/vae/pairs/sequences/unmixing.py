@@ -1,24 +1,21 @@
 """From slow sources to factors. Sources of about one speed come mixed, and a turn comes as its cosine and its sine."""
 
-import math
 from itertools import combinations
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from latentune.vae.pairs.sequences.slow import by_ratio, covariance, standardised
+from latentune.vae.pairs.sequences.slow import by_ratio, covariance, mean_squared_steps, standardised
 
 STARTS, STEPS, FRAMES_A_STEP = 4, 150, 1000
 BINS, REACH = 20, 3.0
 #: A correlation counts if it is this many times as large as by chance.
 SIGNIFICANT = 4
-#: The squares of a circle's cosine and sine correlate negatively: fully, or with noise at least this much.
-ROUND = 0.15
-#: They also move about equally fast, and at most this much faster than each other.
-UNEVEN = 1.5
-#: A line repeats a factor if its square correlates this much with that one's, or its value with that one's square.
-DEPENDENT = 0.25
+#: On a circle, at most this share of the steps' length goes towards or away from the middle. For two lines it is 0.6.
+RADIAL = 0.42
+#: A line repeats a factor if it or its square correlates this much with that factor or its square.
+DEPENDENT = 0.45
 
 
 def factors_of(sources: Tensor, takes: Tensor) -> list[Tensor]:
@@ -26,35 +23,26 @@ def factors_of(sources: Tensor, takes: Tensor) -> list[Tensor]:
     circles, rest = _circles_in(sources)
     more, lines = _circles_in(independent(rest, takes.diff() == 0) if rest.shape[1] > 1 else rest)
     factors = circles + more
-    for number in lines.diff(dim=0).square().mean(0).argsort().tolist():
-        line = lines[:, number, None]
+    for line in lines.T[mean_squared_steps(lines).argsort(), :, None]:
         if not any(_repeats(line, factor) for factor in factors):
             factors.append(line)
     return factors
 
 
 def _circles_in(sources: Tensor) -> tuple[list[Tensor], Tensor]:
-    """The pairs (n, 2) in which one is large where the other is small, and the other `sources`."""
+    """The pairs (n, 2) that go round their middle, and the other `sources`."""
     numbers = range(sources.shape[1])
-    roundness = {pair: _roundness(sources[:, pair]) for pair in combinations(numbers, 2)}
-    pair = max(roundness, key=roundness.__getitem__, default=None)
-    if pair is None or roundness[pair] < ROUND:
-        return [], sources
-    others, rest = _circles_in(sources[:, [number for number in numbers if number not in pair]])
-    return [sources[:, pair], *others], rest
-
-
-def _roundness(pair: Tensor) -> float:
-    """1 for points (n, 2) on a circle. It is the least over rotations, since a square on its corner would pass."""
-    speeds = pair.diff(dim=0).abs().mean(0)
-    if speeds.max() > UNEVEN * speeds.min():
-        return 0
-    turned = torch.view_as_complex(pair.contiguous())[:, None] * torch.exp(1j * math.pi / 8 * torch.arange(4))
-    return -_correlations(turned.real.square(), turned.imag.square()).diagonal().max().item()
+    for pair in combinations(numbers, 2):
+        points = sources[:, pair]
+        if points.norm(dim=1).diff().abs().sum() < RADIAL * points.diff(dim=0).norm(dim=1).sum():
+            others, rest = _circles_in(sources[:, [number for number in numbers if number not in pair]])
+            return [points, *others], rest
+    return [], sources
 
 
 def _repeats(line: Tensor, factor: Tensor) -> bool:
-    return bool(_correlations(torch.cat([line, line.square()], 1), factor.square()).abs().max() > DEPENDENT)
+    powers = (torch.cat([each, each.square()], 1) for each in (line, factor))
+    return bool(_correlations(*powers).abs().max() > DEPENDENT)
 
 
 def _correlations(first: Tensor, second: Tensor) -> Tensor:
