@@ -131,15 +131,13 @@ def main():
         table = {name: [each[name] for each in runs] for name in runs[0]}
         counted = np.array([pairs for name, pairs in table.items() if name not in NOT_COUNTED])
         table["**ordered factors**: the mean, and the most"] = np.c_[counted[..., 0].mean(0), counted[..., 1].max(0)]
-        print(
-            f"| {Path(path).stem} | Best axis: median (lowest) | Outside its group: median (highest) |\n|---|---|---|"
-        )
+        print(f"| {Path(path).stem} | Best axis: median (lowest) | Outside its group: median (highest) |")
+        print("|---|---|---|")
         for name, pairs in table.items():
             best, outside = np.transpose(pairs)
             label = f"{name} (not counted)" if name in NOT_COUNTED else name
-            print(
-                f"| {label} | {np.median(best):.2f} ({best.min():.2f}) | {np.median(outside):.2f} ({outside.max():.2f}) |"
-            )
+            cells = (f"{np.median(each):.2f} ({worst(each):.2f})" for each, worst in ((best, min), (outside, max)))
+            print(f"| {label} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from latentune.vae.networks.factors import BLOCK_SIZE, Coordinates
 from latentune.vae.pairs import blocks
 from latentune.vae.pairs.batches import PairBatches
 from latentune.vae.pairs.contrast import OUTPUTS, Contrast
+from latentune.vae.pairs.decoding import Decoding
 from latentune.vae.pairs.pairing import Pairs
 from latentune.vae.pairs.states import States, placed, readable, thumbnails
 from latentune.vae.training.method import Method
@@ -60,6 +61,9 @@ class Progress(Stored):
 
 
 class Discovery:
+    #: What trains the last stage, if there are groups.
+    decoding: type[Decoding] = Decoding
+
     def __init__(self, fitting: Fitting, run: Training, pairs: Pairs, held_out: Pairs, resumed: str | None) -> None:
         """`resumed` is the `Progress` of the checkpoint to go on from."""
         self.fitting, self.run, self.vae = fitting, run, fitting.model.vae

@@ -16,7 +16,6 @@ from latentune.vae.own.code import OwnCode
 from latentune.vae.own.objectives import OwnMethod, own_objective
 from latentune.vae.pairs.adaptive import Adaptive, Sharing, learning_rate_for
 from latentune.vae.pairs.batches import PairBatches
-from latentune.vae.pairs.decoding import Decoding
 from latentune.vae.pairs.discovery import FEWEST_PAIRS, Discovery
 from latentune.vae.pairs.inactive import silence_inactive_axes
 from latentune.vae.pairs.judging import judge_on_pairs
@@ -139,7 +138,7 @@ class _Runs:
                 discovery = kind(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
                 discovery.add_factors(self.plan.settings(beta), self.pairs.positions)
                 self._adaptively(
-                    discovery.last_stage(batch_size), batches, beta, Decoding if model.groups else Adaptive
+                    discovery.last_stage(batch_size), batches, beta, discovery.decoding if model.groups else Adaptive
                 )
                 model.add_results(discovery.totals(model.config.history[-1].results))
         with seeded(run.seed):  # alike whether or not the last step ran in this process

@@ -18,8 +18,8 @@ from latentune.vae.networks.factors import BLOCK_SIZE, RANGE, Coordinates
 from latentune.vae.pairs.blocks import layer_for
 from latentune.vae.pairs.discovery import BATCH_SIZE, Discovery
 from latentune.vae.pairs.sequences import slow
-from latentune.vae.pairs.sequences.frames import Frames
-from latentune.vae.pairs.sequences.methods import WINDOW, Distillation, TwoHeads, Views, WindowContrast
+from latentune.vae.pairs.sequences.frames import WINDOW, Frames
+from latentune.vae.pairs.sequences.methods import DecorrelatedDecoding, Distillation, TwoHeads, Views, WindowContrast
 from latentune.vae.pairs.sequences.unmixing import factors_of
 from latentune.vae.pairs.states import FAR, LEAST_DEVIATION, MOST_STATES_ON_AN_AXIS
 from latentune.vae.training.ranks import from_first
@@ -28,9 +28,12 @@ from latentune.vae.training.settings import seeded, uses_bf16
 #: The decoder learns an embedding at so many points of a line or a circle.
 KNOTS = 24
 KIND_RADIUS = 1.5
+DARKEST, FAINTEST_DRIFT = 0.1, 0.03
 
 
 class SequenceDiscovery(Discovery):
+    decoding = DecorrelatedDecoding
+
     def _find_factors(self, settings: dict[str, Any], identity: np.ndarray) -> tuple[nn.Linear, list[Coordinates]]:
         frames, batch_size, device = Frames.of(self.fitting.inputs), self.run.batch_size or BATCH_SIZE, self.vae.device
         head = self._head(self.progress.blocks * BLOCK_SIZE or 1)
@@ -38,7 +41,7 @@ class SequenceDiscovery(Discovery):
         if self.progress.stage == "contrast" and len(frames) > 2 * WINDOW:
             network = TwoHeads(self.trunk, self.width)
             contrast = WindowContrast(
-                network, self._items, frames.only(~frames.is_held_out), settings["gap"], batch_size
+                network, self._evenly_lit, frames.only(~frames.is_held_out), settings["gap"], batch_size
             )
             self._train(contrast.to(device), settings, identity)
             head, targets = self._solve(network, frames)
@@ -51,16 +54,30 @@ class SequenceDiscovery(Discovery):
     def _items(self, positions: Tensor) -> Tensor:
         return self.vae.encoder.centred(self.fitting.inputs[positions])
 
+    def _evenly_lit(self, positions: Tensor) -> Tensor:
+        """A network would mix a drifting light with the size and colour of what is lit, so that is read apart."""
+        items = self.fitting.inputs[positions]
+        return self.vae.encoder.centred(items / self._light(items))
+
+    def _light(self, items: Tensor) -> Tensor:
+        """Each image's brightest value, or 1 for any other item: (n, 1, ...)."""
+        brightest = items.amax(tuple(range(1, items.ndim)), keepdim=True).clamp(min=DARKEST)
+        is_image = items.ndim == 4 and self.fitting.model.preprocessing.kind == "image"
+        return brightest if is_image else torch.ones_like(brightest)
+
     @torch.no_grad()
     def _solve(self, network: TwoHeads, frames: Frames) -> tuple[nn.Linear, Tensor]:
         """The layer to start the next stage from, and the blocks (n, G × BLOCK_SIZE) that it should give."""
         device, parts = self.vae.device, []
         for chunk in in_chunks(len(frames), BATCH_SIZE, "Finding factors"):
             with torch.autocast(device.type, torch.bfloat16, uses_bf16(self.run.precision, device)):
-                parts.append([each.cpu() for each in network(self._items(frames.positions[chunk]))])
-        views = Views(*(from_first(torch.cat(each)) for each in zip(*parts, strict=True)))
+                seen = network(self._evenly_lit(frames.positions[chunk]))
+            light = self._light(self.fitting.inputs[frames.positions[chunk]]).flatten(1)
+            parts.append([each.cpu() for each in (light, *seen)])
+        light, *layers = (from_first(torch.cat(each)) for each in zip(*parts, strict=True))
+        views = Views(*layers)
         with seeded(self.run.seed):
-            found = find_groups(views, frames)
+            found = find_groups(views, light, frames)
             if len(found) > self.vae.latents:
                 notice(
                     f"The frames show {len(found)} factors, and only {self.vae.latents} get an axis. Raise --latents."
@@ -73,15 +90,16 @@ class SequenceDiscovery(Discovery):
             return layer_for(targets, views.last).to(device), targets
 
 
-def find_groups(views: Views, frames: Frames) -> list[tuple[Group, Tensor]]:
-    """Each factor's group, and its block (n, BLOCK_SIZE) in these `frames`."""
+def find_groups(views: Views, light: Tensor, frames: Frames) -> list[tuple[Group, Tensor]]:
+    """Each factor's group, and its block (n, BLOCK_SIZE) in these `frames`, which have that `light` (n, 1)."""
     early = slow.principal(views.early)
     takes = slow.takes_of(early, frames.clips)
     kinds = slow.kinds_of(early, takes)
-    light, shallow, deep = map(slow.scaled, (views.light, views.shallow, views.deep))
+    shallow, deep = slow.scaled(views.shallow), slow.scaled(views.deep)
+    light = (light.log() - light.log().mean()) / light.log().std().clamp(min=FAINTEST_DRIFT)
     features = torch.cat([early, shallow, deep / 2, light / 3], 1)
     moving = [slow.scaled(slow.within(each, kinds)) for each in (shallow, deep)]
-    outputs = torch.cat([*moving, slow.within(light, kinds) / 2], 1) / math.sqrt(2)
+    outputs = torch.cat([*moving, slow.within(light, kinds) / math.sqrt(2)], 1) / math.sqrt(2)
     sources = slow.sources_of(features, outputs, frames, kinds)
     found: list[tuple[Group, Tensor]] = []
     for factor in factors_of(slow.denoised(sources, features, kinds), takes):

@@ -13,6 +13,9 @@ from latentune.vae.pairs.pairing import in_time_order
 
 MOST_FRAMES = 30_000
 STRETCHES, ONE_HELD_OUT_IN = 50, 10
+WINDOW = 16
+#: Of the usual squared change over a window. The smoothest motion has steps of 1 / WINDOW² of that.
+STILL = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +31,31 @@ class Frames:
 
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
-        """Without frames that repeat the one before, which teach nothing. Of a long video, each stretch's start."""
+        """Without frames that barely differ from the one before. Of a long video, each stretch's start."""
         positions, clips = map(torch.from_numpy, in_time_order(inputs.data))
         time = torch.arange(len(positions))
         stretch = len(time) / STRETCHES
         frames = cls(positions, clips, (time / stretch).long() % ONE_HELD_OUT_IN == ONE_HELD_OUT_IN // 2)
         frames = frames.only(time % stretch < MOST_FRAMES / STRETCHES)
-        is_new = torch.ones(len(frames), dtype=torch.bool)
-        for chunk in in_chunks(len(frames) - 1, 256, "Reading frames"):
-            items = inputs[frames.positions[chunk.start : chunk.stop + 1]].nan_to_num().flatten(1)
-            is_new[1:][chunk] = (items[1:] != items[:-1]).any(1).cpu()
-        is_new[1:] |= frames.clips.diff() != 0
+        steps, far = _squared_distances(inputs, frames.positions)
+        is_new = pad((steps > STILL * far.quantile(0.75)) | (frames.clips.diff() != 0), (1, 0), value=True)
         return cls(frames.positions[is_new], frames.clips[is_new], frames.is_held_out[is_new])
 
     def only(self, is_kept: Tensor) -> Self:
         """A new clip starts wherever frames are left out."""
         clips = runs((self.clips.diff() != 0) | ~is_kept[:-1])
         return type(self)(self.positions[is_kept], clips[is_kept], self.is_held_out[is_kept])
+
+
+def _squared_distances(inputs: Inputs, positions: Tensor) -> tuple[Tensor, Tensor]:
+    """From each frame to the next (n - 1,), and from most to the one a window later."""
+    steps, far = [], []
+    for chunk in in_chunks(len(positions) - 1, 256, "Reading frames"):
+        items = inputs[positions[chunk.start : chunk.stop + 1]].nan_to_num().flatten(1)
+        lag = min(WINDOW, len(items) - 1)
+        steps.append(items.diff(dim=0).square().sum(1).cpu())
+        far.append((items[lag:] - items[:-lag]).square().sum(1).cpu())
+    return torch.cat(steps), torch.cat(far)
 
 
 def runs(is_break: Tensor) -> Tensor:

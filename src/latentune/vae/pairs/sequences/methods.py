@@ -1,4 +1,4 @@
-"""The two ways in which an encoder is trained on sequences: by contrast within windows, and on the factors found."""
+"""How each of the three stages trains on sequences."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,29 +7,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, normalize
 
-from latentune.distributions import full_precision
+from latentune.distributions import Gaussian, full_precision
 from latentune.preprocessing.inputs import sent
 from latentune.vae.networks.architectures import Normalised
+from latentune.vae.pairs.adaptive import Batch
 from latentune.vae.pairs.blocks import BlockContrast
 from latentune.vae.pairs.contrast import TEMPERATURE, Contrast
-from latentune.vae.pairs.sequences.frames import Frames
+from latentune.vae.pairs.decoding import Decoding
+from latentune.vae.pairs.sequences.frames import WINDOW, Frames
 from latentune.vae.training.method import Method, Parts
+from latentune.vae.training.ranks import pooled
 
-WINDOW = 16
 OUTPUTS = 32
 DROPOUT = 0.1
+#: In nats, for a free axis that is a copy of a group's.
+PRICE_OF_A_COPY = 10
 
 #: From positions in the data to the items as an encoder reads them.
 Reader = Callable[[Tensor], Tensor]
 
 
 class Views(NamedTuple):
-    """Of n items: an `early` and the `last` layer (n, F) of a trunk, and the outputs (n, OUTPUTS) of a head on each.
+    """Of n items: an `early` and the `last` layer (n, F) of a trunk, and the outputs (n, OUTPUTS) of a head on each."""
 
-    `light` (n, 1) is an image's brightest value, which a network confuses with the size of what is lit. For rows, 0.
-    """
-
-    light: Tensor
     early: Tensor
     last: Tensor
     shallow: Tensor
@@ -56,8 +56,7 @@ class TwoHeads(nn.Module):
             if depth == (self._depth or 1):
                 early = features
         shallow, deep = (dropout(each, DROPOUT, self.training) for each in (early, features))
-        light = items.flatten(1).amax(1, keepdim=True) * (items.ndim == 4)
-        return Views(*(each.float() for each in (light, early, features, self.shallow(shallow), self.deep(deep))))
+        return Views(*(each.float() for each in (early, features, self.shallow(shallow), self.deep(deep))))
 
 
 class Windows(NamedTuple):
@@ -125,3 +124,16 @@ class Distillation(Method):
     def forward(self, batch: tuple[Tensor, Tensor]) -> tuple[Tensor, Parts]:
         items, targets = batch
         return (self.network(items).float() - targets).square().sum(1).mean(), {}
+
+
+class DecorrelatedDecoding(Decoding):
+    """Keeps the free axes from following a group, as those of a colour would follow the light."""
+
+    def loss(self, pairs: Gaussian, batch: Batch) -> tuple[Tensor, Parts]:
+        loss, parts = super().loss(pairs, batch)
+        means = pooled(pairs.mean[0])
+        standard = (means - means.mean(0)) * (means.var(0, correction=0) + 0.01).rsqrt()
+        products = standard[:, : self.sharing.fixed, None] * standard[:, None, self.sharing.fixed :]
+        # Without each row's own square, which would charge an axis for correlating by chance, and so silence it.
+        squared_correlations = (products.sum(0).square() - products.square().sum(0)) / len(means) ** 2
+        return loss + PRICE_OF_A_COPY * squared_correlations.sum(), parts

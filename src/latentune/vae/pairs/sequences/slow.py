@@ -20,7 +20,8 @@ OUTLYING, LARGE = 6, 0.05
 #: A feature of the kind varies this many times more between takes than within them.
 STEADIEST, STEADY = 40, 10
 MOST_TAKES_CLUSTERED = 2000
-#: Added to each feature's mean squared step, so that a feature gains nothing by being slower than this.
+#: Added to each feature's mean squared step, so that a feature gains nothing by being slower than this. In a slow
+#: video it is a quarter of the outputs' usual step.
 LEAST_STEP = 0.03
 MOST_SOURCES, CANDIDATES = 12, 4
 #: A source must explain this share of the outputs, and be this far from predictable.
@@ -102,7 +103,8 @@ def sources_of(features: Tensor, outputs: Tensor, frames: Frames, kinds: Tensor)
     """
     is_seen = ~frames.is_held_out
     is_step = is_seen[:-1] & is_seen[1:] & (frames.clips.diff() == 0)
-    steps = covariance(features.diff(dim=0)[is_step]) + LEAST_STEP * covariance(features)
+    least = (outputs.diff(dim=0).square().sum(1).median() / 4).clamp(max=LEAST_STEP)
+    steps = covariance(features.diff(dim=0)[is_step]) + least * covariance(features)
     moving = within(features, kinds)
     sources, left = features[:, :0], moving
     while sources.shape[1] < MOST_SOURCES:

@@ -83,7 +83,7 @@ def _dependence(matrices: Tensor, white: Tensor, steps: Tensor) -> Tensor:
 
 
 def _entropy(values: Tensor) -> Tensor:
-    """By a histogram in which each of the `values` (S, n, K) is split between two bins, so it has a gradient: (S, K)."""
+    """By a histogram that splits each of the `values` (S, n, K) between two bins, for a gradient: (S, K)."""
     places = ((values / REACH + 1) / 2 * (BINS - 1)).clamp(0, BINS - 1.001)
     below, above = places.long(), places.frac()
     counts = values.new_zeros(len(values), BINS, values.shape[2]).scatter_add(1, below, 1 - above)
