@@ -41,7 +41,7 @@ def walk(random, speed, is_cut, is_moving, wraps):
     return places % 1 if wraps else 1 - abs(places % 2 - 1)
 
 
-def draw_video(grid, frames, has_light, seed):
+def draw_video(grid, frames, has_light, seed, held=()):
     """The frames, and each factor's values by name."""
     random = np.random.default_rng(seed)
     is_cut = (random.random(frames) < 1 / FRAMES_A_CUT) | (np.arange(frames) == 0)
@@ -56,7 +56,7 @@ def draw_video(grid, frames, has_light, seed):
             places = random.random(frames + 1)[switches.cumsum()]
         else:
             places = walk(random, random.uniform(SLOWEST, QUICKEST), is_cut, is_moving, name in CIRCLES)
-        factors[name] = np.minimum(places * size, size - 1).astype(int)
+        factors[name] = np.minimum(places * size, size - 1).astype(int) * (name not in held)
     images = grid.items.read(grid.rows[rows[tuple(factors.values())]], grid.items.shape)
     if has_light:
         factors["light"] = walk(random, LIGHT_SPEED, is_cut, is_moving, wraps=False)
@@ -97,8 +97,8 @@ def scores(model, means, factors):
 
 
 def run(path, seed, arguments):
-    images, factors = draw_video(lt.load_data(path), arguments.frames, arguments.light, seed)
-    name = f"{Path(path).stem}-{arguments.frames}{'-light' * arguments.light}-{seed}"
+    images, factors = draw_video(lt.load_data(path), arguments.frames, arguments.light, seed, arguments.hold)
+    name = f"{Path(path).stem}-{arguments.frames}{'-light' * arguments.light}-{'-'.join([*arguments.hold, str(seed)])}"
     video, folder = (
         arguments.folder / f"{name}.npz",
         arguments.folder / f"{name}-{arguments.objective}-{arguments.steps}",
@@ -121,6 +121,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--frames", type=int, default=8000)
     parser.add_argument("--light", action="store_true")
+    parser.add_argument("--hold", nargs="+", default=[], help="Factors to keep at their first value.")
     parser.add_argument("--objective")
     parser.add_argument("--steps", type=int)
     parser.add_argument("--folder", type=Path, default=Path("videos"))

@@ -62,9 +62,14 @@ def test_a_still_stretch_counts_once_in_each_clip():
     assert (frames.positions.tolist(), frames.clips.tolist()) == ([0, 2, 4, 5, 7], [0, 0, 1, 1, 1])
 
 
+def test_a_drifting_light_alone_does_not_make_a_new_frame():
+    rows = np.eye(40).repeat(5, 0) * np.linspace(0.5, 1, 200)[:, None]
+    assert frames_of(rows).positions.tolist() == list(range(0, 200, 5))
+
+
 def test_a_long_video_is_sampled_in_stretches_and_no_clip_spans_a_gap(monkeypatch):
     monkeypatch.setattr(timeline, "MOST_FRAMES", 1000)
-    frames = frames_of(ROWS)
+    frames = frames_of(np.random.default_rng(0).normal(size=(N, 8)))
     assert (len(frames), frames.is_held_out.sum(), frames.positions[-1] > 0.98 * N) == (1000, 100, True)
     for each in (frames, frames.only(~frames.is_held_out)):
         assert torch.equal(each.positions.diff() == 1, each.clips.diff() == 0)
@@ -77,6 +82,7 @@ def test_takes_end_at_switches_and_those_of_one_kind_are_joined():
     assert len(set(zip(slow.kinds_of(features, takes).tolist(), KIND, strict=True))) == 3
 
 
+@pytest.mark.slow
 def test_factors_of_one_speed_are_unmixed_and_a_square_on_its_corner_is_no_circle():
     torch.manual_seed(0)
     factors = factors_of(tensor(FIRST + SECOND, FIRST - SECOND), torch.zeros(N))
@@ -84,9 +90,9 @@ def test_factors_of_one_speed_are_unmixed_and_a_square_on_its_corner_is_no_circl
     assert all(following(torch.cat(factors, 1).numpy(), each)[0] > 0.97 for each in (FIRST, SECOND))
 
 
-def test_a_cosine_and_a_sine_become_a_circle_and_a_harmonic_is_dropped():
+def test_a_cosine_and_a_sine_become_a_circle_and_the_squared_cosine_is_dropped():
     torch.manual_seed(0)
-    circle, line = factors_of(tensor(np.cos(ANGLE), FIRST, np.sin(ANGLE), np.cos(math.pi * FIRST)), torch.zeros(N))
+    circle, line = factors_of(tensor(np.cos(ANGLE), FIRST, np.sin(ANGLE), np.cos(ANGLE) ** 2), torch.zeros(N))
     assert agreement(np.arctan2(*circle.numpy().T), ANGLE) > 0.99
     assert following(line.numpy(), FIRST)[0] > 0.97
 

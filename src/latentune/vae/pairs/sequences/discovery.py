@@ -27,6 +27,8 @@ from latentune.vae.training.settings import seeded, uses_bf16
 
 #: The decoder learns an embedding at so many points of a line or a circle.
 KNOTS = 24
+#: A posterior's deviation there. With much less, the decoder knows each frame by the errors of its axes.
+NOISE = 0.1
 KIND_RADIUS = 1.5
 DARKEST, FAINTEST_DRIFT = 0.1, 0.03
 
@@ -115,9 +117,9 @@ def coordinates_of(group: Group) -> Coordinates:
     """A line or a circle is its block's first numbers. The states of a choice are fixed points on a sphere."""
     blank, spacing = Coordinates.blank(group), RANGE / group.states
     states = (torch.arange(group.states)[:, None] + 0.5) * spacing - RANGE / 2
-    common = blank._replace(states=states, variance=torch.tensor([(LEAST_DEVIATION * spacing) ** 2]))
     if group.kind != "choice":
-        return common._replace(matrix=torch.eye(*blank.matrix.shape))
+        return blank._replace(matrix=torch.eye(*blank.matrix.shape), variance=torch.tensor([NOISE**2]), states=states)
+    common = blank._replace(states=states, variance=torch.tensor([(LEAST_DEVIATION * spacing) ** 2]))
     points = torch.randn(group.states, BLOCK_SIZE, generator=torch.Generator().manual_seed(0))
     spare = (0, 0, 0, len(blank.centres) - group.states)
     return common._replace(centres=pad(KIND_RADIUS * normalize(points), spare, value=FAR), values=pad(states, spare))

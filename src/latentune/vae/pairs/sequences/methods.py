@@ -132,7 +132,7 @@ class DecorrelatedDecoding(Decoding):
     def loss(self, pairs: Gaussian, batch: Batch) -> tuple[Tensor, Parts]:
         loss, parts = super().loss(pairs, batch)
         means = pooled(pairs.mean[0])
-        standard = (means - means.mean(0)) * (means.var(0, correction=0) + 0.01).rsqrt()
+        standard = (means - means.mean(0)) * (means.var(0, correction=0) + 0.1).rsqrt()
         products = standard[:, : self.sharing.fixed, None] * standard[:, None, self.sharing.fixed :]
         # Without each row's own square, which would charge an axis for correlating by chance, and so silence it.
         squared_correlations = (products.sum(0).square() - products.square().sum(0)) / len(means) ** 2
