@@ -20,9 +20,13 @@ DEPENDENT = 0.45
 
 def factors_of(sources: Tensor, takes: Tensor) -> list[Tensor]:
     """From `sources` (n, K), each factor as a circle's cosine and sine (n, 2) or as a line (n, 1)."""
+    is_smooth = takes.diff() == 0
+    unmixed = independent(sources, is_smooth)
+    factors, lines = _circles_in(unmixed)
     circles, rest = _circles_in(sources)
-    more, lines = _circles_in(independent(rest, takes.diff() == 0) if rest.shape[1] > 1 else rest)
-    factors = circles + more
+    # A cosine and a sine are not independent, so unmixing can spoil a circle.
+    if min(map(_radial_share, circles), default=1) < min(map(_radial_share, factors), default=1):
+        factors, lines = circles, independent(rest, is_smooth)
     for line in lines.T[mean_squared_steps(lines).argsort(), :, None]:
         if not any(_repeats(line, factor) for factor in factors):
             factors.append(line)
@@ -34,10 +38,14 @@ def _circles_in(sources: Tensor) -> tuple[list[Tensor], Tensor]:
     numbers = range(sources.shape[1])
     for pair in combinations(numbers, 2):
         points = sources[:, pair]
-        if points.norm(dim=1).diff().abs().sum() < RADIAL * points.diff(dim=0).norm(dim=1).sum():
+        if _radial_share(points) < RADIAL:
             others, rest = _circles_in(sources[:, [number for number in numbers if number not in pair]])
             return [points, *others], rest
     return [], sources
+
+
+def _radial_share(points: Tensor) -> float:
+    return (points.norm(dim=1).diff().abs().sum() / points.diff(dim=0).norm(dim=1).sum()).item()
 
 
 def _repeats(line: Tensor, factor: Tensor) -> bool:
@@ -59,6 +67,8 @@ def independent(sources: Tensor, is_smooth: Tensor) -> Tensor:
 
     Steps tell apart factors that differ in speed, and values those that keep within bounds.
     """
+    if sources.shape[1] < 2:
+        return sources
     slowest_first = by_ratio(covariance(sources), covariance(sources.diff(dim=0)[is_smooth]))[1]
     white = standardised(sources @ slowest_first)
     steps, count = white.diff(dim=0)[is_smooth], white.shape[1]
