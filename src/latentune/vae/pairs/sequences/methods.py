@@ -41,12 +41,11 @@ class TwoHeads(nn.Module):
 
     def __init__(self, trunk: nn.Module, width: int) -> None:
         super().__init__()
-        self.trunk, self._depth = trunk, 0
-        early_width = width
-        if isinstance(trunk, Normalised):  # before its first dense layer, unless that reads the rows themselves
-            dense = [depth for depth, layer in enumerate(trunk) if depth and isinstance(layer, nn.Linear)]
-            self._depth = dense[0] if dense else 0
-            early_width = trunk[self._depth].in_features if dense else width
+        # The early layer is what the first dense layer reads, unless that is the rows themselves.
+        layers = list(trunk) if isinstance(trunk, Normalised) else []
+        dense = [(depth, layer.in_features) for depth, layer in enumerate(layers) if isinstance(layer, nn.Linear)]
+        self._depth, early_width = next((each for each in dense if each[0]), (0, width))
+        self.trunk = trunk
         self.shallow, self.deep = nn.Linear(early_width, OUTPUTS), nn.Linear(width, OUTPUTS)
 
     def forward(self, items: Tensor) -> Views:
