@@ -146,6 +146,8 @@ def denoised(sources: Tensor, features: Tensor, kinds: Tensor) -> Tensor:
 
     The features of a pose err in another way for each kind, and those errors cancel.
     """
+    if not sources.shape[1]:
+        return sources
     total = covariance(features) + 4 * RIDGE * torch.eye(features.shape[1])
     places = (features @ by_ratio(covariance(within(features, kinds)), total)[1][:, :NEARNESS_DIMENSIONS]).numpy()
     search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(places) // 2)).fit(places)
