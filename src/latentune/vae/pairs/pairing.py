@@ -136,12 +136,12 @@ def _from_order(data: Dataset, gap: int) -> np.ndarray:
             f"{data.name}: the row with id '{row}' names no sequence. Fill in that column's every cell."
         )
     order, names = in_time_order(data)
-    sequence = np.unique(names, return_inverse=True)[1]
+    sequence = np.unique(names[order], return_inverse=True)[1]
     longest = np.bincount(sequence).max()
     if longest < 2:
         raise LatentuneError(f"No sequence of {data.name} has more than one item, so there is no usable pair.")
-    positions = np.concatenate([np.stack([order[:-step], order[step:]], 1) for step in range(1, min(gap + 1, longest))])
-    return positions[sequence[positions[:, 0]] == sequence[positions[:, 1]]]
+    lags = range(1, min(gap + 1, longest))
+    return np.concatenate([np.stack([order[:-lag], order[lag:]], 1)[sequence[:-lag] == sequence[lag:]] for lag in lags])
 
 
 def _from_factors(data: Dataset, changed: Changed, coin_flip: bool, random: np.random.Generator) -> Pairs:
