@@ -73,7 +73,7 @@ def test_the_summary_counts_the_cells_changed():
         lt.load_data(frame(), labels=["c1", "c0", "c2", *["c0", "c1", "c2"] * 3, *[""] * 18]), full=True, steps=2
     )
     assert result.summary["labels_changed"] == 2
-    assert "changed 2 cells" in str(result)
+    assert "changed 2 of those" in str(result)
     assert result.table["label"][:12].tolist() == result.table["latentune_label"][:12].tolist()
 
 

@@ -48,5 +48,8 @@ class Decoding(Adaptive):
         decoding = [*self.vae.decoder.parameters(), *self.vae.likelihood.parameters()]
         rest = [parameter for parameter in decoding if not any(parameter is kernel for kernel in kernels)]
         rate = DECODER_RATE * learning_rate
-        groups: list[dict[str, Any]] = [{"params": rest, "lr": rate}, {"params": list(self.vae.encoder.network.parameters())}]
+        groups: list[dict[str, Any]] = [
+            {"params": rest, "lr": rate},
+            {"params": list(self.vae.encoder.network.parameters())},
+        ]
         return [AdamW(groups, learning_rate, weight_decay=0, fused=True), Muon(kernels, MUON_RATE * rate)]

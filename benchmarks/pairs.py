@@ -1,0 +1,112 @@
+"""Does `disentangle` find every factor from pairs? Its default, beside the paper's loss with the same time.
+
+    python benchmarks/pairs.py DATA_FOLDER [--cases dsprites cars3d ...] [--seeds 3] [--metrics mig,dci]
+
+Both train and are scored through the installed command. Finished work is kept in `--folder`, so the same command goes
+on after a stop, and two processes may share the cases. The paper's loss gets the seconds that the default took, so
+keep the machine's load even. `flowers` is a grid of photographs on which nothing was tuned.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageEnhance
+
+import latentune as lt
+
+CASES = {
+    "sprites_walk": ("sprites_walk.npz", "1"),
+    "dsprites": ("dsprites_grid.npz", "1"),
+    "cars3d": ("cars3d.npz", "1"),
+    "sprites_walk_random": ("sprites_walk.npz", "random"),
+    "flowers": ("flowers17.zip", "1"),
+}
+FLOWER_FACTORS = {"photograph": 17, "turn": 12, "colourfulness": 4, "contrast": 4, "dot": 5}
+ITEMS_DECODED = 2000
+
+
+def write_flowers(source, path):
+    """A photograph of each class: turned, more or less colourful and contrasty, and with a small dot in five places."""
+    photographs = [Image.fromarray(each) for each in lt.load_data(source).read(np.arange(17) * 40, (96, 96, 3))]
+    factors, images = np.indices(FLOWER_FACTORS.values()).reshape(len(FLOWER_FACTORS), -1).T, []
+    for photograph, turn, colourfulness, contrast, dot in factors.tolist():
+        image = photographs[photograph].rotate(30 * turn, Image.BILINEAR).crop((16, 16, 80, 80))
+        image = ImageEnhance.Color(image).enhance(0.4 + 0.3 * colourfulness)
+        image = ImageEnhance.Contrast(image).enhance(0.55 + 0.2 * contrast)
+        image.paste((0, 0, 255), (6 + 12 * dot, 56, 10 + 12 * dot, 60))
+        images.append(np.asarray(image))
+    np.savez(path, x=np.stack(images), factors=factors, factor_names=list(FLOWER_FACTORS))
+
+
+def command(*words):
+    done = subprocess.run([sys.executable, "-m", "latentune", *map(str, words)], check=True, stdout=subprocess.PIPE)
+    return done.stdout
+
+
+def trained(data, folder, *flags):
+    if not folder.exists():
+        command("disentangle", data, "-o", folder, "--resume", *flags)
+    return lt.load_model(folder)
+
+
+def squared_error(model, data):
+    """Summed over an image, with values from 0 to 1, when the posterior's mean is decoded."""
+    data = lt.load_data(data)
+    some = data.subset(np.sort(np.random.default_rng(0).permutation(len(data))[:ITEMS_DECODED]))
+    seen, decoded = model.as_seen(some), model.decode(model.embed(some).mean)
+    return float(np.square((seen.astype(float) - decoded) / (255 if seen.dtype == np.uint8 else 1)).sum() / len(some))
+
+
+def scored(model, data, folder, metrics):
+    kept = folder.with_name(f"{folder.name}.{metrics}.json")
+    if not kept.exists():
+        scores = json.loads(
+            command("evaluate", data, "-m", folder, "--task", "factors", "--metrics", metrics, "--json")
+        )
+        kept.write_text(json.dumps(scores | {"squared_error": squared_error(model, data)}))
+    scores, results = json.loads(kept.read_text()), model.config.history[-1].results
+    shown = {key: scores[key] for key in ("dci_disentanglement", "mig", "squared_error") if key in scores}
+    return shown | {"groups": len(model.groups), "steps": results["steps"], "seconds": results["seconds"]}
+
+
+def rows_of(case, seed, arguments):
+    source, changed = CASES[case]
+    data = arguments.data / source
+    if case == "flowers":
+        data = arguments.folder / "flowers.npz"
+        if not data.exists():
+            write_flowers(arguments.data / source, data)
+    flags = ["--changed", changed, "--seed", seed]
+    ours = arguments.folder / f"{case}-default-{seed}"
+    rows = {"default": scored(trained(data, ours, *flags), data, ours, arguments.metrics)}
+    for loss in arguments.baselines:
+        folder = arguments.folder / f"{case}-{loss}-{seed}"
+        model = trained(data, folder, *flags, "--minutes", rows["default"]["seconds"] / 60, "--objective", loss)
+        rows[loss] = scored(model, data, folder, arguments.metrics)
+    print(case, seed, rows, file=sys.stderr, flush=True)
+    return [{"case": case, "loss": loss} | row for loss, row in rows.items()]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--metrics", default="mig,dci")
+    parser.add_argument("--baselines", nargs="*", default=["ada-gvae"])
+    parser.add_argument("--folder", type=Path, default=Path("pairs"))
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    rows = [
+        row for seed in range(arguments.seeds) for case in arguments.cases for row in rows_of(case, seed, arguments)
+    ]
+    print(pd.DataFrame(rows).groupby(["case", "loss"], sort=False).agg(["median", "min", "max"]).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
