@@ -163,7 +163,7 @@ def ours(steps, *, paired, same_network, plain_convolutions=False, **settings):
     model = lt.adapt(conv64(), input_shape=(1, 64, 64), logits=True) if same_network else None
     settings |= {"steps": steps, "strength": BETA, "learning_rate": RATE, "device": "cpu"}
     if paired:
-        trained = lt.disentangle(model, data, changed=1, batch_size=2 * PAIRS, **settings)
+        trained = lt.disentangle(model, data, changed=1, objective="ada-gvae", batch_size=2 * PAIRS, **settings)
     else:
         trained = lt.pretrain(data, model, objective="beta", batch_size=IMAGES, **settings)
     return steps / trained.config.history[-1].results["seconds"]
@@ -194,14 +194,13 @@ def native_precision():
 
 same, paired = partial(ours, same_network=True), partial(ours, paired=True)
 #: Each with the steps that make a round of a few seconds. "Steps alone" leaves out what a run does a fixed number of
-#: times, however long it is: solving for new heads, and searching for neighbours.
+#: times, however long it is: searching for neighbours.
 CONTENDERS = {
     "disent": (disent, 20),
     "ours, disent's network": (partial(same, paired=True), 60),
     "ours, disent's network, fp32": (partial(same, paired=True, precision="fp32"), 30),
     "ours, disent's network, plain convolutions": (partial(same, paired=True, plain_convolutions=True), 40),
     "ours, default network": (partial(paired, same_network=False), 150),
-    "ours, default network, steps alone": (partial(paired, same_network=False), 150),
     "pythae": (pythae, 20),
     "ours, beta-VAE": (partial(same, paired=False), 60),
     "lightly": (partial(simclr, workers=0), 30),
@@ -214,7 +213,6 @@ RATIOS = {
     "disent_same_network": ("ours, disent's network", "disent"),
     "disent_same_network_fp32": ("ours, disent's network, fp32", "disent"),
     "disent_default_network": ("ours, default network", "disent"),
-    "disent_default_network_steps_alone": ("ours, default network, steps alone", "disent"),
     "pythae_same_network": ("ours, beta-VAE", "pythae"),
     "lightly": ("ours, views", "lightly"),
     "lightly_steps_alone": ("ours, views, steps alone", "lightly"),
