@@ -137,9 +137,8 @@ class _Runs:
                 kind = SequenceDiscovery if self.plan.pairing.sequence else Discovery
                 discovery = kind(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
                 discovery.add_factors(self.plan.settings(beta), self.pairs.positions)
-                self._adaptively(
-                    discovery.last_stage(batch_size), batches, beta, discovery.decoding if model.groups else Adaptive
-                )
+                last = discovery.decoding if model.groups else Adaptive
+                self._adaptively(discovery.last_stage(batch_size), batches, beta, last)
                 model.add_results(discovery.totals(model.config.history[-1].results))
         with seeded(run.seed):  # alike whether or not the last step ran in this process
             if not model.config.origin:
