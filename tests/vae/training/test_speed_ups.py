@@ -135,7 +135,7 @@ def test_unfolding():
     assert torch.equal(Unfold(3)(images), pixel_shuffle(images, 3))
 
 
-@pytest.fixture(params=[*get_args(Objective), *get_args(FewShotMethod), "pairs"])
+@pytest.fixture(params=[*get_args(Objective), *get_args(FewShotMethod), "pairs", "contrast"])
 def method(request, base, few, monkeypatch):
     """As its verb would hand it to the loop."""
 
@@ -147,7 +147,9 @@ def method(request, base, few, monkeypatch):
         if request.param in get_args(Objective):
             lt.pretrain(few, objective=request.param, device="cpu")
         elif request.param == "pairs":
-            lt.disentangle(None, few, sequence=True, changed=2, known_k=True, device="cpu")
+            lt.disentangle(None, few, sequence=True, changed=2, known_k=True, objective="ada-gvae", device="cpu")
+        elif request.param == "contrast":
+            lt.disentangle(None, few, pairs=few.ids[torch.combinations(torch.arange(30))], device="cpu")
         else:
             lt.finetune(base, few, method=request.param, self_train=False, device="cpu")
     return handed.value.value.train()
