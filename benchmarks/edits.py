@@ -24,7 +24,7 @@ def measures(images):
 
 def effect(model, data):
     axes = lt.axes(model, data)
-    axis = int(axes[axes.follows.str.match(r"\W?x position")].axis.iloc[0])
+    axis = int(axes[axes.follows.str.contains("x position")].axis.iloc[0])
     part = data.subset(np.random.default_rng(0).permutation(len(data))[:SPRITES])
     codes = model.embed(part).mean[:, axis]
     changes = []
