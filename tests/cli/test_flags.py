@@ -107,7 +107,7 @@ REFUSED = {
     "evaluate rows.csv -m plain --representation sample": "--representation is for --task factors",
     "evaluate rows.csv -m plain --within-groups": "no parent folders",
     "generate rows.csv -m plain -o out.csv --kind samples": "DATA would have no effect",
-    "generate rows.csv -m plain -o out.csv --factor 0": "--factor",
+    "generate rows.csv -m plain -o out.csv --factor 0": "only --kind swaps takes a factor",
     "generate rows.csv -m plain -o out.csv --item 0": "are for --kind edits",
     "generate rows.csv -m plain -o out.csv --kind edits --item 0 --set 0=1 --count 3": "--count would have no effect",
     "reproduce c-sweep --seeds 3": "--seeds would have no effect",

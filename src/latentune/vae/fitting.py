@@ -119,7 +119,7 @@ class Fitting:
         self.model.check_hints(data)
 
     def for_stage(self, training: Training, progress: str) -> "Fitting":
-        """For one of a run's stages, which share a checkpoint. That holds the run's `progress`, for `stage_in`."""
+        """For one of a run's stages, which share a checkpoint. Its identity holds the run's `progress`."""
         stage = copy(self)
         stage._training, stage._origin = training, self._origin | {STAGE: progress}
         return stage

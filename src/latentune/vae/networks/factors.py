@@ -85,6 +85,11 @@ class FactorEncoder(nn.Module):
             return Gaussian.cat([readout(block) for readout, block in zip(self.readouts, blocks, strict=True)], -1)
 
 
+def spacing_of(states: Tensor) -> Tensor:
+    """The median distance from one of `states` (S, m) to its nearest neighbour."""
+    return torch.cdist(states, states).topk(2, largest=False).values[:, 1].median()
+
+
 class StateWeights(nn.Module):
     """Latents (n, d) to the weight (n, states) of each of one group's states."""
 
@@ -95,7 +100,7 @@ class StateWeights(nn.Module):
         super().__init__()
         self.group = group
         self.register_buffer("states", states.clone())
-        self.register_buffer("spacing", torch.cdist(states, states).topk(2, largest=False).values[:, 1].median())
+        self.register_buffer("spacing", spacing_of(states))
 
     def forward(self, z: Tensor) -> Tensor:
         offsets = z[:, None, self.group.axes[0] : self.group.axes[-1] + 1] - self.states

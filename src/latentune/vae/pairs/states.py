@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, one_hot, pad
 
 from latentune.vae.config import Group
-from latentune.vae.networks.factors import BLOCK_SIZE, CENTRES, RANGE, Coordinates, Readout, nearness
+from latentune.vae.networks.factors import BLOCK_SIZE, CENTRES, RANGE, Coordinates, Readout, nearness, spacing_of
 from latentune.vae.pairs.blocks import RARELY, changes
 from latentune.vae.pairs.seriation import seriate
 
@@ -96,8 +96,7 @@ class States:
         coordinates = Coordinates(centres, pad(values, (0, 0, 0, spare)), matrix, torch.ones(len(group.axes)), states)
         first, second = (Readout(group, coordinates)(side).mean for side in self.block)
         noise = (first - second)[changes(*self.block) < 0.5].square().quantile(0.7, 0) / 2
-        spacing = torch.cdist(states, states).topk(2, largest=False).values[:, 1].median()
-        return coordinates._replace(variance=(noise + (LEAST_DEVIATION * spacing) ** 2).clamp(max=1))
+        return coordinates._replace(variance=(noise + (LEAST_DEVIATION * spacing_of(states)) ** 2).clamp(max=1))
 
 
 def readable(factors: dict[int, States]) -> dict[int, States]:
