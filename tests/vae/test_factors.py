@@ -207,3 +207,10 @@ def test_states_along_a_curve_are_put_in_order(turned, kind, ordered_in_its_bloc
     assert found == kind
     assert set((places[order].diff() % 12).tolist()) in ({1}, {11})
     assert seriate(torch.eye(12), torch.eye(12))[1] == "choice"
+
+
+def test_a_texture_that_slides_is_a_line_though_each_step_turns_a_corner():
+    looks = torch.randn(500, generator=torch.Generator().manual_seed(0)).cumsum(0).unfold(0, 400, 10)
+    order, kind = seriate(torch.eye(len(looks)), looks)
+    assert kind == "line"
+    assert set(order.diff().tolist()) in ({1}, {-1})

@@ -7,14 +7,12 @@ varies smoothly lie along a curve in its block, and otherwise neighbouring state
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
 
 from latentune.vae.config import GroupKind
 
-#: The least mean cosine between successive steps of a curve. Among unrelated states it is about -0.5.
-STRAIGHT_IN_A_BLOCK = 0.25
-#: Higher, since a few colours can always be put in a fairly straight order.
-STRAIGHT_IN_LOOKS = 0.5
+#: On a curve, the states beyond a neighbour are at least this many times as far as it. It is 2 on a straight line,
+#: and about 1 among unrelated states. A tenth of the steps may fall short.
+RECEDING, EXCUSED = 1.2, 0.1
 FEWEST_ON_A_LINE, FEWEST_ON_A_CIRCLE = 4, 5
 #: A curve is a circle if its ends are at most this many of its longest step apart.
 CLOSING = 1.5
@@ -23,13 +21,24 @@ STARTS = 10
 
 def seriate(middles: Tensor, looks: Tensor) -> tuple[Tensor, GroupKind]:
     """The order (S,) and the kind of states with these `middles` (S, size) in their block, and these `looks` (S, L)."""
-    for points, least in ((middles, STRAIGHT_IN_A_BLOCK), (looks, STRAIGHT_IN_LOOKS)):
-        order = torch.from_numpy(shortest_path(torch.cdist(points, points).double().numpy()))
-        steps = points[order].diff(dim=0)
-        if len(order) >= FEWEST_ON_A_LINE and cosine_similarity(steps[:-1], steps[1:]).mean() > least:
+    for points in (middles, looks):
+        distances = torch.cdist(points, points)
+        order = torch.from_numpy(shortest_path(distances.double().numpy()))
+        if len(order) >= FEWEST_ON_A_LINE and _is_curve(distances[order][:, order]):
             is_circle = len(order) >= FEWEST_ON_A_CIRCLE and _closes(points[order]) and _closes(looks[order])
             return order, "circle" if is_circle else "line"
     return order, "choice"
+
+
+def _is_curve(distances: Tensor) -> bool:
+    """Given the `distances` (S, S) between states in order. It looks only half way along, as a curve may close."""
+    places = torch.arange(len(distances))
+    ahead = places - places[:, None]
+    is_beyond = (ahead > 1) & (ahead <= len(places) // 2)
+    ratios = [
+        way.where(is_beyond, torch.inf).amin(1)[:-2] / way.diagonal(1)[:-1] for way in (distances, distances.flip(0, 1))
+    ]
+    return bool(torch.cat(ratios).quantile(EXCUSED, interpolation="lower") > RECEDING)
 
 
 def _closes(curve: Tensor) -> bool:
