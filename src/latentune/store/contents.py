@@ -43,6 +43,10 @@ class Contents:
     predictor: State | None = None
     base: "Contents | None" = None
 
+    @property
+    def is_decorrelated(self) -> bool:
+        return "latent_map.matrix" in self.model.arrays
+
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
 class Part:

@@ -86,7 +86,7 @@ def _write(folder: Path, contents: Contents, destination: Path) -> None:
         predictor = with_featurisers_places(contents.predictor.settings, from_here)
         _write_state(folder, PREDICTOR_FILES, State(predictor, contents.predictor.arrays))
     write_checksums(folder, MODEL_FILES + (PREDICTOR_FILES if contents.predictor else []))
-    card = card_of(config, predictor, is_decorrelated="latent_map.matrix" in contents.model.arrays)
+    card = card_of(config, predictor, contents.is_decorrelated)
     (folder / CARD).write_text(card, encoding="utf-8", errors="replace")
     if contents.base:
         _write(folder / BASE, contents.base, destination / BASE)

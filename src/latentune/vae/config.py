@@ -200,7 +200,6 @@ def facts_of(contents: Contents) -> dict[str, Any]:
     learned = [name for name in arrays if name.startswith(("vae.", "head.")) and name.split(".")[-1] not in BUFFERS]
     predictor = contents.predictor.settings if contents.predictor else {}
     classes = list(predictor["target"]["classes"]) if predictor else []
-    is_decorrelated = "latent_map.matrix" in arrays
     groups = [
         group.model_dump(mode="json") | {"name": config.axis_names.get(group.axes[0], "")} for group in config.groups
     ]
@@ -212,10 +211,10 @@ def facts_of(contents: Contents) -> dict[str, Any]:
         **({"encoder": config.encoder} if config.encoder else {}),
         "head": config.head.kind,
         "similarity": config.head.similarity,
-        "decorrelated": is_decorrelated,
+        "decorrelated": contents.is_decorrelated,
         "parameters": sum(arrays[name].size for name in learned),
         **({"axis_names": config.axis_names} if config.axis_names else {}),
-        **({"groups": groups} if groups and not is_decorrelated else {}),
+        **({"groups": groups} if groups and not contents.is_decorrelated else {}),
         "labeller": bool(predictor.get("record")),
         **_sheet_of(predictor),
         **({"target": predictor["target"]["kind"], "predicts_by": predictor["head"]["kind"]} if predictor else {}),
