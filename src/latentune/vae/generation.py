@@ -19,7 +19,7 @@ from latentune.messages import LatentuneError, in_chunks, notice
 from latentune.options import Generated, check_at_least, check_choice, refuse_unused
 from latentune.vae.axes import active_axes, axes_with, axis_number
 from latentune.vae.fewshot.statistician import ContextHead
-from latentune.vae.groups import Factor, drawn, in_states
+from latentune.vae.groups import Geometry, drawn, in_states
 from latentune.vae.model import Model
 from latentune.vae.training.settings import seeded
 
@@ -94,7 +94,7 @@ def generated(model: Model, data: Dataset | None, request: Request) -> Any:
     kind, count = request.kind, request.count
     if kind == "samples":
         with seeded(request.seed):
-            return model.decode(drawn(model.factors, (count, _width(model))))
+            return model.decode(drawn(model.geometries, (count, _width(model))))
     if kind in IN_ROWS:
         return _decoded(model, _rows(model, data, request))
     assert data is not None
@@ -135,9 +135,9 @@ def _spread_out(data: Dataset) -> Dataset:
 def _traversals(model: Model, data: Dataset | None, count: int) -> Rows:
     width = _width(model)
     first = width - model.config.latents  # a private part is what the decoder chiefly reads
-    stops = {column: _stops(factor, column) for factor in model.factors for column in factor.columns}
+    stops = {column: _stops(geometry, column) for geometry in model.geometries for column in geometry.columns}
     if data is None:
-        origin, ranked = in_states(model.factors, torch.zeros(1, width)), torch.arange(first, width)
+        origin, ranked = in_states(model.geometries, torch.zeros(1, width)), torch.arange(first, width)
     else:
         means = _means(model, _spread_out(data))
         origin, ranked = means[:1], first + means[:, first:].var(0, correction=0).argsort(descending=True, stable=True)
@@ -151,11 +151,11 @@ def _traversals(model: Model, data: Dataset | None, count: int) -> Rows:
     return rows
 
 
-def _stops(factor: Factor, column: int) -> Tensor:
-    along = factor.states[:, factor.columns.index(column)]
-    if factor.group.kind == "space":
+def _stops(geometry: Geometry, column: int) -> Tensor:
+    along = geometry.states[:, geometry.columns.index(column)]
+    if geometry.group.kind == "space":
         return torch.linspace(along.min(), along.max(), len(TRAVERSAL))
-    return along[factor.tour(len(TRAVERSAL))]
+    return along[geometry.tour(len(TRAVERSAL))]
 
 
 def _swaps(model: Model, data: Dataset, items: list[str], chosen: int | str | None) -> Rows:
@@ -177,8 +177,8 @@ def _path(model: Model, ends: Tensor, count: int) -> Tensor:
     start, end = ends.split(1)
     shares = torch.linspace(0, 1, count)[:, None]
     z = torch.lerp(start, end, shares)
-    for factor in model.factors:
-        z = factor.placed(z, factor.between(start, end, shares))
+    for geometry in model.geometries:
+        z = geometry.placed(z, geometry.between(start, end, shares))
     return z
 
 
@@ -190,11 +190,11 @@ def _edited(model: Model, data: Dataset, items: list[str], shifts: Mapping[int |
         )
     sample = data.subset(np.random.default_rng(0).permutation(len(data))[:ITEMS_THAT_RANK_AXES])
     deviations = _means(model, sample).std(0)
-    factors = {axis: factor for factor in model.factors for axis in factor.group.axes}
+    geometries = {axis: geometry for geometry in model.geometries for axis in geometry.group.axes}
     for axis, shift in shifts.items():
         number = axis_number(model, axis, z.shape[1])
-        if factor := factors.get(number % latents):
-            z = factor.shifted(z, number % latents, shift, deviations[-latents:][number % latents].item())
+        if geometry := geometries.get(number % latents):
+            z = geometry.shifted(z, number % latents, shift, deviations[-latents:][number % latents].item())
             continue
         if model.config.private and number < latents:
             notice(f"This model's decoder reads mostly its private axes, from {latents} up.")

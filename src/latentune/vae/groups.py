@@ -1,4 +1,4 @@
-"""The factors that a model has found, and how each kind of group is read and moved.
+"""How each kind of group is read and moved.
 
 A factor goes by the number of its first axis, so that one number serves for naming, editing and swapping it.
 """
@@ -26,8 +26,8 @@ def evenly(first: int, last: int, count: int) -> Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
-    """A group, with the `states` (S, m) that the decoder knows on its axes. Those of one axis are in order.
+class Geometry:
+    """Where a `group`'s `states` (S, m) lie on its axes, as the decoder knows them. Those of one axis are in order.
 
     Its methods take all the latents that the decoder reads, (n, d or 2d), and the factor is in their `columns`.
     """
@@ -90,26 +90,27 @@ class Factor:
         return self.placed(z, values)
 
 
-def factors_in(vae: VAE, groups: Sequence[Group]) -> list[Factor]:
+def geometries_of(vae: VAE, groups: Sequence[Group]) -> list[Geometry]:
     """A private part is what the decoder chiefly reads, and it holds each factor too."""
     first = vae.latents * (vae.private_encoder is not None)
     readers = [module for module in vae.decoder.modules() if isinstance(module, StateWeights)]
     return [
-        Factor(group, [first + axis for axis in group.axes], reader.states.cpu())
+        Geometry(group, [first + axis for axis in group.axes], reader.states.cpu())
         for group, reader in zip(groups, readers, strict=False)
     ]
 
 
-def in_states(factors: Sequence[Factor], z: Tensor) -> Tensor:
+def in_states(geometries: Sequence[Geometry], z: Tensor) -> Tensor:
     """With each factor in its nearest state, since an average may lie between two."""
-    for factor in factors:
-        z = factor.placed(z, factor.states[factor.state_of(z)])
+    for geometry in geometries:
+        z = geometry.placed(z, geometry.states[geometry.state_of(z)])
     return z
 
 
-def drawn(factors: Sequence[Factor], shape: Sequence[int], generator: torch.Generator | None = None) -> Tensor:
+def drawn(geometries: Sequence[Geometry], shape: Sequence[int], generator: torch.Generator | None = None) -> Tensor:
     """Latents from the prior, with each factor in any of its states. The normal would favour those in the middle."""
     z = torch.randn(*shape, generator=generator)
-    for factor in factors:
-        z = factor.placed(z, factor.states[torch.randint(len(factor.states), (len(z),), generator=generator)])
+    for geometry in geometries:
+        chosen = torch.randint(len(geometry.states), (len(z),), generator=generator)
+        z = geometry.placed(z, geometry.states[chosen])
     return z

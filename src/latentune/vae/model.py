@@ -22,7 +22,7 @@ from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.embedding import Embedding
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.frozen import FrozenBase, FrozenFeatures
-from latentune.vae.groups import Factor, factors_in
+from latentune.vae.groups import Geometry, geometries_of
 from latentune.vae.hints import check_hints
 from latentune.vae.networks import VAE, ComparisonHead, Modules
 from latentune.version import __version__
@@ -113,9 +113,8 @@ class Model(nn.Module):
         return () if self.latent_map else self.config.groups
 
     @property
-    def factors(self) -> list[Factor]:
-        """Those groups, with their states."""
-        return factors_in(self.vae, self.groups)
+    def geometries(self) -> list[Geometry]:
+        return geometries_of(self.vae, self.groups)
 
     @property
     def axis_names(self) -> dict[int, str]:
@@ -176,9 +175,9 @@ class Model(nn.Module):
         if self.config.private:
             parts["private_"] = whole[:, -d:]
         arrays = {prefix + name: value for prefix, part in parts.items() for name, value in vars(part).items()}
-        if factors := self.factors:
+        if geometries := self.geometries:
             means = torch.cat([part.mean for prefix, part in parts.items() if prefix != "compared_"], 1)
-            arrays["state"] = torch.stack([factor.state_of(means) for factor in factors], 1)
+            arrays["state"] = torch.stack([geometry.state_of(means) for geometry in geometries], 1)
         if covariance:
             arrays["covariance"] = self.latent_map.covariance(own) if self.latent_map else own.variance.diag_embed()
         return arrays

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from latentune.vae.config import Group
-from latentune.vae.groups import Factor, evenly
+from latentune.vae.groups import Geometry, evenly
 
 STOPS = 9
 MOST_STATES = 24
@@ -45,22 +45,22 @@ def name_of_state(group: Group, state: int) -> str:
     return f"{state / group.states:.0%} round" if group.kind == "circle" else f"state {state}"
 
 
-def tour_of(factor: Factor, name: str, means: np.ndarray, order: np.ndarray) -> Tour:
+def tour_of(geometry: Geometry, name: str, means: np.ndarray, order: np.ndarray) -> Tour:
     """`means` (n, d or 2d) are the items' latents. Of a state's items, those that come first in `order` are shown."""
-    distances = factor.distances(torch.from_numpy(means))
+    distances = geometry.distances(torch.from_numpy(means))
     own = distances.argmin(1).numpy()
-    if factor.group.kind in ("line", "circle"):
-        has_ends = factor.group.kind == "line" and own.min() < own.max()  # these items may not reach the line's own
-        states = (evenly(own.min(), own.max(), STOPS) if has_ends else factor.tour(STOPS)).numpy()
+    if geometry.group.kind in ("line", "circle"):
+        has_ends = geometry.group.kind == "line" and own.min() < own.max()  # these items may not reach the line's own
+        states = (evenly(own.min(), own.max(), STOPS) if has_ends else geometry.tour(STOPS)).numpy()
         nearest = states[distances[:, states].argmin(1).numpy()]
     else:
-        commonest = np.argsort(-np.bincount(own, minlength=factor.group.states), kind="stable")[:MOST_STATES]
+        commonest = np.argsort(-np.bincount(own, minlength=geometry.group.states), kind="stable")[:MOST_STATES]
         states, nearest = np.sort(commonest), own
     order = order[np.argsort(own[order] != nearest[order], kind="stable")]  # those in the very state first
     members = [order[nearest[order] == state] for state in states]
-    if factor.group.kind == "line":
-        along = means[:, factor.columns[0]]
+    if geometry.group.kind == "line":
+        along = means[:, geometry.columns[0]]
         members[0] = members[0][np.argsort(along[members[0]], kind="stable")]
         members[-1] = members[-1][np.argsort(-along[members[-1]], kind="stable")]
     shares = np.array([len(each) for each in members]) / len(means)
-    return Tour(factor.group, name, states.tolist(), shares, [each[:ITEMS_A_STATE] for each in members])
+    return Tour(geometry.group, name, states.tolist(), shares, [each[:ITEMS_A_STATE] for each in members])

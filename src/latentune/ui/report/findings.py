@@ -22,7 +22,7 @@ from latentune.ui.shared.maps import laid_out
 from latentune.ui.shared.rows import as_texts, deviations, shortened
 from latentune.vae.axes import active_axes
 from latentune.vae.embedding import Embedding
-from latentune.vae.groups import Factor, drawn, in_states
+from latentune.vae.groups import Geometry, drawn, in_states
 from latentune.vae.model import Model
 
 ITEMS_MOVED = 3
@@ -91,15 +91,15 @@ class Findings:
 
     @cached_property
     def tours(self) -> list[Tour]:
-        return [self._tour(factor) for factor in self.model.factors]
+        return [self._tour(geometry) for geometry in self.model.geometries]
 
-    def _tour(self, factor: Factor) -> Tour:
+    def _tour(self, geometry: Geometry) -> Tour:
         means = self.embedding.decoder_means()
-        name = shortened(self.model.config.axis_names.get(factor.number, ""), 40)
-        tour = tour_of(factor, name, means, self.selection.order)
+        name = shortened(self.model.config.axis_names.get(geometry.number, ""), 40)
+        tour = tour_of(geometry, name, means, self.selection.order)
         if not self.generates:
             return tour
-        z = factor.placed(self._origins(1).repeat(len(tour.states), 1), factor.states[tour.states])
+        z = geometry.placed(self._origins(1).repeat(len(tour.states), 1), geometry.states[tour.states])
         decoded = self.model.decode(z)
         if self.rows is None:
             return replace(tour, images=as_bytes(decoded)[:, None])
@@ -110,7 +110,7 @@ class Findings:
         means = torch.from_numpy(self.embedding.decoder_means())
         if self.rows is None:
             return means[self.selection.order[:count]]
-        return in_states(self.model.factors, means.mean(0, keepdim=True))
+        return in_states(self.model.geometries, means.mean(0, keepdim=True))
 
     def as_texts(self, decoded: pd.DataFrame) -> pd.DataFrame:
         assert self.rows is not None
@@ -267,7 +267,7 @@ class Findings:
     def generated(self) -> dict[str, Any]:
         """Images (n, H, W, C) from 0 to 1, or frames of text."""
         z = torch.from_numpy(self.embedding.decoder_means()[self.reconstructed])
-        random = drawn(self.model.factors, z.shape, torch.Generator().manual_seed(self.seed % 2**63))
+        random = drawn(self.model.geometries, z.shape, torch.Generator().manual_seed(self.seed % 2**63))
         made = {"Reconstructions": self.model.decode(z), "Samples": self.model.decode(random)}
         if self.rows is None:
             return {"Originals": self.model.as_seen(self.selection.data.subset(self.reconstructed))} | made

@@ -11,7 +11,7 @@ import torch
 from latentune.data import Dataset
 from latentune.ui.report.factors import name_of_state
 from latentune.ui.shared.rows import cell, shortened
-from latentune.vae.groups import Factor
+from latentune.vae.groups import Geometry
 from latentune.vae.model import Model
 from latentune.vae.networks.factors import RANGE
 from latentune.vae.pairs.pairing import in_time_order
@@ -100,7 +100,7 @@ def timeline_of(model: Model, data: Dataset, other_axes: np.ndarray) -> Timeline
     ]
     positions = np.concatenate([run[::every] for run in shown])
     means = model.embed(data.subset(positions)).decoder_means()
-    courses = [_of_factor(factor, _title("Factor", factor.number, model), means) for factor in model.factors]
+    courses = [_of_group(each, _title("Factor", each.number, model), means) for each in model.geometries]
     for axis in other_axes[: max(MOST_COURSES - len(courses), 0)].tolist():
         courses.append(_of_line(_title("Axis", axis, model), "line", means[:, [axis]]))
     return Timeline(positions, np.concatenate(steps), spans, len(runs), every, courses)
@@ -111,11 +111,11 @@ def _title(noun: str, number: int, model: Model) -> str:
     return f"{noun} {number}, {name}" if name else f"{noun} {number}"
 
 
-def _of_factor(factor: Factor, title: str, means: np.ndarray) -> Course:
-    group, values = factor.group, means[:, factor.columns[:CURVES_OF_A_SPACE]]
+def _of_group(geometry: Geometry, title: str, means: np.ndarray) -> Course:
+    group, values = geometry.group, means[:, geometry.columns[:CURVES_OF_A_SPACE]]
     if group.kind in ("line", "space"):
         return _of_line(title, group.kind, values)
-    states = factor.state_of(torch.from_numpy(means)).numpy()
+    states = geometry.state_of(torch.from_numpy(means)).numpy()
     met, counts = np.unique(states, return_counts=True)
     if group.kind == "circle":
         marked = met[np.unique(np.arange(MOST_MARKS) * len(met) // MOST_MARKS)]
