@@ -19,6 +19,11 @@ def test_a_listener_hears_all_and_nothing_is_printed(capsys):
     assert "Leaving out 'constant'" in capsys.readouterr().err
 
 
+def test_only_certainty_is_written_as_a_hundred_percent():
+    written = [messages.percent(share) for share in (0.994, 0.995, 0.9996, 1 - 1e-9, 1)]
+    assert written == ["99%", "99.5%", "99.9%", "99.9%", "100%"]
+
+
 def test_a_log_gets_a_line_now_and_then(capsys):
     for second in range(40):
         messages.printed(lt.Progress("Work", second / 40, second))

@@ -57,7 +57,7 @@ def some_of(names: Iterable[object], limit: int = 5) -> str:
 
 def percent(share: float) -> str:
     """Only certainty is written as 100%."""
-    return f"{share:.1%}".replace(".0%", "%") if 0.995 <= share < 1 else f"{share:.0%}"
+    return f"{min(share, 0.999):.1%}" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def with_interval(share: float, interval: list[float]) -> str:
