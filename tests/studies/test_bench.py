@@ -199,6 +199,27 @@ def test_evaluate_gives_each_of_several_models_what_it_gives_alone(cli, task):
     assert [line.partition(",")[0] for line in cli(*command, "-m", "a", "-m", "b").splitlines()] == ["model", "a", "b"]
 
 
+def test_evaluate_says_which_model_does_not_fit_and_which_task_would(base):
+    models = {"fits": lt.pretrain("grid.npz", latents=3, steps=1), "digits": base}
+    with pytest.raises(lt.LatentuneError, match="Cannot score digits: "):
+        lt.evaluate(models, "grid.npz", task="generative")
+    with pytest.raises(lt.LatentuneError, match="or --task factors"):
+        lt.evaluate(models["fits"], "grid.npz")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({}, "2 steps, on pairs with 1 factor drawn again."),
+        ({"changed": "random", "known_k": True}, "a random number of factors drawn again, with k known."),
+        ({"sequence": True, "gap": 2}, "on pairs at most 2 steps apart in a sequence."),
+    ],
+)
+def test_the_caption_says_what_the_pairs_were(settings, words):
+    result = lt.bench("grid.npz", "ada-gvae", baselines=False, seeds=1, steps=2, metrics="mig", **settings)
+    assert words in result["markdown"]
+
+
 def test_several_models_share_episodes_without_the_labels_that_any_has_seen(base, tuned, few, digits):
     table = lt.evaluate([base, tuned], digits, episodes=30)
     unseen = digits.subset(~trained_on(tuned, digits))

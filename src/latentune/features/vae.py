@@ -46,5 +46,5 @@ class Posteriors(Featuriser):
         return None
 
     def transform(self, inputs: Tensor, model: Model) -> Tensor:
-        posteriors = model.in_views(inputs)
+        posteriors = model.comparable(model.in_views(inputs))
         return torch.cat([posteriors.mean, posteriors.variance], 1)

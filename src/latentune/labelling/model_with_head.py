@@ -129,7 +129,7 @@ def with_support(model: Model, support: Dataset) -> ModelWithHead:
     check_classes(support, in_episodes=True)
     refuse_codes(support, "a support set")
     examples = support.subset(support.labelled)
-    return _with_prototypes(model, Prototypes.of(model.head, model.compared(examples), examples.labels), support)
+    return _with_prototypes(model, Prototypes.of(model.comparer, model.compared(examples), examples.labels), support)
 
 
 @torch.no_grad()
@@ -138,7 +138,7 @@ def with_averaged_support(model: Model, data: Dataset) -> Model:
     unlabelled = np.random.default_rng(0).permutation(np.flatnonzero(data.labels < 0))
     data = data.subset(np.append(data.labelled, unlabelled[:MOST_SEARCHED]))
     posteriors = model.compared(data)
-    members = topped_up(model.head, posteriors, data.labels)
+    members = topped_up(model.comparer, posteriors, data.labels)
     if members is None:
         notice(
             "A class has one example and no unlabelled item like it, so its prototype would give that example away. "
@@ -148,7 +148,7 @@ def with_averaged_support(model: Model, data: Dataset) -> Model:
     if any((data.labels[own] < 0).any() for own in members):
         notice("A class of one example is averaged with unlabelled items like it, unless you --keep-examples.")
     labels = np.arange(len(members)).repeat(list(map(len, members)))
-    prototypes = Prototypes.of(model.head, posteriors[np.concatenate(members)], labels)
+    prototypes = Prototypes.of(model.comparer, posteriors[np.concatenate(members)], labels)
     return _with_prototypes(model, prototypes.averaged(), data)
 
 

@@ -22,7 +22,7 @@ from latentune.data import Dataset
 from latentune.files import PathLike, as_path, check_output, write_text
 from latentune.io.loading import Data, load_data
 from latentune.io.writers.tables import write_table
-from latentune.messages import LatentuneError, each_notice_once, notice
+from latentune.messages import LatentuneError, counted, each_notice_once, notice
 from latentune.metrics.evaluation.generative import squared_error
 from latentune.metrics.table import parse_metrics, split_rows
 from latentune.preprocessing import fit_preprocessing
@@ -197,17 +197,23 @@ def _record(folder: Path, earlier: dict[str, Any], origin: dict[str, Any], entra
 
 def _caption(data: Dataset, pairing: Pairing, budget: dict[str, Any], seeds: int) -> str:
     limits = " or ".join(f"{value:,} {unit}" for unit, value in budget.items() if value)
-    facts = pairing.describe() | {"known_k": pairing.known_k}
-    how = ", ".join(
-        f"{key.replace('_', ' ')}{f' {value}' * (value is not True)}" for key, value in facts.items() if value
-    )
     train, test = split_rows(len(data), SCORING_SEED)
     return (
         f"{'Means over seeds, with 95% intervals' if seeds > 1 else 'One seed, so there are no intervals'}. Each run "
-        f"had {limits} ({how.replace('pairs', 'pairs:', 1)}). All were scored on the same {len(train):,} training and "
+        f"had {limits}, on {_pairs_in_words(pairing)}. All were scored on the same {len(train):,} training and "
         f"{len(test):,} test items. Reconstruction is in nats an item, and the squared error is summed over an item; "
         "for both, lower is better. "
     )
+
+
+def _pairs_in_words(pairing: Pairing) -> str:
+    told = ", with k known" * pairing.known_k
+    if pairing.sequence:
+        return f"pairs at most {counted(pairing.describe()['gap'], 'step')} apart in a sequence{told}"
+    if not pairing.by_factors:
+        return f"the given pairs{told}"
+    changed = "a random number of factors" if pairing.changed == "random" else counted(pairing.changed or 1, "factor")
+    return f"pairs with {'either one or ' * pairing.coin_flip}{changed} drawn again{told}"
 
 
 def _written(folder: Path, by_method: list[list[Row]], only_papers: bool, title: str, caption: str) -> dict[str, Any]:

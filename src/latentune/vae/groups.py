@@ -53,6 +53,20 @@ class Geometry:
         """The nearest: (n,)."""
         return self.distances(z).argmin(1)
 
+    def unrolled(self, values: Tensor) -> Tensor:
+        """From `values` (n, m) on its axes to points (n, m, k), in which a circle closes and a choice has no order.
+
+        Near items on a circle stay as far apart as they were. Any two states of a choice are as far apart as two
+        draws from the prior.
+        """
+        if self.group.kind == "circle":
+            radius = RANGE / math.tau
+            return radius * torch.stack([(values / radius).cos(), (values / radius).sin()], -1)
+        if self.group.kind == "choice":
+            nearest = (values[..., None] - self.states.T.to(values)).abs().argmin(-1)
+            return (nearest[..., None] == torch.arange(len(self.states), device=values.device)).to(values)
+        return values[..., None]
+
     def placed(self, z: Tensor, values: Tensor) -> Tensor:
         """With `values` (n or 1, m) on the factor's axes."""
         z = z.clone()
@@ -98,6 +112,19 @@ def geometries_of(vae: VAE, groups: Sequence[Group]) -> list[Geometry]:
         Geometry(group, [first + axis for axis in group.axes], reader.states.cpu())
         for group, reader in zip(groups, readers, strict=False)
     ]
+
+
+def unrolled(vae: VAE, groups: Sequence[Group], means: Tensor) -> tuple[Tensor, list[int]]:
+    """From the encoder's `means` (n, d) to points (n, D) that may be compared and averaged, and each column's axis."""
+    gain, grouped = vae.encoder.gain.to(means), sum(len(group.axes) for group in groups)
+    parts = [
+        gain * each.unrolled(means[:, each.number : each.group.axes[-1] + 1] / gain)
+        for each in geometries_of(vae, groups)
+    ]
+    parts.append(means[:, grouped:, None])
+    widths = [part.shape[2] for part in parts for _ in range(part.shape[1])]
+    axes = [axis for axis, width in enumerate(widths) for _ in range(width)]
+    return torch.cat([part.flatten(1) for part in parts], 1), axes
 
 
 def in_states(geometries: Sequence[Geometry], z: Tensor) -> Tensor:

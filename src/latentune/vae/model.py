@@ -1,6 +1,7 @@
 """A generative model: its preprocessing, a VAE, a way to compare posteriors, and perhaps a latent map."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.embedding import Embedding
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.frozen import FrozenBase, FrozenFeatures
-from latentune.vae.groups import Geometry, geometries_of
+from latentune.vae.groups import Geometry, geometries_of, unrolled
 from latentune.vae.hints import check_hints
 from latentune.vae.networks import VAE, ComparisonHead, Modules
 from latentune.version import __version__
@@ -213,8 +214,27 @@ class Model(nn.Module):
         return self._gathered(data, self.vae.encoder)
 
     def compared(self, data: Dataset) -> Gaussian:
-        """What the head compares, on the model's device: (N, views × d)."""
-        return self._gathered(data, self.in_views).map(lambda t: t.to(self.device))
+        """What the `comparer` takes, on the model's device: (N, views × D)."""
+        return self.comparable(self._gathered(data, self.in_views).map(lambda t: t.to(self.device)))
+
+    def comparable(self, posteriors: Gaussian) -> Gaussian:
+        """With any groups `unrolled`: (n, views × d) -> (n, views × D).
+
+        On its one axis, two states of a choice would average to an unrelated third, and a circle would be cut open.
+        """
+        if not self.config.groups or self.head.kind != "barycentre":  # other heads have learned the axes as they are
+            return posteriors
+        views = posteriors.map(lambda t: t.reshape(-1, self.config.latents))
+        points, axes = unrolled(self.vae, self.config.groups, views.mean)
+        width = posteriors.shape[1] // self.config.latents * len(axes)
+        return Gaussian(points, views.variance[:, axes]).map(lambda t: t.reshape(-1, width))
+
+    @property
+    def comparer(self) -> ComparisonHead:
+        """The head, for posteriors that are `comparable`. It shares the head's weights."""
+        head, blank = copy(self.head), torch.ones(1, self.config.latents)
+        head.latents = self.comparable(Gaussian(blank, blank)).shape[1]
+        return head
 
     def in_views(self, items: Tensor) -> Gaussian:
         return self.vae.encoder.in_views(items, self.config.views)

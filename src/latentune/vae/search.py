@@ -82,10 +82,11 @@ def _ids_or_files(like: Any, ids: np.ndarray) -> list[str]:
 @torch.no_grad()
 def _ranked(model: Model, collection: Dataset | Embedding, ids: np.ndarray, like: Any, top: int | None) -> pd.DataFrame:
     examples, positions = _examples(model, collection, ids, like)
-    kept = model.head.summarise(examples)
+    head = model.comparer
+    kept = head.summarise(examples)
     scores, done = np.empty(len(ids), np.float32), 0
     for chunk in _chunks(model, collection):
-        scores[done : done + len(chunk)] = model.head.likeness(chunk, kept).numpy(force=True)
+        scores[done : done + len(chunk)] = head.likeness(chunk, kept).numpy(force=True)
         done += len(chunk)
     if not np.isfinite(scores).all():
         raise LatentuneError(f"The score of item '{ids[np.isfinite(scores).argmin()]}' is not finite. Embed it again.")
@@ -108,11 +109,11 @@ def _open_collection(model: Model, data: Data | Embedding) -> Dataset | Embeddin
 
 def _chunks(model: Model, collection: Dataset | Embedding) -> Iterator[Gaussian]:
     if isinstance(collection, Dataset):
-        yield from model.encode_in_chunks(collection, model.in_views)
+        yield from map(model.comparable, model.encode_in_chunks(collection, model.in_views))
         return
     stored = collection.compared()
     for start in range(0, len(stored), STORED_AT_ONCE):
-        yield stored[start : start + STORED_AT_ONCE].map(lambda t: t.to(model.device))
+        yield model.comparable(stored[start : start + STORED_AT_ONCE].map(lambda t: t.to(model.device)))
 
 
 def _examples(model: Model, collection: Dataset | Embedding, ids: np.ndarray, like: Any) -> tuple[Gaussian, list[int]]:
@@ -152,5 +153,5 @@ def _copies(
 
 def _posteriors_at(model: Model, collection: Dataset | Embedding, positions: Any) -> Gaussian:
     if isinstance(collection, Embedding):
-        return collection.compared()[positions].map(lambda t: t.to(model.device))
+        return model.comparable(collection.compared()[positions].map(lambda t: t.to(model.device)))
     return model.compared(collection.subset(positions))

@@ -102,7 +102,13 @@ def evaluate(
 
     if not is_several:
         return scores_of(models[0])
-    return pd.DataFrame([{"model": name} | scores_of(one) for name, one in zip(names, models, strict=True)])
+    rows = []
+    for name, one in zip(names, models, strict=True):
+        try:
+            rows.append({"model": name} | scores_of(one))
+        except LatentuneError as error:
+            raise LatentuneError(f"Cannot score {name}: {error}") from error
+    return pd.DataFrame(rows)
 
 
 def _named(given: Any) -> tuple[list[str], list[Model]]:

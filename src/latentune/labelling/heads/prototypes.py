@@ -29,7 +29,7 @@ class PrototypeHead(Head):
     @classmethod
     def of(cls, model: Model, prototypes: Prototypes) -> Self:
         weights = {name.replace(".", "/"): tensor.cpu() for name, tensor in model.head.state_dict().items()}
-        return cls(prototypes.to("cpu"), model.config.head, model.config.latents, weights)
+        return cls(prototypes.to("cpu"), model.config.head, model.comparer.latents, weights)
 
     @cached_property
     def _network(self) -> ComparisonHead:

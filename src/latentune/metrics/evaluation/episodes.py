@@ -25,13 +25,14 @@ def episode_scores(
     model: Model, data: Dataset, task: Task, ways: int, shots: int | None, count: int, within_groups: bool, refine: bool
 ) -> dict[str, Any]:
     if not data.classes:
-        raise LatentuneError(f"--task {task} needs labelled classes, and {data.name} has none. Give --labels.")
+        other = "" if data.factors is None else ", or --task factors to score against its known factors"
+        raise LatentuneError(f"--task {task} needs labelled classes, and {data.name} has none. Give --labels{other}.")
     data = data.subset(data.labelled)
     if task == "fewshot":
         episodes = draw_episodes(data, ways, shots or 1, count, within_groups)
-        return fewshot_accuracy(model.head, model.compared(data), episodes, shots or 1, refine)
+        return fewshot_accuracy(model.comparer, model.compared(data), episodes, shots or 1, refine)
     examples = draw_examples(data, shots or 3, count)
-    return retrieval_precision(model.head, model.compared(data), torch.tensor(data.labels), examples)
+    return retrieval_precision(model.comparer, model.compared(data), torch.tensor(data.labels), examples)
 
 
 def draw_episodes(data: Dataset, ways: int, shots: int, episodes: int, within_groups: bool) -> Tensor:
