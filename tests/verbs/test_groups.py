@@ -44,6 +44,13 @@ def assert_states(made, expected):
     np.testing.assert_allclose(states_of(made), expected, atol=0.06)
 
 
+def with_private_part(model):
+    private = lt.name_axes(model, {})
+    private.vae.add_private_part()
+    private.configure(private=True)
+    return private
+
+
 def swapped(factor):
     return np.where(np.arange(4) == factor, [SECOND, FIRST], [FIRST, SECOND])
 
@@ -133,7 +140,8 @@ def test_mistakes(model, settings, message):
 
 
 def test_a_traversal_goes_through_a_groups_states(model, of_images):
-    table = lt.generate(model, ROWS, kind="traversals")
+    assert set(lt.generate(model, ROWS, kind="traversals")["axis"]) == set(range(5))  # the last is inactive
+    table = lt.generate(model, ROWS, kind="traversals", count=6)
     line, choice, circle = (states_of(table[table["axis"] == axis]) for axis in (0, 1, 4))
     np.testing.assert_allclose(choice, np.outer(range(4), [0, 1, 0, 0]), atol=0.06)
     np.testing.assert_allclose(line[[0, -1], 0], [0, 11], atol=0.06)
@@ -144,6 +152,20 @@ def test_a_traversal_goes_through_a_groups_states(model, of_images):
     made = states_of(lt.generate(of_images, kind="traversals", count=2))
     np.testing.assert_allclose(made, made.round(), atol=0.06)
     assert made[1, :, 1].round().tolist() == [0, 1, 2, 3, 3, 3, 3, 3, 3]
+
+
+def test_traversals_of_an_array_are_written_with_their_axes_and_no_filling(cli):
+    with_groups(ROWS.to_numpy(), STATES).save("model")
+    cli("generate", "-m", "model", "--kind", "traversals", "-o", "t.csv")
+    table = pd.read_csv("t.csv")
+    assert table["axis"].value_counts().to_dict() == {0: 9, 1: 4, 2: 9, 3: 9, 4: 9}
+    assert table[table["axis"] == 1]["column 1"].round().tolist() == [0, 1, 2, 3]
+
+
+def test_an_edit_of_a_space_must_say_which_axis(named):
+    with pytest.raises(lt.LatentuneError, match="one of them: 'site_1', 'site_2'"):
+        lt.generate(named, ROWS, kind="edits", items=ITEMS, shifts={"site": 1})
+    assert_states(lt.generate(named, ROWS, kind="edits", items=ITEMS[:1], shifts={"site_1": 50}), [[2, 0, 5, 11]])
 
 
 @pytest.mark.parametrize(
@@ -262,9 +284,7 @@ def test_a_network_for_textures_trains_on_whole_images_once_it_has_groups():
 
 
 def test_a_private_part_is_swapped_and_edited_too(model):
-    private = lt.name_axes(model, {})
-    private.vae.add_private_part()
-    private.configure(private=True)
+    private = with_private_part(model)
     assert_states(lt.generate(private, ROWS, kind="swaps", items=ITEMS, factor=2), swapped(2))
     assert_states(lt.generate(private, ROWS, kind="edits", items=ITEMS[:1], shifts={1: 3}), swapped(1)[:1])
 
@@ -281,6 +301,46 @@ def test_labelling_with_it(model, of_images, of):
 def test_search_finds_items_that_share_the_factors(model):
     found = STATES[lt.search(model, ROWS, like=[ITEMS[1]], top=4)["id"].astype(int)]
     assert abs(found - SECOND).sum(1).tolist() == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("change", [lambda model: model, with_private_part, lambda model: lt.decorrelate(model, ROWS)])
+def test_search_closes_a_circle_and_gives_a_choice_no_order(model, change):
+    model = change(model)
+    turns = rows_of([[0, 0, 0, turn] for turn in range(12)])
+    for collection in (turns, model.embed(turns)):
+        assert set(lt.search(model, collection, like=[0], top=2)["id"]) == {"1", "11"}
+        assert lt.search(model, collection, like=[11, 1], top=1)["id"].tolist() == ["0"]
+    colours = rows_of([[0, colour, 0, 0] for colour in (0, 1, 2, 3, 0, 2)])
+    assert set(lt.search(model, colours, like=[4, 5], top=2)["id"]) == {"0", "2"}
+    scores = lt.search(model, colours.iloc[:4], like=[0])["score"]
+    np.testing.assert_allclose(scores, scores[0], rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    "states", [[[0, colour, 0, 0] for colour in range(4)], [[0, 0, 0, turn] for turn in (11, 5, 0, 6)]]
+)
+def test_a_class_may_span_any_states_of_a_choice_and_the_ends_of_a_circle(model, states, tmp_path):
+    data = lt.load_data(rows_of(states * 3), labels=list("ab" * 6))
+    assert lt.classify(model, data, support=data)["label"].tolist() == list("ab" * 6)
+    assert lt.evaluate(model, data, task="retrieval", shots=4, episodes=10)["map"] == 1
+    lt.finetune(model, data, steps=1).save(tmp_path / "tuned")
+    assert lt.classify(tmp_path / "tuned", data)["label"].tolist() == list("ab" * 6)
+
+
+def test_axes_sees_through_a_circles_ends_and_the_numbers_of_a_factors_values(model):
+    listed = lt.axes(model, ROWS.round(6)).set_index("axis")  # so that each x is that of two angles
+    assert set(listed.loc[4, "follows"].split(", ")) == {"x", "y"}
+    assert listed.loc[4, "share"] == pytest.approx(0.5, abs=0.02)
+    shuffled = np.random.default_rng(0).permutation(72)[STATES[:, 2] * 12 + STATES[:, 3]]
+    data = replace(lt.load_data(ROWS), factors=shuffled[:, None], factor_names=("object",))
+    assert lt.axes(model, data).set_index("axis").loc[4, "share"] == 1
+
+
+def test_training_ends_by_listing_the_factors(cli, named):
+    named.save("model")
+    ROWS.iloc[SOME].to_csv("t.csv", index=False)
+    printed = cli("pretrain", "t.csv", "-m", "model", "--steps", 1, "-o", "more")
+    assert "factor 1 'hue' a choice among 4 states" in " ".join(printed.split())
 
 
 def test_it_is_scored(model):
@@ -309,3 +369,5 @@ def test_export(model, of_images, of, tmp_path):
     np.testing.assert_allclose(variance, embedding.variance, rtol=1e-3)
     groups = json.loads(session.get_modelmeta().custom_metadata_map["groups"])
     assert tuple(lt.Group(**each) for each in groups) == GROUPS
+    tuned = lt.finetune(base, lt.load_data(items, labels=STATES[SOME, 1]), steps=1)
+    assert lt.export(tuned, tmp_path / "tuned.onnx")["largest_difference"] < 1e-3

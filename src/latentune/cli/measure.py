@@ -8,7 +8,7 @@ from typer import Argument, Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.running import Out, show
+from latentune.cli.running import Out, factor_lines, show
 from latentune.messages import notice
 
 COLUMNS_LISTED = 100
@@ -36,7 +36,6 @@ def info(
     json: flags.Json = False,
 ) -> None:
     """Say what a model or a data set holds."""
-    from latentune.store.card import group_in_words
     from latentune.store.folder import looks_like_a_model
 
     if source and model is None and looks_like_a_model(source):
@@ -63,9 +62,8 @@ def info(
     if model:
         described = _facts_of(model)
         if not json:
-            for group in described.pop("groups", ()):
-                name = f" {group['name']!r}" * bool(group["name"])
-                described[f"factor {group['axes'][0]}{name}"] = group_in_words(group)
+            described |= factor_lines(described)
+            described.pop("groups", None)
             for number, step in enumerate(described.pop("history"), 1):
                 details = {"items": step["items"], **step["settings"], **step["results"]}
                 described[f"{number}. {step['verb']}"] = {"data": step["data"], **details}

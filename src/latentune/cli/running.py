@@ -112,6 +112,16 @@ def show(facts: Mapping[str, Any], as_json: bool, text: str | None = None) -> No
             print(f"{name:<{width}}  {_readable(value)}")
 
 
+def factor_lines(facts: Mapping[str, Any]) -> dict[str, str]:
+    """For `show`: one for each group in a model's `facts`."""
+    from latentune.store.card import group_in_words
+
+    return {
+        f"factor {group['axes'][0]}" + f" {group['name']!r}" * bool(group["name"]): group_in_words(group)
+        for group in facts.get("groups", ())
+    }
+
+
 def _readable(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4f}"

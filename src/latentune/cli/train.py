@@ -11,7 +11,7 @@ from typer import Option
 import latentune as lt
 from latentune import machine, options
 from latentune.cli import flags
-from latentune.cli.running import Out, beside, one_run, show
+from latentune.cli.running import Out, beside, factor_lines, one_run, show
 
 OBJECTIVES_HELP = (
     f"{', '.join(get_args(options.Objective))}, or your own as FILE.py:CLASS or MODULE:CLASS. views is contrastive; "
@@ -161,5 +161,6 @@ def _save(model: "lt.Model", output: Path, out: Out) -> None:
         return
     model.save(output, out.force)
     step = model.config.history[-1]
-    final = {name: curve[-1] for name, curve in step.curves.items() if name != "step"}
-    show({"output": str(output), **step.results, **{f"training_{name}": v for name, v in final.items()}}, out.json)
+    final = {f"training_{name}": curve[-1] for name, curve in step.curves.items() if name != "step"}
+    found = factor_lines(model.describe()) if model.groups and not out.json else {}
+    show({"output": str(output), **step.results, **final, **found}, out.json)

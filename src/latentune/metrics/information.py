@@ -22,6 +22,18 @@ def _entropies(columns: np.ndarray) -> np.ndarray:
     return np.array([entropy(np.bincount(column)) for column in columns.T])
 
 
+def shares_told_by_codes(z: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Of the entropy of each factor in `y` (N, K), the share that each binned code in `z` (N, d) holds: (d, K)."""
+    return discrete_information(binned(z), y) / _entropies(y)
+
+
+def shares_told_by_states(states: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The same for each group's `states` (N, G), corrected for chance: (G, K)."""
+    states = np.stack([np.unique(column, return_inverse=True)[1] for column in states.T], 1)
+    chance = discrete_information(np.random.default_rng(0).permutation(states), y)
+    return (discrete_information(states, y) - chance) / np.maximum(_entropies(y) - chance, ROUNDING_ERROR)
+
+
 def mutual_information(codes: ArrayLike, factors: ArrayLike) -> np.ndarray:
     """The mutual information of each code, cut into 20 equal bins, with each factor that varies, in nats: (d, K).
 
@@ -48,8 +60,7 @@ def mig(codes: ArrayLike, factors: ArrayLike) -> float:
         >>> round(lt.metrics.mig(codes, factors), 2)
         1.0
     """
-    z, y = as_rows(codes, factors)
-    return float(np.mean(top_two_gap(discrete_information(binned(z), y)) / _entropies(y)))
+    return float(np.mean(top_two_gap(shares_told_by_codes(*as_rows(codes, factors)))))
 
 
 def group_mig(codes: ArrayLike, factors: ArrayLike, states: ArrayLike | None = None) -> float:
@@ -74,11 +85,9 @@ def group_mig(codes: ArrayLike, factors: ArrayLike, states: ArrayLike | None = N
         raise LatentuneError("The codes and the states must both have one row an item.")
     z, y = as_rows(np.column_stack([groups, np.asarray(codes)]), factors)
     groups, z = np.hsplit(z, [groups.shape[1]])
-    groups = np.stack([np.unique(column, return_inverse=True)[1] for column in groups.T], 1)
-    chance = discrete_information(np.random.default_rng(0).permutation(groups), y)
-    shares = (discrete_information(groups, y) - chance) / np.maximum(_entropies(y) - chance, ROUNDING_ERROR)
+    shares = shares_told_by_states(groups, y)
     if z.shape[1]:
-        shares = np.vstack([shares, discrete_information(binned(z), y) / _entropies(y)])
+        shares = np.vstack([shares, shares_told_by_codes(z, y)])
     return float(np.mean(top_two_gap(shares)))
 
 

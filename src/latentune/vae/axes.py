@@ -14,6 +14,7 @@ from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.inputs import stream
 from latentune.vae.config import Group
 from latentune.vae.embedding import Embedding
+from latentune.vae.groups import unrolled
 from latentune.vae.model import Model
 
 #: An axis is active if its items spread this much, against their uncertainty. Burda et al. (2016) ask as much of 1.
@@ -21,9 +22,13 @@ ACTIVE_SPREAD = 0.01
 ITEMS_SAMPLED = 5000
 #: More bins follow a curve more closely, and each holds fewer items.
 BINS = 12
+#: A known factor's values may be names, so they are binned only if each has fewer items than this.
+ITEMS_A_VALUE = 5
 #: An axis follows whatever explains this share of its variance, and at least half as much as the best does.
 LEAST_SHARE = 0.1
 MOST_NAMED = 3
+#: The rank correlation from which something is said to fall along an axis.
+FALLING = -0.2
 
 
 def active_axes(model: Model, embedding: Embedding) -> tuple[np.ndarray, np.ndarray | None]:
@@ -92,16 +97,18 @@ def meanings_of_axes(model: Model, data: Dataset) -> pd.DataFrame:
     data = data.subset(np.sort(np.random.default_rng(0).permutation(len(data))[:ITEMS_SAMPLED]))
     embedding = model.embed(data)
     active, bits = active_axes(model, embedding)
-    means = pd.DataFrame(embedding.mean[:, active].astype(float), columns=active)
+    points, axes = unrolled(model.vae, model.groups, torch.from_numpy(embedding.mean))
+    places = pd.DataFrame(points.double().numpy(), columns=axes)[active]
     known = _known_of(model, data)
-    shares = pd.DataFrame({name: _shares(means, values) for name, values in known.items()}, index=active)
+    exact = [name for name in data.factor_names if known[name].nunique() * ITEMS_A_VALUE <= len(data)]
+    shares = pd.DataFrame({name: _shares(places, own, name in exact) for name, own in known.items()}, index=active)
     rows = []
     for axis, own in zip(active.tolist(), shares.to_numpy(), strict=True):
         best = pd.Series(own, shares.columns).nlargest(MOST_NAMED)
         followed = best.index[best >= max(LEAST_SHARE, best.max() / 2)]
         group = group_of(model, axis)
         rises_or_falls = not group or group.kind in ("line", "space")
-        follows = ", ".join(_signed(name, known[name], means[axis]) if rises_or_falls else name for name in followed)
+        follows = ", ".join(_signed(name, known[name], places[axis]) if rises_or_falls else name for name in followed)
         information = math.nan if bits is None else round(float(bits[axis]), 2)
         factor = (group.axes[0], group.kind, group.states) if group else (None, "", None)
         rows.append((axis, model.axis_names.get(axis, ""), information, follows, round(best.max(), 2), *factor))
@@ -126,18 +133,17 @@ def _known_of(model: Model, data: Dataset) -> dict[str, pd.Series]:
     return {name: pd.Series(values) for name, values in known.items()}
 
 
-def _shares(means: pd.DataFrame, values: pd.Series) -> pd.Series:
-    """Of each axis's variance, less what so many groups would explain by chance."""
-    is_graded = values.dtype.kind in "iuf" and values.nunique() > BINS
-    groups = means.groupby(
-        pd.qcut(values, BINS, labels=False, duplicates="drop") if is_graded else values, dropna=False
-    )
-    spare = len(means) - groups.ngroups
-    if spare < len(means) / 2:  # as in a column of texts, which are all different
-        return pd.Series(0.0, means.columns)
-    return (1 - (means - groups.transform("mean")).pow(2).sum() / spare / means.var()).clip(lower=0)
+def _shares(places: pd.DataFrame, values: pd.Series, is_exact: bool) -> pd.Series:
+    """Of each axis's variance, less what so many bins would explain by chance. An axis may have several columns."""
+    is_graded = not is_exact and values.dtype.kind in "iuf" and values.nunique() > BINS
+    bins = places.groupby(pd.qcut(values, BINS, labels=False, duplicates="drop") if is_graded else values, dropna=False)
+    spare = len(places) - bins.ngroups
+    if spare < len(places) / 2:  # as in a column of texts, which are all different
+        return pd.Series(0.0, places.columns.unique())
+    left = (places - bins.transform("mean").to_numpy()).pow(2).sum() / spare
+    return (1 - left.groupby(level=0).sum() / places.var().groupby(level=0).sum()).clip(lower=0)
 
 
 def _signed(name: str, values: pd.Series, axis: pd.Series) -> str:
-    falls = values.dtype.kind in "iuf" and values.corr(axis, method="spearman") < 0
+    falls = values.dtype.kind in "iuf" and values.corr(axis, method="spearman") < FALLING
     return f"\N{MINUS SIGN}{name}" if falls else name

@@ -15,15 +15,17 @@ from latentune.data import Dataset
 from latentune.files import atomically, check_output, check_suffix
 from latentune.io.writers.pictures import GAP_GREY, PICTURE_SUFFIXES, in_rows, save_grid
 from latentune.io.writers.tables import TABLE_SUFFIXES, write_table
-from latentune.messages import LatentuneError, in_chunks, notice
+from latentune.messages import LatentuneError, in_chunks, notice, some_of
 from latentune.options import Generated, check_at_least, check_choice, refuse_unused
-from latentune.vae.axes import active_axes, axes_with, axis_number
+from latentune.vae.axes import ACTIVE_SPREAD, active_axes, axes_with, axis_number
 from latentune.vae.fewshot.statistician import ContextHead
 from latentune.vae.groups import Geometry, drawn, in_states
 from latentune.vae.model import Model
 from latentune.vae.training.settings import seeded
 
-DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "traversals": 10, "interpolations": 9, "members": 16}
+DEFAULT_COUNT = {"samples": 64, "reconstructions": 16, "interpolations": 9, "members": 16}
+#: By default. Every axis of a group is traversed besides.
+AXES_TRAVERSED = 10
 TRAVERSAL = torch.linspace(-2, 2, 9)
 ITEMS_THAT_RANK_AXES = 1000
 #: These have a row for each axis or factor.
@@ -32,7 +34,7 @@ IN_ROWS = ("traversals", "swaps")
 
 @dataclass(frozen=True)
 class Request:
-    """The choices of `generate`, with their defaults filled in."""
+    """The choices of `generate`, with their defaults filled in. A traversal's `count` is 0 unless it is given."""
 
     kind: Generated
     count: int
@@ -120,10 +122,14 @@ def _rows(model: Model, data: Dataset | None, request: Request) -> Rows:
     return _swaps(model, data, request.items, request.factor)
 
 
+def _as_table(model: Model, rows: Rows) -> pd.DataFrame:
+    return pd.concat([pd.DataFrame(rows.columns), model.as_frame(model.decode(torch.cat(rows.latents)))], axis=1)
+
+
 def _decoded(model: Model, rows: Rows) -> Any:
+    if model.config.preprocessing.kind == "table":
+        return _as_table(model, rows)
     decoded = model.decode(torch.cat(rows.latents))
-    if isinstance(decoded, pd.DataFrame):
-        return pd.concat([pd.DataFrame(rows.columns), decoded], axis=1)
     lengths = np.array([len(row) for row in rows.latents])[:, None]
     return decoded[lengths.cumsum(0) - lengths + np.minimum(np.arange(rows.width), lengths - 1)]
 
@@ -137,13 +143,18 @@ def _traversals(model: Model, data: Dataset | None, count: int) -> Rows:
     first = width - model.config.latents  # a private part is what the decoder chiefly reads
     stops = {column: _stops(geometry, column) for geometry in model.geometries for column in geometry.columns}
     if data is None:
-        origin, ranked = in_states(model.geometries, torch.zeros(1, width)), torch.arange(first, width)
+        origin, spreads = in_states(model.geometries, torch.zeros(1, width)), torch.zeros(width)
     else:
         means = _means(model, _spread_out(data))
-        origin, ranked = means[:1], first + means[:, first:].var(0, correction=0).argsort(descending=True, stable=True)
-    stops |= {column: TRAVERSAL for column in ranked.tolist() if column not in stops}
+        origin, spreads = means[:1], means.var(0, correction=0)
+    others = [
+        column for column in spreads.argsort(descending=True, stable=True).tolist() if column >= first + len(stops)
+    ]
+    if not count:  # beside groups, most axes are inactive, and would fill rows with one item
+        others = [column for column in others if not stops or spreads[column] > ACTIVE_SPREAD][:AXES_TRAVERSED]
+    stops |= dict.fromkeys(others, TRAVERSAL)
     rows, names = Rows([], {"axis": [], "position": []}), model.axis_names
-    for column, positions in list(stops.items())[:count]:
+    for column, positions in list(stops.items())[: count or None]:
         rows.latents.append(origin.repeat(len(positions), 1))
         rows.latents[-1][:, column] = positions
         rows.columns["axis"] += [names.get(column, column)] * len(positions)
@@ -194,6 +205,9 @@ def _edited(model: Model, data: Dataset, items: list[str], shifts: Mapping[int |
     for axis, shift in shifts.items():
         number = axis_number(model, axis, z.shape[1])
         if geometry := geometries.get(number % latents):
+            if axis == model.config.axis_names.get(number) and len(geometry.columns) > 1:
+                own = some_of(model.axis_names[each] for each in geometry.group.axes)
+                raise LatentuneError(f"The factor {axis!r} has several axes. Give --set one of them: {own}.")
             z = geometry.shifted(z, number % latents, shift, deviations[-latents:][number % latents].item())
             continue
         if model.config.private and number < latents:
@@ -233,8 +247,12 @@ def write_generated(model: Model, data: Dataset | None, request: Request, path: 
     suffix = check_suffix(path, suffixes, "this model's output")
     check_output(path, force)
     rows = _rows(model, data, request) if request.kind in IN_ROWS else None
-    made = _decoded(model, rows) if rows else generated(model, data, request)
-    if is_table:
+    # Without a column for the axis, a table could not be cut into rows of different lengths.
+    if rows and suffix in TABLE_SUFFIXES and (model.groups or request.kind == "swaps"):
+        made = _as_table(model, rows)
+    else:
+        made = _decoded(model, rows) if rows else generated(model, data, request)
+    if isinstance(made, pd.DataFrame):
         write_table(made, path, force)
         return len(made)
     items = made.reshape(-1, *made.shape[-3 if is_image else -1 :])
@@ -248,8 +266,6 @@ def write_generated(model: Model, data: Dataset | None, request: Request, path: 
             np.savez(file, x=items)
     elif is_image:
         save_grid(_laid_out(model, data, request, made), path)
-    elif rows and request.kind == "swaps":
-        write_table(pd.concat([pd.DataFrame(rows.columns), model.as_frame(items)], axis=1), path, force)
     else:
         write_table(pd.DataFrame(items).add_prefix("x"), path, force)
     return len(items)

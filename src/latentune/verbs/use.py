@@ -257,7 +257,8 @@ def generate(
     - `members`: (count, ...), new members of the class of `items`, or of all of `data`, by a Neural Statistician.
 
     Groups come first in a traversal, and go through their states. An array repeats the last to fill a row, and has
-    more than 9 in a row if a choice does. In an edit, a choice moves by whole states and a line stops at its ends.
+    more than 9 in a row if a choice does. Without a `count`, only the axes that are active in `data` follow them.
+    In an edit, a choice moves by whole states and a line stops at its ends.
 
     Args:
         model, data: A VAE, and any items to start from.

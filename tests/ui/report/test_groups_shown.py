@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from browsing import serious_findings
-from grouped import factor_grid, images_of, rows_of, states_of, with_groups
+from grouped import FACTORS, factor_grid, images_of, rows_of, states_of, with_groups
 from opening import visit  # noqa: F401
 from PIL import Image
 
@@ -45,6 +45,13 @@ def test_a_group_is_one_factor_with_the_items_of_its_states(model):
     assert choice.rows.to_dict("list") == {"colour": pytest.approx([0, 1, 2, 3], abs=0.01)}
     assert found.timeline is None
     assert found_by(model, rows_of(WALK[5:15])).tours[0].states == sorted(set(WALK[5:15, 0]))
+
+
+def test_a_group_has_one_column_beside_the_known_factors(model):
+    some = STATES[np.random.default_rng(0).permutation(len(STATES))[:300]]
+    shares = found_by(model, replace(lt.load_data(rows_of(some)), factors=some, factor_names=FACTORS)).factor_shares
+    assert sorted(shares) == [0, 1, 2, 4]
+    np.testing.assert_allclose(shares[[0, 1, 2, 4]], np.eye(4), atol=0.06)
 
 
 def test_each_factor_over_time_with_the_frames_at_its_extremes(model):

@@ -119,7 +119,7 @@ class Measure(NamedTuple):
 
 
 MEASURES = (
-    Measure("Share of a factor on its best axis", _factors, ".2f", 0.02, np.argmax, "has more readable axes"),
+    Measure("Share of a factor on its best axis or group", _factors, ".2f", 0.02, np.argmax, "has more readable axes"),
     Measure("Mean correlation between axes", _correlation, ".2f", 0.02, np.argmin, "has more independent axes"),
     Measure("Active axes", lambda found: len(found.active), ".0f", 0, np.argmin, "uses fewer"),
 )

@@ -12,7 +12,7 @@ from latentune.io.writers.pictures import as_bytes
 from latentune.labelling.coders import agreement_of
 from latentune.messages import counted
 from latentune.metrics.arrays import binned
-from latentune.metrics.information import discrete_information
+from latentune.metrics.information import shares_told_by_codes, shares_told_by_states
 from latentune.ui.report.answers import Assessment, Guesses, answers_of, guesses_of
 from latentune.ui.report.factors import STOPS, Tour, tour_of
 from latentune.ui.report.selection import Selection
@@ -20,9 +20,9 @@ from latentune.ui.report.targets.view import Colouring, Group, View
 from latentune.ui.report.timeline import Timeline, timeline_of
 from latentune.ui.shared.maps import laid_out
 from latentune.ui.shared.rows import as_texts, deviations, shortened
-from latentune.vae.axes import active_axes
+from latentune.vae.axes import active_axes, axes_with
 from latentune.vae.embedding import Embedding
-from latentune.vae.groups import Geometry, drawn, in_states
+from latentune.vae.groups import Geometry, drawn, in_states, unrolled
 from latentune.vae.model import Model
 
 ITEMS_MOVED = 3
@@ -252,7 +252,8 @@ class Findings:
     @cached_property
     def points(self) -> np.ndarray:
         """Where t-SNE puts them, from 0 to 1: (m, 2)."""
-        return laid_out(self.embedding.mean[self.mapped], self.seed)
+        means = torch.from_numpy(self.embedding.mean[self.mapped])
+        return laid_out(unrolled(self.model.vae, self.model.groups, means)[0].numpy(), self.seed)
 
     @property
     def generates(self) -> bool:
@@ -283,14 +284,17 @@ class Findings:
 
     @cached_property
     def factor_shares(self) -> pd.DataFrame | None:
-        """Of each factor's entropy, the share that each axis holds."""
+        """Of each factor's entropy, the share that each axis holds. A group has one column, under its first axis."""
         data, shown = self.selection.data, self.active[:MOST_AXES]
         if data.factors is None or not len(shown) or not (varies := np.ptp(data.factors * 1.0, axis=0) > 0).any():
             return None
         factors = np.stack([_levels(column * 1.0) for column in data.factors.T[varies]], 1)
-        information = discrete_information(factors, binned(self.embedding.mean[:, shown]))
-        entropies = discrete_information(factors, factors).diagonal()
-        return pd.DataFrame(information / entropies[:, None], np.array(data.factor_names)[varies], shown)
+        shown = pd.unique(np.array([axes_with(self.model, axis)[0] for axis in shown]))
+        shares = dict(zip(shown, shares_told_by_codes(self.embedding.mean[:, shown], factors), strict=True))
+        if (states := self.embedding.state) is not None:
+            numbers = [group.axes[0] for group in self.model.groups]
+            shares |= zip(numbers, shares_told_by_states(states, factors).clip(0), strict=True)
+        return pd.DataFrame(shares, np.array(data.factor_names)[varies])
 
 
 def _levels(values: np.ndarray) -> np.ndarray:
