@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: setup demo test test-slow test-lowest lint check-install bench-peers
+.PHONY: setup demo test test-slow test-lowest check-gpu lint check-install bench-peers
 
 setup: $(READY)
 
@@ -17,6 +17,9 @@ $(READY): pyproject.toml constraints.txt requirements-dev.txt
 
 demo: $(READY)
 	$(BIN)/latentune demo --force
+
+# So that the tests give the same on every machine. `check-gpu` is for the GPU.
+test test-slow test-lowest: export CUDA_VISIBLE_DEVICES :=
 
 test: $(READY)
 	$(BIN)/python $(PYTEST) -m "not slow"
@@ -34,6 +37,9 @@ $(LOWEST)/.ready: pyproject.toml requirements-dev.txt
 	sed -nE '/^dependencies/,/^all/p' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > $(LOWEST)/lowest.txt
 	$(LOWEST)/bin/python -m pip install --quiet -c $(LOWEST)/lowest.txt -r requirements-dev.txt -e ".[all]"
 	touch $@
+
+check-gpu: $(READY)
+	@if $(BIN)/python tests/accelerator.py; then $(BIN)/python $(PYTEST) --dist load tests/test_accelerator.py; fi
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -62,9 +62,13 @@ def sampler_for(labels, augment="mild", **settings):
     return EpisodeSampler(inputs, AUGMENTATIONS[augment], 1, **defaults | settings)
 
 
+def episode_of(sampler):
+    return sampler.draw(sampler.plan(0.5), torch.tensor(0.5))
+
+
 def test_a_class_of_one_asks_only_as_an_augmented_copy():
     for augment, askers in (("none", {1, 2, 3}), ("mild", {0, 1, 2, 3})):
-        episode = sampler_for(LABELS, augment).draw(0.5)
+        episode = episode_of(sampler_for(LABELS, augment))
         assert set(episode.classes[episode.has_queries].tolist()) == askers
 
 
@@ -73,7 +77,7 @@ def test_hard_episodes_hold_lookalikes():
     for hard in (True, False):
         sampler = sampler_for(np.arange(1000), ways=12, hard=hard)
         sampler.centres.copy_(torch.arange(1000.0)[:, None])
-        episodes = torch.stack([sampler.draw(0.5).classes.sort().values for _ in range(20)])
+        episodes = torch.stack([episode_of(sampler).classes.sort().values for _ in range(20)])
         assert (episodes.diff() > 0).all()
         neighbours[hard] = (episodes.diff() < 8).float().mean()
     assert neighbours[True] > 0.7 > 0.2 > neighbours[False]
@@ -81,4 +85,4 @@ def test_hard_episodes_hold_lookalikes():
 
 def test_set_sizes_vary_on_request():
     sampler = sampler_for(np.arange(200) // 2, varied_sets=True)
-    assert {sampler.draw(0.5).items.shape[2] for _ in range(200)} == {1, 2, 3, 5}
+    assert {episode_of(sampler).items.shape[2] for _ in range(200)} == {1, 2, 3, 5}

@@ -3,7 +3,6 @@
 import itertools
 import math
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ import torch
 from conftest import same_weights
 from scipy.stats import spearmanr
 from torch import nn
+from toys import FACTORS, GRID, rows_of
 
 import latentune as lt
 from latentune.metrics import mig
@@ -22,18 +22,6 @@ from latentune.vae.pairs.seriation import seriate, shortest_path
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*too few samples")
 
-SIZES = {"kind": 4, "size": 6, "turn": 12}
-
-
-def rows_of(factors):
-    """An unordered kind, a size and an angle, mixed into 16 columns."""
-    angle = math.tau * factors[:, 2] / SIZES["turn"]
-    plain = np.c_[1.5 * np.eye(SIZES["kind"])[factors[:, 0]], factors[:, 1] / 2, np.cos(angle), np.sin(angle)]
-    return np.tanh(0.3 * plain @ np.random.default_rng(0).normal(size=(7, 16)))
-
-
-FACTORS = np.indices(SIZES.values()).reshape(3, -1).T
-GRID = replace(lt.load_data(rows_of(FACTORS)), factors=FACTORS, factor_names=tuple(SIZES))
 RUN = {"changed": 1, "steps": 500, "device": "cpu"}
 
 

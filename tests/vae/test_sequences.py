@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 from conftest import same_weights
-from scipy.signal import lfilter
 from scipy.stats import spearmanr
+from toys import ANGLE, FIRST, KIND, ROWS, SECOND, N
 
 import latentune as lt
 from latentune.preprocessing import fit_preprocessing
@@ -19,23 +19,7 @@ from latentune.vae.pairs.sequences import slow
 from latentune.vae.pairs.sequences.unmixing import factors_of
 from latentune.vae.training import loop
 
-N = 4000
 RUN = {"sequence": True, "steps": 500, "device": "cpu"}
-
-
-def walk(seed, speed):
-    """Unbounded, and smooth."""
-    return lfilter([0.44 * speed], [1, -0.9], np.random.default_rng(seed).normal(size=N)).cumsum()
-
-
-def bounced(places):
-    return 2 * abs(places % 2 - 1) - 1
-
-
-FIRST, SECOND, ANGLE = bounced(walk(0, 0.03)), bounced(walk(1, 0.03)), math.tau * walk(2, 0.02)
-KIND = np.random.default_rng(3).integers(3, size=N // 100).repeat(100)
-PLAIN = np.c_[FIRST, SECOND, np.cos(ANGLE), np.sin(ANGLE), 2 * np.eye(3)[KIND]]
-ROWS = np.tanh(0.2 * PLAIN @ np.random.default_rng(4).normal(size=(7, 16)))
 
 
 def following(axes, factor):

@@ -1,6 +1,6 @@
 """Data augmentation: random changes that keep an item's class, made to a whole batch at once on its device."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -37,19 +37,23 @@ class Augmentation:
     turns: int = 1  # how many quarter turns of a class count as classes of their own
     mirror_episodes: bool = False  # mirror a whole episode at once, so that mirror images stay different classes
 
-    def weakened(self, share: float) -> "Augmentation":
-        """A copy with each strength multiplied by `share`. Turns, mirrors and noise are unchanged."""
-        graded = ("rotation", "scale", "shear", "shift", "bend", "crop", "light", "colour")
-        return replace(self, **{name: share * getattr(self, name) for name in graded})
+    def __call__(self, batch: Tensor, turns: Tensor | None = None, share: Tensor | float = 1.0) -> Tensor:
+        """Augments images (n, C, H, W) or rows (n, D). `turns` (n,) gives each image that many quarter turns.
 
-    def __call__(self, batch: Tensor, turns: Tensor | None = None) -> Tensor:
-        """Augments images (n, C, H, W) or rows (n, D). `turns` (n,) gives each image that many quarter turns."""
+        Warps and light get this `share` of their strengths. Turns, mirrors, erasing and noise are unchanged.
+        """
         if self == Augmentation():
             return batch
         if batch.ndim == 2:
             return self._corrupt(batch)
-        batch = self._relight(self._warp(batch, turns))
+        batch = self._relight(self._warp(batch, turns, share), share)
         return _erased(batch, self.erase) if self.erase else batch
+
+    def mirror_all(self, images: Tensor) -> Tensor:
+        """With `mirror_episodes`, mirrors all of the `images` or none."""
+        if not self.mirror_episodes:
+            return images
+        return torch.where(torch.rand((), device=images.device) < 0.5, images.flip(-1), images)
 
     def middle(self, batch: Tensor) -> Tensor:
         """Crops images to the window at their centre, if there is a window, and changes nothing else."""
@@ -64,18 +68,19 @@ class Augmentation:
             rows = torch.where(torch.rand_like(rows) < self.swap, rows.gather(0, donors), rows)
         return rows + self.noise * rows.nan_to_num().std(0, correction=0).mean() * torch.randn_like(rows)
 
-    def _relight(self, images: Tensor) -> Tensor:
+    def _relight(self, images: Tensor, share: Tensor | float) -> Tensor:
         if self.light:
-            contrast, brightness = 1 + self.light * _uniform(images, 2)[..., None, None, None]
+            contrast, brightness = 1 + share * self.light * _uniform(images, 2)[..., None, None, None]
             grey = images.mean((1, 2, 3), keepdim=True)
             images = ((images - grey) * contrast + grey * brightness).clamp(0, 1)
         if self.colour and images.shape[1] > 1:
-            gains = 1 + self.colour * _uniform(images, images.shape[1]).T[..., None, None]
+            gains = 1 + share * self.colour * _uniform(images, images.shape[1]).T[..., None, None]
             images = (images * gains).clamp(0, 1)
         return images
 
-    def _warp(self, images: Tensor, turns: Tensor | None) -> Tensor:
-        angle, zoom_x, zoom_y, shear, shift_x, shift_y, side = _uniform(images, 7)
+    def _warp(self, images: Tensor, turns: Tensor | None, share: Tensor | float) -> Tensor:
+        draws = _uniform(images, 7)
+        (angle, zoom_x, zoom_y, shear), (shift_x, shift_y, side) = share * draws[:4], draws[4:]
         angle = angle * self.rotation
         if turns is not None:
             angle = angle + turns.to(angle) * (torch.pi / 2)
@@ -87,10 +92,10 @@ class Augmentation:
         cos, sin = angle.cos(), angle.sin()
         height, width = images.shape[-2:]
         rows, columns = self.middle(images).shape[-2:]
-        kept = (1 - self.crop) ** torch.rand_like(angle) if self.crop else torch.ones_like(angle)
+        kept = (1 - share * self.crop) ** torch.rand_like(angle) if self.crop else torch.ones_like(angle)
         # A part may lie anywhere in its image, and is then shifted as a whole image would be.
-        reach_x = 2 * self.shift + (1 - kept * columns / width)
-        reach_y = 2 * self.shift + (1 - kept * rows / height)
+        reach_x = 2 * self.shift * share + (1 - kept * columns / width)
+        reach_y = 2 * self.shift * share + (1 - kept * rows / height)
         zoom_x, zoom_y, shear = kept * zoom_x, kept * zoom_y, kept * shear
         # The grid runs from -1 to 1 both ways, so a true rotation of an oblong image needs its aspect.
         across = [cos * zoom_x, (cos * shear - sin * zoom_y) * (height / width), reach_x * shift_x]
@@ -100,7 +105,7 @@ class Augmentation:
         planes = [a[:, None, None] * x + (b[:, None] * y + c[:, None])[..., None] for a, b, c in (across, down)]
         grid = torch.stack(planes, 1)
         if self.bend:
-            pushes = self.bend * torch.randn(len(images), 2, BEND_POINTS, BEND_POINTS, device=images.device)
+            pushes = share * self.bend * torch.randn(len(images), 2, BEND_POINTS, BEND_POINTS, device=images.device)
             pushes *= (kept * columns / width)[:, None, None, None]
             grid += _smooth_field(pushes, rows, columns)
         if images.is_mps:

@@ -19,18 +19,19 @@ class Classes:
         self.sizes = torch.bincount(labels + 1, minlength=count + 1)[1:]
         self._members = labels.argsort(stable=True)[len(labels) - int(self.sizes.sum()) :]
         self._starts = self.sizes.cumsum(0) - self.sizes
+        self._largest = max(self.sizes.tolist(), default=0)
 
     def draw(self, classes: Tensor, count: int) -> Tensor:
         """Positions (K, count) of random members of `classes` (K,). None repeats until all are used."""
         sizes = self.sizes[classes, None]
-        taken = torch.empty(len(classes), 0, dtype=torch.long)
-        for slot in range(min(count, int(sizes.max()))):
+        taken = sizes[:, :0]
+        for slot in range(min(count, self._largest)):
             # A rank among the members still free, moved past those taken: no shuffle of a large class.
-            rank = (torch.rand(len(classes), 1, dtype=torch.float64) * (sizes - slot).clamp(min=0)).long()
-            for earlier in taken.sort(1).values.split(1, dim=1) if slot else ():
-                rank += rank >= earlier
-            taken = torch.cat([taken, rank], 1)
-        return self._members[self._starts[classes, None] + taken.gather(1, torch.arange(count) % sizes)]
+            rank = (torch.rand_like(sizes, dtype=torch.float64) * (sizes - slot).clamp(min=0)).long()
+            free_below = taken.sort(1).values - torch.arange(slot, device=sizes.device)
+            taken = torch.cat([taken, rank + (free_below <= rank).sum(1, keepdim=True)], 1)
+        slots = torch.arange(count, device=sizes.device)
+        return self._members[self._starts[classes, None] + taken.gather(1, slots % sizes)]
 
     def halves(self, classes: Tensor, shots: int) -> Tensor:
         """Two sets of `shots` items from each of `classes` (K,): positions (2, K, shots).
@@ -40,7 +41,7 @@ class Classes:
         """
         drawn = self.draw(classes, 2 * shots)
         sizes = self.sizes[classes, None]
-        slots = torch.arange(shots)
+        slots = torch.arange(shots, device=sizes.device)
         first = 2 * (slots % ((sizes + 1) // 2))
         second = 2 * (slots % (sizes // 2).clamp(min=1)) + 1
         return torch.stack([drawn.gather(1, first), drawn.gather(1, second)])

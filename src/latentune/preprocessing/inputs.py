@@ -50,8 +50,9 @@ def _quick_to_read(data: Dataset, preprocessing: Preparing) -> Dataset:
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """From the CPU. From pinned memory, a copy to a GPU does not wait for the work before it."""
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    """From pinned memory, a copy to a GPU does not wait for the work before it."""
+    is_upload = tensor.is_cpu and device.type == "cuda"
+    return tensor.pin_memory().to(device, non_blocking=True) if is_upload else tensor.to(device)
 
 
 def as_floats(batch: Tensor) -> Tensor:
@@ -102,12 +103,14 @@ class Inputs:
             self._held = torch.empty(len(data), *first.shape[1:], dtype=first.dtype, device=device)
             for chunk in _chunks(len(data), preprocessing, "Reading"):
                 self._held[chunk] = _prepared(self._source, preprocessing, chunk, device).movedim(1, -1)
+        #: Where to draw positions, so that they need not travel. MPS lacks some of the operations for it.
+        self.drawn_on = torch.device("cpu") if self._held is None or self._held.is_mps else device
 
     def __len__(self) -> int:
         return len(self.data)
 
     def __getitem__(self, positions: Tensor) -> Tensor:
-        """(n,) positions, on the CPU, to (n, *input_shape) floats."""
+        """(n,) positions to (n, *input_shape) floats."""
         return as_floats(self._stored(positions))
 
     def _stored(self, positions: Tensor) -> Tensor:
@@ -118,7 +121,7 @@ class Inputs:
         return sent(_prepared(self._source, self._preprocessing, positions.numpy(), self.device), self.device)
 
     def random(self, count: int) -> Tensor:
-        return self[torch.randint(len(self), (count,))]
+        return self[torch.randint(len(self), (count,), device=self.drawn_on)]
 
     def digest(self) -> str:
         """Of the ids, the labels and the items. Of items too many to hold, it reads a share from across them all."""

@@ -40,7 +40,7 @@ ITEMS_SURVEYED = 256
 FEW_LATENTS = 16
 MOST_LATENTS = 2**16
 #: Part of each key. Raise it when the same settings come to train another model.
-TRAINING_VERSION = 4
+TRAINING_VERSION = 5
 DIGEST_BYTES = 32
 
 

@@ -21,7 +21,7 @@ STIFFNESS = 1000
 
 class Batch(NamedTuple):
     items: Tensor  # (n, *input_shape)
-    progress: Tensor  # not a float, for each value of which a compiled step would be compiled again
+    progress: Tensor
 
 
 class Encoded(NamedTuple):
@@ -46,8 +46,8 @@ class PlainVAE(Method):
         self.vae, self.inputs, self.batch_size, self.strength = vae, inputs, batch_size, strength
         self.learning_rate = learning_rate_for(vae)
 
-    def draw(self, progress: float) -> Batch:
-        return Batch(self.inputs.random(self.batch_size), torch.full((), progress, device=self.inputs.device))
+    def draw(self, plan: None, progress: Tensor) -> Batch:
+        return Batch(self.inputs.random(self.batch_size), progress)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
         posterior = self.vae.encode(batch.items)

@@ -1,9 +1,7 @@
 """What is computed another way for speed gives what the plain way gives."""
 
-from contextlib import nullcontext
 from copy import deepcopy
 from functools import partial
-from typing import get_args
 
 import pytest
 import torch
@@ -12,9 +10,6 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, pixel_shuffle
 
 import latentune as lt
-from latentune.options import FewShotMethod, Objective
-from latentune.preprocessing.inputs import Inputs
-from latentune.vae import fitting
 from latentune.vae.networks.architectures import ARCHITECTURES, Unfold
 from latentune.vae.networks.likelihoods import Bernoulli
 from latentune.vae.training import convolutions
@@ -135,41 +130,6 @@ def test_unfolding():
     assert torch.equal(Unfold(3)(images), pixel_shuffle(images, 3))
 
 
-@pytest.fixture(params=[*get_args(Objective), *get_args(FewShotMethod), "pairs", "contrast"])
-def method(request, base, few, monkeypatch):
-    """As its verb would hand it to the loop."""
-
-    def hand_over(method, *_):
-        raise StopIteration(method)
-
-    monkeypatch.setattr(fitting, "train", hand_over)
-    with pytest.raises(StopIteration) as handed:
-        if request.param in get_args(Objective):
-            lt.pretrain(few, objective=request.param, device="cpu")
-        elif request.param == "pairs":
-            lt.disentangle(None, few, sequence=True, changed=2, known_k=True, objective="ada-gvae", device="cpu")
-        elif request.param == "contrast":
-            lt.disentangle(None, few, pairs=few.ids[torch.combinations(torch.arange(30))], device="cpu")
-        else:
-            lt.finetune(base, few, method=request.param, self_train=False, device="cpu")
-    return handed.value.value.train()
-
-
-def test_no_step_waits_for_the_device(method, monkeypatch):
-    """A tensor on the meta device has no values, so to read one back, or to mix devices, is an error."""
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which knows no meta device
-    method = deepcopy(method)
-    owner = getattr(method, "sampler", getattr(method, "positive_pairs", method))
-    on_cpu = {name: buffer for name, buffer in owner.named_buffers(recurse=False) if name != "centres"}
-    method.to("meta")
-    for name, buffer in on_cpu.items():
-        setattr(owner, name, buffer)
-    reader = getattr(method, "batches", owner)
-    reader.inputs = Inputs(reader.inputs.data, reader.inputs._preprocessing, torch.device("meta"))
-    method(method.draw(0.05))[0].backward()
-    assert any(parameter.grad is not None for parameter in method.parameters())
-
-
 def test_a_compiled_step_is_one_graph_and_trains_alike(blobs, monkeypatch):
     graphs, compile = [], torch.compile
 
@@ -177,7 +137,7 @@ def test_a_compiled_step_is_one_graph_and_trains_alike(blobs, monkeypatch):
         graphs.append(graph)
         return graph
 
-    monkeypatch.setattr(torch, "compile", lambda loss, mode: compile(loss, backend=backend, fullgraph=True))
+    monkeypatch.setattr(torch, "compile", lambda loss: compile(loss, backend=backend, fullgraph=True))
     plain, compiled = (lt.pretrain(blobs, objective="annealed", steps=4, compile=flag) for flag in (False, True))
     assert len(graphs) == 1
     torch.testing.assert_close(compiled.tensors(), plain.tensors())

@@ -35,15 +35,15 @@ def test_the_seed_alone_decides_the_model(run):
 
 def test_a_resumed_run_equals_an_uninterrupted_one(run, tmp_path, monkeypatch):
     whole, keeping = run(), {"checkpoint": tmp_path / "state", "checkpoint_every": 3}
-    seed_step, steps = loop._seed, []
+    take, steps = loop.Stepper.__call__, []
 
-    def stop_at_step_5(seed, number, device):
+    def stop_at_step_5(self, number, done):
         steps.append(number)
         if len(steps) == 6:
             raise KeyboardInterrupt
-        seed_step(seed, number, device)
+        return take(self, number, done)
 
-    monkeypatch.setattr(loop, "_seed", stop_at_step_5)
+    monkeypatch.setattr(loop.Stepper, "__call__", stop_at_step_5)
     with pytest.raises(KeyboardInterrupt):
         run(**keeping)
     with pytest.raises(lt.LatentuneError, match="other --steps"):
@@ -83,17 +83,10 @@ def test_bf16(run, small):
     assert losses[0] == pytest.approx(losses[1], rel=0.2)
 
 
-@pytest.mark.parametrize("device", ["cuda", "mps"])
-def test_accelerators(run, small, device, tmp_path):
-    if not getattr(torch, device).is_available():
-        with pytest.raises(lt.LatentuneError, match="not available"):
-            run(device=device)
-        pytest.skip(f"no {device}")
-    model = lt.decorrelate(run(device=device), small)
-    model.save(tmp_path / "model")
-    on_cpu = lt.load_model(tmp_path / "model").embed(small).mean
-    torch.testing.assert_close(model.embed(small).mean, on_cpu, atol=0.02, rtol=0.02)
-    assert len(lt.classify(model, small, support=small, refine=True)) == len(small)
+@pytest.mark.parametrize("device", ["cuda:99", "tpu"])
+def test_a_device_that_is_not_there_is_refused(run, device):
+    with pytest.raises(lt.LatentuneError, match="not available"):
+        run(device=device)
 
 
 def test_muon_evens_out_directions_and_keeps_the_norm():

@@ -156,7 +156,10 @@ class Reasoner(Method):
         self.relate = nn.Sequential(nn.Linear(2 * codes.shape[1], WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH), nn.ReLU())
         self.score = nn.Sequential(nn.Linear(2 * WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, 1))
 
-    def draw(self, progress: float, count: int = PUZZLES_A_STEP) -> Tensor:
+    def draw(self, plan: None, progress: Tensor) -> Tensor:
+        return self.puzzles(PUZZLES_A_STEP)
+
+    def puzzles(self, count: int) -> Tensor:
         random = np.random.default_rng(int(torch.randint(2**31, ())))
         return self.codes[self.grid.rows(draw_puzzles(self.grid.sizes, count, random))]
 
@@ -178,7 +181,7 @@ def reasoning_accuracy(codes: Tensor, grid: FactorGrid, steps: int, seed: int) -
     run = Training(steps=steps, seed=seed, precision="fp32")
     curves = train(reasoner, run, torch.device("cpu"), "Abstract reasoning").curves
     with torch.no_grad():
-        final = reasoner(reasoner.draw(1, PUZZLES_TESTED))[1]["accuracy"].item()
+        final = reasoner(reasoner.puzzles(PUZZLES_TESTED))[1]["accuracy"].item()
     parts = np.array_split(np.array([curves["step"], curves["accuracy"]]).T, min(8, len(curves["step"])))
     by_step = {str(int(part[-1, 0])): round(float(part[:, 1].mean()), 4) for part in parts}
     return {"reasoning_accuracy": final, "reasoning_accuracy_by_step": by_step}

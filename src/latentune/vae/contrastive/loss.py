@@ -56,7 +56,7 @@ class PositivePairs(nn.Module):
         self.mutual = mutual
         self.start = start if len(inputs) >= FEWEST_FOR_NEIGHBOURS else 1
         largest = LARGEST_POOL if len(inputs.data.items.shape) == 3 else LARGEST_POOL_OF_ROWS
-        self.register_buffer("pool", torch.arange(min(len(inputs), largest)))
+        self.register_buffer("pool", torch.arange(min(len(inputs), largest), device=inputs.drawn_on))
         count = NEIGHBOURS if mutual else min(max(len(inputs) // ITEMS_A_NEIGHBOUR, NEIGHBOURS), MOST_NEIGHBOURS)
         self.register_buffer("neighbours", self.pool[:, None].repeat(1, count))
         self.register_buffer("round", torch.tensor(-1))
@@ -73,7 +73,7 @@ class PositivePairs(nn.Module):
         if self.start <= progress < 1:
             find = mutual_neighbours if self.mutual else nearest
             near = find(self._means(encoder), self.neighbours.shape[1])
-            self.neighbours.copy_(from_first(self.pool[near.cpu()]))
+            self.neighbours.copy_(from_first(self.pool[near.to(self.pool.device)]))
 
     def _means(self, encoder: Encoder) -> Tensor:
         batches = (self.augmentation.middle(self.inputs[chunk]) for chunk in self.pool.split(128))
@@ -82,15 +82,13 @@ class PositivePairs(nn.Module):
 
     def draw(self) -> Tensor:
         """Augmented copies of n distinct items, and of their positives: (2, n, *augmented_shape)."""
-        places = torch.randperm(len(self.pool))[: self.pairs]
+        places = torch.randperm(len(self.pool), device=self.pool.device)[: self.pairs]
         own = self.pool[places]
-        near = self.neighbours[places, torch.randint(self.neighbours.shape[1], places.shape)]
-        positives = torch.where(torch.rand(places.shape) < NEIGHBOUR_SHARE, near, own)
-        items = self.inputs[torch.cat([own, positives])]
+        near = self.neighbours[places, torch.randint_like(places, self.neighbours.shape[1])]
+        positives = torch.where(torch.rand(places.shape, device=places.device) < NEIGHBOUR_SHARE, near, own)
         # Both sides of a pair are turned and mirrored alike, so a shape is never matched with its mirror image.
-        turns = torch.randint(self.augmentation.turns, places.shape).repeat(2)
-        if self.augmentation.mirror_episodes and torch.rand(()) < 0.5:
-            items = items.flip(-1)
+        turns = torch.randint_like(places, self.augmentation.turns).repeat(2)
+        items = self.augmentation.mirror_all(self.inputs[torch.cat([own, positives])])
         return self.augmentation(items, sent(turns, items.device)).unflatten(0, (2, -1))
 
 
@@ -138,9 +136,11 @@ class ContrastiveVAE(Comparing):
         # A whole image costs as much as several windows.
         self.plain_count = ITEMS_FOR_THE_ELBO // 3 if positive_pairs.augmentation.window else ITEMS_FOR_THE_ELBO
 
-    def draw(self, progress: float) -> Batch:
+    def plan(self, progress: float) -> None:
         if self.training:
             self.positive_pairs.update(self.vae.encoder, progress)
+
+    def draw(self, plan: None, progress: Tensor) -> Batch:
         return Batch(self.positive_pairs.draw(), self.positive_pairs.inputs.random(self.plain_count))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:

@@ -12,7 +12,7 @@ from latentune.options import Loss, Similarity
 from latentune.vae.comparing import ITEMS_FOR_THE_ELBO, Comparing
 from latentune.vae.config import HeadConfig
 from latentune.vae.contrastive.loss import PositivePairs, contrastive_loss
-from latentune.vae.fewshot.sampler import Episode, EpisodeSampler
+from latentune.vae.fewshot.sampler import Episode, EpisodeSampler, Plan
 from latentune.vae.fewshot.self_training import SelfTraining
 from latentune.vae.networks import VAE, ComparisonHead
 from latentune.vae.training.method import Parts
@@ -148,15 +148,19 @@ class Episodic(Comparing):
         """Networks that only training needs, and that the model does not keep."""
         return nn.Identity()
 
-    def draw(self, progress: float) -> Batch:
+    def plan(self, progress: float) -> Plan:
         if self.self_training and self.training:
             labels = self.self_training.update(self.vae.encoder, progress)
             if labels is not None:
                 self.sampler.relabel(from_first(labels))
         if self.positive_pairs and self.training:
             self.positive_pairs.update(self.vae.encoder, progress)
+        return self.sampler.plan(progress)
+
+    def draw(self, plan: Plan, progress: Tensor) -> Batch:
         others = self.sampler.inputs.random(self.other_items)
-        return Batch(self.sampler.draw(progress), others, self.positive_pairs.draw() if self.positive_pairs else None)
+        episode = self.sampler.draw(plan, progress)
+        return Batch(episode, others, self.positive_pairs.draw() if self.positive_pairs else None)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
         encoded = self.encode(batch)
@@ -195,6 +199,6 @@ class Episodic(Comparing):
     def set_temperature(self) -> None:
         """Similarities differ in scale a thousandfold, so this gives the first logits a standard spread."""
         self.train()
-        spread = self.score(self.encode(self.draw(0)).episode).logits.std()
+        spread = self.score(self.encode(self.batch_at(0)).episode).logits.std()
         if spread > 0:
             self.head.log_temperature.add_((spread / STARTING_LOGIT_SPREAD).log())

@@ -49,9 +49,10 @@ class ReasoningHead(ComparisonHead):
         draws = self.config.monte_carlo
         if draws is None:
             return super()._compare(queries, prototypes)
-        # Outside training the draws are fixed, so that a model always gives one answer.
-        generator = None if self.training else torch.Generator().manual_seed(0)
-        noise = torch.randn(draws, queries.shape[-1], generator=generator).to(queries.mean)
+        if self.training:
+            noise = queries.mean.new_empty(draws, queries.shape[-1]).normal_()
+        else:  # fixed draws, so that a model always gives one answer
+            noise = torch.randn(draws, queries.shape[-1], generator=torch.Generator().manual_seed(0)).to(queries.mean)
         parts = [queries[..., i : i + 64, :] for i in range(0, queries.shape[-2], 64)]
         return torch.cat([sampled_log_bayes_factor(part, prototypes, noise) for part in parts], -2)
 

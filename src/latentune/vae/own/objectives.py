@@ -106,6 +106,7 @@ class Batch(NamedTuple):
 
 class OwnMethod(Method):
     fixed_graph = False
+    may_be_recorded = False  # a user's loss may keep its state anywhere
 
     def __init__(
         self,
@@ -133,11 +134,11 @@ class OwnMethod(Method):
         settings = settings | {"objective": digest} | ({} if strength is None else {"strength": float(strength)})
         fitting.run(self, verb, settings, pairs, objective=name, objective_hash=digest)
 
-    def draw(self, progress: float) -> Batch:
+    def draw(self, plan: None, progress: Tensor) -> Batch:
         items, k = self.pairs.draw() if self.pairs else (self.inputs.random(self.batch_size), None)
         # Not channels-last, on which her `view` would fail.
         items = items.clone(memory_format=torch.contiguous_format)
-        return Batch(items, k, torch.full((), progress, device=items.device))
+        return Batch(items, k, progress)
 
     @torch.enable_grad()  # even in the check after the last step, since her loss may take gradients itself
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:

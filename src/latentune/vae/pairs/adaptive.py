@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from latentune.distributions import Gaussian, kl_divergence, similarity
@@ -114,9 +113,8 @@ class Adaptive(Method):
         self.strength, self.sparsity = strength, sparsity
         self.learning_rate = learning_rate_for(vae)
 
-    def draw(self, progress: float) -> Batch:
-        items, k = self.batches.draw()
-        return Batch(items, k, torch.full((), min(progress / RAMP, 1.0), device=items.device))
+    def draw(self, plan: None, progress: Tensor) -> Batch:
+        return Batch(*self.batches.draw(), (progress / RAMP).clamp(max=1))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Parts]:
         return self.loss(self.vae.encoder(batch.items).map(lambda t: t.unflatten(0, (2, -1))), batch)

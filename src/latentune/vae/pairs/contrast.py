@@ -27,7 +27,7 @@ class Contrast(Method):
         super().__init__()
         self.network, self.batches, self.centred = network, batches, centred
 
-    def draw(self, progress: float) -> Tensor:
+    def draw(self, plan: None, progress: Tensor) -> Tensor:
         """Every pair's first item, and then every second: (2n, *input_shape)."""
         return self.centred(self.batches.draw()[0])
 

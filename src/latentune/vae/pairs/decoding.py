@@ -25,9 +25,12 @@ class Decoding(Adaptive):
     fixed_graph = False
     muon_in_bf16 = True
 
-    def draw(self, progress: float) -> Batch | GroupsAlone:  # type: ignore[override]
-        batch = super().draw(progress)
-        return GroupsAlone(batch.items) if progress < HEAD_START else batch
+    def plan(self, progress: float) -> bool:
+        return progress < HEAD_START
+
+    def draw(self, is_head_start: bool, progress: Tensor) -> Batch | GroupsAlone:  # type: ignore[override]
+        batch = super().draw(None, progress)
+        return GroupsAlone(batch.items) if is_head_start else batch
 
     def forward(self, batch: Batch | GroupsAlone) -> tuple[Tensor, Parts]:
         if isinstance(batch, Batch):

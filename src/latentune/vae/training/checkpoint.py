@@ -151,8 +151,9 @@ class Guard:
         """On a failure, puts the good weights back and returns the diagnosis."""
         weights = self._copy()
         broken = [name for name, value in means.items() if not math.isfinite(value)]
+        floats = [tensor for tensor in weights.values() if tensor.is_floating_point() and tensor.numel()]
         # The largest magnitude is NaN if any value is, and is quicker to find.
-        largest = [t.abs().amax().float().cpu() for t in weights.values() if t.is_floating_point() and t.numel()]
+        largest = [tensor.abs().amax().to(floats[0].device, torch.float32) for tensor in floats]
         if not broken and torch.stack(largest).isfinite().all():
             self._good, self.good_step = self._on_trial, self._trial_step
             self._on_trial, self._trial_step = weights, step

@@ -1,7 +1,7 @@
 """The interface between the training loop and a training method, and the optimisers that a method uses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import torch
@@ -22,6 +22,7 @@ class Method(nn.Module, ABC):
     """The whole loss lives in `forward`, so that a wrapper such as DistributedDataParallel sees all of it.
 
     Whatever a method learns or remembers between steps is a parameter or a buffer, so checkpoints hold it.
+    On a GPU, `draw` and `forward` are recorded for each plan and then replayed, so only `plan` may decide anything.
     """
 
     learning_rate: float
@@ -30,14 +31,22 @@ class Method(nn.Module, ABC):
     fixed_graph = True
     #: Whether Muon's matrix products follow the run's precision. That pays for dense layers, whose matrices are large.
     muon_in_bf16 = False
+    may_be_recorded = True
+
+    def plan(self, progress: float) -> Hashable:
+        """Does any work that is due, and decides the next batch's form, given the fraction of the run that is done."""
+        return None
 
     @abstractmethod
-    def draw(self, progress: float) -> Any:
-        """The next batch, given the fraction of the run that is done."""
+    def draw(self, plan: Any, progress: Tensor) -> Any:
+        """The next batch, as a tensor or a tuple of them."""
 
     @abstractmethod
     def forward(self, batch: Any) -> tuple[Tensor, Parts]:
         """The loss, and the named scalars that are worth watching."""
+
+    def batch_at(self, progress: float) -> Any:
+        return self.draw(self.plan(progress), torch.full((), float(progress), device=next(self.parameters()).device))
 
     def optimisers(self, learning_rate: float) -> list[Optimizer]:
         """The optimisers, which all take their step after the same backward pass."""
@@ -81,12 +90,14 @@ class Muon(Optimizer):
             for kernel in group["params"]:
                 if kernel.grad is None:
                     continue
-                momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-                momentum.mul_(MOMENTUM).add_(kernel.grad)
+                if not self.state[kernel]:
+                    self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+                momentum = self.state[kernel]["momentum"]
+                torch.add(kernel.grad, momentum, alpha=MOMENTUM, out=momentum)
                 ahead = kernel.grad.add(momentum, alpha=MOMENTUM).movedim(1, -1)
                 direction = orthogonalised(ahead.flatten(1)).reshape(ahead.shape).movedim(-1, 1)
                 norm = kernel.norm()
-                kernel.addcmul_(direction, norm, value=-group["lr"] / len(kernel) ** 0.5)
+                kernel.addcmul_(direction, norm * group["lr"], value=-(len(kernel) ** -0.5))
                 kernel.mul_(norm / kernel.norm())
 
 

@@ -38,17 +38,17 @@ class SequenceDiscovery(Discovery):
 
     def _find_factors(self, settings: dict[str, Any], identity: np.ndarray) -> tuple[nn.Linear, list[Coordinates]]:
         frames, batch_size, device = Frames.of(self.fitting.inputs), self.run.batch_size or BATCH_SIZE, self.vae.device
+        drawn_on = self.fitting.inputs.drawn_on
         head = self._head(self.progress.blocks * BLOCK_SIZE or 1)
         targets = torch.zeros(len(frames), head.out_features)
         if self.progress.stage == "contrast" and len(frames) > 2 * WINDOW:
-            network = TwoHeads(self.trunk, self.width)
-            contrast = WindowContrast(
-                network, self._evenly_lit, frames.only(~frames.is_held_out), settings["gap"], batch_size
-            )
+            network, seen = TwoHeads(self.trunk, self.width), frames.only(~frames.is_held_out).to(drawn_on)
+            contrast = WindowContrast(network, self._evenly_lit, seen, settings["gap"], batch_size)
             self._train(contrast.to(device), settings, identity)
             head, targets = self._solve(network, frames)
         if self.progress.stage == "blocks":
-            method = Distillation(nn.Sequential(self.trunk, head), self._items, frames.positions, targets, batch_size)
+            positions = frames.positions.to(drawn_on)
+            method = Distillation(nn.Sequential(self.trunk, head), self._items, positions, targets, batch_size)
             self._train(method.to(device), settings, identity)
             self._advance(stage="decoder", blocks=self.progress.blocks, groups=self.progress.groups)
         return head, [coordinates_of(group) for group in self.progress.groups]

@@ -43,6 +43,9 @@ class Frames:
         is_new = pad((steps > STILL * far.quantile(0.75)) | (frames.clips.diff() != 0), (1, 0), value=True)
         return cls(frames.positions[is_new], frames.clips[is_new], frames.is_held_out[is_new])
 
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.positions.to(device), self.clips.to(device), self.is_held_out.to(device))
+
     def only(self, is_kept: Tensor) -> Self:
         """A new clip starts wherever frames are left out."""
         clips = runs((self.clips.diff() != 0) | ~is_kept[:-1])

@@ -75,20 +75,22 @@ class WindowContrast(Method):
 
     def __init__(self, network: TwoHeads, read: Reader, frames: Frames, gap: int, batch_size: int) -> None:
         super().__init__()
-        self.network, self._read, self._frames = network, read, frames
+        self.network, self._read = network, read
+        self._positions, self._clips = frames.positions, frames.clips
         self._length = min(WINDOW, batch_size, len(frames))
         self._windows = batch_size // self._length
         longest = min(gap, (len(frames) - 1) // (self._length - 1))
-        self._strides = 2 ** torch.arange(longest.bit_length())
+        self._strides = 2 ** torch.arange(longest.bit_length(), device=frames.positions.device)
         # Each output fades with a power of the stride, so that a quick factor need not hold over a long one.
         self.fading = nn.Parameter(torch.linspace(0, 1, OUTPUTS).repeat(2, 1))
 
-    def draw(self, progress: float) -> Windows:
+    def draw(self, plan: None, progress: Tensor) -> Windows:
         strides = self._strides[torch.multinomial(1 / self._strides, self._windows, replacement=True)]
-        starts = (torch.rand(self._windows) * (len(self._frames) - strides * (self._length - 1))).long()
-        times = starts[:, None] + strides[:, None] * torch.arange(self._length)
-        items = self._read(self._frames.positions[times.flatten()])
-        return Windows(items, sent(strides, items.device), sent(self._frames.clips[times], items.device))
+        room = len(self._positions) - strides * (self._length - 1)
+        starts = (torch.rand(self._windows, device=room.device) * room).long()
+        times = starts[:, None] + strides[:, None] * torch.arange(self._length, device=room.device)
+        items = self._read(self._positions[times.flatten()])
+        return Windows(items, sent(strides, items.device), sent(self._clips[times], items.device))
 
     def forward(self, batch: Windows) -> tuple[Tensor, Parts]:
         views = self.network(batch.items)
@@ -116,8 +118,8 @@ class Distillation(Method):
         self.network, self._read, self._positions, self._batch_size = network, read, positions, batch_size
         self.register_buffer("targets", targets)
 
-    def draw(self, progress: float) -> tuple[Tensor, Tensor]:
-        rows = torch.randint(len(self._positions), (self._batch_size,))
+    def draw(self, plan: None, progress: Tensor) -> tuple[Tensor, Tensor]:
+        rows = torch.randint(len(self._positions), (self._batch_size,), device=self._positions.device)
         return self._read(self._positions[rows]), self.targets[sent(rows, self.targets.device)]
 
     def forward(self, batch: tuple[Tensor, Tensor]) -> tuple[Tensor, Parts]:
