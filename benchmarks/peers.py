@@ -1,7 +1,8 @@
 """Training speed beside disent, pythae and lightly: whole steps, data included, in alternating rounds.
 
 Each contender has a process of its own and runs as its documentation shows, with its own defaults. Ours runs
-through the public functions. The last line is JSON, with the median over the rounds of each ratio.
+through the public functions. With `--device cuda` the peer is disent, with and without loader workers.
+The last line is JSON, with the median over the rounds of each ratio.
 """
 
 import argparse
@@ -29,6 +30,8 @@ from latentune.cli.running import keep_freed_memory
 from latentune.vae import fitting
 from latentune.vae.contrastive import loss as contrastive
 from latentune.vae.networks.architectures import ARCHITECTURES
+from latentune.vae.training.method import Method
+from latentune.vae.training.settings import describe_hardware, uses_bf16
 
 PAIRS, IMAGES = 64, 128  # a step of Ada-GVAE, and as many images for one of β-VAE
 LATENTS, BETA, RATE = 10, 4, 5e-4
@@ -52,7 +55,7 @@ def conv64():
     return networks
 
 
-def disent(steps):
+def disent(steps, device="cpu", workers=0):
     import lightning
     from disent.dataset import DisentDataset
     from disent.dataset.data import ArrayGroundTruthData
@@ -66,6 +69,7 @@ def disent(steps):
             self.started = time.perf_counter()
 
         def on_train_end(self, *_):
+            torch.get_device_module(device).synchronize()
             self.seconds = time.perf_counter() - self.started
 
     logging.disable(logging.WARNING)
@@ -73,8 +77,15 @@ def disent(steps):
     data = DisentDataset(images, GroundTruthPairOrigSampler(p_k=1), transform=ToImgTensorF32())
     settings = AdaVae.cfg(optimizer_kwargs={"lr": RATE}, beta=BETA, recon_loss="bce", ada_thresh_mode="kl")
     quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
-    trainer = lightning.Trainer(max_steps=steps, accelerator="cpu", callbacks=[clock := Clock()], **quiet)
-    trainer.fit(AdaVae(AutoEncoder(*conv64()), settings), torch.utils.data.DataLoader(data, PAIRS, shuffle=True))
+    trainer = lightning.Trainer(max_steps=steps, accelerator=device, devices=1, callbacks=[clock := Clock()], **quiet)
+    loading = {
+        "num_workers": workers,
+        "persistent_workers": True,
+        "pin_memory": True,
+        "multiprocessing_context": "fork",
+    }
+    loader = torch.utils.data.DataLoader(data, PAIRS, shuffle=True, **loading if workers else {})
+    trainer.fit(AdaVae(AutoEncoder(*conv64()), settings), loader)
     return steps / clock.seconds
 
 
@@ -154,14 +165,15 @@ def our_views(steps, neighbours=True):
     return steps / trained.config.history[-1].results["seconds"]
 
 
-def ours(steps, *, paired, same_network, plain_convolutions=False, **settings):
+def ours(steps, *, paired, same_network, plain_convolutions=False, recorded=True, **settings):
     keep_freed_memory()  # as the command line does
     if plain_convolutions:
         fitting.fast_convolutions = nullcontext
+    Method.may_be_recorded = recorded
     images, factors = grid()
     data = replace(lt.load_data(images), factors=factors, factor_names=tuple("abcde"))
     model = lt.adapt(conv64(), input_shape=(1, 64, 64), logits=True) if same_network else None
-    settings |= {"steps": steps, "strength": BETA, "learning_rate": RATE, "device": "cpu"}
+    settings = {"steps": steps, "strength": BETA, "learning_rate": RATE, "device": "cpu"} | settings
     if paired:
         trained = lt.disentangle(model, data, changed=1, objective="ada-gvae", batch_size=2 * PAIRS, **settings)
     else:
@@ -187,8 +199,6 @@ def flop_a_step():
 
 
 def native_precision():
-    from latentune.vae.training.settings import uses_bf16
-
     return "bf16" if uses_bf16("auto", torch.device("cpu")) else "fp32"
 
 
@@ -220,28 +230,54 @@ RATIOS = {
     "gain_of_our_convolutions": ("ours, disent's network", "ours, disent's network, plain convolutions"),
     "share_of_peak": ("ours, disent's network", "convolution peak"),
 }
+on_gpu = partial(paired, device="cuda")
+GPU_CONTENDERS = {
+    "disent": (partial(disent, device="cuda"), 60),
+    "disent, eight workers": (partial(disent, device="cuda", workers=8), 180),
+    "ours, disent's network": (partial(on_gpu, same_network=True), 1500),
+    "ours, default network": (partial(on_gpu, same_network=False), 2500),
+    "ours, default network, no graph": (partial(on_gpu, same_network=False, recorded=False), 300),
+}
+GPU_RATIOS = {
+    "disent_same_network": ("ours, disent's network", "disent"),
+    "disent_default_network": ("ours, default network", "disent"),
+    "disent_with_workers_same_network": ("ours, disent's network", "disent, eight workers"),
+    "disent_with_workers_default_network": ("ours, default network", "disent, eight workers"),
+    "gain_of_graphs": ("ours, default network", "ours, default network, no graph"),
+}
 
 
-def main(rounds):
+def rates_of(contenders, rounds):
     context, quiet = multiprocessing.get_context("spawn"), partial(warnings.simplefilter, "ignore")
-    processes = {name: ProcessPoolExecutor(1, context, quiet) for name in CONTENDERS}
-    rates = {name: [] for name in CONTENDERS}
-    for turn in range(rounds + 1):
-        for name, (contender, steps) in CONTENDERS.items():
-            rate = processes[name].submit(contender, steps).result()
-            print(f"{f'round {turn}' if turn else 'warming up'}: {name}: {rate:.1f} steps a second", flush=True)
-            rates[name] += [rate] * (turn > 0)
+    processes = {name: ProcessPoolExecutor(1, context, quiet) for name in contenders}
+    for warming_up in [processes[name].submit(*contender) for name, contender in contenders.items()]:
+        warming_up.result()
+    rates = {name: [] for name in contenders}
+    for turn in range(1, rounds + 1):
+        for name, contender in contenders.items():
+            rates[name].append(processes[name].submit(*contender).result())
+            print(f"round {turn}: {name}: {rates[name][-1]:.1f} steps a second", flush=True)
     for process in processes.values():
         process.shutdown()
-    medians, precision = {name: statistics.median(each) for name, each in rates.items()}, native_precision()
-    result = {key: statistics.median(np.divide(rates[a], rates[b])) for key, (a, b) in RATIOS.items()}
-    result["peak_gflops"] = medians["convolution peak"] * flop_a_step() / 1e9
-    facts = {"precision": precision, "threads": torch.get_num_threads(), "torch": torch.__version__}
-    per_second = {name: round(rate, 1) for name, rate in medians.items()}
-    print(json.dumps({k: round(float(v), 2) for k, v in result.items()} | {"steps_a_second": per_second} | facts))
+    return rates
+
+
+def main(rounds, device):
+    contenders, ratios = (GPU_CONTENDERS, GPU_RATIOS) if device == "cuda" else (CONTENDERS, RATIOS)
+    rates = rates_of(contenders, rounds)
+    medians = {name: round(statistics.median(each), 1) for name, each in rates.items()}
+    result = {key: round(statistics.median(np.divide(rates[a], rates[b])), 2) for key, (a, b) in ratios.items()}
+    if device == "cpu":
+        result |= {
+            "peak_gflops": round(medians["convolution peak"] * flop_a_step() / 1e9),
+            "precision": native_precision(),
+        }
+    facts = {"hardware": describe_hardware(torch.device(device)), "torch": torch.__version__}
+    print(json.dumps(result | {"steps_a_second": medians} | facts))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    main(parser.parse_args().rounds)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    main(**vars(parser.parse_args()))

@@ -173,7 +173,7 @@ def test_the_verbs_that_use_a_model_answer_as_on_the_processor(tmp_path):
     answers = []
     for device in ("cpu", DEVICE):
         model = trained("gcn", 60, device="cpu").to(device)
-        white = lt.decorrelate(model, DIGITS, device=device)
+        white = lt.decorrelate(model, DIGITS)
         answers.append(
             {
                 "classify": lt.classify(model, DIGITS, support=FEW, refine=True)["label"].to_numpy(),
@@ -203,5 +203,6 @@ def test_label_is_as_accurate_as_on_the_processor(kind):
     rows = DIGITS.read(slice(None), (8, 8, 1)).reshape(-1, 64).astype(float)
     data = FEW if kind == "images" else lt.load_data(rows, labels=DIGITS.labels).keep_labels(0.1)
     tables = [lt.label(data, backbone="none", steps=200, device=device).table for device in ("cpu", DEVICE)]
-    expected, found = ((table["label"].astype(str) == DIGITS.label_names).mean() for table in tables)
+    truth = DIGITS.label_names[data.labels < 0]
+    expected, found = ((table["label"].astype(str) == truth).mean() for table in tables)
     assert found > expected - 0.04 > 0.7
