@@ -206,7 +206,7 @@ def _edited(model: Model, data: Dataset, items: list[str], shifts: Mapping[int |
         number = axis_number(model, axis, z.shape[1])
         if geometry := geometries.get(number % latents):
             if axis == model.config.axis_names.get(number) and len(geometry.columns) > 1:
-                own = some_of(model.axis_names[each] for each in geometry.group.axes)
+                own = some_of([model.axis_names[each] for each in geometry.group.axes], 12)
                 raise LatentuneError(f"The factor {axis!r} has several axes. Give --set one of them: {own}.")
             z = geometry.shifted(z, number % latents, shift, deviations[-latents:][number % latents].item())
             continue
