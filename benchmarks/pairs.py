@@ -2,29 +2,34 @@
 
     python benchmarks/pairs.py DATA_FOLDER [--cases dsprites cars3d ...] [--seeds 3] [--metrics mig,dci]
 
-Both train and are scored through the installed command. Finished work is kept in `--folder`, so the same command goes
-on after a stop, and two processes may share the cases. The paper's loss gets the seconds that the default took, so
-keep the machine's load even. `flowers` is a grid of photographs on which nothing was tuned.
+Both train and are scored through the installed command, on one thread. The paper's loss gets the steps that it takes on
+that thread in the seconds that the default took, so it may train them on another `--device`. Finished work is kept in
+`--folder`, so the same command goes on after a stop, and several processes may share the cases. `flowers` is a grid of
+photographs on which nothing was tuned.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from PIL import Image, ImageEnhance
 
 import latentune as lt
+from latentune.cli.running import keep_freed_memory
 
 CASES = {
-    "sprites_walk": ("sprites_walk.npz", "1"),
-    "dsprites": ("dsprites_grid.npz", "1"),
-    "cars3d": ("cars3d.npz", "1"),
+    "sprites_walk": ("sprites_walk.npz", 1),
+    "dsprites": ("dsprites_grid.npz", 1),
+    "cars3d": ("cars3d.npz", 1),
     "sprites_walk_random": ("sprites_walk.npz", "random"),
-    "flowers": ("flowers17.zip", "1"),
+    "flowers": ("flowers17.zip", 1),
 }
 FLOWER_FACTORS = {"photograph": 17, "turn": 12, "colourfulness": 4, "contrast": 4, "dot": 5}
 ITEMS_DECODED = 2000
@@ -74,22 +79,38 @@ def scored(model, data, folder, metrics):
     return shown | {"groups": len(model.groups), "steps": results["steps"], "seconds": results["seconds"]}
 
 
-def rows_of(case, seed, arguments):
-    source, changed = CASES[case]
-    data = arguments.data / source
-    if case == "flowers":
-        data = arguments.folder / "flowers.npz"
-        if not data.exists():
-            write_flowers(arguments.data / source, data)
-    flags = ["--changed", changed, "--seed", seed]
-    ours = arguments.folder / f"{case}-default-{seed}"
-    rows = {"default": scored(trained(data, ours, *flags), data, ours, arguments.metrics)}
+def steps_in(seconds, data, changed, loss, kept):
+    """By the processor's time, which other programs do not change."""
+    if not kept.exists():
+        loaded, spent = lt.load_data(data), {}
+        for steps in (2, 50, 350):
+            started = time.process_time()
+            lt.disentangle(None, loaded, changed=changed, objective=loss, steps=steps, device="cpu")
+            spent[steps] = time.process_time() - started
+        kept.write_text(str(round(seconds * 300 / (spent[350] - spent[50]))))
+    return int(kept.read_text())
+
+
+def rows_of(case, arguments):
+    (source, changed), folder = CASES[case], arguments.folder
+    data = folder / "flowers.npz" if case == "flowers" else arguments.data / source
+    if case == "flowers" and not data.exists():
+        write_flowers(arguments.data / source, data)
+
+    def rows(loss, *flags):
+        for seed in range(arguments.seeds):
+            path = folder / f"{case}-{loss}-{seed}"
+            model = trained(data, path, "--changed", changed, "--seed", seed, *flags)
+            row = {"case": case, "loss": loss} | scored(model, data, path, arguments.metrics)
+            print(seed, row, file=sys.stderr, flush=True)
+            yield row
+
+    found = list(rows("default", "--device", "cpu"))
+    seconds = min(row["seconds"] for row in found)  # the run that other programs held up least
     for loss in arguments.baselines:
-        folder = arguments.folder / f"{case}-{loss}-{seed}"
-        model = trained(data, folder, *flags, "--minutes", rows["default"]["seconds"] / 60, "--objective", loss)
-        rows[loss] = scored(model, data, folder, arguments.metrics)
-    print(case, seed, rows, file=sys.stderr, flush=True)
-    return [{"case": case, "loss": loss} | row for loss, row in rows.items()]
+        steps = steps_in(seconds, data, changed, loss, folder / f"{case}-{loss}.steps")
+        found += rows(loss, "--objective", loss, "--steps", steps, "--device", arguments.device)
+    return found
 
 
 def main():
@@ -99,12 +120,14 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--metrics", default="mig,dci")
     parser.add_argument("--baselines", nargs="*", default=["ada-gvae"])
+    parser.add_argument("--device", default="cpu", help="For the baselines.")
     parser.add_argument("--folder", type=Path, default=Path("pairs"))
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    rows = [
-        row for seed in range(arguments.seeds) for case in arguments.cases for row in rows_of(case, seed, arguments)
-    ]
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+    keep_freed_memory()  # as the command line does
+    rows = [row for case in arguments.cases for row in rows_of(case, arguments)]
     print(pd.DataFrame(rows).groupby(["case", "loss"], sort=False).agg(["median", "min", "max"]).round(3).to_string())
 
 

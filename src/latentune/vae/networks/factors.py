@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from latentune.distributions import Gaussian, full_precision
 from latentune.vae.config import Group
@@ -21,6 +22,9 @@ SOFTNESS = 0.15
 RANGE = 2 * math.sqrt(3)
 #: How far the decoder blends neighbouring states, in squared spacings. A choice has nothing between its states.
 BLENDING = {"choice": 0.1, "line": 0.5, "circle": 0.5, "space": 0.5}
+#: Of the spacing of the states: the least deviation of a posterior.
+LEAST_DEVIATION = 0.1
+FAR = 1000.0  # where the centres that a factor does not need are put
 
 
 class Coordinates(NamedTuple):
@@ -38,6 +42,14 @@ class Coordinates(NamedTuple):
         width = 2 if group.kind == "circle" else axes
         shapes = (CENTRES, BLOCK_SIZE), (CENTRES, width), (BLOCK_SIZE, width), (axes,), (group.states, axes)
         return cls(*map(torch.zeros, shapes))
+
+    @classmethod
+    def around(cls, centres: Tensor, values: Tensor, states: Tensor) -> Self:
+        """With any number of `centres` up to CENTRES, no map of the block, and the least variance."""
+        spare = (0, 0, 0, CENTRES - len(centres))
+        matrix = torch.zeros(BLOCK_SIZE, values.shape[1])
+        variance = (LEAST_DEVIATION * spacing_of(states)).square().repeat(states.shape[1])
+        return cls(pad(centres, spare, value=FAR), pad(values, spare), matrix, variance, states)
 
 
 class Readout(nn.Module):
@@ -83,6 +95,11 @@ class FactorEncoder(nn.Module):
         with full_precision(features):
             blocks = self.network[-1](features).split(BLOCK_SIZE, 1)
             return Gaussian.cat([readout(block) for readout, block in zip(self.readouts, blocks, strict=True)], -1)
+
+
+def evenly_spaced(count: int) -> Tensor:
+    """The places (count, 1) of so many states on one axis."""
+    return ((torch.arange(count) + 0.5) / count - 0.5)[:, None] * RANGE
 
 
 def spacing_of(states: Tensor) -> Tensor:

@@ -8,7 +8,7 @@
 import math
 import time
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import torch
@@ -30,6 +30,7 @@ from latentune.vae.training.method import Method
 from latentune.vae.training.ranks import from_first
 from latentune.vae.training.settings import Training, seeded, uses_bf16
 
+Found = TypeVar("Found")
 Stage = Literal["contrast", "blocks", "decoder"]
 SHARES: dict[Stage, float] = {"contrast": 0.3, "blocks": 0.1, "decoder": 0.6}
 BATCH_SIZE = 256
@@ -159,14 +160,17 @@ class Discovery:
         with seeded(self.run.seed):
             factors = {number: States(found[:, :, number]) for number in blocks.holding_up(tested, weights)}
         factors = readable(factors)
-        if len(factors) > self.vae.latents:
-            notice(f"The pairs show {len(factors)} factors, and only {self.vae.latents} get an axis. Raise --latents.")
-        kept = list(factors)[: self.vae.latents]
+        kept = self._those_that_fit(list(factors))
         groups, coordinates = placed([factors[number] for number in kept], items.flatten(0, 1), self.vae.latents)
         matching = round(blocks.mean_block_loss(tested, weights), 4)
         self._advance(stage="decoder", blocks=len(groups), groups=groups, held_out_matching=matching)
         choosing = torch.eye(head.out_features).unflatten(1, (-1, BLOCK_SIZE))[:, kept].flatten(1)
         return _followed_by(head, choosing).to(self.vae.device), coordinates
+
+    def _those_that_fit(self, factors: list[Found]) -> list[Found]:
+        if len(factors) > self.vae.latents:
+            notice(f"The data show {len(factors)} factors, and only {self.vae.latents} get an axis. Raise --latents.")
+        return factors[: self.vae.latents]
 
     @torch.no_grad()
     def _read(self, pairs: Pairs) -> tuple[Tensor, Tensor]:

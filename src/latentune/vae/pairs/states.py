@@ -9,10 +9,10 @@ import torch
 from scipy.cluster.hierarchy import average, fcluster
 from sklearn.cluster import KMeans
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, one_hot, pad
+from torch.nn.functional import adaptive_avg_pool2d, one_hot
 
 from latentune.vae.config import Group
-from latentune.vae.networks.factors import BLOCK_SIZE, CENTRES, RANGE, Coordinates, Readout, nearness, spacing_of
+from latentune.vae.networks.factors import CENTRES, RANGE, Coordinates, Readout, evenly_spaced, nearness
 from latentune.vae.pairs.blocks import RARELY, changes
 from latentune.vae.pairs.seriation import seriate
 
@@ -22,10 +22,7 @@ SAME_STATE = 0.7  # a distance in a block
 RARE = 0.15
 MOST_STATES_ON_AN_AXIS = 100
 REVEALED = 0.3  # a share of variance
-#: Of the spacing of the states: the least deviation of a posterior.
-LEAST_DEVIATION = 0.1
 THUMBNAIL_SIDE, MOST_COLUMNS = 16, 1024
-FAR = 1000.0  # where the centres that a factor does not need are put
 
 
 class States:
@@ -71,11 +68,11 @@ class States:
         """On one axis, given what each state `looks` like: (states, L)."""
         order, kind = seriate(self.middles, looks)
         group = Group(kind=kind, axes=(axis,), states=len(self))
-        places = ((torch.arange(len(self)) + 0.5) / len(self) - 0.5)[:, None] * RANGE
+        places = evenly_spaced(len(self))
         values = self.membership[:, order] @ places
         if group.kind == "circle":
             values = torch.cat([(values * math.tau / RANGE).cos(), (values * math.tau / RANGE).sin()], 1)
-        return group, self._coordinates(group, values, torch.zeros(BLOCK_SIZE, values.shape[1]), places)
+        return group, self._with_noise(group, Coordinates.around(self.centres, values, places))
 
     def in_space(self, looks: Tensor, axis: int, most: int) -> tuple[Group, Coordinates]:
         """On at most `most` axes: the block's directions that most change how its states look."""
@@ -87,16 +84,14 @@ class States:
         matrix = directions / (middles @ directions).std(0)
         group = Group(kind="space", axes=tuple(range(axis, axis + matrix.shape[1])), states=len(self))
         offsets = (-centre @ matrix).expand(len(self.centres), -1)
-        return group, self._coordinates(group, offsets, matrix, middles @ matrix)
+        coordinates = Coordinates.around(self.centres, offsets, middles @ matrix)._replace(matrix=matrix)
+        return group, self._with_noise(group, coordinates)
 
-    def _coordinates(self, group: Group, values: Tensor, matrix: Tensor, states: Tensor) -> Coordinates:
-        """With the variance that the axes have over the pairs in which the factor stood still."""
-        spare = CENTRES - len(self.centres)
-        centres = pad(self.centres, (0, 0, 0, spare), value=FAR)
-        coordinates = Coordinates(centres, pad(values, (0, 0, 0, spare)), matrix, torch.ones(len(group.axes)), states)
+    def _with_noise(self, group: Group, coordinates: Coordinates) -> Coordinates:
+        """Adds the variance that the axes have over the pairs in which the factor stood still."""
         first, second = (Readout(group, coordinates)(side).mean for side in self.block)
         noise = (first - second)[changes(*self.block) < 0.5].square().quantile(0.7, 0) / 2
-        return coordinates._replace(variance=(noise + (LEAST_DEVIATION * spacing_of(states)) ** 2).clamp(max=1))
+        return coordinates._replace(variance=(noise + coordinates.variance).clamp(max=1))
 
 
 def readable(factors: dict[int, States]) -> dict[int, States]:

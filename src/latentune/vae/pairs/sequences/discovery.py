@@ -12,16 +12,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from latentune.messages import in_chunks, notice
+from latentune.messages import in_chunks
 from latentune.vae.config import Group
-from latentune.vae.networks.factors import BLOCK_SIZE, RANGE, Coordinates
+from latentune.vae.networks.factors import BLOCK_SIZE, Coordinates, evenly_spaced
 from latentune.vae.pairs.blocks import layer_for
 from latentune.vae.pairs.discovery import BATCH_SIZE, Discovery
 from latentune.vae.pairs.sequences import slow
 from latentune.vae.pairs.sequences.frames import WINDOW, Frames
 from latentune.vae.pairs.sequences.methods import DecorrelatedDecoding, Distillation, TwoHeads, Views, WindowContrast
 from latentune.vae.pairs.sequences.unmixing import factors_of
-from latentune.vae.pairs.states import FAR, LEAST_DEVIATION, MOST_STATES_ON_AN_AXIS
+from latentune.vae.pairs.states import MOST_STATES_ON_AN_AXIS
 from latentune.vae.training.ranks import from_first
 from latentune.vae.training.settings import seeded, uses_bf16
 
@@ -79,16 +79,12 @@ class SequenceDiscovery(Discovery):
         light, *layers = (from_first(torch.cat(each)) for each in zip(*parts, strict=True))
         views = Views(*layers)
         with seeded(self.run.seed):
-            found = find_groups(views, light, frames)
-            if len(found) > self.vae.latents:
-                notice(
-                    f"The frames show {len(found)} factors, and only {self.vae.latents} get an axis. Raise --latents."
-                )
-            groups = tuple(group for group, _ in found[: self.vae.latents])
+            found = self._those_that_fit(find_groups(views, light, frames))
+            groups = tuple(group for group, _ in found)
             self._advance(stage="blocks" if groups else "decoder", blocks=len(groups), groups=groups)
             if not groups:
                 return self._head(1), torch.empty(0)
-            targets = torch.cat([block for _, block in found[: len(groups)]], 1)
+            targets = torch.cat([block for _, block in found], 1)
             return layer_for(targets, views.last).to(device), targets
 
 
@@ -115,11 +111,9 @@ def find_groups(views: Views, light: Tensor, frames: Frames) -> list[tuple[Group
 
 def coordinates_of(group: Group) -> Coordinates:
     """A line or a circle is its block's first numbers. The states of a choice are fixed points on a sphere."""
-    blank, spacing = Coordinates.blank(group), RANGE / group.states
-    states = (torch.arange(group.states)[:, None] + 0.5) * spacing - RANGE / 2
-    if group.kind != "choice":
-        return blank._replace(matrix=torch.eye(*blank.matrix.shape), variance=torch.tensor([NOISE**2]), states=states)
-    common = blank._replace(states=states, variance=torch.tensor([(LEAST_DEVIATION * spacing) ** 2]))
-    points = torch.randn(group.states, BLOCK_SIZE, generator=torch.Generator().manual_seed(0))
-    spare = (0, 0, 0, len(blank.centres) - group.states)
-    return common._replace(centres=pad(KIND_RADIUS * normalize(points), spare, value=FAR), values=pad(states, spare))
+    states = evenly_spaced(group.states)
+    if group.kind == "choice":
+        points = torch.randn(group.states, BLOCK_SIZE, generator=torch.Generator().manual_seed(0))
+        return Coordinates.around(KIND_RADIUS * normalize(points), states, states)
+    blank = Coordinates.blank(group)
+    return blank._replace(matrix=torch.eye(*blank.matrix.shape), variance=torch.tensor([NOISE**2]), states=states)
