@@ -34,8 +34,8 @@ def untrained(blobs):
         *(pytest.param({"method": "lrn", "loss": name}, marks=pytest.mark.slow) for name in get_args(Loss)),
         {"method": "lrn", "classification_term": False, "C": math.inf, "ways": 3},
         {"method": "lrn", "monte_carlo": 16},
-        *({"method": name} for name in ("protonet", "matching", "metagan")),
-        {"method": "relation", "steps": 120},  # it has to learn its comparison too
+        *({"method": name} for name in ("protonet", "matching")),
+        *({"method": name, "steps": 120} for name in ("relation", "metagan")),  # they learn their comparison too
     ],
     ids=str,
 )

@@ -22,7 +22,7 @@ def with_gradients(function, *inputs):
     return output, torch.autograd.grad((output * weights).sum(), inputs)
 
 
-def assert_computes_the_same(network, x, bf16=False):
+def assert_computes_the_same(network, x, bf16=False, is_ours=True):
     """Against plain double precision. Gives the numbers of dimensions that the activations saw."""
     exact, seen = deepcopy(network).double(), set()
     expected = with_gradients(exact, x.double().requires_grad_(), *exact.parameters())
@@ -37,6 +37,7 @@ def assert_computes_the_same(network, x, bf16=False):
         scale = right.norm() + (right.ndim == 1) * got[0].numel() ** 0.5
         assert (ours - right).norm() <= (0.03 if bf16 else 1e-4) * scale
     assert "forward" not in vars(network)
+    assert all(convolutions._agreed.values()) == is_ours
     return seen
 
 
@@ -84,6 +85,15 @@ def test_small_maps_and_unusual_layers_stay_two_dimensional(layer, size):
     torch.manual_seed(0)
     network = nn.Sequential(nn.Conv2d(4, 4, 1), nn.Tanh(), layer(), nn.Conv2d(4, 2, 1))
     assert assert_computes_the_same(network, torch.randn(size)) == {len(size)}
+
+
+@pytest.mark.parametrize("fault", [lambda gradients: (gradients[0], 2 * gradients[1], *gradients[2:]), lambda: None])
+def test_where_our_gradients_are_wrong_or_fail_pytorchs_own_are_used(fault, monkeypatch):
+    backward = convolutions._Transposed.backward
+    monkeypatch.setattr(convolutions._Transposed, "backward", lambda *given: fault(backward(*given)))
+    monkeypatch.setattr(convolutions, "_agreed", {})
+    network = nn.Sequential(nn.Conv2d(3, 8, 4, 2, 1), nn.Tanh(), nn.ConvTranspose2d(8, 3, 4, 2, 1))
+    assert_computes_the_same(network, torch.randn(5, 3, 16, 16), is_ours=False)
 
 
 @pytest.mark.parametrize("hook", ["forward_hook", "forward_pre_hook", "full_backward_hook", "full_backward_pre_hook"])

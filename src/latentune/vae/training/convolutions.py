@@ -3,10 +3,12 @@
 The kernels work along an image's rows, and a small image's are too short to fill them. So part of the batch becomes
 a third, innermost side: (n, C, H, W) is held as (groups, C, H, W, n / groups), channels-last, and each layer becomes a
 3-D one that does nothing along that side. Unless that is known to be safe and faster, a chain is just channels-last.
+All this leans on PyTorch's internals, so each chain is first compared with PyTorch's own result and gradients.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from itertools import product
 from typing import Any
@@ -24,6 +26,10 @@ SHORTEST_ROW = 24
 #: With so few output channels, a transposed convolution leaves most of each vector register unused.
 FEW_CHANNELS = 4
 POINTWISE = (nn.Identity, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh)
+#: Relative to a tensor's norm. Rounding to bf16 gives about 0.01.
+TOLERANCE = 0.05
+#: Whether a chain gave PyTorch's result, by its layers, an item's shape and the precision.
+_agreed: dict[tuple[str, torch.Size, torch.dtype], bool] = {}
 
 
 @contextmanager
@@ -35,7 +41,7 @@ def fast_convolutions(module: nn.Module) -> Iterator[None]:
         before, inner, after = (
             nn.Sequential(*part) for part in (layers[: span.start], layers[span], layers[span.stop :])
         )
-        chain.forward = partial(_forward, before, inner, after)
+        chain.forward = partial(_forward, before, inner, after, repr(inner))
     try:
         yield
     finally:
@@ -61,9 +67,31 @@ def _is_usual(layer: Any) -> bool:
     return "forward" not in vars(layer) and dense and len(sides) == 1 and sides <= USUAL_SHAPES and layer.weight.is_cpu
 
 
-def _forward(before: nn.Sequential, span: nn.Sequential, after: nn.Sequential, x: Tensor) -> Tensor:
+def _forward(before: nn.Sequential, span: nn.Sequential, after: nn.Sequential, name: str, x: Tensor) -> Tensor:
     x = before(x)
-    return after(_quickly(span, x) if x.ndim == 4 and len(x) else span(x))
+    if x.ndim != 4 or not len(x):
+        return after(span(x))
+    if (key := (name, x.shape[1:], _narrowed(x[:1]).dtype)) not in _agreed:
+        _agreed[key] = _agrees(span, x[: 2 * SHORTEST_ROW].shape)
+    return after(_quickly(span, x) if _agreed[key] else span(x))
+
+
+@torch.enable_grad()
+def _agrees(span: nn.Sequential, shape: torch.Size) -> bool:
+    """On random images of this `shape`, and without the activations, at whose kinks rounding would count as a fault."""
+    chain = nn.Sequential(*(deepcopy(layer) for layer in span if not isinstance(layer, POINTWISE))).requires_grad_()
+    random = torch.Generator().manual_seed(0)
+    x = torch.randn(shape, generator=random).requires_grad_()
+    with torch.autocast("cpu", enabled=False):
+        plain = chain(x)
+        weights = torch.rand(plain.shape, generator=random)
+        expected = plain, *torch.autograd.grad(plain, [x, *chain.parameters()], weights)
+    try:
+        quick = _quickly(chain, x)
+        found = quick, *torch.autograd.grad(quick, [x, *chain.parameters()], weights)
+        return all((one - other).norm() <= TOLERANCE * other.norm() for one, other in zip(found, expected, strict=True))
+    except (RuntimeError, TypeError, AttributeError):
+        return False
 
 
 def _quickly(span: nn.Sequential, x: Tensor) -> Tensor:
