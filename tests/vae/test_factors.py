@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 import torch
 from conftest import same_weights
+from PIL import Image
 from scipy.stats import spearmanr
+from sklearn.datasets import load_sample_image
 from torch import nn
 from toys import FACTORS, GRID, rows_of
 
@@ -19,6 +21,7 @@ from latentune.studies.weak_supervision import mixture, recovery
 from latentune.vae.networks.factors import BLOCK_SIZE, RANGE
 from latentune.vae.pairs import blocks
 from latentune.vae.pairs.seriation import seriate, shortest_path
+from latentune.vae.pairs.states import thumbnails
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*too few samples")
 
@@ -68,6 +71,7 @@ def test_changes_are_counted_by_factor(model):
     pairs = np.random.default_rng(0).integers(len(GRID), size=(300, 2))
     truth = (FACTORS[pairs[:, 0]] != FACTORS[pairs[:, 1]]).sum(1)
     assert (lt.changes(model, GRID, pairs=pairs)["k"] == truth).mean() > 0.95
+    assert model.config.history[-1].results["changing_axes"] == [0, 1, 2]
 
 
 def test_later_training_leaves_the_groups_alone(model, tmp_path):
@@ -195,6 +199,23 @@ def test_states_along_a_curve_are_put_in_order(turned, kind, ordered_in_its_bloc
     assert found == kind
     assert set((places[order].diff() % 12).tolist()) in ({1}, {11})
     assert seriate(torch.eye(12), torch.eye(12))[1] == "choice"
+
+
+def test_a_photograph_that_turns_is_a_circle():
+    photograph = Image.fromarray(load_sample_image("china.jpg")).resize((96, 96))
+    turned = np.stack([photograph.rotate(30 * turn).crop((16, 16, 80, 80)) for turn in range(12)])
+    order, kind = seriate(torch.eye(12), thumbnails(torch.from_numpy(turned).movedim(-1, 1).float()))
+    assert kind == "circle"
+    assert set((order.diff() % 12).tolist()) in ({1}, {11})
+
+
+def test_a_dot_that_slides_is_a_line_though_its_block_is_a_ring():
+    ring = torch.view_as_real(torch.exp(1j * math.tau * torch.tensor([0, 4, 3, 2, 1.0]) / 5))
+    looks = torch.zeros(5, 1, 16, 16)
+    looks[range(5), 0, 8, range(2, 16, 3)] = 1
+    order, kind = seriate(ring, looks)
+    assert kind == "line"
+    assert set(order.diff().tolist()) in ({1}, {-1})
 
 
 def test_a_texture_that_slides_is_a_line_though_each_step_turns_a_corner():

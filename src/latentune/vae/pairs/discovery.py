@@ -88,7 +88,7 @@ class Discovery:
             if self.progress.groups and not self.fitting.model.config.origin:
                 self.vae.reset_latent_layers()
         if not self.progress.groups:
-            notice("No factor held up on held-out pairs, so the paper's loss trains all the axes. More pairs may help.")
+            notice("No factor held up on held-out data, so the paper's loss trains all axes. Try more data or steps.")
 
     def last_stage(self, batch_size: int) -> Fitting:
         return self._stage(self.run.steps and max(self.run.steps - self.progress.steps, 1), batch_size)
@@ -99,7 +99,7 @@ class Discovery:
             "steps": self.progress.steps + last["steps"],
             "seconds": round(self.progress.seconds + last["seconds"], 2),
             "factors": len(self.progress.groups),
-            "held_out_matching": self.progress.held_out_matching,
+            **self.progress.model_dump(include={"held_out_matching"}, exclude_none=True),
         }
 
     def _find_factors(self, settings: dict[str, Any], identity: np.ndarray) -> tuple[nn.Linear, list[Coordinates]]:
@@ -174,7 +174,7 @@ class Discovery:
 
     @torch.no_grad()
     def _read(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
-        """The trunk's features (2, P, F) of some `pairs`, and how those look (2, P, L), alike in every process."""
+        """The trunk's features (2, P, F) of some `pairs`, and their thumbnails (2, P, ...), alike in every process."""
         inputs = self.fitting.inputs
         positions, places = torch.from_numpy(pairs.some(PAIRS_READ).positions.T).unique(return_inverse=True)
         features, looks = [], []

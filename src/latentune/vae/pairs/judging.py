@@ -82,11 +82,13 @@ def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) 
         items = as_floats(model.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
         total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
     unwrapped = _unwrapped(model, posteriors)
-    rates = (~Sharing(divergence=sharing.divergence).shared(unwrapped)).double().mean(0)
+    by_threshold = ~Sharing(divergence=sharing.divergence).shared(unwrapped)
+    # A group with sharp posteriors would set the paper's threshold, and hide the others.
+    rates = (evidently_changed(unwrapped) if model.groups else by_threshold).double().mean(0)
     return {
         "held_out_reconstruction": round(total / len(order), 3),
         "estimated_k": round(_mean_k(unwrapped, model.groups), 3),
-        "threshold_k": round(rates.sum().item(), 3),
+        "threshold_k": round(by_threshold.sum(1).double().mean().item(), 3),
         "change_rates": rates.round(decimals=3).tolist(),
         "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
     }

@@ -1,12 +1,13 @@
 """Putting a factor's states in order, and telling a line from a circle and from a choice.
 
-Pairs say nothing about order, since a factor that is drawn again may take any value. But the states of a factor that
-varies smoothly lie along a curve in its block, and otherwise neighbouring states still look alike.
+Pairs say nothing about order, since a factor that is drawn again may take any value. But neighbouring states of a
+factor that varies smoothly look alike, or else they lie along a curve in its block.
 """
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import avg_pool2d
 
 from latentune.vae.config import GroupKind
 
@@ -14,20 +15,29 @@ from latentune.vae.config import GroupKind
 #: and about 1 among unrelated states. A tenth of the steps may fall short.
 RECEDING, EXCUSED = 1.2, 0.1
 FEWEST_ON_A_LINE, FEWEST_ON_A_CIRCLE = 4, 5
-#: A curve is a circle if its ends are at most this many of its longest step apart.
+#: The ends of a circle are at most this many of its longest step apart.
 CLOSING = 1.5
 STARTS = 10
 
 
 def seriate(middles: Tensor, looks: Tensor) -> tuple[Tensor, GroupKind]:
-    """The order (S,) and the kind of states with these `middles` (S, size) in their block, and these `looks` (S, L)."""
-    for points in (middles, looks):
+    """The order (S,) and the kind of states with these `middles` (S, size) in their block, and `looks` (S, ...)."""
+    orders = []
+    for points in (_blurred(looks).flatten(1), middles):
         distances = torch.cdist(points, points)
-        order = torch.from_numpy(shortest_path(distances.double().numpy()))
-        if len(order) >= FEWEST_ON_A_LINE and _is_curve(distances[order][:, order]):
-            is_circle = len(order) >= FEWEST_ON_A_CIRCLE and _closes(points[order]) and _closes(looks[order])
-            return order, "circle" if is_circle else "line"
-    return order, "choice"
+        orders.append(torch.from_numpy(shortest_path(distances.double().numpy())))
+        distances = distances[orders[-1]][:, orders[-1]]
+        if len(points) >= FEWEST_ON_A_LINE and _is_curve(distances):
+            return orders[-1], "circle" if len(points) >= FEWEST_ON_A_CIRCLE and _closes(distances) else "line"
+    return orders[0], "choice"
+
+
+def _blurred(looks: Tensor) -> Tensor:
+    """The details of an image no longer overlap after a small turn or shift, but its broad shapes do."""
+    if looks.ndim != 4:
+        return looks
+    reach = min(looks.shape[2:]) // 5
+    return avg_pool2d(looks, 2 * reach + 1, 1, reach)
 
 
 def _is_curve(distances: Tensor) -> bool:
@@ -41,8 +51,10 @@ def _is_curve(distances: Tensor) -> bool:
     return bool(torch.cat(ratios).quantile(EXCUSED, interpolation="lower") > RECEDING)
 
 
-def _closes(curve: Tensor) -> bool:
-    return bool((curve[0] - curve[-1]).norm() <= CLOSING * curve.diff(dim=0).norm(dim=1).max())
+def _closes(distances: Tensor) -> bool:
+    """Whether the two ends are neighbours like any others."""
+    gap, beyond = distances[0, -1], distances.diagonal(len(distances) - 2).min()
+    return bool(gap <= CLOSING * distances.diagonal(1).max() and beyond > RECEDING * gap)
 
 
 def shortest_path(distances: np.ndarray) -> np.ndarray:

@@ -65,7 +65,7 @@ class States:
         return nearness(self.block.flatten(0, 1), self.centres) @ self.membership
 
     def in_order(self, looks: Tensor, axis: int) -> tuple[Group, Coordinates]:
-        """On one axis, given what each state `looks` like: (states, L)."""
+        """On one axis, given what each state `looks` like: (states, ...)."""
         order, kind = seriate(self.middles, looks)
         group = Group(kind=kind, axes=(axis,), states=len(self))
         places = evenly_spaced(len(self))
@@ -80,7 +80,9 @@ class States:
         middles = self.middles - centre
         _, sizes, turn = torch.linalg.svd(middles, full_matrices=False)
         spanned = turn[sizes > 0.1 * sizes[0]].T
-        directions = spanned @ torch.linalg.svd((middles @ spanned).T @ looks, full_matrices=False).U[:, :most]
+        directions = (
+            spanned @ torch.linalg.svd((middles @ spanned).T @ looks.flatten(1), full_matrices=False).U[:, :most]
+        )
         matrix = directions / (middles @ directions).std(0)
         group = Group(kind="space", axes=tuple(range(axis, axis + matrix.shape[1])), states=len(self))
         offsets = (-centre @ matrix).expand(len(self.centres), -1)
@@ -106,17 +108,17 @@ def readable(factors: dict[int, States]) -> dict[int, States]:
 
 
 def thumbnails(items: Tensor) -> Tensor:
-    """Of images. Of rows, some of their columns: (n, L)."""
+    """Of images (n, C, H, W). Of rows (n, D), some of their columns."""
     if items.ndim == 4:
         height, width = (min(side, THUMBNAIL_SIDE) for side in items.shape[2:])
-        return adaptive_avg_pool2d(items, (height, width)).flatten(1)
+        return adaptive_avg_pool2d(items, (height, width))
     return items[:, :: math.ceil(items.shape[1] / MOST_COLUMNS)]
 
 
 def placed(factors: list[States], items: Tensor, latents: int) -> tuple[list[Group], list[Coordinates]]:
     """Each factor gets an axis. Those that need more share the spare ones, but for one that is left to the VAE.
 
-    `items` (2P, L) are the thumbnails of the pairs that the `factors` are of.
+    `items` (2P, ...) are the thumbnails of the pairs that the `factors` are of.
     """
     groups, coordinates, axis = [], [], 0
     spaces = sum(not states.fits_one_axis for states in factors)
@@ -130,7 +132,8 @@ def placed(factors: list[States], items: Tensor, latents: int) -> tuple[list[Gro
 
 
 def looks_of(factors: list[States], items: Tensor) -> tuple[Tensor, ...]:
-    """What each factor's states add to `items` (2P, L), by one regression on all the factors: each (states, L)."""
+    """What each factor's states add to `items` (2P, ...), by one regression on all the factors: each (states, ...)."""
     weights = torch.cat([each.weights() for each in factors], 1)
     gram = weights.T @ weights + torch.eye(weights.shape[1])
-    return torch.linalg.solve(gram, weights.T @ (items - items.mean(0))).split([len(each) for each in factors])
+    looks = torch.linalg.solve(gram, weights.T @ (items - items.mean(0)).flatten(1))
+    return looks.unflatten(1, items.shape[1:]).split([len(each) for each in factors])

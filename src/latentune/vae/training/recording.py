@@ -71,8 +71,8 @@ class HostState:
 
     @staticmethod
     def _generators() -> tuple[Any, ...]:
-        _, keys, *place = np.random.get_state()  # noqa: NPY002
-        return random.getstate(), bytes(keys), place, torch.get_rng_state().numpy().tobytes()
+        numpys = [np.asarray(part).tobytes() for part in np.random.get_state()]  # noqa: NPY002
+        return random.getstate(), numpys, torch.get_rng_state().numpy().tobytes()
 
 
 def _leaves(nested: Any) -> Iterator[Any]:

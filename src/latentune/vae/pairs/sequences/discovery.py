@@ -14,7 +14,7 @@ from torch.nn.functional import normalize, pad
 
 from latentune.messages import in_chunks
 from latentune.vae.config import Group
-from latentune.vae.networks.factors import BLOCK_SIZE, Coordinates, evenly_spaced
+from latentune.vae.networks.factors import BLOCK_SIZE, RANGE, Coordinates, evenly_spaced
 from latentune.vae.pairs.blocks import layer_for
 from latentune.vae.pairs.discovery import BATCH_SIZE, Discovery
 from latentune.vae.pairs.sequences import slow
@@ -27,6 +27,8 @@ from latentune.vae.training.settings import seeded, uses_bf16
 
 #: The decoder learns an embedding at so many points of a line or a circle.
 KNOTS = 24
+#: The share of frames beyond each end of a line.
+OUTSIDE = 0.005
 #: A posterior's deviation there. With much less, the decoder knows each frame by the errors of its axes.
 NOISE = 0.1
 KIND_RADIUS = 1.5
@@ -102,11 +104,18 @@ def find_groups(views: Views, light: Tensor, frames: Frames) -> list[tuple[Group
     found: list[tuple[Group, Tensor]] = []
     for factor in factors_of(slow.denoised(sources, features, kinds), takes):
         group = Group(kind="line" if factor.shape[1] == 1 else "circle", axes=(len(found),), states=KNOTS)
-        found.append((group, pad(factor, (0, BLOCK_SIZE - factor.shape[1]))))
+        values = _over_the_knots(factor) if group.kind == "line" else factor
+        found.append((group, pad(values, (0, BLOCK_SIZE - factor.shape[1]))))
     if 0 < kinds.max() < MOST_STATES_ON_AN_AXIS:
         group = Group(kind="choice", axes=(len(found),), states=int(kinds.max()) + 1)
         found.append((group, coordinates_of(group).centres[kinds]))
     return found
+
+
+def _over_the_knots(line: Tensor) -> Tensor:
+    """Moves and scales a `line` (n, 1) to the range that the decoder knows, however its values are spread."""
+    least, most = line.quantile(torch.tensor([OUTSIDE, 1 - OUTSIDE]))
+    return ((line - least) / (most - least) - 0.5) * RANGE
 
 
 def coordinates_of(group: Group) -> Coordinates:
