@@ -13,7 +13,7 @@ from latentune.vae.config import GroupKind
 
 #: On a curve, the states beyond a neighbour are at least this many times as far as it. It is 2 on a straight line,
 #: and about 1 among unrelated states. A tenth of the steps may fall short.
-RECEDING, EXCUSED = 1.2, 0.1
+RECEDING, EXCUSED = 1.3, 0.1
 FEWEST_ON_A_LINE, FEWEST_ON_A_CIRCLE = 4, 5
 #: The ends of a circle are at most this many of its longest step apart.
 CLOSING = 1.5

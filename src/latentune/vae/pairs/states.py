@@ -80,9 +80,8 @@ class States:
         middles = self.middles - centre
         _, sizes, turn = torch.linalg.svd(middles, full_matrices=False)
         spanned = turn[sizes > 0.1 * sizes[0]].T
-        directions = (
-            spanned @ torch.linalg.svd((middles @ spanned).T @ looks.flatten(1), full_matrices=False).U[:, :most]
-        )
+        effects = (middles @ spanned).T @ looks.flatten(1)
+        directions = spanned @ torch.linalg.svd(effects, full_matrices=False).U[:, :most]
         matrix = directions / (middles @ directions).std(0)
         group = Group(kind="space", axes=tuple(range(axis, axis + matrix.shape[1])), states=len(self))
         offsets = (-centre @ matrix).expand(len(self.centres), -1)
