@@ -2,10 +2,10 @@
 
     python benchmarks/pairs.py DATA_FOLDER [--cases dsprites cars3d ...] [--seeds 3] [--metrics mig,dci]
 
-Both train and are scored through the installed command, on one thread. The paper's loss gets the steps that it takes on
-that thread in the seconds that the default took, so it may train them on another `--device`. Finished work is kept in
-`--folder`, so the same command goes on after a stop, and several processes may share the cases. `flowers` is a grid of
-photographs on which nothing was tuned.
+Everything runs on one thread, and the default through the installed command. The paper's loss gets the steps that it
+takes in the seconds that the default took, so it may train them on another `--device`. As `ada-gvae-muon` it also
+gets the default's optimisers for its decoder. Finished work is kept in `--folder`, so the same command goes on after a
+stop, and several processes may share the cases. `flowers` is a grid of photographs on which nothing was tuned.
 """
 
 import argparse
@@ -14,7 +14,9 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,8 @@ from PIL import Image, ImageEnhance
 
 import latentune as lt
 from latentune.cli.running import keep_freed_memory
+from latentune.vae.pairs.adaptive import Adaptive
+from latentune.vae.pairs.decoding import Decoding
 
 CASES = {
     "sprites_walk": ("sprites_walk.npz", 1),
@@ -53,10 +57,14 @@ def command(*words):
     return done.stdout
 
 
-def trained(data, folder, *flags):
-    if not folder.exists():
-        command("disentangle", data, "-o", folder, "--resume", *flags)
-    return lt.load_model(folder)
+def default(data, changed, seed, folder):
+    command("disentangle", data, "-o", folder, "--resume", "--changed", changed, "--seed", seed, "--device", "cpu")
+
+
+def papers(loss, data, changed, **run):
+    with_muon = patch.multiple(Adaptive, optimisers=Decoding.optimisers, muon_in_bf16=Decoding.muon_in_bf16)
+    with with_muon if loss.endswith("-muon") else nullcontext():
+        return lt.disentangle(None, data, changed=changed, objective=loss.removesuffix("-muon"), **run)
 
 
 def squared_error(model, data):
@@ -85,7 +93,7 @@ def steps_in(seconds, data, changed, loss, kept):
         loaded, spent = lt.load_data(data), {}
         for steps in (2, 50, 350):
             started = time.process_time()
-            lt.disentangle(None, loaded, changed=changed, objective=loss, steps=steps, device="cpu")
+            papers(loss, loaded, changed, steps=steps, device="cpu")
             spent[steps] = time.process_time() - started
         kept.write_text(str(round(seconds * 300 / (spent[350] - spent[50]))))
     return int(kept.read_text())
@@ -97,20 +105,20 @@ def rows_of(case, arguments):
     if case == "flowers" and not data.exists():
         write_flowers(arguments.data / source, data)
 
-    def rows(loss, *flags):
-        for seed in range(arguments.seeds):
-            path = folder / f"{case}-{loss}-{seed}"
-            model = trained(data, path, "--changed", changed, "--seed", seed, *flags)
-            row = {"case": case, "loss": loss} | scored(model, data, path, arguments.metrics)
-            print(seed, row, file=sys.stderr, flush=True)
-            yield row
+    def row(loss, seed):
+        path = folder / f"{case}-{loss}-{seed}"
+        if not path.exists() and loss == "default":
+            default(data, changed, seed, path)
+        if not path.exists():
+            seconds = min(each["seconds"] for each in ours)  # of the run that other programs held up least
+            steps = steps_in(seconds, data, changed, loss, folder / f"{case}-{loss}.steps")
+            papers(loss, data, changed, steps=steps, seed=seed, device=arguments.device).save(path)
+        found = {"case": case, "loss": loss} | scored(lt.load_model(path), data, path, arguments.metrics)
+        print(seed, found, file=sys.stderr, flush=True)
+        return found
 
-    found = list(rows("default", "--device", "cpu"))
-    seconds = min(row["seconds"] for row in found)  # the run that other programs held up least
-    for loss in arguments.baselines:
-        steps = steps_in(seconds, data, changed, loss, folder / f"{case}-{loss}.steps")
-        found += rows(loss, "--objective", loss, "--steps", steps, "--device", arguments.device)
-    return found
+    ours = [row("default", seed) for seed in range(arguments.seeds)]
+    return ours + [row(loss, seed) for loss in arguments.baselines for seed in range(arguments.seeds)]
 
 
 def main():
@@ -119,7 +127,7 @@ def main():
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--metrics", default="mig,dci")
-    parser.add_argument("--baselines", nargs="*", default=["ada-gvae"])
+    parser.add_argument("--baselines", nargs="*", default=["ada-gvae-muon"])
     parser.add_argument("--device", default="cpu", help="For the baselines.")
     parser.add_argument("--folder", type=Path, default=Path("pairs"))
     arguments = parser.parse_args()

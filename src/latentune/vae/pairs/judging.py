@@ -20,7 +20,7 @@ from latentune.vae.pairs.adaptive import Sharing, evidently_changed
 from latentune.vae.pairs.pairing import Pairing, Pairs
 
 PAIRS_LISTED_FROM_A_GRID = 10_000
-#: An axis is called changing if it changes at least this often, relative to the one that changes most.
+#: An axis outside the groups is called changing if it changes at least this often, relative to the one that changes most.
 OFTEN = 0.5
 #: Correcting an axis's rate of change for the changes that go undetected may at most double it.
 LEAST_SEEN = 0.5
@@ -85,10 +85,12 @@ def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) 
     by_threshold = ~Sharing(divergence=sharing.divergence).shared(unwrapped)
     # A group with sharp posteriors would set the paper's threshold, and hide the others.
     rates = (evidently_changed(unwrapped) if model.groups else by_threshold).double().mean(0)
+    is_changing = rates >= OFTEN * rates.max()
+    is_changing[[axis for group in model.groups for axis in group.axes]] = True
     return {
         "held_out_reconstruction": round(total / len(order), 3),
         "estimated_k": round(_mean_k(unwrapped, model.groups), 3),
         "threshold_k": round(by_threshold.sum(1).double().mean().item(), 3),
         "change_rates": rates.round(decimals=3).tolist(),
-        "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
+        "changing_axes": (is_changing & (rates > 0)).nonzero()[:, 0].tolist(),
     }

@@ -13,7 +13,9 @@ from latentune.vae.config import GroupKind
 
 #: On a curve, the states beyond a neighbour are at least this many times as far as it. It is 2 on a straight line,
 #: and about 1 among unrelated states. A tenth of the steps may fall short.
-RECEDING, EXCUSED = 1.3, 0.1
+RECEDING, EXCUSED = 1.2, 0.1
+#: Higher, since training is free to put a few unrelated states in a ring.
+RECEDING_IN_A_BLOCK = 1.4
 FEWEST_ON_A_LINE, FEWEST_ON_A_CIRCLE = 4, 5
 #: The ends of a circle are at most this many of its longest step apart.
 CLOSING = 1.5
@@ -23,11 +25,11 @@ STARTS = 10
 def seriate(middles: Tensor, looks: Tensor) -> tuple[Tensor, GroupKind]:
     """The order (S,) and the kind of states with these `middles` (S, size) in their block, and `looks` (S, ...)."""
     orders = []
-    for points in (_blurred(looks).flatten(1), middles):
+    for points, least in ((_blurred(looks).flatten(1), RECEDING), (middles, RECEDING_IN_A_BLOCK)):
         distances = torch.cdist(points, points)
         orders.append(torch.from_numpy(shortest_path(distances.double().numpy())))
         distances = distances[orders[-1]][:, orders[-1]]
-        if len(points) >= FEWEST_ON_A_LINE and _is_curve(distances):
+        if len(points) >= FEWEST_ON_A_LINE and _receding(distances) > least:
             return orders[-1], "circle" if len(points) >= FEWEST_ON_A_CIRCLE and _closes(distances) else "line"
     return orders[0], "choice"
 
@@ -40,15 +42,15 @@ def _blurred(looks: Tensor) -> Tensor:
     return avg_pool2d(looks, 2 * reach + 1, 1, reach)
 
 
-def _is_curve(distances: Tensor) -> bool:
-    """Given the `distances` (S, S) between states in order. It looks only half way along, as a curve may close."""
+def _receding(distances: Tensor) -> float:
+    """As for RECEDING, from the `distances` (S, S) of states in order. It looks only half way, as a curve may close."""
     places = torch.arange(len(distances))
     ahead = places - places[:, None]
     is_beyond = (ahead > 1) & (ahead <= len(places) // 2)
     ratios = [
         way.where(is_beyond, torch.inf).amin(1)[:-2] / way.diagonal(1)[:-1] for way in (distances, distances.flip(0, 1))
     ]
-    return bool(torch.cat(ratios).quantile(EXCUSED, interpolation="lower") > RECEDING)
+    return torch.cat(ratios).quantile(EXCUSED, interpolation="lower").item()
 
 
 def _closes(distances: Tensor) -> bool:
