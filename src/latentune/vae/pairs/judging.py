@@ -20,7 +20,7 @@ from latentune.vae.pairs.adaptive import Sharing, evidently_changed
 from latentune.vae.pairs.pairing import Pairing, Pairs
 
 PAIRS_LISTED_FROM_A_GRID = 10_000
-#: An axis outside the groups is called changing if it changes at least this often, relative to the one that changes most.
+#: An axis outside the groups is called changing if it changes this often, relative to the one that changes most.
 OFTEN = 0.5
 #: Correcting an axis's rate of change for the changes that go undetected may at most double it.
 LEAST_SEEN = 0.5
