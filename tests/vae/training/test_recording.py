@@ -1,6 +1,8 @@
 """Every step can be recorded as a CUDA graph. No GPU is needed: these follow the operations that a step launches."""
 
+import gc
 import random
+import weakref
 from collections import defaultdict
 
 import numpy as np
@@ -86,6 +88,18 @@ def test_steps_of_one_plan_launch_the_same_and_never_wait(name, monkeypatch):
     assert len(compared) >= 2
     for second, third in compared:
         assert second == third
+
+
+def test_a_stepper_is_freed_without_the_garbage_collector(monkeypatch):
+    made, start = [], loop.Stepper.__init__
+    monkeypatch.setattr(loop.Stepper, "__init__", lambda *given: made.append(weakref.ref(given[0])) or start(*given))
+    trained("vae", 1, device="cpu")  # what PyTorch imports at the first step keeps its callers' frames
+    gc.disable()
+    try:
+        trained("vae", 1, device="cpu")
+        assert made[-1]() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class Outcome:
 def train(method: Method, training: Training, device: torch.device, task: str, identity: Identity = dict) -> Outcome:
     """Trains `method` in place, together with any other ranks."""
     step = Stepper(method.train(), training, device)
-    checkpoint = training.checkpoint and Checkpoint(training.checkpoint, identity, method, step.optimisers)
+    checkpoint = training.checkpoint and Checkpoint(training.checkpoint, identity, method, step.update.optimisers)
     position = checkpoint.load() if checkpoint and training.resume else Position()
     guard, window, failure = Guard(method, position.step), list[Tensor](), None
     started, saved_at = time.monotonic() - position.seconds, position.seconds
@@ -46,7 +46,7 @@ def train(method: Method, training: Training, device: torch.device, task: str, i
             saves = checkpoint and (ends or _checkpoint_is_due(position, training, saved_at))
             if not (ends or saves or len(window) == STEPS_BETWEEN_CHECKS[device.type]):
                 continue
-            means, window = _means(step.names, window), []
+            means, window = _means(step.update.names, window), []
             if failure := guard.check(means, position.step):
                 break
             for name, value in ({"step": position.step} | means).items():

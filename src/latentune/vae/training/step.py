@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,14 +17,39 @@ from latentune.vae.training.recording import Recorded
 from latentune.vae.training.settings import Training, check_compiler, uses_bf16
 
 WARM_UP = 0.05
+Autocast = Callable[[], torch.autocast]
 
 
 class Stepper:
+    """Neither half refers back to it. The garbage collector might otherwise free a graph while another is recorded."""
+
     def __init__(self, method: Method, training: Training, device: torch.device) -> None:
         self._method, self._training, self._device = method, training, device
-        self._bf16 = uses_bf16(training.precision, device)
+        bf16 = uses_bf16(training.precision, device)
+        self._autocast = partial(torch.autocast, device.type, torch.bfloat16, enabled=bf16)
+        self.update = Update(method, training, device, self._autocast)
+        self.draw: Callable[[Hashable, Tensor], Any] = method.draw
+        self.learn: Callable[[Any], Tensor] = self.update
+        if device.type == "cuda" and method.may_be_recorded and ranks.count() == 1:
+            self.draw, self.learn = Recorded(method.draw, method, device), Recorded(self.update, method, device)
+
+    def __call__(self, number: int, done: float) -> Tensor:
+        """Takes step `number`, with the fraction `done` of the run behind it, and gives the loss and its parts."""
+        _seed(self._training.seed, number, self._device)
+        self.update.scale_rates(_annealing(done) if self._training.schedule == "anneal" else 1)
+        with self._autocast():
+            batch = self.draw(self._method.plan(done), torch.full((), done, device=self._device))
+        return self.learn(batch).clone()
+
+
+class Update:
+    """Changes the weights by the gradient of one batch's loss. Gives a number for each of `names`."""
+
+    def __init__(self, method: Method, training: Training, device: torch.device, autocast: Autocast) -> None:
+        self._method, self._device, self._autocast = method, device, autocast
         self._loss = _wrapped(method, training, device)
         self._parameters = list(method.parameters())
+        self.names: list[str] = []
         self.optimisers = method.optimisers(training.learning_rate or method.learning_rate)
         self._groups = [group for each in self.optimisers for group in each.param_groups]
         # As tensors, since a CUDA graph would keep the numbers that it was recorded with.
@@ -30,29 +57,11 @@ class Stepper:
         self._rates = self._peak_rates.clone()
         for group, rate in zip(self._groups, self._rates, strict=True):
             group["lr"] = rate
-        #: Of the numbers that a step gives: the loss, and then its parts.
-        self.names: list[str] = []
-        self.draw: Callable[[Hashable, Tensor], Any] = self._draw
-        self.learn: Callable[[Any], Tensor] = self._learn
-        if device.type == "cuda" and method.may_be_recorded and ranks.count() == 1:
-            self.draw, self.learn = (Recorded(each, method, device) for each in (self._draw, self._learn))
 
-    def __call__(self, number: int, done: float) -> Tensor:
-        """Takes step `number`, with the fraction `done` of the run behind it. Gives a number for each of `names`."""
-        _seed(self._training.seed, number, self._device)
-        torch.mul(self._peak_rates, _annealing(done) if self._training.schedule == "anneal" else 1, out=self._rates)
-        with self._autocast():
-            plan = self._method.plan(done)
-        return self.learn(self.draw(plan, torch.full((), done, device=self._device))).clone()
+    def scale_rates(self, share: float) -> None:
+        torch.mul(self._peak_rates, share, out=self._rates)
 
-    def _autocast(self, enabled: bool = True) -> torch.autocast:
-        return torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16 and enabled)
-
-    def _draw(self, plan: Hashable, progress: Tensor) -> Any:
-        with self._autocast():
-            return self._method.draw(plan, progress)
-
-    def _learn(self, batch: Any) -> Tensor:
+    def __call__(self, batch: Any) -> Tensor:
         for parameter in self._parameters:
             parameter.grad = None
         with self._autocast():
@@ -62,7 +71,7 @@ class Stepper:
         loss.backward()
         for group in self._groups:  # AdamW asks to be told, though its fused form is the same either way
             group["capturable"] = loss.is_cuda and torch.cuda.is_current_stream_capturing()
-        with self._autocast(self._method.muon_in_bf16):
+        with self._autocast() if self._method.muon_in_bf16 else nullcontext():
             for optimiser in self.optimisers:
                 optimiser.step()
         ranks.share_buffers(self._method, self._device)
