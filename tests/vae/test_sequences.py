@@ -66,6 +66,25 @@ def test_takes_end_at_switches_and_those_of_one_kind_are_joined():
     assert len(set(zip(slow.kinds_of(features, takes).tolist(), KIND, strict=True))) == 3
 
 
+def test_a_turn_that_each_kind_shows_in_its_own_columns_is_one_pair_of_sources():
+    angle, takes = math.tau * walk(2, 0.1), torch.arange(N) // 20
+    side = np.eye(3)[np.random.default_rng(0).integers(3, size=N // 20).repeat(20)]
+    noise = np.random.default_rng(1).normal(size=(N, 6)) * [0, 0, 0.15, 0.15, 0.3, 0.3]
+    features = slow.scaled(
+        tensor(*(side[..., None] * np.c_[np.cos(angle), np.sin(angle)][:, None]).reshape(N, 6).T + noise.T)
+    )
+    frames = timeline.Frames(torch.arange(N), torch.zeros(N), takes % 10 == 0)
+    sources = slow.sources_of(features, features, frames, takes, takes)
+    assert agreement(np.arctan2(*sources[:, :2].numpy().T), angle) > 0.9
+
+
+def test_what_only_one_stretch_explains_is_removed_from_a_factor():
+    stretches = np.eye(50)[np.arange(N) * 50 // N]
+    noisy = FIRST + stretches @ np.random.default_rng(0).normal(0, 0.3, 50)
+    denoised = slow.denoised(tensor(noisy), tensor(ROWS, stretches))
+    assert following(denoised.numpy(), FIRST)[0] > 0.97 > following(noisy[:, None], FIRST)[0]
+
+
 @pytest.mark.slow
 def test_factors_of_one_speed_are_unmixed_and_a_square_on_its_corner_is_no_circle():
     torch.manual_seed(0)

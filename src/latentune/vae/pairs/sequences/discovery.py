@@ -100,11 +100,11 @@ def find_groups(views: Views, light: Tensor, frames: Frames) -> list[tuple[Group
     features = torch.cat([early, shallow, deep / 2, light / 3], 1)
     moving = [slow.scaled(slow.within(each, kinds)) for each in (shallow, deep)]
     outputs = torch.cat([*moving, slow.within(light, kinds) / math.sqrt(2)], 1) / math.sqrt(2)
-    sources = slow.sources_of(features, outputs, frames, kinds)
+    sources = slow.sources_of(features, outputs, frames, takes, kinds)
     found: list[tuple[Group, Tensor]] = []
-    for factor in factors_of(slow.denoised(sources, features, kinds), takes):
+    for factor in (slow.denoised(each, views.early) for each in factors_of(sources, takes)):
         group = Group(kind="line" if factor.shape[1] == 1 else "circle", axes=(len(found),), states=KNOTS)
-        values = _over_the_knots(factor) if group.kind == "line" else factor
+        values = _over_the_knots(factor) if group.kind == "line" else math.sqrt(2) * normalize(factor)
         found.append((group, pad(values, (0, BLOCK_SIZE - factor.shape[1]))))
     if 0 < kinds.max() < MOST_STATES_ON_AN_AXIS:
         group = Group(kind="choice", axes=(len(found),), states=int(kinds.max()) + 1)

@@ -7,11 +7,10 @@ import math
 
 import torch
 from scipy.cluster.hierarchy import average, fcluster
-from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
+from torch.nn.functional import cosine_similarity, normalize
 
-from latentune.vae.pairs.sequences.frames import Frames, runs
+from latentune.vae.pairs.sequences.frames import STRETCHES, Frames, runs
 
 COMPONENTS, SLOWEST = 128, 16
 RIDGE = 5e-4
@@ -29,7 +28,11 @@ EXPLAINED, NOVEL = 0.035, 0.75
 #: The least autocorrelation of a source from one held-out frame to the next.
 SMOOTH = 0.3
 HARMONICS, PREDICTION_RIDGE = 4, 0.02
-NEIGHBOURS, NEARNESS_DIMENSIONS, AVERAGINGS = 20, 6, 5
+#: Directions are about as slow as the slowest down to this share of its slowness.
+ABOUT_AS_SLOW = 0.5
+#: With so many switches for each direction, their jumps seldom differ by this factor by chance.
+SWITCHES_A_DIRECTION, UNEVEN_JUMPS = 16, 3
+FOLDS, ROUNDS, DENOISING_RIDGE = 10, 5, 2e-4
 
 
 def covariance(centred: Tensor) -> Tensor:
@@ -94,7 +97,7 @@ def kinds_of(features: Tensor, takes: Tensor) -> Tensor:
     return nearest.unique(return_inverse=True)[1][takes]
 
 
-def sources_of(features: Tensor, outputs: Tensor, frames: Frames, kinds: Tensor) -> Tensor:
+def sources_of(features: Tensor, outputs: Tensor, frames: Frames, takes: Tensor, kinds: Tensor) -> Tensor:
     """Mixtures (n, K) of the `features` that drift, each the slowest in what those before do not predict.
 
     That leaves out their harmonics and products, as in xSFA (Sprekeler et al., 2014). Only the variance within a kind
@@ -105,10 +108,11 @@ def sources_of(features: Tensor, outputs: Tensor, frames: Frames, kinds: Tensor)
     is_step = is_seen[:-1] & is_seen[1:] & (frames.clips.diff() == 0)
     least = (outputs.diff(dim=0).square().sum(1).median() / 4).clamp(max=LEAST_STEP)
     steps = covariance(features.diff(dim=0)[is_step]) + least * covariance(features)
+    switches = features.diff(dim=0)[(takes.diff() != 0) & (frames.clips.diff() == 0)]
     moving = within(features, kinds)
     sources, left = features[:, :0], moving
     while sources.shape[1] < MOST_SOURCES:
-        directions = by_ratio(covariance(left[is_seen]), steps)[1][:, :CANDIDATES]
+        directions = _for_every_kind(*by_ratio(covariance(left[is_seen]), steps), switches)[:, :CANDIDATES]
         candidates = standardised(left @ directions)
         explained = (candidates.T @ outputs / len(outputs)).square().sum(1)
         is_novel = (left @ directions).var(0) > NOVEL * (moving @ directions).var(0)
@@ -118,6 +122,21 @@ def sources_of(features: Tensor, outputs: Tensor, frames: Frames, kinds: Tensor)
         sources = torch.cat([sources, standardised(features @ directions[:, is_good][:, :1])], 1)
         left = _unexplained(moving, within(_functions_of(sources), kinds))
     return sources
+
+
+def _for_every_kind(slowness: Tensor, directions: Tensor, switches: Tensor) -> Tensor:
+    """The `directions` (F, F), with the slowest ones mixed so as to jump least at the `switches` (S, F) of kind.
+
+    A figure's walk seen from one side alone is as slow as its walk from all sides, and only the switches tell them
+    apart. Those are too few to choose among all the features.
+    """
+    count = min(int((slowness > ABOUT_AS_SLOW * slowness[0]).sum()), len(switches) // SWITCHES_A_DIRECTION)
+    if count < 2:
+        return directions
+    slowest = directions[:, :count] / slowness[:count].sqrt()
+    jumps, turn = torch.linalg.eigh(covariance(switches @ slowest))
+    is_uneven = jumps[-1] > UNEVEN_JUMPS * jumps[0]
+    return torch.cat([slowest @ turn.float(), directions[:, count:]], 1) if is_uneven else directions
 
 
 def _is_smooth(sources: Tensor, frames: Frames) -> Tensor:
@@ -141,21 +160,21 @@ def _unexplained(targets: Tensor, predictors: Tensor) -> Tensor:
     return targets - predictors @ torch.linalg.solve(gram, predictors.T @ targets / len(targets))
 
 
-def denoised(sources: Tensor, features: Tensor, kinds: Tensor) -> Tensor:
-    """Averages each of the `sources` (n, K) over frames in which the same is going on, if that makes it slower.
+def denoised(factor: Tensor, features: Tensor) -> Tensor:
+    """A line (n, 1) or a circle (n, 2), as the rest of the video predicts each stretch of it from `features` (n, F).
 
-    The features of a pose err in another way for each kind, and those errors cancel.
+    The encoder has learned each stretch partly by heart, and those errors do not carry over to the others.
     """
-    if not sources.shape[1]:
-        return sources
-    total = covariance(features) + 4 * RIDGE * torch.eye(features.shape[1])
-    places = (features @ by_ratio(covariance(within(features, kinds)), total)[1][:, :NEARNESS_DIMENSIONS]).numpy()
-    search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(places) // 2)).fit(places)
-    neighbours = torch.from_numpy(search.kneighbors(return_distance=False))
-    averaged = sources
-    for _ in range(AVERAGINGS):
-        averaged = standardised(averaged[neighbours].mean(1))
-    return averaged.where(mean_squared_steps(averaged) < mean_squared_steps(sources), sources)
+    features, folds = scaled(features), torch.arange(len(factor)) * STRETCHES // len(factor) % FOLDS
+    ridge = DENOISING_RIDGE * len(features) * torch.eye(features.shape[1])
+    others = [folds != fold for fold in folds.unique()]
+    inverses = [(features[rows].T @ features[rows] + ridge).inverse() for rows in others]
+    for _ in range(ROUNDS):
+        targets = standardised(factor) if factor.shape[1] == 1 else normalize(factor)
+        factor, centre = torch.empty_like(targets), targets.mean(0)
+        for rows, inverse in zip(others, inverses, strict=True):
+            factor[~rows] = centre + features[~rows] @ (inverse @ (features[rows].T @ (targets[rows] - centre)))
+    return factor
 
 
 def mean_squared_steps(features: Tensor) -> Tensor:
