@@ -19,7 +19,7 @@ KINDS = [
 OF_FORMAT_3 = ["student", "number-labeller", "number-student", "codes-labeller"]
 LABELLERS = ["table-labeller", "image-labeller", *OF_FORMAT_3]
 FIRST_FORMATS = dict.fromkeys(KINDS, 1) | dict.fromkeys(["kinds", "statistician", "adapter", *LABELLERS], 2)
-FIRST_FORMATS |= dict.fromkeys(OF_FORMAT_3, 3)
+FIRST_FORMATS |= dict.fromkeys([*OF_FORMAT_3, "groups"], 3)
 
 
 def from_pythae():

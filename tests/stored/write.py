@@ -16,7 +16,8 @@ from diffusers import AutoencoderKL
 import latentune as lt
 from latentune.store.contents import FORMAT_VERSION
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "store"))
+sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in (".", "store")]
+from grouped import factor_grid, images_of, with_groups
 from test_stored_models import OWN_NETWORKS, input_of, outputs_of
 
 PERIOD = 251
@@ -48,6 +49,7 @@ def models(images, rows, table):
         **{method: lt.finetune(None, images, method=method, latents=4, **SHORT) for method in FROM_SCRATCH},
         "adapter": lt.finetune(lt.adapt(autoencoder), images, freeze=True, latents=4, **SHORT),
         "pairs": pairs,
+        "groups": with_groups(images_of(factor_grid()), factor_grid()),
         "decorrelated": lt.decorrelate(pairs, images, rotate="posterior"),
         "conv64": lt.pretrain(images, arch="conv64", size=64, **SHORT),
         "vector": lt.pretrain(rows, latents=4, **SHORT),

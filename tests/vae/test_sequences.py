@@ -8,7 +8,7 @@ import pytest
 import torch
 from conftest import same_weights
 from scipy.stats import spearmanr
-from toys import ANGLE, FIRST, KIND, ROWS, SECOND, N
+from toys import ANGLE, FIRST, KIND, ROWS, SECOND, N, walk
 
 import latentune as lt
 from latentune.preprocessing import fit_preprocessing
@@ -67,12 +67,11 @@ def test_takes_end_at_switches_and_those_of_one_kind_are_joined():
 
 
 def test_a_turn_that_each_kind_shows_in_its_own_columns_is_one_pair_of_sources():
-    angle, takes = math.tau * walk(2, 0.1), torch.arange(N) // 20
-    side = np.eye(3)[np.random.default_rng(0).integers(3, size=N // 20).repeat(20)]
-    noise = np.random.default_rng(1).normal(size=(N, 6)) * [0, 0, 0.15, 0.15, 0.3, 0.3]
-    features = slow.scaled(
-        tensor(*(side[..., None] * np.c_[np.cos(angle), np.sin(angle)][:, None]).reshape(N, 6).T + noise.T)
-    )
+    takes, side = torch.arange(N) // 25, np.random.default_rng(0).integers(3, size=N // 125).repeat(125)
+    speed = (0.8 + 0.2 * side) * (np.arange(N) % 25 > 0)  # it holds its pose at a switch
+    angle = math.tau * (np.diff(walk(2, 0.15), prepend=0) * speed).cumsum()
+    columns = np.eye(3)[side][..., None] * np.c_[np.cos(angle), np.sin(angle)][:, None]
+    features = slow.scaled(tensor(columns.reshape(N, 6) + np.random.default_rng(1).normal(0, 0.05, (N, 6))))
     frames = timeline.Frames(torch.arange(N), torch.zeros(N), takes % 10 == 0)
     sources = slow.sources_of(features, features, frames, takes, takes)
     assert agreement(np.arctan2(*sources[:, :2].numpy().T), angle) > 0.9
