@@ -16,7 +16,7 @@ from diffusers import AutoencoderKL
 import latentune as lt
 from latentune.store.contents import FORMAT_VERSION
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in (".", "store")]
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in (".", "store"))
 from grouped import factor_grid, images_of, with_groups
 from test_stored_models import OWN_NETWORKS, input_of, outputs_of
 
