@@ -56,6 +56,11 @@ def conv64():
 
 
 def disent(steps, device="cpu", workers=0):
+    return steps / trained_by_disent(grid()[0], FACTOR_SIZES, device, workers, max_steps=steps)[1]
+
+
+def trained_by_disent(images, factor_sizes, device="cpu", workers=0, **limit):
+    """The network, and the seconds that it took, for a grid of `images` (N, 64, 64, 1) in order."""
     import lightning
     from disent.dataset import DisentDataset
     from disent.dataset.data import ArrayGroundTruthData
@@ -73,11 +78,11 @@ def disent(steps, device="cpu", workers=0):
             self.seconds = time.perf_counter() - self.started
 
     logging.disable(logging.WARNING)
-    images = ArrayGroundTruthData(grid()[0], tuple("abcde"), FACTOR_SIZES)
-    data = DisentDataset(images, GroundTruthPairOrigSampler(p_k=1), transform=ToImgTensorF32())
+    ordered = ArrayGroundTruthData(images, tuple(map(str, range(len(factor_sizes)))), factor_sizes)
+    data = DisentDataset(ordered, GroundTruthPairOrigSampler(p_k=1), transform=ToImgTensorF32())
     settings = AdaVae.cfg(optimizer_kwargs={"lr": RATE}, beta=BETA, recon_loss="bce", ada_thresh_mode="kl")
     quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
-    trainer = lightning.Trainer(max_steps=steps, accelerator=device, devices=1, callbacks=[clock := Clock()], **quiet)
+    trainer = lightning.Trainer(accelerator=device, devices=1, callbacks=[clock := Clock()], **quiet, **limit)
     loading = {
         "num_workers": workers,
         "persistent_workers": True,
@@ -85,8 +90,8 @@ def disent(steps, device="cpu", workers=0):
         "multiprocessing_context": "fork",
     }
     loader = torch.utils.data.DataLoader(data, PAIRS, shuffle=True, **loading if workers else {})
-    trainer.fit(AdaVae(AutoEncoder(*conv64()), settings), loader)
-    return steps / clock.seconds
+    trainer.fit(AdaVae(network := AutoEncoder(*conv64()), settings), loader)
+    return network, clock.seconds
 
 
 def pythae(steps):
