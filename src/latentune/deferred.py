@@ -15,15 +15,19 @@ class _Deferred:
 
 
 if TYPE_CHECKING:
+    import joblib
     import pandas as pd
+    import threadpoolctl
     import tifffile
     import torch
     from scipy import signal, sparse
 else:
+    joblib = _Deferred("joblib")
     pd = _Deferred("pandas")
+    threadpoolctl = _Deferred("threadpoolctl")
     tifffile = _Deferred("tifffile")
     torch = _Deferred("torch")
     signal = _Deferred("scipy.signal")
     sparse = _Deferred("scipy.sparse")
 
-__all__ = ["pd", "signal", "sparse", "tifffile", "torch"]
+__all__ = ["joblib", "pd", "signal", "sparse", "threadpoolctl", "tifffile", "torch"]

@@ -16,7 +16,7 @@ from types import ModuleType
 from rich import progress as bars
 from rich.console import Console
 
-from latentune import machine
+from latentune import cores, machine
 
 SECONDS_BEFORE_BAR = 1.0
 SECONDS_BETWEEN_LINES = 15.0
@@ -163,21 +163,33 @@ def notice(message: str) -> None:
 
 
 class Task:
-    """Reports the progress of one piece of work, in a `with` block."""
+    """One piece of long work, in a `with` block. It reports its progress, and gives way on a busy machine."""
 
     def __init__(self, name: str) -> None:
         self._name = name
         self._started = time.monotonic()
         self._fraction = 0.0
+        self._sharing = cores.shared()
 
     def update(self, fraction: float, detail: str = "") -> None:
         self._fraction = fraction
         _emit(Progress(self._name, fraction, time.monotonic() - self._started, detail))
+        self.follow_load()
+
+    def follow_load(self) -> None:
+        if self._share.follow_load():
+            notice(
+                "Other programs keep the processor busy, so this run uses fewer threads while they do. That changes "
+                "its rounding. For a run that must repeat bit for bit, set OMP_NUM_THREADS."
+            )
 
     def __enter__(self) -> "Task":
+        self._share = self._sharing.__enter__()
+        self.follow_load()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._sharing.__exit__(None, None, None)
         _emit(Progress(self._name, self._fraction, time.monotonic() - self._started, is_over=True))
 
 

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from latentune import machine
+from latentune import cores, machine
 from latentune.cli import apply, label, measure, review, train
 from latentune.cli.parsing import Command, spread_out
 from latentune.cli.running import keep_freed_memory, on_ranks
@@ -73,7 +73,7 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)  # spares a last search for garbage through every imported library
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # Windows would use its code page for a pipe
-    with warnings.catch_warnings(), listening(printed):
+    with warnings.catch_warnings(), listening(printed), cores.shared():
         seen: set[str] = set()
 
         def show_once(message: Warning | str, *_: object) -> None:

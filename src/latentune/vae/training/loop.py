@@ -40,6 +40,7 @@ def train(method: Method, training: Training, device: torch.device, task: str, i
     with Interrupts(hold=bool(checkpoint), impatient=ranks.count() == 1) as interrupts, Task(task) as progress:
         while (done := _fraction_done(position, training)) < 1:
             window.append(step(position.step, done))
+            progress.follow_load()
             position.step += 1
             position.seconds, stop = _agreed(time.monotonic() - started, interrupts.pending)
             ends = stop or _fraction_done(position, training) >= 1
