@@ -18,12 +18,13 @@ if TYPE_CHECKING:
     import pandas as pd
     import tifffile
     import torch
-    from scipy import signal, sparse
+    from scipy import fft, signal, sparse
 else:
     pd = _Deferred("pandas")
     tifffile = _Deferred("tifffile")
     torch = _Deferred("torch")
+    fft = _Deferred("scipy.fft")
     signal = _Deferred("scipy.signal")
     sparse = _Deferred("scipy.sparse")
 
-__all__ = ["pd", "signal", "sparse", "tifffile", "torch"]
+__all__ = ["fft", "pd", "signal", "sparse", "tifffile", "torch"]

@@ -66,10 +66,11 @@ def label(
             result.save_full(output, out.force)
         elif output:
             write_table(result.table, output, out.force)
+        page = result.report() if report else None  # a table's VAE is trained only now, and needs the checkpoint
     if hand_in.into:
         result.copy_into(hand_in.into, force=True)  # it was checked, and the table may have gone into it since
-    if report:
-        result.report().save(report, out.force)
+    if page and report:
+        page.save(report, out.force)
     outputs = {"output": output, "model": save_model, "report": report, "into": hand_in.into}
     written = {name: str(path) for name, path in outputs.items() if path}
     text = "\n".join([str(result), *(f"Wrote {path}." for path in written.values())])

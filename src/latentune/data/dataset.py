@@ -167,8 +167,9 @@ class Dataset:
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
         """The position of each of `ids`, or -1. Backslashes and macOS's spelling of accents also match."""
-        exact = {name: position for position, name in enumerate(self.ids.tolist())}
-        known = {_composed(name): position for name, position in exact.items()} | exact
+        known = dict(zip(self.ids.tolist(), range(len(self)), strict=True))
+        if not all(name in known for name in ids):
+            known = {_composed(name): position for name, position in known.items()} | known
         return np.array([known.get(name, known.get(_composed(name).replace("\\", "/"), -1)) for name in ids], dtype=int)
 
     def positions_of(self, ids: Sequence[str], source: str) -> np.ndarray:

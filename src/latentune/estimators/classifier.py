@@ -12,7 +12,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from latentune.data import Dataset
 from latentune.estimators.base import Estimator
 from latentune.estimators.code_sets import CodeSets, code_sets_in
-from latentune.labelling.labeller import Labeller
 from latentune.labelling.model_with_head import ModelWithHead, with_support
 from latentune.messages import LatentuneError
 
@@ -69,23 +68,22 @@ class FewShotClassifier(ClassifierMixin, Estimator):
         names[known] = np.char.zfill(codes.astype(str), 10)
         data = data.with_labels(names)
         if self.model is None:
-            self.model_ = Labeller(target="class", **self._training()).fit(data).in_use
+            self._fit_labeller(data, "class")
         else:
-            self.model_ = with_support(self.model_, data)
+            self._model = with_support(self._model, data)
         return self
 
     def _fit_codes(self, data: Dataset, sets: CodeSets) -> "FewShotClassifier":
         check_consistent_length(data.rows, sets.known)
-        labeller = Labeller(None if self.model is None else self.model_, target="multilabel", **self._training())
-        self.model_ = labeller.fit(sets.as_labels_of(data)).in_use
+        labeller = self._fit_labeller(sets.as_labels_of(data), "multilabel")
         self.classes_, self._order = sets.codes, [labeller.classes.index(name) for name in sets.names]
         self.thresholds_ = np.array([labeller.summary["thresholds"][name] for name in sets.names], np.float32)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         queries = self._data(X, reset=False)
-        assert isinstance(self.model_, ModelWithHead)
-        probabilities = self.model_.predict_proba(queries).numpy()
+        assert isinstance(self._model, ModelWithHead)
+        probabilities = self._model.predict_proba(queries).numpy()
         return probabilities if self.thresholds_ is None else probabilities[:, self._order]
 
     def predict(self, X: Any) -> np.ndarray:

@@ -8,7 +8,6 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from latentune.estimators.base import Estimator
-from latentune.labelling.labeller import Labeller
 from latentune.labelling.model_with_head import ModelWithHead
 from latentune.messages import LatentuneError, counted
 
@@ -43,14 +42,13 @@ class FewShotRegressor(RegressorMixin, Estimator):
         if len(set(known)) < 2:
             raise LatentuneError(f"y has {counted(len(known), 'sample')} with a value, but at least 2 must differ.")
         data = data.with_labels(["" if np.isnan(value) else repr(value) for value in values.tolist()])
-        labeller = Labeller(None if self.model is None else self.model_, target="number", **self._training())
-        self.model_ = labeller.fit(data).in_use
+        self._fit_labeller(data, "number")
         return self
 
     def _outputs(self, X: Any) -> np.ndarray:
         queries = self._data(X, reset=False)
-        assert isinstance(self.model_, ModelWithHead)
-        return self.model_.predict_proba(queries).double().numpy()
+        assert isinstance(self._model, ModelWithHead)
+        return self._model.predict_proba(queries).double().numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         return self._outputs(X)[:, 0]

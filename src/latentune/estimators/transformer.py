@@ -27,18 +27,18 @@ class LatentTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         self._open()
         data = self._data(X, reset=True)
         if self.model is None:
-            self.model_ = pretrain(data, **self._training())
-        self._n_features_out = self.model_.config.latents
+            self._model = pretrain(data, **self._training())
+        self._n_features_out = self._model.config.latents
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         data = self._data(X, reset=False)
-        return self.model_.embed(data).mean
+        return self._model.embed(data).mean
 
     def inverse_transform(self, X: Any) -> Any:
         """What the decoder makes of latents (n, d), as `Model.decode` gives it."""
         check_is_fitted(self)
-        return self.model_.decode(np.asarray(X))
+        return self._model.decode(np.asarray(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""The slow half of labelling, which needs no labels: a model, the items' features, and their neighbours."""
+"""The slow half of labelling, which needs no labels: the items' features, and their neighbours."""
 
 import math
 from collections.abc import Iterator
@@ -11,20 +11,13 @@ import torch
 from torch import Tensor
 
 from latentune.data import Dataset
-from latentune.features import FEATURISERS, IMAGE_AND_TEXT, PRETRAINED, Featuriser
+from latentune.features import FEATURISERS, IMAGE_AND_TEXT, LEARNED, PRETRAINED, Featuriser
 from latentune.labelling.encoders import Encoders
 from latentune.labelling.features import Features, featurised
-from latentune.labelling.model_with_head import predictor_of
+from latentune.labelling.pretraining import Pretrained
 from latentune.labelling.spaces import Sample
 from latentune.labelling.summary import advice_on
 from latentune.messages import in_chunks
-from latentune.options import Augment, chosen, refuse_unused
-from latentune.preprocessing.inputs import mention_differences
-from latentune.vae.adapter import needs_adapter, new_adapter
-from latentune.vae.fitting import Network
-from latentune.vae.model import Model
-from latentune.vae.pretraining import Pretraining, pretrained
-from latentune.vae.training.settings import Training
 
 #: A larger sample joins small classes up better, and every other item is compared with all of it.
 LARGEST_SAMPLE = 10_000
@@ -33,36 +26,6 @@ MOST_NUMBERS, SMALLEST_SAMPLE = 2**25, 2000
 #: Up to so many numbers, all the items' features stay in memory. Past it, each answer encodes them again.
 MOST_KEPT = 2**27
 ANSWERED_AT_ONCE = 4096
-
-
-def _is_ready(base: Model, augment: Augment | None) -> bool:
-    is_a_labeller = (predictor := predictor_of(base)) and predictor.record
-    return bool(base.config.contrastive or is_a_labeller) or base.config.fine_tuned or augment == "none"
-
-
-def check_settings(base: Model, augment: Augment | None, network: Network, run: Training) -> None:
-    """Refuses those that `model_for` would ignore."""
-    network.check_against(base)
-    if _is_ready(base, augment):
-        own = base.config.contrastive.augment if base.config.contrastive else None
-        refuse_unused(
-            "the given model is used as it is. To train it further, use `pretrain -m` or `finetune`",
-            augment=augment not in (None, "none", own),
-            **chosen(run, but=("seed", "device", "precision", "checkpoint", "resume")),
-        )
-
-
-def model_for(data: Dataset, base: Model | None, augment: Augment | None, network: Network, run: Training) -> Model:
-    """`base` as it is, if it is contrastive, fine-tuned or a labeller's. Else one so pretrained, from any `base`."""
-    if base:
-        base.check_hints(data)
-        mention_differences(base.preprocessing, data)
-    if base and _is_ready(base, augment):
-        return base
-    if base and needs_adapter(base):
-        base, network = new_adapter(base, data, run), Network()
-    plan = Pretraining(cached=True) if augment == "none" else Pretraining("views", augment=augment, cached=True)
-    return pretrained(data, base, plan, network, run)
 
 
 class FeatureIndex:
@@ -74,17 +37,18 @@ class FeatureIndex:
 
     def __init__(
         self,
-        model: Model,
+        vae: Pretrained,
         data: Dataset,
         seed: int,
         encoders: Encoders,
         settled: dict[str, Featuriser] | None = None,
         earlier: dict[str, Tensor] | None = None,
     ) -> None:
-        self.model = model
+        self.vae = vae
+        self.model = model = vae.model
         self._data = data
         self._earlier = earlier
-        self.featurisers = settled or _fitted(data, model) | encoders.added | encoders.of_columns
+        self.featurisers = settled or _fitted(data, vae) | encoders.added | encoders.of_columns
         shape = model.preprocessing.input_shape
         size = LARGEST_SAMPLE if len(shape) == 3 else MOST_NUMBERS // math.prod(shape)
         size = min(max(size, SMALLEST_SAMPLE), LARGEST_SAMPLE)
@@ -154,8 +118,8 @@ class FeatureIndex:
         return {name: torch.cat([own, earlier[name]]) for name, own in vectors.items()} if earlier else vectors
 
 
-def _fitted(data: Dataset, model: Model) -> dict[str, Featuriser]:
-    fitted = {name: kind.fit(data, model) for name, kind in FEATURISERS.items()}
+def _fitted(data: Dataset, vae: Pretrained) -> dict[str, Featuriser]:
+    fitted = {name: kind.fit(data, vae.model) for name, kind in FEATURISERS.items() if vae.is_read or name != LEARNED}
     return {name: featuriser for name, featuriser in fitted.items() if featuriser}
 
 

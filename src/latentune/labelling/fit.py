@@ -194,8 +194,21 @@ class Fit:
         return summary | {"caveats": on_estimate + caveats_on_leaks(summary["leaks"]) + self._doubts}
 
     @cached_property
+    def answering(self) -> ModelWithHead:
+        """Only to predict with, since its VAE may be untrained."""
+        return ModelWithHead(self.index.model, self._recorded)
+
+    @cached_property
     def exact(self) -> ModelWithHead:
         """The model with this very predictor, which holds rows of the data."""
+        model = ModelWithHead(self.index.vae.trained, self._recorded)
+        in_brief = {name: value for name, value in self._settings.items() if name != "classes"}
+        model.record("label", self.data, settings=in_brief)
+        return model
+
+    @cached_property
+    def _recorded(self) -> Predictor:
+        """With all that is saved beside it."""
         is_own = self.training.held_out < len(self.data.labelled)
         held_out = self._examples.subset(self.training.held_out[is_own])
         ids, labels = tuple(held_out.ids.tolist()), tuple(held_out.label_names.tolist())
@@ -204,15 +217,11 @@ class Fit:
         seen = labels_with(self._batch.hashes(self.data), self._examples, with_ids=has_copies)
         file_column = self.data.sheet.file_column if self.data.sheet else None
         record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold, file_column=file_column)
-        earlier = self._batch.kept(self.data)
-        model = ModelWithHead(self.index.model, replace(self.predictor, record=record, earlier=earlier))
-        in_brief = {name: value for name, value in self._settings.items() if name != "classes"}
-        model.record("label", self.data, settings=in_brief)
-        return model
+        return replace(self.predictor, record=record, earlier=self._batch.kept(self.data))
 
     @cached_property
     def student(self) -> ModelWithHead:
         """The model with a predictor that was distilled from this one, and holds no rows."""
         seed = self._settings["seed"]
         with torch.inference_mode(False):  # the caller's would stop the student's training
-            return ModelWithHead(self.exact, distilled(self.exact.predictor, self.index.most_vectors(seed), seed))
+            return ModelWithHead(self.exact, distilled(self._recorded, self.index.most_vectors(seed), seed))

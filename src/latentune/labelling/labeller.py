@@ -1,7 +1,6 @@
 """`Labeller`: the one fitted object behind `label`, `suggest`, `audit`, `review` and `FewShotClassifier`."""
 
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -28,13 +27,13 @@ from latentune.labelling.by_language import with_languages_apart
 from latentune.labelling.classification import Classification, without_seen_checks
 from latentune.labelling.collection import Collection
 from latentune.labelling.encoders import choose_encoders
-from latentune.labelling.feature_index import check_settings, model_for
 from latentune.labelling.fit import Fit
 from latentune.labelling.heads import head_for
 from latentune.labelling.inference.sure import SURE, check_sure
 from latentune.labelling.model_with_head import ModelWithHead, load_model
 from latentune.labelling.names import Names, matching_or_none, with_matching
 from latentune.labelling.predictor import Record
+from latentune.labelling.pretraining import check_settings, from_base, from_scratch
 from latentune.labelling.targets import TARGETS, Target
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, each_notice_once
@@ -148,6 +147,8 @@ class Labeller:
     def fit(self, data: Data) -> Self:
         """Pretrains on the items, which is slow and cached, and then fits the head to their labels.
 
+        The labels of a table without text need no VAE. There, it is pretrained only for `model` or `save`.
+
         Args:
             data: Anything that `load_data` takes. Any number of its items may have labels.
         """
@@ -159,6 +160,19 @@ class Labeller:
         data = data if self._base or self._network.backbone == NONE else with_languages_apart(data)
         batch, names = self._encoded(data)
         return self._learn(batch, names, batch.with_earlier_labels(data))
+
+    def settle(self, data: Dataset) -> tuple[Dataset, str]:
+        """The quick start of `fit`. It gives the data as its target reads it, and that target, which then stays."""
+        self.check_goes_on(data)
+        data = self._with_target(data)
+        self._target = self._settings["target"]
+        return data, self._settings["target"]
+
+    def lack(self, data: Dataset) -> str:
+        """What the labels of such data lack for it to predict, as a clause. Earlier batches lack nothing."""
+        if self._previous and self._previous.earlier:
+            return ""
+        return TARGETS[self._settings["target"]].of(data, self._settings.get("classes", ())).lack(data)
 
     def check_goes_on(self, data: Dataset) -> None:
         """Refuses data that cannot be added to the labeller that was given as the model."""
@@ -204,7 +218,7 @@ class Labeller:
         """
         columns = ["id", *self.target.answer]
         if data is not None:
-            return Classification(self.in_use, load_for(self.in_use, data), sure=0).guesses[columns]
+            return Classification(self.answering, load_for(self.answering, data), sure=0).guesses[columns]
         return self.assess().loc[self._fit().data.is_asked, columns].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
@@ -214,8 +228,8 @@ class Labeller:
             data: As for `predict`.
         """
         if data is not None:
-            data = load_for(self.in_use, data)
-            return self._frame(data.ids, self.in_use.predict_proba(data))
+            data = load_for(self.answering, data)
+            return self._frame(data.ids, self.answering.predict_proba(data))
         fit = self._fit()
         is_open = fit.data.is_asked
         chunks = [probabilities[torch.tensor(is_open[chunk])] for chunk, probabilities, _ in fit.chunks()]
@@ -240,7 +254,7 @@ class Labeller:
         self.target.refuse(sure=promise != SURE)
         if data is None:
             return self._fit().assess(promise)
-        return Classification(self.in_use, load_for(self.in_use, data), promise).assessed
+        return Classification(self.answering, load_for(self.answering, data), promise).assessed
 
     def guesses(self) -> pd.Series:
         """A label for every item of `fit`, as if it had none. That of a labelled item is from while it was held out."""
@@ -315,7 +329,17 @@ class Labeller:
     @property
     def without_head(self) -> Model:
         """The VAE of `fit`, for which no student need be trained."""
-        return self._own_data().batch.index.model.alone()
+        return self._own_data().batch.index.vae.trained.alone()
+
+    @property
+    def reader(self) -> Model:
+        """What prepares the items of `fit`. Its VAE may be untrained."""
+        return self._own_data().batch.index.model
+
+    @property
+    def answering(self) -> ModelWithHead:
+        """As `in_use`, but only to predict with, since its VAE may be untrained."""
+        return self._fit().answering if self._own else self.in_use
 
     @property
     def in_use(self) -> ModelWithHead:
@@ -351,10 +375,9 @@ class Labeller:
         of_columns = used_columns_for(data, earlier, is_offline=self._network.backbone == NONE)
         encoders = choose_encoders(data, self._base, self._settings["augment"], self._network, self._training)
         encoders = with_matching(encoders, matching)
-        model = model_for(data, self._base, self._settings["augment"], encoders.network, self._training)
-        if model is self._base:  # the caller's own is never changed
-            model = deepcopy(model.alone()).to(device)
-        batch = Batch(model, data, self._training.seed, replace(encoders, of_columns=of_columns), previous)
+        how = (data, self._settings["augment"], encoders.network, self._training)
+        vae = from_base(self._base, previous, *how) if self._base else from_scratch(*how)
+        batch = Batch(vae, data, self._training.seed, replace(encoders, of_columns=of_columns), previous)
         return batch, Names(descriptions, batch.index) if matching else None
 
     def _with_target(self, data: Dataset) -> Dataset:
@@ -372,8 +395,8 @@ class Labeller:
 
     @property
     def _record(self) -> Record:
-        assert self.in_use.predictor.record
-        return self.in_use.predictor.record
+        assert self.answering.predictor.record
+        return self.answering.predictor.record
 
     def _own_data(self) -> Collection:
         if self._own is None:

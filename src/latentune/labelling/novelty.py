@@ -93,7 +93,7 @@ class Novelty(Part):
     """
 
     steps: Tensor  # (R,), from each node of the main features' graph
-    learned_steps: Tensor  # (R',)
+    learned_steps: Tensor  # (R',), in that of the learned features, or the same again if there are none
     scales: Tensor  # (D,)
     centres: Tensor  # (m, D), scaled
     extents: Tensor  # (D,)
@@ -132,7 +132,7 @@ class Novelty(Part):
         )
         signs = (
             self.steps[points.neighbours].mean(1).log1p()
-            + self.learned_steps[features.points[LEARNED].neighbours].mean(1).log1p()
+            + self.learned_steps[features.points.get(LEARNED, points).neighbours].mean(1).log1p()
             + weights.distance * (distances + weights.floor).log()
             + weights.doubt * (1 - probabilities.amax(1) + weights.floor).log()
             + probabilities @ self.offsets
@@ -154,7 +154,7 @@ def only_far_out(novelty: Novelty) -> Novelty:
 def _unscaled(training: TrainingSet, shortage: Tensor) -> Novelty:
     examples, sample = training.examples.main, training.main
     steps = learned_steps = steps_to(examples, sample)
-    if training.samples[LEARNED] is not sample:
+    if training.samples.get(LEARNED, sample) is not sample:
         learned_steps = steps_to(training.examples.points[LEARNED], training.samples[LEARNED])
     scales = Evidence(examples, training.labels, sample).scales
     scales = scales.clamp(min=LEAST_SCALE) / (2 * len(scales)) ** 0.5  # two items are then usually 1 apart

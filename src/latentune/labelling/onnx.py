@@ -129,7 +129,7 @@ def _mention_input(name: str, preprocessing: Preprocessing) -> None:
             notice(f"The input for '{feature.name}' is its {feature.cell_width} numbers by {feature.encoder}.")
 
 
-def _traced(graph: _Graph, outputs: list[str]) -> torch.onnx.ONNXProgram:
+def _traced(graph: _Graph, outputs: list[str]) -> "torch.onnx.ONNXProgram":
     for logger in ("torch.onnx", "onnxscript"):
         logging.getLogger(logger).setLevel(logging.ERROR)
     given, names = graph.examples(3), list(graph.preprocessings)

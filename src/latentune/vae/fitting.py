@@ -17,7 +17,7 @@ from latentune.data import Dataset
 from latentune.files import atomically, cache_folder
 from latentune.messages import LatentuneError, notice
 from latentune.options import AUTO, NONE, Architecture, Likelihood, check_at_least, check_choice, chosen, flag_of
-from latentune.preprocessing import fit_preprocessing
+from latentune.preprocessing import OfItems, fit_preprocessing
 from latentune.preprocessing.inputs import Inputs
 from latentune.preprocessing.pretrained import running_on
 from latentune.store.cache import check_room, forget_unused
@@ -61,6 +61,7 @@ class Network:
     backbone: str | None = None
     likelihood: Likelihood | None = None
     encoder: OwnCode | None = None
+    preprocessing: OfItems | None = None  # where one has been fitted to the data already
 
     def __post_init__(self) -> None:
         check_at_least(1, latents=self.latents, size=self.size)
@@ -176,7 +177,7 @@ def _new(
     data: Dataset, device: torch.device, network: Network, latents: int, for_factors: bool
 ) -> tuple[Model, Inputs]:
     with running_on(device):
-        preprocessing = fit_preprocessing(data, network.size, network.backbone)
+        preprocessing = network.preprocessing or fit_preprocessing(data, network.size, network.backbone)
     shape, arch, likelihood = preprocessing.input_shape, network.arch, network.likelihood
     if len(shape) == 1:
         if arch not in (None, "mlp") or likelihood == "bernoulli":

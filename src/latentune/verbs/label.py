@@ -1,10 +1,9 @@
 """`label`, and the verbs that help to give it good labels: `audit`, `agreement` and `suggest`."""
 
 import html
-from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,10 +11,9 @@ from latentune.data import Dataset
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_data, load_for
 from latentune.io.readers.annotations import how_to_add_labels, placeholders_among
-from latentune.io.readers.codebooks import Codebook, read_codebook
+from latentune.io.readers.codebooks import Codebook
 from latentune.io.writers.folders import copy_into
 from latentune.io.writers.sheets import check_corrections, full_frame, labels_changed, write_full
-from latentune.labelling.batches.previous import carried_over, previous_in, with_target_of
 from latentune.labelling.coders import agreement_in_words, agreement_of
 from latentune.labelling.inference.sure import SURE
 from latentune.labelling.labeller import Labeller, check_count
@@ -24,9 +22,11 @@ from latentune.labelling.targets import TARGETS, with_target
 from latentune.labelling.wording import in_words
 from latentune.messages import LatentuneError, counted, each_notice_once, notice
 from latentune.options import Architecture, Augment, TargetName, check_choice
-from latentune.ui.report.report import Report, labelling_report
 from latentune.vae.model import Model
 from latentune.verbs.use import in_short, rejecting
+
+if TYPE_CHECKING:
+    from latentune.ui.report.report import Report
 
 ROWS_IN_A_NOTEBOOK = 10
 
@@ -86,8 +86,10 @@ class Labelling:
         self._shown.target.refuse(into=folder)
         copy_into(self._data, self._assessed, folder, force)
 
-    def report(self) -> Report:
-        """Shows these labels, in the latent space of the model that they were read from."""
+    def report(self) -> "Report":
+        """Shows these labels, in the latent space of the labeller's model."""
+        from latentune.ui.report.report import labelling_report  # matplotlib is slow to import
+
         return labelling_report(self._shown, self._seed, str(self))
 
 
@@ -133,11 +135,11 @@ def label(
         ['id', 'label', 'confidence']
     """
     training |= {"augment": augment, "latents": latents, "size": size, "arch": arch, "backbone": backbone}
-    classes = None if classes is None else read_codebook(classes)
     model = None if model is None else load_model(model)
     training |= {"classes": classes, "sure": sure, "keep_examples": keep_examples, "head": head}
     training |= {"network_only": network_only, "target": target}
-    data, labeller = _with_labels_enough(load_for(model, data, checked=checked), model, training)
+    labeller = Labeller(model, **training)
+    data = _with_labels_enough(load_for(model, data, checked=checked), labeller)
     known = data.with_checks_as_labels()
     check_corrections(known)
     if len(data.labelled) == len(data) and not (keep_model or full):
@@ -152,28 +154,16 @@ def label(
     return Labelling(table, summary, kept, labeller, known, copy(labeller), assessed, training.get("seed", 0))
 
 
-def _with_labels_enough(data: Dataset, model: Model | None, settings: dict[str, Any]) -> tuple[Dataset, Labeller]:
-    """The data as its target reads it, and a labeller for it. Too few labels are refused before the slow work."""
-    name, classes = settings.get("target"), settings.get("classes")
-    check_choice("target", name, TargetName)
-    if previous := previous_in(model, settings.get("network_only", False)):
-        Labeller(model, **settings).check_goes_on(data)
-        name, classes = carried_over(previous, name, classes)
-    data, name = with_target_of(previous, data, name, classes)
-    if not (previous and previous.earlier):
-        _check_enough(data, name, classes)
-    settings = settings | {"target": name}
-    return data, Labeller(model, **settings)
-
-
-def _check_enough(data: Dataset, name: str, classes: Mapping[str, str] | None) -> None:
-    given, known = (TARGETS[name].of(each, classes or ()).lack(each) for each in (data, data.with_checks_as_labels()))
-    if given and not known:
+def _with_labels_enough(data: Dataset, labeller: Labeller) -> Dataset:
+    """The data as its target reads it. Too few labels are refused before the slow work."""
+    data, _ = labeller.settle(data)
+    if not (lack := labeller.lack(data)):
+        return data
+    if not labeller.lack(data.with_checks_as_labels()):
         raise LatentuneError(
             "Checked labels only score the result, and too few others are left to learn from. Label a few other items."
         )
-    if given:
-        raise LatentuneError(f"{data.name} {given}. {how_to_add_labels(data)}, or give --labels FILE.")
+    raise LatentuneError(f"{data.name} {lack}. {how_to_add_labels(data)}, or give --labels FILE.")
 
 
 def _how_to_leave_open(data: Dataset) -> str:
@@ -201,10 +191,9 @@ def audit(
     """
     if top is not None:
         check_count("top", top)
-    classes = None if settings.get("classes") is None else read_codebook(settings["classes"])
     model = None if model is None else load_model(model)
-    data = load_for(model, data)
-    data, labeller = _with_labels_enough(data, model, settings | {"classes": classes})
+    labeller = Labeller(model, **settings)
+    data = _with_labels_enough(load_for(model, data), labeller)
     if not (data.classes or data.coders):
         raise LatentuneError(f"{data.name} has no labels to audit. {how_to_add_labels(data)}, or give --labels FILE.")
     table = labeller.fit(data).audit(top)

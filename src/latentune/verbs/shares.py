@@ -9,8 +9,6 @@ from latentune.data.tables.pages import OnPage
 from latentune.features import IMAGE_AND_TEXT, PRETRAINED
 from latentune.files import PathLike
 from latentune.io.loading import Data, load_for
-from latentune.io.readers.codebooks import read_codebook
-from latentune.labelling.batches.previous import previous_in, with_target_of
 from latentune.labelling.classification import Classification
 from latentune.labelling.inference.shares import groups_in, shares_of
 from latentune.labelling.labeller import Labeller, check_count
@@ -68,19 +66,15 @@ def shares(
     data = load_for(model, data, checked=checked)
     if model and predictor and not network_only and (fixed or len(data.labelled) == len(data)):
         data = without_batch_names(data, model)
-    if not fixed:  # the target may find labels, whose items must not be drawn
-        previous = previous_in(model, network_only)
-        settings["classes"] = None if settings.get("classes") is None else read_codebook(settings["classes"])
-        data, settings["target"] = with_target_of(previous, data, settings.get("target"), settings["classes"])
-        labeller = Labeller(model, **settings)
-        labeller.check_goes_on(data)  # before any check is drawn for nothing
+    # The target may find labels, whose items must not be drawn.
+    data, target = (data, settings.get("target")) if fixed else labeller.settle(data)
     groups = None if by is None else groups_in(data, by)
     if data.is_open.any() and not data.is_checked.any():
         return _to_check(data, CHECKS_ADVISED if count is None else count, settings.get("seed", 0))
     refuse_unused("it is for drawing a check, and none is needed", count=count)
     if not data.is_open.any():
         notice("Every item has your own label, so these shares are exact.")
-        data, name = with_target(data, settings.get("target"), None)
+        data, name = with_target(data, target, None)
         return shares_of(data, TARGETS[name].of(data), pd.DataFrame(index=range(len(data))), groups)
     if fixed:
         classified = Classification(fixed, data, sure=0)

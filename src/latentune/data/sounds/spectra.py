@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from latentune.data.sounds.files import Sound
+from latentune.deferred import fft
 
 FRAMES_A_SECOND, SECONDS_A_WINDOW, BANDS = 100, 0.032, 64
 #: Below this rate, some bands would be too narrow to hold a frequency.

@@ -40,22 +40,31 @@ def id_headings(data: Dataset, id_column: str | None) -> list[str]:
     return [name for name in (id_column, "id", data.sheet and data.sheet.file_column) if name]
 
 
-def read_labels(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Dataset:
-    """`data` under the labels of a table. `ids` and `labels` are headings to look for, and tick columns will do too."""
+def read_labels(
+    path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None
+) -> tuple[Dataset, Sheet]:
+    """`data` under the labels of a table, and that table. `ids` and `labels` are headings. Tick columns will do too."""
     sheet = None
-    with suppress(LatentuneError):  # `read_column` then says all that the table lacks
+    with suppress(LatentuneError):  # the next reading then says all that the table lacks
         sheet = read_sheet(path, (ids,), labels, encoding, labels[0])
     if sheet and (found := ticked_in(sheet, str(path), data, ids, labels)):
-        return replace(data.with_labels(_placed(found.labels.tolist(), sheet, data, ids, path)), codes=found.codes)
-    cells = read_column(path, data, ids, ["label"] if isinstance(labels, Ticks) else labels, encoding)
-    return replace(data.with_labels(labels_in(cells, str(path))), codes=())
+        return replace(data.with_labels(_placed(found.labels.tolist(), sheet, data, ids, path)), codes=found.codes), sheet
+    labels = ["label"] if isinstance(labels, Ticks) else labels
+    if not (sheet and find_name(labels[0], list(sheet.columns))):
+        sheet = read_sheet(path, required=(ids, labels), encoding=encoding, label=labels[0])
+    cells = column_in(sheet, path, data, ids, labels)
+    return replace(data.with_labels(labels_in(cells, str(path))), codes=()), sheet
 
 
 def read_column(
     path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None
 ) -> list[str]:
-    """A text for each item of `data`, empty if the table gives none. Here -1 is a name like any other."""
     sheet = read_sheet(path, required=(ids, labels), encoding=encoding, label=labels[0])
+    return column_in(sheet, path, data, ids, labels)
+
+
+def column_in(sheet: Sheet, path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """A text for each item of `data`, empty if the table gives none. Here -1 is a name like any other."""
     if list(sheet.columns) in GUESSES:
         notice(f"{path} looks like latentune's own guesses. As labels they count as true, and inflate the estimate.")
     return _placed(unwrapped(_texts(sheet, labels)), sheet, data, ids, path)

@@ -17,6 +17,7 @@ from latentune.data.tables.table import find_name
 from latentune.files import as_path
 from latentune.io.readers import annotations
 from latentune.io.readers.arrays import label_texts
+from latentune.io.readers.sheets import Sheet
 from latentune.io.readers.table_files import TEXT_SUFFIXES, read_sheet, suffix_of
 from latentune.io.readers.ticks import has_ticks
 from latentune.messages import LatentuneError, counted, notice, some_of
@@ -52,11 +53,11 @@ def holds_our_guesses(path: Path, encoding: str | None) -> bool:
     return list(read_sheet(path, encoding=encoding_beside(path, encoding)).columns) in annotations.GUESSES
 
 
-def were_chosen(path: Path, data: Dataset, ids: Sequence[str], encoding: str | None) -> np.ndarray:
-    """(N,): by the table at `path` or by its notes, `suggest` or `review` picked the item, and not at random."""
+def were_chosen(sheet: Sheet, path: Path, data: Dataset, ids: Sequence[str]) -> np.ndarray:
+    """(N,): by the `sheet` at `path` or by its notes, `suggest` or `review` picked the item, and not at random."""
     is_chosen = np.zeros(len(data), bool)
-    if {"guess", "reason"} <= set(read_sheet(path, required=(ids,), encoding=encoding).columns):
-        is_chosen |= ~np.isin(annotations.read_column(path, data, ids, ["reason"], encoding), ["", AT_RANDOM])
+    if {"guess", "reason"} <= set(sheet.columns):
+        is_chosen |= ~np.isin(annotations.column_in(sheet, path, data, ids, ["reason"]), ["", AT_RANDOM])
     return is_chosen | noted(path, data, "chosen")
 
 
@@ -141,8 +142,9 @@ def _in_file(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str
             f"{path} looks like latentune's own guesses, which cannot check themselves. If you have checked each of "
             f"its rows, and drew them at random, delete its column '{list(sheet.columns)[-1]}'."
         )
-    names = annotations.read_labels(path, data, ids, labels, encoding).label_names.astype(object)
-    return Answers(names, annotations.positions_in(sheet, data, ids, path), were_chosen(path, data, ids, encoding))
+    labelled, sheet = annotations.read_labels(path, data, ids, labels, encoding)
+    names = labelled.label_names.astype(object)
+    return Answers(names, annotations.positions_in(sheet, data, ids, path), were_chosen(sheet, path, data, ids))
 
 
 def _in_memory(checked: Any, data: Dataset) -> Answers:

@@ -15,7 +15,7 @@ from latentune.data.dataset import respelt
 from latentune.data.tables.cells import category_key, looks_numeric
 from latentune.files import as_path
 from latentune.io.readers import annotations, checks, transposed
-from latentune.io.readers.table_files import READ_SUFFIXES, read_sheet, suffix_of
+from latentune.io.readers.table_files import READ_SUFFIXES, suffix_of
 from latentune.messages import LatentuneError
 
 
@@ -62,14 +62,14 @@ def _kept_apart(codings: np.ndarray) -> list[str]:
 
 def _coded(path: Path, data: Dataset, ids: Sequence[str], labels: Sequence[str], encoding: str | None) -> Dataset:
     try:
-        data = annotations.read_labels(path, data, ids, labels, encoding)
+        data, sheet = annotations.read_labels(path, data, ids, labels, encoding)
     except LatentuneError as error:
         if transposed.names_the_columns(path, data, encoding):
             raise LatentuneError(f"{path} names columns of {data.name}, not its rows. {transposed.ADVICE}") from error
         raise
-    is_chosen = checks.were_chosen(path, data, ids, encoding)
+    is_chosen = checks.were_chosen(sheet, path, data, ids)
     data = replace(data, codes=data.codes or tuple(checks.in_notes(path, "kept_whole").tolist()))
-    data = replace(data, has_decimal_commas=read_sheet(path, required=(ids,), encoding=encoding).has_decimal_commas)
+    data = replace(data, has_decimal_commas=sheet.has_decimal_commas)
     return replace(data, is_chosen=is_chosen, codings=None, coders=(), has_class_numbers=False)
 
 

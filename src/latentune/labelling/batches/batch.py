@@ -19,6 +19,7 @@ from latentune.labelling.encoders import Encoders
 from latentune.labelling.feature_index import FeatureIndex
 from latentune.labelling.features import Features, TrainingSet, featurised
 from latentune.labelling.predictor import Predictor
+from latentune.labelling.pretraining import Pretrained
 from latentune.messages import counted, notice
 from latentune.vae.model import Model
 from latentune.vae.seen_labels import content_hashes, were_seen
@@ -30,12 +31,14 @@ class Batch:
     The `index` holds the batch's own sample, and then the `others`: the earlier items that it does not hold again.
     """
 
-    def __init__(self, model: Model, data: Dataset, seed: int, encoders: Encoders, previous: Predictor | None) -> None:
+    def __init__(
+        self, vae: Pretrained, data: Dataset, seed: int, encoders: Encoders, previous: Predictor | None
+    ) -> None:
         self._previous = previous if previous and previous.earlier else None
         self._earlier = earlier = previous.earlier if previous and previous.earlier else Earlier.nothing()
         self.earlier_target = self._previous.target if self._previous else None
         self._seed = seed
-        table = earlier.table.assign(position=_positions_in(data, earlier, model))
+        table = earlier.table.assign(position=_positions_in(data, earlier, vae.model))
         self._others = table[table["position"] < 0]
         self._repeated = table[table["position"] >= 0]
         is_the_last = len(data) == earlier.last_size and not (self._others["batch"] == earlier.batches).any()
@@ -47,7 +50,7 @@ class Batch:
         self._numbers = np.full(len(data), self.number)
         self._numbers[self._repeated["position"]] = self._repeated["batch"]
         others = earlier.vectors_at(self._others.index.to_numpy())
-        self.index = FeatureIndex(model, data, seed, encoders, earlier.featurisers, others)
+        self.index = FeatureIndex(vae, data, seed, encoders, earlier.featurisers, others)
         is_fresh = self._numbers[self.index.positions] > earlier.batches
         self._drift = self._previous and Drift(self._previous, self.index, data, is_fresh, seed)
         self._alike_since = self.number if self._drift and self._drift.why else earlier.alike_since
@@ -143,7 +146,7 @@ class Batch:
     @cached_property
     def _unseen(self) -> dict[str, Unseen]:
         samples = self.index.samples
-        names = dict.fromkeys([next(iter(samples)), LEARNED]) if self.number > 1 else {}
+        names = dict.fromkeys([next(iter(samples)), *{LEARNED} & set(samples)]) if self.number > 1 else {}
         return {name: Unseen.of(samples[name], self._numbers_of_items < self.number) for name in names}
 
     @property

@@ -92,7 +92,7 @@ class Learner:
         with listening(self._hear):
             self._labeller.fit(data.with_labels([""] * len(data)))
             if not (data.sheet and data.sheet.used):  # there, two rows of one file may differ in class
-                inputs = self._labeller.without_head.stream(data, "Finding near-duplicates")
+                inputs = self._labeller.reader.stream(data, "Finding near-duplicates")
                 self.duplicates = NearDuplicates(inputs, self._store.seed)
             while True:
                 self._changed.clear()

@@ -42,7 +42,7 @@ class Likeness:
         if self._learner.knowledge.labeller is None:
             return False
         if isinstance(self._data.items, TableItems):
-            return bool(texts_in(self._model.preprocessing))
+            return bool(texts_in(self._learner.started().reader.preprocessing))
         return len(self._data.items.shape) == 3 and self._backbone != NONE
 
     def alike(self, positions: Sequence[int]) -> list[int]:
@@ -78,7 +78,7 @@ class Likeness:
     @cached_property
     def _matching(self) -> Matching:
         try:
-            return matching_for(self._data, self._model.preprocessing, self._backbone)
+            return matching_for(self._data, self._learner.started().reader.preprocessing, self._backbone)
         except Unmatched as error:
             raise LatentuneError(f"These items cannot be searched by a phrase: {error}.") from error
 

@@ -96,6 +96,8 @@ def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
     if INPUTS not in samples:
         return FOR_IMAGES
     recipe = FOR_TEXT if samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY else FOR_ROWS
+    kept = {role: weight for role, weight in recipe.items() if role.features in samples}
+    recipe = {role: weight * sum(recipe.values()) / sum(kept.values()) for role, weight in kept.items()}
     others = [name for name in samples if all(role.features != name for role in recipe)]
     return recipe | {Role(each, name): weight for name in others for each, weight in FOR_OTHER_FEATURES.items()}
 
