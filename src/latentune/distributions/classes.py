@@ -44,6 +44,11 @@ def soft_k_means(given: Tensor, guessed: Tensor, logits_of: Callable[[Tensor], T
     return memberships
 
 
+def softmax(logits: Tensor) -> Tensor:
+    """Over the classes of (n, K). With under 16 of them, torch is several times slower along the last dimension."""
+    return logits.T.softmax(0).T
+
+
 def floored_softmax(logits: Tensor) -> Tensor:
     """Softmax over the classes of (n, K), with a floor, since processors are very slow at subnormal floats."""
     return (logits - logits.amax(1, keepdim=True)).clamp(min=-40).softmax(1)

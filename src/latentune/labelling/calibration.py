@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from torch import Tensor
 
+from latentune.distributions.classes import softmax
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import CrossValidated
 from latentune.labelling.inference.estimate import Estimate, estimated
@@ -28,10 +29,10 @@ class Calibration:
 def calibrated(training: TrainingSet, validated: CrossValidated, in_doubt: bool) -> Calibration:
     """Features `in_doubt` may hold nothing, so that only the held-out labels can earn any confidence."""
     usual = validated.head.usual_temperature
-    of_items, of_held_out = ((each / usual).softmax(1) for each in (validated.of_items, validated.of_held_out))
+    of_items, of_held_out = (softmax(each / usual) for each in (validated.of_items, validated.of_held_out))
     estimate = estimated(training, of_items, of_held_out, in_doubt)
     logits = training.typical(validated.of_items, validated.of_held_out)
-    shares = logits.softmax(1).mean(0).numpy()
+    shares = softmax(logits).mean(0).numpy()
     if in_doubt:
         logits = logits[: training.is_unlabelled.sum() or None]  # without the held-out ones, which are less confident
     lowest = COLDEST if len(of_held_out) else usual  # only held-out labels can raise the head's own confidence
@@ -50,7 +51,7 @@ def temperature_for(logits: Tensor, confidence: float) -> float:
     """The one that comes nearest to giving `logits` (N, K) that mean `confidence`."""
 
     def excess(inverse: float) -> float:
-        return float((inverse * logits).softmax(1).amax(1).mean()) - confidence
+        return float(softmax(inverse * logits).amax(1).mean()) - confidence
 
     if excess(1 / HOTTEST) >= 0:
         return HOTTEST

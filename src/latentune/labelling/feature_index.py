@@ -90,9 +90,8 @@ class FeatureIndex:
         return self._with_earlier(self._vectors(positions))
 
     def chunks(self) -> Iterator[tuple[slice, Features]]:
-        """All the items in order, a few at a time. The sample is one chunk, if it is all of them."""
-        size = len(self._data) if self.is_whole else ANSWERED_AT_ONCE
-        for chunk in in_chunks(len(self._data), size, "Labelling"):
+        """All the items in order, a few at a time."""
+        for chunk in in_chunks(len(self._data), ANSWERED_AT_ONCE, "Labelling"):
             yield chunk, self.features(chunk)
 
     @cached_property

@@ -101,9 +101,18 @@ class Fit:
 
     def chunks(self) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """All the items in order, a few at a time: where they stand, their outputs, and their novelty."""
-        usual = self._validation.of_items[: len(self.data)] if self.index.is_whole else None
+        if self.index.is_whole:
+            own = slice(0, len(self.data))
+            outputs, novelty = self._of_items
+            yield own, outputs[own], novelty[own]
+            return
         for chunk, features in self.index.chunks():
-            yield chunk, *self.predictor.answers(features, usual)
+            yield chunk, *self.predictor.answers(features)
+
+    @cached_property
+    def _of_items(self) -> tuple[Tensor, Tensor]:
+        """The outputs and the novelty of the index's items."""
+        return self.predictor.answers(self.training.items, self._validation.of_items)
 
     def expected(self) -> pd.DataFrame:
         """(N, K), as the target gives it."""
@@ -145,10 +154,9 @@ class Fit:
         """By the check, or else by the held-out labels."""
         if self.check:
             return self.check.thresholds()
-        training, validation = self.training, self._validation
-        novelty = self.predictor.novelty_of(training.items, validation.of_items)
+        training, novelty = self.training, self._of_items[1]
         is_usual = training.typical(novelty, self._novelty_of_examples[training.held_out]) < NOVEL
-        thresholds = validation.thresholds(is_usual.numpy())
+        thresholds = self._validation.thresholds(is_usual.numpy())
         return thresholds if self._has_evidence else thresholds.without_evidence()
 
     def threshold(self, promise: float) -> float:

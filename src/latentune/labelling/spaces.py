@@ -99,6 +99,8 @@ class Graph:
         self.weights = weights
         self.degrees = weights.sum(1).clip(min=ROUNDING)
         self.walk = sparse.diags_array(1 / self.degrees) @ weights
+        #: What label propagation has spread (R,) from single examples so far.
+        self.responses: dict[Any, np.ndarray] = {}
 
 
 class Sample:
@@ -124,6 +126,11 @@ class Sample:
     def principal(self) -> Tensor:
         """(N, p)."""
         return self.points.values @ self.principal_axes
+
+    @cached_property
+    def principal_gram(self) -> Tensor:
+        """(p, p)."""
+        return self.principal.T @ self.principal
 
     @cached_property
     def extents(self) -> Tensor:
@@ -216,13 +223,15 @@ def nearest_of_many(directions: Tensor, nodes: Tensor, count: int) -> tuple[Tens
 class Evidence:
     """In one space: n `examples` whose `labels` (n,) cover every class, and the `sample` of N items around them.
 
-    `pseudo_labels` (N, K) are other classifiers' probabilities for the sample.
+    `pseudo_labels` (N, K) are other classifiers' probabilities for the sample. What is fitted to a fold `is_trial`,
+    and is thrown away once it has been scored.
     """
 
     examples: Points
     labels: Tensor
     sample: Sample
     pseudo_labels: Tensor | None = None
+    is_trial: bool = False
 
     @cached_property
     def one_hot(self) -> Tensor:

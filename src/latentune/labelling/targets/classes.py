@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy, multi_margin_loss
 from latentune.data import Dataset
 from latentune.data.dataset import respelt
 from latentune.data.labels import check_classes
+from latentune.distributions.classes import softmax
 from latentune.labelling.calibration import Calibration, calibrated, modest, temperature_for
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.inference.estimate import FEWEST_HELD_OUT, beats_guessing, nearest
@@ -74,7 +75,8 @@ class Classes(Target):
 
     def strata(self, examples: Dataset) -> np.ndarray:
         """-1 stands for no label, and for a class that this lacks."""
-        return np.append(pd.Index(self.classes).get_indexer(examples.classes), -1)[examples.labels]
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        return np.array([*(numbers.get(name, -1) for name in examples.classes), -1])[examples.labels]
 
     def validated(self, head: type[FittedHead], sources: Sources) -> "ValidatedClasses":
         training, examples, start, in_doubt = sources
@@ -94,7 +96,7 @@ class Classes(Target):
 
     def outputs(self, logits: Tensor, is_blank: Tensor) -> Tensor:
         """A row with no values gets no preference."""
-        return torch.where(is_blank[:, None], 0.0, logits).softmax(1)
+        return softmax(torch.where(is_blank[:, None], 0.0, logits)).contiguous()
 
     def discounted(self, outputs: Tensor, kept: Tensor) -> Tensor:
         return kept[:, None] * outputs + (1 - kept[:, None]) / outputs.shape[1]
@@ -216,7 +218,7 @@ class ValidatedClasses(Validation):
         training = self.training
         logits = training.typical(self.logits.of_items, self.logits.of_held_out)[is_usual]
         temperatures = (self.temperature, self.calibration.cautious_temperature)
-        confidence, cautious = ((logits / each).softmax(1).amax(1).numpy() for each in temperatures)
+        confidence, cautious = (softmax(logits / each).amax(1).numpy() for each in temperatures)
         # Ranked at the usual temperature, since the calibrated one was fitted to these very labels.
         held_out = (self.logits.of_held_out / self.head.usual_temperature).softmax(1).max(1)
         is_right = (held_out.indices == training.labels[training.held_out])[held_out.values.argsort(descending=True)]

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import combinations
 from typing import Annotated, NamedTuple, Self, cast
 
 import numpy as np
@@ -83,8 +82,9 @@ SMOOTHING = 0.04
 STIFFNESS = 10
 #: Added to the probability of a held-out label, so that one mistyped label cannot steer the weights.
 MISTYPED = 0.02
-#: Fewer held-out labels hardly move the weights, so they are scored under the usual ones.
-FEWEST_TO_NEST = 40
+#: Fewer held-out labels are scored under the usual weights. The other folds' members were trained on a fold's labels,
+#: so weights from those folds flatter it: by 0.7 points at 50 labels, and by 0.2 at 300.
+FEWEST_TO_CROSS_FIT = 200
 #: A later batch's shares start from those of all the items, as if so many items a class had shown them. With fewer, or
 #: with more rounds, the largest class takes over.
 SHIFT_PRIOR, SHIFT_ROUNDS = 5, 3
@@ -167,7 +167,7 @@ class Ensemble(FittedHead):
         roles = list(recipe)
         fitted = _fitted(roles, training)
         of_items = fitted.log_probabilities(training.items)
-        by_fold = [(_fitted(roles, training.without(fold)), training.examples[fold]) for fold in training.folds]
+        by_fold = [(_fitted(roles, training.without(fold), is_trial=True), training.examples[fold]) for fold in training.folds]
         of_folds = [own.log_probabilities(examples) for own, examples in by_fold]
         of_held_out = torch.cat([of_items[:0], *of_folds])
         truth = training.labels[training.held_out].numpy()
@@ -181,8 +181,9 @@ class Ensemble(FittedHead):
             bias = bias + cls.usual_temperature * _bias_for_batch(
                 (logits + bias) / cls.usual_temperature, training.drifted
             )
-        nested = map(torch.matmul, of_folds, nested_weights(roles, usual, training))
-        held_logits = torch.cat([logits[:0], *map(torch.add, nested, (own.bias for own, _ in by_fold))])
+        truths = [training.labels[fold] for fold in training.folds]
+        weighted = map(torch.matmul, of_folds, weights_by_fold(usual, of_folds, truths))
+        held_logits = torch.cat([logits[:0], *map(torch.add, weighted, (own.bias for own, _ in by_fold))])
         of_members = torch.stack([size * weights[role] for role, size in fitted.shares])
         return CrossValidated(cls(fitted.members, of_members, fitted.bias + bias), logits + bias, held_logits + bias)
 
@@ -206,10 +207,13 @@ def _shares(roles: list[Role], training: TrainingSet) -> dict[Role, Share]:
     }
 
 
-def _fitted(roles: list[Role], training: TrainingSet) -> Fitted:
+def _fitted(roles: list[Role], training: TrainingSet, is_trial: bool = False) -> Fitted:
     """Some members on the main features go first. Their mean prediction gives the others pseudo-labels."""
     examples, items = training.examples.points, training.items.points
-    evidence = {name: Evidence(examples[name], training.labels, each) for name, each in training.samples.items()}
+    evidence = {
+        name: Evidence(examples[name], training.labels, sample, is_trial=is_trial)
+        for name, sample in training.samples.items()
+    }
     shares = _shares(roles, training)
     kinds = {role: CLASSIFIERS[role.classifier] for role in shares}
     on_main = [role for role, share in shares.items() if roles[share.role].features == roles[0].features]
@@ -273,32 +277,12 @@ def stacked_weights(usual: np.ndarray, held_out: np.ndarray, truth: np.ndarray) 
     return torch.tensor(weights * usual.sum() / weights.sum()).float()
 
 
-def nested_weights(roles: list[Role], usual: np.ndarray, training: TrainingSet) -> list[Tensor]:
-    """For each fold, weights (M,) by a cross-validation that its labels have no part in.
+def weights_by_fold(usual: np.ndarray, of_folds: list[Tensor], truths: list[Tensor]) -> list[Tensor]:
+    """For each fold, the weights (M,) that the others give, from their log-probabilities (n, K, M) and labels (n,)."""
+    if len(truths) < 2 or sum(map(len, truths)) < FEWEST_TO_CROSS_FIT:
+        return [torch.tensor(usual).float()] * len(truths)
 
-    The other folds' own predictions would not do. Their members were trained on this fold, and so flatter it.
-    """
-    folds = training.folds
-    if len(folds) < 2 or len(training.held_out) < FEWEST_TO_NEST:
-        return [torch.tensor(usual).float()] * len(folds)
-    inner = {}
-    for one, other in combinations(range(len(folds)), 2):
-        both = _while_hidden(roles, training, np.concatenate([folds[one], folds[other]]))
-        inner[other, one], inner[one, other] = np.split(both, [len(folds[one])])
-    weights = []
-    for outer in range(len(folds)):
-        others = [each for each in range(len(folds)) if each != outer]
-        truth = training.labels[np.concatenate([folds[each] for each in others])].numpy()
-        weights.append(stacked_weights(usual, np.concatenate([inner[outer, each] for each in others]), truth))
-    return weights
+    def without(fold: int, parts: list[Tensor]) -> np.ndarray:
+        return torch.cat(parts[:fold] + parts[fold + 1 :]).numpy()
 
-
-def _while_hidden(roles: list[Role], training: TrainingSet, hidden: np.ndarray) -> np.ndarray:
-    """The log-probabilities (n, K, M) of the `hidden` examples, by members of the rest, which may lack classes."""
-    classes = int(training.labels.max()) + 1
-    rest = training.without(hidden)
-    present, labels = rest.labels.unique(return_inverse=True)
-    result = torch.full((len(hidden), classes, len(roles)), SMOOTHING / classes).log()
-    if len(present) > 1:
-        result[:, present] = _fitted(roles, replace(rest, labels=labels)).log_probabilities(training.examples[hidden])
-    return result.numpy()
+    return [stacked_weights(usual, without(fold, of_folds), without(fold, truths)) for fold in range(len(truths))]

@@ -1,13 +1,15 @@
 """Classifiers that are linear: in the values, or in a kernel of them."""
 
-import warnings
 from collections.abc import Callable
 from typing import Self
 
+import numpy as np
 import torch
+from scipy.optimize import fmin_l_bfgs_b
 from torch import Tensor
+from torch.nn.functional import pad
 
-from latentune.distributions.classes import discriminative, soft_k_means
+from latentune.distributions.classes import discriminative, soft_k_means, softmax
 from latentune.labelling.heads.ensemble.classifiers import Classifier
 from latentune.labelling.spaces import ROUNDING, Evidence, Points, shrunk
 
@@ -17,6 +19,7 @@ MIXTURE_ROUNDS = 4
 #: At 0 soft k-means trusts the guessed classes' covariance wholly. At 1 it takes them for spheres.
 CLASS_SHRINKAGE = 0.1
 PROBE_C = 60
+TOLERANCE, MOST_ITERATIONS = 1e-3, 100
 #: Of the sample's total variance; and the deviation of the logits on the sample.
 PROBE_RIDGE, PROBE_SPREAD = 0.2, 2.0
 #: More centres follow many labels more closely, at a cost that grows with their square.
@@ -30,7 +33,7 @@ class Linear(Classifier):
     bias: Tensor  # (K,)
 
     def predict_proba(self, points: Points) -> Tensor:
-        return (points.values @ self.weight + self.bias).softmax(1)
+        return softmax(points.values @ self.weight + self.bias)
 
 
 class Logistic(Linear):
@@ -40,7 +43,7 @@ class Logistic(Linear):
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
-        weight, bias = _logistic(evidence.examples.values * evidence.scales, evidence.labels, C=1)
+        weight, bias = _logistic(evidence.examples.values * evidence.scales, evidence.one_hot, C=1)
         return cls(evidence.scales[:, None] * weight, bias)
 
 
@@ -51,10 +54,10 @@ class LinearProbe(Linear):
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
-        return cls(*_logistic(evidence.examples.local, evidence.labels, PROBE_C))
+        return cls(*_logistic(evidence.examples.local, evidence.one_hot, PROBE_C))
 
     def predict_proba(self, points: Points) -> Tensor:
-        return (points.local @ self.weight + self.bias).softmax(1)
+        return softmax(points.local @ self.weight + self.bias)
 
 
 class RidgeProbe(LinearProbe):
@@ -81,12 +84,13 @@ class SoftKMeans(Linear):
     def fit(cls, evidence: Evidence) -> Self:
         assert evidence.pseudo_labels is not None
         axes, sample = evidence.sample.principal_axes, evidence.sample.principal
-        points = torch.cat([evidence.examples.values @ axes, sample])
-        gram = points.T @ points
+        examples = evidence.examples.values @ axes
+        points = torch.cat([examples, sample])
+        gram = examples.T @ examples + evidence.sample.principal_gram
 
         def boundaries(memberships: Tensor) -> tuple[Tensor, Tensor]:
             sizes = memberships.sum(0)
-            centres = points.T @ memberships / sizes
+            centres = (memberships.T @ points).T / sizes
             within = shrunk((gram - centres * sizes @ centres.T) / len(points), CLASS_SHRINKAGE)
             weight = torch.linalg.solve(within, centres) / 2  # tempered, since classes are seldom Gaussian
             return weight, sizes.log() - (centres * weight).sum(0) / 2
@@ -132,19 +136,26 @@ def _settled(
     return boundaries(soft_k_means(given, guessed, logits_of, rounds))
 
 
-def _logistic(points: Tensor, labels: Tensor, C: float) -> tuple[Tensor, Tensor]:
-    """The weight (D, K) and the bias (K,)."""
-    from sklearn.exceptions import ConvergenceWarning  # slow to import, and not needed to load a model
-    from sklearn.linear_model import LogisticRegression
+def _logistic(points: Tensor, one_hot: Tensor, C: float) -> tuple[Tensor, Tensor]:
+    """The weight (D, K) and the bias (K,), by scikit-learn's objective and solver. Its checks took most of the time."""
+    inputs, targets = pad(points, (0, 1), value=1).numpy(), one_hot.T.contiguous().numpy()
+    classes, count = targets.shape
+    # For two classes scikit-learn keeps one score, which is the difference of these two.
+    penalties = np.append(np.full(points.shape[1], (2 if classes == 2 else 1) / C), 0)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        fitted = LogisticRegression(C=C, tol=1e-3).fit(points.numpy(), labels.numpy())
-    weight, bias = torch.tensor(fitted.coef_.T).float(), torch.tensor(fitted.intercept_).float()
-    if len(bias) > 1:
-        return weight, bias
-    sides = torch.tensor([-0.5, 0.5])  # scikit-learn keeps one score for two classes
-    return weight * sides, bias * sides
+    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weight = flat.reshape(classes, -1)
+        logits = weight.astype(np.float32) @ inputs.T
+        logits -= logits.max(0)
+        odds = np.exp(logits)
+        totals = odds.sum(0)
+        loss = np.log(totals).sum() - np.vdot(targets, logits) + np.vdot(weight, penalties * weight) / 2
+        return loss / count, ((odds / totals - targets) @ inputs + penalties * weight).ravel() / count
+
+    start = np.zeros(classes * inputs.shape[1])
+    flat = fmin_l_bfgs_b(loss_and_gradient, start, factr=64, pgtol=TOLERANCE, maxiter=MOST_ITERATIONS)[0]
+    weight = torch.tensor(flat.reshape(classes, -1).T).float()
+    return weight[:-1], weight[-1]
 
 
 class Kernel(Classifier):
@@ -163,17 +174,22 @@ class Kernel(Classifier):
         scales = evidence.scales / (2 * len(evidence.scales)) ** 0.5
         examples = evidence.examples.values * scales
         centres = examples[torch.linspace(0, len(examples) - 1, min(len(examples), MOST_CENTRES)).round().long()]
-        between, among = _kernel(examples.double(), centres.double()), _kernel(centres.double(), centres.double())
+        among, identity = _kernel(centres.double(), centres.double()), torch.eye(len(centres))
         shares = evidence.one_hot.mean(0)
-        normal = between.T @ between + RIDGE * (among + ROUNDING * torch.eye(len(centres)))
-        weight = torch.linalg.solve(normal, between.T @ (evidence.one_hot - shares).double()).float()
+        residuals = (evidence.one_hot - shares).double()
+        if len(centres) == len(examples):
+            weight = torch.linalg.solve(among + RIDGE * identity, residuals).float()
+        else:  # Nyström's approximation
+            between = _kernel(examples.double(), centres.double())
+            normal = between.T @ between + RIDGE * (among + ROUNDING * identity)
+            weight = torch.linalg.solve(normal, between.T @ residuals).float()
         return cls(scales, centres, INVERSE_TEMPERATURE * weight, INVERSE_TEMPERATURE * shares)
 
     def predict_proba(self, points: Points) -> Tensor:
-        return (_kernel(points.values * self.scales, self.centres) @ self.weight + self.bias).softmax(1)
+        return softmax(_kernel(points.values * self.scales, self.centres) @ self.weight + self.bias)
 
 
 def _kernel(left: Tensor, right: Tensor) -> Tensor:
     """(n, D) and (m, D) to (n, m)."""
-    exponents = 2 * left @ right.T - left.square().sum(1, keepdim=True) - right.square().sum(1)
-    return exponents.clamp(-40, 0).exp()
+    exponents = torch.addmm(-right.square().sum(1), left, 2 * right.T)
+    return exponents.sub_(left.square().sum(1, keepdim=True)).clamp_(-40, 0).exp_()
