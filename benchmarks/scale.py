@@ -1,7 +1,9 @@
 """Time and peak memory of whole commands as the data grows. Needs Linux.
 
+python benchmarks/scale.py first
 python benchmarks/scale.py label
 python benchmarks/scale.py update
+python benchmarks/scale.py large
 python benchmarks/scale.py reading 10000 100000 1000000
 python benchmarks/scale.py text banking77.csv trec.csv
 python benchmarks/scale.py label_images mnist.npz 4000 40000
@@ -16,13 +18,16 @@ python benchmarks/scale.py dsprites dsprites_grid.npz MODEL
 import argparse
 import math
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 import timeit
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
+from copy import copy
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -30,39 +35,106 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+
+COMMAND = shutil.which("latentune", path=sysconfig.get_path("scripts"))
+FOREST_SCRIPT = """
+import sys
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+
+x = pd.read_csv(sys.argv[1])
+y = x.pop("label")
+forest = RandomForestClassifier(200).fit(x[y.notna()], y.dropna())
+pd.Series(forest.predict(x[y.isna()])).to_csv(sys.argv[2])
+"""
+
+
+def measured(*command):
+    """Its seconds and its peak megabytes."""
+    started = time.monotonic()
+    _, status, used = os.wait4(subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0
+    return time.monotonic() - started, used.ru_maxrss / 1024
 
 
 def run(title, *arguments):
-    started = time.monotonic()
-    command = [sys.executable, "-m", "latentune", *map(str, arguments)]
-    _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    print(f"{title}: {time.monotonic() - started:.1f} s, {used.ru_maxrss / 1024:.0f} MB", flush=True)
+    seconds, megabytes = measured(COMMAND, *arguments)
+    print(f"{title}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
+    return seconds
 
 
-def table_of(rows, labels):
-    x, y = make_classification(rows, 50, n_informative=20, n_classes=10, n_clusters_per_class=1, random_state=0)
-    return pd.DataFrame(x.round(4)).add_prefix("x").assign(label=np.where(np.arange(rows) < labels, y.astype(str), ""))
+def empty_cache(scratch):
+    os.environ["LATENTUNE_CACHE"] = tempfile.mkdtemp(dir=scratch)
+
+
+def table_of(rows, labels, columns=50):
+    x, y = make_classification(rows, columns, n_informative=20, n_classes=10, n_clusters_per_class=1, random_state=0)
+    names = np.where(np.arange(rows) < labels, np.char.add("c", y.astype(str)), "")
+    return pd.DataFrame(x.round(4)).add_prefix("x").assign(label=names)
+
+
+def write_table(path, *size):
+    table_of(*size).to_csv(path, index=False)
+
+
+def label_table(scratch, rows, labels, columns=50):
+    # In another process, since a command's peak would otherwise start from this one's.
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(write_table, scratch / "table.csv", rows, labels, columns).result()
+    empty_cache(scratch)
+    arguments = ("label", scratch / "table.csv", "-o", scratch / "labels.csv", "--force")
+    return run(f"label, {rows:,} rows of {columns} columns, {labels:,} labels", *arguments)
 
 
 def label(scratch):
     for rows, labels in ((2000, 60), (20_000, 5000), (100_000, 1000), (100_000, 5000)):
-        os.environ["LATENTUNE_CACHE"] = str(scratch / f"cache-{rows}-{labels}")
-        table_of(rows, labels).to_csv(scratch / "table.csv", index=False)
-        output = scratch / f"{rows}-{labels}.csv"
-        run(f"label, {rows:,} rows, {labels:,} labels", "label", scratch / "table.csv", "-o", output)
+        label_table(scratch, rows, labels)
+
+
+def first(scratch):
+    """The wait for a first answer, as the median of seven alternating rounds. Each has an empty cache."""
+    table, sheet, output = scratch / "table.csv", scratch / "sheet.csv", scratch / "labels.csv"
+    write_table(table, 2000, 60)
+    write_table(sheet, 200, 60)
+    commands = {
+        "scikit-learn, 200 trees": [sys.executable, "-c", FOREST_SCRIPT, table, output],
+        "label, 2,000 rows": [COMMAND, "label", table, "-o", output, "--force"],
+        "--help": [COMMAND, "--help"],
+        "info, 200 rows": [COMMAND, "info", sheet],
+    }
+    rounds = []
+    for _ in range(7):
+        empty_cache(scratch)
+        rounds.append([measured(*command)[0] for command in commands.values()])
+    medians = np.median(rounds, 0)
+    for title, seconds in zip(commands, medians, strict=True):
+        print(f"{title}: {seconds:.2f} s")
+    print(f"label takes {medians[1] / medians[0]:.2f} times as long as scikit-learn")
 
 
 def update(_):
+    """The median of 15 new labels, each beside a fresh forest of 200 trees that predicts the same rows."""
     import latentune as lt
 
     for labels in (50, 500):
-        labeller, seconds = lt.Labeller(steps=100).fit(table_of(5000, labels)), []
-        for row in range(4990, 4999):
+        table, rounds = table_of(5000, 5000), []
+        x, y = table.drop(columns="label").to_numpy(), table["label"]
+        labeller = lt.Labeller().fit(table_of(5000, labels))
+        for row in np.random.default_rng(0).choice(range(labels, 5000), 15, replace=False):
             started = time.monotonic()
-            labeller.update({row: "0"}).predict()
-            seconds.append(time.monotonic() - started)
-        print(f"update and predict, 5,000 rows, {labels} labels: {np.median(seconds):.2f} s")
+            copy(labeller).update({row: y[row]}).predict()
+            updated = time.monotonic()
+            RandomForestClassifier(200).fit(x[: labels + 1], y[: labels + 1]).predict(x[labels + 1 :])
+            rounds.append((updated - started, time.monotonic() - updated))
+        ours, theirs = np.median(rounds, 0)
+        print(f"5,000 rows, {labels} labels: {ours:.3f} s, {ours / theirs:.2f} times scikit-learn's {theirs:.3f} s")
+
+
+def large(scratch, *counts):
+    """With 30 columns and 1,000 labels. By default 100,000 rows and then a million."""
+    seconds = [label_table(scratch, int(count), 1000, 30) for count in counts or (100_000, 1_000_000)]
+    print(f"the last takes {seconds[-1] / seconds[0]:.1f} times as long as the first")
 
 
 def timed(title, statement, runs=1):
@@ -262,9 +334,9 @@ def million(scratch):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    on_tables = (first, label, update, large, reading, text)
     benchmarks = {
-        each.__name__: each
-        for each in (label, update, reading, text, backbone, start, label_images, images, million, report, dsprites)
+        each.__name__: each for each in (*on_tables, backbone, start, label_images, images, million, report, dsprites)
     }
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("paths", nargs="*")

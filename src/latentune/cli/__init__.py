@@ -19,6 +19,9 @@ from latentune.cli.running import keep_freed_memory, on_ranks
 from latentune.messages import LatentuneError, listening, printed
 from latentune.version import __version__
 
+#: At Python's usual 700, a fifth of the time that the imports take goes to searching them for garbage.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 app = typer.Typer(
     help="Train a VAE once, then adapt it: to label from a few examples, to search, and to give readable axes.",
     no_args_is_help=True,
@@ -70,6 +73,7 @@ def _run(arguments: list[str] | None) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     keep_freed_memory()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # spares a last search for garbage through every imported library
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # Windows would use its code page for a pipe

@@ -42,9 +42,17 @@ FOR_ROWS = {
     Role("long-range propagation", INPUTS): 0.1,
     Role("soft k-means", INPUTS): 0.2,
     Role("graph smoothing", INPUTS): 0.2,
+}
+#: Beside those, rows get one of these two sets, which do equally well on a table of numbers and categories.
+WITH_A_VAE = {
     Role("linear probe", LEARNED): 0.1,
     Role("label propagation", LEARNED): 0.15,
     Role("graph smoothing", LEARNED): 0.15,
+}
+WITHOUT_A_VAE = {
+    Role("ridge probe", INPUTS): 0.1,
+    Role("label propagation", INPUTS): 0.15,
+    Role("component probe", INPUTS): 0.15,
 }
 #: An embedding's axes mean nothing singly, so a forest is its weakest reader, and flat boundaries are its best.
 FOR_TEXT = {
@@ -82,9 +90,8 @@ SMOOTHING = 0.04
 STIFFNESS = 10
 #: Added to the probability of a held-out label, so that one mistyped label cannot steer the weights.
 MISTYPED = 0.02
-#: Fewer held-out labels are scored under the usual weights. The other folds' members were trained on a fold's labels,
-#: so weights from those folds flatter it: by 0.7 points at 50 labels, and by 0.2 at 300.
-FEWEST_TO_CROSS_FIT = 200
+#: Fewer held-out labels hardly move the weights, so they are scored under the usual ones.
+FEWEST_TO_CROSS_FIT = 40
 #: A later batch's shares start from those of all the items, as if so many items a class had shown them. With fewer, or
 #: with more rounds, the largest class takes over.
 SHIFT_PRIOR, SHIFT_ROUNDS = 5, 3
@@ -95,9 +102,10 @@ def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
         return recipe_for({name: each for name, each in samples.items() if name != USED_COLUMNS}) | FOR_USED_COLUMNS
     if INPUTS not in samples:
         return FOR_IMAGES
-    recipe = FOR_TEXT if samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY else FOR_ROWS
-    kept = {role: weight for role, weight in recipe.items() if role.features in samples}
-    recipe = {role: weight * sum(recipe.values()) / sum(kept.values()) for role, weight in kept.items()}
+    if LEARNED not in samples:
+        recipe = FOR_ROWS | WITHOUT_A_VAE
+    else:
+        recipe = FOR_TEXT if samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY else FOR_ROWS | WITH_A_VAE
     others = [name for name in samples if all(role.features != name for role in recipe)]
     return recipe | {Role(each, name): weight for name in others for each, weight in FOR_OTHER_FEATURES.items()}
 
@@ -278,7 +286,11 @@ def stacked_weights(usual: np.ndarray, held_out: np.ndarray, truth: np.ndarray) 
 
 
 def weights_by_fold(usual: np.ndarray, of_folds: list[Tensor], truths: list[Tensor]) -> list[Tensor]:
-    """For each fold, the weights (M,) that the others give, from their log-probabilities (n, K, M) and labels (n,)."""
+    """For each fold, the weights (M,) that the others give, from their log-probabilities (n, K, M) and labels (n,).
+
+    Their members were trained on this fold, which flatters it by less than its having fewer labels costs. A nested
+    cross-validation would avoid that, at nearly twice the time.
+    """
     if len(truths) < 2 or sum(map(len, truths)) < FEWEST_TO_CROSS_FIT:
         return [torch.tensor(usual).float()] * len(truths)
 

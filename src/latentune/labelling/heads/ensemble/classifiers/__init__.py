@@ -30,6 +30,7 @@ CLASSIFIERS: dict[str, type[Classifier]] = table_of(
         "logistic regression": "linear:Logistic",
         "linear probe": "linear:LinearProbe",
         "ridge probe": "linear:RidgeProbe",
+        "component probe": "linear:ComponentProbe",
         "kernel ridge": "linear:Kernel",
         "forest": "forest:Forest",
         "label propagation": "graph:Propagation",

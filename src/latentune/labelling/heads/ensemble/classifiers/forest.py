@@ -13,7 +13,7 @@ from latentune.labelling.heads.ensemble.classifiers import Classifier
 from latentune.labelling.spaces import Evidence, Points
 
 #: More trees vote more steadily, and each label then takes longer to learn from. The folds make do with fewer.
-TREES, TRIAL_TREES = 64, 16
+TREES, TRIAL_TREES = 64, 32
 #: So many share a seed and a thread. With few examples a tree's time goes to Python, which runs one thread at a time.
 TREES_A_SEED, FEWEST_IN_THREADS = 8, 150
 DEEPEST = 32

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.optimize import fmin_l_bfgs_b
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import normalize, pad
 
 from latentune.distributions.classes import discriminative, soft_k_means, softmax
 from latentune.labelling.heads.ensemble.classifiers import Classifier
@@ -61,20 +61,41 @@ class LinearProbe(Linear):
 
 
 class RidgeProbe(LinearProbe):
-    """Ridge regression in the local metric, which is solved in one step. Its logits get a fixed spread."""
+    """Ridge regression in the local metric, which is solved in one step."""
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
-        sample = evidence.sample.points.local
-        centre = sample.mean(0)
-        examples = evidence.examples.local - centre
-        ridge = (PROBE_RIDGE * sample.var(0, correction=0).sum() + ROUNDING) * torch.eye(len(centre))
-        counts = evidence.one_hot.sum(0)
-        weighted = examples * (counts.mean() / counts).sqrt()[evidence.labels, None]  # so that a rare class is heard
-        weight = torch.linalg.solve(weighted.T @ examples + ridge, weighted.T @ evidence.one_hot)
-        weight = weight - weight.mean(1, keepdim=True)
-        weight = weight * PROBE_SPREAD / (((sample - centre) @ weight).std() + ROUNDING)
-        return cls(weight, -centre @ weight)
+        return cls(*_ridge(evidence.examples.local, evidence.sample.points.local, evidence))
+
+
+class ComponentProbe(Linear):
+    """Ridge regression on the principal components, each times its variance.
+
+    That mutes the noise of single columns, and leaves what many of them share, much as contrastive pretraining does.
+    """
+
+    goes_first = True
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self:
+        sample = evidence.sample
+        gains = normalize(sample.principal_gram.diagonal(), dim=0)
+        axes = sample.principal_axes * gains
+        weight, bias = _ridge(evidence.examples.values @ axes, sample.principal * gains, evidence)
+        return cls(axes @ weight, bias)
+
+
+def _ridge(examples: Tensor, sample: Tensor, evidence: Evidence) -> tuple[Tensor, Tensor]:
+    """The weight (D, K) and the bias (K,) for the `examples` (n, D). Logits on the `sample` (N, D) get a fixed spread."""
+    centre = sample.mean(0)
+    examples, sample = examples - centre, sample - centre
+    ridge = (PROBE_RIDGE * sample.square().sum() / len(sample) + ROUNDING) * torch.eye(len(centre))
+    counts = evidence.one_hot.sum(0)
+    weighted = examples * (counts.mean() / counts).sqrt()[evidence.labels, None]  # so that a rare class is heard
+    weight = torch.linalg.solve(weighted.T @ examples + ridge, weighted.T @ evidence.one_hot)
+    weight = weight - weight.mean(1, keepdim=True)
+    weight = weight * PROBE_SPREAD / ((weight.T @ sample.T).std() + ROUNDING)
+    return weight, -centre @ weight
 
 
 class SoftKMeans(Linear):
