@@ -35,11 +35,12 @@ ROUNDS = 4
 
 @cache
 def pretrained(data):
-    return lt.Labeller(backbone="none").fit(only(data, [])).model
+    """A table is labelled without a VAE."""
+    return lt.Labeller(backbone="none").fit(only(data, [])).model if len(data.items.shape) == 3 else None
 
 
 class Trial:
-    """One set and one seed. The model is pretrained once a set, on no labels."""
+    """One set and one seed. Any model is pretrained once a set, on no labels."""
 
     def __init__(self, path, data, seed):
         self.path = path

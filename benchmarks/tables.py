@@ -9,7 +9,6 @@ Finished runs are kept in runs/tables, and skipped next time.
 import argparse
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import pandas as pd
 from scoring import a_class, at_random, baselines, once, scores_of
@@ -19,12 +18,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import latentune as lt
-from latentune.labelling.heads.ensemble import head as ensemble
 
 RUNS = Path("runs/tables")
 DRAWS = {"three a class": a_class, "random": at_random}
 SEEDS = range(3)
-WITHOUT_THE_VAE = "label, inputs only"
+WITH_A_VAE = "label, with a VAE"
 
 
 def for_baselines(frame):
@@ -36,13 +34,11 @@ def for_baselines(frame):
 
 
 def compared(data, x, few):
+    """The VAE reads no labels, so it is trained once a table and then found in the cache."""
     found = baselines(x, data, few)
     labeller = lt.Labeller().fit(few)
     found["label"] = scores_of(labeller, data, few)
-    own = {member: weight for member, weight in ensemble.FOR_ROWS.items() if member.features == ensemble.INPUTS}
-    scale = sum(ensemble.FOR_ROWS.values()) / sum(own.values())
-    with patch.object(ensemble, "FOR_ROWS", {member: scale * weight for member, weight in own.items()}):
-        found[WITHOUT_THE_VAE] = scores_of(labeller.update({}), data, few)
+    found[WITH_A_VAE] = scores_of(lt.Labeller(labeller.without_head).fit(few), data, few)
     return found
 
 
@@ -62,7 +58,7 @@ def suite(tables):
     for draw, runs in pd.DataFrame(rows).groupby("draw", sort=False):
         means = runs.groupby("method", sort=False).mean(numeric_only=True)
         by_table = runs.pivot_table("accuracy", "table", "method")
-        best = means["accuracy"].drop(["label", WITHOUT_THE_VAE]).idxmax()
+        best = means["accuracy"].drop(["label", WITH_A_VAE]).idxmax()
         lead = by_table["label"] - by_table[best]
         print(f"\n{draw}\n{by_table.round(1).to_string()}\n{means.round(3).to_string()}")
         print(f"{lead.mean():+.1f} on {best}. More than 5 behind it: {lead[lead < -5].round(1).to_dict()}")

@@ -11,7 +11,7 @@ from torch import Tensor
 from latentune.data import Dataset, SoundFiles
 from latentune.data.images.measures import measure
 from latentune.data.sampling import hold_out, replicate_sets
-from latentune.features import PRETRAINED, Featuriser, reading_items
+from latentune.features import LEARNED, PRETRAINED, Featuriser, reading_items
 from latentune.features.vision import Vision
 from latentune.labelling.model_with_head import predictor_of
 from latentune.messages import LatentuneError, notice
@@ -160,7 +160,7 @@ def misorderings(vectors: Tensor, labels: Tensor, replicates: Tensor) -> int:
 def encoders_in(model: Model, tried: Mapping[str, Featuriser], used: Mapping[str, Featuriser]) -> dict[str, Any]:
     """For the summary: what reads the items, and the megabytes of each default that had to be at hand."""
     names = _frozen_models(model, used)
-    is_own = not names or model.config.preprocessing.kind == "image"
+    is_own = LEARNED in tried and (not names or model.config.preprocessing.kind == "image")
     downloads = {name: defaults.MEGABYTES[name] for name in _frozen_models(model, tried) if name in defaults.MEGABYTES}
     own = [SPECTRA] if model.config.preprocessing.kind == "sound" else [OWN] * is_own
     return {"encoders": own + names, "downloads": downloads}

@@ -13,7 +13,7 @@ from latentune.features import LEARNED
 from latentune.labelling.model_with_head import predictor_of
 from latentune.labelling.predictor import Predictor
 from latentune.messages import notice
-from latentune.options import Augment, chosen, refuse_unused
+from latentune.options import Augment, chosen, flag_of, refuse_unused
 from latentune.preprocessing import fit_preprocessing
 from latentune.preprocessing.inputs import mention_differences
 from latentune.preprocessing.phrases import texts_in
@@ -24,6 +24,9 @@ from latentune.vae.model import Model
 from latentune.vae.pretraining import Pretraining, pretrained
 from latentune.vae.training import ranks
 from latentune.vae.training.settings import Training, choose_device, seeded
+
+#: The settings that make sense even if nothing is trained.
+FOR_ANY_RUN = ("seed", "device", "precision", "checkpoint", "resume")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +62,7 @@ def check_settings(base: Model, augment: Augment | None, network: Network, run: 
         refuse_unused(
             "the given model is used as it is. To train it further, use `pretrain -m` or `finetune`",
             augment=augment not in (None, "none", own),
-            **chosen(run, but=("seed", "device", "precision", "checkpoint", "resume")),
+            **chosen(run, but=FOR_ANY_RUN),
         )
 
 
@@ -90,6 +93,9 @@ def from_scratch(data: Dataset, augment: Augment | None, network: Network, run: 
     if ranks.count() > 1:  # they train together, and later one of them might ask alone
         return Pretrained(training(network), is_read=False)
     augmentation_for(augment or "mild", preprocessing.input_shape)  # so that one for images is refused now
+    given = chosen(run, but=FOR_ANY_RUN) | chosen(network, but=("backbone", "preprocessing"))
+    if flags := ", ".join(map(flag_of, [*given, *["augment"] * bool(augment)])):
+        notice(f"{flags}: for the VAE of a saved labeller or a report only. These labels need no VAE.")
     with seeded(run.seed):
         untrained = Fitting(None, data.subset(slice(1)), run, network).model
     return Pretrained(untrained, is_read=False, postponed=partial(training, network))

@@ -24,7 +24,8 @@ LOCAL_SHRINKAGE = 0.2
 #: Lower, and angles count for more than distances, which scatters a class that fills the centre.
 LIFT = 1.0
 ROUNDING = 1e-5
-SEARCHED_AT_ONCE = 1024
+#: Their distances to the largest sample then take 20 MB. From 32 MB, malloc asks the system for fresh pages each time.
+SEARCHED_AT_ONCE = 512
 #: A column's spread within classes starts from that of the whole data, as if so many labels had shown it.
 PRIOR_LABELS = 4
 #: A column leaks the target when, alone, it gets this balanced accuracy.

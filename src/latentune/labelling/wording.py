@@ -52,7 +52,7 @@ def classified_in_words(summary: Summary) -> str:
 
 def _encoders(summary: Summary) -> list[str]:
     used, downloads = summary.get("encoders", [OWN]), summary.get("downloads", {})
-    if used == [OWN] and not downloads:
+    if used in ([OWN], []) and not downloads:
         return []
     words = {name: f"{name} ({size} MB, downloaded once)" for name, size in downloads.items()}
     words |= {OWN: "an encoder that was trained on them", SPECTRA: "their spectra"}

@@ -86,7 +86,7 @@ class ComponentProbe(Linear):
 
 
 def _ridge(examples: Tensor, sample: Tensor, evidence: Evidence) -> tuple[Tensor, Tensor]:
-    """The weight (D, K) and the bias (K,) for the `examples` (n, D). Logits on the `sample` (N, D) get a fixed spread."""
+    """The weight (D, K) and the bias (K,) for the `examples` (n, D). Logits on the `sample` (N, D) get one spread."""
     centre = sample.mean(0)
     examples, sample = examples - centre, sample - centre
     ridge = (PROBE_RIDGE * sample.square().sum() / len(sample) + ROUNDING) * torch.eye(len(centre))
