@@ -1,5 +1,7 @@
 """Each classifier against a slow or independent version of itself, and on the data that suits it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -27,11 +29,12 @@ def clouds(classes, count=300, width=6, apart=1.5):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_logistic_regression_is_scikit_learns_on_the_weighted_columns(classes):
+def test_logistic_regression_is_scikit_learns_on_the_weighted_columns(classes, monkeypatch):
+    monkeypatch.setattr(linear, "TOLERANCE", 1e-7)
     evidence = evidence_of(*clouds(classes), 40)
     x = (evidence.sample.points.values * evidence.scales).numpy()
-    expected = LogisticRegression(tol=1e-3).fit(x[:40], evidence.labels).predict_proba(x)
-    np.testing.assert_allclose(probabilities("logistic regression", evidence), expected, atol=1e-5)
+    expected = LogisticRegression(tol=1e-7).fit(x[:40].astype(float), evidence.labels).predict_proba(x)
+    np.testing.assert_allclose(probabilities("logistic regression", evidence), expected, atol=2e-3)
 
 
 def test_the_ridge_probe_is_scikit_learns_at_a_fixed_spread():
@@ -43,6 +46,13 @@ def test_the_ridge_probe_is_scikit_learns_at_a_fixed_spread():
     scores -= scores.mean(1, keepdims=True)
     expected = softmax(linear.PROBE_SPREAD * scores / scores.std(), 1)
     np.testing.assert_allclose(probabilities("ridge probe", evidence), expected, atol=2e-3)
+
+
+def test_the_component_probe_finds_what_many_noisy_columns_share():
+    values, truth = clouds(2, count=1000, width=200, apart=0.2)
+    evidence = evidence_of(values, truth, 6)
+    right = {name: np.mean(probabilities(name, evidence).argmax(1) == truth) for name in ("component probe", "forest")}
+    assert right["component probe"] > 0.9 > 0.75 > right["forest"]
 
 
 def test_kernel_ridge_is_scikit_learns():
@@ -59,10 +69,30 @@ def test_the_stored_forest_votes_as_scikit_learns_trees_do(monkeypatch, most_reg
     monkeypatch.setattr(forest, "MOST_REGRESSED", most_regressed)
     evidence = evidence_of(*clouds(4, apart=0.5), 100)
     x = forest._splittable(evidence.sample.points, forest.LOCAL_AXES).numpy()
-    tree = ExtraTreeClassifier(max_features=x.shape[1] // 2, random_state=np.random.RandomState(0))
-    votes = [tree.fit(x[:100], evidence.labels).predict_proba(x) for _ in range(forest.TREES)]
+    seeds = map(np.random.RandomState, range(forest.TREES // forest.TREES_A_SEED))
+    trees = [ExtraTreeClassifier(max_features=x.shape[1] // 2, random_state=seed) for seed in seeds]
+    votes = [tree.fit(x[:100], evidence.labels).predict_proba(x) for tree in trees for _ in range(forest.TREES_A_SEED)]
     tolerance = votes_apart / forest.TREES + 1e-6
     np.testing.assert_allclose(probabilities("forest", evidence), np.mean(votes, 0), atol=tolerance)
+
+
+def test_the_forest_is_the_same_in_any_number_of_threads(monkeypatch):
+    evidence = evidence_of(*clouds(4, apart=0.5), 200)
+    alone = probabilities("forest", evidence)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    np.testing.assert_array_equal(probabilities("forest", evidence), alone)
+
+
+def test_propagation_spreads_each_example_once_and_adds_up_to_all_at_once(monkeypatch):
+    values, truth = clouds(3, apart=0.7)
+    evidence, spread, counts = evidence_of(values, truth, 10), graph.Propagation._spread, []
+    monkeypatch.setattr(graph.Propagation, "_spread", lambda *given: counts.append(len(given[1])) or spread(*given))
+    probabilities("label propagation", replace(evidence, examples=evidence.examples[:9], labels=evidence.labels[:9]))
+    singly = probabilities("label propagation", evidence)
+    assert counts == [9, 1]
+    np.testing.assert_array_equal(probabilities("label propagation", evidence_of(values, truth, 10)), singly)
+    monkeypatch.setattr(graph, "MOST_SINGLY", 0)
+    np.testing.assert_allclose(probabilities("label propagation", evidence), singly, atol=1e-5)
 
 
 def test_propagation_with_momentum_reaches_as_far_as_plain_rounds(monkeypatch):

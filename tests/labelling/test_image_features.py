@@ -14,6 +14,7 @@ from latentune.features import FEATURISERS, visual_words
 from latentune.labelling import feature_index
 from latentune.labelling.encoders import Encoders
 from latentune.labelling.heads.ensemble import kernel_shares
+from latentune.labelling.pretraining import Pretrained
 from latentune.vae.fitting import Network
 
 TURNING = ("colours", "textures", "coloured textures", "outline")
@@ -171,7 +172,7 @@ def test_an_exported_labeller_takes_the_finer_images_as_a_second_input(cli):
 def test_items_beyond_the_sample_get_the_same_features_whether_or_not_they_are_kept(cells, monkeypatch):
     data, model = cells
     monkeypatch.setattr(feature_index, "LARGEST_SAMPLE", 40)
-    index = feature_index.FeatureIndex(model, data, 0, Encoders(Network()))
+    index = feature_index.FeatureIndex(Pretrained(model), data, 0, Encoders(Network()))
     kept, fresh = index.features(slice(None)), index._computed(slice(None))
     for name, points in fresh.points.items():
         torch.testing.assert_close(vars(kept.points[name]), vars(points))

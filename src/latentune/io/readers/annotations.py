@@ -48,7 +48,9 @@ def read_labels(
     with suppress(LatentuneError):  # the next reading then says all that the table lacks
         sheet = read_sheet(path, (ids,), labels, encoding, labels[0])
     if sheet and (found := ticked_in(sheet, str(path), data, ids, labels)):
-        return replace(data.with_labels(_placed(found.labels.tolist(), sheet, data, ids, path)), codes=found.codes), sheet
+        return replace(
+            data.with_labels(_placed(found.labels.tolist(), sheet, data, ids, path)), codes=found.codes
+        ), sheet
     labels = ["label"] if isinstance(labels, Ticks) else labels
     if not (sheet and find_name(labels[0], list(sheet.columns))):
         sheet = read_sheet(path, required=(ids, labels), encoding=encoding, label=labels[0])

@@ -175,7 +175,9 @@ class Ensemble(FittedHead):
         roles = list(recipe)
         fitted = _fitted(roles, training)
         of_items = fitted.log_probabilities(training.items)
-        by_fold = [(_fitted(roles, training.without(fold), is_trial=True), training.examples[fold]) for fold in training.folds]
+        by_fold = [
+            (_fitted(roles, training.without(fold), is_trial=True), training.examples[fold]) for fold in training.folds
+        ]
         of_folds = [own.log_probabilities(examples) for own, examples in by_fold]
         of_held_out = torch.cat([of_items[:0], *of_folds])
         truth = training.labels[training.held_out].numpy()
