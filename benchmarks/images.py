@@ -132,7 +132,7 @@ def ablation(name, data, draws):
         return [labelled(data, few, model) for few in draws]
 
     def shares_not_guessed():
-        with patch.object(head, "BY_SHARE", 0):
+        with patch.object(head, "BY_SHARE", {}):
             return as_it_is()
 
     def elbo_alone():

@@ -77,9 +77,9 @@ FOR_IMAGES = {
 PRIOR_SHARES = {LEARNED: 4.0, MIRRORED: 2.0, PRETRAINED: 6.0}
 #: Of the largest share. A descriptor with less is not worth its time, and is left out.
 LEAST_SHARE = 0.1
-#: The members that read images favour equal classes, so a class's logit gains so much times its guessed share.
-#: The usual logarithm would magnify the noise in small shares.
-BY_SHARE = 2.0
+#: Ridge regression and label propagation favour equal classes. So in a recipe with one of these roles, a class's logit
+#: gains so much times its guessed share. The usual logarithm would magnify the noise in small shares.
+BY_SHARE = {Role("ridge probe", DESCRIPTORS): 2.0, Role("ridge probe", INPUTS): 1.0}
 #: Beside files of any kind.
 FOR_USED_COLUMNS = {Role("logistic regression", USED_COLUMNS): 0.4, Role("forest", USED_COLUMNS): 0.4}
 #: For any featuriser of rows that the recipe does not name. Cross-validation raises these weights if it earns that.
@@ -233,10 +233,10 @@ def _fitted(roles: list[Role], training: TrainingSet, is_trial: bool = False) ->
         guesses = [shares[role].size * each.predict_proba(items[role.features]) for role, each in first.items()]
         pseudo_labels = torch.stack(guesses).sum(0) / sum(shares[role].size for role in first)
         bias = torch.zeros(pseudo_labels.shape[1])
-        if roles[0].features == DESCRIPTORS:
+        if by_share := sum(BY_SHARE.get(role, 0) for role in roles):
             # Any used columns count too. Else images that tell nothing would decide the guess.
             sizes = {role.features: share.size for role, share in shares.items() if kinds[role].goes_first}
-            bias = BY_SHARE * class_shares(sizes, training)
+            bias = by_share * class_shares(sizes, training)
             pseudo_labels = torch.nn.functional.normalize(pseudo_labels * bias.exp(), p=1)
         informed = {name: replace(each, pseudo_labels=pseudo_labels) for name, each in evidence.items()}
         fitted = {role: first.get(role) or kind.fit(informed[role.features]) for role, kind in kinds.items()}
