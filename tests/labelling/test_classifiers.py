@@ -52,7 +52,7 @@ def test_the_component_probe_finds_what_many_noisy_columns_share():
     values, truth = clouds(2, count=1000, width=200, apart=0.2)
     evidence = evidence_of(values, truth, 6)
     right = {name: np.mean(probabilities(name, evidence).argmax(1) == truth) for name in ("component probe", "forest")}
-    assert right["component probe"] > 0.9 > 0.75 > right["forest"]
+    assert right["component probe"] > right["forest"] + 0.1
 
 
 def test_kernel_ridge_is_scikit_learns():

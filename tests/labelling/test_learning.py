@@ -59,13 +59,14 @@ def test_each_fold_is_scored_under_the_weights_of_the_others():
     assert first[1] > 0.8 and second[0] > 0.8
 
 
-def test_among_few_labels_a_held_out_one_has_no_part_in_its_own_prediction(blobs, blob_base):
-    training = lt.Labeller(blob_base, augment="none").fit(blobs.keep_labels(0.1))._own.fit.training
+@pytest.mark.parametrize(("share", "logits"), [(0.1, "of_held_out"), (0.17, "untuned")])
+def test_a_held_out_label_has_no_part_in_its_own_prediction(blobs, blob_base, share, logits):
+    training = lt.Labeller(blob_base, augment="none").fit(blobs.keep_labels(share))._own.fit.training
     fold = training.folds[0]
     labels = training.labels.clone()
     labels[fold] = labels[fold].roll(1)
     before, after = (Ensemble.cross_validate(each) for each in (training, replace(training, labels=labels)))
-    own = [each.of_held_out[: len(fold)] - each.head.bias for each in (before, after)]
+    own = [getattr(each, logits)[: len(fold)] - each.head.bias for each in (before, after)]
     torch.testing.assert_close(*own)
     assert not torch.allclose(before.head.weights, after.head.weights, atol=0.01)
 

@@ -92,7 +92,7 @@ def test_sure_is_a_threshold_on_the_confidence_that_rises_with_the_promise(blank
     labeller = blank.update(first_of("abcd", 6))
     known = labeller.assess(sure=0.93).query("status in ('sure', 'unsure')")
     data = rows_of(TRUTH).assign(label=pd.Series(first_of("abcd", 6)))
-    summary = lt.Labeller(labeller.without_head, sure=0.93).fit(data).summary
+    summary = lt.Labeller(sure=0.93).fit(data).summary
     assert ((known["status"] == "sure") == (known["confidence"] >= summary["sure_from"])).all()
     assert summary["sure_from"] >= 0.93 and known["status"].nunique() == 2
     assert summary["sure"] == (known["status"] == "sure").sum() < labeller.summary["sure"]

@@ -41,13 +41,13 @@ def data():
 
 
 @pytest.fixture(scope="module")
-def labeller(data):
-    return lt.Labeller(**QUICK).fit(data)
+def network(data):
+    return lt.pretrain(data, objective="views", **QUICK)
 
 
 @pytest.fixture(scope="module")
-def network(labeller):
-    return labeller.without_head
+def labeller(data, network):
+    return lt.Labeller(network).fit(data)
 
 
 @pytest.fixture(scope="module")

@@ -119,27 +119,31 @@ def runs(tmp_path, monkeypatch):
     return started
 
 
+def vae_of(sheet, **settings):
+    return lt.Labeller(**settings).fit(sheet).without_head.fingerprint()
+
+
 def test_the_cache_goes_by_the_items_and_the_settings(sheet, runs):
-    first = lt.label(sheet, **QUICK).table
-    assert lt.label(sheet, **QUICK).table.equals(first)
-    lt.label(sheet.assign(label=sheet["label"].where(sheet.index != 99, "a"), id=sheet["id"] + "!"), **QUICK)
+    first = vae_of(sheet, **QUICK)
+    assert vae_of(sheet, **QUICK) == first
+    vae_of(sheet.assign(label=sheet["label"].where(sheet.index != 99, "a"), id=sheet["id"] + "!"), **QUICK)
     assert len(runs) == 1
-    lt.label(sheet.assign(x0=sheet["x0"].where(sheet.index != 99, 0.5)), **QUICK)
-    lt.label(sheet, seed=1, **QUICK)
-    lt.label(sheet, **QUICK | {"steps": 16})
+    vae_of(sheet.assign(x0=sheet["x0"].where(sheet.index != 99, 0.5)), **QUICK)
+    vae_of(sheet, seed=1, **QUICK)
+    vae_of(sheet, **QUICK | {"steps": 16})
     assert len(runs) == 4
 
 
 @pytest.mark.parametrize("damage", ["a changed bit", "cut short", "unwritable"])
 def test_a_broken_cache_costs_only_time(sheet, runs, tmp_path, damage):
-    first = lt.label(sheet, **QUICK).table
+    first = vae_of(sheet, **QUICK)
     (path,) = (tmp_path / "cache").rglob("run")
     stored = path.read_bytes()
     path.write_bytes(stored[:-9] + bytes([stored[-9] ^ 1]) + stored[-8:] if damage == "a changed bit" else stored[:99])
     if damage == "unwritable":
         shutil.rmtree(tmp_path / "cache")
         (tmp_path / "cache").touch()
-    assert lt.label(sheet, **QUICK).table.equals(first)
+    assert vae_of(sheet, **QUICK) == first
     assert len(runs) == 2
 
 

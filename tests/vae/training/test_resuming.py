@@ -100,14 +100,15 @@ def test_a_signal_saves_and_says_how_to_go_on(number, cli, signal_at):
 
 def test_label_goes_on_from_where_it_was(cli, signal_at, blobs, monkeypatch):
     np.savez("d.npz", x=blobs.read(slice(None), (10,)), y=blobs.keep_labels(0.1).labels)
-    command = ("label", "d.npz", "--steps", 5, "--device", "cpu", "-o")
-    cli(*command, "whole.csv")
+    command = ("label", "d.npz", "--steps", 5, "--device", "cpu", "--save-model")
+    cli(*command, "whole", "-o", "whole.csv")
     monkeypatch.setenv("LATENTUNE_CACHE", "another cache")
     taken = signal_at(3)
-    cli(*command, "out.csv", status=130)
-    cli(*command, "out.csv", "--resume")
+    cli(*command, "out", "-o", "out.csv", status=130)
+    cli(*command, "out", "-o", "out.csv", "--resume")
     assert taken == [0, 1, 2, 3, 4]
     assert Path("out.csv").read_text() == Path("whole.csv").read_text()
+    assert same_weights(lt.load_model("out"), lt.load_model("whole"))
 
 
 def test_starting_again_sets_the_old_run_aside(cli, signal_at):

@@ -233,8 +233,10 @@ class ValidatedClasses(Validation):
             return without_estimate(training, f"{FEWEST_HELD_OUT} in classes that have two or more")
         probabilities, truth = self.of_held_out.numpy(), examples.labels[held]
         chosen, counts = int(training.is_chosen[held].sum()), np.bincount(truth)
+        # Tuning makes luck look like skill far more often than the test allows for.
+        untuned = probabilities if self.logits.untuned is None else self.logits.untuned.numpy()
         may_be_guessing = not (
-            mostly_chosen(chosen, len(held)) or beats_guessing(probabilities, truth, training.independence)
+            mostly_chosen(chosen, len(held)) or beats_guessing(untuned, truth, training.independence)
         )
         caveats = caveats_on_held_out(training, examples, may_be_guessing)
         if (covered := np.count_nonzero(counts)) < len(examples.classes):

@@ -175,10 +175,8 @@ class Ensemble(FittedHead):
         roles = list(recipe)
         fitted = _fitted(roles, training)
         of_items = fitted.log_probabilities(training.items)
-        by_fold = [
-            (_fitted(roles, training.without(fold), is_trial=True), training.examples[fold]) for fold in training.folds
-        ]
-        of_folds = [own.log_probabilities(examples) for own, examples in by_fold]
+        trials = [(_fitted(roles, training.without(fold), is_trial=True), fold) for fold in training.folds]
+        of_folds = [own.log_probabilities(training.examples[fold]) for own, fold in trials]
         of_held_out = torch.cat([of_items[:0], *of_folds])
         truth = training.labels[training.held_out].numpy()
         usual = np.array(list(recipe.values()))
@@ -192,10 +190,12 @@ class Ensemble(FittedHead):
                 (logits + bias) / cls.usual_temperature, training.drifted
             )
         truths = [training.labels[fold] for fold in training.folds]
-        weighted = map(torch.matmul, of_folds, weights_by_fold(usual, of_folds, truths))
-        held_logits = torch.cat([logits[:0], *map(torch.add, weighted, (own.bias for own, _ in by_fold))])
+        held_bias = torch.cat([logits[:0], *(own.bias.expand(len(fold), -1) for own, fold in trials)]) + bias
+        tuned = torch.cat([logits[:0], *map(torch.matmul, of_folds, weights_by_fold(usual, of_folds, truths))])
+        untuned = of_held_out @ torch.tensor(usual).float()
         of_members = torch.stack([size * weights[role] for role, size in fitted.shares])
-        return CrossValidated(cls(fitted.members, of_members, fitted.bias + bias), logits + bias, held_logits + bias)
+        head = cls(fitted.members, of_members, fitted.bias + bias)
+        return CrossValidated(head, logits + bias, tuned + held_bias, untuned + held_bias)
 
     def shares_of_members(self) -> dict[str, float]:
         shares = self.weights / self.weights.sum()
