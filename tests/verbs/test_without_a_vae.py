@@ -66,11 +66,13 @@ def test_an_estimator_trains_its_vae_when_asked_and_reads_rows_as_at_fit(sheet):
     np.testing.assert_array_equal(model.predict_proba(lt.load_data(rows)), fitted.predict_proba(rows))
 
 
-def test_a_given_vae_is_read_and_so_is_one_of_text(sheet):
+def test_a_given_vae_is_read_and_so_is_one_of_text_or_counts(sheet):
     words = np.random.default_rng(0).choice(["red", "green", "tall", "short", "old", "new", "wet"], (150, 5))
     with_text = lt.Labeller(backbone="none", **QUICK).fit(sheet.assign(note=list(map(" ".join, words))))
+    counts = np.random.default_rng(0).poisson(3, (150, 6))
+    of_counts = lt.Labeller(**QUICK).fit(lt.load_data(counts, labels=sheet["label"], counts=True))
     given = lt.Labeller(lt.pretrain(sheet, objective="views", **QUICK)).fit(sheet)
-    for labeller in (with_text, given):
+    for labeller in (with_text, of_counts, given):
         assert "linear probe on learned features" in labeller.summary["weights"]
 
 

@@ -147,7 +147,7 @@ class Labeller:
     def fit(self, data: Data) -> Self:
         """Pretrains on the items, which is slow and cached, and then fits the head to their labels.
 
-        The labels of a table without text need no VAE. There, it is pretrained only for `model` or `save`.
+        The labels of a table without text or counts need no VAE, so one is pretrained only for `model` or `save`.
 
         Args:
             data: Anything that `load_data` takes. Any number of its items may have labels.

@@ -14,9 +14,8 @@ from latentune.labelling.model_with_head import predictor_of
 from latentune.labelling.predictor import Predictor
 from latentune.messages import notice
 from latentune.options import Augment, chosen, flag_of, refuse_unused
-from latentune.preprocessing import fit_preprocessing
+from latentune.preprocessing import OfItems, fit_preprocessing
 from latentune.preprocessing.inputs import mention_differences
-from latentune.preprocessing.phrases import texts_in
 from latentune.preprocessing.pretrained import running_on
 from latentune.vae.adapter import needs_adapter, new_adapter
 from latentune.vae.fitting import Fitting, Network
@@ -81,14 +80,14 @@ def from_base(
 
 
 def from_scratch(data: Dataset, augment: Augment | None, network: Network, run: Training) -> Pretrained:
-    """The labels of a table gain nothing from a VAE, unless it has text."""
+    """The labels of a table gain nothing from a VAE, unless it has text, counts or genes."""
     training = partial(pretrained, data, None, _plan(augment), run=run)
     if len(data.items.shape) != 1:
         return Pretrained(training(network))
     with running_on(choose_device(run.device)):
         preprocessing = fit_preprocessing(data, network.size, network.backbone)
     network = replace(network, preprocessing=preprocessing)
-    if texts_in(preprocessing):
+    if _has_text_or_genes(preprocessing):
         return Pretrained(training(network))
     if ranks.count() > 1:  # they train together, and later one of them might ask alone
         return Pretrained(training(network), is_read=False)
@@ -99,6 +98,12 @@ def from_scratch(data: Dataset, augment: Augment | None, network: Network, run: 
     with seeded(run.seed):
         untrained = Fitting(None, data.subset(slice(1)), run, network).model
     return Pretrained(untrained, is_read=False, postponed=partial(training, network))
+
+
+def _has_text_or_genes(preprocessing: OfItems) -> bool:
+    if preprocessing.kind != "table":
+        return False
+    return bool(preprocessing.expression) or any(each.kind in ("text", "count") for each in preprocessing.features)
 
 
 def _plan(augment: Augment | None) -> Pretraining:
