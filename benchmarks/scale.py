@@ -1,7 +1,6 @@
 """Time and peak memory of whole commands as the data grows. Needs Linux.
 
 python benchmarks/scale.py first
-python benchmarks/scale.py label
 python benchmarks/scale.py update
 python benchmarks/scale.py large
 python benchmarks/scale.py reading 10000 100000 1000000
@@ -78,18 +77,13 @@ def write_table(path, *size):
     table_of(*size).to_csv(path, index=False)
 
 
-def label_table(scratch, rows, labels, columns=50):
+def label_table(scratch, rows, labels, columns):
     # In another process, since a command's peak would otherwise start from this one's.
     with ProcessPoolExecutor(1) as pool:
         pool.submit(write_table, scratch / "table.csv", rows, labels, columns).result()
     empty_cache(scratch)
     arguments = ("label", scratch / "table.csv", "-o", scratch / "labels.csv", "--force")
     return run(f"label, {rows:,} rows of {columns} columns, {labels:,} labels", *arguments)
-
-
-def label(scratch):
-    for rows, labels in ((2000, 60), (20_000, 5000), (100_000, 1000), (100_000, 5000)):
-        label_table(scratch, rows, labels)
 
 
 def first(scratch):
@@ -334,7 +328,7 @@ def million(scratch):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    on_tables = (first, label, update, large, reading, text)
+    on_tables = (first, update, large, reading, text)
     benchmarks = {
         each.__name__: each for each in (*on_tables, backbone, start, label_images, images, million, report, dsprites)
     }

@@ -82,10 +82,11 @@ def test_settings_for_images_are_refused_before_any_vae_is_wanted(sheet, setting
         lt.label(sheet, **setting)
 
 
-def test_the_vae_of_a_report_leaves_no_checkpoint(sheet, cli):
+def test_the_vae_of_a_report_leaves_no_checkpoint_and_gets_no_credit(sheet, cli):
     sheet.to_csv("rows.csv", index=False)
     cli("label", "rows.csv", "-o", "labels.csv", "--report", "page.html", "--steps", 4, "--checkpoint-every", 2)
     assert {path.name for path in Path().iterdir()} == {"rows.csv", "labels.csv", "page.html"}
+    assert "features of a variational autoencoder" not in Path("page.html").read_text()
 
 
 def test_a_table_of_labels_is_parsed_once(sheet, tmp_path, monkeypatch):

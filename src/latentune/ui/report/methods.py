@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
-from latentune.features import IMAGE_AND_TEXT, INPUTS, USED_COLUMNS, reading_items
+from latentune.features import IMAGE_AND_TEXT, INPUTS, LEARNED, USED_COLUMNS, reading_items
 from latentune.features.vision import Vision
 from latentune.labelling.inference.sure import RISK
 from latentune.labelling.model_with_head import ModelWithHead
@@ -96,7 +96,7 @@ def _features(model: ModelWithHead, view: View) -> str:
     parts = [OWN_INPUTS[config.preprocessing.kind]] if config.preprocessing.kind in OWN_INPUTS else []
     parts += [f"the embeddings of {name}" for name in encoders]
     parts += ["the chosen columns of the sheet"] * (USED_COLUMNS in featurisers)
-    if view.always_reads_vae or INPUTS not in featurisers:
+    if (view.always_reads_vae and LEARNED in featurisers) or INPUTS not in featurisers:
         parts.append(f"features of a variational autoencoder with {config.latents} latents, {trained}")
     return "; and on ".join(parts)
 
