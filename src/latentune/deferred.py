@@ -15,16 +15,20 @@ class _Deferred:
 
 
 if TYPE_CHECKING:
+    import joblib
     import pandas as pd
+    import threadpoolctl
     import tifffile
     import torch
     from scipy import fft, signal, sparse
 else:
+    joblib = _Deferred("joblib")
     pd = _Deferred("pandas")
+    threadpoolctl = _Deferred("threadpoolctl")
     tifffile = _Deferred("tifffile")
     torch = _Deferred("torch")
     fft = _Deferred("scipy.fft")
     signal = _Deferred("scipy.signal")
     sparse = _Deferred("scipy.sparse")
 
-__all__ = ["fft", "pd", "signal", "sparse", "tifffile", "torch"]
+__all__ = ["fft", "joblib", "pd", "signal", "sparse", "threadpoolctl", "tifffile", "torch"]

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import latentune as lt
 from latentune import options
 from latentune.cli import flags
-from latentune.cli.running import Out, show
+from latentune.cli.running import Out, factor_lines, show
 from latentune.messages import notice
 
 COLUMNS_LISTED = 100
@@ -62,6 +62,8 @@ def info(
     if model:
         described = _facts_of(model)
         if not json:
+            described |= factor_lines(described)
+            described.pop("groups", None)
             for number, step in enumerate(described.pop("history"), 1):
                 details = {"items": step["items"], **step["settings"], **step["results"]}
                 described[f"{number}. {step['verb']}"] = {"data": step["data"], **details}

@@ -11,7 +11,7 @@ from typer import Option
 import latentune as lt
 from latentune import machine, options
 from latentune.cli import flags
-from latentune.cli.running import Out, beside, one_run, show
+from latentune.cli.running import Out, beside, factor_lines, one_run, show
 
 OBJECTIVES_HELP = (
     f"{', '.join(get_args(options.Objective))}, or your own as FILE.py:CLASS or MODULE:CLASS. views is contrastive; "
@@ -90,18 +90,17 @@ def disentangle(
         ),
     ] = None,
     encoder: flags.Encoder = None,
-    aggregate: Annotated[options.Aggregate, Option(help="How shared dimensions are averaged.")] = "gvae",
+    aggregate: Annotated[options.Aggregate, Option(help="How the paper's loss averages.")] = "gvae",
     divergence: Annotated[options.Divergence, Option(help="The KL that finds what changed.")] = "one-way",
-    sharing: Annotated[options.SharingRule, Option(help="soft lets shared factors drift a little.")] = "hard",
+    sharing: Annotated[options.SharingRule, Option(help="For the paper's loss: soft allows some drift.")] = "hard",
     strength: Annotated[
         list[float] | None, Option(help="β. Repeat it to keep the best on held-out pairs. [default: 1]")
     ] = None,
     sparsity: Annotated[
-        float | None,
-        Option(help="Weighs the penalties on changes; 0 is the paper's loss. [default: pixels or columns / 400 / K]"),
+        float | None, Option(help="For the paper's loss: add an L1 penalty on changes, of this weight.")
     ] = None,
     keep_axes: Annotated[
-        bool, Option("--keep-axes", help="Do not solve for new axes: train on from those there are.")
+        bool, Option("--keep-axes", help="Train on from the model's axes, by the paper's loss.")
     ] = False,
     tries: Annotated[int, Option(help="Train this many seeds, and keep the best on held-out pairs.")] = 1,
 ) -> None:
@@ -162,5 +161,6 @@ def _save(model: "lt.Model", output: Path, out: Out) -> None:
         return
     model.save(output, out.force)
     step = model.config.history[-1]
-    final = {name: curve[-1] for name, curve in step.curves.items() if name != "step"}
-    show({"output": str(output), **step.results, **{f"training_{name}": v for name, v in final.items()}}, out.json)
+    final = {f"training_{name}": curve[-1] for name, curve in step.curves.items() if name != "step"}
+    found = factor_lines(model.describe()) if model.groups and not out.json else {}
+    show({"output": str(output), **step.results, **final, **found}, out.json)

@@ -12,7 +12,9 @@ from latentune.data import Dataset
 from latentune.data.images.measures import measure
 from latentune.messages import LatentuneError, notice, some_of
 from latentune.preprocessing.inputs import stream
+from latentune.vae.config import Group
 from latentune.vae.embedding import Embedding
+from latentune.vae.groups import unrolled
 from latentune.vae.model import Model
 
 #: An axis is active if its items spread this much, against their uncertainty. Burda et al. (2016) ask as much of 1.
@@ -20,9 +22,13 @@ ACTIVE_SPREAD = 0.01
 ITEMS_SAMPLED = 5000
 #: More bins follow a curve more closely, and each holds fewer items.
 BINS = 12
+#: A known factor's values may be names, so they are binned only if each has fewer items than this.
+ITEMS_A_VALUE = 5
 #: An axis follows whatever explains this share of its variance, and at least half as much as the best does.
 LEAST_SHARE = 0.1
 MOST_NAMED = 3
+#: The rank correlation from which something is said to fall along an axis.
+FALLING = -0.2
 
 
 def active_axes(model: Model, embedding: Embedding) -> tuple[np.ndarray, np.ndarray | None]:
@@ -31,17 +37,32 @@ def active_axes(model: Model, embedding: Embedding) -> tuple[np.ndarray, np.ndar
     if not model.config.decoder_trained:  # nor then are its variances
         return np.argsort(-spread, kind="stable")[: (spread > 0).sum()], None
     signal = spread / embedding.variance.mean(0)
+    for group in model.groups:
+        if group.kind == "choice":  # however sharp, it tells only which of its states an item is in
+            signal[group.axes[0]] = min(signal[group.axes[0]], group.states**2 - 1)
     return np.argsort(-signal, kind="stable")[: (signal > ACTIVE_SPREAD).sum()], np.log2(1 + signal) / 2
 
 
-def mention_lost_names(model: Model) -> None:
-    if names := model.config.axis_names:
-        notice(f"The axes will move, so the new model does not keep the names {some_of(names.values())}.")
+def forget_names(model: Model, keeps_groups: bool = False) -> None:
+    """Of the axes that are about to move."""
+    names, fixed = model.config.axis_names, [group.axes[0] for group in model.groups if keeps_groups]
+    if lost := [name for axis, name in names.items() if axis not in fixed]:
+        notice(f"The axes will move, so the new model does not keep the names {some_of(lost)}.")
+    model.configure(axis_names={axis: name for axis, name in names.items() if axis in fixed})
+
+
+def group_of(model: Model, axis: int) -> Group | None:
+    return next((group for group in model.groups if axis in group.axes), None)
+
+
+def axes_with(model: Model, axis: int) -> tuple[int, ...]:
+    """All those of its factor. An axis in no group stands alone."""
+    return group.axes if (group := group_of(model, axis)) else (axis,)
 
 
 def axis_number(model: Model, axis: int | str, count: int) -> int:
     """From a number below `count`, or a name."""
-    numbers = {name: number for number, name in model.config.axis_names.items()}
+    numbers = {name: number for number, name in [*model.config.axis_names.items(), *model.axis_names.items()]}
     if axis in numbers:
         return numbers[str(axis)]
     if str(axis).isdecimal() and int(axis) < count:
@@ -51,15 +72,23 @@ def axis_number(model: Model, axis: int | str, count: int) -> int:
 
 
 def with_axis_names(base: Model, names: Mapping[int | str, str]) -> Model:
-    given = {axis_number(base, axis, base.config.latents): name.strip() for axis, name in names.items()}
+    """To name any axis of a group is to name its factor."""
+    given: dict[int, str] = {}
+    for axis, name in names.items():
+        first, *others = axes_with(base, axis_number(base, axis, base.config.latents))
+        if given.setdefault(first, name.strip()) != name.strip() and others:
+            raise LatentuneError(
+                f"Axes {first} to {others[-1]} are one factor, which has one name. Name only one of them."
+            )
     named = {number: name for number, name in sorted((base.config.axis_names | given).items()) if name}
-    for name in named.values():
-        if name.isdecimal() or list(named.values()).count(name) > 1:
+    model = deepcopy(base)
+    model.configure(axis_names=named)
+    taken = [name for _, name in {*named.items(), *model.axis_names.items()}]
+    for name in sorted(taken):
+        if name.isdecimal() or taken.count(name) > 1:
             raise LatentuneError(
                 f"{name!r} would stand for two axes. Give each a name of its own that is not a number."
             )
-    model = deepcopy(base)
-    model.configure(axis_names=named)
     return model
 
 
@@ -68,17 +97,23 @@ def meanings_of_axes(model: Model, data: Dataset) -> pd.DataFrame:
     data = data.subset(np.sort(np.random.default_rng(0).permutation(len(data))[:ITEMS_SAMPLED]))
     embedding = model.embed(data)
     active, bits = active_axes(model, embedding)
-    means = pd.DataFrame(embedding.mean[:, active].astype(float), columns=active)
+    points, axes = unrolled(model.vae, model.groups, torch.from_numpy(embedding.mean))
+    places = pd.DataFrame(points.double().numpy(), columns=axes)[active]
     known = _known_of(model, data)
-    shares = pd.DataFrame({name: _shares(means, values) for name, values in known.items()}, index=active)
+    exact = [name for name in data.factor_names if known[name].nunique() * ITEMS_A_VALUE <= len(data)]
+    shares = pd.DataFrame({name: _shares(places, own, name in exact) for name, own in known.items()}, index=active)
     rows = []
     for axis, own in zip(active.tolist(), shares.to_numpy(), strict=True):
         best = pd.Series(own, shares.columns).nlargest(MOST_NAMED)
         followed = best.index[best >= max(LEAST_SHARE, best.max() / 2)]
-        follows = ", ".join(_signed(name, known[name], means[axis]) for name in followed)
+        group = group_of(model, axis)
+        rises_or_falls = not group or group.kind in ("line", "space")
+        follows = ", ".join(_signed(name, known[name], places[axis]) if rises_or_falls else name for name in followed)
         information = math.nan if bits is None else round(float(bits[axis]), 2)
-        rows.append((axis, model.config.axis_names.get(axis, ""), information, follows, round(best.max(), 2)))
-    return pd.DataFrame(rows, columns=["axis", "name", "bits", "follows", "share"])
+        factor = (group.axes[0], group.kind, group.states) if group else (None, "", None)
+        rows.append((axis, model.axis_names.get(axis, ""), information, follows, round(best.max(), 2), *factor))
+    table = pd.DataFrame(rows, columns=["axis", "name", "bits", "follows", "share", "factor", "kind", "states"])
+    return table.astype({"factor": "Int64", "states": "Int64"})
 
 
 def _known_of(model: Model, data: Dataset) -> dict[str, pd.Series]:
@@ -98,18 +133,17 @@ def _known_of(model: Model, data: Dataset) -> dict[str, pd.Series]:
     return {name: pd.Series(values) for name, values in known.items()}
 
 
-def _shares(means: pd.DataFrame, values: pd.Series) -> pd.Series:
-    """Of each axis's variance, less what so many groups would explain by chance."""
-    is_graded = values.dtype.kind in "iuf" and values.nunique() > BINS
-    groups = means.groupby(
-        pd.qcut(values, BINS, labels=False, duplicates="drop") if is_graded else values, dropna=False
-    )
-    spare = len(means) - groups.ngroups
-    if spare < len(means) / 2:  # as in a column of texts, which are all different
-        return pd.Series(0.0, means.columns)
-    return (1 - (means - groups.transform("mean")).pow(2).sum() / spare / means.var()).clip(lower=0)
+def _shares(places: pd.DataFrame, values: pd.Series, is_exact: bool) -> pd.Series:
+    """Of each axis's variance, less what so many bins would explain by chance. An axis may have several columns."""
+    is_graded = not is_exact and values.dtype.kind in "iuf" and values.nunique() > BINS
+    bins = places.groupby(pd.qcut(values, BINS, labels=False, duplicates="drop") if is_graded else values, dropna=False)
+    spare = len(places) - bins.ngroups
+    if spare < len(places) / 2:  # as in a column of texts, which are all different
+        return pd.Series(0.0, places.columns.unique())
+    left = (places - bins.transform("mean").to_numpy()).pow(2).sum() / spare
+    return (1 - left.groupby(level=0).sum() / places.var().groupby(level=0).sum()).clip(lower=0)
 
 
 def _signed(name: str, values: pd.Series, axis: pd.Series) -> str:
-    falls = values.dtype.kind in "iuf" and values.corr(axis, method="spearman") < 0
+    falls = values.dtype.kind in "iuf" and values.corr(axis, method="spearman") < FALLING
     return f"\N{MINUS SIGN}{name}" if falls else name

@@ -2,8 +2,9 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -15,9 +16,12 @@ from latentune.preprocessing.tables import TablePreprocessing
 from latentune.store.contents import FORMAT_VERSION, Contents, State, Stored, last_name, with_places
 
 MOST_INPUTS = 2**24
+MOST_STATES = 256
 HeadKind = Literal["barycentre", "reasoning", "matching", "relation", "context"]
+GroupKind = Literal["line", "circle", "choice", "space"]
 #: The last parts of the names of a network's tensors that are not learned by gradient.
 BUFFERS = {"background", "gain", "running_mean", "running_var", "num_batches_tracked"}
+BUFFERS |= {"centres", "values", "matrix", "variance", "states", "spacing"}
 
 
 class HeadConfig(Stored):
@@ -81,6 +85,26 @@ class SeenLabels(Stored):
         return SeenLabels(any_label=True) if self.by_id else self
 
 
+class Group(Stored):
+    """The latent axes that together follow one factor. `Model.groups` has those that `disentangle` found.
+
+    Args:
+        kind: A `line` has an order, a `circle` also ends where it began, and a `choice` has none. Each is one axis. A
+            `space` has too many states for one axis.
+        axes: Their numbers, as in `embed`. The factor goes by the first.
+        states: How many values of the factor the decoder knows. Along a line or a circle, it blends them.
+
+    Example:
+        >>> group = lt.Group(kind="space", axes=(1, 2), states=183)
+        >>> np.zeros((5, 10))[:, group.axes].shape
+        (5, 2)
+    """
+
+    kind: GroupKind
+    axes: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
+    states: Annotated[int, Field(ge=2, le=MOST_STATES)]
+
+
 class ModelConfig(Stored):
     preprocessing: Preprocessing
     #: If set, this text stands for the preprocessing in the fingerprint.
@@ -104,6 +128,10 @@ class ModelConfig(Stored):
     may_take_adapter: bool = False
     #: The KL by which `changes` tells what differs within a pair.
     divergence: Divergence = "one-way"
+    #: Whether its pairs were neighbours in time, so that the report takes any data's order for time.
+    reads_sequences: bool = False
+    #: The factors that `disentangle` found. Their axes are the first ones, in order.
+    groups: tuple[Group, ...] = ()
     axis_names: dict[NonNegativeInt, str] = Field(default_factory=dict)
     history: tuple[Step, ...] = ()
 
@@ -120,7 +148,19 @@ class ModelConfig(Stored):
             raise ValueError(f"its tensors are not for the {config.latents:,} latents that config.json asks for")
         if math.prod(config.preprocessing.input_shape) > max(MOST_INPUTS, sum(array.size for array in arrays)):
             raise ValueError("its tensors are not for the size of input that config.json asks for")
+        config._check_groups(state.arrays)
         return config
+
+    def _check_groups(self, arrays: Mapping[str, np.ndarray]) -> None:
+        axes = [axis for group in self.groups for axis in group.axes]
+        if len(axes) > self.latents or axes != list(range(len(axes))):
+            raise ValueError(f"the groups in config.json are not on the first of its {self.latents:,} axes, in order")
+        if any(len(group.axes) > 1 and group.kind != "space" for group in self.groups):
+            raise ValueError("a line, a circle or a choice in config.json has more than one axis")
+        found = (re.fullmatch(r"vae\.decoder\.\w+\.weights\.(\d+)\.states", name) for name in arrays)
+        stored = {int(match[1]): arrays[match[0]].shape for match in found if match}
+        if stored != dict(enumerate((group.states, len(group.axes)) for group in self.groups)):
+            raise ValueError("its tensors are not for the groups that config.json asks for")
 
     @property
     def hashed_preprocessing(self) -> str:
@@ -160,6 +200,9 @@ def facts_of(contents: Contents) -> dict[str, Any]:
     learned = [name for name in arrays if name.startswith(("vae.", "head.")) and name.split(".")[-1] not in BUFFERS]
     predictor = contents.predictor.settings if contents.predictor else {}
     classes = list(predictor["target"]["classes"]) if predictor else []
+    groups = [
+        group.model_dump(mode="json") | {"name": config.axis_names.get(group.axes[0], "")} for group in config.groups
+    ]
     return {
         "format_version": FORMAT_VERSION,
         **config.preprocessing.describe(),
@@ -168,9 +211,10 @@ def facts_of(contents: Contents) -> dict[str, Any]:
         **({"encoder": config.encoder} if config.encoder else {}),
         "head": config.head.kind,
         "similarity": config.head.similarity,
-        "decorrelated": "latent_map.matrix" in arrays,
+        "decorrelated": contents.is_decorrelated,
         "parameters": sum(arrays[name].size for name in learned),
         **({"axis_names": config.axis_names} if config.axis_names else {}),
+        **({"groups": groups} if groups and not contents.is_decorrelated else {}),
         "labeller": bool(predictor.get("record")),
         **_sheet_of(predictor),
         **({"target": predictor["target"]["kind"], "predicts_by": predictor["head"]["kind"]} if predictor else {}),

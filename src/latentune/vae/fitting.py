@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from contextlib import nullcontext, suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,13 +22,14 @@ from latentune.preprocessing.inputs import Inputs
 from latentune.preprocessing.pretrained import running_on
 from latentune.store.cache import check_room, forget_unused
 from latentune.store.contents import frozen_models
-from latentune.vae.axes import mention_lost_names
+from latentune.vae.axes import forget_names
 from latentune.vae.config import ModelConfig, Step
 from latentune.vae.hints import is_same_place
 from latentune.vae.model import Model
 from latentune.vae.networks.architectures import LARGEST_UNFOLDED_SIDE
 from latentune.vae.own.code import OwnCode
 from latentune.vae.training import ranks
+from latentune.vae.training.checkpoint import STAGE
 from latentune.vae.training.convolutions import fast_convolutions
 from latentune.vae.training.loop import train
 from latentune.vae.training.method import Method
@@ -39,7 +40,7 @@ ITEMS_SURVEYED = 256
 FEW_LATENTS = 16
 MOST_LATENTS = 2**16
 #: Part of each key. Raise it when the same settings come to train another model.
-TRAINING_VERSION = 3
+TRAINING_VERSION = 5
 DIGEST_BYTES = 32
 
 
@@ -111,12 +112,18 @@ class Fitting:
             self._origin |= {"--likelihood": config.likelihood, "--size": config.preprocessing.input_shape}
         else:
             network.check_against(base)
-            self.model = _copy_for(base, data).to(device)
+            self.model = _copy_for(base, data, for_factors).to(device)
             self.inputs = Inputs(data, self.model.preprocessing, device)
             self._origin = {"starting model": self.model.fingerprint()}
         if network.encoder:
             self._origin["--encoder"] = network.encoder.digest
         self.model.check_hints(data)
+
+    def for_stage(self, training: Training, progress: str) -> "Fitting":
+        """For one of a run's stages, which share a checkpoint. Its identity holds the run's `progress`."""
+        stage = copy(self)
+        stage._training, stage._origin = training, self._origin | {STAGE: progress}
+        return stage
 
     def run(
         self, method: Method, verb: str, settings: dict[str, Any], pairs: np.ndarray | None = None, **derived: Any
@@ -205,13 +212,13 @@ def _likelihood_of(images: torch.Tensor) -> Likelihood:
     return "bernoulli" if ((images - 0.5).abs() > 0.4).float().mean() > 0.75 else "gaussian"
 
 
-def _copy_for(base: Model, data: Dataset) -> Model:
+def _copy_for(base: Model, data: Dataset, for_factors: bool) -> Model:
     model = deepcopy(base.alone())
     if model.latent_map:
         notice("Training moves the latent space, so its decorrelation is dropped. Decorrelate again afterwards.")
-    mention_lost_names(model)
+    forget_names(model, keeps_groups=not for_factors)
     model.latent_map = None
-    model.configure(views=1, axis_names={}, fine_tuned=False)
+    model.configure(views=1, fine_tuned=False)
     if model.config.preprocessing.kind == "vector":
         model.configure(preprocessing=model.config.preprocessing.named_after(data))
     return model

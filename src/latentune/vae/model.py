@@ -1,6 +1,7 @@
 """A generative model: its preprocessing, a VAE, a way to compare posteriors, and perhaps a latent map."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ from latentune.messages import LatentuneError, in_chunks
 from latentune.preprocessing.inputs import Preparing, as_floats, check_finite, stream
 from latentune.store.contents import Contents, State
 from latentune.store.folder import write_folder
-from latentune.vae.config import HeadConfig, ModelConfig, Step, facts_of, fingerprint_of
+from latentune.vae.config import Group, HeadConfig, ModelConfig, Step, facts_of, fingerprint_of
 from latentune.vae.corrvae.latent_map import LatentMap
 from latentune.vae.embedding import Embedding
 from latentune.vae.fewshot import COMPARISON_HEADS
 from latentune.vae.frozen import FrozenBase, FrozenFeatures
+from latentune.vae.groups import Geometry, geometries_of, unrolled
 from latentune.vae.hints import check_hints
 from latentune.vae.networks import VAE, ComparisonHead, Modules
 from latentune.version import __version__
@@ -107,6 +109,24 @@ class Model(nn.Module):
         return {}
 
     @property
+    def groups(self) -> tuple[Group, ...]:
+        """The axes that together follow each factor that `disentangle` found. Decorrelating mixes them again."""
+        return () if self.latent_map else self.config.groups
+
+    @property
+    def geometries(self) -> list[Geometry]:
+        return geometries_of(self.vae, self.groups)
+
+    @property
+    def axis_names(self) -> dict[int, str]:
+        """By number. A factor's name is stored at its first axis, and several axes are told apart as NAME_1, NAME_2."""
+        names = dict(self.config.axis_names)
+        for group in self.groups:
+            if len(group.axes) > 1 and (name := names.get(group.axes[0])):
+                names |= {axis: f"{name}_{place}" for place, axis in enumerate(group.axes, 1)}
+        return names
+
+    @property
     def own_encoder(self) -> str | None:
         """The name of the user's encoder, if this model or its base cannot be opened without one."""
         return self.base.model.own_encoder if self.base else self.config.encoder
@@ -138,7 +158,11 @@ class Model(nn.Module):
         arrays: dict[str, Any] = {name: whole.numpy() for name, whole in _joined(chunks, len(data)).items()}
         if data.factors is not None:
             arrays |= {"factors": data.factors, "factor_names": np.array(data.factor_names)}
-        if names := self.config.axis_names:
+        if self.groups:
+            numbers = {axis: group.axes[0] for group in self.groups for axis in group.axes}
+            arrays["group"] = np.array([numbers.get(axis, -1) for axis in range(self.config.latents)])
+            arrays["state"] = arrays["state"].astype(np.int64)
+        if names := self.axis_names:
             arrays["axis_names"] = np.array([names.get(axis, "") for axis in range(self.config.latents)])
         return Embedding(id=data.ids, fingerprint=self.fingerprint(), **arrays)
 
@@ -152,6 +176,9 @@ class Model(nn.Module):
         if self.config.private:
             parts["private_"] = whole[:, -d:]
         arrays = {prefix + name: value for prefix, part in parts.items() for name, value in vars(part).items()}
+        if geometries := self.geometries:
+            means = torch.cat([part.mean for prefix, part in parts.items() if prefix != "compared_"], 1)
+            arrays["state"] = torch.stack([geometry.state_of(means) for geometry in geometries], 1)
         if covariance:
             arrays["covariance"] = self.latent_map.covariance(own) if self.latent_map else own.variance.diag_embed()
         return arrays
@@ -187,8 +214,27 @@ class Model(nn.Module):
         return self._gathered(data, self.vae.encoder)
 
     def compared(self, data: Dataset) -> Gaussian:
-        """What the head compares, on the model's device: (N, views × d)."""
-        return self._gathered(data, self.in_views).map(lambda t: t.to(self.device))
+        """What the `comparer` takes, on the model's device: (N, views × D)."""
+        return self.comparable(self._gathered(data, self.in_views).map(lambda t: t.to(self.device)))
+
+    def comparable(self, posteriors: Gaussian) -> Gaussian:
+        """With any groups `unrolled`: (n, views × d) -> (n, views × D).
+
+        On its one axis, two states of a choice would average to an unrelated third, and a circle would be cut open.
+        """
+        if not self.config.groups or self.head.kind != "barycentre":  # other heads have learned the axes as they are
+            return posteriors
+        views = posteriors.map(lambda t: t.reshape(-1, self.config.latents))
+        points, axes = unrolled(self.vae, self.config.groups, views.mean)
+        width = posteriors.shape[1] // self.config.latents * len(axes)
+        return Gaussian(points, views.variance[:, axes]).map(lambda t: t.reshape(-1, width))
+
+    @property
+    def comparer(self) -> ComparisonHead:
+        """The head, for posteriors that are `comparable`. It shares the head's weights."""
+        head, blank = copy(self.head), torch.ones(1, self.config.latents)
+        head.latents = self.comparable(Gaussian(blank, blank)).shape[1]
+        return head
 
     def in_views(self, items: Tensor) -> Gaussian:
         return self.vae.encoder.in_views(items, self.config.views)

@@ -1,9 +1,7 @@
 """What is computed another way for speed gives what the plain way gives."""
 
-from contextlib import nullcontext
 from copy import deepcopy
 from functools import partial
-from typing import get_args
 
 import pytest
 import torch
@@ -12,9 +10,6 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, pixel_shuffle
 
 import latentune as lt
-from latentune.options import FewShotMethod, Objective
-from latentune.preprocessing.inputs import Inputs
-from latentune.vae import fitting
 from latentune.vae.networks.architectures import ARCHITECTURES, Unfold
 from latentune.vae.networks.likelihoods import Bernoulli
 from latentune.vae.training import convolutions
@@ -27,7 +22,7 @@ def with_gradients(function, *inputs):
     return output, torch.autograd.grad((output * weights).sum(), inputs)
 
 
-def assert_computes_the_same(network, x, bf16=False):
+def assert_computes_the_same(network, x, bf16=False, is_ours=True):
     """Against plain double precision. Gives the numbers of dimensions that the activations saw."""
     exact, seen = deepcopy(network).double(), set()
     expected = with_gradients(exact, x.double().requires_grad_(), *exact.parameters())
@@ -42,6 +37,7 @@ def assert_computes_the_same(network, x, bf16=False):
         scale = right.norm() + (right.ndim == 1) * got[0].numel() ** 0.5
         assert (ours - right).norm() <= (0.03 if bf16 else 1e-4) * scale
     assert "forward" not in vars(network)
+    assert all(convolutions._agreed.values()) == is_ours
     return seen
 
 
@@ -91,6 +87,15 @@ def test_small_maps_and_unusual_layers_stay_two_dimensional(layer, size):
     assert assert_computes_the_same(network, torch.randn(size)) == {len(size)}
 
 
+@pytest.mark.parametrize("fault", [lambda gradients: (gradients[0], 2 * gradients[1], *gradients[2:]), lambda: None])
+def test_where_our_gradients_are_wrong_or_fail_pytorchs_own_are_used(fault, monkeypatch):
+    backward = convolutions._Transposed.backward
+    monkeypatch.setattr(convolutions._Transposed, "backward", lambda *given: fault(backward(*given)))
+    monkeypatch.setattr(convolutions, "_agreed", {})
+    network = nn.Sequential(nn.Conv2d(3, 8, 4, 2, 1), nn.Tanh(), nn.ConvTranspose2d(8, 3, 4, 2, 1))
+    assert_computes_the_same(network, torch.randn(5, 3, 16, 16), is_ours=False)
+
+
 @pytest.mark.parametrize("hook", ["forward_hook", "forward_pre_hook", "full_backward_hook", "full_backward_pre_hook"])
 def test_a_convolutions_hooks_are_called(hook):
     network, calls = nn.Sequential(nn.Conv2d(1, 2, 1), nn.Conv2d(2, 1, 1)), []
@@ -135,39 +140,6 @@ def test_unfolding():
     assert torch.equal(Unfold(3)(images), pixel_shuffle(images, 3))
 
 
-@pytest.fixture(params=[*get_args(Objective), *get_args(FewShotMethod), "pairs"])
-def method(request, base, few, monkeypatch):
-    """As its verb would hand it to the loop."""
-
-    def hand_over(method, *_):
-        raise StopIteration(method)
-
-    monkeypatch.setattr(fitting, "train", hand_over)
-    with pytest.raises(StopIteration) as handed:
-        if request.param in get_args(Objective):
-            lt.pretrain(few, objective=request.param, device="cpu")
-        elif request.param == "pairs":
-            lt.disentangle(None, few, sequence=True, changed=2, known_k=True, device="cpu")
-        else:
-            lt.finetune(base, few, method=request.param, self_train=False, device="cpu")
-    return handed.value.value.train()
-
-
-def test_no_step_waits_for_the_device(method, monkeypatch):
-    """A tensor on the meta device has no values, so to read one back, or to mix devices, is an error."""
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which knows no meta device
-    method = deepcopy(method)
-    owner = getattr(method, "sampler", getattr(method, "positive_pairs", method))
-    on_cpu = {name: buffer for name, buffer in owner.named_buffers(recurse=False) if name != "centres"}
-    method.to("meta")
-    for name, buffer in on_cpu.items():
-        setattr(owner, name, buffer)
-    reader = getattr(method, "batches", owner)
-    reader.inputs = Inputs(reader.inputs.data, reader.inputs._preprocessing, torch.device("meta"))
-    method(method.draw(0.05))[0].backward()
-    assert any(parameter.grad is not None for parameter in method.parameters())
-
-
 def test_a_compiled_step_is_one_graph_and_trains_alike(blobs, monkeypatch):
     graphs, compile = [], torch.compile
 
@@ -175,7 +147,7 @@ def test_a_compiled_step_is_one_graph_and_trains_alike(blobs, monkeypatch):
         graphs.append(graph)
         return graph
 
-    monkeypatch.setattr(torch, "compile", lambda loss, mode: compile(loss, backend=backend, fullgraph=True))
+    monkeypatch.setattr(torch, "compile", lambda loss: compile(loss, backend=backend, fullgraph=True))
     plain, compiled = (lt.pretrain(blobs, objective="annealed", steps=4, compile=flag) for flag in (False, True))
     assert len(graphs) == 1
     torch.testing.assert_close(compiled.tensors(), plain.tensors())

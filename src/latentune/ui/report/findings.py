@@ -12,19 +12,23 @@ from latentune.io.writers.pictures import as_bytes
 from latentune.labelling.coders import agreement_of
 from latentune.messages import counted
 from latentune.metrics.arrays import binned
-from latentune.metrics.information import discrete_information
+from latentune.metrics.information import shares_told_by_codes, shares_told_by_states
 from latentune.ui.report.answers import Assessment, Guesses, answers_of, guesses_of
+from latentune.ui.report.factors import STOPS, Tour, tour_of
 from latentune.ui.report.selection import Selection
 from latentune.ui.report.targets.view import Colouring, Group, View
+from latentune.ui.report.timeline import Timeline, timeline_of
 from latentune.ui.shared.maps import laid_out
 from latentune.ui.shared.rows import as_texts, deviations, shortened
-from latentune.vae.axes import active_axes
+from latentune.vae.axes import active_axes, axes_with
 from latentune.vae.embedding import Embedding
+from latentune.vae.groups import Geometry, drawn, in_states, unrolled
 from latentune.vae.model import Model
 
-STOPS = 9
 ITEMS_MOVED = 3
 COLUMNS_SHOWN = 5
+#: Of the column that moves most.
+HARDLY_MOVED = 0.02
 SHOWN_OF_A_GROUP = 16
 MOST_AXES = 64
 MOST_CLASSES = MOST_DISPUTED = 200
@@ -80,13 +84,49 @@ class Findings:
         """Axes' numbers, most informative first."""
         return active_axes(self.model, self.embedding)[0]
 
+    @property
+    def other_axes(self) -> np.ndarray:
+        """Those that are active, and in no group."""
+        return self.active[self.active >= sum(len(group.axes) for group in self.model.groups)]
+
+    @cached_property
+    def tours(self) -> list[Tour]:
+        return [self._tour(geometry) for geometry in self.model.geometries]
+
+    def _tour(self, geometry: Geometry) -> Tour:
+        means = self.embedding.decoder_means()
+        name = shortened(self.model.config.axis_names.get(geometry.number, ""), 40)
+        tour = tour_of(geometry, name, means, self.selection.order)
+        if not self.generates:
+            return tour
+        z = geometry.placed(self._origins(1).repeat(len(tour.states), 1), geometry.states[tour.states])
+        decoded = self.model.decode(z)
+        if self.rows is None:
+            return replace(tour, images=as_bytes(decoded)[:, None])
+        return replace(tour, rows=_most_moved(self.model.as_frame(decoded), deviations(self.rows)))
+
+    def _origins(self, count: int) -> torch.Tensor:
+        """The latents of `count` random images, or of one average row."""
+        means = torch.from_numpy(self.embedding.decoder_means())
+        if self.rows is None:
+            return means[self.selection.order[:count]]
+        return in_states(self.model.geometries, means.mean(0, keepdim=True))
+
+    def as_texts(self, decoded: pd.DataFrame) -> pd.DataFrame:
+        assert self.rows is not None
+        return as_texts(decoded, deviations(self.rows[decoded.columns]))
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        return timeline_of(self.model, self.selection.whole, self.other_axes)
+
     @cached_property
     def axes(self) -> list[Traversal]:
         bits = active_axes(self.model, self.embedding)[1]
-        return [self._traversal(n, None if bits is None else bits[n]) for n in self.active[:MOST_AXES].tolist()]
+        return [self._traversal(n, None if bits is None else bits[n]) for n in self.other_axes[:MOST_AXES].tolist()]
 
     def _traversal(self, number: int, bits: float | None) -> Traversal:
-        """From the 1st to the 99th percentile. Images start from random items, and a row from the average."""
+        """From the 1st to the 99th percentile."""
         config, means = self.model.config, self.embedding.mean
         along = means[:, number]
         stops = np.linspace(np.quantile(along, 0.01), np.quantile(along, 0.99), STOPS)
@@ -95,8 +135,7 @@ class Findings:
         # With a private part, the decoder hardly reads the axes that `embed` gives.
         if not self.generates or config.private:
             return replace(axis, items=nearest)
-        origins = means[self.selection.order[:ITEMS_MOVED]] if self.rows is None else means.mean(0, keepdims=True)
-        z = torch.from_numpy(origins).repeat(STOPS, 1, 1)
+        z = self._origins(ITEMS_MOVED).repeat(STOPS, 1, 1)
         z[..., number] = torch.from_numpy(stops)[:, None]
         decoded = self.model.decode(z.flatten(0, 1))
         if self.rows is not None:
@@ -213,7 +252,8 @@ class Findings:
     @cached_property
     def points(self) -> np.ndarray:
         """Where t-SNE puts them, from 0 to 1: (m, 2)."""
-        return laid_out(self.embedding.mean[self.mapped], self.seed)
+        means = torch.from_numpy(self.embedding.mean[self.mapped])
+        return laid_out(unrolled(self.model.vae, self.model.groups, means)[0].numpy(), self.seed)
 
     @property
     def generates(self) -> bool:
@@ -228,8 +268,8 @@ class Findings:
     def generated(self) -> dict[str, Any]:
         """Images (n, H, W, C) from 0 to 1, or frames of text."""
         z = torch.from_numpy(self.embedding.decoder_means()[self.reconstructed])
-        drawn = torch.randn(z.shape, generator=torch.Generator().manual_seed(self.seed % 2**63))
-        made = {"Reconstructions": self.model.decode(z), "Samples": self.model.decode(drawn)}
+        random = drawn(self.model.geometries, z.shape, torch.Generator().manual_seed(self.seed % 2**63))
+        made = {"Reconstructions": self.model.decode(z), "Samples": self.model.decode(random)}
         if self.rows is None:
             return {"Originals": self.model.as_seen(self.selection.data.subset(self.reconstructed))} | made
         made = {"Originals": self.rows.iloc[self.reconstructed]} | made
@@ -244,14 +284,17 @@ class Findings:
 
     @cached_property
     def factor_shares(self) -> pd.DataFrame | None:
-        """Of each factor's entropy, the share that each axis holds."""
+        """Of each factor's entropy, the share that each axis holds. A group has one column, under its first axis."""
         data, shown = self.selection.data, self.active[:MOST_AXES]
         if data.factors is None or not len(shown) or not (varies := np.ptp(data.factors * 1.0, axis=0) > 0).any():
             return None
         factors = np.stack([_levels(column * 1.0) for column in data.factors.T[varies]], 1)
-        information = discrete_information(factors, binned(self.embedding.mean[:, shown]))
-        entropies = discrete_information(factors, factors).diagonal()
-        return pd.DataFrame(information / entropies[:, None], np.array(data.factor_names)[varies], shown)
+        shown = pd.unique(np.array([axes_with(self.model, axis)[0] for axis in shown]))
+        shares = dict(zip(shown, shares_told_by_codes(self.embedding.mean[:, shown], factors), strict=True))
+        if (states := self.embedding.state) is not None:
+            numbers = [group.axes[0] for group in self.model.groups]
+            shares |= zip(numbers, shares_told_by_states(states, factors).clip(0), strict=True)
+        return pd.DataFrame(shares, np.array(data.factor_names)[varies])
 
 
 def _levels(values: np.ndarray) -> np.ndarray:
@@ -264,4 +307,5 @@ def _most_moved(decoded: pd.DataFrame, deviation: pd.Series) -> pd.DataFrame:
     numbers = decoded.select_dtypes("number")
     moved = 2.0 * (decoded.nunique() > 1)
     moved[numbers.columns] = (numbers.max() - numbers.min()) / deviation
-    return decoded[moved.nlargest(min(max((moved > 0).sum(), 1), COLUMNS_SHOWN)).index]
+    count = (moved > HARDLY_MOVED * moved.max()).sum()
+    return decoded[moved.nlargest(min(max(count, 1), COLUMNS_SHOWN)).index]

@@ -1,44 +1,38 @@
-"""Training a model on pairs, judging it by held-out pairs with no labels, and listing what changes within each."""
+"""Training a model on pairs, and choosing among several runs."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
 
 from latentune.data import Dataset
-from latentune.distributions import Gaussian
-from latentune.messages import LatentuneError, in_chunks, notice
-from latentune.options import Aggregate, Estimator, check_at_least, refuse_unused
-from latentune.preprocessing.inputs import Inputs, as_floats
+from latentune.messages import LatentuneError, notice
+from latentune.options import Aggregate, check_at_least, flag_of, refuse_unused
 from latentune.vae.fitting import Fitting, Network
 from latentune.vae.model import Model
 from latentune.vae.own.code import OwnCode
 from latentune.vae.own.objectives import OwnMethod, own_objective
-from latentune.vae.pairs.adaptive import Adaptive, Penalties, Sharing, Start, evidently_changed, learning_rate_for
+from latentune.vae.pairs.adaptive import Adaptive, Sharing, learning_rate_for
 from latentune.vae.pairs.batches import PairBatches
+from latentune.vae.pairs.discovery import FEWEST_PAIRS, Discovery
+from latentune.vae.pairs.inactive import silence_inactive_axes
+from latentune.vae.pairs.judging import judge_on_pairs
 from latentune.vae.pairs.pairing import Pairing, Pairs
-from latentune.vae.pairs.refitting import check_refittable, refit_heads, silence_inactive_axes
+from latentune.vae.pairs.sequences.discovery import SequenceDiscovery
+from latentune.vae.training.checkpoint import STAGE, stored_identity
 from latentune.vae.training.settings import Training, seeded
 
 #: The paper's losses by name, and how each averages the dimensions that a pair shares.
 PAPERS_LOSSES: dict[str, Aggregate] = {"ada-gvae": "gvae", "ada-ml-vae": "mlvae"}
 BATCH_SIZE = 64
 LATENTS = 10
+MOST_IMPORTED_LATENTS = 64
 STRENGTH = 1.0
-# The reconstruction loss grows with an item's size, and a penalty that outweighs it switches every axis off.
-SPARSITY_AN_INPUT = 0.0025
-JITTER, CARRY_OVER = 1.2, 20  # times the sparsity
-PENALTIES_FROM = 0.2  # of a new model's run
-PAIRS_LISTED_FROM_A_GRID = 10_000
-#: An axis is called changing if it changes at least this often, relative to the one that changes most.
-OFTEN = 0.5
-#: Correcting an axis's rate of change for the changes that go undetected may at most double it.
-LEAST_SEEN = 0.5
+FEWEST_STEPS, MOST_STEPS = 2000, 8000
+#: Of several runs the best is chosen by the first, which only the default has, and then by the second.
+HELD_OUT_LOSSES = ("held_out_matching", "held_out_reconstruction")
 
 
 @dataclass(frozen=True)
@@ -61,37 +55,58 @@ class Disentangling:
     def strengths(self) -> list[float]:
         return [float(each) for each in np.atleast_1d(STRENGTH if self.strength is None else self.strength)]
 
+    @property
+    def papers_settings(self) -> dict[str, bool]:
+        """Whether each of the settings that only the paper's losses have was given."""
+        return {
+            "aggregate": self.sharing.aggregate != "gvae",
+            "sharing": self.sharing.rule != "hard",
+            "sparsity": self.sparsity is not None,
+            "keep_axes": self.keep_axes,
+        }
+
     def with_objective(self, objective: Any) -> "Disentangling":
-        """One of the paper's losses or the user's own, with none of the default's penalties or new axes."""
+        """One of the paper's losses, or the user's own."""
         if objective is None:
             return self
-        others = {"sparsity": self.sparsity, "keep_axes": self.keep_axes, "aggregate": self.sharing.aggregate != "gvae"}
-        refuse_unused("--objective chooses the whole loss", **others)
-        bare = replace(self, sparsity=0, keep_axes=True)
         if isinstance(objective, str) and objective in PAPERS_LOSSES:
-            return replace(bare, objective=objective, sharing=replace(self.sharing, aggregate=PAPERS_LOSSES[objective]))
-        refuse_unused("your own objective decides what a pair shares", sharing=self.sharing.rule != "hard")
-        return replace(bare, objective=own_objective(objective, tuple(PAPERS_LOSSES), self.strength))
+            refuse_unused("--objective chooses the average", aggregate=self.papers_settings["aggregate"])
+            return replace(self, objective=objective, sharing=replace(self.sharing, aggregate=PAPERS_LOSSES[objective]))
+        refuse_unused("your own objective is the whole loss", **self.papers_settings)
+        return replace(self, objective=own_objective(objective, tuple(PAPERS_LOSSES), self.strength))
+
+    def settings(self, strength: float) -> dict[str, Any]:
+        """For the history, and to know a checkpoint by."""
+        sharing = {
+            "aggregate": self.sharing.aggregate,
+            "divergence": self.sharing.divergence,
+            "sharing": self.sharing.rule,
+        }
+        optional = {"objective": self.objective, "sparsity": self.sparsity, "keep_axes": self.keep_axes or None}
+        given = {name: value for name, value in optional.items() if value is not None}
+        return self.pairing.describe() | {"known_k": self.pairing.known_k, "strength": strength} | sharing | given
 
 
 def disentangled(data: Dataset, base: Model | None, plan: Disentangling, network: Network, run: Training) -> Model:
-    """Of one run for each strength and seed, the model that best reconstructs the held-out pairs."""
+    """Of one run for each strength and seed, the model that does best on the held-out pairs."""
     runs = _Runs(data, base, plan, network, plan.pairing.of(data, run.seed))
-    run = run.or_else(steps=min(max(len(data), 2000), 6000), batch_size=BATCH_SIZE)
+    if not (run.steps or run.minutes):
+        run = replace(run, steps=min(max(len(data), FEWEST_STEPS), MOST_STEPS))
     candidates = list(product(plan.strengths, range(run.seed, run.seed + plan.tries)))
     if len(candidates) == 1:
-        return runs.trained(plan.strengths[0], run)[0]
+        return runs.trained(plan.strengths[0], run)
     models, tried = [], list[dict[str, Any]]()
     for number, (beta, seed) in enumerate(candidates, 1):
         strength = "" if plan.strength is None else f"strength {beta:g}, "
         notice(f"Run {number} of {len(candidates)}: {strength}seed {seed}.")
-        model, loss = runs.trained(beta, run.numbered(number, seed=seed))
-        models.append(model)
-        used = model.config.history[-1].settings.get("strength")
-        tried.append({"strength": used, "seed": seed, "held_out_reconstruction": loss})
-    best = models[int(np.argmin([each["held_out_reconstruction"] for each in tried]))]
-    best.add_results({"tried": tried})
-    return best
+        models.append(runs.trained(beta, run.numbered(number, seed=seed)))
+        step = models[-1].config.history[-1]
+        losses = {name: step.results[name] for name in HELD_OUT_LOSSES if name in step.results}
+        tried.append({"strength": step.settings.get("strength"), "seed": seed, **losses})
+    best = min(tried, key=lambda each: [each.get(name, 0) for name in HELD_OUT_LOSSES])
+    model = models[tried.index(best)]
+    model.add_results({"tried": tried})
+    return model
 
 
 class _Runs:
@@ -103,123 +118,64 @@ class _Runs:
         if not len(self.held_out):
             notice("There are too few pairs to hold any out, so the run is judged on those it trains on.")
 
-    def trained(self, beta: float, run: Training) -> tuple[Model, float]:
-        """A model, and its reconstruction loss on the held-out pairs."""
+    def trained(self, beta: float, run: Training) -> Model:
+        resumed = stored_identity(run.checkpoint) if run.checkpoint and run.resume else {}
         with seeded(run.seed):
-            fitting = Fitting(self.base, self.data, run, self.network, LATENTS, for_factors=True)
-            model, inputs = fitting.model, fitting.inputs
-            self._prepare(model, inputs)
+            batch_size = run.batch_size or BATCH_SIZE
+            fitting = Fitting(self.base, self.data, replace(run, batch_size=batch_size), self.network, LATENTS, True)
+            model = fitting.model
+            self._prepare(model)
+            batches = PairBatches(fitting.inputs, self.training_pairs, batch_size)
             if isinstance(self.plan.objective, OwnCode):
-                self._on_own_loss(fitting, self.plan.objective, beta, run.batch_size or BATCH_SIZE)
+                self._on_own_loss(fitting, self.plan.objective, batches, beta, batch_size)
+            elif self.plan.objective:
+                self._adaptively(fitting, batches, beta)
+            elif reason := self._why_no_factors(resumed):
+                notice(f"This run uses the paper's loss alone, since {reason}.")
+                self._adaptively(fitting, batches, beta)
             else:
-                self._adaptively(fitting, beta, run.batch_size or BATCH_SIZE)
+                kind = SequenceDiscovery if self.plan.pairing.sequence else Discovery
+                discovery = kind(fitting, run, self.training_pairs, self.held_out, resumed.get(STAGE))
+                discovery.add_factors(self.plan.settings(beta), self.pairs.positions)
+                last = discovery.decoding if model.groups else Adaptive
+                self._adaptively(discovery.last_stage(batch_size), batches, beta, last)
+                model.add_results(discovery.totals(model.config.history[-1].results))
+        with seeded(run.seed):  # alike whether or not the last step ran in this process
             if not model.config.origin:
-                silence_inactive_axes(model.vae, inputs)
+                silence_inactive_axes(model.vae, fitting.inputs)
             test_pairs = self.held_out if len(self.held_out) else self.training_pairs.some(100)
-            judged = judge_on_pairs(model, self.data, test_pairs, self.plan.sharing)
+            judged = judge_on_pairs(model, self.data, test_pairs, self._sharing(model))
         model.add_results({"held_out_pairs": len(self.held_out), **judged})
-        return model, judged["held_out_reconstruction"]
+        return model
 
-    def _on_own_loss(self, fitting: Fitting, code: OwnCode, beta: float, batch_size: int) -> None:
+    def _why_no_factors(self, resumed: dict[str, str]) -> str | None:
+        """What keeps a run from the default's first stages, given the identity of any checkpoint that is `resumed`."""
+        if given := [name for name, is_given in self.plan.papers_settings.items() if is_given]:
+            return f"{flag_of(given[0])} is one of its settings"
+        if len(self.held_out) < FEWEST_PAIRS // 10:
+            return f"it takes {FEWEST_PAIRS} different pairs to find groups of axes"
+        if self.base and self.base.config.origin and self.base.config.latents > MOST_IMPORTED_LATENTS:
+            return f"an imported decoder of over {MOST_IMPORTED_LATENTS} latents cannot be retrained to read groups"
+        return "its checkpoint was trained so" if resumed and STAGE not in resumed else None
+
+    def _on_own_loss(self, fitting: Fitting, code: OwnCode, batches: PairBatches, beta: float, batch_size: int) -> None:
         vae, inputs, pairing = fitting.model.vae, fitting.inputs, self.plan.pairing
         strength = None if self.plan.strength is None else beta
-        batches = PairBatches(inputs, self.training_pairs, batch_size)
         method = OwnMethod(code, vae, inputs, batch_size, strength, learning_rate_for(vae), batches)
         method.run(fitting, "disentangle", pairing.describe() | {"known_k": pairing.known_k}, self.pairs.positions)
 
-    def _adaptively(self, fitting: Fitting, beta: float, batch_size: int) -> None:
-        sparsity, l1 = self._sparsity(fitting.model.config.preprocessing.input_shape)
-        method = self._method(fitting.model, fitting.inputs, beta, l1, batch_size)
-        settings = self._settings() | {"strength": beta, "sparsity": sparsity}
-        fitting.run(method, "disentangle", settings, self.pairs.positions, sparsity=l1)
+    def _adaptively(self, fitting: Fitting, batches: PairBatches, beta: float, kind: type[Adaptive] = Adaptive) -> None:
+        method = kind(fitting.model.vae, batches, self._sharing(fitting.model), beta, self.plan.sparsity or 0)
+        fitting.run(method, "disentangle", self.plan.settings(beta), self.pairs.positions)
 
-    def _prepare(self, model: Model, inputs: Inputs) -> None:
-        if model.config.encoder and not self.plan.keep_axes:
-            check_refittable(model.vae)
+    def _sharing(self, model: Model) -> Sharing:
+        return replace(self.plan.sharing, fixed=sum(len(group.axes) for group in model.groups))
+
+    def _prepare(self, model: Model) -> None:
         if self.base:
             model.require_decoder()
             model.make_plain()
-            if not (self.plan.keep_axes or model.config.origin):
-                refit_heads(model.vae, inputs, self.training_pairs)
         changed, latents = self.training_pairs.changed, model.config.latents
         if changed is not None and changed.max() > latents:
             raise LatentuneError(f"More factors change than the model's {latents} latents. Raise --latents.")
-        model.configure(divergence=self.plan.sharing.divergence)
-
-    def _sparsity(self, shape: tuple[int, ...]) -> tuple[float, float]:
-        """The setting that identifies a checkpoint, and the weight of the L1 penalty that follows from it."""
-        if self.plan.sparsity is not None:
-            return float(self.plan.sparsity), float(self.plan.sparsity)
-        # The norm of a change grows with the number of factors in it.
-        factors = 1 if self.pairs.changed is None else float(self.pairs.changed.mean())
-        sparsity = SPARSITY_AN_INPUT * math.prod(shape) / factors
-        # A pixel's channels mostly repeat one another, so they do not earn a larger penalty.
-        return sparsity, sparsity / shape[0] if len(shape) == 3 else sparsity
-
-    def _method(self, model: Model, inputs: Inputs, beta: float, l1: float, batch_size: int) -> Adaptive:
-        sequence = self.plan.pairing.sequence
-        # In a sequence, small changes are the signal.
-        penalties = Penalties(beta, l1, 0, CARRY_OVER * l1) if sequence else Penalties(beta, l1, JITTER * l1, 0)
-        reshapes = l1 > 0 and not (self.plan.keep_axes or sequence or model.config.origin)
-        start = Start(drops_redundant=reshapes)
-        if not (self.base or sequence):
-            start = Start(PENALTIES_FROM, new_heads=reshapes, drops_redundant=reshapes)
-        return Adaptive(model.vae, inputs, self.training_pairs, batch_size, penalties, self.plan.sharing, start)
-
-    def _settings(self) -> dict[str, Any]:
-        pairing, sharing, keep_axes = self.plan.pairing, self.plan.sharing, self.plan.keep_axes
-        settings = pairing.describe() | {"known_k": pairing.known_k, "aggregate": sharing.aggregate}
-        settings |= {"divergence": sharing.divergence, "sharing": sharing.rule}
-        settings |= {"objective": self.plan.objective} if self.plan.objective else {}
-        return settings | ({"keep_axes": keep_axes} if self.base or keep_axes else {})
-
-
-@torch.no_grad()
-def changes_within(model: Model, data: Dataset, pairing: Pairing, estimator: Estimator, seed: int) -> pd.DataFrame:
-    """As `changes` gives it."""
-    model.require_decoder()
-    found = pairing.of(data, seed)
-    found = found.some(PAIRS_LISTED_FROM_A_GRID) if pairing.by_factors else found
-    posteriors = pair_posteriors(model, data, found)
-    if model.latent_map:  # so that the axes are those that `embed` gives
-        posteriors = model.latent_map.marginals(posteriors)
-    sharing = Sharing(divergence=model.config.divergence)
-    mask = (evidently_changed(posteriors) if estimator == "evidence" else ~sharing.shared(posteriors)).numpy()
-    first, second = data.ids[found.positions.T]
-    axes = {f"axis_{axis}": column.astype(int) for axis, column in enumerate(mask.T)}
-    return pd.DataFrame({"first": first, "second": second, "k": mask.sum(1), **axes})
-
-
-def pair_posteriors(model: Model, data: Dataset, pairs: Pairs) -> Gaussian:
-    """Before any latent map, with each item encoded once: (2, P, d)."""
-    items, places = np.unique(pairs.positions.T, return_inverse=True)
-    return model.posteriors(data.subset(items))[torch.from_numpy(places.reshape(2, -1))]
-
-
-def _mean_k(pairs: Gaussian) -> float:
-    """How many axes change in `pairs` (2, P, d). Random pairs show what share of changes is too small to detect."""
-    order = torch.randperm(pairs.shape[1], generator=torch.Generator().manual_seed(0))
-    shuffled = pairs.map(lambda t: torch.stack([t[0], t[1, order]]))
-    seen = evidently_changed(shuffled).double().mean(0).clamp(min=LEAST_SEEN)
-    rates = evidently_changed(pairs).double().mean(0)
-    return (rates / seen).clamp(max=1).sum().item()
-
-
-@torch.no_grad()
-def judge_on_pairs(model: Model, data: Dataset, pairs: Pairs, sharing: Sharing) -> dict[str, Any]:
-    """The reconstruction loss is in nats an item, after sharing: it is low only if what is shared really is."""
-    posteriors = pair_posteriors(model, data, pairs)
-    k = None if pairs.changed is None else torch.from_numpy(pairs.changed)
-    z, positions = sharing(posteriors, k).sample().flatten(0, 1), pairs.positions.T.ravel()
-    order, total = np.argsort(positions), 0.0  # a video is quick to read only forwards
-    for chunk in in_chunks(len(order), 128, "Judging"):
-        items = as_floats(model.preprocessing.prepare(data, positions[order[chunk]]).to(model.device))
-        total += model.vae.reconstruction_loss(z[order[chunk]].to(model.device), items).sum().item()
-    rates = (~sharing.shared(posteriors)).double().mean(0)
-    return {
-        "held_out_reconstruction": round(total / len(order), 3),
-        "estimated_k": round(_mean_k(posteriors), 3),
-        "threshold_k": round(rates.sum().item(), 3),
-        "change_rates": rates.round(decimals=3).tolist(),
-        "changing_axes": ((rates >= OFTEN * rates.max()) & (rates > 0)).nonzero()[:, 0].tolist(),
-    }
+        model.configure(divergence=self.plan.sharing.divergence, reads_sequences=self.plan.pairing.sequence)

@@ -10,6 +10,7 @@ import math
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from types import FrameType
@@ -30,6 +31,8 @@ from latentune.vae.training import ranks
 VERSION = 3
 #: The checksum is the SHA-256 of the whole file, with this in the checksum's own place.
 BLANK_CHECKSUM = "?" * 64
+#: The entry of an identity that says which of a run's stages the checkpoint is from.
+STAGE = "stage"
 #: Describes a run, so that only its own checkpoint is resumed. It is called only when needed, since it reads the data.
 Identity = Callable[[], dict[str, str]]
 
@@ -41,6 +44,16 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     curves: dict[str, list[float]] = field(default_factory=dict)
+
+
+def stored_identity(path: PathLike) -> dict[str, str]:
+    """Empty if there is no readable checkpoint, which `Checkpoint.load` will then explain."""
+    text = "{}"
+    if not ranks.own():
+        unreadable = suppress(OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError)
+        with unreadable, safetensors.safe_open(as_path(path), "pt") as stored:
+            text = json.dumps(json.loads(stored.metadata()["identity"]))
+    return json.loads(ranks.bytes_from_first(text.encode()))
 
 
 class Checkpoint:
@@ -138,8 +151,9 @@ class Guard:
         """On a failure, puts the good weights back and returns the diagnosis."""
         weights = self._copy()
         broken = [name for name, value in means.items() if not math.isfinite(value)]
+        floats = [tensor for tensor in weights.values() if tensor.is_floating_point() and tensor.numel()]
         # The largest magnitude is NaN if any value is, and is quicker to find.
-        largest = [t.abs().amax().float().cpu() for t in weights.values() if t.is_floating_point() and t.numel()]
+        largest = [tensor.abs().amax().to(floats[0].device, torch.float32) for tensor in floats]
         if not broken and torch.stack(largest).isfinite().all():
             self._good, self.good_step = self._on_trial, self._trial_step
             self._on_trial, self._trial_step = weights, step

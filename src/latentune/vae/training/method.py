@@ -1,7 +1,7 @@
 """The interface between the training loop and a training method, and the optimisers that a method uses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import torch
@@ -22,20 +22,31 @@ class Method(nn.Module, ABC):
     """The whole loss lives in `forward`, so that a wrapper such as DistributedDataParallel sees all of it.
 
     Whatever a method learns or remembers between steps is a parameter or a buffer, so checkpoints hold it.
+    On a GPU, `draw` and `forward` are recorded for each plan and then replayed, so only `plan` may decide anything.
     """
 
     learning_rate: float
     weight_decay = 0.0
     #: Whether every step uses the same parameters, which spares several processes from comparing them.
     fixed_graph = True
+    #: Whether Muon's matrix products follow the run's precision. That pays for dense layers, whose matrices are large.
+    muon_in_bf16 = False
+    may_be_recorded = True
+
+    def plan(self, progress: float) -> Hashable:
+        """Does any work that is due, and decides the next batch's form, given the fraction of the run that is done."""
+        return None
 
     @abstractmethod
-    def draw(self, progress: float) -> Any:
-        """The next batch, given the fraction of the run that is done."""
+    def draw(self, plan: Any, progress: Tensor) -> Any:
+        """The next batch, as a tensor or a tuple of them."""
 
     @abstractmethod
     def forward(self, batch: Any) -> tuple[Tensor, Parts]:
         """The loss, and the named scalars that are worth watching."""
+
+    def batch_at(self, progress: float) -> Any:
+        return self.draw(self.plan(progress), torch.full((), float(progress), device=next(self.parameters()).device))
 
     def optimisers(self, learning_rate: float) -> list[Optimizer]:
         """The optimisers, which all take their step after the same backward pass."""
@@ -43,7 +54,7 @@ class Method(nn.Module, ABC):
 
 
 def optimisers_for(module: nn.Module, learning_rate: float, weight_decay: float = 0.0, **adam: Any) -> list[Optimizer]:
-    """AdamW, and Muon for the convolutions that batch normalisation follows."""
+    """AdamW, and Muon for the layers that batch normalisation follows."""
     kernels = [kernel for part in module.modules() for kernel in _scale_free_kernels(part)]
     rest = [parameter for parameter in module.parameters() if not any(parameter is kernel for kernel in kernels)]
     groups = [
@@ -59,14 +70,15 @@ def _scale_free_kernels(module: nn.Module) -> list[Tensor]:
     """The first layer's filters are too small to be orthogonal, so it is left to AdamW."""
     if not isinstance(module, Normalised):
         return []
-    return [layer.weight for layer in module.children() if isinstance(layer, nn.Conv2d)][1:]
+    layers = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    return [layer.weight for layer in layers if layer.bias is None][1:]
 
 
 class Muon(Optimizer):
     """Muon (Jordan et al., 2024) steps along the orthogonalised momentum, so weak directions learn as fast as strong.
 
     Each kernel keeps its norm, and `lr` is the step relative to it. PyTorch's own Muon takes only matrices,
-    and computes in bf16, which most processors emulate slowly.
+    and always computes in bf16, which most processors emulate slowly.
     """
 
     def __init__(self, kernels: Iterable[Tensor], lr: float) -> None:
@@ -78,17 +90,21 @@ class Muon(Optimizer):
             for kernel in group["params"]:
                 if kernel.grad is None:
                     continue
-                momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-                momentum.mul_(MOMENTUM).add_(kernel.grad)
+                if not self.state[kernel]:
+                    self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+                momentum = self.state[kernel]["momentum"]
+                torch.add(kernel.grad, momentum, alpha=MOMENTUM, out=momentum)
                 ahead = kernel.grad.add(momentum, alpha=MOMENTUM).movedim(1, -1)
-                direction = orthogonalised(ahead.flatten(1)).view(ahead.shape).movedim(-1, 1)
+                direction = orthogonalised(ahead.flatten(1)).reshape(ahead.shape).movedim(-1, 1)
                 norm = kernel.norm()
-                kernel.addcmul_(direction, norm, value=-group["lr"] / len(kernel) ** 0.5)
+                kernel.addcmul_(direction, norm * group["lr"], value=-(len(kernel) ** -0.5))
                 kernel.mul_(norm / kernel.norm())
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
     """(rows, columns) with the same singular vectors, and singular values raised towards 1."""
+    if len(matrix) > matrix.shape[1]:  # the other way round, the products are smaller
+        return orthogonalised(matrix.T).T
     a, b, c = NEWTON_SCHULZ_COEFFICIENTS
     matrix = matrix / (matrix.norm() + 1e-20)
     # A dead channel's momentum fades into subnormal numbers, on which Intel's processors are many times slower.
