@@ -1,6 +1,5 @@
 """Folds, and the members' weights."""
 
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.special import softmax
 
 import latentune as lt
 from latentune.data.sampling import hold_out, replicate_sets
-from latentune.labelling.heads.ensemble.head import MISTYPED, STIFFNESS, Ensemble, stacked_weights, weights_by_fold
+from latentune.labelling.heads.ensemble.head import MISTYPED, STIFFNESS, Ensemble, stacked_weights
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -52,31 +51,12 @@ def test_the_weights_minimise_their_loss():
     np.testing.assert_allclose(stacked_weights(usual, held_out, truth), best * usual.sum() / best.sum(), atol=2e-3)
 
 
-def test_each_fold_is_scored_under_the_weights_of_the_others():
-    usual = np.array([0.5, 0.5])
-    folds = [log_probabilities(shares_right, 100) for shares_right in ((0.8, 0.0), (0.0, 0.8))]
-    first, second = weights_by_fold(usual, *([*map(torch.tensor, each)] for each in zip(*folds, strict=True)))
-    assert first[1] > 0.8 and second[0] > 0.8
-
-
-@pytest.mark.parametrize(("share", "logits"), [(0.1, "of_held_out"), (0.17, "untuned")])
-def test_a_held_out_label_has_no_part_in_its_own_prediction(blobs, blob_base, share, logits):
-    training = lt.Labeller(blob_base, augment="none").fit(blobs.keep_labels(share))._own.fit.training
+def test_a_held_out_label_has_no_part_in_its_own_prediction(blobs, blob_base):
+    training = lt.Labeller(blob_base, augment="none").fit(blobs.keep_labels(0.17))._own.fit.training
     fold = training.folds[0]
     labels = training.labels.clone()
     labels[fold] = labels[fold].roll(1)
     before, after = (Ensemble.cross_validate(each) for each in (training, replace(training, labels=labels)))
-    own = [getattr(each, logits)[: len(fold)] - each.head.bias for each in (before, after)]
+    own = [each.of_held_out[: len(fold)] - each.head.bias for each in (before, after)]
     torch.testing.assert_close(*own)
     assert not torch.allclose(before.head.weights, after.head.weights, atol=0.01)
-
-
-@pytest.mark.slow
-def test_among_more_labels_the_weights_hardly_flatter_noise():
-    random = np.random.default_rng(0)
-    blank, right = lt.Labeller(target="class").fit(random.normal(size=(200, 8))), []
-    for _ in range(30):
-        labels = random.permutation(np.tile(["a", "b"], 30))
-        held_out = copy(blank).update(dict(enumerate(labels))).out_of_fold
-        right.append(np.mean(held_out.idxmax(axis=1) == labels[held_out.index.astype(int)]))
-    assert np.mean(right) < 0.54

@@ -24,15 +24,11 @@ class Head(Part, ABC):
 
 
 class CrossValidated(NamedTuple):
-    """A fitted `head`, its logits (N, K) for the training set's items, and out-of-fold ones (h, K) for its examples.
-
-    If those labels had any part in tuning them, the `untuned` ones (h, K) are without that.
-    """
+    """A fitted `head`, its logits (N, K) for the training set's items, and out-of-fold ones (h, K) for its examples."""
 
     head: "FittedHead"
     of_items: Tensor
     of_held_out: Tensor
-    untuned: Tensor | None = None
 
 
 class FittedHead(Head):

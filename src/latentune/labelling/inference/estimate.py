@@ -180,12 +180,11 @@ def effective_count(weights: np.ndarray) -> float:
     return float(1 / np.square(weights).sum())
 
 
-def beats_guessing(scores: np.ndarray, truth: np.ndarray, independence: float) -> bool:
+def beats_guessing(probabilities: np.ndarray, truth: np.ndarray, independence: float) -> bool:
     """By balanced accuracy, which no rule that ignores the items can raise above 1/K.
 
-    The highest of the `scores` (h, K) is the guess. `independence` is the share of the labels that are not
-    replicates of others.
+    `independence` is the share of the labels that are not replicates of others.
     """
-    weights = held_out_weights(truth, np.ones(scores.shape[1]))
-    balanced = min(float(weights @ (scores.argmax(1) == truth)), 1)
+    weights = held_out_weights(truth, np.ones(probabilities.shape[1]))
+    balanced = min(float(weights @ (probabilities.argmax(1) == truth)), 1)
     return wilson(balanced, independence * effective_count(weights), LUCK)[0] > 1 / len(np.unique(truth))

@@ -220,7 +220,7 @@ class ValidatedClasses(Validation):
         temperatures = (self.temperature, self.calibration.cautious_temperature)
         confidence, cautious = (softmax(logits / each).amax(1).numpy() for each in temperatures)
         # Ranked at the usual temperature, since the calibrated one was fitted to these very labels.
-        held_out = (self._untuned / self.head.usual_temperature).softmax(1).max(1)
+        held_out = (self.logits.of_held_out / self.head.usual_temperature).softmax(1).max(1)
         is_right = (held_out.indices == training.labels[training.held_out])[held_out.values.argsort(descending=True)]
         return by_held_out(confidence, cautious, is_right.numpy()[: None if self.has_evidence else 0])
 
@@ -234,7 +234,7 @@ class ValidatedClasses(Validation):
         probabilities, truth = self.of_held_out.numpy(), examples.labels[held]
         chosen, counts = int(training.is_chosen[held].sum()), np.bincount(truth)
         may_be_guessing = not (
-            mostly_chosen(chosen, len(held)) or beats_guessing(self._untuned.numpy(), truth, training.independence)
+            mostly_chosen(chosen, len(held)) or beats_guessing(probabilities, truth, training.independence)
         )
         caveats = caveats_on_held_out(training, examples, may_be_guessing)
         if (covered := np.count_nonzero(counts)) < len(examples.classes):
@@ -258,11 +258,6 @@ class ValidatedClasses(Validation):
             },
             "caveats": caveats,
         }
-
-    @property
-    def _untuned(self) -> Tensor:
-        """The held-out logits (h, K) that count as evidence. Tuned ones would pass luck off as skill too often."""
-        return self.logits.of_held_out if self.logits.untuned is None else self.logits.untuned
 
     def _by_nearest_average(self) -> np.ndarray:
         """Out-of-fold guesses (h,) by the nearest class average: the simplest thing to compare with."""

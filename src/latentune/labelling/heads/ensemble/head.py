@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import Annotated, NamedTuple, Self, cast
 
 import numpy as np
@@ -91,7 +92,7 @@ STIFFNESS = 10
 #: Added to the probability of a held-out label, so that one mistyped label cannot steer the weights.
 MISTYPED = 0.02
 #: Fewer held-out labels hardly move the weights, so they are scored under the usual ones.
-FEWEST_TO_CROSS_FIT = 40
+FEWEST_TO_NEST = 40
 #: A later batch's shares start from those of all the items, as if so many items a class had shown them. With fewer, or
 #: with more rounds, the largest class takes over.
 SHIFT_PRIOR, SHIFT_ROUNDS = 5, 3
@@ -189,13 +190,10 @@ class Ensemble(FittedHead):
             bias = bias + cls.usual_temperature * _bias_for_batch(
                 (logits + bias) / cls.usual_temperature, training.drifted
             )
-        truths = [training.labels[fold] for fold in training.folds]
-        held_bias = torch.cat([logits[:0], *(own.bias.expand(len(fold), -1) for own, fold in trials)]) + bias
-        tuned = torch.cat([logits[:0], *map(torch.matmul, of_folds, weights_by_fold(usual, of_folds, truths))])
-        untuned = of_held_out @ torch.tensor(usual).float()
+        nested = map(torch.matmul, of_folds, nested_weights(roles, usual, training))
+        held_logits = torch.cat([logits[:0], *map(torch.add, nested, (own.bias for own, _ in trials))])
         of_members = torch.stack([size * weights[role] for role, size in fitted.shares])
-        head = cls(fitted.members, of_members, fitted.bias + bias)
-        return CrossValidated(head, logits + bias, tuned + held_bias, untuned + held_bias)
+        return CrossValidated(cls(fitted.members, of_members, fitted.bias + bias), logits + bias, held_logits + bias)
 
     def shares_of_members(self) -> dict[str, float]:
         shares = self.weights / self.weights.sum()
@@ -287,16 +285,33 @@ def stacked_weights(usual: np.ndarray, held_out: np.ndarray, truth: np.ndarray) 
     return torch.tensor(weights * usual.sum() / weights.sum()).float()
 
 
-def weights_by_fold(usual: np.ndarray, of_folds: list[Tensor], truths: list[Tensor]) -> list[Tensor]:
-    """For each fold, the weights (M,) that the others give, from their log-probabilities (n, K, M) and labels (n,).
+def nested_weights(roles: list[Role], usual: np.ndarray, training: TrainingSet) -> list[Tensor]:
+    """For each fold, weights (M,) by a cross-validation that its labels have no part in.
 
-    Their members were trained on this fold, which flatters it by less than its having fewer labels costs. A nested
-    cross-validation would avoid that, at nearly twice the time.
+    The other folds' own predictions would not do. Their members were trained on this fold, and so flatter it.
     """
-    if len(truths) < 2 or sum(map(len, truths)) < FEWEST_TO_CROSS_FIT:
-        return [torch.tensor(usual).float()] * len(truths)
+    folds = training.folds
+    if len(folds) < 2 or len(training.held_out) < FEWEST_TO_NEST:
+        return [torch.tensor(usual).float()] * len(folds)
+    inner = {}
+    for one, other in combinations(range(len(folds)), 2):
+        both = _while_hidden(roles, training, np.concatenate([folds[one], folds[other]]))
+        inner[other, one], inner[one, other] = np.split(both, [len(folds[one])])
+    weights = []
+    for outer in range(len(folds)):
+        others = [each for each in range(len(folds)) if each != outer]
+        truth = training.labels[np.concatenate([folds[each] for each in others])].numpy()
+        weights.append(stacked_weights(usual, np.concatenate([inner[outer, each] for each in others]), truth))
+    return weights
 
-    def without(fold: int, parts: list[Tensor]) -> np.ndarray:
-        return torch.cat(parts[:fold] + parts[fold + 1 :]).numpy()
 
-    return [stacked_weights(usual, without(fold, of_folds), without(fold, truths)) for fold in range(len(truths))]
+def _while_hidden(roles: list[Role], training: TrainingSet, hidden: np.ndarray) -> np.ndarray:
+    """The log-probabilities (n, K, M) of the `hidden` examples, by members of the rest, which may lack classes."""
+    classes = int(training.labels.max()) + 1
+    rest = training.without(hidden)
+    present, labels = rest.labels.unique(return_inverse=True)
+    result = torch.full((len(hidden), classes, len(roles)), SMOOTHING / classes).log()
+    if len(present) > 1:
+        trial = _fitted(roles, replace(rest, labels=labels), is_trial=True)
+        result[:, present] = trial.log_probabilities(training.examples[hidden])
+    return result.numpy()
