@@ -26,7 +26,6 @@ import time
 import timeit
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
-from copy import copy
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -108,7 +107,7 @@ def first(scratch):
 
 
 def update(_):
-    """The median of 15 new labels, each beside a fresh forest of 200 trees that predicts the same rows."""
+    """Of 15 new labels in a row, each beside a fresh forest of 200 trees that predicts the same rows."""
     import latentune as lt
 
     for labels in (50, 500):
@@ -117,12 +116,18 @@ def update(_):
         labeller = lt.Labeller().fit(table_of(5000, labels))
         for row in np.random.default_rng(0).choice(range(labels, 5000), 15, replace=False):
             started = time.monotonic()
-            copy(labeller).update({row: y[row]}).predict()
+            labeller.update({row: y[row]}).predict()
             updated = time.monotonic()
             RandomForestClassifier(200).fit(x[: labels + 1], y[: labels + 1]).predict(x[labels + 1 :])
             rounds.append((updated - started, time.monotonic() - updated))
         ours, theirs = np.median(rounds, 0)
         print(f"5,000 rows, {labels} labels: {ours:.3f} s, {ours / theirs:.2f} times scikit-learn's {theirs:.3f} s")
+        started = time.monotonic()
+        labeller.update({0: None}).predict()
+        whole, mean = time.monotonic() - started, np.mean(rounds, 0)[0]
+        print(
+            f"  those are medians. Our mean is {mean:.3f} s, and with a whole cross-validation it takes {whole:.3f} s"
+        )
 
 
 def large(scratch, *counts):

@@ -2,6 +2,7 @@
 
     python benchmarks/tables.py suite FOLDER [TABLE ...]    each of FOLDER/tables, under both kinds of draw
     python benchmarks/tables.py four FOLDER                 digits, isolet.npz, leaf_margin.csv and mice_protein.csv
+    python benchmarks/tables.py updates FOLDER              ten labels added to 100, beside a fresh fit of them all
 
 Finished runs are kept in runs/tables, and skipped next time.
 """
@@ -10,8 +11,9 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from scoring import a_class, at_random, baselines, once, scores_of
+from scoring import a_class, at_random, baselines, once, only, scores_of
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -82,15 +84,35 @@ def four(folder):
     print(pd.DataFrame(rows).pivot_table("accuracy", "table", "method", margins=True).round(1).to_string())
 
 
+def updates(tables):
+    rows = []
+    for path in tables:
+        data = lt.load_data(path)
+        for seed in SEEDS:
+            drawn = np.random.default_rng(seed).permutation(len(data))[:110]
+            few = only(data, drawn)
+            added = dict(zip(data.ids[drawn[100:]], data.label_names[drawn[100:]], strict=True))
+            both = {
+                "updated": lt.Labeller().fit(only(data, drawn[:100])).update(added),
+                "fresh": lt.Labeller().fit(few),
+            }
+            same = 100 * np.equal(*(each.predict()["label"] for each in both.values())).mean()
+            if same < 100:  # else a new class has led to a fresh fit
+                rows += [{"fit": name, "% same": same} | scores_of(each, data, few) for name, each in both.items()]
+    print(f"{len(rows) // 2} runs differ", pd.DataFrame(rows).groupby("fit").mean().round(3).to_string(), sep="\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["suite", "four"])
+    parser.add_argument("what", choices=["suite", "four", "updates"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*")
     given = parser.parse_args()
     tables = [path for path in sorted(given.folder.glob("tables/*.csv")) if path.stem in (given.tables or [path.stem])]
     if given.what == "four":
         four(given.folder)
+    elif given.what == "updates":
+        updates(tables)
     else:
         suite(tables)
 

@@ -29,12 +29,11 @@ def clouds(classes, count=300, width=6, apart=1.5):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_logistic_regression_is_scikit_learns_on_the_weighted_columns(classes, monkeypatch):
-    monkeypatch.setattr(linear, "TOLERANCE", 1e-7)
+def test_logistic_regression_is_scikit_learns_on_the_weighted_columns(classes):
     evidence = evidence_of(*clouds(classes), 40)
     x = (evidence.sample.points.values * evidence.scales).numpy()
-    expected = LogisticRegression(tol=1e-7).fit(x[:40].astype(float), evidence.labels).predict_proba(x)
-    np.testing.assert_allclose(probabilities("logistic regression", evidence), expected, atol=2e-3)
+    expected = LogisticRegression(tol=1e-3).fit(x[:40], evidence.labels).predict_proba(x)
+    np.testing.assert_allclose(probabilities("logistic regression", evidence), expected, atol=1e-5)
 
 
 def test_the_ridge_probe_is_scikit_learns_at_a_fixed_spread():

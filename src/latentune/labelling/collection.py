@@ -39,7 +39,9 @@ class Collection:
     fit: Fit | None
 
     @classmethod
-    def of(cls, batch: Batch, names: Names | None, data: Dataset, settings: dict[str, Any]) -> Self:
+    def of(
+        cls, batch: Batch, names: Names | None, data: Dataset, settings: dict[str, Any], before: Fit | None = None
+    ) -> Self:
         """Fits a head if it can. Checks that were not drawn at random are refused."""
         index, kind = batch.index, TARGETS[settings["target"]]
         if not names and kind.reads_names and reads_phrases(index.model):
@@ -47,7 +49,7 @@ class Collection:
         examples = batch.examples(data)
         reading = batch.earlier_target.for_more if batch.earlier_target else kind.of
         target = reading(examples, settings.get("classes", ()) if names else ())
-        fit = None if target.lack(examples) else Fit(batch, data, target, names, settings)
+        fit = None if target.lack(examples) else Fit(batch, data, target, names, settings, before)
         if fit and fit.check and not fit.check.is_our_draw:
             count = min(len(fit.check.positions), MOST_RETRACED)
             fit.check.refuse_if_among(most_useful(index, fit, data.labels < 0, count, settings["seed"]).index)

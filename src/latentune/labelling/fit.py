@@ -37,12 +37,19 @@ class Fit:
     """The labels of `data` lack nothing for the `target`, with the help of earlier batches and any classes' `names`.
 
     `settings` are the labeller's arguments that a later `fit` repeats. Only the head is fitted at once.
+    An update gives the fit of the same items that came `before`, whose cross-validation may still serve.
     """
 
     # NumPy's idle threads would spin on the cores that torch's need, which doubles the time.
     @ThreadpoolController().wrap(limits=1, user_api="blas")
     def __init__(
-        self, batch: Batch, data: Dataset, target: Target, names: Names | None, settings: dict[str, Any]
+        self,
+        batch: Batch,
+        data: Dataset,
+        target: Target,
+        names: Names | None,
+        settings: dict[str, Any],
+        before: "Fit | None" = None,
     ) -> None:
         self.index = index = batch.index
         self._batch = batch
@@ -52,7 +59,8 @@ class Fit:
         self._doubts = [] if PRETRAINED in index.featurisers else doubts_about(index.model)
         self._examples = batch.examples(data)
         start = names.start(target.classes) if names else None
-        sources = Sources(self._training_set(target), self._examples, start, bool(self._doubts))
+        last = before._validation.last if before else None
+        sources = Sources(self._training_set(target), self._examples, start, bool(self._doubts), last)
         self._validation = validation = target.validated(cast(type[FittedHead], HEADS[settings["head"]]), sources)
         self.target = validation.target
         self.training = training = validation.training

@@ -410,7 +410,8 @@ class Labeller:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
     def _learn(self, batch: Batch, names: Names | None, data: Dataset) -> Self:
-        self._own = Collection.of(batch, names, data, self._settings)
+        before = self._own.fit if self._own and self._own.batch is batch else None
+        self._own = Collection.of(batch, names, data, self._settings, before)
         return self
 
 

@@ -1,6 +1,7 @@
 """A head turns features into logits. These are the names that `Labeller(head=...)` and a saved model know them by."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple, Self
 
 import torch
@@ -24,11 +25,15 @@ class Head(Part, ABC):
 
 
 class CrossValidated(NamedTuple):
-    """A fitted `head`, its logits (N, K) for the training set's items, and out-of-fold ones (h, K) for its examples."""
+    """A fitted `head`, its logits (N, K) for the training set's items, and out-of-fold ones (h, K) for its examples.
+
+    Any `refit` fits the head to a few more examples, and keeps what these folds showed.
+    """
 
     head: "FittedHead"
     of_items: Tensor
     of_held_out: Tensor
+    refit: Callable[[TrainingSet], "CrossValidated"] | None = None
 
 
 class FittedHead(Head):

@@ -24,6 +24,7 @@ from latentune.labelling.label_errors import chance_of_error
 from latentune.labelling.novelty import Novelty, only_far_out
 from latentune.labelling.summary import NO_ESTIMATE, caveats_on_held_out, mostly_chosen, without_estimate
 from latentune.labelling.targets.target import Sources, Summary, Target, Validation, named
+from latentune.labelling.updates import LastValidation
 from latentune.messages import counted, some_of, with_interval
 
 FEWEST_FOR_A_CLASS = 5
@@ -79,11 +80,14 @@ class Classes(Target):
         return np.array([*(numbers.get(name, -1) for name in examples.classes), -1])[examples.labels]
 
     def validated(self, head: type[FittedHead], sources: Sources) -> "ValidatedClasses":
-        training, examples, start, in_doubt = sources
+        training, examples, start, in_doubt, last = sources
         counts = np.bincount(training.labels, minlength=len(self.classes))
         training = start.added_to(training, counts) if start else training
         has_evidence = not start or start.is_validated(training, counts)
-        logits = head.cross_validate(training)
+        logits = last and last.extended(training, examples)
+        if logits is None:
+            logits = head.cross_validate(training)
+            last = None if start else LastValidation(logits, examples, training.held_out)
         logits = start.joined(logits, training, counts) if start else logits
         calibration = calibrated(training, logits, in_doubt)
         calibration = calibration if has_evidence else modest(calibration, logits.of_items)
@@ -92,7 +96,7 @@ class Classes(Target):
         of_held_out = (logits.of_held_out / temperature).softmax(1)
         examples = replace(examples, labels=self.strata(examples), classes=self.classes)
         fitted = (logits.head, temperature, training, of_items, of_held_out)
-        return ValidatedClasses(self, *fitted, logits, calibration, examples, has_evidence)
+        return ValidatedClasses(self, *fitted, logits, calibration, examples, has_evidence, last=last)
 
     def outputs(self, logits: Tensor, is_blank: Tensor) -> Tensor:
         """A row with no values gets no preference."""

@@ -122,7 +122,7 @@ class Multilabel(Target):
         return np.unique(np.where(sizes[strata] < SMALLEST_STRATUM, sizes.argmax(), strata), return_inverse=True)[1]
 
     def validated(self, head: type[FittedHead], sources: Sources) -> "ValidatedCodes":
-        training, examples, start, _ = sources
+        training, examples, start, *_ = sources
         truth = torch.tensor(self.amounts(examples).to_numpy())
         anchors = {start.features: start.anchors} if start else {}
         logits = head.cross_validate(replace(training, targets=truth.float(), anchors=anchors))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from latentune.labelling.inference.sure import Thresholds
 from latentune.labelling.label_errors import SUSPECT
 from latentune.labelling.novelty import NOVEL, Novelty
 from latentune.labelling.shift import Shift
+from latentune.labelling.updates import LastValidation
 from latentune.options import refuse_unused
 from latentune.store.contents import Part
 
@@ -46,6 +47,7 @@ class Sources(NamedTuple):
     examples: Dataset
     start: "Start | None"
     in_doubt: bool
+    last: LastValidation | None
 
 
 class Target(Part, ABC):
@@ -309,6 +311,8 @@ class Validation(ABC):
     training: TrainingSet
     of_items: Tensor
     of_held_out: Tensor
+    #: For the next update to go on from.
+    last: LastValidation | None = field(default=None, kw_only=True)
 
     def novelty(self, of_examples: Tensor) -> Novelty:
         """From the examples' outputs (n, C), which are out of fold."""

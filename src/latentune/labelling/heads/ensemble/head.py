@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Annotated, NamedTuple, Self, cast
 
@@ -174,14 +175,23 @@ class Ensemble(FittedHead):
         """The folds serve twice: to weigh the members, and to give out-of-fold logits."""
         recipe = recipe_for(training.samples)
         roles = list(recipe)
-        fitted = _fitted(roles, training)
-        of_items = fitted.log_probabilities(training.items)
+        usual = np.array(list(recipe.values()))
         trials = [(_fitted(roles, training.without(fold), is_trial=True), fold) for fold in training.folds]
         of_folds = [own.log_probabilities(training.examples[fold]) for own, fold in trials]
-        of_held_out = torch.cat([of_items[:0], *of_folds])
-        truth = training.labels[training.held_out].numpy()
-        usual = np.array(list(recipe.values()))
-        weights = stacked_weights(usual, of_held_out.numpy(), truth)
+        of_held_out = torch.cat([torch.empty(0, int(training.labels.max()) + 1, len(roles)), *of_folds])
+        weights = stacked_weights(usual, of_held_out.numpy(), training.labels[training.held_out].numpy())
+        nested = map(torch.matmul, of_folds, nested_weights(roles, usual, training))
+        held_logits = torch.cat([of_held_out[:0, :, 0], *map(torch.add, nested, (own.bias for own, _ in trials))])
+        refit = partial(cls._weighed, roles, weights, of_held_out, held_logits)
+        return refit(training)._replace(refit=refit)
+
+    @classmethod
+    def _weighed(
+        cls, roles: list[Role], weights: Tensor, of_held_out: Tensor, held_logits: Tensor, training: TrainingSet
+    ) -> CrossValidated:
+        """From the folds come the `weights` (R,), log-probabilities `of_held_out` (h, K, R) and logits (h, K)."""
+        fitted = _fitted(roles, training)
+        of_items = fitted.log_probabilities(training.items)
         logits = of_items @ weights + fitted.bias
         bias = torch.zeros(of_items.shape[1])
         if FOREST in roles:
@@ -190,8 +200,6 @@ class Ensemble(FittedHead):
             bias = bias + cls.usual_temperature * _bias_for_batch(
                 (logits + bias) / cls.usual_temperature, training.drifted
             )
-        nested = map(torch.matmul, of_folds, nested_weights(roles, usual, training))
-        held_logits = torch.cat([logits[:0], *map(torch.add, nested, (own.bias for own, _ in trials))])
         of_members = torch.stack([size * weights[role] for role, size in fitted.shares])
         return CrossValidated(cls(fitted.members, of_members, fitted.bias + bias), logits + bias, held_logits + bias)
 

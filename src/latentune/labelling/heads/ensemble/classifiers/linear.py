@@ -1,13 +1,12 @@
 """Classifiers that are linear: in the values, or in a kernel of them."""
 
+import warnings
 from collections.abc import Callable
 from typing import Self
 
-import numpy as np
 import torch
-from scipy.optimize import fmin_l_bfgs_b
 from torch import Tensor
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import normalize
 
 from latentune.distributions.classes import discriminative, soft_k_means, softmax
 from latentune.labelling.heads.ensemble.classifiers import Classifier
@@ -19,7 +18,6 @@ MIXTURE_ROUNDS = 4
 #: At 0 soft k-means trusts the guessed classes' covariance wholly. At 1 it takes them for spheres.
 CLASS_SHRINKAGE = 0.1
 PROBE_C = 60
-TOLERANCE, MOST_ITERATIONS = 1e-3, 100
 #: Of the sample's total variance; and the deviation of the logits on the sample.
 PROBE_RIDGE, PROBE_SPREAD = 0.2, 2.0
 #: More centres follow many labels more closely, at a cost that grows with their square.
@@ -43,7 +41,7 @@ class Logistic(Linear):
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
-        weight, bias = _logistic(evidence.examples.values * evidence.scales, evidence.one_hot, C=1)
+        weight, bias = _logistic(evidence.examples.values * evidence.scales, evidence.labels, C=1)
         return cls(evidence.scales[:, None] * weight, bias)
 
 
@@ -54,7 +52,7 @@ class LinearProbe(Linear):
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
-        return cls(*_logistic(evidence.examples.local, evidence.one_hot, PROBE_C))
+        return cls(*_logistic(evidence.examples.local, evidence.labels, PROBE_C))
 
     def predict_proba(self, points: Points) -> Tensor:
         return softmax(points.local @ self.weight + self.bias)
@@ -157,26 +155,19 @@ def _settled(
     return boundaries(soft_k_means(given, guessed, logits_of, rounds))
 
 
-def _logistic(points: Tensor, one_hot: Tensor, C: float) -> tuple[Tensor, Tensor]:
-    """The weight (D, K) and the bias (K,), by scikit-learn's objective and solver. Its checks took most of the time."""
-    inputs, targets = pad(points, (0, 1), value=1).numpy(), one_hot.T.contiguous().numpy()
-    classes, count = targets.shape
-    # For two classes scikit-learn keeps one score, which is the difference of these two.
-    penalties = np.append(np.full(points.shape[1], (2 if classes == 2 else 1) / C), 0)
+def _logistic(points: Tensor, labels: Tensor, C: float) -> tuple[Tensor, Tensor]:
+    """The weight (D, K) and the bias (K,)."""
+    from sklearn.exceptions import ConvergenceWarning  # slow to import, and not needed to load a model
+    from sklearn.linear_model import LogisticRegression
 
-    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weight = flat.reshape(classes, -1)
-        logits = weight.astype(np.float32) @ inputs.T
-        logits -= logits.max(0)
-        odds = np.exp(logits)
-        totals = odds.sum(0)
-        loss = np.log(totals).sum() - np.vdot(targets, logits) + np.vdot(weight, penalties * weight) / 2
-        return loss / count, ((odds / totals - targets) @ inputs + penalties * weight).ravel() / count
-
-    start = np.zeros(classes * inputs.shape[1])
-    flat = fmin_l_bfgs_b(loss_and_gradient, start, factr=64, pgtol=TOLERANCE, maxiter=MOST_ITERATIONS)[0]
-    weight = torch.tensor(flat.reshape(classes, -1).T).float()
-    return weight[:-1], weight[-1]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        fitted = LogisticRegression(C=C, tol=1e-3).fit(points.numpy(), labels.numpy())
+    weight, bias = torch.tensor(fitted.coef_.T).float(), torch.tensor(fitted.intercept_).float()
+    if len(bias) > 1:
+        return weight, bias
+    sides = torch.tensor([-0.5, 0.5])  # scikit-learn keeps one score for two classes
+    return weight * sides, bias * sides
 
 
 class Kernel(Classifier):
