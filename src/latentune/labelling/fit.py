@@ -29,7 +29,7 @@ from latentune.labelling.names import Names
 from latentune.labelling.novelty import NOVEL, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
 from latentune.labelling.summary import caveats_on_leaks, columns_of, counts_of, doubts_about, named_groups
-from latentune.labelling.targets.target import Sources, Target
+from latentune.labelling.targets.target import Sources, Target, Validation
 from latentune.vae.seen_labels import FALSE_MATCHES, labels_with
 
 
@@ -61,7 +61,8 @@ class Fit:
         start = names.start(target.classes) if names else None
         last = before._validation.last if before else None
         sources = Sources(self._training_set(target), self._examples, start, bool(self._doubts), last)
-        self._validation = validation = target.validated(cast(type[FittedHead], HEADS[settings["head"]]), sources)
+        validation = target.validated(cast(type[FittedHead], HEADS[settings["head"]]), sources)
+        self._validation: Validation = validation
         self.target = validation.target
         self.training = training = validation.training
         # An example that cannot be held out is judged by the items next to it.

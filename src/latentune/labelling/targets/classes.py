@@ -84,7 +84,7 @@ class Classes(Target):
         counts = np.bincount(training.labels, minlength=len(self.classes))
         training = start.added_to(training, counts) if start else training
         has_evidence = not start or start.is_validated(training, counts)
-        logits = last and last.extended(training, examples)
+        logits = last.extended(training, examples) if last else None
         if logits is None:
             logits = head.cross_validate(training)
             last = None if start else LastValidation(logits, examples, training.held_out)
