@@ -57,3 +57,15 @@ def test_a_replicate_of_an_example_gives_a_fresh_fit():
     animals = np.arange(600) % 300
     updated = fitted(right(range(90)), animal=animals).update(right([300]))
     assert updated.predict().equals(fitted(right([*range(90), 300]), animal=animals).predict())
+
+
+def test_a_refit_is_always_a_fresh_fit(first):
+    refitted = copy(first).refit(lt.load_data(ROWS.assign(label=pd.Series(right(range(92))))))
+    assert refitted.predict().equals(fitted(right(range(92))).predict())
+
+
+def test_a_later_batch_keeps_its_cross_validation_although_it_repeats_earlier_ids(monkeypatch):
+    earlier = lt.Labeller(keep_examples=True, steps=1).fit(ROWS[:300].assign(label=pd.Series(right(range(90)))))
+    later = lt.Labeller(earlier.model).fit(ROWS[300:].reset_index(drop=True))
+    monkeypatch.setattr(Ensemble, "cross_validate", None)
+    assert later.update(right(range(3))).summary["examples"] == 93

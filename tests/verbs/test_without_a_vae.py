@@ -45,7 +45,7 @@ def test_the_verbs_and_estimators_train_nothing(sheet, no_training):
 
 def test_what_leaves_the_labeller_has_the_vae_that_pretrain_gives(sheet, tmp_path):
     labeller, said = heard(lt.Labeller(**QUICK).fit, sheet)
-    assert "--steps, --latents: for the VAE" in said
+    assert "--steps, --latents: these labels need no VAE" in said
     before = labeller.predict()
     with torch.inference_mode():
         labeller.save(tmp_path / "model")
@@ -64,6 +64,19 @@ def test_an_estimator_trains_its_vae_when_asked_and_reads_rows_as_at_fit(sheet):
     model = pickle.loads(pickle.dumps(fitted)).model_
     assert model.describe()["history"][0]["results"]["steps"] == 3
     np.testing.assert_array_equal(model.predict_proba(lt.load_data(rows)), fitted.predict_proba(rows))
+    assert same_weights(model.alone(), lt.pretrain(rows, objective="views", **QUICK))
+
+
+def test_showing_an_estimator_trains_nothing(sheet, no_training):
+    fitted = lt.FewShotClassifier().fit(sheet.filter(like="x"), sheet["label"])
+    assert "FewShotClassifier" in fitted._repr_mimebundle_()["text/html"]
+
+
+def test_a_frame_that_is_changed_after_the_fit_does_not_change_the_vae(sheet):
+    changed = sheet.copy()
+    labeller = lt.Labeller(**QUICK).fit(changed)
+    changed.loc[:, "x0"] *= 100
+    assert same_weights(labeller.without_head, lt.pretrain(sheet, objective="views", **QUICK))
 
 
 def test_a_given_vae_is_read_and_so_is_one_of_text_or_counts(sheet):

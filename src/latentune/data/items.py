@@ -6,6 +6,7 @@ import math
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import cached_property
 from typing import IO, Any
 
@@ -82,6 +83,10 @@ class Items(ABC):
         """Items that are quick to read at `shape`, and where `rows` stand in them."""
         return self, rows
 
+    def snapshot(self) -> Items:
+        """Items that stay as they are if the array that a caller gave is changed."""
+        return self
+
 
 class ArrayItems(Items):
     def __init__(self, source: np.ndarray | MappedArray, name: str) -> None:
@@ -111,6 +116,9 @@ class ArrayItems(Items):
 
     def read(self, rows: np.ndarray, shape: Shape) -> np.ndarray:
         return self._passed(np.asarray(self._array[rows]))
+
+    def snapshot(self) -> Items:
+        return self if isinstance(self._array, np.memmap) or self._mapped else deepcopy(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """A memory map cannot be pickled, so a copy holds the numbers themselves."""

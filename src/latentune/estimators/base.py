@@ -44,6 +44,10 @@ class Estimator(BaseEstimator):
         """The fitted model. For rows, a labeller trains its VAE only when this is read."""
         return self._labeller.in_use if self._labeller else self._model
 
+    def __dir__(self) -> list[str]:
+        """scikit-learn reads all that is listed to show an estimator in a notebook, which would train the VAE."""
+        return [name for name in object.__dir__(self) if name != "model_" and hasattr(self, name)]
+
     def _training(self) -> dict[str, Any]:
         is_seed = isinstance(self.random_state, Integral)
         seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)

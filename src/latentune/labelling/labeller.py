@@ -190,7 +190,7 @@ class Labeller:
         own = self._own_data()
         data = own.relabelled(dict(labels), chosen)
         are_first = not own.data.with_checks_as_labels().classes
-        return self._learn(own.batch, own.names, self._with_target(data) if are_first else data)
+        return self._learn(own.batch, own.names, self._with_target(data) if are_first else data, own.fit)
 
     def refit(self, data: Dataset, classes: Codebook | None = None) -> Self:
         """As `fit`, for the very items of the last one under other labels and checks. It fits only the head.
@@ -409,8 +409,7 @@ class Labeller:
     def _frame(self, ids: Iterable[str], probabilities: Tensor) -> pd.DataFrame:
         return pd.DataFrame(probabilities.numpy(), pd.Index(ids, name="id"), list(self.target.headings), copy=True)
 
-    def _learn(self, batch: Batch, names: Names | None, data: Dataset) -> Self:
-        before = self._own.fit if self._own and self._own.batch is batch else None
+    def _learn(self, batch: Batch, names: Names | None, data: Dataset, before: Fit | None = None) -> Self:
         self._own = Collection.of(batch, names, data, self._settings, before)
         return self
 

@@ -81,7 +81,8 @@ def from_base(
 
 def from_scratch(data: Dataset, augment: Augment | None, network: Network, run: Training) -> Pretrained:
     """The labels of a table gain nothing from a VAE, unless it has text, counts or genes."""
-    training = partial(pretrained, data, None, _plan(augment), run=run)
+    plan = _plan(augment)
+    training = partial(pretrained, data, None, plan, run=run)
     if len(data.items.shape) != 1:
         return Pretrained(training(network))
     with running_on(choose_device(run.device)):
@@ -94,10 +95,12 @@ def from_scratch(data: Dataset, augment: Augment | None, network: Network, run: 
     augmentation_for(augment or "mild", preprocessing.input_shape)  # so that one for images is refused now
     given = chosen(run, but=FOR_ANY_RUN) | chosen(network, but=("backbone", "preprocessing"))
     if flags := ", ".join(map(flag_of, [*given, *["augment"] * bool(augment)])):
-        notice(f"{flags}: for the VAE of a saved labeller or a report only. These labels need no VAE.")
+        notice(f"{flags}: these labels need no VAE, so this applies only if one is saved or shown.")
     with seeded(run.seed):
         untrained = Fitting(None, data.subset(slice(1)), run, network).model
-    return Pretrained(untrained, is_read=False, postponed=partial(training, network))
+    as_it_is = replace(data, items=data.items.snapshot())
+    postponed = partial(pretrained, as_it_is, None, plan, network, run)
+    return Pretrained(untrained, is_read=False, postponed=postponed)
 
 
 def _has_text_or_genes(preprocessing: OfItems) -> bool:

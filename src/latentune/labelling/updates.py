@@ -45,8 +45,13 @@ class LastValidation:
 
     def _places_among(self, examples: Dataset) -> np.ndarray | None:
         """Of its own examples, if they are all there with the same labels, and there is no new class."""
-        before, now = pd.Index(self.examples.ids), pd.Index(examples.ids)
-        if examples.classes != self.examples.classes or not (before.is_unique and now.is_unique):
+        places = _keys(examples).get_indexer(_keys(self.examples))
+        if examples.classes != self.examples.classes or (places < 0).any():
             return None
-        places = now.get_indexer(before)
-        return places if (places >= 0).all() and (examples.labels[places] == self.examples.labels).all() else None
+        return places if (examples.labels[places] == self.examples.labels).all() else None
+
+
+def _keys(examples: Dataset) -> pd.Index:
+    """An id may come again in each batch. Earlier batches stand last and never change, so they are counted first."""
+    ids = pd.Series(examples.ids)
+    return pd.MultiIndex.from_arrays([ids, ids.groupby(ids).cumcount(ascending=False)])
