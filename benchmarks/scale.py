@@ -8,6 +8,7 @@ python benchmarks/scale.py text banking77.csv trec.csv
 python benchmarks/scale.py label_images mnist.npz 4000 40000
 python benchmarks/scale.py backbone flowers17.zip facebook/dinov2-small
 python benchmarks/scale.py start
+python benchmarks/scale.py busy
 python benchmarks/scale.py images
 python benchmarks/scale.py million
 python benchmarks/scale.py report
@@ -104,6 +105,19 @@ def first(scratch):
     for title, seconds in zip(commands, medians, strict=True):
         print(f"{title}: {seconds:.2f} s")
     print(f"label takes {medians[1] / medians[0]:.2f} times as long as scikit-learn")
+
+
+def busy(scratch):
+    """`demo` alone, and then beside a process that keeps one core busy. Each has an empty cache."""
+    empty_cache(scratch)
+    alone = run("demo, alone", "demo", "-o", scratch / "alone")
+    empty_cache(scratch)
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            beside = run("demo, beside a busy process", "demo", "-o", scratch / "beside")
+        finally:
+            other.kill()
+    print(f"it takes {beside / alone:.2f} times as long")
 
 
 def update(_):
@@ -334,9 +348,8 @@ def million(scratch):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     on_tables = (first, update, large, reading, text)
-    benchmarks = {
-        each.__name__: each for each in (*on_tables, backbone, start, label_images, images, million, report, dsprites)
-    }
+    others = (backbone, start, busy, label_images, images, million, report, dsprites)
+    benchmarks = {each.__name__: each for each in (*on_tables, *others)}
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("paths", nargs="*")
     given = parser.parse_args()
