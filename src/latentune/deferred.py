@@ -20,14 +20,15 @@ if TYPE_CHECKING:
     import threadpoolctl
     import tifffile
     import torch
-    from scipy import signal, sparse
+    from scipy import fft, signal, sparse
 else:
     joblib = _Deferred("joblib")
     pd = _Deferred("pandas")
     threadpoolctl = _Deferred("threadpoolctl")
     tifffile = _Deferred("tifffile")
     torch = _Deferred("torch")
+    fft = _Deferred("scipy.fft")
     signal = _Deferred("scipy.signal")
     sparse = _Deferred("scipy.sparse")
 
-__all__ = ["joblib", "pd", "signal", "sparse", "threadpoolctl", "tifffile", "torch"]
+__all__ = ["fft", "joblib", "pd", "signal", "sparse", "threadpoolctl", "tifffile", "torch"]

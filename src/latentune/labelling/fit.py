@@ -29,7 +29,7 @@ from latentune.labelling.names import Names
 from latentune.labelling.novelty import NOVEL, groups_of
 from latentune.labelling.predictor import OutOfFold, Predictor, Record
 from latentune.labelling.summary import caveats_on_leaks, columns_of, counts_of, doubts_about, named_groups
-from latentune.labelling.targets.target import Sources, Target
+from latentune.labelling.targets.target import Sources, Target, Validation
 from latentune.vae.seen_labels import FALSE_MATCHES, labels_with
 
 
@@ -37,12 +37,19 @@ class Fit:
     """The labels of `data` lack nothing for the `target`, with the help of earlier batches and any classes' `names`.
 
     `settings` are the labeller's arguments that a later `fit` repeats. Only the head is fitted at once.
+    An update gives the fit of the same items that came `before`, whose cross-validation may still serve.
     """
 
     # NumPy's idle threads would spin on the cores that torch's need, which doubles the time.
     @ThreadpoolController().wrap(limits=1, user_api="blas")
     def __init__(
-        self, batch: Batch, data: Dataset, target: Target, names: Names | None, settings: dict[str, Any]
+        self,
+        batch: Batch,
+        data: Dataset,
+        target: Target,
+        names: Names | None,
+        settings: dict[str, Any],
+        before: "Fit | None" = None,
     ) -> None:
         self.index = index = batch.index
         self._batch = batch
@@ -52,8 +59,10 @@ class Fit:
         self._doubts = [] if PRETRAINED in index.featurisers else doubts_about(index.model)
         self._examples = batch.examples(data)
         start = names.start(target.classes) if names else None
-        sources = Sources(self._training_set(target), self._examples, start, bool(self._doubts))
-        self._validation = validation = target.validated(cast(type[FittedHead], HEADS[settings["head"]]), sources)
+        last = before._validation.last if before else None
+        sources = Sources(self._training_set(target), self._examples, start, bool(self._doubts), last)
+        validation = target.validated(cast(type[FittedHead], HEADS[settings["head"]]), sources)
+        self._validation: Validation = validation
         self.target = validation.target
         self.training = training = validation.training
         # An example that cannot be held out is judged by the items next to it.
@@ -101,9 +110,18 @@ class Fit:
 
     def chunks(self) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """All the items in order, a few at a time: where they stand, their outputs, and their novelty."""
-        usual = self._validation.of_items[: len(self.data)] if self.index.is_whole else None
+        if self.index.is_whole:
+            own = slice(0, len(self.data))
+            outputs, novelty = self._of_items
+            yield own, outputs[own], novelty[own]
+            return
         for chunk, features in self.index.chunks():
-            yield chunk, *self.predictor.answers(features, usual)
+            yield chunk, *self.predictor.answers(features)
+
+    @cached_property
+    def _of_items(self) -> tuple[Tensor, Tensor]:
+        """The outputs and the novelty of the index's items."""
+        return self.predictor.answers(self.training.items, self._validation.of_items)
 
     def expected(self) -> pd.DataFrame:
         """(N, K), as the target gives it."""
@@ -145,10 +163,9 @@ class Fit:
         """By the check, or else by the held-out labels."""
         if self.check:
             return self.check.thresholds()
-        training, validation = self.training, self._validation
-        novelty = self.predictor.novelty_of(training.items, validation.of_items)
+        training, novelty = self.training, self._of_items[1]
         is_usual = training.typical(novelty, self._novelty_of_examples[training.held_out]) < NOVEL
-        thresholds = validation.thresholds(is_usual.numpy())
+        thresholds = self._validation.thresholds(is_usual.numpy())
         return thresholds if self._has_evidence else thresholds.without_evidence()
 
     def threshold(self, promise: float) -> float:
@@ -194,8 +211,21 @@ class Fit:
         return summary | {"caveats": on_estimate + caveats_on_leaks(summary["leaks"]) + self._doubts}
 
     @cached_property
+    def answering(self) -> ModelWithHead:
+        """Only to predict with, since its VAE may be untrained."""
+        return ModelWithHead(self.index.model, self._recorded)
+
+    @cached_property
     def exact(self) -> ModelWithHead:
         """The model with this very predictor, which holds rows of the data."""
+        model = ModelWithHead(self.index.vae.trained, self._recorded)
+        in_brief = {name: value for name, value in self._settings.items() if name != "classes"}
+        model.record("label", self.data, settings=in_brief)
+        return model
+
+    @cached_property
+    def _recorded(self) -> Predictor:
+        """With all that is saved beside it."""
         is_own = self.training.held_out < len(self.data.labelled)
         held_out = self._examples.subset(self.training.held_out[is_own])
         ids, labels = tuple(held_out.ids.tolist()), tuple(held_out.label_names.tolist())
@@ -204,15 +234,11 @@ class Fit:
         seen = labels_with(self._batch.hashes(self.data), self._examples, with_ids=has_copies)
         file_column = self.data.sheet.file_column if self.data.sheet else None
         record = Record(self._settings, self.summary, self.thresholds, seen, out_of_fold, file_column=file_column)
-        earlier = self._batch.kept(self.data)
-        model = ModelWithHead(self.index.model, replace(self.predictor, record=record, earlier=earlier))
-        in_brief = {name: value for name, value in self._settings.items() if name != "classes"}
-        model.record("label", self.data, settings=in_brief)
-        return model
+        return replace(self.predictor, record=record, earlier=self._batch.kept(self.data))
 
     @cached_property
     def student(self) -> ModelWithHead:
         """The model with a predictor that was distilled from this one, and holds no rows."""
         seed = self._settings["seed"]
         with torch.inference_mode(False):  # the caller's would stop the student's training
-            return ModelWithHead(self.exact, distilled(self.exact.predictor, self.index.most_vectors(seed), seed))
+            return ModelWithHead(self.exact, distilled(self._recorded, self.index.most_vectors(seed), seed))

@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy, multi_margin_loss
 from latentune.data import Dataset
 from latentune.data.dataset import respelt
 from latentune.data.labels import check_classes
+from latentune.distributions.classes import softmax
 from latentune.labelling.calibration import Calibration, calibrated, modest, temperature_for
 from latentune.labelling.heads import CrossValidated, FittedHead
 from latentune.labelling.inference.estimate import FEWEST_HELD_OUT, beats_guessing, nearest
@@ -23,6 +24,7 @@ from latentune.labelling.label_errors import chance_of_error
 from latentune.labelling.novelty import Novelty, only_far_out
 from latentune.labelling.summary import NO_ESTIMATE, caveats_on_held_out, mostly_chosen, without_estimate
 from latentune.labelling.targets.target import Sources, Summary, Target, Validation, named
+from latentune.labelling.updates import LastValidation
 from latentune.messages import counted, some_of, with_interval
 
 FEWEST_FOR_A_CLASS = 5
@@ -74,14 +76,18 @@ class Classes(Target):
 
     def strata(self, examples: Dataset) -> np.ndarray:
         """-1 stands for no label, and for a class that this lacks."""
-        return np.append(pd.Index(self.classes).get_indexer(examples.classes), -1)[examples.labels]
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        return np.array([*(numbers.get(name, -1) for name in examples.classes), -1])[examples.labels]
 
     def validated(self, head: type[FittedHead], sources: Sources) -> "ValidatedClasses":
-        training, examples, start, in_doubt = sources
+        training, examples, start, in_doubt, last = sources
         counts = np.bincount(training.labels, minlength=len(self.classes))
         training = start.added_to(training, counts) if start else training
         has_evidence = not start or start.is_validated(training, counts)
-        logits = head.cross_validate(training)
+        logits = last.extended(training, examples) if last else None
+        if logits is None:
+            logits = head.cross_validate(training)
+            last = None if start else LastValidation(logits, examples, training.held_out)
         logits = start.joined(logits, training, counts) if start else logits
         calibration = calibrated(training, logits, in_doubt)
         calibration = calibration if has_evidence else modest(calibration, logits.of_items)
@@ -90,11 +96,11 @@ class Classes(Target):
         of_held_out = (logits.of_held_out / temperature).softmax(1)
         examples = replace(examples, labels=self.strata(examples), classes=self.classes)
         fitted = (logits.head, temperature, training, of_items, of_held_out)
-        return ValidatedClasses(self, *fitted, logits, calibration, examples, has_evidence)
+        return ValidatedClasses(self, *fitted, logits, calibration, examples, has_evidence, last=last)
 
     def outputs(self, logits: Tensor, is_blank: Tensor) -> Tensor:
         """A row with no values gets no preference."""
-        return torch.where(is_blank[:, None], 0.0, logits).softmax(1)
+        return softmax(torch.where(is_blank[:, None], 0.0, logits)).contiguous()
 
     def discounted(self, outputs: Tensor, kept: Tensor) -> Tensor:
         return kept[:, None] * outputs + (1 - kept[:, None]) / outputs.shape[1]
@@ -216,7 +222,7 @@ class ValidatedClasses(Validation):
         training = self.training
         logits = training.typical(self.logits.of_items, self.logits.of_held_out)[is_usual]
         temperatures = (self.temperature, self.calibration.cautious_temperature)
-        confidence, cautious = ((logits / each).softmax(1).amax(1).numpy() for each in temperatures)
+        confidence, cautious = (softmax(logits / each).amax(1).numpy() for each in temperatures)
         # Ranked at the usual temperature, since the calibrated one was fitted to these very labels.
         held_out = (self.logits.of_held_out / self.head.usual_temperature).softmax(1).max(1)
         is_right = (held_out.indices == training.labels[training.held_out])[held_out.values.argsort(descending=True)]

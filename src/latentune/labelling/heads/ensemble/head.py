@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Annotated, NamedTuple, Self, cast
 
@@ -43,9 +44,17 @@ FOR_ROWS = {
     Role("long-range propagation", INPUTS): 0.1,
     Role("soft k-means", INPUTS): 0.2,
     Role("graph smoothing", INPUTS): 0.2,
+}
+#: Beside those, rows get one of these two sets, which do equally well on a table of numbers and categories.
+WITH_A_VAE = {
     Role("linear probe", LEARNED): 0.1,
     Role("label propagation", LEARNED): 0.15,
     Role("graph smoothing", LEARNED): 0.15,
+}
+WITHOUT_A_VAE = {
+    Role("ridge probe", INPUTS): 0.1,
+    Role("label propagation", INPUTS): 0.15,
+    Role("component probe", INPUTS): 0.15,
 }
 #: An embedding's axes mean nothing singly, so a forest is its weakest reader, and flat boundaries are its best.
 FOR_TEXT = {
@@ -70,9 +79,9 @@ FOR_IMAGES = {
 PRIOR_SHARES = {LEARNED: 4.0, MIRRORED: 2.0, PRETRAINED: 6.0}
 #: Of the largest share. A descriptor with less is not worth its time, and is left out.
 LEAST_SHARE = 0.1
-#: The members that read images favour equal classes, so a class's logit gains so much times its guessed share.
-#: The usual logarithm would magnify the noise in small shares.
-BY_SHARE = 2.0
+#: Ridge regression and label propagation favour equal classes. So in a recipe with one of these roles, a class's logit
+#: gains so much times its guessed share. The usual logarithm would magnify the noise in small shares.
+BY_SHARE = {Role("ridge probe", DESCRIPTORS): 2.0, Role("ridge probe", INPUTS): 1.0}
 #: Beside files of any kind.
 FOR_USED_COLUMNS = {Role("logistic regression", USED_COLUMNS): 0.4, Role("forest", USED_COLUMNS): 0.4}
 #: For any featuriser of rows that the recipe does not name. Cross-validation raises these weights if it earns that.
@@ -95,7 +104,10 @@ def recipe_for(samples: Mapping[str, Sample]) -> dict[Role, float]:
         return recipe_for({name: each for name, each in samples.items() if name != USED_COLUMNS}) | FOR_USED_COLUMNS
     if INPUTS not in samples:
         return FOR_IMAGES
-    recipe = FOR_TEXT if samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY else FOR_ROWS
+    if LEARNED not in samples:
+        recipe = FOR_ROWS | WITHOUT_A_VAE
+    else:
+        recipe = FOR_TEXT if samples[INPUTS].columns.bincount().min() > WIDEST_CATEGORY else FOR_ROWS | WITH_A_VAE
     others = [name for name in samples if all(role.features != name for role in recipe)]
     return recipe | {Role(each, name): weight for name in others for each, weight in FOR_OTHER_FEATURES.items()}
 
@@ -163,14 +175,23 @@ class Ensemble(FittedHead):
         """The folds serve twice: to weigh the members, and to give out-of-fold logits."""
         recipe = recipe_for(training.samples)
         roles = list(recipe)
+        usual = np.array(list(recipe.values()))
+        trials = [(_fitted(roles, training.without(fold), is_trial=True), fold) for fold in training.folds]
+        of_folds = [own.log_probabilities(training.examples[fold]) for own, fold in trials]
+        of_held_out = torch.cat([torch.empty(0, int(training.labels.max()) + 1, len(roles)), *of_folds])
+        weights = stacked_weights(usual, of_held_out.numpy(), training.labels[training.held_out].numpy())
+        nested = map(torch.matmul, of_folds, nested_weights(roles, usual, training))
+        held_logits = torch.cat([of_held_out[:0, :, 0], *map(torch.add, nested, (own.bias for own, _ in trials))])
+        refit = partial(cls._weighed, roles, weights, of_held_out, held_logits)
+        return refit(training)._replace(refit=refit)
+
+    @classmethod
+    def _weighed(
+        cls, roles: list[Role], weights: Tensor, of_held_out: Tensor, held_logits: Tensor, training: TrainingSet
+    ) -> CrossValidated:
+        """From the folds come the `weights` (R,), log-probabilities `of_held_out` (h, K, R) and logits (h, K)."""
         fitted = _fitted(roles, training)
         of_items = fitted.log_probabilities(training.items)
-        by_fold = [(_fitted(roles, training.without(fold)), training.examples[fold]) for fold in training.folds]
-        of_folds = [own.log_probabilities(examples) for own, examples in by_fold]
-        of_held_out = torch.cat([of_items[:0], *of_folds])
-        truth = training.labels[training.held_out].numpy()
-        usual = np.array(list(recipe.values()))
-        weights = stacked_weights(usual, of_held_out.numpy(), truth)
         logits = of_items @ weights + fitted.bias
         bias = torch.zeros(of_items.shape[1])
         if FOREST in roles:
@@ -179,8 +200,6 @@ class Ensemble(FittedHead):
             bias = bias + cls.usual_temperature * _bias_for_batch(
                 (logits + bias) / cls.usual_temperature, training.drifted
             )
-        nested = map(torch.matmul, of_folds, nested_weights(roles, usual, training))
-        held_logits = torch.cat([logits[:0], *map(torch.add, nested, (own.bias for own, _ in by_fold))])
         of_members = torch.stack([size * weights[role] for role, size in fitted.shares])
         return CrossValidated(cls(fitted.members, of_members, fitted.bias + bias), logits + bias, held_logits + bias)
 
@@ -204,10 +223,13 @@ def _shares(roles: list[Role], training: TrainingSet) -> dict[Role, Share]:
     }
 
 
-def _fitted(roles: list[Role], training: TrainingSet) -> Fitted:
+def _fitted(roles: list[Role], training: TrainingSet, is_trial: bool = False) -> Fitted:
     """Some members on the main features go first. Their mean prediction gives the others pseudo-labels."""
     examples, items = training.examples.points, training.items.points
-    evidence = {name: Evidence(examples[name], training.labels, each) for name, each in training.samples.items()}
+    evidence = {
+        name: Evidence(examples[name], training.labels, sample, is_trial=is_trial)
+        for name, sample in training.samples.items()
+    }
     shares = _shares(roles, training)
     kinds = {role: CLASSIFIERS[role.classifier] for role in shares}
     on_main = [role for role, share in shares.items() if roles[share.role].features == roles[0].features]
@@ -217,10 +239,10 @@ def _fitted(roles: list[Role], training: TrainingSet) -> Fitted:
         guesses = [shares[role].size * each.predict_proba(items[role.features]) for role, each in first.items()]
         pseudo_labels = torch.stack(guesses).sum(0) / sum(shares[role].size for role in first)
         bias = torch.zeros(pseudo_labels.shape[1])
-        if roles[0].features == DESCRIPTORS:
+        if by_share := sum(BY_SHARE.get(role, 0) for role in roles):
             # Any used columns count too. Else images that tell nothing would decide the guess.
             sizes = {role.features: share.size for role, share in shares.items() if kinds[role].goes_first}
-            bias = BY_SHARE * class_shares(sizes, training)
+            bias = by_share * class_shares(sizes, training)
             pseudo_labels = torch.nn.functional.normalize(pseudo_labels * bias.exp(), p=1)
         informed = {name: replace(each, pseudo_labels=pseudo_labels) for name, each in evidence.items()}
         fitted = {role: first.get(role) or kind.fit(informed[role.features]) for role, kind in kinds.items()}
@@ -298,5 +320,6 @@ def _while_hidden(roles: list[Role], training: TrainingSet, hidden: np.ndarray) 
     present, labels = rest.labels.unique(return_inverse=True)
     result = torch.full((len(hidden), classes, len(roles)), SMOOTHING / classes).log()
     if len(present) > 1:
-        result[:, present] = _fitted(roles, replace(rest, labels=labels)).log_probabilities(training.examples[hidden])
+        trial = _fitted(roles, replace(rest, labels=labels), is_trial=True)
+        result[:, present] = trial.log_probabilities(training.examples[hidden])
     return result.numpy()

@@ -6,8 +6,9 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from latentune.distributions.classes import discriminative, soft_k_means
+from latentune.distributions.classes import discriminative, soft_k_means, softmax
 from latentune.labelling.heads.ensemble.classifiers import Classifier
 from latentune.labelling.spaces import ROUNDING, Evidence, Points, shrunk
 
@@ -30,7 +31,7 @@ class Linear(Classifier):
     bias: Tensor  # (K,)
 
     def predict_proba(self, points: Points) -> Tensor:
-        return (points.values @ self.weight + self.bias).softmax(1)
+        return softmax(points.values @ self.weight + self.bias)
 
 
 class Logistic(Linear):
@@ -54,24 +55,45 @@ class LinearProbe(Linear):
         return cls(*_logistic(evidence.examples.local, evidence.labels, PROBE_C))
 
     def predict_proba(self, points: Points) -> Tensor:
-        return (points.local @ self.weight + self.bias).softmax(1)
+        return softmax(points.local @ self.weight + self.bias)
 
 
 class RidgeProbe(LinearProbe):
-    """Ridge regression in the local metric, which is solved in one step. Its logits get a fixed spread."""
+    """Ridge regression in the local metric, which is solved in one step."""
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
-        sample = evidence.sample.points.local
-        centre = sample.mean(0)
-        examples = evidence.examples.local - centre
-        ridge = (PROBE_RIDGE * sample.var(0, correction=0).sum() + ROUNDING) * torch.eye(len(centre))
-        counts = evidence.one_hot.sum(0)
-        weighted = examples * (counts.mean() / counts).sqrt()[evidence.labels, None]  # so that a rare class is heard
-        weight = torch.linalg.solve(weighted.T @ examples + ridge, weighted.T @ evidence.one_hot)
-        weight = weight - weight.mean(1, keepdim=True)
-        weight = weight * PROBE_SPREAD / (((sample - centre) @ weight).std() + ROUNDING)
-        return cls(weight, -centre @ weight)
+        return cls(*_ridge(evidence.examples.local, evidence.sample.points.local, evidence))
+
+
+class ComponentProbe(Linear):
+    """Ridge regression on the principal components, each times its variance.
+
+    That mutes the noise of single columns, and leaves what many of them share, much as contrastive pretraining does.
+    """
+
+    goes_first = True
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self:
+        sample = evidence.sample
+        gains = normalize(sample.principal_gram.diagonal(), dim=0)
+        axes = sample.principal_axes * gains
+        weight, bias = _ridge(evidence.examples.values @ axes, sample.principal * gains, evidence)
+        return cls(axes @ weight, bias)
+
+
+def _ridge(examples: Tensor, sample: Tensor, evidence: Evidence) -> tuple[Tensor, Tensor]:
+    """The weight (D, K) and the bias (K,) for the `examples` (n, D). Logits on the `sample` (N, D) get one spread."""
+    centre = sample.mean(0)
+    examples, sample = examples - centre, sample - centre
+    ridge = (PROBE_RIDGE * sample.square().sum() / len(sample) + ROUNDING) * torch.eye(len(centre))
+    counts = evidence.one_hot.sum(0)
+    weighted = examples * (counts.mean() / counts).sqrt()[evidence.labels, None]  # so that a rare class is heard
+    weight = torch.linalg.solve(weighted.T @ examples + ridge, weighted.T @ evidence.one_hot)
+    weight = weight - weight.mean(1, keepdim=True)
+    weight = weight * PROBE_SPREAD / ((weight.T @ sample.T).std() + ROUNDING)
+    return weight, -centre @ weight
 
 
 class SoftKMeans(Linear):
@@ -81,12 +103,13 @@ class SoftKMeans(Linear):
     def fit(cls, evidence: Evidence) -> Self:
         assert evidence.pseudo_labels is not None
         axes, sample = evidence.sample.principal_axes, evidence.sample.principal
-        points = torch.cat([evidence.examples.values @ axes, sample])
-        gram = points.T @ points
+        examples = evidence.examples.values @ axes
+        points = torch.cat([examples, sample])
+        gram = examples.T @ examples + evidence.sample.principal_gram
 
         def boundaries(memberships: Tensor) -> tuple[Tensor, Tensor]:
             sizes = memberships.sum(0)
-            centres = points.T @ memberships / sizes
+            centres = (memberships.T @ points).T / sizes
             within = shrunk((gram - centres * sizes @ centres.T) / len(points), CLASS_SHRINKAGE)
             weight = torch.linalg.solve(within, centres) / 2  # tempered, since classes are seldom Gaussian
             return weight, sizes.log() - (centres * weight).sum(0) / 2
@@ -163,17 +186,22 @@ class Kernel(Classifier):
         scales = evidence.scales / (2 * len(evidence.scales)) ** 0.5
         examples = evidence.examples.values * scales
         centres = examples[torch.linspace(0, len(examples) - 1, min(len(examples), MOST_CENTRES)).round().long()]
-        between, among = _kernel(examples.double(), centres.double()), _kernel(centres.double(), centres.double())
+        among, identity = _kernel(centres.double(), centres.double()), torch.eye(len(centres))
         shares = evidence.one_hot.mean(0)
-        normal = between.T @ between + RIDGE * (among + ROUNDING * torch.eye(len(centres)))
-        weight = torch.linalg.solve(normal, between.T @ (evidence.one_hot - shares).double()).float()
+        residuals = (evidence.one_hot - shares).double()
+        if len(centres) == len(examples):
+            weight = torch.linalg.solve(among + RIDGE * identity, residuals).float()
+        else:  # Nyström's approximation
+            between = _kernel(examples.double(), centres.double())
+            normal = between.T @ between + RIDGE * (among + ROUNDING * identity)
+            weight = torch.linalg.solve(normal, between.T @ residuals).float()
         return cls(scales, centres, INVERSE_TEMPERATURE * weight, INVERSE_TEMPERATURE * shares)
 
     def predict_proba(self, points: Points) -> Tensor:
-        return (_kernel(points.values * self.scales, self.centres) @ self.weight + self.bias).softmax(1)
+        return softmax(_kernel(points.values * self.scales, self.centres) @ self.weight + self.bias)
 
 
 def _kernel(left: Tensor, right: Tensor) -> Tensor:
     """(n, D) and (m, D) to (n, m)."""
-    exponents = 2 * left @ right.T - left.square().sum(1, keepdim=True) - right.square().sum(1)
-    return exponents.clamp(-40, 0).exp()
+    exponents = torch.addmm(-right.square().sum(1), left, 2 * right.T)
+    return exponents.sub_(left.square().sum(1, keepdim=True)).clamp_(-40, 0).exp_()
