@@ -28,6 +28,8 @@ FEW_CHANNELS = 4
 POINTWISE = (nn.Identity, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh)
 #: Relative to a tensor's norm. Rounding to bf16 gives about 0.01.
 TOLERANCE = 0.05
+#: A fault shows in every draw. A small gradient that cancels to nearly nothing, and so rounds badly, shows in few.
+DRAWS = 3
 #: Whether a chain gave PyTorch's result, by its layers, an item's shape and the precision.
 _agreed: dict[tuple[str, torch.Size, torch.dtype], bool] = {}
 
@@ -72,15 +74,17 @@ def _forward(before: nn.Sequential, span: nn.Sequential, after: nn.Sequential, n
     if x.ndim != 4 or not len(x):
         return after(span(x))
     if (key := (name, x.shape[1:], _narrowed(x[:1]).dtype)) not in _agreed:
-        _agreed[key] = _agrees(span, x[: 2 * SHORTEST_ROW].shape)
+        _agreed[key] = any(_agrees(span, x[: 2 * SHORTEST_ROW].shape, seed) for seed in range(DRAWS))
     return after(_quickly(span, x) if _agreed[key] else span(x))
 
 
 @torch.enable_grad()
-def _agrees(span: nn.Sequential, shape: torch.Size) -> bool:
-    """On random images of this `shape`, and without the activations, at whose kinks rounding would count as a fault."""
+def _agrees(span: nn.Sequential, shape: torch.Size, seed: int) -> bool:
+    """With random weights and images, and without the activations, at whose kinks rounding would count as a fault."""
     chain = nn.Sequential(*(deepcopy(layer) for layer in span if not isinstance(layer, POINTWISE))).requires_grad_()
-    random = torch.Generator().manual_seed(0)
+    random = torch.Generator().manual_seed(seed)
+    for parameter in chain.parameters():
+        nn.init.normal_(parameter, std=parameter[0].numel() ** -0.5, generator=random)
     x = torch.randn(shape, generator=random).requires_grad_()
     with torch.autocast("cpu", enabled=False):
         plain = chain(x)
