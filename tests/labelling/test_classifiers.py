@@ -68,18 +68,10 @@ def test_the_stored_forest_votes_as_scikit_learns_trees_do(monkeypatch, most_reg
     monkeypatch.setattr(forest, "MOST_REGRESSED", most_regressed)
     evidence = evidence_of(*clouds(4, apart=0.5), 100)
     x = forest._splittable(evidence.sample.points, forest.LOCAL_AXES).numpy()
-    seeds = map(np.random.RandomState, range(forest.TREES // forest.TREES_A_SEED))
-    trees = [ExtraTreeClassifier(max_features=x.shape[1] // 2, random_state=seed) for seed in seeds]
-    votes = [tree.fit(x[:100], evidence.labels).predict_proba(x) for tree in trees for _ in range(forest.TREES_A_SEED)]
+    tree = ExtraTreeClassifier(max_features=x.shape[1] // 2, random_state=np.random.RandomState(0))
+    votes = [tree.fit(x[:100], evidence.labels).predict_proba(x) for _ in range(forest.TREES)]
     tolerance = votes_apart / forest.TREES + 1e-6
     np.testing.assert_allclose(probabilities("forest", evidence), np.mean(votes, 0), atol=tolerance)
-
-
-def test_the_forest_is_the_same_in_any_number_of_threads(monkeypatch):
-    evidence = evidence_of(*clouds(4, apart=0.5), 200)
-    alone = probabilities("forest", evidence)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    np.testing.assert_array_equal(probabilities("forest", evidence), alone)
 
 
 def test_propagation_spreads_each_example_once_and_adds_up_to_all_at_once(monkeypatch):

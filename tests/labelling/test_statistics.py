@@ -92,6 +92,11 @@ def test_equal_confidences_are_tested_together():
     assert sure.by_check(np.where(is_right, 0.8, 0.7), is_right, 0.9) == 0.8
 
 
+@pytest.mark.parametrize(("lowest", "threshold"), [(0.97, 0.9), (0.6, 0.6)])
+def test_a_check_that_passes_whole_is_not_held_to_its_least_confident_item(lowest, threshold):
+    assert sure.by_check(np.linspace(lowest, 1, 80), np.ones(80, bool), 0.9) == threshold
+
+
 def test_without_a_check_each_kind_of_evidence_is_needed():
     confidence, right = np.linspace(0.7, 1, 200), np.ones(12, bool)
     assert sure.by_held_out(confidence, confidence, right).at(0.9) == pytest.approx(0.9)

@@ -140,7 +140,7 @@ def test_what_every_pair_shares_is_one_group_and_what_none_shares_gets_another_a
     second = np.c_[first[:, 0], np.where(random.random(6000) < 0.4, random.integers(6, size=6000), first[:, 1])]
     factors = np.r_[first, np.c_[second, random.uniform(0, 4, 6000)]]
     rows = rows_of(factors.astype(int)) + np.outer(factors[:, 2] % 1, np.ones(16)) / 10
-    trained = lt.disentangle(None, rows, pairs=np.arange(12_000).reshape(2, -1).T, steps=1500, device="cpu")
+    trained = lt.disentangle(None, rows, pairs=np.arange(12_000).reshape(2, -1).T, steps=3000, device="cpu")
     kinds = trained.embed(rows).mean[:, [group.axes[0] for group in trained.groups if group.states == 4]]
     assert mutual_information(kinds, factors[:, :1].astype(int)).item() == pytest.approx(math.log(4), abs=0.05)
     assert {group.states for group in trained.groups} <= {4, 6}  # and never a size for each kind

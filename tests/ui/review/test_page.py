@@ -174,9 +174,9 @@ def test_text_from_nothing(visit, tmp_path):
 
 @pytest.mark.slow
 def test_two_hundred_classes_while_the_model_trains(visit, tmp_path, blobs):
-    table = pd.DataFrame(blobs.read(slice(None), (10,))).add_prefix("x")
+    table = pd.DataFrame(blobs.read(slice(None), (10,))).astype(int).add_prefix("x")  # counts, which need a VAE
     table.assign(label=[f"taxon {row}" if row < 200 else "" for row in table.index]).to_csv(tmp_path / "rows.csv")
-    with review(tmp_path / "rows.csv", tmp_path / "labels.csv", "--steps", 10**6) as running:
+    with review(tmp_path / "rows.csv", tmp_path / "labels.csv", "--counts", "--steps", 10**6) as running:
         tab = visit(running)
         expect(tab.locator("#progress")).to_contain_text("Pretrain: 0%")
         expect(tab.locator("#classes li")).to_have_count(200)

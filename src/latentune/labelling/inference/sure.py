@@ -92,7 +92,9 @@ def by_check(confidence: np.ndarray, is_right: np.ndarray, promise: float) -> fl
     passes = np.logical_and.accumulate((np.cumsum(~is_right[order])[sizes - 1] <= allowed)[start:])
     if not passes[0]:
         return math.inf
-    return float(ranked[sizes[start:][passes][-1] - 1])
+    lowest = float(ranked[sizes[start:][passes][-1] - 1])
+    # Below the last check, a threshold has the same test, which it has passed.
+    return min(lowest, promise) if passes[-1] else lowest
 
 
 def errors_allowed(sizes: np.ndarray, promise: float) -> np.ndarray:

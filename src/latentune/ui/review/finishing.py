@@ -14,7 +14,7 @@ from latentune.io.writers.sheets import write_full
 from latentune.io.writers.tables import write_table
 from latentune.labelling.inference.shares import groups_in
 from latentune.labelling.labeller import Labeller
-from latentune.messages import LatentuneError, Notice, Progress, listening
+from latentune.messages import LatentuneError, Notice, Progress, listening, printed
 from latentune.ui.report.report import labelling_report
 from latentune.ui.review.learner import Learner, as_dataset
 from latentune.ui.review.saving.store import Store
@@ -81,6 +81,9 @@ class Finisher:
             labeller, work = self._learner.up_to_date()
             path = self._unused(RESULTS[result][0])
             data = as_dataset(self._store.data, work).with_checks_as_labels()
+            if result in ("model", "report"):
+                with listening(printed):  # that a table's VAE is being trained is no news once the file is written
+                    _ = labeller.without_head
             if result == "model":
                 labeller.save(path)
             elif result == "shares":

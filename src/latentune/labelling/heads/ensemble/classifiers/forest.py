@@ -1,8 +1,5 @@
 """Extremely randomised trees, kept as arrays."""
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +11,6 @@ from latentune.labelling.spaces import Evidence, Points
 
 #: More trees vote more steadily, and each label then takes longer to learn from. The folds make do with fewer.
 TREES, TRIAL_TREES = 64, 32
-#: So many share a seed and a thread. With few examples a tree's time goes to Python, which runs one thread at a time.
-TREES_A_SEED, FEWEST_IN_THREADS = 8, 150
 DEEPEST = 32
 #: Of the columns, that a split chooses among. More find the few that matter, and make the trees alike.
 SHARE_TRIED, MOST_TRIED = 0.5, 64
@@ -40,25 +35,30 @@ class Forest(Classifier):
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
+        import sklearn  # slow to import, and not needed to load a model
+        from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+
         values = _splittable(evidence.examples, LOCAL_AXES).numpy()
+        tried = min(max(round(SHARE_TRIED * values.shape[1]), 1), MOST_TRIED)
+        is_small = evidence.one_hot.numel() <= MOST_REGRESSED
+        targets = (evidence.one_hot.double() if is_small else evidence.labels).numpy()
+        kind = ExtraTreeRegressor if is_small else ExtraTreeClassifier
+        tree = kind(max_features=tried, max_depth=DEEPEST, random_state=np.random.RandomState(0))
         count = TRIAL_TREES if evidence.is_trial else TREES
-        groups = np.split((np.arange(count) + 0.5) / count, count // TREES_A_SEED)
-        with ThreadPoolExecutor(torch.get_num_threads() if len(values) >= FEWEST_IN_THREADS else 1) as pool:
-            trees = list(chain(*pool.map(partial(_grown, values, evidence.one_hot), groups, range(len(groups)))))
-        features, thresholds, left, right, votes, depths = zip(*trees, strict=True)
-        sizes = np.array(list(map(len, features)))
-        roots = sizes.cumsum() - sizes
-        children = np.column_stack([np.concatenate(left), np.concatenate(right)])
-        children = np.where(children < 0, np.arange(sizes.sum())[:, None], roots.repeat(sizes)[:, None] + children)
-        return cls(
-            roots=torch.tensor(roots),
-            features=torch.tensor(np.concatenate(features)).clamp(min=0),
-            thresholds=torch.tensor(np.concatenate(thresholds)).float(),
-            children=torch.tensor(children),
-            votes=torch.tensor(np.concatenate(votes)),
-            levels=torch.arange(max(depths)),
-            no_votes=torch.zeros(evidence.one_hot.shape[1]),
-        )
+        trees = []
+        roots = [0]
+        depth = 0
+        with sklearn.config_context(skip_parameter_validation=True):
+            for number in range(count):  # one at a time, since each holds a count of every class at every node
+                grown = tree.fit(values, targets, check_input=False).tree_
+                trees.append(_arrays(grown, roots[-1], (number + 0.5) / count))
+                roots.append(roots[-1] + grown.node_count)
+                depth = max(depth, grown.max_depth)
+        nodes: dict[str, Any] = {
+            name: torch.tensor(np.concatenate([each[name] for each in trees])) for name in trees[0]
+        }
+        no_votes = torch.zeros(evidence.one_hot.shape[1])
+        return cls(roots=torch.tensor(roots[:-1]), levels=torch.arange(depth), no_votes=no_votes, **nodes)
 
     def predict_proba(self, points: Points) -> Tensor:
         values = _splittable(points, self.local_axes)
@@ -70,28 +70,19 @@ class Forest(Classifier):
         return self.no_votes.expand(values.shape[0], -1).scatter_add(1, _at(self.votes, nodes), each)
 
 
-def _grown(values: np.ndarray, one_hot: Tensor, quantiles: np.ndarray, seed: int) -> list[tuple[Any, ...]]:
-    """A tree for each of the `quantiles`: its nodes' features, thresholds, two children and votes, and its depth.
+def _arrays(tree: Any, root: int, quantile: float) -> dict[str, np.ndarray]:
+    """Of one of scikit-learn's trees, whose nodes are to be numbered from `root` on.
 
-    A leaf of identical examples may hold several classes. It votes for the one at its tree's quantile, so that over
-    all the trees each gets its share.
+    A leaf of identical examples may hold several classes. It votes for the one at this `quantile`, so that over all
+    the trees each gets its share.
     """
-    import sklearn  # slow to import, and not needed to load a model
-    from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
-
-    tried = min(max(round(SHARE_TRIED * values.shape[1]), 1), MOST_TRIED)
-    is_small = one_hot.numel() <= MOST_REGRESSED
-    targets = (one_hot.double() if is_small else one_hot.argmax(1)).numpy()
-    kind = ExtraTreeRegressor if is_small else ExtraTreeClassifier
-    grower = kind(max_features=tried, max_depth=DEEPEST, random_state=np.random.RandomState(seed))
-    trees = []
-    with sklearn.config_context(skip_parameter_validation=True):
-        for quantile in quantiles:  # only copies are kept, since a tree holds a count of every class at every node
-            tree = grower.fit(values, targets, check_input=False).tree_
-            votes = (tree.value.reshape(tree.node_count, -1).cumsum(1) > quantile).argmax(1)
-            nodes = map(np.copy, (tree.feature, tree.threshold, tree.children_left, tree.children_right))
-            trees.append((*nodes, votes, tree.max_depth))
-    return trees
+    children = np.column_stack([tree.children_left, tree.children_right])
+    return {
+        "features": tree.feature.clip(min=0),
+        "thresholds": tree.threshold.astype(np.float32),
+        "children": root + np.where(children < 0, np.arange(tree.node_count)[:, None], children),
+        "votes": (tree.value.reshape(tree.node_count, -1).cumsum(1) > quantile).argmax(1),
+    }
 
 
 def _splittable(points: Points, local_axes: int) -> Tensor:
