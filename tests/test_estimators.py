@@ -19,6 +19,15 @@ def test_scikit_learns_own_checks(kind):
     check_estimator(getattr(lt, kind)(latents=4, steps=2, device="cpu"), on_skip=None)
 
 
+def test_the_order_of_the_rows_changes_no_digit_of_their_probabilities():
+    random = np.random.default_rng(0)
+    x = 3 * random.uniform(size=(20, 3))
+    fitted = lt.FewShotClassifier().fit(x, x[:, 0].astype(int))
+    for _ in range(10):
+        order = random.permutation(len(x))
+        np.testing.assert_array_equal(fitted.predict_proba(x[order]), fitted.predict_proba(x)[order])
+
+
 def test_a_given_model_classifies_as_classify_does(tuned, digits):
     images, y = digits.read(slice(300), (8, 8, 1))[..., 0], digits.labels[:300] * 5
     fitted = lt.FewShotClassifier(tuned).fit(images, np.where(np.arange(300) < 30, y, -1))

@@ -45,8 +45,11 @@ def soft_k_means(given: Tensor, guessed: Tensor, logits_of: Callable[[Tensor], T
 
 
 def softmax(logits: Tensor) -> Tensor:
-    """Over the classes of (n, K). With under 16 of them, torch is several times slower along the last dimension."""
-    return logits.T.softmax(0).T
+    """Over the classes of (n, K). With under 16 of them, torch is several times slower along the last dimension.
+
+    Along the first, it rounds the last few items differently. In float64, an item's place then changes no digit.
+    """
+    return logits.T.double().softmax(0).T.to(logits.dtype)
 
 
 def floored_softmax(logits: Tensor) -> Tensor:
