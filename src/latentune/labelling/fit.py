@@ -171,9 +171,13 @@ class Fit:
     def threshold(self, promise: float) -> float:
         return self.check.threshold(promise) if self.check else self.thresholds.at(promise)
 
+    @cached_property
+    def corrected(self) -> pd.DataFrame:
+        """The `predictions`, with whatever a check corrects in them."""
+        return self.target.after_check(self.predictions, self.data)
+
     def assess(self, sure: float) -> pd.DataFrame:
-        predictions = self.target.after_check(self.predictions, self.data)
-        return self.target.assessment(self.data, predictions, self.threshold(sure))
+        return self.target.assessment(self.data, self.corrected, self.threshold(sure))
 
     @cached_property
     def new_classes(self) -> list[np.ndarray]:

@@ -219,7 +219,8 @@ class Labeller:
         columns = ["id", *self.target.answer]
         if data is not None:
             return Classification(self.answering, load_for(self.answering, data), sure=0).guesses[columns]
-        return self.assess().loc[self._fit().data.is_asked, columns].reset_index(drop=True)
+        fit = self._fit()
+        return fit.corrected.assign(id=fit.data.ids).loc[fit.data.is_asked, columns].reset_index(drop=True)
 
     def predict_proba(self, data: Data | None = None) -> pd.DataFrame:
         """A table with a row for each id, and a column for each class. For a number it is `predict`, unrounded.

@@ -1,6 +1,9 @@
 """A few more labels hardly change a cross-validation, so an update fits only the final head again."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -11,7 +14,7 @@ from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import CrossValidated
 
 #: Fewer held-out labels are quick to cross-validate, and each of them counts for much.
-FEWEST_HELD_OUT = 40
+FEWEST_TO_KEEP = 40
 #: As a share of the labels that were cross-validated.
 MOST_ADDED = 0.1
 
@@ -29,7 +32,7 @@ class LastValidation:
 
         An added one is judged by the head of that time, which was fitted without it.
         """
-        if not self.validated.refit or len(self.held_out) < FEWEST_HELD_OUT:
+        if not self.validated.refit or len(self.held_out) < FEWEST_TO_KEEP:
             return None
         places = self._places_among(examples)
         if places is None:
@@ -45,13 +48,14 @@ class LastValidation:
 
     def _places_among(self, examples: Dataset) -> np.ndarray | None:
         """Of its own examples, if they are all there with the same labels, and there is no new class."""
-        places = _keys(examples).get_indexer(_keys(self.examples))
+        known = {key: place for place, key in enumerate(_keys(examples))}
+        places = np.array([known.get(key, -1) for key in _keys(self.examples)])
         if examples.classes != self.examples.classes or (places < 0).any():
             return None
         return places if (examples.labels[places] == self.examples.labels).all() else None
 
 
-def _keys(examples: Dataset) -> pd.Index:
+def _keys(examples: Dataset) -> list[tuple[str, int]]:
     """An id may come again in each batch. Earlier batches stand last and never change, so they are counted first."""
-    ids = pd.Series(examples.ids)
-    return pd.MultiIndex.from_arrays([ids, ids.groupby(ids).cumcount(ascending=False)])
+    repeats: defaultdict[str, Iterator[int]] = defaultdict(count)
+    return [(each, next(repeats[each])) for each in examples.ids[::-1].tolist()][::-1]
