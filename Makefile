@@ -39,7 +39,7 @@ $(LOWEST)/.ready: pyproject.toml requirements-dev.txt
 	touch $@
 
 check-gpu: $(READY)
-	@if $(BIN)/python tests/accelerator.py; then $(BIN)/python $(PYTEST) --dist load tests/test_accelerator.py; fi
+	@$(BIN)/python tests/accelerator.py $(BIN)/python -m pytest -n auto --maxprocesses 4 tests/test_accelerator.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -177,7 +177,8 @@ def ours(steps, *, paired, same_network, plain_convolutions=False, recorded=True
     Method.may_be_recorded = recorded
     images, factors = grid()
     data = replace(lt.load_data(images), factors=factors, factor_names=tuple("abcde"))
-    model = lt.adapt(conv64(), input_shape=(1, 64, 64), logits=True) if same_network else None
+    layers = [each.model for each in conv64()]  # without disent's own classes, which a CUDA graph would not record
+    model = lt.adapt(layers, input_shape=(1, 64, 64), logits=True) if same_network else None
     settings = {"steps": steps, "strength": BETA, "learning_rate": RATE, "device": "cpu"} | settings
     if paired:
         trained = lt.disentangle(model, data, changed=1, objective="ada-gvae", batch_size=2 * PAIRS, **settings)

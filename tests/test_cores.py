@@ -51,6 +51,15 @@ def test_threads_give_way_and_come_back_with_one_notice(with_free_cores):
     assert torch.get_num_threads() == 2
 
 
+def test_a_sandbox_that_gives_no_times_keeps_its_threads(monkeypatch):
+    zeros = [type(core)(*[0] * len(core)) for core in psutil.cpu_times(percpu=True)]
+    monkeypatch.setattr(psutil, "cpu_times", lambda percpu: zeros)
+    with Task("Work") as task:
+        time.sleep(cores.SECONDS_WATCHED)
+        task.update(0.5)
+        assert torch.get_num_threads() == 2
+
+
 def test_a_number_that_the_user_set_is_kept(with_free_cores, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     assert with_free_cores(1, 0) == ([2, 2], [])

@@ -14,6 +14,8 @@ from latentune.deferred import joblib, threadpoolctl, torch
 
 #: Long enough that another program's brief work changes nothing.
 SECONDS_WATCHED = 2.0
+#: Those of a core's times that are spent working. Not every system has them all.
+WORKING = ("user", "nice", "system", "irq", "softirq", "steal")
 
 
 class Reading(NamedTuple):
@@ -28,8 +30,10 @@ class Reading(NamedTuple):
         own = process.cpu_affinity() if hasattr(process, "cpu_affinity") else range(len(cores))  # macOS has none
         # A container may list only its own cores, under other numbers.
         listed = cores if len(own) == len(cores) else [cores[number % len(cores)] for number in own]
-        idle = sum(core.idle + getattr(core, "iowait", 0) for core in listed)
-        return cls(time.monotonic(), idle + time.process_time())
+        # Not from their idle time, since some sandboxes give every time as 0.
+        working = sum(getattr(core, kind, 0) for core in listed for kind in WORKING)
+        clock = time.monotonic()
+        return cls(clock, len(listed) * clock - working + time.process_time())
 
     def free_cores_since(self, earlier: "Reading") -> int:
         return round((self.spare - earlier.spare) / (self.clock - earlier.clock))

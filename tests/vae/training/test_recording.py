@@ -1,11 +1,9 @@
 """Every step can be recorded as a CUDA graph. No GPU is needed: these follow the operations that a step launches."""
 
 import gc
-import random
 import weakref
 from collections import defaultdict
 
-import numpy as np
 import pytest
 import torch
 from conftest import slow_except
@@ -16,7 +14,7 @@ from torch.utils._pytree import tree_leaves
 from trainings import TRAININGS, trained
 
 from latentune.vae.training import loop
-from latentune.vae.training.recording import HostState
+from latentune.vae.training.recording import can_be_replayed
 
 
 class Launches(TorchDispatchMode):
@@ -54,6 +52,10 @@ def shapes_of(nested):
     return tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in tree_leaves(nested))
 
 
+def attributes_of(module):
+    return [*module.buffers(), *(value for part in module.modules() for value in vars(part).values())]
+
+
 class Traced:
     """Stands where a recording would, and keeps what its calls launched, for each shape of their arguments."""
 
@@ -65,10 +67,10 @@ class Traced:
         if len(calls) not in (1, 2):
             calls.append(None)
             return self.function(*arguments)
-        attributes = HostState(self.method)._attributes()
+        attributes = attributes_of(self.method)
         with OnTheDevice(), Launches() as launches:
             result = self.function(*arguments)
-        assert [*map(id, attributes)] == [*map(id, HostState(self.method)._attributes())]
+        assert [*map(id, attributes)] == [*map(id, attributes_of(self.method))]
         calls.append(launches.operations)
         return result
 
@@ -79,6 +81,7 @@ def test_steps_of_one_plan_launch_the_same_and_never_wait(name, monkeypatch):
 
     def tracing(self, method, *settings):
         start(self, method, *settings)
+        assert can_be_replayed(method)
         self.draw, self.learn = Traced(self.draw, method), Traced(self.learn, method)
         traced.extend([self.draw, self.learn])
 
@@ -102,21 +105,13 @@ def test_a_stepper_is_freed_without_the_garbage_collector(monkeypatch):
         gc.enable()
 
 
-@pytest.mark.parametrize(
-    "act",
-    [
-        lambda _: random.random(),
-        lambda _: np.random.rand(),  # noqa: NPY002
-        lambda _: torch.rand(()),
-        lambda layer: setattr(layer, "calls", 1),
-        lambda layer: setattr(layer, "running_mean", layer.running_mean + 1),
-    ],
-)
-def test_what_a_replay_would_leave_out_is_noticed(act):
-    network = nn.Sequential(nn.BatchNorm1d(2))
-    network[0].calls = 0
-    before = HostState(network)
-    network(torch.eye(2)).sum().backward()
-    assert before.is_unchanged()
-    act(network[0])
-    assert not before.is_unchanged()
+def test_only_layers_that_are_known_to_keep_no_state_in_python_are_replayed(monkeypatch):
+    class Own(nn.Linear):
+        pass
+
+    plain = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2), nn.Dropout())
+    assert can_be_replayed(plain)
+    assert not can_be_replayed(nn.Sequential(plain, Own(2, 2)))
+    assert not can_be_replayed(nn.Sequential(plain, nn.utils.spectral_norm(nn.Linear(2, 2))))  # which works by a hook
+    monkeypatch.setenv("LATENTUNE_CUDA_GRAPHS", "0")
+    assert not can_be_replayed(plain)

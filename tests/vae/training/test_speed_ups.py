@@ -87,7 +87,7 @@ def test_small_maps_and_unusual_layers_stay_two_dimensional(layer, size):
     assert assert_computes_the_same(network, torch.randn(size)) == {len(size)}
 
 
-@pytest.mark.parametrize("fault", [lambda gradients: (gradients[0], 2 * gradients[1], *gradients[2:]), lambda: None])
+@pytest.mark.parametrize("fault", [lambda gradients: (gradients[0], 1.01 * gradients[1], *gradients[2:]), lambda: None])
 def test_where_our_gradients_are_wrong_or_fail_pytorchs_own_are_used(fault, monkeypatch):
     backward = convolutions._Transposed.backward
     monkeypatch.setattr(convolutions._Transposed, "backward", lambda *given: fault(backward(*given)))

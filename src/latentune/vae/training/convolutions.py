@@ -27,10 +27,10 @@ SHORTEST_ROW = 24
 FEW_CHANNELS = 4
 POINTWISE = (nn.Identity, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh)
 #: Relative to a tensor's norm. Rounding to bf16 gives about 0.01.
-TOLERANCE = 0.05
+TOLERANCE, TOLERANCE_IN_FP32 = 0.05, 0.001
 #: A fault shows in every draw. A small gradient that cancels to nearly nothing, and so rounds badly, shows in few.
 DRAWS = 3
-#: Whether a chain gave PyTorch's result, by its layers, an item's shape and the precision.
+#: Whether a chain gave PyTorch's result, by its layers, the shape that was tried, and the precision.
 _agreed: dict[tuple[str, torch.Size, torch.dtype], bool] = {}
 
 
@@ -59,8 +59,12 @@ def _span(chain: Any) -> slice | None:
     return span if span and all(map(_is_usual, list(chain)[span])) else None
 
 
+def has_hooks(layer: nn.Module) -> bool:
+    return any((layer._forward_hooks, layer._forward_pre_hooks, layer._backward_hooks, layer._backward_pre_hooks))
+
+
 def _is_usual(layer: Any) -> bool:
-    if layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks or layer._backward_pre_hooks:
+    if has_hooks(layer):
         return False
     if type(layer) not in (nn.Conv2d, nn.ConvTranspose2d):
         return type(layer) in POINTWISE
@@ -73,8 +77,9 @@ def _forward(before: nn.Sequential, span: nn.Sequential, after: nn.Sequential, n
     x = before(x)
     if x.ndim != 4 or not len(x):
         return after(span(x))
-    if (key := (name, x.shape[1:], _narrowed(x[:1]).dtype)) not in _agreed:
-        _agreed[key] = any(_agrees(span, x[: 2 * SHORTEST_ROW].shape, seed) for seed in range(DRAWS))
+    shape = x[: 2 * SHORTEST_ROW].shape  # a larger batch is cut into groups of about that size
+    if (key := (name, shape, _narrowed(x[:1]).dtype)) not in _agreed:
+        _agreed[key] = any(_agrees(span, shape, seed) for seed in range(DRAWS))
     return after(_quickly(span, x) if _agreed[key] else span(x))
 
 
@@ -93,7 +98,8 @@ def _agrees(span: nn.Sequential, shape: torch.Size, seed: int) -> bool:
     try:
         quick = _quickly(chain, x)
         found = quick, *torch.autograd.grad(quick, [x, *chain.parameters()], weights)
-        return all((one - other).norm() <= TOLERANCE * other.norm() for one, other in zip(found, expected, strict=True))
+        tolerance = TOLERANCE if torch.is_autocast_enabled("cpu") else TOLERANCE_IN_FP32
+        return all((one - other).norm() <= tolerance * other.norm() for one, other in zip(found, expected, strict=True))
     except (RuntimeError, TypeError, AttributeError):
         return False
 

@@ -1,6 +1,6 @@
 """CUDA graphs. With networks as small as ours, launching a step's kernels one by one takes longer than running them."""
 
-import random
+import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
@@ -9,20 +9,30 @@ from copy import deepcopy
 from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+
+from latentune.vae.training.convolutions import has_hooks
+
+SWITCH = "LATENTUNE_CUDA_GRAPHS"
+
+
+def can_be_replayed(module: nn.Module) -> bool:
+    """A replay runs no Python. Only PyTorch's layers and ours are known to keep no state there, and draw nothing."""
+    known = ("torch.nn.", "latentune.")
+    return os.environ.get(SWITCH) != "0" and all(
+        type(part).__module__.startswith(known) and not has_hooks(part) for part in module.modules()
+    )
 
 
 class Recorded:
     """Runs a `function` of tensors on a GPU. For each shape of its arguments, later calls replay the second one.
 
-    A replay runs no Python. So a call is not recorded if it waits for the GPU, draws random numbers on the processor,
-    or sets an attribute within the `module`, as an imported network may. Each replay writes over the last one's result.
+    A call that waits for the GPU is not recorded. Each replay writes over the last one's result.
     """
 
-    def __init__(self, function: Callable[..., Any], module: nn.Module, device: torch.device) -> None:
-        self._function, self._module, self._device = function, module, device
+    def __init__(self, function: Callable[..., Any], device: torch.device) -> None:
+        self._function, self._device = function, device
         self._calls = Counter[Hashable]()
         self._pool = torch.cuda.graph_pool_handle()
         self.replays: dict[Hashable, Callable[..., Any]] = {}
@@ -32,18 +42,21 @@ class Recorded:
         self._calls[shapes] += 1
         if self._calls[shapes] != 2:  # the first call sets up the optimisers and the libraries
             return self.replays.get(shapes, self._function)(*arguments)
-        before = HostState(self._module)
         with _waits() as waits:
             result = self._function(*arguments)
-        if not waits and before.is_unchanged():
+        if not waits:
             self.replays[shapes] = self._record(deepcopy(arguments))
         return result
 
     def _record(self, inputs: tuple[Any, ...]) -> Callable[..., Any]:
         graph, stream = torch.cuda.CUDAGraph(), _stream_for(self._device)
-        # Other threads, such as a server's, may go on using the GPU.
-        with torch.cuda.device(self._device), torch.cuda.graph(graph, self._pool, stream, "thread_local"):
-            result = self._function(*inputs)
+        try:
+            # Other threads, such as a server's, may go on using the GPU.
+            with torch.cuda.device(self._device), torch.cuda.graph(graph, self._pool, stream, "thread_local"):
+                result = self._function(*inputs)
+        except RuntimeError as error:
+            error.add_note(f"A step could not be recorded as a CUDA graph. To train without graphs, set {SWITCH}=0.")
+            raise
 
         def replay(*arguments: Any) -> Any:
             for read, given in zip(_leaves(inputs), _leaves(arguments), strict=True):
@@ -53,26 +66,6 @@ class Recorded:
             return result
 
         return replay
-
-
-class HostState:
-    """What a call could change outside the GPU: the processor's random generators, and a module's attributes."""
-
-    def __init__(self, module: nn.Module) -> None:
-        self._module = module
-        self._before = self._generators(), self._attributes()
-
-    def is_unchanged(self) -> bool:
-        generators, attributes = self._before
-        return generators == self._generators() and [*map(id, attributes)] == [*map(id, self._attributes())]
-
-    def _attributes(self) -> list[Any]:
-        return [*self._module.buffers(), *(value for part in self._module.modules() for value in vars(part).values())]
-
-    @staticmethod
-    def _generators() -> tuple[Any, ...]:
-        numpys = [np.asarray(part).tobytes() for part in np.random.get_state()]  # noqa: NPY002
-        return random.getstate(), numpys, torch.get_rng_state().numpy().tobytes()
 
 
 def _leaves(nested: Any) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from latentune.vae.training import ranks
 from latentune.vae.training.method import Method, Parts
-from latentune.vae.training.recording import Recorded
+from latentune.vae.training.recording import Recorded, can_be_replayed
 from latentune.vae.training.settings import Training, check_compiler, uses_bf16
 
 WARM_UP = 0.05
@@ -30,8 +30,8 @@ class Stepper:
         self.update = Update(method, training, device, self._autocast)
         self.draw: Callable[[Hashable, Tensor], Any] = method.draw
         self.learn: Callable[[Any], Tensor] = self.update
-        if device.type == "cuda" and method.may_be_recorded and ranks.count() == 1:
-            self.draw, self.learn = Recorded(method.draw, method, device), Recorded(self.update, method, device)
+        if device.type == "cuda" and method.may_be_recorded and can_be_replayed(method) and ranks.count() == 1:
+            self.draw, self.learn = Recorded(method.draw, device), Recorded(self.update, device)
 
     def __call__(self, number: int, done: float) -> Tensor:
         """Takes step `number`, with the fraction `done` of the run behind it, and gives the loss and its parts."""
