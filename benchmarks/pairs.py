@@ -3,9 +3,12 @@
     python benchmarks/pairs.py DATA_FOLDER [--cases dsprites cars3d ...] [--seeds 3] [--metrics mig,dci]
 
 Everything runs on one thread, and the default through the installed command. The paper's loss gets the steps that it
-takes in the seconds that the default took, so it may train them on another `--device`. As `ada-gvae-muon` it also
-gets the default's optimisers for its decoder. Finished work is kept in `--folder`, so the same command goes on after a
-stop, and several processes may share the cases. `flowers` is a grid of photographs on which nothing was tuned.
+takes in the seconds that the default took, so it may train them on another `--device`. Its setting names its
+optimisers and its β: `adam-1` has its own, and `muon-2` those of the default's decoder. Each case runs the setting that
+had the best MIG in a search such as `--seeds 1 --baselines adam-1 muon-1 adam-2`.
+
+Finished work is kept in `--folder`, so the same command goes on after a stop, and several processes may share the
+cases. `stamps` is a grid of photographs on which nothing was tuned.
 """
 
 import argparse
@@ -33,23 +36,34 @@ CASES = {
     "dsprites": ("dsprites_grid.npz", 1),
     "cars3d": ("cars3d.npz", 1),
     "sprites_walk_random": ("sprites_walk.npz", "random"),
-    "flowers": ("flowers17.zip", 1),
+    "stamps": ("images", 1),
 }
-FLOWER_FACTORS = {"photograph": 17, "turn": 12, "colourfulness": 4, "contrast": 4, "dot": 5}
+BEST_SETTINGS = {
+    "sprites_walk": "muon-1",
+    "dsprites": "adam-2",
+    "cars3d": "adam-1",
+    "sprites_walk_random": "muon-1",
+    "stamps": "adam-1",
+}
+STAMP_FACTORS = {"surface": 6, "light": 4, "digit": 10, "ink": 6, "place": 6}
 ITEMS_DECODED = 2000
 
 
-def write_flowers(source, path):
-    """A photograph of each class: turned, more or less colourful and contrasty, and with a small dot in five places."""
-    photographs = [Image.fromarray(each) for each in lt.load_data(source).read(np.arange(17) * 40, (96, 96, 3))]
-    factors, images = np.indices(FLOWER_FACTORS.values()).reshape(len(FLOWER_FACTORS), -1).T, []
-    for photograph, turn, colourfulness, contrast, dot in factors.tolist():
-        image = photographs[photograph].rotate(30 * turn, Image.BILINEAR).crop((16, 16, 80, 80))
-        image = ImageEnhance.Color(image).enhance(0.4 + 0.3 * colourfulness)
-        image = ImageEnhance.Contrast(image).enhance(0.55 + 0.2 * contrast)
-        image.paste((0, 0, 255), (6 + 12 * dot, 56, 10 + 12 * dot, 60))
+def first_of_each_class(path, count):
+    stored = np.load(path)
+    return [Image.fromarray(stored["x"][row]) for row in np.unique(stored["y"], return_index=True)[1][:count]]
+
+
+def write_stamps(images_folder, path):
+    """A handwritten digit, stamped in some colour and place on a photograph of steel under some light."""
+    surfaces = first_of_each_class(images_folder / "neu_steel.npz", STAMP_FACTORS["surface"])
+    digits = first_of_each_class(images_folder / "mnist.npz", STAMP_FACTORS["digit"])
+    factors, images = np.indices(STAMP_FACTORS.values()).reshape(len(STAMP_FACTORS), -1).T, []
+    for surface, light, digit, ink, place in factors.tolist():
+        image = ImageEnhance.Brightness(surfaces[surface].convert("RGB")).enhance(0.55 + 0.15 * light)
+        image.paste(f"hsv({60 * ink}, 100%, 100%)", (3 + 6 * place, 18), digits[digit])
         images.append(np.asarray(image))
-    np.savez(path, x=np.stack(images), factors=factors, factor_names=list(FLOWER_FACTORS))
+    np.savez(path, x=np.stack(images), factors=factors, factor_names=list(STAMP_FACTORS))
 
 
 def command(*words):
@@ -61,10 +75,11 @@ def default(data, changed, seed, folder):
     command("disentangle", data, "-o", folder, "--resume", "--changed", changed, "--seed", seed, "--device", "cpu")
 
 
-def papers(loss, data, changed, **run):
+def papers(setting, data, changed, **run):
+    optimiser, beta = setting.split("-")
     with_muon = patch.multiple(Adaptive, optimisers=Decoding.optimisers, muon_in_bf16=Decoding.muon_in_bf16)
-    with with_muon if loss.endswith("-muon") else nullcontext():
-        return lt.disentangle(None, data, changed=changed, objective=loss.removesuffix("-muon"), **run)
+    with {"muon": with_muon, "adam": nullcontext()}[optimiser]:
+        return lt.disentangle(None, data, changed=changed, objective="ada-gvae", strength=float(beta), **run)
 
 
 def squared_error(model, data):
@@ -101,9 +116,9 @@ def steps_in(seconds, data, changed, loss, kept):
 
 def rows_of(case, arguments):
     (source, changed), folder = CASES[case], arguments.folder
-    data = folder / "flowers.npz" if case == "flowers" else arguments.data / source
-    if case == "flowers" and not data.exists():
-        write_flowers(arguments.data / source, data)
+    data = folder / "stamps.npz" if case == "stamps" else arguments.data / source
+    if case == "stamps" and not data.exists():
+        write_stamps(arguments.data / source, data)
 
     def row(loss, seed):
         path = folder / f"{case}-{loss}-{seed}"
@@ -111,14 +126,15 @@ def rows_of(case, arguments):
             default(data, changed, seed, path)
         if not path.exists():
             seconds = min(each["seconds"] for each in ours)  # of the run that other programs held up least
-            steps = steps_in(seconds, data, changed, loss, folder / f"{case}-{loss}.steps")
+            steps = steps_in(seconds, data, changed, loss, folder / f"{case}-{loss.partition('-')[0]}.steps")
             papers(loss, data, changed, steps=steps, seed=seed, device=arguments.device).save(path)
         found = {"case": case, "loss": loss} | scored(lt.load_model(path), data, path, arguments.metrics)
         print(seed, found, file=sys.stderr, flush=True)
         return found
 
     ours = [row("default", seed) for seed in range(arguments.seeds)]
-    return ours + [row(loss, seed) for loss in arguments.baselines for seed in range(arguments.seeds)]
+    settings = [BEST_SETTINGS[case]] if arguments.baselines is None else arguments.baselines
+    return ours + [row(loss, seed) for loss in settings for seed in range(arguments.seeds)]
 
 
 def main():
@@ -127,7 +143,7 @@ def main():
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--metrics", default="mig,dci")
-    parser.add_argument("--baselines", nargs="*", default=["ada-gvae-muon"])
+    parser.add_argument("--baselines", nargs="*", metavar="SETTING")
     parser.add_argument("--device", default="cpu", help="For the baselines.")
     parser.add_argument("--folder", type=Path, default=Path("pairs"))
     arguments = parser.parse_args()
