@@ -59,7 +59,7 @@ def disent(steps, device="cpu", workers=0):
     return steps / trained_by_disent(grid()[0], FACTOR_SIZES, device, workers, max_steps=steps)[1]
 
 
-def trained_by_disent(images, factor_sizes, device="cpu", workers=0, **limit):
+def trained_by_disent(images, factor_sizes, device="cpu", workers=0, beta=BETA, **limit):
     """The network, and the seconds that it took, for a grid of `images` (N, 64, 64, 1) in order."""
     import lightning
     from disent.dataset import DisentDataset
@@ -80,7 +80,9 @@ def trained_by_disent(images, factor_sizes, device="cpu", workers=0, **limit):
     logging.disable(logging.WARNING)
     ordered = ArrayGroundTruthData(images, tuple(map(str, range(len(factor_sizes)))), factor_sizes)
     data = DisentDataset(ordered, GroundTruthPairOrigSampler(p_k=1), transform=ToImgTensorF32())
-    settings = AdaVae.cfg(optimizer_kwargs={"lr": RATE}, beta=BETA, recon_loss="bce", ada_thresh_mode="kl")
+    # As the paper sums it. disent's usual means make β count 400 times as much, and the posterior then collapses.
+    loss = {"recon_loss": "bce", "loss_reduction": "mean_sum"}
+    settings = AdaVae.cfg(optimizer_kwargs={"lr": RATE}, beta=beta, ada_thresh_mode="kl", **loss)
     quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
     trainer = lightning.Trainer(accelerator=device, devices=1, callbacks=[clock := Clock()], **quiet, **limit)
     loading = {

@@ -34,6 +34,8 @@ from latentune.vae.training.settings import describe_hardware
 SHARES = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1)
 SCORED, TESTED = 10_000, 5000
 SIDE = 32
+#: Of 1, 2 and 4, this gave the paper's loss its best DCI on the dSprites sub-grid in pairs.py.
+BETA = 1
 
 
 class Factors:
@@ -48,7 +50,7 @@ class Factors:
     def peer(self, minutes):
         in_order = self.images[np.lexsort(self.factors.T[::-1])]
         sizes = tuple((self.factors.max(0) + 1).tolist())
-        network = trained_by_disent(in_order, sizes, max_time=timedelta(minutes=minutes), max_epochs=-1)[0]
+        network = trained_by_disent(in_order, sizes, beta=BETA, max_time=timedelta(minutes=minutes), max_epochs=-1)[0]
         return self.score(lambda images: network.encode(as_tensor(images), chunk=True)[0])
 
     def train(self, **run):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import psutil
 import pytest
 import threadpoolctl
@@ -13,6 +14,7 @@ import torch
 import latentune as lt
 from latentune import cores
 from latentune.messages import Task
+from latentune.metrics import predictors
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +51,17 @@ def test_threads_give_way_and_come_back_with_one_notice(with_free_cores):
     assert threads == [2, 1, 1, 2, 1]
     assert len(notices) == 1 and "OMP_NUM_THREADS" in notices[0]
     assert torch.get_num_threads() == 2
+
+
+def test_our_own_workers_are_not_taken_for_other_programs(monkeypatch):
+    monkeypatch.setattr(cores, "SECONDS_WATCHED", 0)
+    monkeypatch.setattr(cores.Reading, "free_cores_since", lambda *_: 0)
+    monkeypatch.setattr(predictors, "WORTH_WORKERS", 0)
+    factors, events = np.random.default_rng(0).integers(2, size=(40, 2)), []
+    with lt.listening(events.append):
+        predictors.dci(factors, factors, factors, factors, jobs=2)
+    notices = [event.message for event in events if isinstance(event, lt.Notice)]
+    assert len(notices) == 1 and notices[0].startswith("DCI")
 
 
 def test_a_sandbox_that_gives_no_times_keeps_its_threads(monkeypatch):

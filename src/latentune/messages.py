@@ -163,10 +163,14 @@ def notice(message: str) -> None:
 
 
 class Task:
-    """One piece of long work, in a `with` block. It reports its progress, and gives way on a busy machine."""
+    """One piece of long work, in a `with` block. It reports its progress, and gives way on a busy machine.
 
-    def __init__(self, name: str) -> None:
+    Work that is done `in_workers` does not give way, since it would take those processes for other programs.
+    """
+
+    def __init__(self, name: str, in_workers: bool = False) -> None:
         self._name = name
+        self._in_workers = in_workers
         self._started = time.monotonic()
         self._fraction = 0.0
         self._sharing = cores.shared()
@@ -177,7 +181,7 @@ class Task:
         self.follow_load()
 
     def follow_load(self) -> None:
-        if self._share.follow_load():
+        if not self._in_workers and self._share.follow_load():
             notice(
                 "Other programs keep the processor busy, so this run uses fewer threads while they do. That changes "
                 "its rounding. For a run that must repeat bit for bit, set OMP_NUM_THREADS."

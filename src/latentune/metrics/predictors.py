@@ -114,7 +114,7 @@ def dci(
         notice(f"DCI: fitting {100 * costs.sum():,} trees to {len(z):,} rows, which may take minutes.")
     else:
         jobs = 1
-    with Task("DCI") as progress:
+    with Task("DCI", in_workers=jobs != 1) as progress:
         for j, importance_j, accuracy_j in Parallel(jobs, return_as="generator_unordered")(tasks):
             importance[:, j], accuracy[j], done = importance_j, accuracy_j, done + costs[j]
             progress.update(done / costs.sum())
