@@ -1,4 +1,4 @@
-"""Folds, and the members' weights."""
+"""Folds, the members' weights, and the temperature."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 import latentune as lt
 from latentune.data.sampling import hold_out, replicate_sets
+from latentune.labelling.calibration import COLDEST, HOTTEST, temperature_for
 from latentune.labelling.heads.ensemble.head import MISTYPED, STIFFNESS, Ensemble, stacked_weights
 
 
@@ -60,3 +61,12 @@ def test_a_held_out_label_has_no_part_in_its_own_prediction(blobs, blob_base):
     own = [each.of_held_out[: len(fold)] - each.head.bias for each in (before, after)]
     torch.testing.assert_close(*own)
     assert not torch.allclose(before.head.weights, after.head.weights, atol=0.01)
+
+
+@pytest.mark.parametrize("temperature", [0.1, 0.5, 3, 40, 1000])
+def test_the_temperature_is_the_nearest_to_that_which_gave_a_mean_confidence(temperature):
+    logits = np.random.default_rng(0).normal(100, 10, size=(200, 7))
+    logits[::2, 0] = -np.inf
+    confidence = softmax(logits / temperature, 1).max(1).mean()
+    nearest = np.clip(temperature, COLDEST, HOTTEST)
+    assert temperature_for(torch.tensor(logits).float(), confidence) == pytest.approx(nearest, rel=0.01)

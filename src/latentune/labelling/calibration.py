@@ -1,6 +1,7 @@
 """Temperature scaling (Guo et al., 2017) with few labels: the mean confidence is brought to the estimated accuracy."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
@@ -49,9 +50,12 @@ def modest(calibration: Calibration, logits: Tensor) -> Calibration:
 
 def temperature_for(logits: Tensor, confidence: float) -> float:
     """The one that comes nearest to giving `logits` (N, K) that mean `confidence`."""
+    gaps = (logits - logits.amax(1, keepdim=True)).T.contiguous()
 
+    @cache  # the search starts from both ends again
     def excess(inverse: float) -> float:
-        return float(softmax(inverse * logits).amax(1).mean()) - confidence
+        odds = (inverse * gaps).clamp_(min=-40).exp_()  # processors are very slow at subnormal floats
+        return float(odds.sum(0).reciprocal().mean()) - confidence
 
     if excess(1 / HOTTEST) >= 0:
         return HOTTEST

@@ -51,7 +51,7 @@ class Features:
         """(n, D), of the values of the `watched` featurisers, side by side."""
         return torch.cat(watched(self.vectors), 1).isnan()
 
-    @property
+    @cached_property
     def is_blank(self) -> Tensor:
         """(n,): the item is a row with no values at all."""
         return next(iter(self.vectors.values())).isnan().all(1)
