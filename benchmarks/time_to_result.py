@@ -1,11 +1,12 @@
 """How soon latentune reaches what a peer has after a fixed time. It needs the environment of `make bench-peers`.
 
-    python benchmarks/time_to_result.py factors dsprites_grid.npz [--minutes 20] [--seed 0]
-    python benchmarks/time_to_result.py views groceries.zip [--minutes 10] [--seed 0]
+    python benchmarks/time_to_result.py factors dsprites_grid.npz [--minutes 20] [--seed 0] [--usual]
+    python benchmarks/time_to_result.py views groceries.zip [--minutes 10] [--seed 0] [--usual]
 
 `factors` sets `disentangle` beside disent's Ada-GVAE, by DCI. `views` sets contrastive pretraining beside lightly's
 SimCLR on the same encoder, by the cross-validated accuracy of a linear probe. A peer is timed from its first step to
-its last. Ours is timed over the whole call, in ever longer fresh runs, until one is as good. The last line is JSON.
+its last. Ours is timed over the whole call, in ever longer fresh runs, until the median of three seeds is as good.
+The last line is JSON.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from peers import BETA as USUAL_BETA
 from peers import PAIRS, trained_by_disent
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -32,6 +34,10 @@ from latentune.vae.training.settings import describe_hardware
 
 #: Of the peer's time, for our training.
 SHARES = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1)
+#: Of the peer's time, for each trial of its settings. Trials are not counted against it.
+TRIAL = 0.05
+#: Short runs scatter, and the first to pass would often be a lucky one.
+SEEDS = 3
 SCORED, TESTED = 10_000, 5000
 SIDE = 32
 #: Of 1, 2 and 4, this gave the paper's loss its best DCI on the dSprites sub-grid in pairs.py.
@@ -47,10 +53,11 @@ class Factors:
         self.factors = np.stack(columns, 1)
         self.images = data.read(slice(None), (64, 64, 1))
 
-    def peer(self, minutes):
+    def peer(self, minutes, usual):
+        beta = USUAL_BETA if usual else BETA
         in_order = self.images[np.lexsort(self.factors.T[::-1])]
         sizes = tuple((self.factors.max(0) + 1).tolist())
-        network = trained_by_disent(in_order, sizes, beta=BETA, max_time=timedelta(minutes=minutes), max_epochs=-1)[0]
+        network = trained_by_disent(in_order, sizes, beta=beta, max_time=timedelta(minutes=minutes), max_epochs=-1)[0]
         return self.score(lambda images: network.encode(as_tensor(images), chunk=True)[0])
 
     def train(self, **run):
@@ -73,14 +80,21 @@ class Views:
     def __init__(self, data):
         self.images, self.labels = data.read(slice(None), (SIDE, SIDE, 3)), data.labels
 
-    def peer(self, minutes):
-        """With the transform, head, optimiser and schedule of lightly's benchmark for images of 32 pixels."""
+    def peer(self, minutes, usual):
+        """Jitter hides classes that differ in colour. So unless it is `usual`, short trials choose the settings."""
+        settings = [(jitter, temperature) for jitter in (True, False) for temperature in (0.5, 0.1)]
+        chosen = settings[0] if usual else max(settings, key=lambda each: self.simclr(TRIAL * minutes, *each))
+        return self.simclr(minutes, *chosen)
+
+    def simclr(self, minutes, jitter, temperature):
+        """Otherwise with the transform, head, optimiser and schedule of lightly's benchmark for images of 32 pixels."""
         from lightly.loss import NTXentLoss
         from lightly.models.modules import SimCLRProjectionHead
         from lightly.transforms import SimCLRTransform
         from PIL import Image
 
-        transform, contrast = SimCLRTransform(input_size=SIDE, cj_strength=0.5, gaussian_blur=0.0), NTXentLoss()
+        colour = {"cj_strength": 0.5} if jitter else {"cj_prob": 0.0, "random_gray_scale": 0.0}
+        transform, contrast = SimCLRTransform(input_size=SIDE, gaussian_blur=0.0, **colour), NTXentLoss(temperature)
         *layers, last = ARCHITECTURES["slim"]((3, SIDE, SIDE), 64)[0]
         encoder = torch.nn.Sequential(*layers)
         network = torch.nn.Sequential(encoder, SimCLRProjectionHead(last.in_features, 512, 128))
@@ -93,7 +107,9 @@ class Views:
             optimiser.step()
             optimiser.zero_grad()
         normalise = transform.transforms[0].transform.transforms[-1]
-        return self.score(encoder.eval(), normalise(as_tensor(self.images)))
+        score = self.score(encoder.eval(), normalise(as_tensor(self.images)))
+        print(f"SimCLR, {jitter=}, {temperature=}, after {60 * minutes:.0f} s: {score:.3f}", flush=True)
+        return score
 
     def train(self, **run):
         return lt.pretrain(self.images, objective="views", arch="slim", backbone="none", **run)
@@ -112,21 +128,27 @@ def as_tensor(images):
     return torch.from_numpy(images).permute(0, 3, 1, 2) / 255
 
 
-def main(task, data, minutes, seed):
+def our_run(contest, minutes, seed):
+    started = time.perf_counter()
+    model = contest.train(minutes=minutes, seed=seed, device="cpu")
+    seconds, score = time.perf_counter() - started, contest.ours(model)
+    print(f"ours, seed {seed}, after {seconds:.0f} s: {score:.3f}", flush=True)
+    return seconds, score
+
+
+def main(task, data, minutes, seed, usual):
     warnings.simplefilter("ignore")
     contest = {"factors": Factors, "views": Views}[task](lt.load_data(data))
     minutes, show = minutes or contest.minutes, partial(print, flush=True)
     torch.manual_seed(seed)
     np.random.seed(seed)  # noqa: NPY002  disent draws its pairs with it
-    target = contest.peer(minutes)
+    target = contest.peer(minutes, usual)
     show(f"the peer, after {60 * minutes:.0f} s: {target:.3f}")
     keep_freed_memory()  # as the command line does
     result = {"peer": round(target, 3), "times_sooner": None}
     for share in SHARES:
-        started = time.perf_counter()
-        model = contest.train(minutes=share * minutes, seed=seed, device="cpu")
-        seconds, score = time.perf_counter() - started, contest.ours(model)
-        show(f"ours, after {seconds:.0f} s: {score:.3f}")
+        runs = [our_run(contest, share * minutes, seed + each) for each in range(SEEDS)]
+        seconds, score = np.median(runs, 0)
         if score >= target:
             result |= {"ours": round(score, 3), "times_sooner": round(60 * minutes / seconds, 1)}
             break
@@ -139,4 +161,5 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("--minutes", type=float, help="Of the peer's training.")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--usual", action="store_true", help="Keep the peer's usual settings, and not its best.")
     main(**vars(parser.parse_args()))
