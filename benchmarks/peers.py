@@ -8,7 +8,6 @@ The last line is JSON, with the median over the rounds of each ratio.
 import argparse
 import json
 import logging
-import math
 import multiprocessing
 import statistics
 import tempfile
@@ -28,7 +27,6 @@ from torch.utils.flop_counter import FlopCounterMode
 import latentune as lt
 from latentune.cli.running import keep_freed_memory
 from latentune.vae import fitting
-from latentune.vae.contrastive import loss as contrastive
 from latentune.vae.networks.architectures import ARCHITECTURES
 from latentune.vae.training.method import Method
 from latentune.vae.training.settings import describe_hardware, uses_bf16
@@ -163,10 +161,8 @@ def simclr(steps, workers):
     return steps / (time.perf_counter() - started)
 
 
-def our_views(steps, neighbours=True):
+def our_views(steps):
     keep_freed_memory()
-    if not neighbours:
-        contrastive.FEWEST_FOR_NEIGHBOURS = math.inf
     settings = {"augment": "photos", "arch": "slim", "size": 32, "batch_size": IMAGES, "device": "cpu"}
     trained = lt.pretrain(coloured(), objective="views", steps=steps, **settings)
     return steps / trained.config.history[-1].results["seconds"]
@@ -211,8 +207,7 @@ def native_precision():
 
 
 same, paired = partial(ours, same_network=True), partial(ours, paired=True)
-#: Each with the steps that make a round of a few seconds. "Steps alone" leaves out what a run does a fixed number of
-#: times, however long it is: searching for neighbours.
+#: Each with the steps that make a round of a few seconds.
 CONTENDERS = {
     "disent": (disent, 20),
     "ours, disent's network": (partial(same, paired=True), 60),
@@ -224,7 +219,6 @@ CONTENDERS = {
     "lightly": (partial(simclr, workers=0), 30),
     "lightly, two workers": (partial(simclr, workers=2), 30),
     "ours, views": (our_views, 200),
-    "ours, views, steps alone": (partial(our_views, neighbours=False), 100),
     "convolution peak": (peak, 100),
 }
 RATIOS = {
@@ -233,7 +227,6 @@ RATIOS = {
     "disent_default_network": ("ours, default network", "disent"),
     "pythae_same_network": ("ours, beta-VAE", "pythae"),
     "lightly": ("ours, views", "lightly"),
-    "lightly_steps_alone": ("ours, views, steps alone", "lightly"),
     "lightly_two_workers": ("ours, views", "lightly, two workers"),
     "gain_of_our_convolutions": ("ours, disent's network", "ours, disent's network, plain convolutions"),
     "share_of_peak": ("ours, disent's network", "convolution peak"),

@@ -1,12 +1,13 @@
 """How soon latentune reaches what a peer has after a fixed time. It needs the environment of `make bench-peers`.
 
-    python benchmarks/time_to_result.py factors dsprites_grid.npz [--minutes 20] [--seed 0] [--usual]
-    python benchmarks/time_to_result.py views groceries.zip [--minutes 10] [--seed 0] [--usual]
+    python benchmarks/time_to_result.py factors grid.npz [--minutes 20] [--seed 0]
+    python benchmarks/time_to_result.py views groceries.zip [--minutes 10] [--seed 0]
+    python benchmarks/time_to_result.py usual-views groceries.zip
 
 `factors` sets `disentangle` beside disent's Ada-GVAE, by DCI. `views` sets contrastive pretraining beside lightly's
 SimCLR on the same encoder, by the cross-validated accuracy of a linear probe. A peer is timed from its first step to
 its last. Ours is timed over the whole call, in ever longer fresh runs, until the median of three seeds is as good.
-The last line is JSON.
+With `usual-views`, SimCLR has its usual settings and no trials. The last line is JSON.
 """
 
 import argparse
@@ -19,7 +20,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from peers import BETA as USUAL_BETA
 from peers import PAIRS, trained_by_disent
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -53,11 +53,10 @@ class Factors:
         self.factors = np.stack(columns, 1)
         self.images = data.read(slice(None), (64, 64, 1))
 
-    def peer(self, minutes, usual):
-        beta = USUAL_BETA if usual else BETA
+    def peer(self, minutes):
         in_order = self.images[np.lexsort(self.factors.T[::-1])]
         sizes = tuple((self.factors.max(0) + 1).tolist())
-        network = trained_by_disent(in_order, sizes, beta=beta, max_time=timedelta(minutes=minutes), max_epochs=-1)[0]
+        network = trained_by_disent(in_order, sizes, beta=BETA, max_time=timedelta(minutes=minutes), max_epochs=-1)[0]
         return self.score(lambda images: network.encode(as_tensor(images), chunk=True)[0])
 
     def train(self, **run):
@@ -80,11 +79,10 @@ class Views:
     def __init__(self, data):
         self.images, self.labels = data.read(slice(None), (SIDE, SIDE, 3)), data.labels
 
-    def peer(self, minutes, usual):
-        """Jitter hides classes that differ in colour. So unless it is `usual`, short trials choose the settings."""
+    def peer(self, minutes):
+        """Jitter hides classes that differ in colour, so short trials choose the settings."""
         settings = [(jitter, temperature) for jitter in (True, False) for temperature in (0.5, 0.1)]
-        chosen = settings[0] if usual else max(settings, key=lambda each: self.simclr(TRIAL * minutes, *each))
-        return self.simclr(minutes, *chosen)
+        return self.simclr(minutes, *max(settings, key=lambda each: self.simclr(TRIAL * minutes, *each)))
 
     def simclr(self, minutes, jitter, temperature):
         """Otherwise with the transform, head, optimiser and schedule of lightly's benchmark for images of 32 pixels."""
@@ -124,6 +122,14 @@ class Views:
         return cross_val_score(probe, features, self.labels).mean()
 
 
+class UsualViews(Views):
+    def peer(self, minutes):
+        return self.simclr(minutes, jitter=True, temperature=0.5)
+
+
+CONTESTS = {"factors": Factors, "views": Views, "usual-views": UsualViews}
+
+
 def as_tensor(images):
     return torch.from_numpy(images).permute(0, 3, 1, 2) / 255
 
@@ -136,13 +142,13 @@ def our_run(contest, minutes, seed):
     return seconds, score
 
 
-def main(task, data, minutes, seed, usual):
+def main(task, data, minutes, seed):
     warnings.simplefilter("ignore")
-    contest = {"factors": Factors, "views": Views}[task](lt.load_data(data))
+    contest = CONTESTS[task](lt.load_data(data))
     minutes, show = minutes or contest.minutes, partial(print, flush=True)
     torch.manual_seed(seed)
     np.random.seed(seed)  # noqa: NPY002  disent draws its pairs with it
-    target = contest.peer(minutes, usual)
+    target = contest.peer(minutes)
     show(f"the peer, after {60 * minutes:.0f} s: {target:.3f}")
     keep_freed_memory()  # as the command line does
     result = {"peer": round(target, 3), "times_sooner": None}
@@ -157,9 +163,8 @@ def main(task, data, minutes, seed, usual):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("task", choices=("factors", "views"))
+    parser.add_argument("task", choices=CONTESTS)
     parser.add_argument("data")
     parser.add_argument("--minutes", type=float, help="Of the peer's training.")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--usual", action="store_true", help="Keep the peer's usual settings, and not its best.")
     main(**vars(parser.parse_args()))

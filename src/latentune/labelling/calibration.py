@@ -52,7 +52,7 @@ def temperature_for(logits: Tensor, confidence: float) -> float:
     """The one that comes nearest to giving `logits` (N, K) that mean `confidence`."""
     gaps = (logits - logits.amax(1, keepdim=True)).T.contiguous()
 
-    @cache  # the search starts from both ends again
+    @cache  # brentq evaluates both ends again
     def excess(inverse: float) -> float:
         odds = (inverse * gaps).clamp_(min=-40).exp_()  # processors are very slow at subnormal floats
         return float(odds.sum(0).reciprocal().mean()) - confidence
