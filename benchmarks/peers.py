@@ -44,12 +44,12 @@ def grid():
     return part.read(slice(None), (64, 64, 1)), part.factors
 
 
-def conv64():
+def conv64(channels=1):
     from disent.model.ae import DecoderConv64, EncoderConv64
 
-    shape = {"x_shape": (1, 64, 64), "z_size": LATENTS}
+    shape = {"x_shape": (channels, 64, 64), "z_size": LATENTS}
     networks = EncoderConv64(**shape, z_multiplier=2), DecoderConv64(**shape)
-    assert sum(p.numel() for p in nn.ModuleList(networks).parameters()) == 911_701
+    assert channels > 1 or sum(p.numel() for p in nn.ModuleList(networks).parameters()) == 911_701
     return networks
 
 
@@ -58,7 +58,7 @@ def disent(steps, device="cpu", workers=0):
 
 
 def trained_by_disent(images, factor_sizes, device="cpu", workers=0, beta=BETA, **limit):
-    """The network, and the seconds that it took, for a grid of `images` (N, 64, 64, 1) in order."""
+    """The network, and the seconds that it took, for a grid of `images` (N, 64, 64, C) in order."""
     import lightning
     from disent.dataset import DisentDataset
     from disent.dataset.data import ArrayGroundTruthData
@@ -90,7 +90,7 @@ def trained_by_disent(images, factor_sizes, device="cpu", workers=0, beta=BETA, 
         "multiprocessing_context": "fork",
     }
     loader = torch.utils.data.DataLoader(data, PAIRS, shuffle=True, **loading if workers else {})
-    trainer.fit(AdaVae(network := AutoEncoder(*conv64()), settings), loader)
+    trainer.fit(AdaVae(network := AutoEncoder(*conv64(images.shape[-1])), settings), loader)
     return network, clock.seconds
 
 

@@ -1,6 +1,6 @@
 """How soon latentune reaches what a peer has after a fixed time. It needs the environment of `make bench-peers`.
 
-    python benchmarks/time_to_result.py factors grid.npz [--minutes 20] [--seed 0]
+    python benchmarks/time_to_result.py factors stamps.npz [--minutes 20] [--seed 0]
     python benchmarks/time_to_result.py views groceries.zip [--minutes 10] [--seed 0]
     python benchmarks/time_to_result.py usual-views groceries.zip
 
@@ -38,9 +38,10 @@ SHARES = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1)
 TRIAL = 0.05
 #: Short runs scatter, and the first to pass would often be a lucky one.
 SEEDS = 3
-SCORED, TESTED = 10_000, 5000
+#: DCI is fitted on two thirds of these, and tested on the rest.
+MOST_SCORED = 15_000
 SIDE = 32
-#: Of 1, 2 and 4, this gave the paper's loss its best DCI on the dSprites sub-grid in pairs.py.
+#: Of the values that pairs.py tried with Adam, this gave the best DCI on the stamps and on the dSprites sub-grid.
 BETA = 1
 
 
@@ -51,7 +52,7 @@ class Factors:
         self.data = data
         columns = [np.unique(column, return_inverse=True)[1] for column in data.factors.T if np.ptp(column)]
         self.factors = np.stack(columns, 1)
-        self.images = data.read(slice(None), (64, 64, 1))
+        self.images = data.read(slice(None), (64, 64, data.items.shape[-1]))
 
     def peer(self, minutes):
         in_order = self.images[np.lexsort(self.factors.T[::-1])]
@@ -67,10 +68,10 @@ class Factors:
 
     @torch.no_grad()
     def score(self, encode):
-        rows = np.random.default_rng(0).permutation(len(self.images))[: SCORED + TESTED]
+        rows = np.random.default_rng(0).permutation(len(self.images))[:MOST_SCORED]
         codes = np.concatenate([encode(self.images[some]) for some in np.array_split(rows, 30)])
-        factors = self.factors[rows]
-        return dci(codes[:SCORED], factors[:SCORED], codes[SCORED:], factors[SCORED:])["dci_disentanglement"]
+        factors, cut = self.factors[rows], 2 * len(rows) // 3
+        return dci(codes[:cut], factors[:cut], codes[cut:], factors[cut:])["dci_disentanglement"]
 
 
 class Views:
