@@ -8,6 +8,9 @@ from pathlib import Path
 
 from latentune.deferred import torch
 
+#: A floor under what `exp` is given, since processors are very slow at subnormal floats.
+LOWEST_EXPONENT = -40
+
 
 @cache
 def _facts() -> str:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from latentune.machine import LOWEST_EXPONENT
+
 #: A column tells K classes apart when at most this share of its variance, over √K, lies within them.
 DISCRIMINATIVE = 0.5
 #: Nothing that is saved by default averages fewer distinct items.
@@ -53,5 +55,5 @@ def softmax(logits: Tensor) -> Tensor:
 
 
 def floored_softmax(logits: Tensor) -> Tensor:
-    """Softmax over the classes of (n, K), with a floor, since processors are very slow at subnormal floats."""
-    return (logits - logits.amax(1, keepdim=True)).clamp(min=-40).softmax(1)
+    """Softmax over the classes of (n, K), with a floor."""
+    return (logits - logits.amax(1, keepdim=True)).clamp(min=LOWEST_EXPONENT).softmax(1)

@@ -11,6 +11,7 @@ from latentune.distributions.classes import softmax
 from latentune.labelling.features import TrainingSet
 from latentune.labelling.heads import CrossValidated
 from latentune.labelling.inference.estimate import Estimate, estimated
+from latentune.machine import LOWEST_EXPONENT
 
 COLDEST, HOTTEST = 1 / 3, 100.0
 #: The quantile of the estimate that `sure` goes by.
@@ -54,7 +55,7 @@ def temperature_for(logits: Tensor, confidence: float) -> float:
 
     @cache  # brentq evaluates both ends again
     def excess(inverse: float) -> float:
-        odds = (inverse * gaps).clamp_(min=-40).exp_()  # processors are very slow at subnormal floats
+        odds = (inverse * gaps).clamp_(min=LOWEST_EXPONENT).exp_()
         return float(odds.sum(0).reciprocal().mean()) - confidence
 
     if excess(1 / HOTTEST) >= 0:

@@ -20,6 +20,7 @@ from latentune.labelling.inference.checks import random_order
 from latentune.labelling.novelty import NOVEL
 from latentune.labelling.spaces import ROUNDING, Evidence, Space
 from latentune.labelling.targets.classes import uncertainty
+from latentune.machine import LOWEST_EXPONENT
 from latentune.messages import LatentuneError
 from latentune.options import check_at_least, plain_numbers
 
@@ -125,7 +126,7 @@ def covering(points: Tensor, weights: np.ndarray, covered: Tensor, count: int) -
     """
     distances = torch.cdist(points, points).square()
     reach = _reach(distances, len(covered) + count)
-    likeness = (-distances / reach).clamp(min=-40).exp().numpy()
+    likeness = (-distances / reach).clamp(min=LOWEST_EXPONENT).exp().numpy()
     cover = np.zeros(len(points), np.float32)
     if len(covered):
         cover = (-torch.cdist(points, covered).amin(1).square() / reach).exp().numpy()

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from latentune.data import Shape
+from latentune.machine import LOWEST_EXPONENT
 from latentune.preprocessing.columns.base import Law
 from latentune.preprocessing.columns.count import Counts
 from latentune.preprocessing.tables import TablePreprocessing
@@ -29,8 +30,7 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         logits, target = context.saved_tensors
-        # The floor keeps out the tiniest floats, on which processors are very slow.
-        return logits.clamp(min=-40).sigmoid_().sub_(target).mul_(gradient[:, None]), None
+        return logits.clamp(min=LOWEST_EXPONENT).sigmoid_().sub_(target).mul_(gradient[:, None]), None
 
 
 class Bernoulli(nn.Module):

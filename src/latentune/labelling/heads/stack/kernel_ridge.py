@@ -10,6 +10,7 @@ from latentune.labelling.features import Features, TrainingSet
 from latentune.labelling.heads.ensemble.head import LEAST_SHARE, PRIOR_SHARES
 from latentune.labelling.heads.ensemble.kernel_shares import MOST_EXAMPLES, likeliest_weights
 from latentune.labelling.spaces import ROUNDING, Points, Sample
+from latentune.machine import LOWEST_EXPONENT
 from latentune.store.contents import Part
 
 #: More centres follow many labels more closely, at a cost that grows with their square.
@@ -43,8 +44,8 @@ class Kernel(Part):
         """(n, m)."""
         products = points.values @ self.centres.T
         distances = points.values.square().sum(1, keepdim=True) + self.centres.square().sum(1) - 2 * products
-        wide = (-distances / (2 * self.variance)).clamp(-40, 0).exp()
-        local = (2 * (points.local @ self.local_centres.T - 1) / self.local_variance).clamp(-40, 0).exp()
+        wide = (-distances / (2 * self.variance)).clamp(LOWEST_EXPONENT, 0).exp()
+        local = (2 * (points.local @ self.local_centres.T - 1) / self.local_variance).clamp(LOWEST_EXPONENT, 0).exp()
         linear, on_wide, on_local = self.mixture
         return self.share * (linear * products / self.variance + on_wide * wide + on_local * local)
 

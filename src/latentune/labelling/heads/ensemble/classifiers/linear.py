@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 from latentune.distributions.classes import discriminative, soft_k_means, softmax
 from latentune.labelling.heads.ensemble.classifiers import Classifier
 from latentune.labelling.spaces import ROUNDING, Evidence, Points, shrunk
+from latentune.machine import LOWEST_EXPONENT
 
 #: More rounds follow the clusters further, and drift from the labels where the classes are not clusters.
 CLUSTERING_ROUNDS = 1
@@ -204,4 +205,4 @@ class Kernel(Classifier):
 def _kernel(left: Tensor, right: Tensor) -> Tensor:
     """(n, D) and (m, D) to (n, m)."""
     exponents = torch.addmm(-right.square().sum(1), left, 2 * right.T)
-    return exponents.sub_(left.square().sum(1, keepdim=True)).clamp_(-40, 0).exp_()
+    return exponents.sub_(left.square().sum(1, keepdim=True)).clamp_(LOWEST_EXPONENT, 0).exp_()
