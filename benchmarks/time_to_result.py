@@ -1,6 +1,6 @@
 """How soon latentune reaches what a peer has after a fixed time. It needs the environment of `make bench-peers`.
 
-    python benchmarks/time_to_result.py factors stamps.npz [--minutes 20] [--seed 0]
+    python benchmarks/time_to_result.py factors pairs/stamps.npz [--minutes 20] [--seed 0]
     python benchmarks/time_to_result.py views groceries.zip [--minutes 10] [--seed 0]
     python benchmarks/time_to_result.py usual-views groceries.zip
 
